@@ -1,0 +1,1 @@
+"""Uploaded tables: reading, profiling, storing and coding them."""

@@ -1,0 +1,1 @@
+"""Fits: submitting, queueing and running them."""

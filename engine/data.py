@@ -1,0 +1,149 @@
+"""Coded rows. Labels are decoded only at the edge."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from engine.arrays import Codes, Column, Flags, Floats, Ints
+from engine.variables import Variable
+
+MISSING = -1
+
+
+class Layout:
+    """Where each variable's cells lie in a batch: its slot in `codes` or in `values`."""
+
+    def __init__(self, variables: Iterable[Variable]) -> None:
+        self.variables = tuple(variables)
+        self.by_name = {variable.name: variable for variable in self.variables}
+        self.discrete = tuple(v for v in self.variables if v.discrete)
+        self.continuous = tuple(v for v in self.variables if not v.discrete)
+        self.slots = {
+            variable.name: slot
+            for kind in (self.discrete, self.continuous)
+            for slot, variable in enumerate(kind)
+        }
+
+    def blank(self, rows: int) -> "Batch":
+        """A batch in which every cell is missing, to be filled through `Batch.column`."""
+        codes = np.full((len(self.discrete), rows), MISSING, np.int16)
+        return Batch(self, codes, np.full((len(self.continuous), rows), np.nan))
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """N rows, column by column, in C-contiguous arrays.
+
+    codes: (discrete variables, N), positions in `Variable.states`, −1 where missing.
+    values: (continuous variables, N), NaN where missing.
+    weights: (N,), or None when every row counts once.
+    """
+
+    layout: Layout
+    codes: Codes
+    values: Floats
+    weights: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        variables: Iterable[Variable],
+        columns: Mapping[str, Column],
+        weights: Floats | None = None,
+    ) -> "Batch":
+        """From coded columns by name. A variable without a column is missing throughout."""
+        batch = Layout(variables).blank(len(next(iter(columns.values()))))
+        for name, column in columns.items():
+            batch.column(name)[:] = column
+        return batch.weighted(weights)
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.layout.variables
+
+    @property
+    def rows(self) -> int:
+        return self.codes.shape[1]
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return np.ones(self.rows) if self.weights is None else self.weights
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.rows if self.weights is None else self.weights.sum())
+
+    def column(self, name: str) -> Column:
+        cells = self.codes if self.layout.by_name[name].discrete else self.values
+        return cells[self.layout.slots[name]]
+
+    def missing(self, name: str) -> Flags:
+        column = self.column(name)
+        return column < 0 if self.layout.by_name[name].discrete else np.isnan(column)
+
+    @cached_property
+    def incomplete(self) -> frozenset[str]:
+        """The variables that are missing in at least one row."""
+        return self._names(self.codes.min(1, initial=0) < 0, np.isnan(self.values).any(1))
+
+    @cached_property
+    def absent(self) -> frozenset[str]:
+        """The variables that are missing in every row."""
+        return self._names(self.codes.max(1, initial=MISSING) < 0, np.isnan(self.values).all(1))
+
+    def showing(self, names: Iterable[str]) -> Flags:
+        """(N,): the rows in which all of `names` are observed."""
+        shown = np.ones(self.rows, np.bool_)
+        for name in self.incomplete.intersection(names):
+            shown &= ~self.missing(name)
+        return shown
+
+    def take(self, rows: Ints | Flags | slice) -> Self:
+        """A copy of some rows."""
+        index = np.arange(self.rows)[rows]
+        weights = None if self.weights is None else self.weights[index]
+        return type(self)(
+            self.layout, self.codes.take(index, 1), self.values.take(index, 1), weights
+        )
+
+    def select(self, layout: Layout) -> "Batch":
+        """A copy with `layout`'s variables; those that this batch lacks are missing."""
+        selected = layout.blank(self.rows)
+        for name in layout.by_name.keys() & self.layout.by_name.keys():
+            selected.column(name)[:] = self.column(name)
+        return selected.weighted(self.weights)
+
+    def weighted(self, weights: Floats | None) -> Self:
+        return replace(self, weights=weights)
+
+    def chunks(self, rows: int) -> Iterator[Self]:
+        if self.rows <= rows:
+            yield self
+        else:
+            yield from (self.take(slice(at, at + rows)) for at in range(0, self.rows, rows))
+
+    def _names(self, discrete: Flags, continuous: Flags) -> frozenset[str]:
+        return frozenset(
+            [self.layout.discrete[slot].name for slot in np.flatnonzero(discrete)]
+            + [self.layout.continuous[slot].name for slot in np.flatnonzero(continuous)]
+        )
+
+
+Source = Sequence[Batch]
+"""A table in parts with one layout. A stored one reads each part when it is indexed."""
+
+
+def concatenate(source: Iterable[Batch]) -> Batch:
+    parts = list(source)
+    if len(parts) == 1:
+        return parts[0]
+    weighted = any(part.weights is not None for part in parts)
+    return Batch(
+        parts[0].layout,
+        np.concatenate([part.codes for part in parts], axis=1),
+        np.concatenate([part.values for part in parts], axis=1),
+        np.concatenate([part.row_weights for part in parts]) if weighted else None,
+    )

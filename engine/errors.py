@@ -1,0 +1,56 @@
+"""What the engine says to users: refusals, warnings, and the phrases they share."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+_LONGEST_QUOTE = 80
+
+
+class InvalidInput(ValueError):
+    """Input that cannot be used. The message names the cause and the way out."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: something was assumed, merged or passed over."""
+
+    code: str
+    message: str
+
+
+def quoted(value: object) -> str:
+    """A user's name or value for a message, cut short if it is long."""
+    text = str(value)
+    if len(text) > _LONGEST_QUOTE:
+        text = text[:_LONGEST_QUOTE] + "…"
+    return "'" + text.encode(errors="backslashreplace").decode() + "'"
+
+
+def listing(values: Collection[object], most: int = 12) -> str:
+    """`'a', 'b' and 3 more`."""
+    shown = ", ".join(quoted(value) for value in islice(values, most))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def counted(number: float, noun: str) -> str:
+    """`1 row`, `2,500 rows`."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `choices`, or lists them if none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name.casefold()[:_LONGEST_QUOTE], by_folded, n=1)
+    if nearest:
+        return f"Did you mean {quoted(by_folded[nearest[0]])}?"
+    return f"The choices are {listing(by_folded.values())}." if by_folded else "There are none."

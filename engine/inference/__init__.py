@@ -1,0 +1,1 @@
+"""Probabilities of rows, posteriors and samples."""

@@ -1,0 +1,28 @@
+"""Long work is a generator of progress records. Whoever drives it owns the clock."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+    objective: float | None = None
+    phase: str | None = None
+
+
+Steps = Generator[Progress, bool | None, T]
+"""`out_of_time = yield Progress(...)`. Once it is true, return the best result so far."""
+
+
+def finish(steps: Steps[T], on_progress: Callable[[Progress], bool | None] = lambda _: False) -> T:
+    """Run to the end. `on_progress` returns true when time is up."""
+    try:
+        progress = next(steps)
+        while True:
+            progress = steps.send(on_progress(progress))
+    except StopIteration as ended:
+        return ended.value

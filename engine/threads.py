@@ -1,0 +1,44 @@
+"""Threads for kernels, which release the GIL.
+
+Results come back in order and callers cut their work without regard to the thread count,
+so no answer depends on it.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_NAME = "engine"
+_pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)
+_threads = CORES
+
+
+def set_threads(count: int) -> None:
+    """How many threads one piece of work may use in this process."""
+    global _threads
+    _threads = max(1, count)
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on threads, with at most one item in flight for each. Nested calls run inline."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2 or _threads == 1 or threading.current_thread().name.startswith(_NAME):
+        yield from map(function, chain(first, items))
+        return
+    running: deque[Future[R]] = deque()
+    for item in chain(first, items):
+        done = [running.popleft().result()] if len(running) >= _threads else []
+        running.append(_pool.submit(function, item))
+        yield from done
+    while running:
+        yield running.popleft().result()

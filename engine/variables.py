@@ -1,0 +1,47 @@
+"""Random variables."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from engine.errors import InvalidInput, listing, quoted
+from engine.labels import canonical
+
+MOST_STATES = 32_767
+"""Codes are 16-bit."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A discrete variable with its state labels, or a continuous one, which has none."""
+
+    name: str
+    states: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.states) > MOST_STATES:
+            raise InvalidInput(
+                "too_many_states",
+                f"{quoted(self.name)} has {len(self.states):,} states; the limit is "
+                f"{MOST_STATES:,}. Merge its rare states or leave it out.",
+            )
+        uses = Counter(map(canonical, self.states))
+        if repeated := [state for state, count in uses.items() if count > 1]:
+            raise InvalidInput(
+                "duplicate_state",
+                f"{quoted(self.name)} lists the state {listing(repeated)} more than once.",
+            )
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.states)
+
+    @property
+    def size(self) -> int:
+        return len(self.states)
+
+
+def configurations(variables: Iterable[Variable]) -> int:
+    """The number of joint states of the discrete ones among `variables`."""
+    return math.prod(variable.size for variable in variables if variable.discrete)
