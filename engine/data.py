@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from engine.arrays import Codes, Column, Flags, Floats, Ints
-from engine.variables import Variable
+from engine.variables import Variable, strides
 
 MISSING = -1
 
@@ -26,6 +26,14 @@ class Layout:
             for kind in (self.discrete, self.continuous)
             for slot, variable in enumerate(kind)
         }
+
+    def axes(self, variables: Sequence[Variable]) -> Ints:
+        """(A, 2): the slot and the stride of each axis of a table over `variables`."""
+        slots = [self.slots[variable.name] for variable in variables]
+        return np.array(list(zip(slots, strides(variables), strict=True)), np.int64).reshape(-1, 2)
+
+    def slots_of(self, variables: Iterable[Variable]) -> Ints:
+        return np.array([self.slots[variable.name] for variable in variables], np.int64)
 
     def blank(self, rows: int) -> "Batch":
         """A batch in which every cell is missing, to be filled through `Batch.column`."""

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from engine.errors import InvalidInput, listing, quoted
-from engine.labels import canonical
+from engine.labels import Matcher, canonical
 
 MOST_STATES = 32_767
 """Codes are 16-bit."""
@@ -41,7 +42,19 @@ class Variable:
     def size(self) -> int:
         return len(self.states)
 
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.states)
+
 
 def configurations(variables: Iterable[Variable]) -> int:
     """The number of joint states of the discrete ones among `variables`."""
     return math.prod(variable.size for variable in variables if variable.discrete)
+
+
+def strides(variables: Sequence[Variable]) -> list[int]:
+    """The step of each axis in a flat table whose last variable changes fastest."""
+    steps = [1] * len(variables)
+    for axis in range(len(variables) - 1, 0, -1):
+        steps[axis - 1] = steps[axis] * variables[axis].size
+    return steps

@@ -1,0 +1,240 @@
+"""Tables: P(X = k | parents = j) = p[j, k], under Dirichlet priors.
+
+Arrays are (parent configurations, states), with the last parent changing fastest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+from scipy.special import betaincinv, xlogy
+
+from engine.arrays import Codes, Floats
+from engine.cpd.base import CPD, Factor, Family, Node, require_discrete, require_size
+from engine.cpd.documents import (
+    Amount,
+    CpdDocument,
+    Interval,
+    Json,
+    KeyedRow,
+    Label,
+    by_state,
+    givens,
+    in_table_order,
+    row_name,
+)
+from engine.data import Batch
+from engine.errors import InvalidInput, Notice, quoted
+from engine.kernels import counting
+from engine.variables import Variable, configurations
+
+ROUNDING = 0.0101
+"""How far a row may miss 1 and still be normalised: three times 0.33 passes."""
+
+_UNWEIGHTED = np.empty(0)
+
+
+class TableRow(KeyedRow):
+    p: dict[Label, Amount] = Field(description="Probabilities by state; one left out is 0.")
+    counts: dict[Label, Amount] | None = Field(None, description="`count` by state.")
+    alpha: dict[Label, Amount] | None = Field(None, description="Dirichlet counts by state.")
+    interval: dict[Label, Interval] | None = Field(None, description="95%, equal-tailed.")
+
+
+class TableDocument(CpdDocument):
+    family: Literal["table"] = "table"
+    rows: list[TableRow]
+
+    def states(self) -> list[str]:
+        return list(dict.fromkeys(state for row in self.rows for state in row.p))
+
+
+@dataclass(frozen=True, eq=False)
+class Table(CPD):
+    """counts: the rows that it was fitted on. alpha: the posterior's counts."""
+
+    family = "table"
+
+    p: Floats
+    counts: Floats | None = None
+    alpha: Floats | None = None
+
+    @property
+    def parameter_count(self) -> int:
+        return self.p.size - len(self.p)
+
+    @property
+    def factors(self) -> Sequence[Factor]:
+        return [Factor(self.members, self.p.ravel())]
+
+    @cached_property
+    def _log_p(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.p).ravel()
+
+    def add_log_density(self, batch: Batch, out: Floats) -> None:
+        counting.add_entries(batch.codes, batch.layout.axes(self.members), self._log_p, out)
+
+    def sample(self, batch: Batch, rng: np.random.Generator) -> Codes:
+        rows = counting.locate(batch.codes, batch.layout.axes(self.parents))
+        return counting.draw(self.p.cumsum(1), rows, rng.random(batch.rows))
+
+    @property
+    def has_posterior(self) -> bool:
+        return self.alpha is not None
+
+    def draw_parameters(self, rng: np.random.Generator) -> Self:
+        if self.alpha is None:
+            return self
+        # Gamma(a) = Gamma(a + 1) · U^(1/a), in logarithms: small counts underflow otherwise.
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            logs = np.log(rng.gamma(self.alpha + 1)) + np.log(rng.random(self.p.shape)) / self.alpha
+            draws = np.exp(logs - logs.max(1, keepdims=True))
+        return replace(self, p=_proportions(draws, self.p))
+
+    def document(self) -> Json:
+        fields = {"p": self.p, "counts": self.counts, "alpha": self.alpha}
+        if self.alpha is not None:
+            fields["interval"] = _intervals(self.alpha)
+        rows: list[Json] = [{"given": given} for given in givens(self.parents)]
+        for name, array in fields.items():
+            for row, values in zip(rows, [] if array is None else array.tolist(), strict=False):
+                row[name] = dict(zip(self.variable.states, values, strict=True))
+                if name == "counts":
+                    row["count"] = sum(values)
+        return {"rows": rows}
+
+    @classmethod
+    def from_document(cls, node: Node, document: TableDocument, notices: list[Notice]) -> Self:
+        rows = in_table_order(node.name, node.parents, document.rows)
+        where = f"The CPD of {quoted(node.name)}"
+
+        def array(values: Sequence[dict[str, float] | None]) -> Floats:
+            return np.array([by_state(node.variable, each or {}, where) for each in values])
+
+        p = normalised(node.variable, node.parents, array([row.p for row in rows]), notices)
+        counts = alpha = None
+        if any(row.counts is not None or row.count is not None for row in rows):
+            totals = np.array([0.0 if row.counts else row.count or 0.0 for row in rows])
+            counts = array([row.counts for row in rows]) + p * totals[:, None]
+        if any(row.alpha is not None for row in rows):
+            alpha = array([row.alpha for row in rows])
+        return cls(node.variable, node.parents, p, counts, alpha)
+
+
+def normalised(
+    variable: Variable, parents: Sequence[Variable], p: Floats, notices: list[Notice]
+) -> Floats:
+    """Rows that miss 1 by rounding are scaled to it; worse ones are refused."""
+    sums = p.sum(1)
+    errors = np.abs(sums - 1)
+    worst = int(errors.argmax())
+    row = f"The row of {quoted(variable.name)} {row_name(parents, worst)} sums to {sums[worst]:.9g}"
+    if not errors[worst] <= ROUNDING:
+        raise InvalidInput("row_sum", f"{row}. Each row of probabilities must sum to 1.")
+    if errors[worst] > 1e-6:
+        notices.append(Notice("rows_normalised", f"{row}. Its rows were scaled to sum to 1."))
+    # Rows that are right to the last digits stay as they are, so that JSON round-trips exactly.
+    return p / np.where(errors > 1e-12, sums, 1.0)[:, None]
+
+
+def _proportions(counts: Floats, otherwise: Floats | float) -> Floats:
+    totals = counts.sum(1, keepdims=True)
+    seen = totals > 0
+    return np.where(seen, counts / np.where(seen, totals, 1.0), otherwise)
+
+
+def _intervals(alpha: Floats) -> Floats:
+    """(rows, states, 2): the 2.5% and 97.5% points of Beta(alpha, the rest of its row)."""
+    own = alpha[..., None]
+    rest = alpha.sum(1)[:, None, None] - own
+    points = np.nan_to_num(betaincinv(own, rest, np.array([0.025, 0.975])))
+    return np.where(rest > 0, points, np.where(own > 0, 1.0, np.array([0.0, 1.0])))
+
+
+@dataclass(frozen=True, eq=False)
+class TableFamily(Family[Table, Floats]):
+    """With counts n and virtual counts a, the mean is ∝ n + a and the mode ∝ max(n + a − 1, 0)."""
+
+    cpd_type = Table
+
+    @classmethod
+    def check(cls, node: Node, max_cells: int) -> None:
+        require_discrete(node, parents_too=True)
+        advice = "Remove parents, or use a compact family: logistic, noisy_or or neural."
+        require_size(node, configurations(node.members), max_cells, advice)
+
+    @cached_property
+    def _shape(self) -> tuple[int, int]:
+        return configurations(self.node.parents), self.node.variable.size
+
+    @cached_property
+    def _virtual_counts(self) -> Floats | float:
+        if self.prior is None:
+            return 0.0
+        if self.prior.kind == "uniform":
+            return self.prior.strength
+        if self.prior.kind == "bdeu":
+            return self.prior.strength / configurations(self.node.members)
+        expert = self.node.cpd
+        if not isinstance(expert, Table):
+            return self.prior.strength / self.node.variable.size
+        weighted = self.prior.strength * expert.p
+        if expert.alpha is None:
+            return weighted
+        return np.where(expert.alpha.any(1, keepdims=True), expert.alpha, weighted)
+
+    def summarise(self, batch: Batch) -> Floats:
+        axes = batch.layout.axes(self.node.members)
+        weights = _UNWEIGHTED if batch.weights is None else batch.weights
+        rows, states = self._shape
+        return counting.count(batch.codes, axes, weights, rows * states).reshape(rows, states)
+
+    def from_counts(self, cpd: Table, counts: Sequence[Floats]) -> Floats:
+        return counts[0].reshape(self._shape)
+
+    def remembered(self, cpd: Table) -> Floats | None:
+        return cpd.counts
+
+    def estimate(self, statistics: Floats, start: Table | None = None) -> Table:
+        counts = statistics if self.earlier is None else statistics + self.earlier
+        alpha = counts + self._virtual_counts
+        p = _proportions(alpha, 1 / self.node.variable.size)
+        if self.prior is not None and self.prior.estimate == "map":
+            p = _proportions(np.maximum(alpha - 1, 0), p)
+        return Table(self.node.variable, self.node.parents, p, counts, alpha if self.prior else None)
+
+    def log_likelihood(self, cpd: Table, statistics: Floats) -> float:
+        # An expected count can be so small that its share of the row rounds to zero.
+        return float(xlogy(np.where(statistics > 1e-290, statistics, 0.0), cpd.p).sum())
+
+    def log_prior(self, cpd: Table, statistics: Floats) -> float:
+        if not self.penalised:
+            return 0.0
+        earlier = np.zeros(self._shape) if self.earlier is None else self.earlier
+        return self.log_likelihood(cpd, earlier + self._virtual_counts)
+
+    def notices(self, cpd: Table, statistics: Floats) -> list[Notice]:
+        assert cpd.counts is not None
+        found = []
+        name = quoted(self.node.name)
+        unseen = np.flatnonzero(~cpd.counts.any(1))
+        if len(unseen):
+            filled = "the prior's" if self.prior and self.prior.kind == "graph" else "uniform"
+            message = (
+                f"No row shows {len(unseen):,} of the {len(cpd.p):,} parent configurations of "
+                f"{name} (the first: {row_name(cpd.parents, int(unseen[0]))}). "
+                f"Their probabilities are {filled}."
+            )
+            found.append(Notice("unseen_configuration", message))
+        mode = self.prior is not None and self.prior.estimate == "map"
+        if mode and cpd.alpha is not None and (cpd.alpha < 1).any():
+            message = (
+                f"{name} has posterior counts below 1, so their MAP probabilities were clipped at "
+                "zero. A row with no count above 1 holds the posterior mean."
+            )
+            found.append(Notice("map_clipped", message))
+        return found

@@ -1,0 +1,37 @@
+"""A Bayesian network: an immutable graph whose every node has a CPD."""
+
+from collections.abc import Iterable, Mapping
+
+from engine.cpd.base import CPD, Node
+from engine.dag import topological_order
+from engine.data import Layout
+from engine.errors import InvalidInput, listing
+
+
+class Network:
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.nodes: Mapping[str, Node] = {node.name: node for node in nodes}
+        self.cpds: Mapping[str, CPD] = {n.name: n.cpd for n in self.nodes.values() if n.cpd}
+        if lacking := [name for name in self.nodes if name not in self.cpds]:
+            raise InvalidInput(
+                "missing_cpd",
+                f"A network needs a `cpd` on every node, but {listing(lacking)} has none. "
+                "To learn them from data, send this graph in a job.",
+            )
+        self.parents = {name: node.parent_names for name, node in self.nodes.items()}
+        self.order = topological_order(self.parents)
+        self.layout = Layout(node.variable for node in self.nodes.values())
+
+    @classmethod
+    def of(cls, cpds: Iterable[CPD]) -> "Network":
+        return cls(map(Node.of, cpds))
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(cpd.parameter_count for cpd in self.cpds.values())
+
+    def with_cpds(self, cpds: Mapping[str, CPD]) -> "Network":
+        """The same graph with some CPDs replaced."""
+        return Network(
+            node.with_cpd(cpds[name]) if name in cpds else node for name, node in self.nodes.items()
+        )
