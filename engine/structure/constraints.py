@@ -1,0 +1,170 @@
+"""Which families a search may use."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from engine.arrays import Flags
+from engine.dag import edges, topological_order
+from engine.errors import InvalidInput, counted, quoted, suggestion
+from engine.structure.options import Edge, SearchOptions
+from engine.variables import Variable
+
+Family = tuple[int, ...]
+"""One node's parents, as ascending positions among the variables."""
+Graph = list[Family]
+
+_MOST_CELLS = 2**28
+"""Whatever the options say, a table's counts must fit in memory."""
+
+
+class Constraints:
+    """The options' constraints over numbered variables. Refuses those that no graph can meet.
+
+    allowed: (n, n), whether [child, parent] may be an edge.
+    required: each node's required parents. start: the first graph, which holds them.
+    """
+
+    def __init__(self, variables: Sequence[Variable], options: SearchOptions) -> None:
+        self.names = [variable.name for variable in variables]
+        self._positions = {name: at for at, name in enumerate(self.names)}
+        self.discrete = np.array([variable.discrete for variable in variables])
+        self.sizes = np.array([max(variable.size, 1) for variable in variables])
+        self.max_parents = len(variables) if options.max_parents is None else options.max_parents
+        self.max_cells = min(options.max_table_cells, _MOST_CELLS)
+        self._forbidden = set(self._numbered(options.forbidden, "A forbidden edge"))
+        self._tiers = self._tier_of_each(options.tiers)
+
+        self.allowed = ~(self._tiers[None, :] > self._tiers[:, None])
+        self.allowed &= self.discrete[None, :] | ~self.discrete[:, None]
+        np.fill_diagonal(self.allowed, False)
+        for parent, child in self._forbidden:
+            self.allowed[child, parent] = False
+
+        required = self._numbered(options.required, "A required edge")
+        self.required = self._graph_of(required, "the required edges")
+        self.start = self.required
+        if options.start is not None:
+            for name in options.start:
+                self._position(name, "The starting graph")
+            given = self._numbered(edges(options.start), "The starting graph")
+            described = "the starting graph" + (" and the required edges" if required else "")
+            self.start = self._graph_of(required + given, described)
+
+    def cells(self, child: int, parents: Family) -> int:
+        """A table's cells, or for a Gaussian node the parameters of all its regressions."""
+        configurations = math.prod(int(self.sizes[parent]) for parent in parents)
+        if self.discrete[child]:
+            return configurations * int(self.sizes[child])
+        return configurations * (2 + sum(not self.discrete[parent] for parent in parents))
+
+    def permits(self, child: int, parents: Family) -> bool:
+        return (
+            len(parents) <= self.max_parents
+            and all(self.allowed[child, parent] for parent in parents)
+            and all(parent in parents for parent in self.required[child])
+            and (not parents or self.cells(child, parents) <= self.max_cells)
+        )
+
+    def toggles(self, child: int, parents: Family) -> Flags:
+        """(n,): the variables that may join a permitted family, or leave it. Cycles aside."""
+        if len(parents) >= self.max_parents:
+            legal = np.zeros(len(self.names), np.bool_)
+        else:
+            cells = self.cells(child, parents)
+            legal = self.allowed[child] & (self.sizes <= self.max_cells // cells)
+            if not self.discrete[child]:
+                configurations = math.prod(int(self.sizes[parent]) for parent in parents)
+                legal &= self.discrete | (cells + configurations <= self.max_cells)
+        for parent in parents:
+            legal[parent] = parent not in self.required[child]
+        return legal
+
+    def _position(self, name: str, where: str) -> int:
+        if name not in self._positions:
+            raise InvalidInput(
+                "unknown_node",
+                f"{where} names {quoted(name)}, which is not one of the search's variables. "
+                + suggestion(name, self.names),
+            )
+        return self._positions[name]
+
+    def _numbered(self, named: Iterable[Edge], where: str) -> list[tuple[int, int]]:
+        return [(self._position(a, where), self._position(b, where)) for a, b in named]
+
+    def _tier_of_each(self, tiers: Sequence[Sequence[str]]) -> np.ndarray:
+        """NaN for a variable in no tier, which is then neither earlier nor later than any."""
+        tier_of = np.full(len(self.names), np.nan)
+        for tier, names in enumerate(tiers, 1):
+            for name in names:
+                at = self._position(name, f"Tier {tier}")
+                if tier_of[at] < tier:
+                    raise _conflict(
+                        f"{quoted(name)} is in both tier {tier_of[at]:.0f} and tier {tier}. "
+                        "Keep it in one."
+                    )
+                tier_of[at] = tier
+        return tier_of
+
+    def _graph_of(self, numbered: list[tuple[int, int]], described: str) -> Graph:
+        families: list[set[int]] = [set() for _ in self.names]
+        for parent, child in numbered:
+            if not self.allowed[child, parent]:
+                raise _conflict(
+                    f"The edge {quoted(self.names[parent])} → {quoted(self.names[child])} is in "
+                    f"{described}, but {self._objection(parent, child)}."
+                )
+            families[child].add(parent)
+        graph = [tuple(sorted(family)) for family in families]
+        for child, parents in enumerate(graph):
+            if parents:
+                self._check_size(child, parents, described)
+        try:
+            topological_order(
+                {self.names[c]: [self.names[p] for p in its] for c, its in enumerate(graph)}
+            )
+        except InvalidInput as cycle:
+            message = cycle.message.replace("The graph has", f"In {described} there is", 1)
+            raise InvalidInput(cycle.code, message) from None
+        return graph
+
+    def _objection(self, parent: int, child: int) -> str:
+        if parent == child:
+            return "a node cannot be its own parent. Remove that edge"
+        if (parent, child) in self._forbidden:
+            return "it is also forbidden. Remove it from one of the two"
+        if self._tiers[parent] > self._tiers[child]:
+            return (
+                f"it runs from tier {self._tiers[parent]:.0f} back to tier "
+                f"{self._tiers[child]:.0f}. Remove the edge or change the tiers"
+            )
+        return (
+            "a search gives a discrete node no continuous parent. Reverse the edge, or "
+            f"discretize {quoted(self.names[parent])}"
+        )
+
+    def _check_size(self, child: int, parents: Family, described: str) -> None:
+        has = f"{quoted(self.names[child])} has {counted(len(parents), 'parent')} in {described}"
+        if len(parents) > self.max_parents:
+            raise _conflict(
+                f"{has}, but max_parents is {self.max_parents}. Raise it or remove an edge."
+            )
+        if (cells := self.cells(child, parents)) > self.max_cells:
+            size = f"{cells:,}" if cells < 10**18 else "over 10^18"
+            raise InvalidInput(
+                "table_too_large",
+                f"{has}, which make a table of {size} cells; the limit is {self.max_cells:,}. "
+                "Remove some of those edges.",
+            )
+
+
+def toggled(parents: Family, other: int) -> Family:
+    """`parents` without `other` if it is one of them, else with it."""
+    if other in parents:
+        return tuple(parent for parent in parents if parent != other)
+    return tuple(sorted((*parents, other)))
+
+
+def _conflict(message: str) -> InvalidInput:
+    return InvalidInput("conflicting_constraints", message)

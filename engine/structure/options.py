@@ -1,0 +1,43 @@
+"""What a search is asked, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.dag import Parents
+from engine.errors import Notice
+
+Edge = tuple[str, str]
+"""(parent, child)."""
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    algorithm: str = "hill_climb"
+    score: str = "bic"
+    ess: float = 1.0
+    """BDeu's equivalent sample size."""
+    seed: int = 0
+    required: Sequence[Edge] = ()
+    forbidden: Sequence[Edge] = ()
+    tiers: Sequence[Sequence[str]] = ()
+    """No edge runs from a later tier to an earlier one. A variable in no tier is free."""
+    max_parents: int | None = None
+    start: Parents | None = None
+    """The graph to start from. The required edges are added to it."""
+    restarts: int = 1
+    """The number of runs in all, for the local searches."""
+    effort: float = 1.0
+    """Scales how long a search goes on without finding a better graph."""
+    max_table_cells: int = 1_000_000
+    """No family's table may be larger."""
+
+
+@dataclass(frozen=True)
+class Found:
+    parents: dict[str, tuple[str, ...]]
+    score: float
+    stopped: str
+    """`converged`, or `time_limit`."""
+    trace: list[float]
+    """The score before the first step, and then each better one."""
+    notices: tuple[Notice, ...] = ()

@@ -1,0 +1,46 @@
+"""What a search sees of a score."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import ClassVar, Literal
+
+from engine.arrays import Flags, Floats
+from engine.structure.constraints import Family
+from engine.structure.scores.sample import Sample
+
+_CACHED_FAMILIES = 200_000
+
+
+class Score(ABC):
+    """A sum over nodes of a local score, higher being better. Nodes are the sample's numbers."""
+
+    suits: ClassVar[Literal["discrete", "continuous", "any"]]
+    nat: ClassVar[float] = 1.0
+    """One nat in this score's units."""
+
+    def __init__(self, sample: Sample, ess: float) -> None:
+        self.sample = sample
+        self.ess = ess
+        self.tolerance = 1e-10 * max(sample.batch.total_weight, 10.0)
+        """Scores this close differ by rounding alone."""
+        self._cached = lru_cache(_CACHED_FAMILIES)(self.local)
+
+    def __call__(self, child: int, parents: Family) -> float:
+        """The local score, cached."""
+        return self._cached(child, parents)
+
+    def total(self, graph: Sequence[Family]) -> float:
+        return math.fsum(self(child, parents) for child, parents in enumerate(graph))
+
+    @abstractmethod
+    def local(self, child: int, parents: Family) -> float:
+        """The local score of a family of any size."""
+
+    @abstractmethod
+    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+        """(n,): at x, the local score with x added to `parents` or removed; at `child`, its own.
+
+        Entries other than `child` and those `wanted` hold any finite number.
+        """

@@ -1,0 +1,101 @@
+"""The rows that a score is computed from."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from engine.arrays import Flags, Floats, Ints
+from engine.data import Batch, Layout
+from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.variables import Variable
+
+_MOST_REPEATS = 4
+"""Whole weights up to this mean become repeated rows, which bit sets can count."""
+
+
+def in_search_order(variables: tuple[Variable, ...] | list[Variable]) -> list[Variable]:
+    """Discrete before continuous, each by name, so that the columns' order changes nothing."""
+    return sorted(variables, key=lambda variable: (not variable.discrete, variable.name))
+
+
+class Sample:
+    """A complete batch whose variables are numbered in search order, with positive weights."""
+
+    def __init__(self, batch: Batch, intervened: Mapping[str, Flags] | None = None) -> None:
+        _check(batch, intervened or {})
+        self.variables = in_search_order(batch.variables)
+        self.names = [variable.name for variable in self.variables]
+        layout = Layout(self.variables)
+        slots = batch.layout.slots
+        codes = batch.codes[[slots[variable.name] for variable in layout.discrete]]
+        values = batch.values[[slots[variable.name] for variable in layout.continuous]]
+        kept, weights = _rows_and_weights(batch.weights)
+        if kept is not None:
+            codes, values = codes.take(kept, 1), values.take(kept, 1)
+        self.batch = Batch(layout, codes, values, weights)
+        self.weights = self.batch.row_weights
+        self.sizes = np.array([variable.size for variable in layout.discrete], np.int64)
+
+        self.skipped: list[Ints] = [np.zeros(0, np.int64)] * len(self.names)
+        """For each node, the rows that do not count toward its own family."""
+        self.totals = [self.batch.total_weight] * len(self.names)
+        """For each node, the weight of the rows that do."""
+        for name, flags in (intervened or {}).items():
+            node = self.names.index(name)
+            self.skipped[node] = np.flatnonzero(flags if kept is None else flags[kept])
+            self.totals[node] = float(self.weights_for(node).sum())
+
+    def weights_for(self, child: int) -> Floats:
+        """(N,): zero in the rows where `child` was set by an experiment."""
+        if not len(self.skipped[child]):
+            return self.weights
+        weights = self.weights.copy()
+        weights[self.skipped[child]] = 0.0
+        return weights
+
+    def configurations(self, discrete: list[int]) -> Ints:
+        """(N,): each row's joint state of those variables, as a number that is below about N."""
+        numbers = np.zeros(self.batch.rows, np.int64)
+        span = 1
+        for variable in discrete:
+            numbers = numbers * self.sizes[variable] + self.batch.codes[variable]
+            span *= int(self.sizes[variable])
+            if span > self.batch.rows:
+                seen, numbers = np.unique(numbers, return_inverse=True)
+                span = len(seen)
+        return numbers
+
+
+def _rows_and_weights(weights: Floats | None) -> tuple[Ints | None, Floats | None]:
+    if weights is None:
+        return None, None
+    kept = np.flatnonzero(weights)
+    positive = weights[kept].astype(np.float64)
+    if positive.sum() <= _MOST_REPEATS * len(kept) and (positive == positive.round()).all():
+        return kept.repeat(positive.astype(np.int64)), None
+    return kept, positive
+
+
+def _check(batch: Batch, intervened: Mapping[str, Flags]) -> None:
+    if batch.incomplete:
+        raise InvalidInput(
+            "missing_values",
+            f"A score needs complete rows, but cells are missing in "
+            f"{listing(sorted(batch.incomplete))}. Fill them in or leave those rows out.",
+        )
+    if infinite := [
+        v.name for v in batch.layout.continuous if np.isinf(batch.column(v.name)).any()
+    ]:
+        raise InvalidInput(
+            "infinite_values",
+            f"There are infinite values in {listing(infinite)}. Remove or replace them.",
+        )
+    if not batch.total_weight > 0:
+        raise InvalidInput("no_rows", "A score needs at least one row of positive weight.")
+    for name in intervened:
+        if name not in batch.layout.by_name:
+            raise InvalidInput(
+                "unknown_node",
+                f"An intervention names {quoted(name)}, which is not one of the variables. "
+                + suggestion(name, batch.layout.by_name),
+            )

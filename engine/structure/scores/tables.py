@@ -1,0 +1,102 @@
+"""Counting for the families of discrete nodes. `engine.kernels.cells` defines a table's fit."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Flags, Floats
+from engine.kernels.bitsets import Words, fit_with_bitsets, pack_rows
+from engine.kernels.cells import fit_with_columns, fit_without_parents, group_rows, table_fit
+from engine.structure.constraints import Family
+from engine.structure.scores.base import Score
+from engine.structure.scores.sample import Sample
+
+_MOST_PACKED_STATES = 32
+"""Past this a column's slots cost more than a histogram of its codes."""
+_MOST_DENSE_CELLS = 2**20
+
+
+class TableScore(Score):
+    """A local score of the form fit(α) − penalty, both set by the table's shape.
+
+    In the two hooks, `configurations` is an array with one entry for each family in question.
+    """
+
+    suits = "discrete"
+
+    def __init__(self, sample: Sample, ess: float) -> None:
+        super().__init__(sample, ess)
+        self._codes = sample.batch.codes
+        self._sizes = sample.sizes
+        packable = (self._sizes <= _MOST_PACKED_STATES) & (sample.batch.weights is None)
+        self._packed = np.flatnonzero(packable)
+        self._unpacked = np.flatnonzero(~packable)
+        positions = np.arange(len(self._packed), dtype=np.uint32)
+        self._owners = np.concatenate([positions.repeat(self._sizes[self._packed] - 1), positions])
+
+    def alphas(self, child: int, configurations: Floats) -> Floats:
+        """The prior count in each cell; zero for the maximised likelihood."""
+        return np.zeros(len(configurations))
+
+    def penalties(self, child: int, configurations: Floats) -> Floats:
+        return np.zeros(len(configurations))
+
+    def local(self, child: int, parents: Family) -> float:
+        states = int(self._sizes[child])
+        configurations = math.prod(float(self._sizes[parent]) for parent in parents)
+        if configurations * states <= _MOST_DENSE_CELLS:
+            rows, keys, bounds = self._group(child, parents)
+            counts = self._counts(rows, bounds)
+        else:
+            cells = self.sample.configurations(list(parents)) * states + self._codes[child]
+            keys, cell_of = np.unique(cells, return_inverse=True)
+            counts = np.bincount(cell_of, self.sample.weights_for(child)).astype(np.float64)
+        shape = np.array([configurations])
+        fit = table_fit(keys, counts, states, self.alphas(child, shape)[0])
+        return float(fit - self.penalties(child, shape)[0]) * self.nat
+
+    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+        sizes = self._sizes
+        members = np.array((*parents, child))
+        own = math.prod(float(sizes[parent]) for parent in parents)
+        configurations = own * sizes.astype(np.float64)
+        configurations[members] = own / sizes[members]
+        configurations[child] = own
+        alphas = self.alphas(child, configurations)
+
+        fits = np.zeros(len(sizes))
+        rows, keys, bounds = self._group(child, parents)
+        if len(self._packed):
+            fit_with_bitsets(
+                self._bits, self._packed, self._owners, rows, keys, bounds,
+                sizes[child], self._n_log_n, alphas, fits,
+            )  # fmt: skip
+        if len(self._unpacked):
+            fit_with_columns(
+                self._codes, self.sample.weights, rows, keys, bounds,
+                sizes, child, self._unpacked[wanted[self._unpacked]], alphas, fits,
+            )  # fmt: skip
+        fit_without_parents(keys, self._counts(rows, bounds), sizes, members, alphas, fits)
+        return (fits - self.penalties(child, configurations)) * self.nat
+
+    def _group(self, child: int, parents: Family) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        members = np.array((*parents, child))
+        return group_rows(self._codes, self._sizes, members, self.sample.skipped[child])
+
+    def _counts(self, rows: np.ndarray, bounds: np.ndarray) -> Floats:
+        if self.sample.batch.weights is None or len(bounds) == 1:
+            return (bounds[1:] - bounds[:-1]).astype(np.float64)
+        return np.add.reduceat(self.sample.weights[rows[: bounds[-1]]], bounds[:-1])
+
+    @cached_property
+    def _bits(self) -> Words:
+        words = (len(self._owners) - len(self._packed)) // 64 + 1
+        packed = np.zeros((self.sample.batch.rows, 8 * words), np.uint8)
+        pack_rows(self._codes, self._packed, self._sizes, packed)
+        return packed.view(np.uint64)
+
+    @cached_property
+    def _n_log_n(self) -> Floats:
+        counts = np.arange(self.sample.batch.rows + 1.0)
+        return counts * np.log(np.maximum(counts, 1.0))

@@ -1,0 +1,100 @@
+"""Structure search: the way in, and the registry of algorithms."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from engine.arrays import Flags
+from engine.data import Batch
+from engine.errors import InvalidInput, Notice, quoted, suggestion
+from engine.steps import Steps
+from engine.structure.constraints import Constraints
+from engine.structure.hill_climb import hill_climb
+from engine.structure.options import Found, SearchOptions
+from engine.structure.problem import Problem
+from engine.structure.scores import check_score
+from engine.structure.scores.sample import Sample, in_search_order
+from engine.variables import Variable
+
+__all__ = ["ALGORITHMS", "Algorithm", "Found", "SearchOptions", "check", "search"]
+
+MOST_VARIABLES = 10_000
+"""Searches hold a few numbers for each pair of variables."""
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    run: Callable[[Problem], Steps[Found]]
+    check: Callable[[Constraints, SearchOptions], None] | None = None
+    """Refuses what this algorithm in particular cannot do."""
+
+
+ALGORITHMS: dict[str, Algorithm] = {
+    "hill_climb": Algorithm(hill_climb),
+}
+
+_TIME_LIMIT = Notice(
+    "time_limit",
+    "The search stopped at its time limit with the best graph found until then. "
+    "A longer time_limit may find a better one.",
+)
+
+
+def check(variables: Iterable[Variable], options: SearchOptions) -> None:
+    """Refuse whatever can be known to be wrong without reading a row."""
+    ordered = in_search_order(list(variables))
+    if options.algorithm not in ALGORITHMS:
+        raise InvalidInput(
+            "unknown_algorithm",
+            f"There is no search algorithm {quoted(options.algorithm)}. "
+            + suggestion(options.algorithm, ALGORITHMS),
+        )
+    if not ordered:
+        raise InvalidInput("no_variables", "A search needs at least one column to model.")
+    if len(ordered) > MOST_VARIABLES:
+        raise InvalidInput(
+            "too_many_variables",
+            f"A search takes at most {MOST_VARIABLES:,} variables, not {len(ordered):,}. "
+            "Exclude some columns.",
+        )
+    _check_numbers(options)
+    check_score(ordered, options.score, options.ess)
+    constraints = Constraints(ordered, options)
+    if check_own := ALGORITHMS[options.algorithm].check:
+        check_own(constraints, options)
+
+
+def search(
+    batch: Batch, options: SearchOptions, intervened: Mapping[str, Flags] | None = None
+) -> Steps[Found]:
+    """Search for the best graph over a complete batch's variables.
+
+    `intervened[name]` (N,) marks the rows that do not count toward that node's own family.
+    The result lists the nodes in the batch's order, and each node's parents by name.
+    """
+    check(batch.variables, options)
+    problem = Problem(Sample(batch, intervened), options)
+    if (yield from problem.report()):
+        found = problem.found()
+    else:
+        found = yield from ALGORITHMS[options.algorithm].run(problem)
+    return replace(
+        found,
+        parents={name: found.parents[name] for name in batch.layout.by_name},
+        notices=(*found.notices, _TIME_LIMIT) if found.stopped == "time_limit" else found.notices,
+    )
+
+
+def _check_numbers(options: SearchOptions) -> None:
+    for name, value, least in (
+        ("seed", options.seed, 0),
+        ("max_parents", options.max_parents or 0, 0),
+        ("restarts", options.restarts, 1),
+        ("max_table_cells", options.max_table_cells, 1),
+    ):
+        if value < least:
+            raise InvalidInput("invalid_option", f"{name} must be at least {least}, not {value}.")
+    if not 0 < options.effort < math.inf:
+        raise InvalidInput(
+            "invalid_option", f"effort must be a positive number, not {options.effort:g}."
+        )
