@@ -1,0 +1,151 @@
+"""From an uploaded file to stored partitions and a profile of its columns, in flat memory."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from app.datasets import partitions
+from app.datasets.profile import profile
+from app.datasets.reading.cells import Cells, tidied
+from app.datasets.reading.marks import Marks
+from app.datasets.reading.registry import FORMATS, format_of
+from app.datasets.reading.source import Source
+from app.datasets.reading.table import Batch, Table
+from app.datasets.reading.tally import Tally
+from app.datasets.schemas import Column, Reading, UploadOptions
+from app.settings import Settings
+from engine.arrays import Floats
+from engine.errors import InvalidInput, Notice, counted, listing
+
+PARTITION_ROWS = 131_072
+PARTITION_CELLS = 5_000_000
+_PARTITION_BYTES = 2**28
+_REMEMBERED_LABELS = 1_000_000
+_WARNINGS_PER_CODE = 10
+
+
+@dataclass(frozen=True)
+class Ingested:
+    rows: int
+    columns: list[Column]
+    read: Reading
+    warnings: list[Notice]
+    partitions: int
+
+
+def ingest(
+    file: BinaryIO, options: UploadOptions, settings: Settings, write: Callable[[pa.Buffer], None]
+) -> Ingested:
+    """Calls `write` with each partition, in order. Raises `InvalidInput` or `TooLarge`."""
+    source = Source(file, options, settings)
+    format = format_of(source)
+    table = FORMATS[format].read(source)
+    width = len(table.names)
+    marks = Marks(table)
+    tallies = [Tally(min(settings.max_states, _REMEMBERED_LABELS // width)) for _ in table.names]
+    written = 0
+    size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
+    for columns in _cut(table.batches, size):
+        write(_serialised(tidied(columns, options.markers, marks), tallies))
+        written += 1
+    if not written:
+        raise InvalidInput(
+            "no_rows",
+            f"The file has a header ({listing(table.names, 5)}) and no rows. If it lost its line "
+            "ends, send it with curl's --data-binary; if that line is data, give `header=false`.",
+        )
+    profiles = [
+        profile(
+            name,
+            tallies[at],
+            unnamed=at in table.unnamed,
+            fold_case=options.fold_case,
+            max_states=settings.max_states,
+        )
+        for at, name in enumerate(table.names)
+    ]
+    read = Reading(
+        format=format,
+        compression=source.compression,
+        decimal=table.decimal or ("," if "," in marks.by_column else "."),
+        missing=list(options.markers),
+        fold_case=options.fold_case,
+        **table.read,
+    )
+    warnings = [*source.warnings, *_guesses(table, marks)]
+    warnings += [notice for _, notices in profiles for notice in notices]
+    columns = [column for column, _ in profiles]
+    return Ingested(tallies[0].rows, columns, read, _bounded(warnings), written)
+
+
+def _cut(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """Partitions of `size` rows. Only cells of very long text end one sooner, to bound memory."""
+    held: list[Batch] = []
+    rows = weight = 0
+    for batch in batches:
+        while left := len(batch[0]):
+            taken = min(left, size - rows)
+            held.append(batch if taken == left else [column[:taken] for column in batch])
+            rows += taken
+            weight += sum(column.get_total_buffer_size() for column in batch)
+            if rows == size or weight > _PARTITION_BYTES:
+                yield _joined(held)
+                rows = weight = 0
+            if taken == left:
+                break
+            batch = [column[taken:] for column in batch]
+    if held:
+        yield _joined(held)
+
+
+def _joined(held: list[Batch]) -> Batch:
+    """Each column with just the labels that occur, in order of appearance. Empties `held`."""
+    pieces = list(zip(*held, strict=True))
+    held.clear()
+    columns = []
+    while pieces:
+        column = pa.concat_arrays(pieces.pop())
+        used = column.indices.dictionary_encode()
+        labels = column.dictionary.take(used.dictionary)
+        columns.append(pa.DictionaryArray.from_arrays(used.indices, labels, safe=False))
+    return columns[::-1]
+
+
+def _serialised(columns: list[Cells], tallies: list[Tally]) -> pa.Buffer:
+    numbers: list[Floats | None] = []
+    for cells, tally in zip(columns, tallies, strict=True):
+        tally.add(cells)
+        text = tally.words and not tally.numbers
+        numbers.append(None if text else np.take(cells.values, cells.column.indices.to_numpy()))
+    return partitions.serialise([cells.column for cells in columns], numbers)
+
+
+def _guesses(table: Table, marks: Marks) -> Iterator[Notice]:
+    if table.unnamed:
+        names = listing([table.names[at] for at in sorted(table.unnamed)])
+        yield Notice("unnamed_columns", f"Columns without a name were named {names}.")
+    commas = [name for name, mark in zip(table.names, marks.by_column, strict=True) if mark == ","]
+    if commas and not table.decimal:
+        yield Notice(
+            "decimal_comma",
+            f"A comma was read as the decimal mark in {listing(commas)}. If it is not, give "
+            "`decimal=point`.",
+        )
+
+
+def _bounded(warnings: list[Notice]) -> list[Notice]:
+    seen: Counter[str] = Counter()
+    kept = []
+    for notice in warnings:
+        seen[notice.code] += 1
+        if seen[notice.code] <= _WARNINGS_PER_CODE:
+            kept.append(notice)
+    return kept + [
+        Notice(code, f"The same holds for {counted(times - _WARNINGS_PER_CODE, 'more column')}.")
+        for code, times in seen.items()
+        if times > _WARNINGS_PER_CODE
+    ]

@@ -1,0 +1,170 @@
+"""A guess at each column's kind, and warnings about its values."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from app.datasets.reading.tally import Tally
+from app.datasets.schemas import Column, Holds
+from app.datasets.states import states_by_label
+from engine.errors import Notice, counted, listing, quoted
+from engine.labels import canonical, in_natural_order
+
+FEW_INTEGERS = 12
+_ENOUGH_ROWS = 20
+"""With fewer, values that all differ may still be states."""
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_DATE = (
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d\d){1,2}|\d{4}-(?:0[1-9]|1[0-2])"
+    rf"|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+)
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d:?(?:\d\d)?)?"
+_MOMENT = re.compile(rf"(?:{_DATE})(?:(?:t|,? ){_TIME})?|{_TIME}", re.IGNORECASE)
+_AMOUNT = re.compile(r"[-+(]?[$€£¥₹]? ?-?\d[\d.,' \u00a0\u202f]*+(?:[%$€£¥₹)]|(?<=\s)\S{1,4})?")
+_ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?id)|.*[a-z](?:Id|ID)")
+_INDEX_NAME = re.compile(r"Unnamed: \d+")
+_MISSING_WORDS = {"?", "na", "n/a", "n.a.", "nan", "null", "nil", "#n/a", "<na>", "\\n", "nat", "-"}
+_MISSING_WORDS |= {"--", "–", "—", ".", "#div/0!", "#value!", "#null!", "#num!", "#ref!"}
+
+_AMOUNTS = "numbers with units or unusual separators"
+_MIXED = "a mix of numbers and words"
+_MERGED = "case_merged", "They were merged."
+_DISTINCT = "case_variants", "They stay distinct; `fold_case=true` merges them."
+
+
+def profile(
+    name: str, tally: Tally, *, unnamed: bool, fold_case: bool, max_states: int
+) -> tuple[Column, list[Notice]]:
+    named = states_by_label(tally.labels or (), (), fold_case)
+    states = None if tally.labels is None else set(named.values())
+    holds = _holds(tally)
+    if holds == "text":
+        reason = _why_not_states(tally, states, max_states)
+    else:
+        reason = _why_not_numbers(name, tally, unnamed)
+    missing = tally.missing + (tally.words if holds == "numbers" else 0)
+    reason = _why_too_little(tally, holds, states, tally.rows - missing) or reason
+    if not reason and holds == "few_integers" and len(named) > max_states:
+        reason = f"more than {max_states:,} states"
+    column = Column(name=name, kind="ignored", reason=reason, missing=missing, holds=holds)
+    if not reason:
+        column.kind = "continuous" if holds == "numbers" else "categorical"
+        column.states = None if holds == "numbers" else in_natural_order(states or ())
+    return column, list(_warnings(column, tally, named, fold_case))
+
+
+def _holds(tally: Tally) -> Holds:
+    if not tally.present:
+        return "nothing"
+    many = len(tally.first_values) > FEW_INTEGERS or tally.labels is None
+    if tally.codes and tally.whole and (not many or tally.codes >= tally.numbers / 100):
+        return "text"
+    if not tally.words:
+        return "numbers" if many or not tally.whole else "few_integers"
+    # Sizes such as 0.5, 1 and `more` are states: measurements seldom repeat.
+    measured = many or (not tally.whole and len(tally.first_values) > tally.numbers / 2)
+    few_words = tally.words <= tally.present / 10 or (
+        len(tally.first_words) <= 3 and tally.numbers > min(tally.words, 2 * FEW_INTEGERS)
+    )
+    return "numbers" if tally.first_values and measured and few_words else "text"
+
+
+def _why_too_little(tally: Tally, holds: Holds, states: set[str] | None, cells: int) -> str | None:
+    if holds == "nothing":
+        return "empty"
+    if cells < tally.rows / 20 and cells < 100:
+        return f"nearly empty: {counted(cells, 'value')} in {tally.rows:,} rows"
+    constant = tally.low == tally.high if holds != "text" else states and len(states) == 1
+    return "only one value" if constant and tally.rows > 1 else None
+
+
+def _why_not_numbers(name: str, tally: Tally, unnamed: bool) -> str | None:
+    if not tally.whole or tally.words or not tally.present:
+        return None
+    distinct = _distinct(tally)
+    running = distinct == tally.rows and tally.rows <= tally.high - tally.low + 1 <= 1.1 * distinct
+    if distinct == tally.rows and (unnamed or _INDEX_NAME.fullmatch(name)):
+        return "row numbers"
+    if tally.rows >= _ENOUGH_ROWS and running:
+        return "a different value in every row"
+    if distinct >= max(_ENOUGH_ROWS, 0.9 * tally.present) and _ID_NAME.fullmatch(name):
+        return "an id"
+    return None
+
+
+def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> str | None:
+    distinct = _distinct(tally)
+    many = distinct > 2 * FEW_INTEGERS
+    if tally.words > tally.numbers and _mostly(_MOMENT, tally):
+        return "dates or times"
+    if many and tally.words and _mostly(_AMOUNT, tally):
+        return _AMOUNTS
+    if distinct == tally.present >= _ENOUGH_ROWS:
+        return "a different value in every row"
+    if many and distinct > tally.present / 2:
+        return "free text or ids: most values differ"
+    if many and len(tally.first_values) > 2 * FEW_INTEGERS and 0 < tally.words < tally.numbers:
+        return _MIXED
+    if states is None:
+        return "too many different values"
+    return f"more than {max_states:,} states" if len(states) > max_states else None
+
+
+def _distinct(tally: Tally) -> int:
+    """Exact while the labels are known, and else an upper bound."""
+    return tally.distinct if tally.labels is None else len(tally.labels)
+
+
+def _mostly(pattern: re.Pattern[str], tally: Tally) -> bool:
+    matching = sum(bool(pattern.fullmatch(word)) for word in tally.first_words)
+    return matching > 0.7 * len(tally.first_words)
+
+
+def _warnings(
+    column: Column, tally: Tally, states: dict[str, str], fold_case: bool
+) -> Iterator[Notice]:
+    subject = f"Column {quoted(column.name)}"
+    if tally.thousands:
+        before, after = tally.thousands
+        yield Notice(
+            "thousands_separators",
+            f"{subject} was read with thousands separators: {quoted(before)} is {after[:80]}. The "
+            "option `decimal` sets the decimal mark.",
+        )
+    cells = ", ".join(f"{quoted(label)} in row {row:,}" for row, label in tally.word_cells)
+    cells += " and more" * (tally.words > len(tally.word_cells))
+    if column.holds == "numbers" and tally.words:
+        yield Notice(
+            "stray_words",
+            f"{subject} holds numbers, so {counted(tally.words, 'other cell')} counted as "
+            f"missing: {cells}.",
+        )
+    if column.reason in (_AMOUNTS, _MIXED):
+        yield Notice(
+            "not_numbers",
+            f"{subject} is ignored because it holds {column.reason}, such as "
+            f"{listing(tally.first_words, 3)}. To model it, upload plain numbers.",
+        )
+    if column.kind != "categorical":
+        return
+    if suspects := [label for label in states if label.casefold() in _MISSING_WORDS]:
+        yield Notice(
+            "possible_missing_marker",
+            f"{subject} has the state {listing(suspects)}. If that means a missing value, list "
+            "it in the option `missing`.",
+        )
+    if merged := [label for label in states if label != canonical(label) in states]:
+        yield Notice(
+            "numbers_merged",
+            f"{subject} spells a number in two ways: {quoted(merged[0])} was merged with "
+            f"{quoted(canonical(merged[0]))}.",
+        )
+    spellings = defaultdict(set)
+    for label in states:
+        spellings[canonical(label).casefold()].add(canonical(label))
+    if alike := [label for same in spellings.values() if len(same) > 1 for label in sorted(same)]:
+        code, outcome = _MERGED if fold_case else _DISTINCT
+        yield Notice(
+            code, f"{subject} has labels that differ only in case: {listing(alike)}. {outcome}"
+        )

@@ -1,0 +1,73 @@
+"""Splitting lines into fields with the standard library: slow, but it knows every line."""
+
+import csv
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from app.datasets.reading.source import LONGEST_ROW
+
+csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_ROW))
+
+SPACES = " "
+GAPS = "  "
+"""Runs of two or more spaces, between cells that may hold single ones."""
+
+_QUOTED = r'(?<!\S)("(?:[^"\n]|"")*+")|'
+_RUNS = {SPACES: re.compile(_QUOTED + r"[ \t]+"), GAPS: re.compile(_QUOTED + r"[ \t]{2,}|\t")}
+_END = "\0"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    lines: list[str]
+    """As written, without line ends. More than one if a quoted cell spans them."""
+    closed: bool
+    """False if the text ended inside quotes."""
+
+
+def separator_of(delimiter: str) -> str:
+    """The character between the fields of `unaligned` text."""
+    return "\t" if delimiter in _RUNS else delimiter
+
+
+def unaligned(text: str, delimiter: str) -> str:
+    """Columns aligned by spaces become tab-separated. Other text stays as it is."""
+    if delimiter not in _RUNS:
+        return text
+    lines = text.split("\n")
+    if delimiter == SPACES and '"' not in text:
+        return "\n".join(["\t".join(line.split()) for line in lines])
+    runs = _RUNS[delimiter]
+    return "\n".join([runs.sub(lambda found: found[1] or "\t", line.strip()) for line in lines])
+
+
+def rows_of(text: str, separator: str, first_line: int) -> Iterator[Row]:
+    """The rows of whole lines of text."""
+    lines = text.split("\n")[:-1]
+    # The extra line is swallowed only by a quote that is still open.
+    ended = (line + "\n" for line in [*lines, _END])
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
+    start = 0
+    for cells in reader:
+        if start == len(lines):
+            return
+        end = reader.line_num
+        yield Row(first_line + start, cells, lines[start:end], end <= len(lines))
+        start = end
+
+
+def extent(cells: list[str]) -> int:
+    """The number of cells up to the last that is not empty."""
+    size = len(cells)
+    while size and not cells[size - 1].strip():
+        size -= 1
+    return size
+
+
+def is_well_quoted(row: Row, separator: str) -> bool:
+    """Whether every quote that opens a cell is closed at the end of that cell."""
+    mark = re.escape(separator)
+    cell = rf' *+(?:"(?:[^"]++|"")*+" *+|(?!")[^{mark}\n]*+)'
+    return bool(re.fullmatch(rf"{cell}(?:{mark}{cell})*+", "\n".join(row.lines)))

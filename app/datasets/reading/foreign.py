@@ -1,0 +1,47 @@
+"""Files that are not read, refused by name so that none is taken for delimited text."""
+
+import re
+from collections.abc import Container
+
+from app.datasets.reading.source import Source
+from engine.errors import InvalidInput
+
+_TEXT_START = rb"(?:\xef\xbb\xbf)?\s*+"
+
+# By the name that each would have as a format: its first bytes, and what users call it.
+_SIGNATURES = {
+    "parquet": (rb"PAR1[\x00-\x08\x15]", "a Parquet file"),
+    "xlsx": (rb"(?s)PK\x03\x04.*xl/(?:workbook|worksheets)", "an Excel workbook (xlsx)"),
+    "zip": (rb"PK\x03\x04|PK\x05\x06", "a zip archive"),
+    "xls": (rb"\xd0\xcf\x11\xe0", "an Excel workbook (xls) or another Office file"),
+    "arrow": (rb"ARROW1\0|FEA1\0", "an Arrow or Feather file"),
+    "sqlite": (rb"SQLite format 3\0", "an SQLite database"),
+    "hdf5": (rb"\x89HDF", "an HDF5 file"),
+    "npy": (rb"\x93NUMPY", "a NumPy array"),
+    "pickle": (rb"\x80[\x02-\x05]", "a Python pickle"),
+    "rds": (rb"RD[AX][23]\n|X\n\0\0\0", "an R data file"),
+    "sav": (rb"\$FL[23]@", "an SPSS file"),
+    "pdf": (rb"%PDF-", "a PDF document"),
+    "image": (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image"),
+    "gzip": (rb"\x1f\x8b", "gzip inside gzip"),
+    "bzip2": (rb"BZh[1-9]1AY&SY", "compressed with bzip2"),
+    "xz": (rb"\xfd7zXZ", "compressed with xz"),
+    "zstd": (rb"\x28\xb5\x2f\xfd", "compressed with Zstandard"),
+    "7z": (rb"7z\xbc\xaf", "a 7-Zip archive"),
+    "tar": (rb"(?s).{257}ustar[\0 ]", "a tar archive"),
+    "arff": (_TEXT_START + rb"(?i:(?:%[^\r\n]*+\s*+)*+@relation\s)", "an ARFF file"),
+    "xml": (_TEXT_START + rb"(?i:<\?xml|<!doctype|<html|<table)", "an HTML or XML document"),
+    "bif": (_TEXT_START + rb"network\s[^\n,;{]*+\s*+\{", "a network (BIF), not a table"),
+}
+
+
+def refuse(source: Source, unless: Container[str]) -> None:
+    for name, (signature, description) in _SIGNATURES.items():
+        if re.match(signature, source.head):
+            if name in unless:
+                return
+            raise InvalidInput(
+                "unsupported_format",
+                f"The file is {description}. Save the table as CSV, JSON records or JSON Lines, "
+                "plain or gzipped, and upload that.",
+            )

@@ -1,0 +1,125 @@
+"""The columns of delimited text: which fields they are, and what they are called."""
+
+from typing import NamedTuple
+
+from app.datasets.reading.fields import Row, extent
+from app.datasets.reading.numbers import is_number
+from app.datasets.reading.source import Source
+from app.datasets.reading.table import check_names, check_width
+from engine.errors import InvalidInput, counted, listing, quoted
+
+_WITHOUT_HEADER = "give `header=false`, and names with `columns` if you have them"
+
+
+class Header(NamedTuple):
+    present: bool
+    names: list[str]
+    fields: list[int]
+    """The position in a line of each named column. Other fields must be empty."""
+    unnamed: set[int]
+
+
+def header_of(sample: list[Row], source: Source) -> Header:
+    given = source.options.columns
+    check_width(extent(sample[0].cells), source)
+    first = [cell.strip() for cell in sample[0].cells]
+    present = _has_header(first, sample, source)
+    rows = [row.cells for row in sample[present:]]
+    if not present:
+        first = [""] * (len(given) if given else len(first))
+    elif _has_row_names(first, sample[1:]):
+        first = ["", *first]
+    if given and (not present or len(given) == len(first)):
+        first = [*given, *first[len(given) :]]
+    fields = [at for at, name in enumerate(first) if name or _is_used(at, rows)]
+    names = [first[at] for at in fields]
+    if given:
+        width = len(names) if present else max(map(extent, rows))
+        if not width <= len(given) <= (width if present else max(map(len, rows))):
+            raise InvalidInput(
+                "wrong_column_count",
+                f"The option `columns` gives {counted(len(given), 'name')}, and the file has "
+                f"{counted(width, 'column')}. Give one name for each.",
+            )
+        names = given if present else names
+    check_width(len(names), source)
+    if dropped := len(first) - len(fields):
+        source.warn(
+            "empty_columns", f"Dropped {counted(dropped, 'column')} with no name and no values."
+        )
+    unnamed = {at for at, name in enumerate(names) if not name} if present else set()
+    names = [name or f"column_{at + 1}" for at, name in enumerate(names)]
+    check_names(
+        names,
+        "Rename them in the file, or give `header=true` and all the names with `columns`. If the "
+        f"first row is data, {_WITHOUT_HEADER}.",
+    )
+    return Header(present, names, fields, unnamed)
+
+
+def _is_used(field: int, rows: list[list[str]]) -> bool:
+    return any(field < len(cells) and cells[field].strip() for cells in rows)
+
+
+def _has_row_names(names: list[str], rows: list[Row]) -> bool:
+    """R and pandas print a row's number in front of it, with no place for it in the header."""
+    if not rows or any(len(row.cells) != len(names) + 1 for row in rows):
+        return False
+    numbered = [row.cells[0] for row in rows]
+    if all(row.lines[0].startswith('"') for row in rows):
+        return len(set(numbered)) == len(rows) > 1 and all(map(str.isdigit, numbered))
+    return "\t" in rows[0].lines[0] and numbered == [str(at) for at in range(len(rows))]
+
+
+def _has_header(first: list[str], sample: list[Row], source: Source) -> bool:
+    options = source.options
+    if options.header is not None:
+        return options.header
+    if options.columns == first[: extent(first)]:
+        return True
+    rows = [row.cells for row in sample[1:]]
+    numeric = [at for at, cell in enumerate(first) if _holds_numbers(at, rows, options.markers)]
+    names_numbers = any(
+        first[at] not in options.markers and not is_number(first[at]) for at in numeric
+    )
+    line = f"Line {sample[0].line:,} ({quoted(sample[0].lines[0])})"
+    if options.columns:
+        if names_numbers:
+            raise InvalidInput(
+                "header_unclear",
+                f"{line} looks like a header, but `columns` is for a file without one. Give "
+                "`header=true` to replace its names, or `header=false` to keep it as a row.",
+            )
+        source.warn(
+            "header_guessed",
+            f"{line} was read as data, because `columns` is given. If it is a header, add "
+            "`header=true`.",
+        )
+        return False
+    if not names_numbers and (cause := _sign_of_data(first, numeric, rows)):
+        raise InvalidInput(
+            "header_unclear",
+            f"{line} looks like data, not a header: {cause}. If the file has no header, "
+            f"{_WITHOUT_HEADER}. If these are the names, give `header=true`.",
+        )
+    return True
+
+
+def _holds_numbers(field: int, rows: list[list[str]], markers: tuple[str, ...]) -> bool:
+    cells = [cells[field].strip() for cells in rows[:20] if field < len(cells)]
+    numbers = [is_number(cell) for cell in cells if cell not in markers]
+    return sum(numbers) > len(numbers) / 2
+
+
+def _sign_of_data(first: list[str], numeric: list[int], rows: list[list[str]]) -> str | None:
+    if numbers := [first[at] for at in numeric if is_number(first[at])]:
+        return f"it has {listing(numbers, 3)} above other numbers"
+    named = [at for at, name in enumerate(first) if name]
+    recurring = [
+        first[at]
+        for at in named
+        if any(at < len(cells) and cells[at].strip() == first[at] for cells in rows)
+    ]
+    if len(recurring) > len(named) / 2:
+        return f"the rows below it also hold {listing(recurring, 3)}"
+    return None

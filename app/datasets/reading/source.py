@@ -1,0 +1,181 @@
+"""The bytes of an upload, decompressed and counted, and its text."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import BinaryIO, NamedTuple, TextIO
+
+import chardet
+import numpy as np
+
+from app.datasets.schemas import UploadOptions
+from app.errors import TooLarge
+from app.settings import Settings
+from engine.errors import InvalidInput, Notice
+
+HEAD_BYTES = 2**20
+BLOCK_CHARACTERS = 2**23
+LONGEST_ROW = 2**24
+
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# A table has too little prose to tell more apart: given the choice, French passes for Czech.
+_CODE_PAGES = ["cp1252", "cp1251"]
+
+
+class Block(NamedTuple):
+    content: bytes
+    """UTF-8."""
+    first_line: int
+    lines: int
+
+
+class Source:
+    def __init__(self, file: BinaryIO, options: UploadOptions, settings: Settings) -> None:
+        self.options = options
+        self.settings = settings
+        self.warnings: list[Notice] = []
+        self._file = file
+        self._limit = settings.max_upload_bytes
+        if file.seek(0, io.SEEK_END) > self._limit:
+            raise _too_large(self._limit)
+        file.seek(0)
+        self.compression = "gzip" if file.read(2) == b"\x1f\x8b" else None
+        if self.compression:
+            self._check_declared_size()
+        self.head = self.open().read(HEAD_BYTES)
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append(Notice(code, message))
+
+    def open(self) -> BinaryIO:
+        """The decompressed bytes from the start. Only the latest stream may be read."""
+        self._file.seek(0)
+        stream = gzip.GzipFile(fileobj=self._file, mode="rb") if self.compression else self._file
+        return io.BufferedReader(_Counted(stream, self._limit))
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.options.encoding:
+            return self.options.encoding
+        found = chardet.detect(
+            self.head,
+            max_bytes=HEAD_BYTES,
+            include_encodings=_UNICODE + _CODE_PAGES,
+            no_match_encoding="utf-8",
+        )
+        name = codecs.lookup(found["encoding"] or "utf-8").name
+        if name in _CODE_PAGES:
+            self.warn(
+                "encoding_guessed",
+                f"The file is not UTF-8 and was read as {name}. If letters look wrong, name its "
+                "encoding with the option `encoding`.",
+            )
+        return "utf-8" if name == "ascii" else name
+
+    @cached_property
+    def opening(self) -> str:
+        """The first text that is not blank, to recognise a format by."""
+        return self.text(2**16).lstrip()
+
+    def text(self, characters: int) -> str:
+        """The start of the file, up to this many characters."""
+        with self._decoded() as text:
+            return self._checked(text.read(characters).removeprefix("\ufeff"), 1)
+
+    def blocks(self, size: int | None = None) -> Iterator[Block]:
+        """Runs of whole lines, each ending in `\\n` whatever the file's line ends are."""
+        line = 1
+        with self._decoded() as text:
+            while block := text.read(size or BLOCK_CHARACTERS):
+                block = block.removeprefix("\ufeff") if line == 1 else block
+                rest = text.readline(LONGEST_ROW)
+                block = self._checked(block + rest, line)
+                if len(rest) == LONGEST_ROW:
+                    line += block.count("\n")
+                    raise InvalidInput(
+                        "row_too_long",
+                        f"Line {line:,} is longer than {LONGEST_ROW:,} characters. Put each row "
+                        "on a line of its own.",
+                    )
+                content = (block if block.endswith("\n") else block + "\n").encode()
+                lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+                yield Block(content, line, lines)
+                line += lines
+
+    @contextmanager
+    def _decoded(self) -> Iterator[TextIO]:
+        try:
+            yield io.TextIOWrapper(self.open(), self.encoding, errors="surrogateescape")
+        except UnicodeError:
+            raise self._undecodable("The file") from None
+
+    def _checked(self, block: str, line: int) -> str:
+        if (at := block.find("\0")) >= 0:
+            line += block.count("\n", 0, at)
+            raise InvalidInput(
+                "not_text",
+                f"Line {line:,} holds a NUL character, so this is not text in {self.encoding}. "
+                "Upload a table as CSV or JSON, or name its encoding with the option `encoding`.",
+            )
+        try:
+            if not block.isascii():
+                block.encode()
+        except UnicodeEncodeError as error:
+            line += block.count("\n", 0, error.start)
+            raise self._undecodable(f"Line {line:,}") from None
+        return block
+
+    def _undecodable(self, where: str) -> InvalidInput:
+        return InvalidInput(
+            "wrong_encoding",
+            f"{where} is not valid {self.encoding}. Name the file's encoding with the option "
+            "`encoding` (cp1252 is usual on Windows), or save it as UTF-8.",
+        )
+
+    def _check_declared_size(self) -> None:
+        """gzip ends with its decoded size modulo 2³², which spares parsing up to the limit."""
+        packed = self._file.seek(0, io.SEEK_END)
+        self._file.seek(max(packed - 4, 0))
+        declared = int.from_bytes(self._file.read(4), "little")
+        # In a file that was cut short these bytes are noise, so only decoding can refuse it.
+        if self._limit < declared <= packed * 1032:
+            stream = self.open()
+            while stream.read(BLOCK_CHARACTERS):
+                pass
+
+
+class _Counted(io.RawIOBase):
+    def __init__(self, stream: BinaryIO | gzip.GzipFile, limit: int) -> None:
+        self._stream = stream
+        self._limit = limit
+        self._count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        try:
+            content = self._stream.read(len(buffer))
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise InvalidInput(
+                "damaged_gzip",
+                "The gzip data is damaged or cut short. Upload it again; with curl, use "
+                "--data-binary, because -d changes the bytes.",
+            ) from None
+        self._count += len(content)
+        if self._count > self._limit:
+            raise _too_large(self._limit)
+        buffer[: len(content)] = content
+        return len(content)
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(
+        "upload_too_large",
+        f"The file holds more than {limit:,} bytes, uncompressed. Upload fewer rows, or raise "
+        "DAGFIT_MAX_UPLOAD_BYTES.",
+    )
