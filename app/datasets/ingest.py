@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 
 from app.datasets import partitions
@@ -23,7 +22,7 @@ from engine.errors import InvalidInput, Notice, counted, listing
 
 PARTITION_ROWS = 131_072
 PARTITION_CELLS = 5_000_000
-_PARTITION_BYTES = 2**28
+_PARTITION_BYTES = 160 * 2**20
 _REMEMBERED_LABELS = 1_000_000
 _WARNINGS_PER_CODE = 10
 
@@ -46,11 +45,13 @@ def ingest(
     table = FORMATS[format].read(source)
     width = len(table.names)
     marks = Marks(table)
-    tallies = [Tally(min(settings.max_states, _REMEMBERED_LABELS // width)) for _ in table.names]
+    # Several labels may name one state, so more are remembered than may be states.
+    most_labels = max(min(2 * settings.max_states, _REMEMBERED_LABELS // width), 100)
+    tallies = [Tally(most_labels) for _ in table.names]
     written = 0
     size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
-    for columns in _cut(table.batches, size):
-        write(_serialised(tidied(columns, options.markers, marks), tallies))
+    for held in _cut(table.batches, size):
+        write(_serialised(tidied(held, options.markers, marks), tallies))
         written += 1
     if not written:
         raise InvalidInput(
@@ -76,55 +77,48 @@ def ingest(
         fold_case=options.fold_case,
         **table.read,
     )
-    warnings = [*source.warnings, *_guesses(table, marks)]
+    warnings = [*source.warnings, *_guesses(table, marks, tallies)]
     warnings += [notice for _, notices in profiles for notice in notices]
     columns = [column for column, _ in profiles]
     return Ingested(tallies[0].rows, columns, read, _bounded(warnings), written)
 
 
-def _cut(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """Partitions of `size` rows. Only cells of very long text end one sooner, to bound memory."""
+def _cut(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:
+    """Partitions of `size` rows. Only cells of long text end one sooner, to bound memory."""
     held: list[Batch] = []
     rows = weight = 0
     for batch in batches:
-        while left := len(batch[0]):
-            taken = min(left, size - rows)
-            held.append(batch if taken == left else [column[:taken] for column in batch])
-            rows += taken
-            weight += sum(column.get_total_buffer_size() for column in batch)
+        while batch.num_rows:
+            held.append(batch.slice(0, size - rows))
+            batch = batch.slice(held[-1].num_rows)
+            rows += held[-1].num_rows
+            weight += held[-1].nbytes
             if rows == size or weight > _PARTITION_BYTES:
-                yield _joined(held)
-                rows = weight = 0
-            if taken == left:
-                break
-            batch = [column[taken:] for column in batch]
+                yield held
+                held, rows, weight = [], 0, 0
     if held:
-        yield _joined(held)
-
-
-def _joined(held: list[Batch]) -> Batch:
-    """Each column with just the labels that occur, in order of appearance. Empties `held`."""
-    pieces = list(zip(*held, strict=True))
-    held.clear()
-    columns = []
-    while pieces:
-        column = pa.concat_arrays(pieces.pop())
-        used = column.indices.dictionary_encode()
-        labels = column.dictionary.take(used.dictionary)
-        columns.append(pa.DictionaryArray.from_arrays(used.indices, labels, safe=False))
-    return columns[::-1]
+        yield held
 
 
 def _serialised(columns: list[Cells], tallies: list[Tally]) -> pa.Buffer:
+    labels: list[pa.DictionaryArray] = []
     numbers: list[Floats | None] = []
     for cells, tally in zip(columns, tallies, strict=True):
         tally.add(cells)
+        labels.append(partitions.coded(cells.indices, cells.labels))
         text = tally.words and not tally.numbers
-        numbers.append(None if text else np.take(cells.values, cells.column.indices.to_numpy()))
-    return partitions.serialise([cells.column for cells in columns], numbers)
+        numbers.append(None if text else cells.values.take(cells.indices))
+    return partitions.serialise(labels, numbers)
 
 
-def _guesses(table: Table, marks: Marks) -> Iterator[Notice]:
+def _guesses(table: Table, marks: Marks, tallies: list[Tally]) -> Iterator[Notice]:
+    own = zip(table.names, tallies, strict=True)
+    if len(tallies) > 1 and all(name in (t.labels or t.first_words) for name, t in own):
+        yield Notice(
+            "repeated_header",
+            "Every column holds its own name as a value. If the header is repeated among the "
+            "rows, as it is in files that were joined, remove the repeats.",
+        )
     if table.unnamed:
         names = listing([table.names[at] for at in sorted(table.unnamed)])
         yield Notice("unnamed_columns", f"Columns without a name were named {names}.")

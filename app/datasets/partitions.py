@@ -18,24 +18,37 @@ from engine.arrays import Column, Floats
 FORMAT = 1
 
 
-def serialise(
-    labels: Sequence[pa.DictionaryArray], numbers: Sequence[Floats | None]
-) -> pa.Buffer:
+def serialise(labels: Sequence[pa.DictionaryArray], numbers: Sequence[Floats | None]) -> pa.Buffer:
     """One partition. Every label in a dictionary must occur in the partition's rows."""
     columns = {f"labels/{at}": _narrowed(column) for at, column in enumerate(labels)}
     columns |= {f"numbers/{at}": pa.array(n) for at, n in enumerate(numbers) if n is not None}
     batch = pa.record_batch(columns, metadata={"dagfit_format": str(FORMAT)})
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return sink.getvalue()
+    # Measured first, because a growing buffer would need up to three times the memory.
+    _write(batch, size := pa.MockOutputStream())
+    content = pa.allocate_buffer(size.size())
+    _write(batch, pa.FixedSizeBufferWriter(content))
+    return content
+
+
+def coded(indices: Column, labels: pa.StringArray) -> pa.DictionaryArray:
+    """A column whose indices have the narrowest integer type."""
+    narrow = indices.astype(_index_type(len(labels)), copy=False)
+    return pa.DictionaryArray.from_arrays(pa.array(narrow), labels, safe=False)
+
+
+def _index_type(labels: int) -> str:
+    return "int8" if labels < 2**7 else "int16" if labels < 2**15 else "int32"
 
 
 def _narrowed(column: pa.DictionaryArray) -> pa.DictionaryArray:
-    size = len(column.dictionary)
-    kind = pa.int8() if size < 2**7 else pa.int16() if size < 2**15 else pa.int32()
-    indices = column.indices.cast(kind, safe=False)
-    return pa.DictionaryArray.from_arrays(indices, column.dictionary, safe=False)
+    if column.type.bit_width == 8:
+        return column
+    return coded(column.indices.to_numpy(), column.dictionary)
+
+
+def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
+    with pa.ipc.new_file(sink, batch.schema) as writer:
+        writer.write_batch(batch)
 
 
 class Partition:

@@ -1,6 +1,7 @@
 """A guess at each column's kind, and warnings about its values."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -36,7 +37,7 @@ _DISTINCT = "case_variants", "They stay distinct; `fold_case=true` merges them."
 def profile(
     name: str, tally: Tally, *, unnamed: bool, fold_case: bool, max_states: int
 ) -> tuple[Column, list[Notice]]:
-    named = states_by_label(tally.labels or (), (), fold_case)
+    named = states_by_label(sorted(tally.labels or ()), (), fold_case)
     states = None if tally.labels is None else set(named.values())
     holds = _holds(tally)
     if holds == "text":
@@ -45,7 +46,7 @@ def profile(
         reason = _why_not_numbers(name, tally, unnamed)
     missing = tally.missing + (tally.words if holds == "numbers" else 0)
     reason = _why_too_little(tally, holds, states, tally.rows - missing) or reason
-    if not reason and holds == "few_integers" and len(named) > max_states:
+    if not reason and holds == "few_integers" and len(states or ()) > max_states:
         reason = f"more than {max_states:,} states"
     column = Column(name=name, kind="ignored", reason=reason, missing=missing, holds=holds)
     if not reason:
@@ -62,12 +63,18 @@ def _holds(tally: Tally) -> Holds:
         return "text"
     if not tally.words:
         return "numbers" if many or not tally.whole else "few_integers"
+    if tally.numbers and not tally.whole and all(map(_is_gap, tally.first_words)):
+        return "numbers"
     # Sizes such as 0.5, 1 and `more` are states: measurements seldom repeat.
     measured = many or (not tally.whole and len(tally.first_values) > tally.numbers / 2)
     few_words = tally.words <= tally.present / 10 or (
         len(tally.first_words) <= 3 and tally.numbers > min(tally.words, 2 * FEW_INTEGERS)
     )
     return "numbers" if tally.first_values and measured and few_words else "text"
+
+
+def _is_gap(word: str) -> bool:
+    return word.casefold() in _MISSING_WORDS or word.casefold().lstrip("+-") in ("inf", "infinity")
 
 
 def _why_too_little(tally: Tally, holds: Holds, states: set[str] | None, cells: int) -> str | None:
@@ -153,6 +160,15 @@ def _warnings(
             "possible_missing_marker",
             f"{subject} has the state {listing(suspects)}. If that means a missing value, list "
             "it in the option `missing`.",
+        )
+    elif 0 < tally.words <= min(tally.numbers / 5, 3):
+        yield Notice("stray_states", f"{subject} holds numbers, and also as states {cells}.")
+    composed = {label: unicodedata.normalize("NFC", label) for label in states}
+    if twins := [label for label in states if label != composed[label] in states]:
+        yield Notice(
+            "accent_variants",
+            f"{subject} has {listing(twins)} with accents both as letters and as separate marks. "
+            "They look alike but stay distinct.",
         )
     if merged := [label for label in states if label != canonical(label) in states]:
         yield Notice(

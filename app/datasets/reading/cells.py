@@ -5,6 +5,7 @@ costs more than the few labels of a typical column do.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,32 +21,47 @@ from app.datasets.reading.numbers import (
     in_point_spelling,
     values_of,
 )
+from app.datasets.reading.table import Batch
 from app.datasets.schemas import Mark
 from app.datasets.states import marked_numbers
 from engine.arrays import Column, Flags, Floats, Ints
+from engine.threads import ordered_map
 
-_LABELS_PER_GROUP = 2**17
+_CELLS_PER_GROUP = 2**18
 _MARKS: tuple[Mark | None, ...] = (None, ".", ",")
 _IS_NUMBER = np.array([np.isin(list(Form), NUMBER_FORMS[mark]) for mark in _MARKS])
 
 
-class Cells(NamedTuple):
-    """One column of one partition. The arrays have an entry for each distinct label."""
+class Totals(NamedTuple):
+    """Of the cells of one column in one partition."""
 
-    column: pa.DictionaryArray
-    counts: Ints
+    missing: int
+    numbers: int
+    codes: int
+    """Numbers with a leading zero."""
+    fractions: int
+    low: float
+    high: float
+
+
+class Cells(NamedTuple):
+    """One column of one partition."""
+
+    labels: pa.StringArray
+    """Distinct, in order of appearance. The next two arrays have an entry for each."""
     values: Floats
     """NaN unless the label is a number."""
     missing: Flags
-    codes: Flags
-    """Digits with a leading zero."""
+    indices: Column
+    """(rows,): each cell's position in `labels`."""
+    totals: Totals
     thousands: tuple[str, str] | None
     """A label that lost its thousands separators, before and after."""
 
 
-def tidied(columns: list[pa.DictionaryArray], markers: Sequence[str], marks: Marks) -> list[Cells]:
-    """Empties `columns`, so that their memory is freed on the way."""
-    groups = [_Group(group, markers) for group in _grouped(columns)]
+def tidied(held: list[Batch], markers: Sequence[str], marks: Marks) -> list[Cells]:
+    """Empties `held`, so that the cells as written are freed on the way."""
+    groups = list(ordered_map(lambda columns: _Group(columns, markers), _grouped(held)))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
 
     def example(column: int, form: Form) -> str:
@@ -54,36 +70,35 @@ def tidied(columns: list[pa.DictionaryArray], markers: Sequence[str], marks: Mar
         return group.labels[start + np.argmax(group.forms[start:] == form)].as_py()
 
     marks.settle(np.concatenate([group.cells_by_form() for group in groups]), example)
-    cells: list[Cells] = []
-    for group in groups:
-        cells += group.cells(marks.by_column[len(cells) : len(cells) + len(group.indices)])
-    return cells
+    settled = iter(marks.by_column)
+    work = [(group, list(islice(settled, len(group.indices)))) for group in groups]
+    return list(chain.from_iterable(ordered_map(lambda job: list(job[0].cells(job[1])), work)))
 
 
-def _grouped(columns: list[pa.DictionaryArray]) -> Iterator[list[pa.DictionaryArray]]:
-    columns.reverse()
+def _grouped(held: list[Batch]) -> Iterator[list[pa.ChunkedArray]]:
+    columns = pa.concat_tables(held).columns
+    held.clear()
+    size = max(_CELLS_PER_GROUP // len(columns[0]), 1)
     while columns:
-        group, size = [], 0
-        while columns and size < _LABELS_PER_GROUP:
-            group.append(columns.pop())
-            size += len(group[-1].dictionary)
-        yield group
+        yield columns[:size]
+        del columns[:size]
 
 
 class _Group:
     """Neighbouring columns, with their labels end to end."""
 
-    def __init__(self, columns: list[pa.DictionaryArray], markers: Sequence[str]) -> None:
+    def __init__(self, written_cells: list[pa.ChunkedArray], markers: Sequence[str]) -> None:
+        columns = [column.combine_chunks().dictionary_encode() for column in written_cells]
         dictionaries = [column.dictionary for column in columns]
         written = pa.concat_arrays(dictionaries)
-        self.indices = [column.indices for column in columns]
+        self.indices = [column.indices.to_numpy() for column in columns]
         self.labels = pc.utf8_trim_whitespace(written)
         self.starts = np.cumsum([0, *map(len, dictionaries)])
         self.forms, self._plain = forms_of(self.labels)
         self.forms[flags(pc.is_in(self.labels, pa.array(markers)))] = Form.MISSING
         self._markers = markers
         self._changed = flags(pc.not_equal(self.labels, written))
-        self._counts = np.concatenate([_counts(indices) for indices in self.indices])
+        self._counts = np.concatenate([np.bincount(indices) for indices in self.indices])
 
     def cells_by_form(self) -> Floats:
         slots = self._spread(np.arange(len(self.indices))) * len(Form) + self.forms
@@ -99,10 +114,10 @@ class _Group:
         missing = self.forms == Form.MISSING
         missing |= np.isin(values, list(marked_numbers(tuple(self._markers)))) & ~codes
         values[missing] = np.nan
-        changed = np.logical_or.reduceat(self._changed, self.starts[:-1])
-        for at, indices in enumerate(self.indices):
-            start, end = self.starts[at : at + 2].tolist()
-            own, counts = labels[start:end], self._counts[start:end]
+        changed = np.logical_or.reduceat(self._changed, self.starts[:-1]).tolist()
+        totals = self._totals(values, missing, codes)
+        for at, (start, end) in enumerate(pairwise(self.starts.tolist())):
+            own, indices = labels[start:end], self.indices[at]
             kept: slice | Ints = slice(start, end)
             thousands = None
             if changed[at]:
@@ -111,11 +126,17 @@ class _Group:
                     thousands = self.labels[first].as_py(), labels[first].as_py()
                 merged = own.dictionary_encode()
                 if len(merged.dictionary) < len(own):
-                    own, indices = merged.dictionary, merged.indices.take(indices)
-                    counts = _counts(indices)
-                    kept = start + np.unique(merged.indices.to_numpy(), return_index=True)[1]
-            column = pa.DictionaryArray.from_arrays(indices, own, safe=False)
-            yield Cells(column, counts, values[kept], missing[kept], codes[kept], thousands)
+                    moved = merged.indices.to_numpy()
+                    own, indices = merged.dictionary, moved[indices]
+                    kept = start + np.unique(moved, return_index=True)[1]
+            yield Cells(own, values[kept], missing[kept], indices, totals[at], thousands)
+
+    def _totals(self, values: Floats, missing: Flags, codes: Flags) -> list[Totals]:
+        starts, numeric = self.starts[:-1], ~np.isnan(values)
+        kinds = missing, numeric, numeric & codes, numeric & (values != np.rint(values))
+        totals = [np.add.reduceat(self._counts * kind, starts) for kind in kinds]
+        totals += [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
+        return list(map(Totals, *(total.tolist() for total in totals)))
 
     def _respelt(self, numeric: Flags, comma: Flags) -> tuple[pa.StringArray, Flags]:
         """The labels with every number in its plain spelling, and which lost separators."""
@@ -134,7 +155,3 @@ class _Group:
 
     def _spread(self, by_column: Column) -> Column:
         return np.repeat(by_column, np.diff(self.starts))
-
-
-def _counts(indices: pa.Int32Array) -> Ints:
-    return np.bincount(indices.to_numpy())

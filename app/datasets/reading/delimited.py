@@ -1,9 +1,10 @@
 """Delimited text.
 
-Arrow parses each block of lines straight into codes. It cannot say which line a row came from,
+Arrow parses blocks of lines on threads. It cannot say which line a row came from,
 nor pad a short one, so a block that is not one full row to a line is parsed again, slowly.
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,19 +22,22 @@ from app.datasets.reading.fields import (
 )
 from app.datasets.reading.header import Header, header_of
 from app.datasets.reading.layout import Layout, layout_of
-from app.datasets.reading.source import LONGEST_ROW, Block, Source
+from app.datasets.reading.source import BLOCK_CHARACTERS, LONGEST_ROW, Block, Source
 from app.datasets.reading.table import (
     CELLS_PER_BATCH,
-    LABELS,
     Batch,
     Lines,
     Table,
     batch_of,
     check_filled,
+    positions,
     warn_of_blank_lines,
 )
-from engine.arrays import Flags
 from engine.errors import InvalidInput, counted, quoted
+from engine.threads import ordered_map
+
+_RULE = re.compile(r"[-=+:|,;\s]+")
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 
 
 def recognises(source: Source) -> bool:
@@ -69,17 +73,30 @@ class _Body:
         self._unused = sorted(set(range(self._width)) - set(self.header.fields))
         self._given = self._cells = 0
         self._unfinished: Row | None = None
+        if self.header.present and len(layout.sample) > 1:
+            self._skip_rule(layout.sample[1])
 
     def batches(self) -> Iterator[Batch]:
-        for block in self._blocks():
-            batches = None if self._unfinished else self._parsed_fast(block)
-            yield from self._parsed_slowly(block) if batches is None else batches
+        last = ""
+        for block, table in ordered_map(lambda b: (b, self._parsed_fast(b)), self._blocks()):
+            slow = table is None or self._unfinished
+            for batch in self._parsed_slowly(block) if slow else [self._filled(table, block)]:
+                last = batch.column(0)[-1].as_py().strip() if batch.num_rows else last
+                yield batch
         if self._unfinished:
             raise _open_quote(self._unfinished)
-        self._warn()
+        self._warn(last)
+
+    def _skip_rule(self, row: Row) -> None:
+        """Markdown and database consoles underline the header."""
+        if row.line == self._start and "---" in row.lines[0] and _RULE.fullmatch(row.lines[0]):
+            self._start += 1
+            self._source.warn("rule_skipped", f"Skipped the dashes on line {row.line:,}.")
 
     def _blocks(self) -> Iterator[Block]:
-        for content, line, lines in self._source.blocks():
+        # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
+        size = BLOCK_CHARACTERS * min(1 + self._width // 2500, 4)
+        for content, line, lines in self._source.blocks(size):
             above = max(self._start - line, 0)
             if above < lines:
                 content = content.split(b"\n", above)[-1]
@@ -87,44 +104,48 @@ class _Body:
                     content = unaligned(content.decode(), self._delimiter).encode()
                 yield Block(content, line + above, lines - above)
 
-    def _parsed_fast(self, block: Block) -> list[Batch] | None:
+    def _parsed_fast(self, block: Block) -> Batch | None:
+        """None unless each line is one row that fits."""
         content = block.content
         first = content[: content.index(b"\n") + 1].decode()
         width = max(len(next(rows_of(first, self._separator, 1)).cells), self._width)
         # Arrow would fill a flood of blank lines with cells.
         if block.lines * width > 2 * len(content) or width > 2 * self._source.settings.max_columns:
             return None
-        names = [str(at) for at in range(width)]
+        if _has_quote_after_space(content, self._separator):
+            return None
+        names = positions(width)
+        size = max(2**19, width * 2**12, 4 * len(first))
         try:
             table = csv.read_csv(
                 pa.py_buffer(content),
-                csv.ReadOptions(column_names=names, block_size=max(2**21, width * 2**13)),
+                csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
                 csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
-                csv.ConvertOptions(column_types=dict.fromkeys(names, LABELS), check_utf8=False),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
             )
         except pa.ArrowInvalid:
             return None
-        parts = [batch.columns for batch in table.to_batches()]
-        if table.num_rows != block.lines or (b'"' in content and any(map(_has_odd_quotes, parts))):
+        if table.num_rows != block.lines or table.column(width - 1)[-1].as_py().endswith("\n"):
             return None
+        if width == len(self.header.fields):
+            return table
         others = [*self._unused, *range(self._width, width)]
-        if not all(_are_empty(part[at]).all() for part in parts for at in others):
+        if not all(pc.all(_are_empty(table.column(at))).as_py() for at in others):
             return None
-        batches, line = [], block.first_line
-        for part in parts:
-            batches.append(self._without_blanks([part[at] for at in self.header.fields], line))
-            line += len(part[0])
-        return batches
+        return table.select(self.header.fields).rename_columns(names[: len(self.header.fields)])
 
-    def _without_blanks(self, batch: Batch, first_line: int) -> Batch:
-        blank = _are_empty(batch[0])
-        for column in batch[1:]:
-            if not blank.any():
-                return batch
-            blank &= _are_empty(column)
-        self._blank.add((first_line + np.flatnonzero(blank)).tolist())
-        kept = pa.array(~blank)
-        return [column.filter(kept) for column in batch] if blank.any() else batch
+    def _filled(self, batch: Batch, block: Block) -> Batch:
+        """The rows that are not blank."""
+        blank = np.flatnonzero(_are_empty(batch.column(0)).to_numpy())
+        for at in range(1, batch.num_columns):
+            if len(blank):
+                blank = blank[_are_empty(batch.column(at).take(blank)).to_numpy()]
+        if not len(blank):
+            return batch
+        self._blank.add((block.first_line + blank).tolist())
+        return batch.take(np.delete(np.arange(batch.num_rows), blank))
 
     def _parsed_slowly(self, block: Block) -> Iterator[Batch]:
         text, line = block.content.decode(), block.first_line
@@ -187,8 +208,14 @@ class _Body:
             f"{self._delimiter[0]!r}, give `delimiter`; if the table starts lower, `skip_rows`.",
         )
 
-    def _warn(self) -> None:
+    def _warn(self, last_row_start: str) -> None:
         warn_of_blank_lines(self._blank, self._source)
+        if _TOTAL.fullmatch(last_row_start):
+            self._source.warn(
+                "total_row",
+                f"The last row starts with {quoted(last_row_start)} and was kept. If it sums up "
+                "the others, remove it from the file.",
+            )
         if self._short.count:
             self._source.warn(
                 "short_rows",
@@ -203,17 +230,16 @@ class _Body:
             )
 
 
-def _has_odd_quotes(batch: Batch) -> bool:
-    """A quote left open at the end of a block, or one after a space, which Arrow takes for text."""
-    labels = pa.chunked_array([column.dictionary for column in batch])
-    spaced = labels.filter(pc.starts_with(labels, " "))
-    found = pc.ends_with(labels, "\n"), pc.starts_with(pc.ascii_ltrim(spaced, " "), '"')
-    return any(pc.any(flags).as_py() for flags in found)
+def _has_quote_after_space(content: bytes, separator: str) -> bool:
+    """Arrow takes such a quote for text."""
+    if b'"' not in content or b" " not in content:
+        return False
+    pattern = rf'(?:^|[\n\x{ord(separator):02x}]) +"'
+    return pc.match_substring_regex(pa.scalar(content), pattern).as_py()
 
 
-def _are_empty(column: pa.DictionaryArray) -> Flags:
-    empty = pc.equal(pc.utf8_trim_whitespace(column.dictionary), "").to_numpy(zero_copy_only=False)
-    return empty[column.indices.to_numpy()] if empty.any() else np.zeros(len(column), bool)
+def _are_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(column), "")
 
 
 def _open_quote(row: Row) -> InvalidInput:

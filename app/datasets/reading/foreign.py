@@ -31,6 +31,8 @@ _SIGNATURES = {
     "tar": (rb"(?s).{257}ustar[\0 ]", "a tar archive"),
     "arff": (_TEXT_START + rb"(?i:(?:%[^\r\n]*+\s*+)*+@relation\s)", "an ARFF file"),
     "xml": (_TEXT_START + rb"(?i:<\?xml|<!doctype|<html|<table)", "an HTML or XML document"),
+    "markdown": (_TEXT_START + rb"```", "wrapped in a Markdown code fence (```)"),
+    "jsonc": (_TEXT_START + rb'(?:(?://|#)[^\r\n]*+\s*+)++\[?\s*+\{\s*+"', "JSON with comments"),
     "bif": (_TEXT_START + rb"network\s[^\n,;{]*+\s*+\{", "a network (BIF), not a table"),
 }
 

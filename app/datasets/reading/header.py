@@ -32,6 +32,8 @@ def header_of(sample: list[Row], source: Source) -> Header:
     if given and (not present or len(given) == len(first)):
         first = [*given, *first[len(given) :]]
     fields = [at for at, name in enumerate(first) if name or _is_used(at, rows)]
+    if not present:
+        fields = list(range(fields[-1] + 1))
     names = [first[at] for at in fields]
     if given:
         width = len(names) if present else max(map(extent, rows))
@@ -77,10 +79,10 @@ def _has_header(first: list[str], sample: list[Row], source: Source) -> bool:
         return options.header
     if options.columns == first[: extent(first)]:
         return True
-    rows = [row.cells for row in sample[1:]]
-    numeric = [at for at, cell in enumerate(first) if _holds_numbers(at, rows, options.markers)]
+    rows = [row.cells for row in sample[1:200]]
+    words = [at for at, cell in enumerate(first) if cell not in options.markers]
     names_numbers = any(
-        first[at] not in options.markers and not is_number(first[at]) for at in numeric
+        _holds_numbers(at, rows, options.markers) for at in words if not is_number(first[at])
     )
     line = f"Line {sample[0].line:,} ({quoted(sample[0].lines[0])})"
     if options.columns:
@@ -96,7 +98,7 @@ def _has_header(first: list[str], sample: list[Row], source: Source) -> bool:
             "`header=true`.",
         )
         return False
-    if not names_numbers and (cause := _sign_of_data(first, numeric, rows)):
+    if not names_numbers and (cause := _sign_of_data(first, rows, options.markers)):
         raise InvalidInput(
             "header_unclear",
             f"{line} looks like data, not a header: {cause}. If the file has no header, "
@@ -111,8 +113,11 @@ def _holds_numbers(field: int, rows: list[list[str]], markers: tuple[str, ...]) 
     return sum(numbers) > len(numbers) / 2
 
 
-def _sign_of_data(first: list[str], numeric: list[int], rows: list[list[str]]) -> str | None:
-    if numbers := [first[at] for at in numeric if is_number(first[at])]:
+def _sign_of_data(first: list[str], rows: list[list[str]], markers: tuple[str, ...]) -> str | None:
+    numbers = [
+        c for at, c in enumerate(first) if is_number(c) and _holds_numbers(at, rows, markers)
+    ]
+    if numbers:
         return f"it has {listing(numbers, 3)} above other numbers"
     named = [at for at, name in enumerate(first) if name]
     recurring = [

@@ -79,7 +79,7 @@ def _sniffed(text: str, source: Source) -> str:
     lines = [line for line in text.split("\n", _SAMPLE_ROWS)[:-1] if line.strip()]
     text = "\n".join(lines) + "\n"
     fits = {mark: _fit(_rows(text, mark)) for mark in _DELIMITERS if mark in text}
-    best = max(fits, key=fits.__getitem__, default=",")
+    best = max((mark for mark in fits if fits[mark][0]), key=fits.__getitem__, default=",")
     fit = fits.get(best, (0, 0))[0]
     if best == "," and source.options.header is not False and _is_number_column(lines):
         return ";"

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple, TextIO, cast
 
 import chardet
 import numpy as np
@@ -18,12 +18,12 @@ from app.settings import Settings
 from engine.errors import InvalidInput, Notice
 
 HEAD_BYTES = 2**20
-BLOCK_CHARACTERS = 2**23
+BLOCK_CHARACTERS = 2**22
 LONGEST_ROW = 2**24
 
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# A table has too little prose to tell more apart: given the choice, French passes for Czech.
-_CODE_PAGES = ["cp1252", "cp1251"]
+# A table has too little prose to tell code pages apart: French would pass for Russian.
+_CODE_PAGE = "cp1252"
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 class Block(NamedTuple):
@@ -55,7 +55,7 @@ class Source:
         """The decompressed bytes from the start. Only the latest stream may be read."""
         self._file.seek(0)
         stream = gzip.GzipFile(fileobj=self._file, mode="rb") if self.compression else self._file
-        return io.BufferedReader(_Counted(stream, self._limit))
+        return cast(BinaryIO, _Counted(stream, self._limit))
 
     @cached_property
     def encoding(self) -> str:
@@ -64,11 +64,11 @@ class Source:
         found = chardet.detect(
             self.head,
             max_bytes=HEAD_BYTES,
-            include_encodings=_UNICODE + _CODE_PAGES,
+            include_encodings=[*_ENCODINGS, _CODE_PAGE],
             no_match_encoding="utf-8",
         )
         name = codecs.lookup(found["encoding"] or "utf-8").name
-        if name in _CODE_PAGES:
+        if name == _CODE_PAGE:
             self.warn(
                 "encoding_guessed",
                 f"The file is not UTF-8 and was read as {name}. If letters look wrong, name its "
@@ -148,7 +148,7 @@ class Source:
                 pass
 
 
-class _Counted(io.RawIOBase):
+class _Counted(io.BufferedIOBase):
     def __init__(self, stream: BinaryIO | gzip.GzipFile, limit: int) -> None:
         self._stream = stream
         self._limit = limit
@@ -157,9 +157,9 @@ class _Counted(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+    def read(self, size: int | None = -1) -> bytes:
         try:
-            content = self._stream.read(len(buffer))
+            content = self._stream.read(self._limit + 1 if size is None or size < 0 else size)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InvalidInput(
                 "damaged_gzip",
@@ -169,8 +169,9 @@ class _Counted(io.RawIOBase):
         self._count += len(content)
         if self._count > self._limit:
             raise _too_large(self._limit)
-        buffer[: len(content)] = content
-        return len(content)
+        return content
+
+    read1 = read
 
 
 def _too_large(limit: int) -> TooLarge:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -11,12 +11,11 @@ from app.datasets.reading.source import Source
 from app.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, listing
 
-LABELS = pa.dictionary(pa.int32(), pa.string())
 CELLS_PER_BATCH = 2**19
 """For readers that hold their cells as Python objects on the way."""
 
-Batch = list[pa.Array]
-"""Some rows, as one `LABELS` array for each column, without nulls. Labels may be untrimmed."""
+Batch: TypeAlias = pa.Table
+"""Some rows as untrimmed strings, without nulls. Its columns are named by position, from 0."""
 
 _LONGEST_NAME = 1000
 _LINES_SHOWN = 10
@@ -35,7 +34,12 @@ class Table:
 
 
 def batch_of(rows: Sequence[Sequence[str]]) -> Batch:
-    return [pa.array(cells, pa.string()).dictionary_encode() for cells in zip(*rows, strict=True)]
+    columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+    return pa.table(columns, names=positions(len(columns)))
+
+
+def positions(width: int) -> list[str]:
+    return [str(at) for at in range(width)]
 
 
 def check_width(columns: int, source: Source) -> None:

@@ -1,23 +1,19 @@
 """What is remembered about a column while its partitions go by, in bounded memory."""
 
-from collections import Counter
-
 import numpy as np
 
 from app.datasets.reading.cells import Cells
-from engine.arrays import Flags
 
 _EXAMPLES = 5
 _SAMPLE = 30
 _MOST_NUMBER_LABELS = 200
-_MOST_LABEL_BYTES = 2**22
 
 
 class Tally:
     def __init__(self, most_labels: int) -> None:
         self.rows = self.missing = self.numbers = self.codes = 0
-        self.labels: Counter[str] | None = Counter()
-        """Cells by label, without the missing ones. None once there are too many to be states."""
+        self.labels: set[str] | None = set()
+        """Without the missing markers. None once there are too many to be states."""
         self.first_values: set[float] = set()
         """Enough distinct numbers to tell a few from many."""
         self.first_words: dict[str, None] = {}
@@ -29,6 +25,7 @@ class Tally:
         """The sum, over partitions, of their distinct labels."""
         self.thousands: tuple[str, str] | None = None
         self._most_labels = most_labels
+        self._characters = 0
 
     @property
     def present(self) -> int:
@@ -39,44 +36,43 @@ class Tally:
         return self.present - self.numbers
 
     def add(self, cells: Cells) -> None:
-        numeric = ~np.isnan(cells.values)
-        words = ~(numeric | cells.missing)
-        values = cells.values[numeric]
-        if len(values):
-            self.numbers += int(cells.counts[numeric].sum())
-            self.codes += int(cells.counts[cells.codes & numeric].sum())
-            self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
-            self.whole = self.whole and bool((values == np.rint(values)).all())
+        totals, rows = cells.totals, len(cells.indices)
+        if totals.numbers:
+            self.numbers += totals.numbers
+            self.codes += totals.codes
+            self.low, self.high = min(self.low, totals.low), max(self.high, totals.high)
+            self.whole = self.whole and not totals.fractions
             if len(self.first_values) < _SAMPLE:
-                self.first_values.update(values[: 4 * _SAMPLE].tolist())
-        if len(self.first_words) < _SAMPLE and words.any():
-            self._note_words(cells, words)
-        self.missing += int(cells.counts[cells.missing].sum())
-        self.rows += len(cells.column)
+                self.first_values.update(cells.values[~np.isnan(cells.values)][:_SAMPLE].tolist())
+        if totals.missing + totals.numbers < rows and len(self.first_words) < _SAMPLE:
+            self._note_words(cells)
+        self.missing += totals.missing
+        self.rows += rows
         self.distinct += len(cells.missing) - int(np.count_nonzero(cells.missing))
         self.thousands = self.thousands or cells.thousands
-        self._count_labels(cells, len(values))
+        self._count_labels(cells)
 
-    def _note_words(self, cells: Cells, words: Flags) -> None:
-        labels = cells.column.dictionary
-        positions = np.flatnonzero(words)[:_SAMPLE].tolist()
-        self.first_words |= {labels[at].as_py()[:100]: None for at in positions}
+    def _note_words(self, cells: Cells) -> None:
+        def label(at: int) -> str:
+            return cells.labels[at].as_py()[:100]
+
+        words = np.isnan(cells.values) & ~cells.missing
+        self.first_words |= dict.fromkeys(map(label, np.flatnonzero(words)[:_SAMPLE].tolist()))
         if self.numbers and len(self.word_cells) < _EXAMPLES:
-            indices = cells.column.indices.to_numpy()
-            for row in np.flatnonzero(words[indices])[: _EXAMPLES - len(self.word_cells)].tolist():
-                self.word_cells.append((self.rows + row + 1, labels[indices[row]].as_py()[:100]))
+            rows = np.flatnonzero(words[cells.indices])[: _EXAMPLES - len(self.word_cells)]
+            self.word_cells += [(self.rows + r + 1, label(cells.indices[r])) for r in rows.tolist()]
 
-    def _count_labels(self, cells: Cells, numbers: int) -> None:
+    def _count_labels(self, cells: Cells) -> None:
         if self.labels is None:
             return
-        labels = cells.column.dictionary
-        measured = numbers > _MOST_NUMBER_LABELS and not self.codes and self.numbers > self.words
-        if measured or len(labels) > 2 * self._most_labels or labels.nbytes > _MOST_LABEL_BYTES:
+        size = len(cells.labels)
+        measured = size > _MOST_NUMBER_LABELS and not self.codes and self.numbers > self.words
+        if measured or size > self._most_labels:
             self.labels = None
             return
-        found = zip(labels.to_pylist(), cells.counts.tolist(), cells.missing.tolist(), strict=True)
-        self.labels.update({label: count for label, count, missing in found if not missing})
-        if len(self.labels) > 2 * self._most_labels or (
-            sum(map(len, self.labels)) > _MOST_LABEL_BYTES
-        ):
+        found = zip(cells.labels.to_pylist(), cells.missing.tolist(), strict=True)
+        new = {label for label, missing in found if not missing} - self.labels
+        self.labels |= new
+        self._characters += sum(map(len, new))
+        if len(self.labels) > self._most_labels or self._characters > 200 * self._most_labels:
             self.labels = None
