@@ -88,11 +88,12 @@ def _cut(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:
     held: list[Batch] = []
     rows = weight = 0
     for batch in batches:
+        row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1)
         while batch.num_rows:
             held.append(batch.slice(0, size - rows))
             batch = batch.slice(held[-1].num_rows)
             rows += held[-1].num_rows
-            weight += held[-1].nbytes
+            weight += held[-1].num_rows * row_bytes
             if rows == size or weight > _PARTITION_BYTES:
                 yield held
                 held, rows, weight = [], 0, 0

@@ -114,7 +114,7 @@ def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> s
     if many and len(tally.first_values) > 2 * FEW_INTEGERS and 0 < tally.words < tally.numbers:
         return _MIXED
     if states is None:
-        return "too many different values"
+        return "too many different values, or very long ones"
     return f"more than {max_states:,} states" if len(states) > max_states else None
 
 

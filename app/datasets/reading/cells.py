@@ -88,7 +88,7 @@ class _Group:
     """Neighbouring columns, with their labels end to end."""
 
     def __init__(self, written_cells: list[pa.ChunkedArray], markers: Sequence[str]) -> None:
-        columns = [column.combine_chunks().dictionary_encode() for column in written_cells]
+        columns = [column.dictionary_encode().combine_chunks() for column in written_cells]
         dictionaries = [column.dictionary for column in columns]
         written = pa.concat_arrays(dictionaries)
         self.indices = [column.indices.to_numpy() for column in columns]

@@ -63,10 +63,13 @@ class _Body:
         self._delimiter = layout.delimiter
         self._separator = separator_of(layout.delimiter)
         self._aligned = self._separator != self._delimiter
-        self._blank, self._short, self._joined = Lines(), Lines(), Lines()
+        self._blank, self._short, self._joined, self._misquoted = (Lines() for _ in range(4))
         first = layout.sample[0]
-        self._check_quotes(first)
+        if not first.closed:
+            raise _open_quote(first)
         self.header: Header = header_of(layout.sample, source)
+        if self.header.present:
+            self._check_quotes(first)
         self._blank.add(range(layout.skipped + 1, first.line))
         self._start = first.line + len(first.lines) * self.header.present
         self._width = self.header.fields[-1] + 1
@@ -112,7 +115,7 @@ class _Body:
         # Arrow would fill a flood of blank lines with cells.
         if block.lines * width > 2 * len(content) or width > 2 * self._source.settings.max_columns:
             return None
-        if _has_quote_after_space(content, self._separator):
+        if b'"' in content and not _is_plainly_quoted(content, self._separator):
             return None
         names = positions(width)
         size = max(2**19, width * 2**12, 4 * len(first))
@@ -127,7 +130,7 @@ class _Body:
             )
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != block.lines or table.column(width - 1)[-1].as_py().endswith("\n"):
+        if table.num_rows != block.lines:
             return None
         if width == len(self.header.fields):
             return table
@@ -148,6 +151,9 @@ class _Body:
         return batch.take(np.delete(np.arange(batch.num_rows), blank))
 
     def _parsed_slowly(self, block: Block) -> Iterator[Batch]:
+        self._given += len(block.content)
+        self._cells += block.lines * self._width
+        check_filled(self._given, self._cells)
         text, line = block.content.decode(), block.first_line
         if self._unfinished:
             carried = "\n".join(self._unfinished.lines)
@@ -170,7 +176,7 @@ class _Body:
 
     def _fitted(self, row: Row, size: int) -> list[str]:
         cells = row.cells
-        if len(row.lines) > 1:
+        if '"' in row.lines[0]:
             self._check_quotes(row)
         if size > self._width:
             raise self._misfit(row, size, "Quote any cell that holds the delimiter")
@@ -178,9 +184,6 @@ class _Body:
             if self._aligned:
                 raise self._misfit(row, size, "Spaces cannot show which is empty, so write NA")
             self._short.add([row.line])
-            self._given += len(cells)
-            self._cells += self._width
-            check_filled(self._given, self._cells)
         cells = cells[: self._width] + [""] * (self._width - len(cells))
         if not self._unused:
             return cells
@@ -193,8 +196,10 @@ class _Body:
         return [cells[at] for at in self.header.fields]
 
     def _check_quotes(self, row: Row) -> None:
-        if not row.closed or (len(row.lines) > 1 and not is_well_quoted(row, self._separator)):
-            raise _open_quote(row)
+        if not row.closed or not is_well_quoted(row, self._separator):
+            if len(row.lines) > 1 or not row.closed:
+                raise _open_quote(row)
+            self._misquoted.add([row.line])
         # Two stray quotes are valid CSV, but then each line between them looks like a row.
         separators = len(row.cells) - 1
         if len(row.lines) > 1 and all(t.count(self._separator) >= separators for t in row.lines):
@@ -222,6 +227,12 @@ class _Body:
                 f"Filled the end of {counted(self._short.count, 'short row')} with missing "
                 f"cells: {self._short}.",
             )
+        if self._misquoted.count:
+            self._source.warn(
+                "quotes_dropped",
+                f"Text follows a closing quote on {self._misquoted}, and the two quotes were "
+                'dropped. Write a quote inside a quoted cell as "".',
+            )
         if self._joined.count:
             self._source.warn(
                 "rows_joined",
@@ -230,12 +241,11 @@ class _Body:
             )
 
 
-def _has_quote_after_space(content: bytes, separator: str) -> bool:
-    """Arrow takes such a quote for text."""
-    if b'"' not in content or b" " not in content:
-        return False
-    pattern = rf'(?:^|[\n\x{ord(separator):02x}]) +"'
-    return pc.match_substring_regex(pa.scalar(content), pattern).as_py()
+def _is_plainly_quoted(content: bytes, separator: str) -> bool:
+    """Arrow accepts an open quote and text after a closed one, and keeps a quote after a space."""
+    end = rf"\n\x{ord(separator):02x}"
+    cell = rf'"(?:[^"\n]|"")*" *| *(?:[^ "{end}][^{end}]*)?'
+    return pc.match_substring_regex(pa.scalar(content), f"^(?:(?:{cell})[{end}])*$").as_py()
 
 
 def _are_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -33,7 +33,7 @@ def header_of(sample: list[Row], source: Source) -> Header:
         first = [*given, *first[len(given) :]]
     fields = [at for at, name in enumerate(first) if name or _is_used(at, rows)]
     if not present:
-        fields = list(range(fields[-1] + 1))
+        fields = list(range(max(fields, default=0) + 1))
     names = [first[at] for at in fields]
     if given:
         width = len(names) if present else max(map(extent, rows))
@@ -48,6 +48,12 @@ def header_of(sample: list[Row], source: Source) -> Header:
     if dropped := len(first) - len(fields):
         source.warn(
             "empty_columns", f"Dropped {counted(dropped, 'column')} with no name and no values."
+        )
+    if len(names) == 1 and not source.options.delimiter and set(names[0]) & set(",;:|\t"):
+        source.warn(
+            "one_column",
+            f"The file was read as one column, {quoted(names[0])}. If it has more, give "
+            "`delimiter`, or remove the quotes around its lines.",
         )
     unnamed = {at for at, name in enumerate(names) if not name} if present else set()
     names = [name or f"column_{at + 1}" for at, name in enumerate(names)]

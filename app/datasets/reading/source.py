@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ import numpy as np
 from app.datasets.schemas import UploadOptions
 from app.errors import TooLarge
 from app.settings import Settings
-from engine.errors import InvalidInput, Notice
+from engine.errors import InvalidInput, Notice, quoted
 
 HEAD_BYTES = 2**20
 BLOCK_CHARACTERS = 2**22
@@ -69,10 +70,12 @@ class Source:
         )
         name = codecs.lookup(found["encoding"] or "utf-8").name
         if name == _CODE_PAGE:
+            word = re.search(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]*", self.head)
+            example = word[0].decode(name, "replace") if word else ""
             self.warn(
                 "encoding_guessed",
-                f"The file is not UTF-8 and was read as {name}. If letters look wrong, name its "
-                "encoding with the option `encoding`.",
+                f"The file is not UTF-8 and was read as {name}. If {quoted(example)} looks wrong, "
+                "name its encoding with the option `encoding`.",
             )
         return "utf-8" if name == "ascii" else name
 
@@ -91,9 +94,11 @@ class Source:
         line = 1
         with self._decoded() as text:
             while block := text.read(size or BLOCK_CHARACTERS):
-                block = block.removeprefix("\ufeff") if line == 1 else block
                 rest = text.readline(LONGEST_ROW)
-                block = self._checked(block + rest, line)
+                # Files that were joined have a byte-order mark each, and DOS ended them with ^Z.
+                block = self._checked(block + rest, line).replace("\ufeff", "").removesuffix("\x1a")
+                if not block:
+                    continue
                 if len(rest) == LONGEST_ROW:
                     line += block.count("\n")
                     raise InvalidInput(

@@ -71,6 +71,7 @@ def test_the_column_limit(text):
 def test_a_small_file_cannot_unfold_into_a_huge_table():
     first = "{" + ",".join(f'"c{at}": 1' for at in range(5000)) + "}\n"
     refusal(first + "{}\n" * 10_000, "too_sparse")
+    refusal(",".join(f"c{at}" for at in range(5000)) + "\na,b" * 10_000, "too_sparse")
 
 
 SOUND = [

@@ -26,6 +26,7 @@ SPELLINGS = {
     "cr": CLEAN.replace("\n", "\r"),
     "crcrlf": CLEAN.replace("\n", "\r\r\n"),
     "no last line end": CLEAN.strip(),
+    "joined DOS files": CLEAN.replace("San", "\ufeffSan") + "\x1a",
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "spaces around": CLEAN.replace(",", " , "),
@@ -166,6 +167,8 @@ def test_refusals_name_the_cause(text, code, words):
     ("text", "code"),
     [
         ('A,B\na,"x\nb,y\nc,z"\nd,y\n', "rows_joined"),
+        ('A,B\n"a \\"b\\"",x\nc,y\n', "quotes_dropped"),
+        ('"A,B"\n"a,x"\n', "one_column"),
         ("A,N\na,1\nb,2\nTotal,3\n", "total_row"),
         ("A,N\na,1\nb,2\nA,N\na,3\n", "repeated_header"),
     ],
@@ -174,9 +177,9 @@ def test_suspicious_rows_are_kept_with_a_warning(text, code):
     assert code in Upload(text).warnings
 
 
-@pytest.mark.parametrize("text", [",A\n0,a\n1,b\n2,a\n", '"A"\n"1","a"\n"2","b"\n"3","a"\n'])
+@pytest.mark.parametrize("text", [",A\n0,a\n1,b\n2,a\n", '"A" "B"\n"1" a x\n"2" b x\n"3" a y\n'])
 def test_an_index_column_is_named_and_ignored(text):
-    upload = Upload(text, delimiter=",", skip_rows=0)
+    upload = Upload(text)
     assert upload.columns["column_1"].reason == "row numbers"
     assert upload.labels("A") == ["a", "b", "a"]
     assert "column_1" in upload.warnings["unnamed_columns"]
