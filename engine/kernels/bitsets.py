@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from engine.arrays import Codes, Floats, Ints
 from engine.kernels import kernel
 from engine.kernels.cells import Rows, count_term
+from engine.kernels.inner import inner
 
 Words = NDArray[np.uint64]
 Bytes = NDArray[np.uint8]
@@ -41,14 +42,14 @@ def pack_rows(codes: Codes, columns: Ints, sizes: Ints, packed: Bytes) -> None:
             base += sizes[column] - 1
 
 
-@kernel
+@inner
 def _add_three(a: np.uint64, b: np.uint64, c: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The carries and the sums of 64 one-bit additions."""
     odd = a ^ b
     return (a & b) | (odd & c), odd ^ c
 
 
-@kernel
+@inner
 def _sum_block(bits: Words, rows: Rows, eights: Words, units: Words) -> None:
     """Count each slot over one block of rows, as 8 × a byte of `eights` + a byte of `units`."""
     whole = len(rows) - len(rows) % _ROWS_PER_CARRY

@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 
 from engine.arrays import Codes, Floats, Ints
 from engine.kernels import kernel
+from engine.kernels.inner import inner
 
 Rows = NDArray[np.uint32]
 """Row numbers. Unsigned, so that indexing by them needs no test for a negative index."""
 
 
-@kernel
+@inner
 def count_term(count: float, alpha: float) -> float:
     if count <= 0.0:
         return 0.0

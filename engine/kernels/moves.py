@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Floats, Ints
 from engine.kernels import kernel
+from engine.kernels.inner import inner
 
 Words = NDArray[np.uint64]
 
@@ -46,7 +47,7 @@ def ancestor_sets(parents: Ints, degrees: Ints) -> Words:
     return ancestors
 
 
-@kernel
+@inner
 def _descends(ancestors: Words, node: int, ancestor: int) -> bool:
     return bool(ancestors[node, ancestor >> 6] >> np.uint64(ancestor & 63) & np.uint64(1))
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from engine.arrays import Flags
+from engine.arrays import Flags, Floats
 from engine.dag import edges, topological_order
 from engine.errors import InvalidInput, counted, quoted, suggestion
 from engine.structure.options import Edge, SearchOptions
+from engine.structure.subsets import products
 from engine.variables import Variable
 
 Family = tuple[int, ...]
@@ -59,12 +60,25 @@ class Constraints:
             return configurations * int(self.sizes[child])
         return configurations * (2 + sum(not self.discrete[parent] for parent in parents))
 
-    def permits(self, child: int, parents: Family) -> bool:
+    def subsets(self, child: int) -> Flags:
+        """(2ⁿ⁻¹,): the permitted parent sets, with bit i for the i-th node other than `child`."""
+        others = np.delete(np.arange(len(self.names)), child)
+        sets = np.arange(1 << len(others))
+        required, barred, continuous = (
+            int((1 << np.flatnonzero(flags[others])).sum())
+            for flags in (
+                np.isin(np.arange(len(self.names)), self.required[child]),
+                ~self.allowed[child],
+                ~self.discrete,
+            )
+        )
+        width = (
+            self.sizes[child] if self.discrete[child] else 2 + np.bitwise_count(sets & continuous)
+        )
         return (
-            len(parents) <= self.max_parents
-            and all(self.allowed[child, parent] for parent in parents)
-            and all(parent in parents for parent in self.required[child])
-            and (not parents or self.cells(child, parents) <= self.max_cells)
+            (sets & (required | barred) == required)
+            & (np.bitwise_count(sets) <= min(self.max_parents, len(others)))
+            & ((products(self.sizes[others]) * width <= self.max_cells) | (sets == 0))
         )
 
     def toggles(self, child: int, parents: Family) -> Flags:
@@ -93,7 +107,7 @@ class Constraints:
     def _numbered(self, named: Iterable[Edge], where: str) -> list[tuple[int, int]]:
         return [(self._position(a, where), self._position(b, where)) for a, b in named]
 
-    def _tier_of_each(self, tiers: Sequence[Sequence[str]]) -> np.ndarray:
+    def _tier_of_each(self, tiers: Sequence[Sequence[str]]) -> Floats:
         """NaN for a variable in no tier, which is then neither earlier nor later than any."""
         tier_of = np.full(len(self.names), np.nan)
         for tier, names in enumerate(tiers, 1):

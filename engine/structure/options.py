@@ -12,7 +12,7 @@ Edge = tuple[str, str]
 
 @dataclass(frozen=True)
 class SearchOptions:
-    algorithm: str = "hill_climb"
+    algorithm: str = "order"
     score: str = "bic"
     ess: float = 1.0
     """BDeu's equivalent sample size."""

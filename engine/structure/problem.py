@@ -1,6 +1,6 @@
 """What every search is given, and how it reports."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -17,7 +17,7 @@ _CACHE_BYTES = 128 * 2**20
 _BYTES_PER_ENTRY = 400
 _CELLS_PER_REPORT = 2e8
 """About a tenth of a second of sweeping, counted in cells of the data."""
-_CELLS_PER_TASK = 5e6
+_CELLS_PER_TASK = 2e7
 """Less work than this is not worth handing to a thread."""
 _OVERHEAD_CELLS = 2e5
 """What a sweep costs before it reads a row."""
@@ -69,17 +69,19 @@ class Problem:
             yield from self.report()
         return self.out_of_time
 
-    def sweep_all(self, families: Iterable[tuple[int, Family]]) -> Steps[list[Floats]]:
-        """The sweep of each (child, parents), on threads. Cut short when time is up."""
+    def sweep_all(
+        self, families: Iterable[tuple[int, Family]], use: Callable[[int, Family, Floats], object]
+    ) -> Steps[bool]:
+        """Sweep each (child, parents) on threads and `use` it, in order; say if time ran out."""
         waiting = list(families)
         size = max(1, int(_CELLS_PER_TASK / self._sweep_cells))
         tasks = (waiting[at : at + size] for at in range(0, len(waiting), size))
-        sweeps: list[Floats] = []
-        for done in ordered_map(lambda task: [self.sweep(*family) for family in task], tasks):
-            sweeps += done
+        for done in ordered_map(lambda task: [(*f, self.sweep(*f)) for f in task], tasks):
+            for swept in done:
+                use(*swept)
             if (yield from self.spend(len(done))):
                 break
-        return sweeps
+        return self.out_of_time
 
     def found(self) -> Found:
         """The best graph, by name."""

@@ -8,12 +8,17 @@ from engine.arrays import Flags
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.steps import Steps
+from engine.structure.anneal import anneal
+from engine.structure.chow_liu import check_tree, chow_liu
 from engine.structure.constraints import Constraints
+from engine.structure.exact import check_size, exact
 from engine.structure.hill_climb import hill_climb
 from engine.structure.options import Found, SearchOptions
+from engine.structure.order import order
 from engine.structure.problem import Problem
 from engine.structure.scores import check_score
 from engine.structure.scores.sample import Sample, in_search_order
+from engine.structure.tabu import tabu
 from engine.variables import Variable
 
 __all__ = ["ALGORITHMS", "Algorithm", "Found", "SearchOptions", "check", "search"]
@@ -30,7 +35,12 @@ class Algorithm:
 
 
 ALGORITHMS: dict[str, Algorithm] = {
+    "order": Algorithm(order),
     "hill_climb": Algorithm(hill_climb),
+    "tabu": Algorithm(tabu),
+    "anneal": Algorithm(anneal),
+    "exact": Algorithm(exact, check_size),
+    "chow_liu": Algorithm(chow_liu, check_tree),
 }
 
 _TIME_LIMIT = Notice(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Flags
+from engine.arrays import Flags, Floats
 from engine.kernels.moves import ancestor_sets, best_move
 from engine.steps import Steps
 from engine.structure.constraints import Family, Graph, toggled
@@ -25,17 +25,21 @@ class Move(NamedTuple):
 class Walk:
     """A graph and, in `gains[child, parent]`, what toggling each edge would add to its score."""
 
-    def __init__(self, problem: Problem, graph: Graph) -> None:
+    def __init__(self, problem: Problem) -> None:
         nodes = problem.nodes
         self.problem = problem
-        self.graph = list(graph)
+        self.graph: Graph = [()] * nodes
         self.gains = np.zeros((nodes, nodes))
         self._scores = np.zeros(nodes)
         self._ceilings = np.zeros(nodes)
         self._parents = np.zeros((nodes, nodes), np.int64)
         self._degrees = np.zeros(nodes, np.int64)
-        for child, parents in enumerate(graph):
-            self._set(child, parents, problem.sweep(child, parents)[child])
+
+    def go_to(self, graph: Graph) -> Steps[bool]:
+        """Start from `graph`. True if time runs out first, which leaves the walk unusable."""
+        return self.problem.sweep_all(
+            enumerate(graph), lambda child, its, sweep: self._set(child, its, sweep, sweep[child])
+        )
 
     @property
     def score(self) -> float:
@@ -107,31 +111,26 @@ class Walk:
         # The new family keeps the score that it was chosen for. Its own sweep may round
         # differently, and a climb that believed both could circle for ever.
         score = self._scores[child] + self.gains[child, parent]
-        self._set(child, toggled(self.graph[child], parent), score)
+        parents = toggled(self.graph[child], parent)
+        self._set(child, parents, self.problem.sweep(child, parents), score)
 
-    def _set(self, child: int, parents: Family, score: float) -> None:
+    def _set(self, child: int, parents: Family, sweep: Floats, score: float) -> None:
         self.graph[child] = parents
         self._scores[child] = score
         self._parents[child, : len(parents)] = parents
         self._degrees[child] = len(parents)
-        gains = np.subtract(self.problem.sweep(child, parents), score, out=self.gains[child])
+        gains = np.subtract(sweep, score, out=self.gains[child])
         gains[child] = -np.inf
         self._ceilings[child] = gains.max()
 
 
-def walk_from(problem: Problem, graph: Graph) -> Steps[Walk | None]:
-    """A walk that starts at `graph`; None if time runs out first."""
-    yield from problem.sweep_all(enumerate(graph))
-    return None if problem.out_of_time else Walk(problem, graph)
-
-
 def with_restarts(problem: Problem, run: Callable[[Walk], Steps[None]]) -> Steps[Found]:
     """Run from the start, and then again and again from a shaken copy of the best graph."""
+    walk = Walk(problem)
     for restart in range(problem.options.restarts):
-        walk = yield from walk_from(problem, problem.best)
-        if walk and restart:
+        if not (yield from walk.go_to(problem.best)) and restart:
             yield from walk.shake()
-        if not walk or problem.out_of_time:
+        if problem.out_of_time:
             break
         yield from run(walk)
     return problem.found()

@@ -10,8 +10,11 @@ from engine.variables import Variable
 
 def warm() -> None:
     """Run tiny searches: real use is the surest way to pass the argument types of real use."""
-    codes = np.arange(12) % 2
-    variables = [Variable(name, ("no", "yes")) for name in "abc"]
-    batch = Batch.of(variables, dict.fromkeys("abc", codes))
-    for rows in (batch, batch.weighted(np.full(batch.rows, 0.5))):
-        finish(search(rows, SearchOptions(algorithm="hill_climb", restarts=2)))
+    row = np.arange(12)
+    variables = [Variable("a", ("no", "yes")), Variable("b", ("no", "yes")), Variable("x")]
+    batch = Batch.of(variables, {"a": row % 2, "b": row % 2, "x": np.sqrt(row)})
+    finish(search(batch, SearchOptions(algorithm="order", effort=0.01)))
+    finish(search(batch, SearchOptions(algorithm="anneal", effort=0.01)))
+    weighted = batch.weighted(np.full(batch.rows, 0.5))
+    finish(search(weighted, SearchOptions(algorithm="hill_climb")))
+    finish(search(weighted, SearchOptions(algorithm="exact")))

@@ -8,15 +8,25 @@ from engine.arrays import Flags
 from engine.dag import Parents
 from engine.data import Batch
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.structure.scores.aic import Aic
 from engine.structure.scores.base import Score
 from engine.structure.scores.bdeu import Bdeu
+from engine.structure.scores.bge import Bge
 from engine.structure.scores.bic import Bic
+from engine.structure.scores.k2 import K2
+from engine.structure.scores.mdl import Mdl
+from engine.structure.scores.qnml import Qnml
 from engine.structure.scores.sample import Sample
 from engine.variables import Variable
 
 SCORES: dict[str, type[Score]] = {
     "bic": Bic,
+    "mdl": Mdl,
+    "aic": Aic,
     "bdeu": Bdeu,
+    "k2": K2,
+    "qnml": Qnml,
+    "bge": Bge,
 }
 
 _ESS_RANGE = (1e-9, 1e9)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import ClassVar, Literal
 
@@ -10,13 +10,16 @@ from engine.arrays import Flags, Floats
 from engine.structure.constraints import Family
 from engine.structure.scores.sample import Sample
 
+Suits = Literal["discrete", "continuous", "any"]
+"""The kind of variable that a score is for."""
+
 _CACHED_FAMILIES = 200_000
 
 
 class Score(ABC):
     """A sum over nodes of a local score, higher being better. Nodes are the sample's numbers."""
 
-    suits: ClassVar[Literal["discrete", "continuous", "any"]]
+    suits: ClassVar[Suits]
     nat: ClassVar[float] = 1.0
     """One nat in this score's units."""
 
@@ -42,5 +45,13 @@ class Score(ABC):
     def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
         """(n,): at x, the local score with x added to `parents` or removed; at `child`, its own.
 
-        Entries other than `child` and those `wanted` hold any finite number.
+        Only `child` and the `wanted` entries count, and the array may end after the last of them.
+        """
+
+    @abstractmethod
+    def fill_subsets(self, child: int, wanted: Flags, scores: Floats) -> Iterator[None]:
+        """Write the local score of each `wanted` parent set into `scores`, pausing now and then.
+
+        Both are (2ⁿ⁻¹,), with bit i of the index for the i-th node other than `child`. A set that
+        is sure to score less than one of its wanted subsets may be left as it is.
         """

@@ -1,11 +1,14 @@
 """The Bayesian Dirichlet equivalent uniform score."""
 
-from engine.arrays import Floats
+from engine.structure.scores.sample import Sample
 from engine.structure.scores.tables import TableScore
 
 
 class Bdeu(TableScore):
     """Log marginal likelihood with `ess` prior counts spread evenly over each table's cells."""
 
-    def alphas(self, child: int, configurations: Floats) -> Floats:
-        return self.ess / (configurations * self.sample.sizes[child])
+    spreads_prior = True
+
+    def __init__(self, sample: Sample, ess: float) -> None:
+        super().__init__(sample, ess)
+        self.prior = float(ess)

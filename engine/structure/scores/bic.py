@@ -2,13 +2,12 @@
 
 import math
 
-from engine.arrays import Floats
-from engine.structure.scores.tables import TableScore
+from engine.structure.scores.penalised import PenalisedLikelihood
 
 
-class Bic(TableScore):
+class Bic(PenalisedLikelihood):
     """Maximised log-likelihood − (parameters / 2) ln N."""
 
-    def penalties(self, child: int, configurations: Floats) -> Floats:
-        cost = math.log(max(self.sample.totals[child], 1.0)) / 2
-        return configurations * (cost * (self.sample.sizes[child] - 1))
+    def price(self, rows: float) -> float:
+        # Weights that sum to less than one must not turn the price into a reward.
+        return math.log(max(rows, 1.0)) / 2

@@ -1,0 +1,146 @@
+"""Iterated search over orderings of the variables, the default.
+
+An ordering fixes the best graph that it allows, and moving one variable in it can turn many
+edges at once, which gets past the optima where searches by single edges stop. Each round has
+two halves. Compiled code anneals the ordering over the families scored so far, and notes which
+of them came nearest to being used. Sweeping those adds their neighbours for the next round.
+"""
+
+import math
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from engine.arrays import Flags, Floats, Ints
+from engine.dag import topological_order
+from engine.kernels.kicks import iterate
+from engine.kernels.orders import Menu, Ordering, Prices, first_fitting
+from engine.steps import Steps
+from engine.structure.constraints import Family, Graph, toggled
+from engine.structure.options import Found
+from engine.structure.pool import Pool
+from engine.structure.problem import Problem
+from engine.structure.walk import Walk
+
+_SWEEPS_PER_NODE = 2
+_KICKS_PER_NODE = 8
+_HEAT = 0.3
+_FEWEST_NODES = 32
+"""A smaller problem gets the budget of one this large, which costs next to nothing."""
+_NODE_KICKS_PER_REPORT = 20_000
+_FAMILIES_PER_NODE = 1_500
+_MOST_FAMILIES = 2_000_000
+
+
+def order(problem: Problem) -> Steps[Found]:
+    yield from _climb(problem)
+    nodes = problem.nodes
+    # A round of a large problem tries more, so fewer fruitless ones are evidence enough.
+    patience = problem.options.effort * min(max(1000 / nodes, 5), 12)
+    capacity = min(_FAMILIES_PER_NODE * max(nodes, _FEWEST_NODES), _MOST_FAMILIES)
+    graph = problem.best
+    pool: Pool | None = None
+    wanted: list[tuple[int, Family]] = []
+    stale = 0
+    while stale < patience and not problem.out_of_time:
+        places = _places(graph, problem.rng)
+        if pool is None or len(pool) > capacity:
+            pool = Pool(places, problem.tolerance)
+            wanted = [*enumerate(problem.constraints.required), *enumerate(graph)]
+        pool.places = places
+        if (yield from problem.sweep_all(wanted, pool.learn)):
+            break
+        menu, swept = pool.menu()
+        start, end = _ordering(menu, places), _ordering(menu, places)
+        regrets = yield from _anneal(problem, menu, end)
+        chosen = _recombined(menu, start.chosen, end.chosen, problem.tolerance)
+        graph = [_family(menu, at) for at in chosen]
+
+        before = problem.trace[-1]
+        problem.offer(graph, menu.scores[chosen].sum())
+        stale = 0 if problem.trace[-1] > before + problem.score.nat else stale + 1
+        wanted = _leads(problem, pool, graph, menu, swept, regrets)
+    yield from _climb(problem)
+    return problem.found()
+
+
+def _climb(problem: Problem) -> Steps[None]:
+    walk = Walk(problem)
+    if not problem.out_of_time and not (yield from walk.go_to(problem.best)):
+        yield from walk.climb()
+
+
+def _places(graph: Graph, rng: np.random.Generator) -> Ints:
+    """Each node's place in a random ordering that the graph fits."""
+    shuffled = rng.permutation(len(graph)).tolist()
+    named = {str(node): [str(parent) for parent in graph[node]] for node in shuffled}
+    return np.argsort([int(node) for node in topological_order(named)])
+
+
+def _ordering(menu: Menu, places: Ints) -> Ordering:
+    nodes = len(places)
+    marked = np.append(places, -1)
+    chosen = [first_fitting(menu, marked, menu.first[node], node, nodes) for node in range(nodes)]
+    return Ordering(places.argsort(), marked, np.array(chosen))
+
+
+def _family(menu: Menu, at: int) -> Family:
+    parents = menu.parents[at].tolist()
+    return tuple(parents[: parents.index(len(menu.first) - 1)])
+
+
+def _anneal(problem: Problem, menu: Menu, ordering: Ordering) -> Steps[Floats]:
+    """Kick the ordering while the temperature falls to zero. Returns each family's regret."""
+    nodes, rng = problem.nodes, problem.rng
+    kicks = _KICKS_PER_NODE * nodes
+    # Scores of rival graphs differ by chance on the scale of √N.
+    hottest = _HEAT * math.sqrt(problem.sample.batch.total_weight) * problem.score.nat
+    allowances = np.linspace(hottest, -hottest / 2, kicks).clip(0) * rng.exponential(size=kicks)
+    seed = rng.integers(2**63, size=1).astype(np.uint64)
+    trial = Ordering(*(array.copy() for array in ordering))
+    prices = Prices(np.zeros(nodes), *np.zeros((3, nodes), np.int64))
+    awake = np.ones(nodes + 1, np.int64)
+    regrets = np.full(len(menu.scores), np.inf)
+    stride = max(1, _NODE_KICKS_PER_REPORT // nodes)
+    for at in range(0, kicks, stride):
+        some = allowances[at : at + stride]
+        iterate(menu, ordering, trial, prices, awake, some, problem.tolerance, seed, regrets)
+        if (yield from problem.report()):
+            break
+    return regrets
+
+
+def _recombined(menu: Menu, old: Ints, new: Ints, tolerance: float) -> Ints:
+    """The better of two graphs' families, chosen apart for each strong component of their union.
+
+    Any cycle of the union lies within one component, and there the result follows one graph.
+    So a gain in one corner of a large graph is not lost to a loss in another.
+    """
+    nodes = len(old)
+    parents = np.hstack([menu.parents[old], menu.parents[new]])
+    children, column = np.nonzero(parents < nodes)
+    union = coo_array(
+        (np.ones(len(children)), (children, parents[children, column])), (nodes, nodes)
+    )
+    _, component = connected_components(union, connection="strong")
+    gains = np.bincount(component, menu.scores[new] - menu.scores[old])
+    return np.where(gains[component] >= -tolerance, new, old)
+
+
+def _leads(
+    problem: Problem, pool: Pool, graph: Graph, menu: Menu, swept: Flags, regrets: Floats
+) -> list[tuple[int, Family]]:
+    """What to sweep next: the graph's families and their neighbours, and the nearest misses."""
+    nodes = problem.nodes
+    leads = []
+    for child, parents in enumerate(graph):
+        optional = [p for p in parents if p not in problem.constraints.required[child]]
+        near = [parents, *(toggled(parents, parent) for parent in optional)]
+        near += pool.second_looks(child, parents, max(1, _FEWEST_NODES // nodes))
+        leads += [(child, family) for family in near]
+    missed = np.flatnonzero(~swept & (regrets < np.inf))
+    nearest = missed[regrets[missed].argsort(kind="stable")]
+    for at in nearest[: _SWEEPS_PER_NODE * max(nodes, _FEWEST_NODES)]:
+        leads.append((int(menu.children[at]), _family(menu, at)))
+    return [lead for lead in dict.fromkeys(leads) if not pool.has_swept(lead)]
