@@ -109,6 +109,7 @@ def _serialised(columns: list[Cells], tallies: list[Tally]) -> pa.Buffer:
         labels.append(partitions.coded(cells.indices, cells.labels))
         text = tally.words and not tally.numbers
         numbers.append(None if text else cells.values.take(cells.indices))
+    columns.clear()  # Frees the wide indices and the labels' values before the copy below.
     return partitions.serialise(labels, numbers)
 
 
