@@ -182,12 +182,14 @@ def iterate(
     tolerance: float,
     seed: Seed,
     regrets: Floats,
-) -> None:
+    moves: int,
+) -> int:
     """Kick `current` once for each of `allowances`, keeping the result if it loses no more.
 
     After a kick, each node whose surroundings changed moves to its best place, until none gains.
     awake: (n + 1,), 1 for nodes to move before the first kick. `trial` and `prices` are room to
     work in. regrets: (F,), lowered to the least loss of any ordering seen that uses each family.
+    Returns the number of kicks made, which is short if they have used up `moves` moves.
     """
     count = len(current.nodes)
     seen = np.zeros(count, np.int64)
@@ -211,6 +213,7 @@ def iterate(
                     break
             at = _below(seed, left)
             left -= 1
+            moves -= 1
             node, waiting[at] = waiting[at], waiting[left]
             price_places(menu, trial, node, prices)
             note_regrets(prices, -change, regrets)
@@ -224,3 +227,6 @@ def iterate(
             regrets[family] = min(regrets[family], -change * _SETTLED_DISCOUNT)
         if kick < 0 or change >= -allowances[kick] - tolerance:
             _copy(trial, current)
+        if moves <= 0:
+            return kick + 1
+    return len(allowances)

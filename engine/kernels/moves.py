@@ -11,6 +11,7 @@ from engine.kernels import kernel
 from engine.kernels.inner import inner
 
 Words = NDArray[np.uint64]
+Ranks = NDArray[np.uint16]
 
 
 @kernel
@@ -55,7 +56,7 @@ def _descends(ancestors: Words, node: int, ancestor: int) -> bool:
 @kernel
 def best_move(
     gains: Floats,
-    ceilings: Floats,
+    ranked: Ranks,
     parents: Ints,
     degrees: Ints,
     barred: Ints,
@@ -65,21 +66,23 @@ def best_move(
     """(parent, child, whether the edge is reversed and not just toggled, gain); −1 for none.
 
     gains: (n, n), the change in score from toggling [child, parent], −∞ where that is not
-    allowed. ceilings: (n,), each row's maximum. barred: (pairs, 2), nodes whose edge may change
+    allowed. ranked: (n, n), each row's columns from the best down.
+    barred: (pairs, 2), nodes whose edge may change
     only for a gain above `aspiration`. Of moves within `tolerance` of each other the first
     wins, so rounding does not choose between equivalent graphs.
     """
     ancestors = ancestor_sets(parents, degrees)
     best_parent, best_child, best_reversed, best_gain = -1, -1, False, -np.inf
-    for reverse in (False, True):
+    for kind in range(2):
+        reverse = kind == 1
         for child in range(len(degrees)):
-            if not reverse and ceilings[child] <= best_gain + tolerance:
-                continue
             for at in range(degrees[child] if reverse else len(degrees)):
-                parent = parents[child, at] if reverse else at
+                parent = parents[child, at] if reverse else np.int64(ranked[child, at])
                 gain = gains[child, parent] + (gains[parent, child] if reverse else 0.0)
                 if not gain > best_gain + tolerance:
-                    continue
+                    if reverse:
+                        continue
+                    break
                 blocked = _descends(ancestors, parent, child)
                 if reverse:
                     for other in range(degrees[child]):

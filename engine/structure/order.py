@@ -23,12 +23,13 @@ from engine.structure.pool import Pool
 from engine.structure.problem import Problem
 from engine.structure.walk import Walk
 
+_MOST_ROUNDS = 40
 _SWEEPS_PER_NODE = 2
 _KICKS_PER_NODE = 8
 _HEAT = 0.3
 _FEWEST_NODES = 32
 """A smaller problem gets the budget of one this large, which costs next to nothing."""
-_NODE_KICKS_PER_REPORT = 20_000
+_READS_PER_REPORT = 10_000_000
 _FAMILIES_PER_NODE = 1_500
 _MOST_FAMILIES = 2_000_000
 
@@ -39,14 +40,17 @@ def order(problem: Problem) -> Steps[Found]:
     # A round of a large problem tries more, so fewer fruitless ones are evidence enough.
     patience = problem.options.effort * min(max(1000 / nodes, 5), 12)
     capacity = min(_FAMILIES_PER_NODE * max(nodes, _FEWEST_NODES), _MOST_FAMILIES)
+    hopeless = problem.score.nat * problem.sample.batch.total_weight / 2
     graph = problem.best
     pool: Pool | None = None
     wanted: list[tuple[int, Family]] = []
-    stale = 0
-    while stale < patience and not problem.out_of_time:
+    stale, mark = 0, problem.trace[-1]
+    for _ in range(math.ceil(problem.options.effort * _MOST_ROUNDS)):
+        if stale >= patience or problem.out_of_time:
+            break
         places = _places(graph, problem.rng)
         if pool is None or len(pool) > capacity:
-            pool = Pool(places, problem.tolerance)
+            pool = Pool(places, problem.tolerance, hopeless)
             wanted = [*enumerate(problem.constraints.required), *enumerate(graph)]
         pool.places = places
         if (yield from problem.sweep_all(wanted, pool.learn)):
@@ -57,12 +61,19 @@ def order(problem: Problem) -> Steps[Found]:
         chosen = _recombined(menu, start.chosen, end.chosen, problem.tolerance)
         graph = [_family(menu, at) for at in chosen]
 
-        before = problem.trace[-1]
         problem.offer(graph, menu.scores[chosen].sum())
-        stale = 0 if problem.trace[-1] > before + problem.score.nat else stale + 1
+        stale += 1
+        if problem.trace[-1] > mark + _worthwhile_gain(problem):
+            stale, mark = 0, problem.trace[-1]
         wanted = _leads(problem, pool, graph, menu, swept, regrets)
     yield from _climb(problem)
     return problem.found()
+
+
+def _worthwhile_gain(problem: Problem) -> float:
+    """Less than this does not prolong the search: noise always has a little more to give."""
+    gained = problem.trace[-1] - problem.trace[0]
+    return max(problem.score.nat * max(1.0, problem.nodes / 20), gained / 10_000)
 
 
 def _climb(problem: Problem) -> Steps[None]:
@@ -102,10 +113,22 @@ def _anneal(problem: Problem, menu: Menu, ordering: Ordering) -> Steps[Floats]:
     prices = Prices(np.zeros(nodes), *np.zeros((3, nodes), np.int64))
     awake = np.ones(nodes + 1, np.int64)
     regrets = np.full(len(menu.scores), np.inf)
-    stride = max(1, _NODE_KICKS_PER_REPORT // nodes)
-    for at in range(0, kicks, stride):
-        some = allowances[at : at + stride]
-        iterate(menu, ordering, trial, prices, awake, some, problem.tolerance, seed, regrets)
+    # A move reads every place, and its node's share of the menu.
+    moves = 1 + _READS_PER_REPORT // (nodes + 2 * len(menu.uses) // nodes)
+    while len(allowances):
+        made = iterate(
+            menu,
+            ordering,
+            trial,
+            prices,
+            awake,
+            allowances,
+            problem.tolerance,
+            seed,
+            regrets,
+            moves,
+        )
+        allowances = allowances[made:]
         if (yield from problem.report()):
             break
     return regrets

@@ -26,12 +26,14 @@ class Pool:
     """Each swept family, its subsets of one parent fewer, and the additions that improve on it.
 
     places: (n,), the ordering that the search is at.
+    hopeless: a parent that loses this much gets no second look.
     """
 
-    def __init__(self, places: Ints, tolerance: float) -> None:
+    def __init__(self, places: Ints, tolerance: float, hopeless: float) -> None:
         self.places = places
         self._nodes = nodes = len(places)
         self._tolerance = tolerance
+        self._hopeless = hopeless
         # A family is known by the sum of its members' random keys.
         self._keys = np.random.default_rng(0).integers(2**63, size=(2, nodes + 1))
         self._keys[:, nodes] = 0
@@ -97,7 +99,7 @@ class Pool:
         kept[each, _largest(gains, _BEST_ADDITIONS)] = kept[each, fitting] = True
         kept = kept & (gains > self._tolerance) | inside & (scores > -np.inf)
 
-        legal = (fitting_gains[each, fitting] > -np.inf).sum(1).tolist()
+        legal = (fitting_gains[each, fitting] > -self._hopeless).sum(1).tolist()
         for (child, its, _), ranked, count in zip(buffer, fitting.tolist(), legal, strict=True):
             self._second_looks[child, its] = ranked[:count][::-1]
 

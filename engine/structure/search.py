@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from engine.arrays import Flags
 from engine.data import Batch
-from engine.errors import InvalidInput, Notice, quoted, suggestion
+from engine.errors import InvalidInput, Notice, counted, quoted, suggestion
 from engine.steps import Steps
 from engine.structure.anneal import anneal
 from engine.structure.chow_liu import check_tree, chow_liu
@@ -25,6 +25,7 @@ __all__ = ["ALGORITHMS", "Algorithm", "Found", "SearchOptions", "check", "search
 
 MOST_VARIABLES = 10_000
 """Searches hold a few numbers for each pair of variables."""
+_MANY_COLUMNS = 10
 
 
 @dataclass(frozen=True)
@@ -83,16 +84,39 @@ def search(
     The result lists the nodes in the batch's order, and each node's parents by name.
     """
     check(batch.variables, options)
-    problem = Problem(Sample(batch, intervened), options)
+    sample = Sample(batch, intervened)
+    cap = _cap_on_parents(sample, options)
+    problem = Problem(sample, options if cap is None else replace(options, max_parents=cap))
     if (yield from problem.report()):
         found = problem.found()
     else:
         found = yield from ALGORITHMS[options.algorithm].run(problem)
-    return replace(
-        found,
-        parents={name: found.parents[name] for name in batch.layout.by_name},
-        notices=(*found.notices, _TIME_LIMIT) if found.stopped == "time_limit" else found.notices,
-    )
+    notices = list(found.notices)
+    if cap in map(len, found.parents.values()):
+        notices.append(
+            Notice(
+                "few_rows",
+                f"With {counted(sample.batch.rows, 'row')} for {len(batch.values):,} continuous "
+                f"columns a regression can fit anything, so no node was given more than "
+                f"{counted(cap or 0, 'parent')}. Set max_parents to choose another limit.",
+            )
+        )
+    if found.stopped == "time_limit":
+        notices.append(_TIME_LIMIT)
+    parents = {name: found.parents[name] for name in batch.layout.by_name}
+    return replace(found, parents=parents, notices=tuple(notices))
+
+
+def _cap_on_parents(sample: Sample, options: SearchOptions) -> int | None:
+    """N / (2 ln m), about the most parents that N rows can pick out of m continuous columns.
+
+    Only when the columns are many and the rows few, and no limit was given.
+    """
+    rows, columns = sample.batch.rows, len(sample.batch.values)
+    if options.max_parents is not None or columns < max(_MANY_COLUMNS, rows / 2):
+        return None
+    given = max(map(len, Constraints(sample.variables, options).start))
+    return max(1, given, int(rows / (2 * math.log(columns))))
 
 
 def _check_numbers(options: SearchOptions) -> None:

@@ -31,8 +31,8 @@ class Walk:
         self.graph: Graph = [()] * nodes
         self.gains = np.zeros((nodes, nodes))
         self._scores = np.zeros(nodes)
-        self._ceilings = np.zeros(nodes)
-        self._parents = np.zeros((nodes, nodes), np.int64)
+        self._ranked = np.zeros((nodes, nodes), np.uint16)
+        self._parents = np.zeros((nodes, 1), np.int64)
         self._degrees = np.zeros(nodes, np.int64)
 
     def go_to(self, graph: Graph) -> Steps[bool]:
@@ -52,7 +52,7 @@ class Walk:
         pairs = np.array(barred, np.int64).reshape(-1, 2)
         move = Move(
             *best_move(
-                self.gains, self._ceilings, self._parents, self._degrees,
+                self.gains, self._ranked, self._parents, self._degrees,
                 pairs, aspiration, self.problem.tolerance,
             )
         )  # fmt: skip
@@ -117,11 +117,13 @@ class Walk:
     def _set(self, child: int, parents: Family, sweep: Floats, score: float) -> None:
         self.graph[child] = parents
         self._scores[child] = score
+        if len(parents) > self._parents.shape[1]:
+            self._parents = np.pad(self._parents, ((0, 0), (0, len(parents))))
         self._parents[child, : len(parents)] = parents
         self._degrees[child] = len(parents)
         gains = np.subtract(sweep, score, out=self.gains[child])
         gains[child] = -np.inf
-        self._ceilings[child] = gains.max()
+        self._ranked[child] = np.rint(gains / -self.problem.tolerance).argsort(kind="stable")
 
 
 def with_restarts(problem: Problem, run: Callable[[Walk], Steps[None]]) -> Steps[Found]:
