@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from engine.arrays import Codes, Column, Flags, Floats, Ints
-from engine.variables import Variable, strides
+from engine.variables import Variable, configurations, strides
 
 MISSING = -1
 
@@ -39,6 +39,14 @@ class Layout:
         """A batch in which every cell is missing, to be filled through `Batch.column`."""
         codes = np.full((len(self.discrete), rows), MISSING, np.int16)
         return Batch(self, codes, np.full((len(self.continuous), rows), np.nan))
+
+    def every_row(self) -> "Batch":
+        """Each joint state of the discrete variables once, the last changing fastest."""
+        batch = self.blank(configurations(self.discrete))
+        cells = np.arange(batch.rows)
+        for variable, stride in zip(self.discrete, strides(self.discrete), strict=True):
+            batch.column(variable.name)[:] = cells // stride % variable.size
+        return batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +119,13 @@ class Batch:
 
     def take(self, rows: Ints | Flags | slice) -> Self:
         """A copy of some rows."""
-        index = np.arange(self.rows)[rows]
-        weights = None if self.weights is None else self.weights[index]
-        return type(self)(
-            self.layout, self.codes.take(index, 1), self.values.take(index, 1), weights
-        )
+        weights = None if self.weights is None else self.weights[rows].copy()
+        if isinstance(rows, slice):
+            codes, values = self.codes[:, rows].copy(), self.values[:, rows].copy()
+        else:
+            index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+            codes, values = self.codes.take(index, 1), self.values.take(index, 1)
+        return type(self)(self.layout, codes, values, weights)
 
     def select(self, layout: Layout) -> "Batch":
         """A copy with `layout`'s variables; those that this batch lacks are missing."""
@@ -133,7 +143,7 @@ class Batch:
         else:
             yield from (self.take(slice(at, at + rows)) for at in range(0, self.rows, rows))
 
-    def _names(self, discrete: Flags, continuous: Flags) -> frozenset[str]:
+    def _names(self, discrete: Flags, continuous: Flags | np.bool_) -> frozenset[str]:
         return frozenset(
             [self.layout.discrete[slot].name for slot in np.flatnonzero(discrete)]
             + [self.layout.continuous[slot].name for slot in np.flatnonzero(continuous)]

@@ -1,0 +1,1 @@
+"""Conditional distributions: one module for each family."""

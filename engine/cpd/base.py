@@ -132,6 +132,7 @@ class Family(ABC, Generic[C, S]):
     node: Node
     prior: Prior | None = None
     earlier: S | None = None
+    seed: int = 0
 
     @classmethod
     @abstractmethod
@@ -208,5 +209,6 @@ def require_size(node: Node, cells: int, max_cells: int, advice: str) -> None:
         raise InvalidInput(
             "table_too_large",
             f"The CPD of {quoted(node.name)} would have {size} cells with its "
-            f"{len(node.parents):,} parents; the limit is {max_cells:,} (max_table_cells). {advice}",
+            f"{len(node.parents):,} parents; the limit is {max_cells:,} (max_table_cells). "
+            + advice,
         )

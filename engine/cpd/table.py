@@ -205,7 +205,9 @@ class TableFamily(Family[Table, Floats]):
         p = _proportions(alpha, 1 / self.node.variable.size)
         if self.prior is not None and self.prior.estimate == "map":
             p = _proportions(np.maximum(alpha - 1, 0), p)
-        return Table(self.node.variable, self.node.parents, p, counts, alpha if self.prior else None)
+        return Table(
+            self.node.variable, self.node.parents, p, counts, alpha if self.prior else None
+        )
 
     def log_likelihood(self, cpd: Table, statistics: Floats) -> float:
         # An expected count can be so small that its share of the row rounds to zero.

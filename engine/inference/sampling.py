@@ -1,9 +1,18 @@
-"""Forward sampling."""
+"""Forward sampling, and likelihood weighting: the same walk with observed values held."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from engine.arrays import Floats
+from engine.dag import with_ancestors
 from engine.data import Batch
+from engine.inference.plan import Beliefs
 from engine.network import Network
+from engine.variables import Variable
+
+_CELLS_AT_ONCE = 2**22
 
 
 def sample(network: Network, rows: int, rng: np.random.Generator) -> Batch:
@@ -12,3 +21,84 @@ def sample(network: Network, rows: int, rng: np.random.Generator) -> Batch:
     for name in network.order:
         batch.column(name)[:] = network.cpds[name].sample(batch, rng)
     return batch
+
+
+def weighted_completions(
+    network: Network, batch: Batch, draws: int, rng: np.random.Generator, only: Collection[str]
+) -> tuple[Batch, Floats]:
+    """Each row `draws` times over, its missing values among `only` drawn from their parents.
+
+    Also returns (N, draws): ln Π p(observed value | parents), the weight of each completion.
+    """
+    filled = batch.weighted(None).take(np.repeat(np.arange(batch.rows), draws))
+    log_weights = np.zeros(filled.rows)
+    for name in (name for name in network.order if name in only):
+        cpd, missing = network.cpds[name], np.repeat(batch.missing(name), draws)
+        if name in batch.incomplete:
+            np.copyto(filled.column(name), cpd.sample(filled, rng), where=missing)
+        if name not in batch.absent:
+            log_weights += np.where(missing, 0.0, cpd.log_density(filled))
+    return filled, log_weights.reshape(batch.rows, draws)
+
+
+@dataclass(frozen=True, eq=False)
+class Precision:
+    """The standard errors of one row's sampled answer.
+
+    posteriors: (states,) for a discrete target's probabilities, (1,) for another's mean.
+    """
+
+    samples: int
+    effective_sample_size: float
+    log_evidence: float
+    posteriors: dict[str, Floats] = field(default_factory=dict)
+
+
+def likelihood_weighting(
+    network: Network,
+    row: Batch,
+    targets: Sequence[str],
+    soft: Mapping[str, Floats],
+    samples: int,
+    seed: int,
+) -> tuple[Beliefs, Precision]:
+    """With normalised weights w, an estimate Σ w f has the variance Σ w² (f − Σ w f)²."""
+    rng = np.random.default_rng(seed)
+    asked = (network.nodes.keys() - row.absent).union(targets, soft)
+    relevant = with_ancestors(network.parents, asked)
+    at_once = max(_CELLS_AT_ONCE // len(network.nodes), 256)
+    logs, drawn = [], []
+    for start in range(0, samples, at_once):
+        draws = min(at_once, samples - start)
+        filled, [log_weights] = weighted_completions(network, row, draws, rng, relevant)
+        for name, likelihoods in soft.items():
+            with np.errstate(divide="ignore"):
+                log_weights += np.log(likelihoods)[filled.column(name)]
+        logs.append(log_weights)
+        drawn.append([filled.column(name).copy() for name in targets])
+
+    log_weights = np.concatenate(logs)
+    largest = log_weights.max()
+    possible = largest > -np.inf
+    weights = np.exp(log_weights - largest) if possible else np.zeros(samples)
+    log_evidence = largest + np.log(weights.mean()) if possible else -np.inf
+    weights /= weights.sum() or 1.0
+    squares = float(weights @ weights)
+    posteriors, errors = {}, {}
+    for name, *columns in zip(targets, *drawn, strict=True):
+        variable = network.layout.by_name[name]
+        posteriors[name], errors[name] = _estimate(variable, np.concatenate(columns), weights)
+    error = float(np.sqrt(max(squares - 1 / samples, 0.0)))
+    precision = Precision(samples, 1 / squares if possible else 0.0, error, errors)
+    return Beliefs(np.array([log_evidence]), posteriors), precision
+
+
+def _estimate(variable: Variable, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    if variable.discrete:
+        p = np.bincount(values, weights, variable.size).astype(np.float64)
+        own = np.bincount(values, weights**2, variable.size)
+        variance = own * (1 - p) ** 2 + (own.sum() - own) * p**2
+        return p[:, None], np.sqrt(np.maximum(variance, 0))
+    mean = weights @ values
+    squares = (values - mean) ** 2
+    return np.array([[mean], [np.sqrt(weights @ squares)]]), np.sqrt([weights**2 @ squares])

@@ -80,7 +80,7 @@ def _multiply_add(
     out: Floats,
     left: Floats,
     right: Floats,
-    roles: tuple[int, int, int],
+    roles: tuple[np.int64, np.int64, np.int64],
     shared: bool,
     lanes: int,
     in_logs: bool,

@@ -1,0 +1,328 @@
+"""Linear Gaussians: X | j, x ~ Normal(intercept[j] + coefficients[j] · x, sd[j]²).
+
+j is one of the Q configurations of the discrete parents, and x holds the continuous ones.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from engine.arrays import Flags, Floats
+from engine.cpd.base import CPD, Conditional, Family, Node, require_size
+from engine.cpd.conjugate import Conjugate
+from engine.cpd.documents import (
+    CpdDocument,
+    Document,
+    Interval,
+    Json,
+    KeyedRow,
+    Label,
+    Number,
+    Positive,
+    by_variable,
+    givens,
+    in_table_order,
+    row_name,
+)
+from engine.cpd.moments import Moments
+from engine.cpd.options import GaussianPrior, NormalInverseGamma
+from engine.data import Batch
+from engine.errors import InvalidInput, Notice, quoted, suggestion
+from engine.kernels import counting, gaussian
+from engine.variables import configurations
+
+FLOOR = 1e-6
+"""The least variance where the data show none, as a share of the node's typical variance."""
+
+_NO_HIDDEN_PARENT = np.zeros(1, np.int64)
+
+
+class GaussianIntervals(Document):
+    intercept: Interval
+    coefficients: dict[Label, Interval]
+    sd: Interval
+
+
+class RowMoments(Document):
+    """The rows seen, over the continuous parents in the order of `parents` and then the node."""
+
+    mean: list[Number]
+    scatter: list[list[float]]
+
+
+class GaussianRow(KeyedRow):
+    intercept: Number
+    coefficients: dict[Label, Number] = Field({}, description="By continuous parent.")
+    sd: Positive
+    interval: GaussianIntervals | None = Field(None, description="95%, equal-tailed.")
+    moments: RowMoments | None = None
+
+
+class GaussianDocument(CpdDocument):
+    family: Literal["gaussian"]
+    rows: list[GaussianRow]
+    prior: GaussianPrior | None = Field(None, description="The prior that it was fitted under.")
+
+
+def _regressors(node: Conditional) -> list[str]:
+    return [parent.name for parent in node.continuous_parents]
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(CPD):
+    family = "gaussian"
+
+    intercept: Floats
+    coefficients: Floats
+    sd: Floats
+    moments: Moments | None = None
+    prior: GaussianPrior | None = None
+
+    @property
+    def parameter_count(self) -> int:
+        return self.parameters.size
+
+    @cached_property
+    def parameters(self) -> Floats:
+        """(Q, continuous parents + 2): the intercept, the coefficients and sd."""
+        return np.ascontiguousarray(np.column_stack([self.intercept, self.coefficients, self.sd]))
+
+    def add_log_density(self, batch: Batch, out: Floats) -> None:
+        slots = batch.layout.slots_of([*self.continuous_parents, self.variable])
+        rows = counting.locate(batch.codes, batch.layout.axes(self.discrete_parents))
+        gaussian.add_log_densities(
+            batch.values, slots, rows, _NO_HIDDEN_PARENT, self.parameters, out.reshape(1, -1)
+        )
+
+    def sample(self, batch: Batch, rng: np.random.Generator) -> Floats:
+        rows = counting.locate(batch.codes, batch.layout.axes(self.discrete_parents))
+        values = self.intercept[rows] + self.sd[rows] * rng.normal(size=batch.rows)
+        for at, parent in enumerate(self.continuous_parents):
+            values += self.coefficients[rows, at] * batch.column(parent.name)
+        return values
+
+    @cached_property
+    def _posterior(self) -> Conjugate | None:
+        if self.prior is None or self.moments is None:
+            return None
+        return Conjugate.of(self.prior, _regressors(self), self.moments).given(self.moments)
+
+    @property
+    def has_posterior(self) -> bool:
+        return self._posterior is not None
+
+    def draw_parameters(self, rng: np.random.Generator) -> Self:
+        if self._posterior is None:
+            return self
+        return type(self)(self.variable, self.parents, *self._posterior.draw(rng))
+
+    def document(self) -> Json:
+        def named(values: list[object]) -> Json:
+            slopes = dict(zip(_regressors(self), values[1:-1], strict=True))
+            return {"intercept": values[0], "coefficients": slopes, "sd": values[-1]}
+
+        keyed = zip(givens(self.discrete_parents), self.parameters.tolist(), strict=True)
+        rows = [{"given": given, **named(values)} for given, values in keyed]
+        intervals = None if self._posterior is None else self._posterior.intervals()
+        for at, row in enumerate(rows):
+            if intervals is not None:
+                row["interval"] = named(intervals[at].tolist())
+            if seen := self.moments:
+                row["count"] = float(seen.n[at])
+                row["moments"] = {
+                    "mean": seen.mean[at].tolist(),
+                    "scatter": seen.scatter[at].tolist(),
+                }
+        prior = self.prior.model_dump() if isinstance(self.prior, Document) else self.prior
+        return {"rows": rows} | ({"prior": prior} if prior else {})
+
+    @classmethod
+    def from_document(cls, node: Node, document: GaussianDocument, notices: list[Notice]) -> Self:
+        rows = in_table_order(node.name, node.discrete_parents, document.rows)
+        where = f"The coefficients of {quoted(node.name)}"
+        slopes = [by_variable(node.continuous_parents, row.coefficients, where) for row in rows]
+        _check_prior(node, document.prior)
+        return cls(
+            node.variable,
+            node.parents,
+            np.array([row.intercept for row in rows]),
+            np.array(slopes).reshape(len(rows), len(node.continuous_parents)),
+            np.array([row.sd for row in rows]),
+            _moments_of(node, rows),
+            document.prior,
+        )
+
+
+def _moments_of(node: Node, rows: list[GaussianRow]) -> Moments | None:
+    given = [row.moments for row in rows if row.moments]
+    if not given:
+        return None
+    width = len(node.continuous_parents) + 1
+    lengths = {len(part) for each in given for part in [each.mean, *each.scatter]}
+    lengths |= {len(each.scatter) for each in given}
+    if len(given) == len(rows) and lengths == {width}:
+        scatter = np.array([each.scatter for each in given])
+        if (np.einsum("qii->qi", scatter) >= 0).all() and (np.abs(scatter) < 1e300).all():
+            n = np.array([row.count or 0.0 for row in rows])
+            return Moments(n, np.array([each.mean for each in given]), scatter)
+    raise InvalidInput(
+        "bad_moments",
+        f"The `moments` of {quoted(node.name)} must be in every row, with {width} means and a "
+        f"{width} × {width} scatter matrix. Leave them out if they were not exported so.",
+    )
+
+
+def _check_prior(node: Node, prior: GaussianPrior | None) -> None:
+    for name in prior.coefficients if isinstance(prior, NormalInverseGamma) else ():
+        if name not in _regressors(node):
+            raise InvalidInput(
+                "unknown_parent",
+                f"The prior of {quoted(node.name)} names {quoted(name)}, which is not one of its "
+                f"continuous parents. {suggestion(name, _regressors(node))}",
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianFamily(Family[Gaussian, Moments]):
+    """Least squares with the ML variance, residual / n, or the posterior under a prior.
+
+    floor: the least variance of an iterative fit, which takes only a prior stated on the node.
+    """
+
+    cpd_type = Gaussian
+    own_options = frozenset({"prior", "min_sd"})
+
+    floor: float | None = None
+
+    @classmethod
+    def check(cls, node: Node, max_cells: int) -> None:
+        if node.variable.discrete:
+            message = f"{quoted(node.name)} has states, but a gaussian node is continuous."
+            raise InvalidInput("wrong_family", message + " Remove one or the other.")
+        _check_prior(node, node.options.prior)
+        cells = configurations(node.parents) * (len(node.continuous_parents) + 1) ** 2
+        require_size(node, cells, max_cells, "Remove some of its parents.")
+
+    @property
+    def _prior(self) -> GaussianPrior | None:
+        stated = self.node.options.prior
+        if self.floor is not None:
+            return stated if isinstance(stated, NormalInverseGamma) else None
+        return stated or ("weak" if self.prior else None)
+
+    @property
+    def penalised(self) -> bool:
+        return self._prior is not None or self.earlier is not None
+
+    def unpenalised(self) -> Self:
+        options = self.node.options.model_copy(update={"prior": None})
+        return replace(super().unpenalised(), node=replace(self.node, options=options))
+
+    def for_iteration(self, statistics: Moments) -> Self:
+        least = self.node.options.min_sd
+        return replace(self, floor=least**2 if least else FLOOR * statistics.typical_variance)
+
+    def summarise(self, batch: Batch) -> Moments:
+        members = [*self.node.continuous_parents, self.node.variable]
+        rows = counting.locate(batch.codes, batch.layout.axes(self.node.discrete_parents))
+        if not batch.incomplete.isdisjoint(self.node.member_names):
+            rows[~batch.showing(self.node.member_names)] = -1
+        found = Moments.none(configurations(self.node.parents), len(members))
+        slots, weights = batch.layout.slots_of(members), batch.row_weights.reshape(1, -1)
+        gaussian.add_moments(
+            batch.values,
+            slots,
+            rows,
+            _NO_HIDDEN_PARENT,
+            weights,
+            found.n,
+            found.mean,
+            found.scatter,
+        )
+        return found
+
+    def remembered(self, cpd: Gaussian) -> Moments | None:
+        return cpd.moments
+
+    def estimate(self, statistics: Moments, start: Gaussian | None = None) -> Gaussian:
+        data = statistics if self.earlier is None else self.earlier + statistics
+        if self._prior is None:
+            intercept, coefficients, variance = self._maximum_likelihood(data)
+        else:
+            posterior = Conjugate.of(self._prior, _regressors(self.node), data).given(data)
+            intercept, coefficients = posterior.rows.regression[:2]
+            mode = self.floor is not None or (self.prior and self.prior.estimate == "map")
+            variance = posterior.modal_variance if mode else posterior.mean_variance
+        least = self.node.options.min_sd or math.sqrt(self.floor or 1e-300)
+        sd = np.maximum(np.sqrt(variance), least)
+        return Gaussian(
+            self.node.variable, self.node.parents, intercept, coefficients, sd, data, self._prior
+        )
+
+    def _maximum_likelihood(self, data: Moments) -> tuple[Floats, Floats, Floats]:
+        fit, unseen = data.regression, data.n == 0
+        variance = fit.residual / np.where(unseen, 1.0, data.n)
+        if self.floor is None and fit.exact.any():
+            assumed = np.where(_too_few_rows(data), 1.0, FLOOR) * data.typical_variance
+            variance = np.where(fit.exact, assumed, variance)
+        if not unseen.any():
+            return fit.intercept, fit.coefficients, variance
+        whole = data.pooled.regression
+        return (
+            np.where(unseen, whole.intercept, fit.intercept),
+            np.where(unseen[:, None], whole.coefficients, fit.coefficients),
+            np.where(unseen, data.pooled.typical_variance, variance),
+        )
+
+    def log_likelihood(self, cpd: Gaussian, statistics: Moments) -> float:
+        errors = statistics.squared_error(cpd.intercept, cpd.coefficients)
+        return float(-(statistics.n * np.log(2 * np.pi * cpd.sd**2) + errors / cpd.sd**2).sum() / 2)
+
+    def log_prior(self, cpd: Gaussian, statistics: Moments) -> float:
+        total = 0.0 if self.earlier is None else self.log_likelihood(cpd, self.earlier)
+        if self._prior is not None:
+            prior = Conjugate.of(self._prior, _regressors(self.node), statistics)
+            total += prior.log_density(cpd.intercept, cpd.coefficients, cpd.sd)
+        return total
+
+    def notices(self, cpd: Gaussian, statistics: Moments) -> list[Notice]:
+        data = cpd.moments
+        assert data is not None
+        fit, seen = data.regression, data.n > 0
+        source = "the prior" if cpd.prior else "all its rows together"
+        cases = [("unseen_configuration", ~seen, f"has no rows; it is taken from {source}")]
+        if cpd.prior is None:
+            few = seen & _too_few_rows(data) & (self.floor is None)
+            least = self.node.options.min_sd or math.sqrt(self.floor or 0.0)
+            floored = seen & ~few & (fit.exact | (cpd.sd <= least))
+            collinear = seen & ~few & (fit.rank < len(cpd.continuous_parents))
+            cases += [
+                (
+                    "too_few_rows",
+                    few,
+                    "has too few rows for an sd of its own; a pooled one is used",
+                ),
+                ("variance_floor", floored, "shows almost no spread; its sd is held at a floor"),
+                (
+                    "collinear_parents",
+                    collinear,
+                    "has constant or collinear parents; the smallest coefficients are used",
+                ),
+            ]
+        return [self._notice(code, rows, what) for code, rows, what in cases if rows.any()]
+
+    def _notice(self, code: str, rows: Flags, what: str) -> Notice:
+        where = ""
+        if parents := self.node.discrete_parents:
+            where = " " + row_name(parents, int(rows.argmax()))
+            where += f" (and {rows.sum() - 1:,} more configurations)" if rows.sum() > 1 else ""
+        return Notice(code, f"The regression of {quoted(self.node.name)}{where} {what}.")
+
+
+def _too_few_rows(data: Moments) -> Flags:
+    """Configurations that are fitted exactly because they have no more rows than coefficients."""
+    return data.regression.exact & (data.n <= data.regression.rank + 1 + 1e-9)

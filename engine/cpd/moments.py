@@ -1,0 +1,111 @@
+"""The statistics of Gaussian families, and least squares on them.
+
+They are kept centred: raw sums of squares lose the variance when the mean is large.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from engine.arrays import Flags, Floats, Ints
+
+_COLLINEAR = 1e-11
+_RESOLUTION = 4 * np.finfo(np.float64).eps
+
+
+class Regression(NamedTuple):
+    """For each configuration. `exact` means that the residual is nothing but rounding."""
+
+    intercept: Floats
+    coefficients: Floats
+    residual: Floats
+    rank: Ints
+    exact: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Q configurations of D values, the child last.
+
+    n: (Q,) weights. mean: (Q, D). scatter: (Q, D, D), Σ w (x − mean)(x − mean)ᵀ.
+    """
+
+    n: Floats
+    mean: Floats
+    scatter: Floats
+
+    @classmethod
+    def none(cls, configurations: int, width: int) -> Self:
+        shape = (configurations, width)
+        return cls(np.zeros(configurations), np.zeros(shape), np.zeros((*shape, width)))
+
+    def __add__(self, other: Self) -> Self:
+        n = self.n + other.n
+        share = other.n / np.where(n > 0, n, 1.0)
+        gap = other.mean - self.mean
+        between = (self.n * share)[:, None, None] * gap[:, :, None] * gap[:, None, :]
+        mean = np.where(self.n[:, None] > 0, self.mean + share[:, None] * gap, other.mean)
+        return type(self)(n, mean, self.scatter + other.scatter + between)
+
+    def __mul__(self, weight: float) -> Self:
+        return type(self)(self.n * weight, self.mean, self.scatter * weight)
+
+    @cached_property
+    def pooled(self) -> Self:
+        """All configurations as one."""
+        origin = self.mean[self.n.argmax()]
+        shift = self.n @ (self.mean - origin) / (self.n.sum() or 1.0)
+        gaps = self.mean - origin - shift
+        scatter = self.scatter.sum(0) + (gaps.T * self.n) @ gaps
+        return type(self)(self.n.sum(keepdims=True), (origin + shift)[None], scatter[None])
+
+    @cached_property
+    def varying(self) -> Flags:
+        """(Q, D): the values that differ by more than their own rounding."""
+        squares = np.einsum("qii->qi", self.scatter)
+        return squares > self.n[:, None] * (_RESOLUTION * self.mean) ** 2
+
+    def squared_error(self, intercept: Floats, coefficients: Floats) -> Floats:
+        """(Q,): Σ w (y − intercept − coefficients · x)²."""
+        signs = np.column_stack([-coefficients, np.ones(len(self.n))])
+        bias = (signs * self.mean).sum(1) - intercept
+        spread = np.einsum("qi,qij,qj->q", signs, self.scatter, signs)
+        return np.maximum(spread, 0) + self.n * bias**2
+
+    @cached_property
+    def parent_root(self) -> tuple[Floats, Ints]:
+        """(Q, D − 1, D − 1) U, where U Uᵀ is the pseudo-inverse of the parents' scatter; its rank.
+
+        Parents are standardised first, so that their units do not decide what is collinear.
+        """
+        scatter, varying = self.scatter[:, :-1, :-1], self.varying[:, :-1]
+        scale = varying / np.sqrt(np.where(varying, np.einsum("qii->qi", scatter), 1.0))
+        sizes, directions = np.linalg.eigh(scatter * scale[:, :, None] * scale[:, None, :])
+        kept = sizes > _COLLINEAR
+        lengths = kept / np.sqrt(np.where(kept, sizes, 1.0))
+        return scale[:, :, None] * directions * lengths[:, None, :], kept.sum(1)
+
+    @cached_property
+    def regression(self) -> Regression:
+        """Least squares; among equal fits, the smallest standardised coefficients."""
+        root, rank = self.parent_root
+        along = np.einsum("qik,qi->qk", root, self.scatter[:, :-1, -1])
+        coefficients = np.einsum("qik,qk->qi", root, along)
+        intercept = self.mean[:, -1] - (coefficients * self.mean[:, :-1]).sum(1)
+        total = self.scatter[:, -1, -1]
+        residual = np.maximum(total - (along**2).sum(1), 0)
+        exact = ~self.varying[:, -1] | (residual <= 1e-14 * total)
+        return Regression(intercept, coefficients, residual, rank, exact)
+
+    @cached_property
+    def typical_variance(self) -> float:
+        """The pooled residual variance or, if there is none, a scale for the child at all."""
+        fit = self.regression
+        if not fit.exact.all():
+            return float(fit.residual[~fit.exact].sum() / self.n[~fit.exact].sum())
+        whole = self.pooled
+        if whole.varying[0, -1]:
+            return float(whole.scatter[0, -1, -1] / whole.n[0])
+        return max(1.0, (1e-6 * float(whole.mean[0, -1])) ** 2)

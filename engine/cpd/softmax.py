@@ -1,0 +1,202 @@
+"""P(X = k | parents) = softmax(scores)[k], from layers of affine maps with tanh between.
+
+A layer is (1 + inputs, outputs), its intercepts first. The first layer takes a one-hot column for
+each state of each discrete parent, and then the continuous parents in their own units. They are
+standardised while fitting, so that the penalty does not depend on those units.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from engine.arrays import Codes, Floats
+from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
+from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
+from engine.cpd.gradient import Examples, GradientFamily, Inputs, input_count, starts
+from engine.data import Batch, Layout
+from engine.errors import InvalidInput, quoted
+from engine.kernels import counting
+from engine.threads import ordered_map
+from engine.variables import configurations
+
+_SMALL_TABLE = 4096
+_ROWS_AT_ONCE = 4096
+
+
+class Unit(Document):
+    """One output of the first layer."""
+
+    intercept: Number = 0.0
+    coefficients: dict[Label, Number | dict[Label, Number]] = Field(
+        {}, description="A number for a continuous parent; numbers by state for a discrete one."
+    )
+
+
+def unit_document(node: Conditional, column: Floats) -> Json:
+    values = iter(column.tolist())
+    intercept = next(values)
+    found: Json = {p.name: {s: next(values) for s in p.states} for p in node.discrete_parents}
+    found |= {parent.name: next(values) for parent in node.continuous_parents}
+    return {"intercept": intercept, "coefficients": found}
+
+
+def unit_column(node: Conditional, unit: Unit) -> list[float]:
+    where = f"The coefficients of {quoted(node.name)}"
+    parents = (*node.discrete_parents, *node.continuous_parents)
+    column = [unit.intercept]
+    for parent, value in zip(parents, by_variable(parents, unit.coefficients, where), strict=True):
+        if isinstance(value, Mapping) != parent.discrete:
+            wanted = "numbers by state" if parent.discrete else "one number"
+            raise InvalidInput("wrong_parents", f"{where} need {wanted} for {quoted(parent.name)}.")
+        column += by_state(parent, value, where) if isinstance(value, Mapping) else [value]
+    return column
+
+
+def _forward(layers: Sequence[Floats], inputs: Inputs) -> tuple[list[Floats], Floats]:
+    """The hidden layers' activations, and the (N, states) log-probabilities."""
+    scores, activations = inputs.times(layers[0]), []
+    for layer in layers[1:]:
+        activations.append(np.tanh(scores, out=scores))
+        scores = activations[-1] @ layer[1:] + layer[0]
+    # numpy reduces a short axis quickly only when it is not the contiguous one.
+    scores = np.asfortranarray(scores)
+    scores -= scores.max(1, keepdims=True)
+    return activations, scores - np.log(np.exp(scores).sum(1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(CPD):
+    layers: tuple[Floats, ...]
+
+    @property
+    def parameter_count(self) -> int:
+        """One state of each parent, and one of the node, adds no freedom."""
+        inputs = [len(layer) for layer in self.layers]
+        inputs[0] -= len(self.discrete_parents)
+        outputs = [layer.shape[1] for layer in self.layers]
+        outputs[-1] -= 1
+        return sum(i * o for i, o in zip(inputs, outputs, strict=True))
+
+    def log_probabilities(self, batch: Batch) -> Floats:
+        return _forward(self.layers, Inputs.of(self, batch))[1]
+
+    def add_log_density(self, batch: Batch, out: Floats) -> None:
+        out += self.log_probabilities(batch)[np.arange(batch.rows), batch.column(self.name)]
+
+    def sample(self, batch: Batch, rng: np.random.Generator) -> Codes:
+        cumulative = np.ascontiguousarray(np.exp(self.log_probabilities(batch)).cumsum(1))
+        rows = np.arange(batch.rows, dtype=np.int32)
+        return counting.draw(cumulative, rows, rng.random(batch.rows))
+
+    @cached_property
+    def factors(self) -> Sequence[Factor] | None:
+        if self.continuous_parents or configurations(self.members) > _SMALL_TABLE:
+            return None
+        return [Factor(self.members, np.exp(self.log_density(Layout(self.members).every_row())))]
+
+
+C = TypeVar("C", bound=Softmax)
+
+
+@dataclass(frozen=True, eq=False)
+class SoftmaxFamily(GradientFamily[C]):
+    """standard: the continuous parents' means and standard deviations."""
+
+    standard: tuple[Floats, Floats] | None = None
+
+    @classmethod
+    def hidden_widths(cls, node: Node) -> Sequence[int]:
+        return ()
+
+    @classmethod
+    def shapes(cls, node: Node) -> list[tuple[int, int]]:
+        hidden = cls.hidden_widths(node)
+        inputs = [input_count(node), *(1 + width for width in hidden)]
+        return list(zip(inputs, [*hidden, node.variable.size], strict=True))
+
+    @classmethod
+    def check(cls, node: Node, max_cells: int) -> None:
+        require_discrete(node, parents_too=False)
+        cells = sum(inputs * outputs for inputs, outputs in cls.shapes(node))
+        require_size(node, cells, max_cells, "Remove parents that have many states.")
+
+    def for_iteration(self, statistics: Examples) -> Self:
+        if self.standard is not None:
+            return self
+        values = statistics.inputs.values
+        shares = statistics.batch.row_weights / (statistics.batch.total_weight or 1.0)
+        centre = shares @ values
+        spread = np.sqrt(shares @ (values - centre) ** 2)
+        varying = spread > 1e-12 * np.abs(centre)
+        return replace(self, standard=(centre, np.where(varying, spread, np.abs(centre) + 1)))
+
+    def from_counts(self, cpd: C, counts: Sequence[Floats]) -> Examples:
+        return self.summarise(Layout(self.node.members).every_row().weighted(counts[0]))
+
+    @cached_property
+    def _shapes(self) -> list[tuple[int, int]]:
+        return self.shapes(self.node)
+
+    @cached_property
+    def penalised_entries(self) -> Floats:
+        entries = np.ones(sum(inputs * outputs for inputs, outputs in self._shapes))
+        for layer in self._layers(entries):
+            layer[0] = 0
+        return entries
+
+    def _layers(self, theta: Floats) -> list[Floats]:
+        ends = np.cumsum([inputs * outputs for inputs, outputs in self._shapes])
+        parts = np.split(theta, ends[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def vector(self, cpd: C | None) -> Floats:
+        if cpd is None:
+            return np.zeros(len(self.penalised_entries))
+        assert self.standard is not None
+        centre, spread = self.standard
+        theta = np.concatenate([layer.ravel() for layer in cpd.layers])
+        first = self._layers(theta)[0]
+        slopes = first[starts(self.node)[-1] :]
+        first[0] += centre @ slopes
+        slopes *= spread[:, None]
+        return theta
+
+    def layers_at(self, theta: Floats) -> tuple[Floats, ...]:
+        """The layers in the parents' own units."""
+        assert self.standard is not None
+        centre, spread = self.standard
+        layers = self._layers(theta.copy())
+        slopes = layers[0][starts(self.node)[-1] :]
+        slopes /= spread[:, None]
+        layers[0][0] -= centre @ slopes
+        return tuple(layers)
+
+    def likelihood_and_gradient(self, theta: Floats, examples: Examples) -> tuple[float, Floats]:
+        assert self.standard is not None
+        centre, spread = self.standard
+        layers, whole = self._layers(theta), examples.inputs
+        all_outcomes, all_weights = examples.outcomes, examples.batch.row_weights
+
+        def of_rows(start: int) -> tuple[float, Floats]:
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            inputs = Inputs(whole.codes[rows], (whole.values[rows] - centre) / spread, whole.starts)
+            weights = all_weights[rows]
+            seen = np.arange(len(weights)), all_outcomes[rows]
+            activations, log_p = _forward(layers, inputs)
+            slopes = np.exp(log_p) * -weights[:, None]
+            slopes[seen] += weights
+            gradients = []
+            for layer, activation in zip(layers[:0:-1], activations[::-1], strict=True):
+                gradients.append(np.vstack([slopes.sum(0), activation.T @ slopes]).ravel())
+                slopes = slopes @ layer[1:].T * (1 - activation**2)
+            gradients.append(inputs.gradient(len(layers[0]), slopes).ravel())
+            return float(weights @ log_p[seen]), np.concatenate(gradients[::-1])
+
+        value, gradient = 0.0, np.zeros(len(theta))
+        for part, slope in ordered_map(of_rows, range(0, len(all_weights), _ROWS_AT_ONCE)):
+            value, gradient = value + part, gradient + slope
+        return value, gradient

@@ -1,0 +1,94 @@
+"""Beliefs for any rows: exact where a plan exists, sampled and marked as such elsewhere."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.data import MISSING, Batch
+from engine.errors import InvalidInput
+from engine.inference import exact
+from engine.inference.exact import Planner
+from engine.inference.ordering import NotExact
+from engine.inference.plan import Beliefs
+from engine.inference.sampling import Precision, likelihood_weighting
+from engine.network import Network
+from engine.threads import ordered_map
+
+MOST_SAMPLED_CELLS = 2 * 10**9
+"""Rows × samples × nodes in one call: about a minute's work."""
+
+
+@dataclass(frozen=True)
+class Method:
+    kind: Literal["auto", "exact", "likelihood_weighting"] = "auto"
+    samples: int = 10_000
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(Beliefs):
+    """sampled: the precision of each row that is not exact. reason: why one is not."""
+
+    sampled: dict[int, Precision] = field(default_factory=dict)
+    reason: str | None = None
+
+
+def infer(
+    network: Network,
+    planner: Planner,
+    batch: Batch,
+    targets: Sequence[str] = (),
+    soft: Mapping[str, Floats] | None = None,
+    method: Method | None = None,
+) -> Answers:
+    """P(evidence) and each target's posterior, row by row. `soft` weighs states in every row."""
+    soft, method = soft or {}, method or Method()
+    groups: list[exact.Group] = []
+    to_sample: list[int] = []
+    reason = None
+    if method.kind == "likelihood_weighting":
+        to_sample = list(range(batch.rows))
+    elif batch.rows:
+        for group in planner.groups(batch, targets, list(soft)):
+            if isinstance(group.plan, NotExact) and method.kind == "auto":
+                to_sample += group.rows.tolist()
+                reason = group.plan.message
+            else:
+                groups.append(group)
+    if (cells := len(to_sample) * method.samples * len(network.nodes)) > MOST_SAMPLED_CELLS:
+        raise InvalidInput(
+            "too_much_sampling",
+            f"Sampling {len(to_sample):,} rows would draw {cells:,} values; the limit is "
+            f"{MOST_SAMPLED_CELLS:,}. Send fewer rows or lower `samples`. {reason or ''}".strip(),
+        )
+
+    sizes = {name: network.layout.by_name[name].size or 2 for name in targets}
+    posteriors = {name: np.empty((size, batch.rows)) for name, size in sizes.items()}
+    answers = Answers(np.empty(batch.rows), posteriors, {}, reason)
+
+    def store(rows: Ints, found: Beliefs) -> None:
+        answers.log_evidence[rows] = found.log_evidence
+        for name, posterior in found.posteriors.items():
+            posteriors[name][:, rows] = posterior
+
+    def sample(row: int) -> tuple[Beliefs, Precision]:
+        alone = batch.take(slice(row, row + 1))
+        return likelihood_weighting(network, alone, targets, soft, method.samples, method.seed)
+
+    for rows, found in exact.beliefs(network, batch, groups, soft):
+        store(rows, found)
+    for row, (found, precision) in zip(to_sample, ordered_map(sample, to_sample), strict=True):
+        store(np.array([row]), found)
+        answers.sampled[row] = precision
+    return answers
+
+
+def without(batch: Batch, names: Sequence[str]) -> Batch:
+    """A copy in which `names` are missing."""
+    copy = batch.take(slice(None))
+    for name in names:
+        copy.column(name)[:] = MISSING if batch.layout.by_name[name].discrete else np.nan
+    return copy

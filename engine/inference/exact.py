@@ -1,0 +1,139 @@
+"""Exact answers for a batch: picks the plans that suit its rows, and runs them on threads."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from engine.arrays import Floats, Ints
+from engine.cpd.base import AnyFamily
+from engine.data import Batch
+from engine.inference.ordering import NotExact
+from engine.inference.plan import Beliefs, Plan, Purpose
+from engine.network import Network
+from engine.threads import ordered_map
+
+PLAN_CACHE_BYTES = 16 * 2**20
+
+_PLANNING_COST = 100_000
+"""Planning one node takes about as long as this many multiplications in a pass."""
+
+Statistics = dict[str, Any]
+
+
+class Group(NamedTuple):
+    """Rows of a batch and their plan, or the reason that they have none."""
+
+    rows: Ints
+    plan: Plan | NotExact
+
+
+def added(total: Statistics | None, more: Statistics) -> Statistics:
+    return more if total is None else {name: total[name] + more[name] for name in total}
+
+
+class Planner:
+    """Plans for one graph, whatever its parameters. Safe to share between threads."""
+
+    def __init__(self, network: Network, most_bytes: int) -> None:
+        self._network = network
+        self._most_bytes = most_bytes
+        self._lock = threading.Lock()
+        self._plans: LRUCache[Purpose, Plan | NotExact] = LRUCache(
+            PLAN_CACHE_BYTES, getsizeof=self._weight
+        )
+        self._tabular = all(cpd.factors is not None for cpd in network.cpds.values())
+
+    def _weight(self, plan: Plan | NotExact) -> int:
+        size = plan.nbytes if isinstance(plan, Plan) else 100 * len(self._network.nodes)
+        return min(size, PLAN_CACHE_BYTES // 2)
+
+    def plan(self, purpose: Purpose) -> Plan | NotExact:
+        with self._lock:
+            found = self._plans.get(purpose)
+        if found is None:
+            try:
+                found = Plan(self._network, purpose, self._most_bytes)
+            except NotExact as error:
+                found = error.with_traceback(None)
+            with self._lock:
+                self._plans[purpose] = found
+        return found
+
+    def groups(
+        self,
+        batch: Batch,
+        targets: Sequence[str] = (),
+        soft: Sequence[str] = (),
+        learning: bool = False,
+    ) -> list[Group]:
+        """One plan for all the rows if that is cheap, or else one for each pattern of gaps."""
+        names = self._network.nodes.keys()
+        everything, planning = np.arange(batch.rows), _PLANNING_COST * len(names)
+
+        def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
+            hidden = hidden.union(targets, soft)
+            return self.plan(Purpose(hidden, absent, tuple(targets), tuple(soft), learning))
+
+        if self._tabular and not learning and batch.rows <= 256:
+            # Small requests differ in their gaps; one plan that fits all saves planning each.
+            general = plan_for(frozenset(names), frozenset())
+            if isinstance(general, Plan) and general.cost * batch.rows <= planning // 10:
+                return [Group(everything, general)]
+        whole = plan_for(batch.incomplete, batch.absent)
+        varying = sorted(batch.incomplete - batch.absent)
+        if not varying or (isinstance(whole, Plan) and whole.cost <= planning):
+            return [Group(everything, whole)]
+        gaps = np.array([batch.missing(name) for name in varying]).T
+        patterns, which = np.unique(gaps, axis=0, return_inverse=True)
+        if isinstance(whole, Plan) and whole.cost * batch.rows <= planning * len(patterns):
+            return [Group(everything, whole)]
+        members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
+        hidden = (batch.absent.union(np.array(varying, object)[pattern]) for pattern in patterns)
+        return [Group(rows, plan_for(h, h)) for rows, h in zip(members, hidden, strict=True)]
+
+
+def _pieces(
+    network: Network, batch: Batch, groups: Sequence[Group]
+) -> Iterator[tuple[Plan, Floats, Ints]]:
+    for rows, plan in groups:
+        if isinstance(plan, NotExact):
+            raise NotExact(plan.code, plan.message)
+        tables = plan.tables(network)
+        for part in np.array_split(rows, max(-(-len(rows) // plan.chunk_rows), 1)):
+            yield plan, tables, part
+
+
+def _rows(batch: Batch, rows: Ints) -> Batch:
+    if len(rows) == batch.rows:
+        return batch
+    contiguous = rows[-1] - rows[0] + 1 == len(rows)
+    return batch.take(slice(rows[0], rows[-1] + 1) if contiguous else rows)
+
+
+def beliefs(
+    network: Network, batch: Batch, groups: Sequence[Group], soft: Mapping[str, Floats]
+) -> Iterator[tuple[Ints, Beliefs]]:
+    def run(piece: tuple[Plan, Floats, Ints]) -> tuple[Ints, Beliefs]:
+        plan, tables, rows = piece
+        return rows, plan.beliefs(network, tables, _rows(batch, rows), soft)
+
+    return ordered_map(run, _pieces(network, batch, groups))
+
+
+def expectations(
+    network: Network, batch: Batch, groups: Sequence[Group], families: Mapping[str, AnyFamily]
+) -> tuple[Floats, Statistics]:
+    """Each row's log-likelihood, and the rows' expected statistics."""
+
+    def run(piece: tuple[Plan, Floats, Ints]) -> tuple[Ints, Floats, Statistics]:
+        plan, tables, rows = piece
+        return rows, *plan.expectations(network, tables, _rows(batch, rows), families)
+
+    log_p, total = np.empty(batch.rows), None
+    for rows, own, statistics in ordered_map(run, _pieces(network, batch, groups)):
+        log_p[rows], total = own, added(total, statistics)
+    assert total is not None
+    return log_p, total
