@@ -1,10 +1,15 @@
 """Parts of kernels."""
 
+from collections.abc import Callable
 from typing import cast
 
+import numpy as np
 from numba.extending import register_jitable
 
 from engine.kernels import F
+
+signed = cast(Callable[[object], int], np.int64)
+"""Compiled, `int` leaves an unsigned number unsigned, and mixing the two kinds gives a float."""
 
 
 def inner(function: F) -> F:

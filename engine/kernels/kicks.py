@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Floats, Ints
 from engine.kernels import kernel
-from engine.kernels.inner import inner
+from engine.kernels.inner import inner, signed
 from engine.kernels.orders import (
     Menu,
     Ordering,
@@ -31,7 +31,7 @@ _SETTLED_DISCOUNT = 0.1
 @inner
 def _below(seed: Seed, bound: int) -> int:
     seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(seed[0] >> np.uint64(33)) * bound >> 31
+    return signed(seed[0] >> np.uint64(33)) * bound >> 31
 
 
 @inner
@@ -55,19 +55,19 @@ def _neighbour(menu: Menu, chosen: Ints, node: int, seed: Seed) -> int:
     """A random parent or child of the node; itself if it has none."""
     picked, seen = node, 0
     for at in range(menu.parents.shape[1]):
-        parent = np.int64(menu.parents[chosen[node], at])
+        parent = signed(menu.parents[chosen[node], at])
         if parent < len(chosen):
             seen += 1
             if _below(seed, seen) == 0:
                 picked = parent
     use = menu.first_use[node]
     while use < menu.first_use[node + 1]:
-        child = np.int64(menu.children[menu.uses[use]])
+        child = signed(menu.children[menu.uses[use]])
         if _has_parent(menu, chosen[child], node):
             seen += 1
             if _below(seed, seen) == 0:
                 picked = child
-        use = np.int64(menu.next_child[use])
+        use = signed(menu.next_child[use])
     return picked
 
 
@@ -78,7 +78,7 @@ def _rival(menu: Menu, chosen: Ints, node: int, seed: Seed) -> int:
     size = 0
     while menu.parents[family, size] < len(chosen):
         size += 1
-    return np.int64(menu.parents[family, _below(seed, size)]) if size else node
+    return signed(menu.parents[family, _below(seed, size)]) if size else node
 
 
 @inner

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Floats, Ints
 from engine.kernels import kernel
-from engine.kernels.inner import inner
+from engine.kernels.inner import inner, signed
 
 Words = NDArray[np.uint64]
 Ranks = NDArray[np.uint16]
@@ -77,7 +77,7 @@ def best_move(
         reverse = kind == 1
         for child in range(len(degrees)):
             for at in range(degrees[child] if reverse else len(degrees)):
-                parent = parents[child, at] if reverse else np.int64(ranked[child, at])
+                parent = parents[child, at] if reverse else signed(ranked[child, at])
                 gain = gains[child, parent] + (gains[parent, child] if reverse else 0.0)
                 if not gain > best_gain + tolerance:
                     if reverse:

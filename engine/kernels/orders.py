@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Floats, Ints
 from engine.kernels import kernel
-from engine.kernels.inner import inner
+from engine.kernels.inner import inner, signed
 
 Indices = NDArray[np.uint32]
 
@@ -83,13 +83,13 @@ def price_places(menu: Menu, ordering: Ordering, node: int, prices: Prices) -> N
     use = menu.first_use[node]
     while use < menu.first_use[node + 1]:
         child = menu.children[uses[use]]
-        place, current, end = places[child], chosen[child], np.int64(menu.next_child[use])
+        place, current, end = places[child], chosen[child], signed(menu.next_child[use])
         for at in range(use, end):
             family = uses[np.uint64(at)]
             if family >= current:
                 if family == current:
                     behind[place - 1] = first_fitting(
-                        menu, places, current + 1, np.int64(child), node
+                        menu, places, current + 1, signed(child), node
                     )
                 break
             if place < here:
