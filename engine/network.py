@@ -1,6 +1,7 @@
 """A Bayesian network: an immutable graph whose every node has a CPD."""
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Iterable, Mapping, Sequence
 
 from engine.cpd.base import CPD, Node
 from engine.dag import topological_order
@@ -13,11 +14,7 @@ class Network:
         self.nodes: Mapping[str, Node] = {node.name: node for node in nodes}
         self.cpds: Mapping[str, CPD] = {n.name: n.cpd for n in self.nodes.values() if n.cpd}
         if lacking := [name for name in self.nodes if name not in self.cpds]:
-            raise InvalidInput(
-                "missing_cpd",
-                f"A network needs a `cpd` on every node, but {listing(lacking)} has none. "
-                "To learn them from data, send this graph in a job.",
-            )
+            raise without_cpds(lacking)
         self.parents = {name: node.parent_names for name, node in self.nodes.items()}
         self.order = topological_order(self.parents)
         self.layout = Layout(node.variable for node in self.nodes.values())
@@ -31,7 +28,16 @@ class Network:
         return sum(cpd.parameter_count for cpd in self.cpds.values())
 
     def with_cpds(self, cpds: Mapping[str, CPD]) -> "Network":
-        """The same graph with some CPDs replaced."""
-        return Network(
-            node.with_cpd(cpds[name]) if name in cpds else node for name, node in self.nodes.items()
-        )
+        """The same graph with some CPDs replaced by others over the same variables."""
+        changed = copy.copy(self)
+        changed.cpds = {**self.cpds, **cpds}
+        changed.nodes = {**self.nodes, **{n: self.nodes[n].with_cpd(c) for n, c in cpds.items()}}
+        return changed
+
+
+def without_cpds(names: Sequence[str]) -> InvalidInput:
+    return InvalidInput(
+        "missing_cpd",
+        f"A network needs a `cpd` on every node, but {listing(names)} has none. "
+        "To learn them from data, send this graph in a job.",
+    )

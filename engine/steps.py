@@ -1,7 +1,7 @@
 """Long work is a generator of progress records. Whoever drives it owns the clock."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -24,5 +24,15 @@ def finish(steps: Steps[T], on_progress: Callable[[Progress], bool | None] = lam
         progress = next(steps)
         while True:
             progress = steps.send(on_progress(progress))
+    except StopIteration as ended:
+        return ended.value
+
+
+def in_phase(steps: Steps[T], phase: str) -> Steps[T]:
+    """`steps` as a part of larger work, whose progress is named `phase`."""
+    try:
+        progress = next(steps)
+        while True:
+            progress = steps.send((yield replace(progress, phase=phase)))
     except StopIteration as ended:
         return ended.value

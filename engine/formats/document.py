@@ -1,0 +1,192 @@
+"""The JSON form of graphs and networks. A network is a graph whose every node has a `cpd`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from engine.cpd.base import CPD, Node
+from engine.cpd.documents import Document, Json, Label
+from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
+from engine.cpd.registry import FAMILIES, AnyCpdDocument
+from engine.dag import topological_order
+from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
+from engine.network import Network, without_cpds
+from engine.variables import Variable
+
+FORMAT = 1
+
+
+class NodeDocument(NodeOptions):
+    name: Label = Field(examples=["Flavor"])
+    states: list[Label] | None = Field(
+        None, min_length=1, description="Default: those of `cpd`, or else of the data."
+    )
+    family: str | None = Field(
+        None, description=f"One of {', '.join(FAMILIES)}. Default: by the column's kind."
+    )
+    cpd: AnyCpdDocument | None = None
+
+    @field_validator("family")
+    @classmethod
+    def _known(cls, family: str | None) -> str | None:
+        if family is not None and family not in FAMILIES:
+            raise ValueError(f"there is no family {quoted(family)}. {suggestion(family, FAMILIES)}")
+        return family
+
+    @property
+    def stated_family(self) -> str | None:
+        return self.family or (self.cpd.family if self.cpd else None)
+
+    @property
+    def stated_states(self) -> tuple[str, ...]:
+        default = INDICATOR_STATES if self.missingness_of else ()
+        return tuple(self.states or (self.cpd.states() if self.cpd else ()) or default)
+
+
+class GraphDocument(Document):
+    format_version: Literal[1] = Field(1, description="The version of this format.")
+    nodes: list[NodeDocument] = Field([], description="A node named in `edges` needs no entry.")
+    edges: list[tuple[Label, Label]] = Field(
+        [], description="Pairs of parent and child.", examples=[[["Flavor", "Wrapper"]]]
+    )
+    missing: list[str] | None = Field(
+        None, description="More labels that mean a missing value in questions to this network."
+    )
+
+
+class Graph:
+    """A document that has been checked as far as it can be without data."""
+
+    def __init__(self, document: GraphDocument) -> None:
+        self.entries = {entry.name: entry for entry in document.nodes}
+        uses = Counter(entry.name for entry in document.nodes)
+        if repeated := [name for name, count in uses.items() if count > 1]:
+            raise InvalidInput("duplicate_node", f"`nodes` lists {listing(repeated)} twice.")
+        parents: dict[str, dict[str, None]] = {name: {} for name in self.entries}
+        for parent, child in document.edges:
+            for name in (parent, child):
+                if name not in self.entries:
+                    self.entries[name], parents[name] = NodeDocument(name=name), {}
+            parents[child][parent] = None
+        if not self.entries:
+            raise InvalidInput("empty_graph", "The graph has no nodes. Give `nodes` or `edges`.")
+        self.parents = {name: _parents(self.entries[name], [*its]) for name, its in parents.items()}
+        topological_order(self.parents)
+        for entry in self.entries.values():
+            self._check(entry)
+
+    def _check(self, entry: NodeDocument) -> None:
+        name, told = quoted(entry.name), entry.missingness_of
+        Variable(entry.name, entry.stated_states)
+        if entry.cpd and entry.family not in (None, entry.cpd.family):
+            message = f"{name} is {entry.family}, but its `cpd` has the family {entry.cpd.family}."
+        elif entry.fixed and not entry.cpd:
+            message = f"{name} is `fixed`, so it needs a `cpd`."
+        elif entry.latent and not entry.stated_states and entry.stated_family != "gaussian":
+            message = f"{name} is `latent`, so no data can give its states. Give it `states`."
+        elif told is None:
+            return
+        elif told not in self.entries or told == entry.name:
+            others = self.entries.keys() - {entry.name}
+            message = f"{name} is the `missingness_of` {quoted(told)}, which is no other node. "
+            message += suggestion(told, sorted(others))
+        elif entry.latent or self.entries[told].latent or self.entries[told].missingness_of:
+            message = f"{name} has `missingness_of`, so it is observed and tells of a column."
+        elif set(entry.stated_states) != set(INDICATOR_STATES):
+            message = f"{name} has `missingness_of`, so its states are {listing(INDICATOR_STATES)}."
+        else:
+            return
+        raise InvalidInput("invalid_node", message)
+
+    @property
+    def stated_variables(self) -> dict[str, Variable]:
+        """Those that the document settles by itself."""
+        return {
+            name: Variable(name, entry.stated_states)
+            for name, entry in self.entries.items()
+            if entry.stated_states or entry.stated_family == "gaussian"
+        }
+
+    def nodes(
+        self, variables: Mapping[str, Variable], max_cells: int, notices: list[Notice]
+    ) -> Iterator[Node]:
+        """Each node whose whole family is among `variables`."""
+        for name, entry in self.entries.items():
+            if all(member in variables for member in (name, *self.parents[name])):
+                parents = tuple(variables[parent] for parent in self.parents[name])
+                yield _node(entry, variables[name], parents, max_cells, notices)
+
+    def network(self, max_cells: int, notices: list[Notice]) -> Network:
+        if lacking := [name for name, entry in self.entries.items() if not entry.cpd]:
+            raise without_cpds(lacking)
+        variables = self.stated_variables
+        if unknown := [name for name in self.entries if name not in variables]:
+            raise InvalidInput("invalid_node", f"{listing(unknown)} needs `states`.")
+        return Network(self.nodes(variables, max_cells, notices))
+
+
+def _parents(entry: NodeDocument, by_edges: list[str]) -> list[str]:
+    stated = entry.cpd.parents if entry.cpd else None
+    if stated is not None and sorted(stated) != sorted(by_edges):
+        raise InvalidInput(
+            "wrong_parents",
+            f"The `cpd` of {quoted(entry.name)} has the parents {listing(stated) or 'none'}, but "
+            f"`edges` gives it {listing(by_edges) or 'none'}. They must agree.",
+        )
+    return stated or by_edges
+
+
+def _node(
+    entry: NodeDocument,
+    variable: Variable,
+    parents: tuple[Variable, ...],
+    max_cells: int,
+    notices: list[Notice],
+) -> Node:
+    family = entry.stated_family or ("table" if variable.discrete else "gaussian")
+    continuous = [parent.name for parent in parents if not parent.discrete]
+    if not entry.stated_family and variable.discrete and continuous:
+        family = "logistic"
+        message = (
+            f"{quoted(entry.name)} is logistic, because a table cannot take the continuous "
+            f"{listing(continuous)}. If those are states, give them the family `table`."
+        )
+        notices.append(Notice("family_chosen", message))
+    stated = {
+        option: value
+        for option, field in NodeOptions.model_fields.items()
+        if (value := getattr(entry, option)) != field.default
+    }
+    kind = FAMILIES[family]
+    if foreign := sorted(stated.keys() - SHARED_OPTIONS - kind.own_options):
+        message = f"{quoted(entry.name)} is a {family} node, which takes no {listing(foreign)}."
+        raise InvalidInput("invalid_node", message)
+    node = Node(variable, parents, family, options=NodeOptions(**stated))
+    kind.check(node, max_cells)
+    return (
+        node.with_cpd(kind.cpd_type.from_document(node, entry.cpd, notices)) if entry.cpd else node
+    )
+
+
+def cpd_document(cpd: CPD) -> Json:
+    return {"family": cpd.family, "parents": list(cpd.parent_names), **cpd.document()}
+
+
+def node_document(node: Node) -> Json:
+    """Less its `cpd`."""
+    states: dict[str, Any] = (
+        {"states": list(node.variable.states)} if node.variable.discrete else {}
+    )
+    options = node.options.model_dump(mode="json", exclude_defaults=True)
+    return {"name": node.name, **states, "family": node.family, **options}
+
+
+def network_document(network: Network, missing: Sequence[str] = (), cpds: bool = True) -> Json:
+    nodes = [node_document(node) for node in network.nodes.values()]
+    for entry in nodes if cpds else ():
+        entry["cpd"] = cpd_document(network.cpds[entry["name"]])
+    edges = [[parent, child] for child, its in network.parents.items() for parent in its]
+    document = {"format_version": FORMAT, "nodes": nodes, "edges": edges}
+    return document | ({"missing": list(missing)} if missing else {})

@@ -1,0 +1,164 @@
+"""Expectation maximisation, with restarts.
+
+The objective is the log-likelihood of the observed cells plus each family's `log_prior`.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from engine.cpd.table import Table
+from engine.data import Source
+from engine.errors import InvalidInput, Notice, counted
+from engine.inference.exact import Statistics
+from engine.learn.expectation import Expectation
+from engine.learn.starts import sample_of, start
+from engine.learn.task import Families, Fitted, Task, assumptions
+from engine.network import Network
+from engine.steps import Progress, Steps
+
+RESTARTS_WITH_LATENT = 8
+_RANKING_TOLERANCE = 1e-6
+"""Runs are compared at this tolerance, and only the best goes on to the one asked for."""
+_LIFT = 1e-3
+
+
+@dataclass(frozen=True)
+class EmOptions:
+    """tolerance: stop when a step gains less than this for each row. restarts: runs in all."""
+
+    max_iterations: int = 1000
+    tolerance: float | None = None
+    restarts: int | None = None
+
+
+class _Run:
+    def __init__(self, expect: Expectation, families: Families, network: Network) -> None:
+        self._expect, self._families = expect, families
+        self.trace: list[float] = []
+        self.stopped = "max_iterations"
+        self._move_to(network)
+        self.fitted_on: Statistics = {}
+
+    def _move_to(self, network: Network) -> None:
+        self.network = network
+        self.log_likelihood, self._statistics = self._expect(network, self._families)
+        priors = (
+            family.log_prior(network.cpds[name], self._statistics[name])
+            for name, family in self._families.items()
+            if family.penalised
+        )
+        self.trace.append(self.log_likelihood + sum(priors))
+
+    def climb(self, steps: int, tolerance: float, phase: str) -> Steps[None]:
+        """Step until the gain is below `tolerance`, or `steps` have been taken since the start."""
+        while True:
+            taken = len(self.trace) - 1
+            gain = abs(self.trace[-1] - self.trace[-2]) if taken else math.inf
+            out_of_time = yield Progress(taken, self.trace[-1], phase)
+            if gain < tolerance * self._expect.weight:
+                self.stopped = "converged"
+                return
+            if taken >= steps or (taken and out_of_time):
+                self.stopped = "max_iterations" if taken >= steps else "time_limit"
+                return
+            self.fitted_on, cpds = self._statistics, self.network.cpds
+            better = {n: f.estimate(self.fitted_on[n], cpds[n]) for n, f in self._families.items()}
+            self._move_to(self.network.with_cpds(better))
+
+    def notices(self) -> list[Notice]:
+        return assumptions(self._families, self.network, self.fitted_on)
+
+    def rank(self) -> tuple[bool, float]:
+        """A component that shrank onto a few equal values has a high likelihood and no use."""
+        return all(notice.code != "variance_floor" for notice in self.notices()), self.trace[-1]
+
+
+def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Steps[Fitted]:
+    options = options or EmOptions()
+    sample = sample_of(source, task.seed)
+    network, guessed = start(task, sample, 0)
+    families = {name: f.for_iteration(guessed[name]) for name, f in task.families.items()}
+    expect = Expectation(task, source, network)
+    steps, tolerance = options.max_iterations, options.tolerance
+    if tolerance is None:
+        tolerance = 1e-11 if expect.rows <= 1000 else 1e-8
+    unstarted = any(family.node.cpd is None for family in families.values())
+    restarts = options.restarts or (RESTARTS_WITH_LATENT if task.latent and unstarted else 1)
+
+    notices: list[Notice] = []
+    run = best = _first_run(expect, families, network, notices)
+    reached = []
+    for number in range(restarts):
+        if number:
+            run = _Run(expect, families, start(task, sample, number)[0])
+        phase = f"run {number + 1} of {restarts}"
+        yield from run.climb(steps, max(tolerance, _RANKING_TOLERANCE * (restarts > 1)), phase)
+        best = max(best, run, key=_Run.rank) if number else run
+        reached.append(run.trace[-1])
+        if run.stopped == "time_limit":
+            break
+    if run.stopped != "time_limit":
+        at = reached.index(best.trace[-1])
+        yield from best.climb(steps, tolerance, "best run")
+        reached[at] = best.trace[-1]
+    stopped = "time_limit" if run.stopped == "time_limit" else best.stopped
+
+    maximum = best.log_likelihood
+    if any(family.penalised for family in families.values()):
+        plain = _Run(expect, {n: f.unpenalised() for n, f in families.items()}, best.network)
+        yield from plain.climb(steps, tolerance, "scoring")
+        maximum = max(maximum, plain.log_likelihood)
+    notices += [*best.notices(), *_stop_notices(stopped, len(best.trace) - 1)]
+    return Fitted(
+        best.network,
+        best.log_likelihood,
+        maximum,
+        expect.rows,
+        expect.weight,
+        task.prior,
+        best.trace,
+        stopped,
+        reached,
+        notices,
+    )
+
+
+def _first_run(
+    expect: Expectation, families: Families, network: Network, notices: list[Notice]
+) -> _Run:
+    """EM keeps a zero for ever, so rows that the start rules out would never be counted."""
+    run = _Run(expect, families, network)
+    if run.log_likelihood > -math.inf:
+        return run
+    lifted = {
+        name: replace(cpd, p=(1 - _LIFT) * cpd.p + _LIFT / cpd.variable.size)
+        for name, cpd in network.cpds.items()
+        if name in families and isinstance(cpd, Table)
+    }
+    run = _Run(expect, families, network.with_cpds(lifted))
+    if run.log_likelihood == -math.inf:
+        raise _ruled_out()
+    message = (
+        f"The graph's CPDs give some rows no chance, so EM started from tables mixed with "
+        f"{_LIFT:g} of a uniform distribution."
+    )
+    notices.append(Notice("start_smoothed", message))
+    return run
+
+
+def _ruled_out() -> InvalidInput:
+    return InvalidInput(
+        "impossible_rows",
+        "The graph's fixed or compact CPDs give some rows no chance, whatever the other nodes "
+        "say. Remove their zeros, or those rows: the `likelihood` route marks them.",
+    )
+
+
+def _stop_notices(stopped: str, steps: int) -> list[Notice]:
+    if stopped == "converged":
+        return []
+    message = (
+        f"EM reached its `{stopped}` after {counted(steps, 'step')}, before it had converged. "
+        "Raise that limit for a closer fit."
+    )
+    return [Notice("not_converged" if stopped == "max_iterations" else stopped, message)]

@@ -1,0 +1,60 @@
+"""The exact log-likelihood of a whole table, with its missing values summed out."""
+
+import math
+
+from engine.arrays import Floats
+from engine.data import Batch, Source
+from engine.errors import Notice
+from engine.inference import exact
+from engine.inference.exact import Planner
+from engine.inference.ordering import NotExact
+from engine.network import Network
+from engine.steps import Progress, Steps
+
+_MOST_COST_PER_ROW = 2**22
+_MOST_COST = 2**34
+"""Multiplications: beyond both of these, a figure beside a fit is not worth the wait."""
+
+
+def weighted_sum(logs: Floats, weights: Floats) -> float:
+    """A row without weight adds nothing, even if it is impossible."""
+    counted = weights > 0
+    return float((logs[counted] * weights[counted]).sum())
+
+
+def _of_batch(network: Network, planner: Planner, batch: Batch) -> float:
+    groups = planner.groups(batch)
+    cost = 0
+    for rows, plan in groups:
+        if isinstance(plan, NotExact):
+            return math.nan
+        cost += plan.cost * len(rows)
+    if cost > max(_MOST_COST, _MOST_COST_PER_ROW * batch.rows):
+        return math.nan
+    found = exact.beliefs(network, batch, groups, {})
+    return sum(weighted_sum(own.log_evidence, batch.row_weights[rows]) for rows, own in found)
+
+
+def log_likelihood(network: Network, source: Source, most_bytes: int) -> Steps[float]:
+    """NaN if it has no exact value at a reasonable cost, or if time runs out."""
+    planner, total = Planner(network, most_bytes), 0.0
+    for done, batch in enumerate(source, 1):
+        total += _of_batch(network, planner, batch) if batch.rows else 0.0
+        if math.isnan(total):
+            break
+        if done < len(source) and (yield Progress(done, phase="scoring")):
+            return math.nan
+    return total
+
+
+def likelihood_notices(value: float) -> list[Notice]:
+    if math.isnan(value):
+        message = (
+            "The log-likelihood is null: the missing values could not be summed out exactly in "
+            "the time and memory at hand. The `evaluate` route can estimate it by sampling."
+        )
+        return [Notice("likelihood_not_computed", message)]
+    if value == -math.inf:
+        message = "The log-likelihood is null: the model gives some of its own rows no chance."
+        return [Notice("impossible_rows", message)]
+    return []

@@ -1,0 +1,200 @@
+"""Minibatch ascent on the marginal likelihood.
+
+The gradient of that likelihood is the expected gradient of the complete one, given each row's
+observed cells. Hidden values are drawn by likelihood weighting, or summed out where an exact
+plan costs less than the draws. Tables and Gaussians follow the natural gradient, which is
+s ← (1 − η) s + η ŝ on their statistics. The other families follow Adam.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from engine.cpd.base import CPD, AnyFamily
+from engine.cpd.gradient import Examples, GradientFamily
+from engine.cpd.options import Prior
+from engine.data import Batch, Source
+from engine.errors import Notice, counted
+from engine.inference import exact
+from engine.inference.exact import Group, Planner, Statistics, added
+from engine.inference.plan import Plan, Purpose
+from engine.inference.sampling import weighted_completions
+from engine.learn.likelihood import likelihood_notices, log_likelihood
+from engine.learn.starts import sample_of, start
+from engine.learn.task import Families, Fitted, Task, summarised
+from engine.network import Network
+from engine.steps import Progress, Steps
+
+DEFAULT_SAMPLES = 64
+_COST_OF_A_DRAW = 50
+"""Multiplications of an exact plan that take as long as drawing one value."""
+_CELLS_AT_ONCE = 2**22
+_ADAM_SHARE = 0.1
+_KEEP_POSSIBLE = Prior("uniform", 0.01)
+
+
+@dataclass(frozen=True)
+class SgdOptions:
+    """The step at minibatch t is learning_rate · (1 + t / 10)^−0.6. samples: always draw."""
+
+    epochs: int = 5
+    batch_size: int = 512
+    learning_rate: float = 0.5
+    samples: int | None = None
+
+
+class _Averager:
+    """A running mean of statistics. The result is made from the last epoch's own sum."""
+
+    def __init__(self, family: AnyFamily, first: Any) -> None:
+        self.family, self._running = family, first
+        self._smoothed = replace(family, prior=family.prior or _KEEP_POSSIBLE)
+        self._epoch: Any = None
+
+    def new_epoch(self) -> None:
+        self._epoch = None
+
+    def step(self, statistics: Any, scale: float, rate: float) -> CPD:
+        self._epoch = statistics if self._epoch is None else self._epoch + statistics
+        self._running = self._running * (1 - rate) + statistics * (rate * scale)
+        return self._smoothed.estimate(self._running)
+
+    def result(self, whole_epoch: bool, penalised: bool) -> tuple[CPD, list[Notice]]:
+        statistics = self._epoch if whole_epoch else self._running
+        family = self.family if whole_epoch else self._smoothed
+        cpd = (family if penalised else self.family.unpenalised()).estimate(statistics)
+        return cpd, family.notices(cpd, statistics) if penalised else []
+
+
+class _Adam:
+    """The result is the mean of the last epoch's steps."""
+
+    def __init__(self, family: GradientFamily[Any], cpd: CPD, weight: float) -> None:
+        self.family, self._weight = family, weight
+        self._theta = np.clip(family.vector(cpd), *family.bounds)
+        self._mean, self._square = np.zeros_like(self._theta), np.zeros_like(self._theta)
+        self._steps = 0
+        self.new_epoch()
+
+    def new_epoch(self) -> None:
+        self._sum, self._summed = np.zeros_like(self._theta), 0
+
+    def step(self, statistics: Examples, scale: float, rate: float) -> CPD:
+        gradient = self.family.objective(self._theta, statistics * scale)[1] / self._weight
+        # Near a bound a noisy-OR's slope has no limit, and would freeze the steps that follow.
+        gradient = np.clip(gradient, -10, 10)
+        self._steps += 1
+        self._mean += 0.1 * (gradient - self._mean)
+        self._square += 0.01 * (gradient**2 - self._square)
+        size = np.sqrt(self._square / (1 - 0.99**self._steps)) + 1e-8
+        move = _ADAM_SHARE * rate * self._mean / (1 - 0.9**self._steps) / size
+        self._theta = np.clip(self._theta + move, *self.family.bounds)
+        self._sum, self._summed = self._sum + self._theta, self._summed + 1
+        return self.family.cpd_at(self._theta)
+
+    def result(self, whole_epoch: bool, penalised: bool) -> tuple[CPD, list[Notice]]:
+        return self.family.cpd_at(self._sum / self._summed), []
+
+
+class _Expecter:
+    def __init__(self, task: Task, families: Families, network: Network, draws: int | None) -> None:
+        self._families, self._planner = families, Planner(network, task.most_bytes)
+        self._may_sum, self._draws = draws is None, draws or DEFAULT_SAMPLES
+        self._nodes = network.nodes.keys()
+        self._rng = np.random.default_rng([task.seed, 1])
+
+    def plan_for(self, batch: Batch) -> Plan | None:
+        """A plan for any of `batch`'s rows, unless drawing is cheaper or was asked for."""
+        if batch.incomplete and not self._may_sum:
+            return None
+        plan = self._planner.plan(Purpose(batch.incomplete, batch.absent, learning=True))
+        budget = _COST_OF_A_DRAW * self._draws * len(self._nodes)
+        return plan if isinstance(plan, Plan) and plan.cost <= budget else None
+
+    def __call__(
+        self, network: Network, batch: Batch, plan: Plan | None
+    ) -> tuple[float, Statistics]:
+        """The log-likelihood of the rows that are possible, and their statistics."""
+        if plan is None:
+            rows = max(_CELLS_AT_ONCE // (self._draws * len(self._nodes)), 1)
+            parts = [self._drawn(network, chunk) for chunk in batch.chunks(rows)]
+            logs, statistics = np.concatenate([own for own, _ in parts]), parts[0][1]
+            for _, more in parts[1:]:
+                statistics = added(statistics, more)
+        else:
+            groups = [Group(np.arange(batch.rows), plan)]
+            logs, statistics = exact.expectations(network, batch, groups, self._families)
+        return float(np.where(logs > -np.inf, logs, 0.0) @ batch.row_weights), statistics
+
+    def _drawn(self, network: Network, batch: Batch) -> tuple[np.ndarray, Statistics]:
+        filled, logs = weighted_completions(network, batch, self._draws, self._rng, self._nodes)
+        totals = logsumexp(logs, axis=1, keepdims=True)
+        shares = np.exp(logs - np.where(totals > -np.inf, totals, 0.0))
+        weights = (shares * batch.row_weights[:, None]).ravel()
+        found = summarised(self._families, filled.weighted(weights))
+        return totals[:, 0] - math.log(self._draws), found
+
+
+def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> Steps[Fitted]:
+    options = options or SgdOptions()
+    sample = sample_of(source, task.seed)
+    network, guessed = start(task, sample, 0)
+    families = {name: f.for_iteration(guessed[name]) for name, f in task.families.items()}
+    sizes = [(int((batch.row_weights > 0).sum()), batch.total_weight) for batch in source]
+    rows, weight = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+
+    expect = _Expecter(task, families, network, options.samples)
+    objective, first = expect(network, sample, expect.plan_for(sample))
+    trace = [objective * weight / sample.total_weight]
+    climbers: dict[str, _Adam | _Averager] = {
+        name: _Adam(family, network.cpds[name], weight)
+        if isinstance(family, GradientFamily)
+        else _Averager(family, first[name] * (weight / sample.total_weight))
+        for name, family in families.items()
+    }
+
+    def minibatches(rng: np.random.Generator) -> Iterator[tuple[Batch, Plan | None]]:
+        for part in rng.permutation(len(source)):
+            batch = source[part]
+            order = rng.permutation(np.flatnonzero(batch.row_weights > 0))
+            plan = expect.plan_for(batch) if len(order) else None
+            pieces = -(-len(order) // options.batch_size)
+            yield from ((batch.take(own), plan) for own in np.array_split(order, pieces or 1))
+
+    step, seen, stopped = 0, 0, "epochs"
+    for epoch in range(options.epochs):
+        for climber in climbers.values():
+            climber.new_epoch()
+        total, seen = 0.0, 0
+        for batch, plan in minibatches(np.random.default_rng([task.seed, 2, epoch])):
+            if not batch.rows:
+                continue
+            objective, statistics = expect(network, batch, plan)
+            total, seen, step = total + objective, seen + batch.rows, step + 1
+            rate = options.learning_rate * (1 + (step - 1) / 10) ** -0.6
+            scale = rows / batch.rows
+            moved = {name: c.step(statistics[name], scale, rate) for name, c in climbers.items()}
+            network = network.with_cpds(moved)
+            if (yield Progress(step, total * rows / seen, f"epoch {epoch + 1}")):
+                stopped = "time_limit"
+                break
+        trace.append(total * rows / seen)
+        if stopped == "time_limit":
+            break
+
+    results = {name: climber.result(seen == rows, True) for name, climber in climbers.items()}
+    network = network.with_cpds({name: cpd for name, (cpd, _) in results.items()})
+    own = best = yield from log_likelihood(network, source, task.most_bytes)
+    if any(family.penalised for family in families.values()) and not math.isnan(own):
+        plain = {name: climber.result(seen == rows, False)[0] for name, climber in climbers.items()}
+        best = max(own, (yield from log_likelihood(task.network(plain), source, task.most_bytes)))
+    notices = [notice for _, found in results.values() for notice in found]
+    if stopped == "time_limit":
+        notices.append(Notice(stopped, f"SGD reached its `time_limit` in {counted(step, 'step')}."))
+    notices += likelihood_notices(own)
+    used = rows if len(trace) > 2 else seen
+    return Fitted(network, own, best, used, weight, task.prior, trace, stopped, notices=notices)

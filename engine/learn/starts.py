@@ -1,0 +1,125 @@
+"""Where an iterative fit begins: an estimate from a sample whose gaps are filled by guesses.
+
+A missing cell gets a value drawn from its column. A latent node gets the k-means clusters of
+the columns below it: random labels would average out to a symmetric start that EM cannot leave.
+"""
+
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from engine.arrays import Column, Floats
+from engine.cpd.base import CPD
+from engine.cpd.options import Prior
+from engine.cpd.table import Table
+from engine.data import Batch, Source, concatenate
+from engine.errors import InvalidInput
+from engine.inference.exact import Statistics
+from engine.learn.task import Task, estimated, summarised
+from engine.network import Network
+from engine.variables import Variable
+
+_SAMPLE_ROWS = 5000
+_SAMPLE_PARTS = 8
+_MOST_FEATURES = 500
+_RANDOM_SHARE = 0.3
+_SMOOTHING = Prior("uniform", 1.0)
+
+
+def sample_of(source: Source, seed: int) -> Batch:
+    """Some thousands of rows with weight, from all over `source`. Their mean weight is 1."""
+    rng = np.random.default_rng(seed)
+    parts = rng.permutation(len(source))
+    taken: list[Batch] = []
+    for part in parts:
+        batch = source[part]
+        rows = np.flatnonzero(batch.row_weights > 0)
+        if len(rows) > (share := _SAMPLE_ROWS // min(len(source), _SAMPLE_PARTS)):
+            rows = np.sort(rng.choice(rows, share, replace=False))
+        taken += [batch.take(rows)] if len(rows) else []
+        if len(taken) == _SAMPLE_PARTS:
+            break
+    if not taken:
+        raise InvalidInput("no_usable_rows", "No row has a weight above zero.")
+    found = concatenate(taken)
+    return found.weighted(found.row_weights / found.row_weights.mean())
+
+
+def start(task: Task, sample: Batch, run: int) -> tuple[Network, Statistics]:
+    """The start of one run, and the statistics of the guessed rows.
+
+    Run 0 keeps the CPDs that the graph has. Every other table is free of zeros.
+    """
+    rng = np.random.default_rng([task.seed, run])
+    filled = _filled(task, sample, rng, varied=run > 0)
+    smoothed = replace(task, prior=_SMOOTHING, earlier={}, seed=task.seed + run).families
+    statistics = summarised(smoothed, filled)
+    guessed = {name: f for name, f in smoothed.items() if run or f.node.cpd is None}
+    cpds = estimated(guessed, statistics)
+    latent = set(task.latent)
+    for name, cpd in cpds.items():
+        # Clusters make tables nearly certain, and EM leaves such corners slowly.
+        if not latent.isdisjoint(cpd.parent_names) or (run and not latent):
+            cpds[name] = _shaken(cpd, rng)
+    return task.network(cpds), statistics
+
+
+def _shaken(cpd: CPD, rng: np.random.Generator) -> CPD:
+    if not isinstance(cpd, Table):
+        return cpd
+    noise = rng.dirichlet(np.ones(cpd.variable.size), len(cpd.p))
+    return replace(cpd, p=(1 - _RANDOM_SHARE) * cpd.p + _RANDOM_SHARE * noise)
+
+
+def _filled(task: Task, sample: Batch, rng: np.random.Generator, varied: bool) -> Batch:
+    filled = sample.take(slice(None))
+    for name in sorted(sample.incomplete - sample.absent):
+        column, gaps = filled.column(name), sample.missing(name)
+        column[gaps] = rng.choice(column[~gaps], gaps.sum())
+    children = defaultdict(list)
+    for node in task.nodes:
+        for parent in node.parent_names:
+            children[parent].append(node.name)
+    for name in sorted(sample.absent):
+        below = _observed_below(name, children, sample.absent)
+        features = _features(filled, below, rng, varied or len(sample.absent) > 1)
+        filled.column(name)[:] = _guess(task.layout.by_name[name], features, rng)
+    return filled
+
+
+def _observed_below(name: str, children: dict[str, list[str]], absent: frozenset[str]) -> list[str]:
+    reached, waiting = {name}, [name]
+    while waiting:
+        fresh = set(children[waiting.pop()]) - reached
+        reached |= fresh
+        waiting += fresh & absent
+    return sorted(reached - absent)
+
+
+def _features(batch: Batch, names: list[str], rng: np.random.Generator, varied: bool) -> Floats:
+    """(N, F): standardised numbers, and indicators of each column's commonest states."""
+    columns = [np.zeros((batch.rows, 1))]
+    for at in rng.permutation(len(names))[:_MOST_FEATURES]:
+        column: Column = batch.column(names[at])[:, None]
+        if batch.layout.by_name[names[at]].discrete:
+            column = column == np.argsort(-np.bincount(column[:, 0]), kind="stable")[:20]
+        else:
+            column = (column - column.mean()) / (column.std() or 1.0)
+        columns.append(column * (rng.uniform(0.2, 1.0) if varied else 1.0))
+    features = np.hstack(columns)
+    # The noise splits equal rows, of which there may be fewer kinds than clusters.
+    return features + rng.normal(0, 0.01, features.shape)
+
+
+def _guess(variable: Variable, features: Floats, rng: np.random.Generator) -> Column:
+    if not variable.discrete:
+        along = (features - features.mean(0)) @ rng.normal(size=features.shape[1])
+        return 0.8 * along / (along.std() or 1.0) + rng.normal(0, 0.6, len(along))
+    if variable.size > min(len(features), 100):
+        return rng.integers(variable.size, size=len(features))
+    from scipy.cluster.vq import kmeans2
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of an empty cluster
+        return kmeans2(features, variable.size, minit="++", seed=rng)[1]

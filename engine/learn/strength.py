@@ -1,0 +1,64 @@
+"""Choosing a prior's strength by held-out likelihood."""
+
+import math
+from dataclasses import replace
+
+from engine.cpd.table import Table
+from engine.data import Source
+from engine.errors import Notice
+from engine.learn.folds import Split
+from engine.learn.likelihood import log_likelihood
+from engine.learn.task import Fitted, Learner, Task
+from engine.steps import Steps, in_phase
+
+STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
+FOLDS = 5
+_PHASE = "choosing the prior"
+
+
+def with_chosen_strength(learner: Learner) -> Learner:
+    """`learner`, under the one of `STRENGTHS` that predicts held-out rows best.
+
+    Each fold is fitted once, under the task's own strength. Its tables are then estimated again
+    from their counts, or expected counts, under each candidate.
+    """
+
+    def learn(task: Task, source: Source) -> Steps[Fitted]:
+        stated = task.prior
+        assert stated is not None
+        priors = [replace(stated, strength=strength) for strength in STRENGTHS]
+        tasks = [replace(task, prior=prior) for prior in priors]
+        totals = yield from in_phase(_held_out_totals(learner, task, tasks, source), _PHASE)
+        notices = []
+        if math.isfinite(max(totals)):
+            # Among equals, as when no node is a table, the nearest to the task's own.
+            ranks = [
+                (round(t, 9), -abs(math.log(s))) for t, s in zip(totals, STRENGTHS, strict=True)
+            ]
+            task = tasks[ranks.index(max(ranks))]
+        else:
+            message = (
+                "The held-out likelihood is not finite under any strength, or could not be "
+                f"computed, so the prior's strength is {stated.strength:g}."
+            )
+            notices.append(Notice("strength_not_chosen", message))
+        fitted = yield from learner(task, source)
+        return replace(fitted, notices=[*notices, *fitted.notices])
+
+    return learn
+
+
+def _held_out_totals(
+    learner: Learner, task: Task, candidates: list[Task], source: Source
+) -> Steps[list[float]]:
+    totals = [0.0] * len(candidates)
+    rows = sum(int((batch.row_weights > 0).sum()) for batch in source)
+    for training, held_out in Split(max(min(FOLDS, rows), 2)).of(source, task.seed):
+        network = (yield from learner(task, training)).network
+        tables = {n: c for n, c in network.cpds.items() if isinstance(c, Table)}
+        for at, candidate in enumerate(candidates):
+            families = candidate.families
+            cpds = {n: families[n].estimate(c.counts) for n, c in tables.items() if n in families}
+            own = yield from log_likelihood(network.with_cpds(cpds), held_out, task.most_bytes)
+            totals[at] += -math.inf if math.isnan(own) else own
+    return totals

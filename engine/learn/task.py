@@ -1,0 +1,112 @@
+"""What is to be fitted, and what every way of fitting returns."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from engine.cpd.base import CPD, AnyFamily, Node
+from engine.cpd.options import Prior
+from engine.cpd.registry import FAMILIES
+from engine.data import Batch, Layout, Source
+from engine.errors import Notice
+from engine.inference.exact import Statistics
+from engine.network import Network
+from engine.steps import Steps
+
+Families = Mapping[str, AnyFamily]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The data's layout must be `layout`: the nodes' variables, in their order.
+
+    earlier: by node, the statistics of rows that were seen before.
+    most_bytes: the memory that an exact plan may take.
+    """
+
+    nodes: Sequence[Node]
+    prior: Prior | None = None
+    seed: int = 0
+    most_bytes: int = 512 * 2**20
+    earlier: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(node.variable for node in self.nodes)
+
+    @cached_property
+    def every_family(self) -> Families:
+        return {
+            node.name: FAMILIES[node.family](
+                node, self.prior, self.earlier.get(node.name), self.seed
+            )
+            for node in self.nodes
+        }
+
+    @cached_property
+    def families(self) -> Families:
+        """Those of the nodes that are not fixed."""
+        return {n: f for n, f in self.every_family.items() if not f.node.options.fixed}
+
+    @property
+    def latent(self) -> list[str]:
+        return [node.name for node in self.nodes if node.options.latent]
+
+    def network(self, cpds: Mapping[str, CPD]) -> Network:
+        """The graph with `cpds`. Other nodes keep their own."""
+        return Network(node.with_cpd(cpds.get(node.name, node.cpd)) for node in self.nodes)
+
+
+def summarised(families: Families, batch: Batch) -> Statistics:
+    return {name: family.summarise(batch) for name, family in families.items()}
+
+
+def estimated(families: Families, statistics: Statistics) -> dict[str, CPD]:
+    return {name: family.estimate(statistics[name]) for name, family in families.items()}
+
+
+def assumptions(families: Families, network: Network, statistics: Statistics) -> list[Notice]:
+    return [
+        notice
+        for name, family in families.items()
+        for notice in family.notices(network.cpds[name], statistics[name])
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A log-likelihood is −∞ if a row is impossible, and NaN if it could not be computed.
+
+    log_likelihood: of `network`, on the rows used. maximum_log_likelihood: without any prior.
+    weight: that of the rows used. runs: the objective that each run of EM reached.
+    """
+
+    network: Network
+    log_likelihood: float
+    maximum_log_likelihood: float
+    rows_used: int
+    weight: float
+    prior: Prior | None = None
+    trace: Sequence[float] = ()
+    stopped: str | None = None
+    runs: Sequence[float] = ()
+    notices: Sequence[Notice] = ()
+
+    @property
+    def parameters(self) -> int:
+        """Those that were fitted: a fixed node has none."""
+        free = (name for name, node in self.network.nodes.items() if not node.options.fixed)
+        return sum(self.network.cpds[name].parameter_count for name in free)
+
+    @property
+    def bic(self) -> float:
+        return self.maximum_log_likelihood - self.parameters / 2 * math.log(self.weight)
+
+    @property
+    def aic(self) -> float:
+        return self.maximum_log_likelihood - self.parameters
+
+
+Learner = Callable[[Task, Source], Steps[Fitted]]
