@@ -5,8 +5,8 @@ whose count comes by subtraction. Summing the bit sets of a cell's rows position
 64 slots at a time through carry-save adders, gives that cell's count with every state. So a
 sweep's cost does not grow with the family's table, as it would with a bit set for each state.
 
-Slot s is bit (s mod 64) div 8 of byte s mod 8 in word s div 64: masking one bit of every byte
-then leaves eight consecutive slots in a word, a byte each, on either byte order.
+Slot s is bit (s mod 64) div 8 of byte s mod 8 in word s div 64, the lowest byte first: masking
+one bit of every byte then leaves eight consecutive slots in a word, a byte each.
 """
 
 import numpy as np
@@ -18,7 +18,6 @@ from engine.kernels.cells import Rows, count_term
 from engine.kernels.inner import inner
 
 Words = NDArray[np.uint64]
-Bytes = NDArray[np.uint8]
 
 _LOW_BITS = np.uint64(0x0101010101010101)
 _ROWS_PER_CARRY = 8
@@ -27,19 +26,18 @@ _ROWS_PER_BLOCK = 255 * _ROWS_PER_CARRY
 
 
 @kernel
-def pack_rows(codes: Codes, columns: Ints, sizes: Ints, packed: Bytes) -> None:
-    """Fill the zeroed `packed` (N, 8 × words) with the rows' bit sets over `columns`."""
-    total = codes.shape[1]
-    for first in range(0, total, 512):
-        base = 0
-        for column in columns:
-            for row in range(first, min(first + 512, total)):
-                code = codes[column, row]
-                slot = np.uint64(base + max(code - 1, 0))
-                byte = (slot >> np.uint64(6) << np.uint64(3)) + (slot & np.uint64(7))
-                bit = np.uint64(code > 0) << (slot >> np.uint64(3) & np.uint64(7))
-                packed[np.uint64(row), byte] |= np.uint8(bit)
-            base += sizes[column] - 1
+def pack_rows(codes: Codes, columns: Ints, sizes: Ints, bits: Words) -> None:
+    """Fill the zeroed `bits` (words, N) with the rows' bit sets over `columns`."""
+    base = 0
+    for column in columns:
+        cells, slots = codes[column], sizes[column] - 1
+        for word in range(base >> 6, (base + slots + 63) >> 6):
+            words = bits[word]
+            for row in range(len(cells)):
+                slot = base - 1 + cells[row]
+                bit = np.uint64((slot & 7) << 3 | slot >> 3 & 7)
+                words[row] |= np.uint64((slot >= base) & (slot >> 6 == word)) << bit
+        base += slots
 
 
 @inner
@@ -95,9 +93,33 @@ def _sum_block(bits: Words, rows: Rows, eights: Words, units: Words) -> None:
             )
 
 
+@inner
+def _add_rows(bits: Words, rows: Rows, eights: Words, units: Words, counts: Rows) -> None:
+    """Add to `counts` (slots,) how many of `rows` have each slot set."""
+    eight_bytes, unit_bytes = eights.view(np.uint8), units.view(np.uint8)
+    for start in range(0, len(rows), _ROWS_PER_BLOCK):
+        _sum_block(bits, rows[start : start + _ROWS_PER_BLOCK], eights, units)
+        for slot in range(len(counts)):
+            counts[slot] += np.uint32(eight_bytes[slot]) * np.uint32(8) + unit_bytes[slot]
+
+
+@kernel
+def count_slots(bits: Words, slots: int) -> Rows:
+    """(slots,): how many rows have each slot set."""
+    rows = np.zeros(len(bits), np.uint32)
+    for row in range(len(bits)):
+        rows[row] = row
+    eights = np.zeros(8 * bits.shape[1], np.uint64)
+    units = np.zeros(8 * bits.shape[1], np.uint64)
+    totals = np.zeros(slots, np.uint32)
+    _add_rows(bits, rows, eights, units, totals)
+    return totals
+
+
 @kernel
 def fit_with_bitsets(
     bits: Words,
+    totals: Rows,
     columns: Ints,
     owners: Rows,
     rows: Rows,
@@ -110,35 +132,54 @@ def fit_with_bitsets(
 ) -> None:
     """Set `fits[x]` to the family's fit with x as one more parent, for each of `columns`.
 
-    bits: (N, words). owners: for each slot and then each column's first state, its position in
-    `columns`. rows, keys, bounds: from `group_rows`. n_log_n: (N + 1,). alphas: by variable.
+    bits: (N, words). totals: (slots,), each slot's count over all N rows. owners: for each slot
+    and then each column's first state, its position in `columns`. rows, keys, bounds: from
+    `group_rows`. n_log_n: (N + 1,). alphas: by variable.
     """
-    slots = len(owners) - len(columns)
+    slots, cells = len(totals), len(keys)
     eights = np.zeros(8 * bits.shape[1], np.uint64)
     units = np.zeros(8 * bits.shape[1], np.uint64)
-    eight_bytes, unit_bytes = eights.view(np.uint8), units.view(np.uint8)
+    counted = np.zeros(slots, np.uint32)
     in_cell = np.zeros(len(owners), np.uint32)
     in_configuration = np.zeros(len(owners), np.uint32)
-    in_first_state = in_cell[slots:]
+    in_slots, in_first_state = in_cell[:slots], in_cell[slots:]
     terms = np.zeros(len(owners), np.float64)
     likelihood = alphas[columns[0]] == 0.0
 
-    for cell in range(len(keys)):
+    # The fullest cell, often most of the rows, is not read. It comes last, as what is left.
+    fullest = 0
+    for cell in range(cells):
+        if bounds[cell + 1] - bounds[cell] > bounds[fullest + 1] - bounds[fullest]:
+            fullest = cell
+    beside = fullest
+    while beside + 1 < cells and keys[beside + 1] // states == keys[fullest] // states:
+        beside += 1
+    visits = np.zeros(cells, np.int64)
+    for visit in range(cells):
+        cell = (beside + 1 + visit) % cells
+        visits[visit] = beside if cell == fullest else fullest if cell == beside else cell
+    _add_rows(bits, rows[bounds[cells] :], eights, units, counted)
+
+    for visit in range(cells):
+        cell = visits[visit]
         first, end = bounds[cell], bounds[cell + 1]
-        for slot in range(slots):
-            in_cell[slot] = 0
-        for start in range(first, end, _ROWS_PER_BLOCK):
-            _sum_block(bits, rows[start : min(start + _ROWS_PER_BLOCK, end)], eights, units)
+        if cell == fullest:
             for slot in range(slots):
-                in_cell[slot] += np.uint32(eight_bytes[slot]) * np.uint32(8) + unit_bytes[slot]
+                in_slots[slot] = totals[slot] - counted[slot]
+        else:
+            for slot in range(slots):
+                in_slots[slot] = 0
+            _add_rows(bits, rows[first:end], eights, units, in_slots)
+            for slot in range(slots):
+                counted[slot] += in_slots[slot]
         for position in range(len(columns)):
             in_first_state[position] = end - first
         for slot in range(slots):
-            in_first_state[owners[slot]] -= in_cell[slot]
+            in_first_state[owners[slot]] -= in_slots[slot]
         for slot in range(len(owners)):
             in_configuration[slot] += in_cell[slot]
 
-        closes = cell + 1 == len(keys) or keys[cell + 1] // states != keys[cell] // states
+        closes = cell == fullest or keys[visits[visit + 1]] // states != keys[cell] // states
         if likelihood:
             for slot in range(len(owners)):
                 terms[slot] += n_log_n[in_cell[slot]]

@@ -21,6 +21,8 @@ from engine.kernels.inner import inner
 Rows = NDArray[np.uint32]
 """Row numbers. Unsigned, so that indexing by them needs no test for a negative index."""
 
+_RUNS = 4
+
 
 @inner
 def count_term(count: float, alpha: float) -> float:
@@ -31,9 +33,17 @@ def count_term(count: float, alpha: float) -> float:
     return math.lgamma(count + alpha) - math.lgamma(alpha)
 
 
+@inner
+def _place(row: np.uint64, key_of: Rows, cursor: Rows, rows: Rows) -> None:
+    key = key_of[row]
+    at = cursor[key]
+    cursor[key] = at + np.uint32(1)
+    rows[at] = row
+
+
 @kernel
 def group_rows(codes: Codes, sizes: Ints, members: Ints, skipped: Ints) -> tuple[Rows, Ints, Ints]:
-    """Sort the rows, but for `skipped`, by the joint state of `members`, the last fastest.
+    """Sort the rows by the joint state of `members`, the last fastest, with `skipped` at the end.
 
     Returns the rows, the keys (C,) of the occupied cells, and their bounds (C + 1,) in the rows.
     """
@@ -49,25 +59,34 @@ def group_rows(codes: Codes, sizes: Ints, members: Ints, skipped: Ints) -> tuple
     for row in skipped:
         key_of[row] = cells
 
-    cursor = np.zeros(cells + 1, np.uint32)
-    for row in range(total):
-        cursor[key_of[row]] += np.uint32(1)
+    # In a small table most rows share a few cells, and each would wait for the last one's
+    # counter. So the rows are cut into runs that take turns, each with counters of its own.
+    runs = _RUNS if cells * _RUNS * _RUNS <= total else 1
+    length = total // _RUNS
+    cursor = np.zeros((runs, cells + 1), np.uint32)
+    for step in range(length):
+        for run in range(_RUNS):
+            cursor[min(run, runs - 1), key_of[np.uint64(run * length + step)]] += np.uint32(1)
+    for row in range(_RUNS * length, total):
+        cursor[runs - 1, key_of[row]] += np.uint32(1)
+
     keys = np.zeros(min(cells, total), np.int64)
     bounds = np.zeros(len(keys) + 1, np.int64)
-    occupied = 0
-    for key in range(cells):
-        if cursor[key]:
+    occupied = placed = 0
+    for key in range(cells + 1):
+        for run in range(runs):
+            cursor[run, key], placed = placed, placed + cursor[run, key]
+        if key < cells and placed > bounds[occupied]:
             keys[occupied] = key
-            bounds[occupied + 1] = bounds[occupied] + cursor[key]
-            cursor[key] = bounds[occupied]
             occupied += 1
-    cursor[cells] = bounds[occupied]
+            bounds[occupied] = placed
 
     rows = np.zeros(total, np.uint32)
-    for row in range(total):
-        at = cursor[key_of[row]]
-        rows[at] = row
-        cursor[key_of[row]] = at + np.uint32(1)
+    for step in range(length):
+        for run in range(_RUNS):
+            _place(np.uint64(run * length + step), key_of, cursor[min(run, runs - 1)], rows)
+    for row in range(_RUNS * length, total):
+        _place(np.uint64(row), key_of, cursor[runs - 1], rows)
     return rows, keys[:occupied], bounds[: occupied + 1]
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-from engine.kernels.bitsets import Words, fit_with_bitsets, pack_rows
+from engine.kernels.bitsets import Words, count_slots, fit_with_bitsets, pack_rows
 from engine.kernels.cells import Rows, fit_with_columns, fit_without_parents, group_rows, table_fit
 from engine.structure.constraints import Family
 from engine.structure.scores.base import Score, Suits
@@ -73,7 +73,7 @@ class TableScore(Score):
         rows, keys, bounds = self._group(child, parents)
         if len(self._packed):
             fit_with_bitsets(
-                self._bits, self._packed, self._owners, rows, keys, bounds,
+                self._bits, self._slot_totals, self._packed, self._owners, rows, keys, bounds,
                 sizes[child], self._n_log_n, alphas, fits,
             )  # fmt: skip
         if len(self._unpacked):
@@ -123,9 +123,13 @@ class TableScore(Score):
     @cached_property
     def _bits(self) -> Words:
         words = (len(self._owners) - len(self._packed)) // 64 + 1
-        packed = np.zeros((self.sample.batch.rows, 8 * words), np.uint8)
-        pack_rows(self._codes, self._packed, self._sizes, packed)
-        return packed.view(np.uint64)
+        bits = np.zeros((words, self.sample.batch.rows), np.uint64)
+        pack_rows(self._codes, self._packed, self._sizes, bits)
+        return np.ascontiguousarray(bits.T)
+
+    @cached_property
+    def _slot_totals(self) -> Rows:
+        return count_slots(self._bits, len(self._owners) - len(self._packed))
 
     @cached_property
     def _n_log_n(self) -> Floats:
