@@ -45,7 +45,6 @@ class _Run:
         priors = (
             family.log_prior(network.cpds[name], self._statistics[name])
             for name, family in self._families.items()
-            if family.penalised
         )
         self.trace.append(self.log_likelihood + sum(priors))
 
