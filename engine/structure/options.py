@@ -30,6 +30,12 @@ class SearchOptions:
     """Scales how long a search goes on without finding a better graph."""
     max_table_cells: int = 1_000_000
     """No family's table may be larger."""
+    test: str | None = None
+    """pc's test of independence. By default G², or Fisher's z for continuous variables."""
+    alpha: float = 0.05
+    """pc parts two nodes when a test's p is above this."""
+    max_conditioning: int | None = None
+    """The most variables that one of pc's tests is given."""
 
 
 @dataclass(frozen=True)

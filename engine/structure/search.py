@@ -15,6 +15,7 @@ from engine.structure.exact import check_size, exact
 from engine.structure.hill_climb import hill_climb
 from engine.structure.options import Found, SearchOptions
 from engine.structure.order import order
+from engine.structure.pc import check_tests, pc
 from engine.structure.problem import Problem
 from engine.structure.scores import check_score
 from engine.structure.scores.sample import Sample, in_search_order
@@ -41,6 +42,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     "tabu": Algorithm(tabu),
     "anneal": Algorithm(anneal),
     "exact": Algorithm(exact, check_size),
+    "pc": Algorithm(pc, check_tests),
     "chow_liu": Algorithm(chow_liu, check_tree),
 }
 
@@ -92,13 +94,13 @@ def search(
     else:
         found = yield from ALGORITHMS[options.algorithm].run(problem)
     notices = list(found.notices)
-    if cap in map(len, found.parents.values()):
+    if cap is not None and cap in map(len, found.parents.values()):
         notices.append(
             Notice(
                 "few_rows",
                 f"With {counted(sample.batch.rows, 'row')} for {len(batch.values):,} continuous "
                 f"columns a regression can fit anything, so no node was given more than "
-                f"{counted(cap or 0, 'parent')}. Set max_parents to choose another limit.",
+                f"{counted(cap, 'parent')}. Set max_parents to choose another limit.",
             )
         )
     if found.stopped == "time_limit":
@@ -123,6 +125,7 @@ def _check_numbers(options: SearchOptions) -> None:
     for name, value, least in (
         ("seed", options.seed, 0),
         ("max_parents", options.max_parents or 0, 0),
+        ("max_conditioning", options.max_conditioning or 0, 0),
         ("restarts", options.restarts, 1),
         ("max_table_cells", options.max_table_cells, 1),
     ):

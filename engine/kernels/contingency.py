@@ -1,0 +1,189 @@
+"""Statistics for the independence of x and y within each stratum of the other variables.
+
+With n_ij rows in a stratum's cell, n_i and n_j in its margins and n in all, a stratum adds
+
+    G²:  2 Σ n_ij ln(n_ij n / (n_i n_j))          Pearson's X²:  Σ n_ij² n / (n_i n_j) − n
+
+and (i − 1)(j − 1) degrees of freedom, counting only the states i and j that occur in it.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from engine.arrays import Codes, Flags, Floats, Ints
+from engine.kernels import kernel
+from engine.kernels.cells import Rows
+from engine.kernels.inner import inner, signed
+
+Words = NDArray[np.uint64]
+
+
+def _type_popcount(context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+_popcount = intrinsic(_type_popcount)
+
+
+@kernel
+def aligned_words(rows: int, words: int) -> Words:
+    """Zeros that start at a cache line, so that no vector read from them straddles two."""
+    room = np.zeros(rows * words + 7, np.uint64)
+    start = -signed(room.ctypes.data) % 64 // 8
+    return room[start : start + rows * words].reshape(rows, words)
+
+
+@kernel
+def normal_deviates(statistics: Floats, freedoms: Floats) -> Floats:
+    """Wilson and Hilferty's ((s / f)^⅓ − 1 + v) / √v with v = 2 / 9f, for χ² values s."""
+    deviates = np.empty(len(statistics), np.float64)
+    for at in range(len(deviates)):
+        freedom = max(freedoms[at], 1.0)
+        variance = 2 / (9 * freedom)
+        root = (abs(statistics[at]) / freedom) ** (1 / 3)
+        deviates[at] = (root - 1 + variance) / math.sqrt(variance)
+    return deviates
+
+
+@inner
+def _cell_term(count: float, expected: float, pearson: bool) -> float:
+    if count <= 0.0:
+        return 0.0
+    return count * (count / expected - 1.0 if pearson else 2.0 * math.log(count / expected))
+
+
+@inner
+def _intersect(a: Words, b: Words, out: Words) -> int:
+    count = np.uint64(0)
+    for word in range(len(out)):
+        out[word] = a[word] & b[word]
+        count += _popcount(out[word])
+    return signed(count)
+
+
+@inner
+def _overlap(a: Words, b: Words) -> int:
+    count = np.uint64(0)
+    for word in range(len(a)):
+        count += _popcount(a[word] & b[word])
+    return signed(count)
+
+
+@inner
+def _add_stratum(table: Floats, in_x: Floats, pearson: bool, out: Floats) -> None:
+    """Add to `out`'s statistic and freedom. table: (y's states, x's states)."""
+    total, x_states, y_states = 0.0, 0, 0
+    for count in in_x:
+        total += count
+        x_states += count > 0.0
+    for j in range(len(table)):
+        in_y = 0.0
+        for i in range(len(in_x)):
+            in_y += table[j, i]
+        y_states += in_y > 0.0
+        for i in range(len(in_x)):
+            out[0] += _cell_term(table[j, i], in_x[i] * in_y / total, pearson)
+    out[1] += (x_states - 1) * (y_states - 1)
+
+
+@kernel
+def statistics_from_bitsets(
+    bits: Words,
+    first: Ints,
+    usable: Words,
+    x: int,
+    given: Ints,
+    others: Ints,
+    pearson: bool,
+) -> Floats:
+    """(Y, 2): the statistic and its degrees of freedom for each y among `others`.
+
+    bits: (states, words), the rows in each state; those of variable v start at `first[v]`.
+    usable: (words,), the rows that count. Work grows with the cells, at 64 rows a step.
+    """
+    found = np.zeros((len(others), 2), np.float64)
+    x_states, widest = first[x + 1] - first[x], 1
+    for y in others:
+        widest = max(widest, first[y + 1] - first[y])
+    within = aligned_words(len(given) + 1, len(usable))
+    cells = aligned_words(x_states, len(usable))
+    in_x = np.zeros(x_states, np.float64)
+    table = np.zeros((widest, x_states), np.float64)
+    states = np.zeros(len(given) + 1, np.int64)
+    depth = 0 if _intersect(usable, usable, within[0]) else -1
+    # Depth first through the strata, passing over the empty ones.
+    while depth >= 0:
+        if depth < len(given):
+            slot = first[given[depth]] + states[depth]
+            states[depth] += 1
+            if slot == first[given[depth] + 1]:
+                states[depth] = 0
+                depth -= 1
+            elif _intersect(within[depth], bits[slot], within[depth + 1]):
+                depth += 1
+            continue
+        for i in range(x_states):
+            in_x[i] = _intersect(within[depth], bits[first[x] + i], cells[i])
+        for at in range(len(others)):
+            base = first[others[at]]
+            y_states = first[others[at] + 1] - base
+            for i in range(x_states):
+                table[0, i] = in_x[i]
+                for j in range(1, y_states):
+                    table[j, i] = _overlap(cells[i], bits[base + j]) if table[0, i] else 0
+                    table[0, i] -= table[j, i]
+            _add_stratum(table[:y_states], in_x, pearson, found[at])
+        depth -= 1
+    return found
+
+
+@kernel
+def statistics_from_rows(
+    codes: Codes,
+    weights: Floats,
+    sizes: Ints,
+    rows: Rows,
+    opens: Flags,
+    bounds: Ints,
+    others: Ints,
+    pearson: bool,
+) -> Floats:
+    """The same for any positive weights. Work grows with the rows, however many the cells.
+
+    rows, bounds: from `group_rows` by stratum and then x. opens: (C + 1,), whether each group is
+    the first of its stratum; the last is true.
+    """
+    found = np.zeros((len(others), 2), np.float64)
+    starts = np.flatnonzero(opens)
+    for at in range(len(others)):
+        column = codes[others[at]]
+        in_y = np.zeros(sizes[others[at]], np.float64)
+        in_cell = np.zeros(len(in_y), np.float64)
+        seen = np.zeros(len(in_y), np.int64)
+        for stratum in range(len(starts) - 1):
+            total, y_states = 0.0, 0
+            for row in rows[bounds[starts[stratum]] : bounds[starts[stratum + 1]]]:
+                state = np.uint16(column[row])
+                if in_y[state] == 0.0:
+                    seen[y_states] = state
+                    y_states += 1
+                in_y[state] += weights[row]
+                total += weights[row]
+            for group in range(starts[stratum], starts[stratum + 1]):
+                own, in_x = rows[bounds[group] : bounds[group + 1]], 0.0
+                for row in own:
+                    in_cell[np.uint16(column[row])] += weights[row]
+                    in_x += weights[row]
+                # Visit the states or the rows, whichever are fewer.
+                for visit in range(min(y_states, len(own))):
+                    j = seen[visit] if y_states <= len(own) else column[own[visit]]
+                    found[at, 0] += _cell_term(in_cell[j], in_x * in_y[j] / total, pearson)
+                    in_cell[j] = 0.0
+            for j in seen[:y_states]:
+                in_y[j] = 0.0
+            found[at, 1] += (starts[stratum + 1] - starts[stratum] - 1) * (y_states - 1)
+    return found

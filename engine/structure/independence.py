@@ -1,0 +1,189 @@
+"""Tests of conditional independence. Each statistic is χ² distributed if independence holds."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+from threadpoolctl import threadpool_limits
+
+from engine.arrays import Floats, Ints
+from engine.kernels.cells import group_rows
+from engine.kernels.contingency import (
+    Words,
+    aligned_words,
+    normal_deviates,
+    statistics_from_bitsets,
+    statistics_from_rows,
+)
+from engine.structure.scores.moments import Moments
+from engine.structure.scores.sample import Sample
+
+_MOST_PACKED_STATES = 32
+_MOST_BITSET_CELLS = 2048
+"""With more states of x and the given variables, a table is counted sooner row by row."""
+_MOST_CELLS = 2**24
+_EXPLAINED = 1e-10
+"""A residual below this share of a column's variance is rounding."""
+_CACHE_BYTES = 128 * 2**20
+
+
+class Outcomes(NamedTuple):
+    """Each is (Y,), for Y tests."""
+
+    statistic: Floats
+    freedom: Floats
+
+    @property
+    def p(self) -> Floats:
+        """One where there is nothing to test, as when the given variables determine x."""
+        return np.where(self.freedom, chdtrc(self.freedom, np.abs(self.statistic)), 1.0)
+
+    @property
+    def strength(self) -> Floats:
+        """Higher for a smaller p, and still of use where p rounds to zero."""
+        return normal_deviates(self.statistic, self.freedom)
+
+
+class IndependenceTest(ABC):
+    """Rows count by their weight, and not at all in a test of a variable that was set in them."""
+
+    discrete: ClassVar[bool]
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        firsts: dict[bytes, int] = {}
+        self.regimes = np.array(
+            [firsts.setdefault(rows.tobytes(), node) for node, rows in enumerate(sample.skipped)]
+        )
+        """(n,): for each node, the first that was set in the same rows."""
+        self._one_regime = len(firsts) == 1
+
+    def __call__(self, x: int, others: Ints, given: Sequence[int]) -> Outcomes:
+        """Test x against each of `others`, given the same variables."""
+        if self._one_regime:
+            return Outcomes(*self._statistics(x, others, given, (0, 0)).T)
+        found = np.zeros((len(others), 2))
+        for regime in np.unique(self.regimes[others]).tolist():
+            alike = self.regimes[others] == regime
+            low, high = sorted((regime, int(self.regimes[x])))
+            found[alike] = self._statistics(x, others[alike], given, (low, high))
+        return Outcomes(*found.T)
+
+    def _skipped(self, regimes: tuple[int, int]) -> Ints:
+        return np.union1d(*(self.sample.skipped[node] for node in regimes))
+
+    @abstractmethod
+    def _statistics(
+        self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
+    ) -> Floats:
+        """(Y, 2): statistic and freedom, without the rows in which either of `regimes` was set."""
+
+
+class GSquared(IndependenceTest):
+    """The likelihood-ratio test. `engine.kernels.contingency` has the formulas."""
+
+    discrete = True
+    pearson = False
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self._sizes: list[int] = sample.sizes.tolist()
+        self._packed = (sample.sizes <= _MOST_PACKED_STATES) & (sample.batch.weights is None)
+        self._all_packed = bool(self._packed.all())
+        self._first = np.append(0, (sample.sizes * self._packed).cumsum())
+        # Padded to whole vectors, so that no loop over the words has a remainder.
+        self._bits = aligned_words(self._first[-1], 32 * -(-sample.batch.rows // 2048))
+        for node in np.flatnonzero(self._packed):
+            states = np.arange(self._sizes[node], dtype=np.int16)[:, None]
+            packed = np.packbits(sample.batch.codes[node] == states, axis=1)
+            own = self._bits[self._first[node] : self._first[node + 1]]
+            own.view(np.uint8)[:, : packed.shape[1]] = packed
+        self._usable = lru_cache(_CACHE_BYTES // (sample.batch.rows + 500))(self._usable_rows)
+
+    def _usable_rows(self, regimes: tuple[int, int]) -> Words:
+        usable = np.arange(64 * self._bits.shape[1]) < self.sample.batch.rows
+        usable[self._skipped(regimes)] = False
+        return np.packbits(usable).view(np.uint64)
+
+    def _statistics(
+        self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
+    ) -> Floats:
+        sample, members = self.sample, np.array((*given, x))
+        cells = math.prod(self._sizes[member] for member in (*given, x))
+        if cells > _MOST_CELLS:
+            return np.tile([np.inf, 1.0], (len(others), 1))
+        packed = self._all_packed or (self._packed[members].all() and self._packed[others].all())
+        if packed and cells <= _MOST_BITSET_CELLS:
+            return statistics_from_bitsets(
+                self._bits, self._first, self._usable(regimes),
+                x, members[:-1], others, self.pearson,
+            )  # fmt: skip
+        codes = sample.batch.codes
+        rows, keys, bounds = group_rows(codes, sample.sizes, members, self._skipped(regimes))
+        opens = np.diff(keys // self._sizes[x], prepend=-1, append=cells) != 0
+        return statistics_from_rows(
+            codes, sample.weights, sample.sizes, rows, opens, bounds, others, self.pearson
+        )
+
+
+class ChiSquared(GSquared):
+    """Pearson's test."""
+
+    pearson = True
+
+
+class FisherZ(IndependenceTest):
+    """(N − k − 3) artanh²(r) on one degree of freedom, r being the correlation given k others."""
+
+    discrete = False
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self._table = Moments(sample).table
+        entries = 1 + _CACHE_BYTES // (8 * len(sample.names) ** 2 + 500)
+        self._correlations = lru_cache(entries)(self._correlate)
+
+    def _correlate(self, regimes: tuple[int, int]) -> tuple[Floats, float]:
+        """(n, n), with zeros for a constant column; and the rows' weight."""
+        table = np.delete(self._table, self._skipped(regimes), axis=0)
+        weights = np.delete(self.sample.weights, self._skipped(regimes))
+        if not len(table):
+            return np.zeros((table.shape[1],) * 2), 0.0
+        # Taken about a row first, a constant column has no spread at all.
+        table -= table[0].copy()
+        # How a matrix product is rounded can depend on the number of threads.
+        with threadpool_limits(1, "blas"):
+            table -= weights @ table / weights.sum()
+            table *= np.sqrt(weights)[:, None]
+            products = table.T @ table
+        scales = np.sqrt(products.diagonal())
+        scales[scales == 0] = 1.0
+        return products / scales / scales[:, None], float(weights.sum())
+
+    def _statistics(
+        self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
+    ) -> Floats:
+        correlations, rows = self._correlations(regimes)
+        columns, k = np.concatenate([(*given, x), others]), len(given)
+        left = correlations[columns[: k + 1, None], columns]
+        variances = correlations[columns, columns]
+        for at in range(k):
+            if variances[at] > _EXPLAINED:
+                slopes = left[at] / variances[at]
+                variances -= slopes * left[at]
+                left -= left[:, [at]] * slopes
+        testable = (np.minimum(variances[k], variances[k + 1 :]) > _EXPLAINED) & (rows > k + 3)
+        scales = np.sqrt(np.where(testable, variances[k] * variances[k + 1 :], np.inf))
+        z = np.arctanh(np.minimum(np.abs(left[k, k + 1 :]) / scales, 1 - _EXPLAINED))
+        return np.column_stack([(rows - k - 3) * z * z, testable])
+
+
+TESTS: dict[str, type[IndependenceTest]] = {
+    "g2": GSquared,
+    "chi2": ChiSquared,
+    "fisher_z": FisherZ,
+}

@@ -1,0 +1,99 @@
+"""The first half of PC-stable: part each pair of nodes that some set makes independent.
+
+Sets of one size are all drawn from the neighbours that a node had before that size was tried,
+so the result does not depend on the order of the tests.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations, islice
+
+import numpy as np
+
+from engine.arrays import Flags, Ints
+from engine.steps import Steps
+from engine.structure.constraints import Family
+from engine.structure.independence import IndependenceTest
+from engine.structure.pattern import Pair
+from engine.structure.problem import Problem
+
+_SETS_PER_REPORT = 16
+
+
+class Skeleton:
+    """strengths: (n, n), the weakest dependence that any test of a pair has shown.
+
+    levels: every set smaller than this has been tried.
+    """
+
+    def __init__(self, problem: Problem, test: IndependenceTest) -> None:
+        self._problem = problem
+        self._test = test
+        self._allowed = problem.constraints.allowed
+        self._required = np.zeros_like(self._allowed)
+        for child, parents in enumerate(problem.constraints.required):
+            self._required[child, parents] = self._required[parents, child] = True
+        # A forbidden pair is tested all the same: what parts it tells colliders from chains.
+        self._unparted = ~np.eye(problem.nodes, dtype=np.bool_)
+        self._separators: dict[Pair, Family] = {}
+        self.strengths = np.full(self._allowed.shape, np.inf, np.float32)
+        self.levels = 0
+
+    def pairs(self) -> list[Pair]:
+        """Those that are still joined, the strongest first."""
+        a, b = np.nonzero(np.triu(self._unparted & (self._allowed | self._allowed.T)))
+        strongest = np.argsort(-self.strengths[a, b], kind="stable")
+        return list(zip(a[strongest].tolist(), b[strongest].tolist(), strict=True))
+
+    def separator(self, a: int, b: int) -> Family | None:
+        """The set that made the pair independent, if one did."""
+        return None if self._unparted[a, b] else self._separators.get((min(a, b), max(a, b)), ())
+
+    def thin(self) -> Steps[None]:
+        problem, options = self._problem, self._problem.options
+        # A pair that is not joined is parted by the parents of one of the two.
+        largest = problem.constraints.max_parents
+        if options.max_conditioning is not None:
+            largest = min(largest, options.max_conditioning)
+        while self.levels <= largest:
+            # [z, x]: whether z may be a parent of x.
+            candidates = self._unparted & self._allowed.T
+            if candidates.sum(0).max() < self.levels:
+                return
+            for x in range(problem.nodes):
+                tests = self._part(x, candidates)
+                while counts := list(islice(tests, _SETS_PER_REPORT)):
+                    if (yield from problem.spend(sum(counts) / problem.nodes + len(counts) / 4)):
+                        return
+            self.levels += 1
+
+    def _part(self, x: int, candidates: Flags) -> Iterator[int]:
+        """Test x against its neighbours given each set in turn, and yield how many were tested."""
+        waiting = np.flatnonzero(self._unparted[x] & ~self._required[x])
+        own = np.flatnonzero(candidates[:, x])
+        # The strongest neighbours are the likeliest to explain the others away.
+        own = own[np.argsort(-self.strengths[x, own], kind="stable")]
+        for given in combinations(own.tolist(), self.levels):
+            if not len(waiting):
+                return
+            # An earlier node has already tried the sets that it shares with x.
+            passed_over = waiting < x
+            for z in given:
+                passed_over &= candidates[z, waiting]
+            for z in given:
+                passed_over |= waiting == z
+            others = waiting[~passed_over]
+            if len(others) and self._record(x, others, given):
+                waiting = waiting[self._unparted[x, waiting]]
+            yield len(others)
+
+    def _record(self, x: int, others: Ints, given: Family) -> bool:
+        """Say whether any of `others` is independent of x."""
+        outcomes = self._test(x, others, given)
+        weakest = np.minimum(self.strengths[x, others], outcomes.strength)
+        self.strengths[x, others] = self.strengths[others, x] = weakest
+        parted = others[outcomes.p > self._problem.options.alpha].tolist()
+        for y in parted:
+            self._unparted[x, y] = self._unparted[y, x] = False
+            if given:
+                self._separators[min(x, y), max(x, y)] = given
+        return bool(parted)

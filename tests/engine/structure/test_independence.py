@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from engine.kernels.contingency import normal_deviates
+from engine.structure.independence import TESTS
+from engine.structure.scores.sample import Sample
+from tests.engine.structure.small_tables import labelled, public_columns, tangled
+
+
+def plain_table_test(batch, weights, x, y, given, pearson):
+    """scipy's test within each stratum, on the states that occur there."""
+    statistic = freedom = 0.0
+    strata = np.unique(batch.codes[list(given)], axis=1, return_inverse=True)[1] if given else 0
+    for stratum in np.unique(strata):
+        table = np.zeros((batch.variables[x].size, batch.variables[y].size))
+        np.add.at(table, (batch.codes[x], batch.codes[y]), weights * (strata == stratum))
+        table = table[table.any(1)][:, table.any(0)]
+        if table.size:
+            found = stats.chi2_contingency(table, correction=False, lambda_=int(pearson))
+            statistic, freedom = statistic + found.statistic, freedom + found.dof
+    return statistic, freedom
+
+
+def plain_fisher_z(batch, weights, x, y, given):
+    root = np.sqrt(weights)[:, None]
+    design = np.vstack([np.ones(batch.rows), batch.values[list(given)]]).T * root
+    pair = batch.values[[x, y]].T * root
+    a, b = (pair - design @ np.linalg.lstsq(design, pair)[0]).T
+    r = a @ b / np.sqrt((a @ a) * (b @ b))
+    return (weights.sum() - len(given) - 3) * np.arctanh(r) ** 2, 1
+
+
+@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("experiments", [False, True])
+def test_statistics_match_the_plain_ones(test, weighted, experiments):
+    rng, rows = np.random.default_rng(0), 2100
+    shape = {"continuous": 6} if test == "fisher_z" else {"sizes": (3, 2, 4, 1, 5, 40)}
+    batch = tangled(1, rows, **shape).weighted(rng.exponential(size=rows) if weighted else None)
+    targets = sorted(batch.layout.by_name)[: 2 * experiments]
+    sample = Sample(batch, {name: rng.random(rows) < 0.3 for name in targets})
+    run = TESTS[test](sample)
+    for x, others, given in [
+        (0, [1, 2, 3, 4], ()),
+        (2, [0, 1], (4,)),
+        (1, [2], (4, 3, 0)),
+        (0, [1, 5], (2,)),
+        (4, [0], (5,)),
+    ]:
+        found = run(x, np.array(others), given)
+        for y, *outcome in zip(others, *found, strict=True):
+            weights = np.minimum(sample.weights_for(x), sample.weights_for(y))
+            if test == "fisher_z":
+                expected = plain_fisher_z(sample.batch, weights, x, y, given)
+            else:
+                expected = plain_table_test(sample.batch, weights, x, y, given, test == "chi2")
+            assert outcome == approx(expected, abs=1e-7)
+
+
+def test_deviates_follow_the_chi_squared_tail():
+    statistics, freedoms = np.array([3.84, 30.0, 90.0]), np.array([1.0, 12.0, 100.0])
+    expected = stats.norm.isf(stats.chi2.sf(statistics, freedoms))
+    assert normal_deviates(statistics, freedoms) == approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_a_variable_that_the_given_ones_determine_is_independent_of_all(test):
+    cells = np.arange(60) % 3
+    continuous = "abc" if test == "fisher_z" else ""
+    columns = {"a": cells, "b": 2 * cells, "c": cells + np.arange(60) % 2}
+    if not continuous:
+        columns = {name: column.astype(str) for name, column in columns.items()}
+    run = TESTS[test](Sample(labelled(columns, continuous)))
+    assert run(0, np.array([1, 2]), ()).p.max() < 1e-6
+    assert run(0, np.array([2]), (1,)).p.tolist() == [1.0]
+
+
+@pytest.mark.public_data
+def test_g_squared_agrees_with_bnlearn():
+    sample = Sample(labelled(public_columns("bnlearn-learning.test.csv")))
+    a, b, e = (sample.names.index(name) for name in "ABE")
+    found = TESTS["g2"](sample)(a, np.array([e]), (b,))
+    assert (*found.statistic, *found.freedom, *found.p) == approx(
+        (7.583362, 12, 0.816783), abs=1e-6
+    )
