@@ -1,5 +1,10 @@
 """Failures that have an HTTP status of their own. `engine.errors.InvalidInput` is a 422."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from engine.errors import InvalidInput
+
 
 class Problem(Exception):
     status = 400
@@ -27,3 +32,16 @@ class TooLarge(Problem):
 
 class Unavailable(Problem):
     status = 503
+
+
+class CannotStart(Exception):
+    """A setting or a store that the service cannot run with."""
+
+
+@contextmanager
+def as_invalid_input() -> Iterator[None]:
+    """Around look-ups of what a body names. A 404 would say that the route's own URL is wrong."""
+    try:
+        yield
+    except NotFound as error:
+        raise InvalidInput(error.code, error.message) from None

@@ -1,11 +1,13 @@
 """What the engine says to users: refusals, warnings, and the phrases they share."""
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
 _LONGEST_QUOTE = 80
+_NOTICES_PER_CODE = 10
 
 
 class InvalidInput(ValueError):
@@ -54,3 +56,18 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {quoted(by_folded[nearest[0]])}?"
     return f"The choices are {listing(by_folded.values())}." if by_folded else "There are none."
+
+
+def abridged(notices: Iterable[Notice], noun: str = "node") -> list[Notice]:
+    """The first few of each code, and then a count of the rest."""
+    seen: Counter[str] = Counter()
+    kept = []
+    for notice in notices:
+        seen[notice.code] += 1
+        if seen[notice.code] <= _NOTICES_PER_CODE:
+            kept.append(notice)
+    return kept + [
+        Notice(code, f"The same holds for {counted(times - _NOTICES_PER_CODE, f'more {noun}')}.")
+        for code, times in seen.items()
+        if times > _NOTICES_PER_CODE
+    ]

@@ -36,3 +36,14 @@ def in_phase(steps: Steps[T], phase: str) -> Steps[T]:
             progress = steps.send((yield replace(progress, phase=phase)))
     except StopIteration as ended:
         return ended.value
+
+
+def unless_out_of_time(steps: Steps[T]) -> Steps[T | None]:
+    """For work whose result is worthless when cut short."""
+    try:
+        while not (yield next(steps)):
+            pass
+    except StopIteration as ended:
+        return ended.value
+    steps.close()
+    return None

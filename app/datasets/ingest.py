@@ -1,6 +1,5 @@
 """From an uploaded file to stored partitions and a profile of its columns, in flat memory."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -18,13 +17,12 @@ from app.datasets.reading.tally import Tally
 from app.datasets.schemas import Column, Reading, UploadOptions
 from app.settings import Settings
 from engine.arrays import Floats
-from engine.errors import InvalidInput, Notice, counted, listing
+from engine.errors import InvalidInput, Notice, abridged, listing
 
 PARTITION_ROWS = 131_072
 PARTITION_CELLS = 5_000_000
 _PARTITION_BYTES = 160 * 2**20
 _REMEMBERED_LABELS = 1_000_000
-_WARNINGS_PER_CODE = 10
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ def ingest(
     warnings = [*source.warnings, *_guesses(table, marks, tallies)]
     warnings += [notice for _, notices in profiles for notice in notices]
     columns = [column for column, _ in profiles]
-    return Ingested(tallies[0].rows, columns, read, _bounded(warnings), written)
+    return Ingested(tallies[0].rows, columns, read, abridged(warnings, "column"), written)
 
 
 def _cut(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:
@@ -131,17 +129,3 @@ def _guesses(table: Table, marks: Marks, tallies: list[Tally]) -> Iterator[Notic
             f"A comma was read as the decimal mark in {listing(commas)}. If it is not, give "
             "`decimal=point`.",
         )
-
-
-def _bounded(warnings: list[Notice]) -> list[Notice]:
-    seen: Counter[str] = Counter()
-    kept = []
-    for notice in warnings:
-        seen[notice.code] += 1
-        if seen[notice.code] <= _WARNINGS_PER_CODE:
-            kept.append(notice)
-    return kept + [
-        Notice(code, f"The same holds for {counted(times - _WARNINGS_PER_CODE, 'more column')}.")
-        for code, times in seen.items()
-        if times > _WARNINGS_PER_CODE
-    ]

@@ -22,15 +22,15 @@ FAMILIES: dict[str, type[AnyFamily]] = {
 
 def _family_of(cpd: Any) -> str:
     named = cpd.get("family", "table") if isinstance(cpd, dict) else getattr(cpd, "family", "")
-    return str(named)
+    return f"<{named}>"
 
 
 AnyCpdDocument = Annotated[
-    Annotated[TableDocument, Tag("table")]
-    | Annotated[GaussianDocument, Tag("gaussian")]
-    | Annotated[LogisticDocument, Tag("logistic")]
-    | Annotated[NoisyOrDocument, Tag("noisy_or")]
-    | Annotated[NeuralDocument, Tag("neural")],
+    Annotated[TableDocument, Tag("<table>")]
+    | Annotated[GaussianDocument, Tag("<gaussian>")]
+    | Annotated[LogisticDocument, Tag("<logistic>")]
+    | Annotated[NoisyOrDocument, Tag("<noisy_or>")]
+    | Annotated[NeuralDocument, Tag("<neural>")],
     Discriminator(
         _family_of,
         custom_error_type="unknown_family",

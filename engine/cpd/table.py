@@ -38,7 +38,9 @@ _UNWEIGHTED = np.empty(0)
 
 
 class TableRow(KeyedRow):
-    p: dict[Label, Amount] = Field(description="Probabilities by state; one left out is 0.")
+    p: dict[Label, Amount] = Field(
+        {}, description="Probabilities by state; one left out is 0. Default: the mean of `alpha`."
+    )
     counts: dict[Label, Amount] | None = Field(None, description="`count` by state.")
     alpha: dict[Label, Amount] | None = Field(None, description="Dirichlet counts by state.")
     interval: dict[Label, Interval] | None = Field(None, description="95%, equal-tailed.")
@@ -49,7 +51,7 @@ class TableDocument(CpdDocument):
     rows: list[TableRow]
 
     def states(self) -> list[str]:
-        return list(dict.fromkeys(state for row in self.rows for state in row.p))
+        return list(dict.fromkeys(state for row in self.rows for state in row.p or row.alpha or ()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,13 +117,14 @@ class Table(CPD):
         def array(values: Sequence[dict[str, float] | None]) -> Floats:
             return np.array([by_state(node.variable, each or {}, where) for each in values])
 
-        p = normalised(node.variable, node.parents, array([row.p for row in rows]), notices)
-        counts = alpha = None
+        p, counts, alpha = array([row.p for row in rows]), None, None
+        if any(row.alpha is not None for row in rows):
+            alpha = array([row.alpha for row in rows])
+            p = np.where([[bool(row.p)] for row in rows], p, _proportions(alpha, 0.0))
+        p = normalised(node.variable, node.parents, p, notices)
         if any(row.counts is not None or row.count is not None for row in rows):
             totals = np.array([0.0 if row.counts else row.count or 0.0 for row in rows])
             counts = array([row.counts for row in rows]) + p * totals[:, None]
-        if any(row.alpha is not None for row in rows):
-            alpha = array([row.alpha for row in rows])
         return cls(node.variable, node.parents, p, counts, alpha)
 
 

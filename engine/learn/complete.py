@@ -67,7 +67,8 @@ def fit_complete(task: Task, source: Source, missing: Missing = "available") -> 
         yield Progress(step, phase="estimating")
     network = task.network(cpds)
 
-    if tally.incomplete and missing == "available":
+    gaps = tally.incomplete and missing == "available"
+    if gaps:
         own, best = yield from _marginal_likelihoods(task, network, statistics, source)
     else:
         own, best = _likelihoods(task, network, statistics)
@@ -76,7 +77,9 @@ def fit_complete(task: Task, source: Source, missing: Missing = "available") -> 
         *assumptions(task.families, network, statistics),
         *likelihood_notices(own),
     ]
-    return Fitted(network, own, best, tally.used, tally.weight, task.prior, notices=notices)
+    whole = not gaps and not task.earlier and len(cpds) == len(task.nodes)
+    figures = own, best, tally.used, tally.weight
+    return Fitted(network, *figures, task.prior, notices=notices, from_whole_rows=whole)
 
 
 def _marginal_likelihoods(

@@ -70,7 +70,7 @@ class Evaluation:
             self.least_effective_samples = least
 
     def _classify(self, network: Network, planner: Planner, batch: Batch, target: str) -> None:
-        unlabelled = unlabelled_rows(network, batch, target)
+        unlabelled = without(batch, telling_of(network, target))
         answers = infer(network, planner, unlabelled, [target], method=self.method)
         p, truth = answers.posteriors[target], batch.column(target)
         right = (p.argmax(0) == truth) & (answers.log_evidence > -np.inf)
@@ -98,10 +98,9 @@ class Evaluation:
             yield Notice("no_labelled_rows", message)
 
 
-def unlabelled_rows(network: Network, batch: Batch, target: str) -> Batch:
-    """Without the target, and without the nodes that tell whether the target is missing."""
-    telling = [n.name for n in network.nodes.values() if n.options.missingness_of == target]
-    return without(batch, [target, *telling])
+def telling_of(network: Network, target: str) -> list[str]:
+    """What may not be evidence about a target: itself, and whether it is missing."""
+    return [target, *(n.name for n in network.nodes.values() if n.options.missingness_of == target)]
 
 
 def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:

@@ -81,6 +81,7 @@ class Fitted:
 
     log_likelihood: of `network`, on the rows used. maximum_log_likelihood: without any prior.
     weight: that of the rows used. runs: the objective that each run of EM reached.
+    from_whole_rows: every CPD's own statistics are those of the rows used, and of no others.
     """
 
     network: Network
@@ -93,6 +94,7 @@ class Fitted:
     stopped: str | None = None
     runs: Sequence[float] = ()
     notices: Sequence[Notice] = ()
+    from_whole_rows: bool = False
 
     @property
     def parameters(self) -> int:

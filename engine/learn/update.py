@@ -11,6 +11,7 @@ from engine.cpd.base import CPD, Node
 from engine.cpd.gaussian import Gaussian
 from engine.cpd.moments import Moments
 from engine.cpd.options import Prior
+from engine.cpd.registry import FAMILIES
 from engine.cpd.table import Table
 from engine.errors import InvalidInput, quoted
 from engine.learn.task import Task
@@ -19,7 +20,11 @@ from engine.variables import Variable
 
 
 def continuation(
-    base: Network, variables: Mapping[str, Variable], prior: Prior | None, decay: float
+    base: Network,
+    variables: Mapping[str, Variable],
+    prior: Prior | None,
+    decay: float,
+    max_cells: int,
 ) -> Task:
     """The task whose fit on new rows equals one fit on them and `decay` times the old ones.
 
@@ -34,20 +39,21 @@ def continuation(
     nodes, earlier = [], {}
     for name, node in base.nodes.items():
         if not node.options.fixed:
-            members = [variables[member] for member in node.member_names]
-            node, statistics = _grown(node, base.cpds[name], members)
+            *parents, variable = (variables[member] for member in node.member_names)
+            node = replace(node, variable=variable, parents=tuple(parents))
+            FAMILIES[node.family].check(node, max_cells)
+            node, statistics = _grown(node, base.cpds[name])
             earlier[name] = statistics * decay
         nodes.append(node)
     return Task(nodes, prior, earlier=earlier)
 
 
-def _grown(node: Node, cpd: CPD, members: Sequence[Variable]) -> tuple[Node, Any]:
-    """The node over `members`, with a CPD to start from, and its statistics."""
-    node = replace(node, variable=members[-1], parents=tuple(members[:-1]))
+def _grown(node: Node, cpd: CPD) -> tuple[Node, Any]:
+    """The node, which may have more states than `cpd`, with a start and the old statistics."""
     if isinstance(cpd, Table) and (cpd.counts is not None or cpd.alpha is not None):
 
         def table(array: Floats) -> Floats:
-            return _padded(array.ravel(), cpd.members, members).reshape(-1, node.variable.size)
+            return _padded(array.ravel(), cpd.members, node.members).reshape(-1, node.variable.size)
 
         counts = table(np.zeros_like(cpd.p) if cpd.counts is None else cpd.counts)
         virtual = None if cpd.alpha is None else np.maximum(table(cpd.alpha) - counts, 0)

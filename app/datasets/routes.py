@@ -1,0 +1,59 @@
+from pathlib import PureWindowsPath
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.datasets import service
+from app.datasets.schemas import Dataset, UploadOptions
+from app.db.pages import Page, Paging
+from app.http.requests import StoreIn, file_body, router
+from app.http.uploads import uploaded
+
+routes = router("datasets")
+
+_RECORDS = {"type": "array", "items": {"type": "object"}}
+_BODY = file_body(
+    "A table. Its format is recognised from the content.",
+    {
+        "text/csv": {"schema": {"type": "string"}, "example": "A,B\na,x\na,y\nb,y\n"},
+        "application/json": {"schema": _RECORDS, "example": [{"A": "a", "B": "x"}, {"A": "b"}]},
+    },
+)
+
+
+@routes.post("/datasets", status_code=201, openapi_extra=_BODY)
+async def upload_dataset(
+    request: Request, response: Response, store: StoreIn, options: Annotated[UploadOptions, Query()]
+) -> Dataset:
+    """Store a table, and guess each column's kind."""
+    async with uploaded(request, store, "max_upload_bytes") as (file, filename):
+        if options.name is None and filename and filename.isprintable():
+            options.name = PureWindowsPath(filename).name[:200]
+        dataset = await run_in_threadpool(service.create, store, file, options)
+    response.headers["Location"] = f"{routes.prefix}/datasets/{dataset.id}"
+    return dataset
+
+
+@routes.get("/datasets")
+def list_datasets(store: StoreIn, paging: Annotated[Paging, Query()]) -> Page[Dataset]:
+    return service.page(store, paging)
+
+
+@routes.get("/datasets/{id}")
+def get_dataset(store: StoreIn, id: str) -> Dataset:
+    return service.stored(store, id).about
+
+
+@routes.get("/datasets/{id}/rows")
+def list_rows(
+    store: StoreIn, id: str, paging: Annotated[Paging, Query()]
+) -> Page[dict[str, str | None]]:
+    """The cells as they were uploaded, as text. An empty one is null."""
+    return service.rows(store, id, paging)
+
+
+@routes.delete("/datasets/{id}", status_code=204)
+def delete_dataset(store: StoreIn, id: str) -> None:
+    """Versions fitted on it stay. A dataset that a live job needs is a 409."""
+    service.delete(store, id)

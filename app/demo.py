@@ -1,0 +1,58 @@
+"""A first model to ask: Koller and Friedman's student network, sampled and fitted as a job."""
+
+import io
+import threading
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from app.datasets import service as datasets
+from app.datasets.schemas import UploadOptions
+from app.db.store import Store
+from app.db.tables import LIVE_STATES
+from app.jobs import service as jobs
+from app.jobs.queue import Queue
+from app.jobs.schemas import JOB_REQUEST
+from app.models import service as models
+from app.queries.sample import sampled_tables
+from app.queries.schemas import SampleQuestion
+from engine.cpd.table import Table
+from engine.formats.document import network_document
+from engine.network import Network
+from engine.variables import Variable
+
+MODEL = "student"
+_ROWS = 5000
+
+
+def student() -> Network:
+    difficulty = Variable("Difficulty", ("easy", "hard"))
+    intelligence, sat = (Variable(name, ("low", "high")) for name in ("Intelligence", "SAT"))
+    grade, letter = Variable("Grade", ("A", "B", "C")), Variable("Letter", ("weak", "strong"))
+    grades = [[0.3, 0.4, 0.3], [0.05, 0.25, 0.7], [0.9, 0.08, 0.02], [0.5, 0.3, 0.2]]
+    return Network.of(
+        [
+            Table(difficulty, (), np.array([[0.6, 0.4]])),
+            Table(intelligence, (), np.array([[0.7, 0.3]])),
+            Table(grade, (intelligence, difficulty), np.array(grades)),
+            Table(sat, (intelligence,), np.array([[0.95, 0.05], [0.2, 0.8]])),
+            Table(letter, (grade,), np.array([[0.1, 0.9], [0.4, 0.6], [0.99, 0.01]])),
+        ]
+    )
+
+
+def fit_demo(store: Store, queue: Queue, stopping: threading.Event) -> None:
+    """Returns when the model is there. One of that name is left as it is."""
+    with store.database.reading() as session:
+        if models.latest(session, MODEL):
+            return
+    network, file = student(), io.BytesIO()
+    csv.write_csv(pa.Table.from_batches(sampled_tables(network, SampleQuestion(n=_ROWS))), file)
+    file.seek(0)
+    dataset = datasets.create(store, file, UploadOptions(name=MODEL))
+    graph = network_document(network, cpds=False)
+    request = {"model": MODEL, "dataset": dataset.id, "method": "bayesian", "graph": graph}
+    job = jobs.submit(store, queue, JOB_REQUEST.validate_python(request))
+    while jobs.get(store, job.id).state in LIVE_STATES and not stopping.wait(0.02):
+        pass

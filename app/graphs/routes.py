@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from app.db.pages import Page, Paging
+from app.graphs import service
+from app.graphs.schemas import StoredGraph
+from app.http.answers import json_answer
+from app.http.requests import StoreIn, router
+from engine.formats.document import GraphDocument
+
+routes = router("graphs")
+
+
+@routes.post("/graphs", status_code=201, response_model=StoredGraph)
+def create_graph(store: StoreIn, document: GraphDocument) -> Response:
+    """Keep a graph, so that jobs can name it by its id."""
+    graph = service.create(store, document)
+    answer = json_answer(graph, 201)
+    answer.headers["Location"] = f"{routes.prefix}/graphs/{graph['id']}"
+    return answer
+
+
+@routes.get("/graphs", response_model=Page[StoredGraph])
+def list_graphs(store: StoreIn, paging: Annotated[Paging, Query()]) -> Response:
+    return json_answer(dict(service.page(store, paging)))
+
+
+@routes.get("/graphs/{id}", response_model=StoredGraph)
+def get_graph(store: StoreIn, id: str) -> Response:
+    return json_answer(service.get(store, id))
+
+
+@routes.delete("/graphs/{id}", status_code=204)
+def delete_graph(store: StoreIn, id: str) -> None:
+    """Jobs that were given this graph keep their own copy."""
+    service.delete(store, id)

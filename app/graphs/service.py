@@ -1,0 +1,58 @@
+"""Graphs that are kept to be used in several jobs."""
+
+from sqlalchemy import select
+
+from app.db.pages import Page, Paging, page_of
+from app.db.store import Store, by_id
+from app.db.tables import GraphRow, Json
+from app.settings import Settings
+from engine.errors import InvalidInput, quoted
+from engine.formats.document import Graph, GraphDocument
+
+
+def checked(document: GraphDocument, settings: Settings) -> Graph:
+    """Refuses what is wrong with a graph whatever the data."""
+    graph = Graph(document)
+    if len(graph.entries) > settings.max_columns:
+        raise InvalidInput(
+            "too_many_nodes",
+            f"The graph has {len(graph.entries):,} nodes; the limit is {settings.max_columns:,} "
+            "(max_columns).",
+        )
+    for name, entry in graph.entries.items():
+        if len(entry.stated_states) > settings.max_states:
+            raise InvalidInput(
+                "too_many_states",
+                f"{quoted(name)} has {len(entry.stated_states):,} states; the limit is "
+                f"{settings.max_states:,} (max_states).",
+            )
+    return graph
+
+
+def create(store: Store, document: GraphDocument) -> Json:
+    graph = checked(document, store.settings)
+    list(graph.nodes(graph.stated_variables, store.settings.max_table_cells, []))
+    whole = document.model_dump(mode="json", exclude={"nodes"}, exclude_none=True)
+    whole["nodes"] = [e.model_dump(mode="json", exclude_unset=True) for e in graph.entries.values()]
+    with store.database.writing() as session:
+        session.add(row := GraphRow(document=whole))
+    return _described(row)
+
+
+def _described(row: GraphRow) -> Json:
+    return {"id": row.id, "created_at": row.created_at, **row.document}
+
+
+def get(store: Store, id: str) -> Json:
+    with store.database.reading() as session:
+        return _described(by_id(session, GraphRow, id))
+
+
+def page(store: Store, paging: Paging) -> Page[Json]:
+    with store.database.reading() as session:
+        return page_of(session, select(GraphRow), GraphRow.serial, paging, _described)
+
+
+def delete(store: Store, id: str) -> None:
+    with store.database.writing() as session:
+        session.delete(by_id(session, GraphRow, id, lock=True))

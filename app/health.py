@@ -1,0 +1,31 @@
+"""Whether the service is alive, and whether it is ready."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from app.errors import Unavailable
+
+routes = APIRouter(tags=["health"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+@routes.get("/healthz")
+async def alive() -> Health:
+    return Health()
+
+
+@routes.get("/readyz")
+def ready(request: Request) -> Health:
+    """The database is reachable and migrated, and the kernels are compiled."""
+    state = request.app.state
+    if state.stopping.is_set():
+        raise Unavailable("stopping", "The service is stopping.")
+    if not state.ready.is_set():
+        raise Unavailable("starting", "The service is loading its kernels, or compiling them.")
+    state.store.database.ping()
+    return Health()

@@ -1,0 +1,108 @@
+"""Every failure as an RFC 9457 problem document."""
+
+import errno
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.errors import Problem
+from engine.errors import InvalidInput, quoted
+
+MEDIA_TYPE = "application/problem+json"
+_FAULTS_SHOWN = 5
+
+log = logging.getLogger("dagfit")
+
+
+class ProblemDocument(BaseModel):
+    type: str = Field("about:blank", description="Always `about:blank`; `code` tells the kind.")
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    detail: str = Field(
+        description="The cause, and the way out.",
+        examples=["The graph has a cycle: A → B → A. Remove or reverse one of those edges."],
+    )
+    code: str = Field(description="A stable name for the kind of problem.", examples=["cycle"])
+
+    @classmethod
+    def of(cls, status: int, code: str, detail: str) -> "ProblemDocument":
+        return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+
+
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    detail = detail.encode(errors="backslashreplace").decode()
+    content = ProblemDocument.of(status, code, detail).model_dump_json()
+    return Response(content, status, headers, MEDIA_TYPE)
+
+
+def invalid(error: ValidationError, place: str) -> InvalidInput:
+    """For a document that a route validates by itself."""
+    faults = [{**fault, "loc": (place, *fault["loc"])} for fault in error.errors()]
+    return InvalidInput("invalid_request", _described(faults))
+
+
+def _described(faults: Sequence[Mapping[str, Any]]) -> str:
+    sentences = list(dict.fromkeys(map(_sentence, faults[: 4 * _FAULTS_SHOWN])))
+    return " ".join(sentences[:_FAULTS_SHOWN]) + " There is more." * (
+        len(sentences) > _FAULTS_SHOWN
+    )
+
+
+def _sentence(fault: Mapping[str, Any]) -> str:
+    place, *path = fault["loc"]
+    # A union adds the branch that it tried; the branches here are tagged in angle brackets.
+    steps = [s for s in path if not str(s).startswith(("<", "function-", "[key]", "literal["))]
+    where = "".join(f"[{s}]" if isinstance(s, int) else f".{s[:80]}" for s in steps).lstrip(".")
+    subject = f"`{where}`" if where else f"The {place}"
+    if fault["type"] == "missing":
+        return f"{subject} is required."
+    if fault["type"] == "extra_forbidden":
+        return f"{subject} is not a field here; /docs lists those that are."
+    message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
+    if message.startswith("should"):
+        value = fault.get("input")
+        given = f", not {quoted(value)}" if isinstance(value, str | int | float) else ""
+        return f"{subject} {message}{given}."
+    return f"{subject}: {message[:500]}{'' if message.endswith('?') else '.'}"
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case InvalidInput():
+            return problem(422, error.code, error.message)
+        case Problem():
+            return problem(error.status, error.code, error.message)
+        case RequestValidationError():
+            return problem(422, "invalid_request", _described(error.errors()))
+        case HTTPException(status_code=404 | 405 as status):
+            detail = f"There is no route {request.method} {quoted(request.url.path)}. See /docs."
+            return problem(status, "unknown_route", detail, error.headers)
+        case HTTPException():
+            return problem(error.status_code, "bad_request", error.detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "incomplete_body", "The connection closed before the body's end.")
+        case OperationalError():
+            log.warning("The database failed: %s", error.orig)
+            detail = "The database cannot be used just now. Try again shortly."
+            return problem(503, "database_unavailable", detail, {"Retry-After": "2"})
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return problem(507, "disk_full", "The data folder's disk is full. Nothing was stored.")
+        case OSError():
+            log.error("A file operation failed", exc_info=error)
+    return problem(500, "internal_error", "The service failed; its log has the cause.")
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    expected = InvalidInput, Problem, RequestValidationError, HTTPException, ClientDisconnect
+    for kind in (*expected, OperationalError, OSError, Exception):
+        app.add_exception_handler(kind, _answer)

@@ -1,0 +1,103 @@
+"""Reading requests: bounded bodies, JSON under any content type, and no unknown parameters."""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Header, Path
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from app.db.store import Store
+from app.errors import TooLarge
+from engine.errors import InvalidInput, quoted, suggestion
+
+
+async def _store(request: Request) -> Store:
+    return request.app.state.store
+
+
+StoreIn = Annotated[Store, Depends(_store)]
+
+
+def bounded(request: Request, setting: str, kind: type[Request] = Request) -> Request:
+    """The same request, refused as soon as its body is known to pass the limit `setting`."""
+    limit, received = getattr(request.app.state.store.settings, setting), 0
+    refusal = TooLarge("body_too_large", f"The body is over {limit:,} bytes ({setting}).")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise refusal
+        return message
+
+    return kind(request.scope, receive)
+
+
+def parsed(content: bytes) -> Any:
+    """JSON in any of the encodings that editors save it in."""
+    try:
+        return orjson.loads(content.decode(json.detect_encoding(content)))
+    except UnicodeDecodeError as error:
+        cause = f"byte {error.start:,} is not {error.encoding}"
+    except orjson.JSONDecodeError as error:
+        near = error.doc[error.pos : error.pos + 20]
+        cause = f"{error.msg} at line {error.lineno}, column {error.colno}, near {quoted(near)}"
+        cause += "; write a missing value as null" * near.startswith("NaN")
+    raise InvalidInput("invalid_json", f"The body is not valid JSON: {cause}.")
+
+
+class _JsonRequest(Request):
+    document: Any = None
+
+    async def json(self) -> Any:
+        return self.document
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        parameters = get_flat_params(self.dependant)
+        known = [p.alias for p in parameters if not isinstance(p.field_info, Path | Header)]
+
+        async def checked(request: Request) -> Response:
+            for name in request.query_params.keys() - known:
+                message = f"There is no query parameter {quoted(name)}. {suggestion(name, known)}"
+                raise InvalidInput("invalid_request", message)
+            return await handle(await _as_json(request) if self.body_field else request)
+
+        return checked
+
+
+async def _as_json(request: Request) -> Request:
+    # `curl -d` calls its body a form, and no route that takes JSON takes anything else.
+    others = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
+    request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+    request = bounded(request, "max_json_bytes", _JsonRequest)
+    assert isinstance(request, _JsonRequest)
+    if body := await request.body():
+        request.document = parsed(body)
+    return request
+
+
+def router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/api/v1", tags=[tag], route_class=_Route)
+
+
+def file_body(description: str, examples: dict[str, Any]) -> dict[str, Any]:
+    """The OpenAPI description of a route that takes a file, raw or as multipart."""
+    file = {"type": "string", "format": "binary"}
+    form = {"type": "object", "properties": {"file": file}, "required": ["file"]}
+    content = {
+        "multipart/form-data": {"schema": form},
+        "application/octet-stream": {"schema": file},
+    }
+    body = {"required": True, "description": description, "content": content | examples}
+    return {"requestBody": body}

@@ -1,0 +1,130 @@
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import Body, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from app.db.pages import Page, Paging
+from app.db.store import Store
+from app.db.tables import LIVE_STATES
+from app.http.requests import StoreIn, router
+from app.jobs import service
+from app.jobs.schemas import Job, JobRequest, State
+from app.models.schemas import Name
+
+routes = router("jobs")
+
+LONGEST_WAIT = 3600
+_WAIT = re.compile(r'\bwait\s*=\s*"?([0-9]{1,9}(?:\.[0-9]+)?)', re.IGNORECASE)
+_QUIET_SECONDS = 15
+
+Prefer = Annotated[
+    str | None, Header(description="`wait=N` holds the answer up to N seconds for the job to end.")
+]
+
+_START: dict[str, Any] = {"model": "candy", "dataset": "the id of a dataset"}
+_GRAPH = {"edges": [["Flavor", "Wrapper"]]}
+_BAG = {"name": "Bag", "states": [1, 2], "latent": True}
+_MIXTURE = {"nodes": [_BAG], "edges": [["Bag", "Flavor"], ["Bag", "Wrapper"], ["Bag", "Hole"]]}
+_EXAMPLES: dict[str, Any] = {
+    method: {"value": _START | {"method": method} | more}
+    for method, more in dict[str, dict[str, Any]](
+        mle={"graph": _GRAPH},
+        bayesian={"graph": _GRAPH, "prior": {"kind": "bdeu", "ess": 1}},
+        em={"graph": _MIXTURE, "restarts": 10},
+        sgd={"graph": _MIXTURE, "epochs": 5},
+        update={"base": "latest", "decay": 0.9},
+        structure={"algorithm": "hill_climb", "validate": {"folds": 5}},
+    ).items()
+}
+
+
+async def _watched(request: Request, store: Store, job: Job) -> AsyncIterator[Job]:
+    """The job now and then, until it ends, the client leaves or the service stops."""
+    began = time.monotonic()
+    yield job
+    while job.state in LIVE_STATES and not request.app.state.stopping.is_set():
+        await asyncio.sleep(min(0.005 + (time.monotonic() - began) / 10, 0.1))
+        if await request.is_disconnected():
+            return
+        yield (job := await run_in_threadpool(service.get, store, job.id))
+
+
+async def _awaited(
+    request: Request, response: Response, store: Store, job: Job, prefer: str | None
+) -> Job:
+    if not (asked := _WAIT.search(prefer or "")):
+        return job
+    seconds = min(float(asked[1]), LONGEST_WAIT)
+    response.headers["Preference-Applied"] = f"wait={seconds:g}"
+    deadline = time.monotonic() + seconds
+    async for seen in _watched(request, store, job):
+        job = seen
+        if time.monotonic() >= deadline:
+            break
+    return job
+
+
+@routes.post("/jobs", status_code=202)
+async def submit_job(
+    request: Request,
+    response: Response,
+    store: StoreIn,
+    body: Annotated[JobRequest, Body(openapi_examples=_EXAMPLES)],
+    prefer: Prefer = None,
+    idempotency_key: Annotated[
+        str | None, Header(min_length=1, max_length=255, description="Makes a retry safe.")
+    ] = None,
+) -> Job:
+    """Queue a fit. It survives a crash of the service, and makes exactly one version."""
+    queue = request.app.state.queue
+    job = await run_in_threadpool(service.submit, store, queue, body, idempotency_key)
+    response.headers["Location"] = f"{routes.prefix}/jobs/{job.id}"
+    return await _awaited(request, response, store, job, prefer)
+
+
+class JobFilter(Paging):
+    model: Name | None = None
+    state: State | None = None
+
+
+@routes.get("/jobs")
+def list_jobs(store: StoreIn, wanted: Annotated[JobFilter, Query()]) -> Page[Job]:
+    return service.page(store, wanted, wanted.model, wanted.state)
+
+
+@routes.get("/jobs/{id}")
+async def get_job(
+    request: Request, response: Response, store: StoreIn, id: str, prefer: Prefer = None
+) -> Job:
+    job = await run_in_threadpool(service.get, store, id)
+    return await _awaited(request, response, store, job, prefer)
+
+
+class _EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@routes.get("/jobs/{id}/events", response_class=_EventStream, status_code=200)
+async def stream_job(request: Request, store: StoreIn, id: str) -> Response:
+    """Server-sent events. Each holds the job as JSON; the last is the one in which it has ended."""
+    first = await run_in_threadpool(service.get, store, id)
+
+    async def events() -> AsyncIterator[str]:
+        shown, at = None, 0.0
+        async for job in _watched(request, store, first):
+            if (job.state, job.progress) != shown or time.monotonic() - at > _QUIET_SECONDS:
+                shown, at = (job.state, job.progress), time.monotonic()
+                yield f"data: {job.model_dump_json()}\n\n"
+
+    return _EventStream(events(), headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
+
+
+@routes.post("/jobs/{id}/cancel")
+def cancel_job(store: StoreIn, id: str) -> Job:
+    """It leaves no version. A job that has succeeded or failed is a 409."""
+    return service.cancel(store, id)

@@ -1,0 +1,128 @@
+"""Submitting, finding and cancelling jobs."""
+
+import hashlib
+from dataclasses import replace
+
+import orjson
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from app.datasets import service as datasets
+from app.db.pages import Page, Paging, page_of
+from app.db.store import Store, by_id
+from app.db.tables import GraphRow, IdempotencyRow, JobRow, new_id
+from app.errors import Conflict, as_invalid_input
+from app.graphs.service import checked
+from app.jobs.methods.base import JobFields
+from app.jobs.methods.update import UpdateJob
+from app.jobs.queue import Queue
+from app.jobs.schemas import Job, JobProgress, State
+from app.jobs.work import Work
+from app.jobs.worker import change_if_live
+from app.models import service as models
+from app.models.schemas import Served, VersionReference
+from engine.errors import InvalidInput, quoted
+from engine.formats import stored
+from engine.formats.document import GraphDocument, network_document
+
+_SCOPE = "POST /jobs"
+
+
+def submit(store: Store, queue: Queue, request: JobFields, key: str | None = None) -> Job:
+    """Whatever can be refused without fitting is refused here, and nothing is stored."""
+    sent = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    digest = hashlib.sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    if key is not None and (earlier := _submitted_before(store, key, digest)):
+        return earlier
+    with as_invalid_input():
+        work = Work(new_id(), store.settings, datasets.stored(store, request.dataset), sent)
+        work = _with_copies(store, request, work)
+    prepared = request.prepare(work.inputs())
+    request.check(prepared)
+    if request.validation is not None:
+        request.validation.split(prepared.task).check(work.dataset.about.rows)
+
+    row = JobRow(
+        id=work.job,
+        model=request.model,
+        dataset=request.dataset,
+        method=request.method,
+        request=sent,
+        graph=work.graph,
+        network=work.network,
+        origin=work.origin,
+    )
+    try:
+        with as_invalid_input(), store.database.writing() as session:
+            datasets.hold(session, request.dataset)
+            session.add(row)
+            if key is not None:
+                session.add(IdempotencyRow(scope=_SCOPE, key=key, digest=digest, resource=row.id))
+            session.flush()
+            queue.add(session, row.id)
+    except IntegrityError:
+        if key is not None and (earlier := _submitted_before(store, key, digest)):
+            return earlier
+        raise
+    queue.wake()
+    return _described(row)
+
+
+def _submitted_before(store: Store, key: str, digest: str) -> Job | None:
+    with store.database.reading() as session:
+        row = session.get(IdempotencyRow, (_SCOPE, key))
+    if row is not None and row.digest != digest:
+        raise InvalidInput(
+            "idempotency_key_reused",
+            f"The Idempotency-Key {quoted(key)} came with another body before. Use a new key.",
+        )
+    return None if row is None else get(store, row.resource)
+
+
+def _with_copies(store: Store, request: JobFields, work: Work) -> Work:
+    """So that a later deletion, or a moved alias, cannot change the job."""
+    graph = getattr(request, "graph", None)
+    with store.database.reading() as session:
+        if isinstance(graph, GraphDocument):
+            checked(graph, store.settings)
+            return replace(work, graph=work.request["graph"])
+        if isinstance(graph, str):
+            return replace(work, graph=by_id(session, GraphRow, graph).document)
+        if isinstance(graph, VersionReference):
+            version = models.version_row(session, graph.model, graph.version)
+            work = replace(work, graph=network_document(stored.loads(version.network)))
+        elif isinstance(request, UpdateJob):
+            version = models.version_row(session, request.model, request.base)
+            work = replace(work, network=version.network)
+        else:
+            return work
+    served = {"model": version.model, "version": version.number}
+    return replace(work, origin={"version": served, "report": version.report})
+
+
+def _described(row: JobRow) -> Job:
+    own = {name: getattr(row, name) for name in Job.model_fields.keys() - {"progress", "result"}}
+    result = None if row.version is None else Served(model=row.model, version=row.version)
+    return Job(**own, progress=JobProgress(**row.progress or {}), result=result)
+
+
+def get(store: Store, id: str) -> Job:
+    with store.database.reading() as session:
+        return _described(by_id(session, JobRow, id))
+
+
+def page(store: Store, paging: Paging, model: str | None, state: State | None) -> Page[Job]:
+    wanted = {name: value for name, value in (("model", model), ("state", state)) if value}
+    with store.database.reading() as session:
+        return page_of(
+            session, select(JobRow).filter_by(**wanted), JobRow.serial, paging, _described
+        )
+
+
+def cancel(store: Store, id: str) -> Job:
+    """The worker sees the new state at its next report, and stops the fit."""
+    with store.database.writing() as session:
+        state = by_id(session, JobRow, id, lock=True).state
+        if not change_if_live(session, id, state="cancelled") and state != "cancelled":
+            raise Conflict("job_ended", f"The job has already {state}, so it cannot be cancelled.")
+    return get(store, id)

@@ -1,0 +1,105 @@
+"""One job from its inputs to a version's content. It runs in a child, without the database."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from app.datasets.stored import StoredDataset
+from app.db.tables import Json
+from app.jobs.methods.base import Base, Inputs, JobFields, Prepared
+from app.jobs.methods.priors import described
+from app.jobs.schemas import JOB_REQUEST
+from app.models.schemas import Fit, Lineage, Metrics, Report, Validation
+from app.settings import Settings
+from engine.errors import Notice, abridged
+from engine.formats import stored
+from engine.formats.document import Graph, GraphDocument
+from engine.labels import DEFAULT_MISSING
+from engine.learn.evaluation import validate
+from engine.learn.task import Fitted
+from engine.steps import Steps, unless_out_of_time
+from engine.structure.fitted_scores import scores_of
+
+_NOT_VALIDATED = Notice(
+    "not_validated", "The `time_limit` passed before validation ended, so it has no figures."
+)
+
+
+@dataclass(frozen=True)
+class Work:
+    """graph: a document. network: a stored one. origin: the `version` and `report` it is from."""
+
+    job: str
+    settings: Settings
+    dataset: StoredDataset
+    request: Json
+    graph: Json | None = None
+    network: bytes | None = None
+    origin: Json | None = None
+
+    def inputs(self) -> Inputs:
+        graph = None if self.graph is None else Graph(GraphDocument.model_validate(self.graph))
+        base = None
+        if self.network is not None and self.origin is not None:
+            base = Base(stored.loads(self.network), Report(**self.origin["report"]))
+        return Inputs(self.settings, self.dataset, graph, base)
+
+
+class Outcome(NamedTuple):
+    network: bytes
+    report: Report
+
+
+def perform(work: Work) -> Steps[Outcome]:
+    request, inputs = JOB_REQUEST.validate_python(work.request), work.inputs()
+    prepared = request.prepare(inputs)
+    task, source, learner = prepared.task, prepared.source, prepared.learner
+    fitted = yield from learner(task, source)
+    notices, validation = [*prepared.notices, *fitted.notices], None
+    if request.validation is not None:
+        split = request.validation.split(task)
+        found = yield from unless_out_of_time(validate(learner, task, source, split))
+        validation = None if found is None else Validation.of(found)
+        notices += [_NOT_VALIDATED] if found is None else found.notices()
+
+    markers = [
+        *work.dataset.about.read.missing,
+        *(inputs.base.report.missing if inputs.base else ()),
+    ]
+    metrics, fit = _figures(request, prepared, fitted, work.dataset.about.rows)
+    report = Report(
+        metrics=metrics.model_copy(update={"validation": validation}),
+        fit=fit,
+        lineage=Lineage(
+            job=work.job,
+            dataset=work.dataset.about.id,
+            request=work.request,
+            base=work.origin["version"] if work.origin else None,
+        ),
+        warnings=abridged(notices),
+        missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
+    )
+    return Outcome(stored.dumps(fitted.network), report)
+
+
+def _figures(
+    request: JobFields, prepared: Prepared, fitted: Fitted, rows: int
+) -> tuple[Metrics, Fit]:
+    extras = prepared.extras(fitted)
+    metrics = {
+        "log_likelihood": fitted.log_likelihood,
+        "bic": fitted.bic,
+        "parameters": fitted.parameters,
+        "rows": rows,
+        "rows_used": fitted.rows_used,
+        "weight": fitted.weight,
+        "scores": scores_of(fitted),
+    }
+    fit = {
+        "method": request.method,
+        "prior": fitted.prior and described(fitted.prior),
+        "estimate": fitted.prior and fitted.prior.estimate,
+        "trace": fitted.trace,
+        "stopped": fitted.stopped,
+        "runs": fitted.runs or None,
+    }
+    return Metrics.model_validate(metrics | extras.metrics), Fit.model_validate(fit | extras.fit)

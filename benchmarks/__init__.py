@@ -1,0 +1,1 @@
+"""dagfit beside its peers, on the same rows in the same run."""

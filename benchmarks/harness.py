@@ -1,0 +1,160 @@
+"""What the benchmarks share: a running service, sampled tables, capped peers and a report."""
+
+import gzip
+import os
+import platform
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import pyarrow as pa
+from pyarrow import csv
+
+from engine.data import Batch
+from engine.formats import bif
+from engine.inference.sampling import sample
+from engine.network import Network
+from engine.threads import CORES
+from tests.app.service import Service, Version, ok
+from tests.public_data import DATA
+
+PEER_BYTES = 12 * 2**30
+PEER_SECONDS = 900
+
+
+def network(name: str) -> Network:
+    """One of the Bayesian Network Repository's, from `benchmark/` in the public data folder."""
+    return bif.read(gzip.decompress((DATA / "benchmark" / f"{name}.bif.gz").read_bytes()).decode())
+
+
+def sampled(source: Network, rows: int, missing: float = 0.0, seed: int = 0) -> Batch:
+    rng = np.random.default_rng(seed)
+    batch = sample(source, rows, rng)
+    if missing:
+        batch.codes[rng.random(batch.codes.shape) < missing] = -1
+        batch.values[rng.random(batch.values.shape) < missing] = np.nan
+    return batch
+
+
+def write_csv(batch: Batch, path: Path, shuffle: int | None = None) -> Path:
+    """A missing cell is `?`. `shuffle` seeds a random order of the columns."""
+    columns = {}
+    for variable in batch.variables:
+        cells = batch.column(variable.name)
+        labels = pa.array([*variable.states, "?"])
+        columns[variable.name] = labels.take(cells % len(labels)) if variable.discrete else cells
+    names = list(columns)
+    if shuffle is not None:
+        np.random.default_rng(shuffle).shuffle(names)
+    options = csv.WriteOptions(quoting_style="none", quoting_header="none")
+    csv.write_csv(pa.table(columns).select(names), path, options)
+    return path
+
+
+@dataclass(frozen=True)
+class Timed:
+    """Medians. seconds: the job's own. wall: as the client saw it, from request to answer."""
+
+    seconds: float
+    wall: float
+    version: Version
+
+
+class Bench:
+    """folder: for scratch files. peak_bytes: the service with its children, resident."""
+
+    def __init__(self, service: Service, folder: Path) -> None:
+        self.api, self.folder, self.peak_bytes = service.api, folder, 0
+        self._process = psutil.Process(service.process.pid)
+
+    def watch_memory(self, stop: threading.Event) -> None:
+        while not stop.wait(0.05):
+            with suppress(psutil.Error):
+                family = [self._process, *self._process.children()]
+                self.peak_bytes = max(self.peak_bytes, sum(p.memory_info().rss for p in family))
+
+    def upload(self, path: Path, **options: Any) -> str:
+        with path.open("rb") as file:
+            return self.api.upload(file, **options)
+
+    def job(self, dataset: str, method: str, repeats: int = 5, **fields: Any) -> Timed:
+        own, wall = [], []
+        for _ in range(repeats):
+            began = time.perf_counter()
+            job = ok(self.api.submit(dataset, method, wait=290, **fields), 202)
+            while job["state"] in ("queued", "running"):
+                job = self.api.ended(job)
+            wall.append(time.perf_counter() - began)
+            assert job["state"] == "succeeded", job
+            own.append(job["seconds"])
+        document = ok(self.api.get("/models/{model}/versions/{version}".format(**job["result"])))
+        return Timed(statistics.median(own), statistics.median(wall), Version(self.api, document))
+
+
+@contextmanager
+def running() -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory() as folder, Service(Path(folder)) as service:
+        bench, stop = Bench(service, Path(folder)), threading.Event()
+        threading.Thread(target=bench.watch_memory, args=(stop,), daemon=True).start()
+        time.sleep(5)  # The other children are still loading their kernels.
+        try:
+            yield bench
+        finally:
+            stop.set()
+
+
+def peer(command: Sequence[object], seconds: float = PEER_SECONDS) -> str:
+    """What a peer prints, run in a process of its own with caps on memory and time."""
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
+
+    words = list(map(str, command))
+    done = subprocess.run(words, capture_output=True, text=True, timeout=seconds, preexec_fn=cap)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def r(script: Path, *arguments: object) -> str:
+    """`RSCRIPT` names an Rscript that has bnlearn, if it is not on the PATH."""
+    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+    if rscript is None:
+        raise SystemExit("R with bnlearn is needed: put Rscript on the PATH, or set RSCRIPT.")
+    return peer([rscript, script, *arguments])
+
+
+def python(script: Path, *arguments: object) -> str:
+    return peer([sys.executable, script, *arguments])
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def hardware() -> str:
+    described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    names = [line.partition(": ")[2] for line in described.splitlines() if "model name" in line]
+    return f"{CORES} cores of {names[0] if names else platform.machine()}"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")

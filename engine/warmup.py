@@ -1,0 +1,46 @@
+"""Compile every kernel, or load it from the cache, before a user has to wait for it.
+
+Real use is the surest way to pass the argument types of real use, so these are tiny real fits.
+"""
+
+import numpy as np
+
+from engine.cpd.base import Node
+from engine.data import Batch
+from engine.inference.answers import infer
+from engine.inference.exact import Planner
+from engine.inference.sampling import sample
+from engine.kernels import counting
+from engine.learn.complete import fit_complete
+from engine.learn.em import EmOptions, fit_em
+from engine.learn.task import Task
+from engine.steps import finish
+from engine.structure.warmup import warm as warm_searches
+from engine.variables import Variable
+
+__all__ = ["warm_fits", "warm_searches"]
+
+
+def warm_fits() -> None:
+    """The kernels of fits and of questions."""
+    hidden, a, b = (Variable(name, ("no", "yes")) for name in ("hidden", "a", "b"))
+    x, y = Variable("x"), Variable("y")
+    nodes = [
+        Node(hidden, ()),
+        Node(a, (hidden,)),
+        Node(b, (a,), "logistic"),
+        Node(x, (hidden,), "gaussian"),
+        Node(y, (x,), "gaussian"),
+    ]
+    task, row = Task(nodes), np.arange(12)
+    columns = {"a": row % 2, "b": row % 3 - 1, "x": np.sqrt(row), "y": np.cos(row)}
+    columns["x"][0] = np.nan
+    batch = Batch.of(task.layout.variables, columns)
+    network = finish(fit_em(task, [batch], EmOptions(max_iterations=1))).network
+    rows = sample(network, 12, np.random.default_rng(0))
+    finish(fit_complete(task, [rows]))
+    infer(network, Planner(network, task.most_bytes), batch, ["hidden", "x"])
+    for width in (np.int8, np.int16, np.int32):
+        indices = np.zeros(1, width)
+        indices.flags.writeable = False  # As stored partitions are.
+        counting.recode(indices, np.zeros(1, np.int16), np.zeros(1, np.int16))

@@ -1,0 +1,205 @@
+"""The real service in a process of its own, and a client that checks every answer's schema."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from functools import cache
+from pathlib import Path
+
+import httpx
+import psutil
+from jsonschema import Draft202012Validator
+
+_LARGEST_CHECKED = 100_000
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return found
+
+
+class Service:
+    """`settings` are DAGFIT_* variables, in lower case and without the prefix."""
+
+    def __init__(self, folder, database_url=None, *flags, command=None, env=None, **settings):
+        self.folder, self.port = folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._command = command or [Path(sys.executable).with_name("dagfit")]
+        self._flags = ["--port", str(self.port), "--data-dir", str(folder / "data"), *flags]
+        self._flags += ["--database-url", database_url] if database_url else []
+        self._env = {k: v for k, v in os.environ.items() if not k.startswith("DAGFIT_")}
+        self._env |= {f"DAGFIT_{name.upper()}": str(value) for name, value in settings.items()}
+        self._env |= env or {}
+
+    def start(self):
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [*self._command, "serve", *self._flags],
+                cwd=self.folder,
+                env=self._env,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            until(self._ready, 600)
+        except BaseException:
+            self.process.kill()
+            raise
+        self.api = Api(self.url)
+        return self
+
+    def _ready(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return httpx.get(f"{self.url}/readyz", verify=False, trust_env=False).status_code == 200
+        except httpx.TransportError:
+            return False
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    @property
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        return [child for child in children if "spawn_main" in " ".join(_command_of(child))]
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.api.close()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+def _command_of(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def table(text):
+    """`A,B a,x ?,y` as CSV: spaces separate the rows."""
+    return "\n".join(text.split()) + "\n"
+
+
+def new_name():
+    return "m" + uuid.uuid4().hex[:12]
+
+
+class Api(httpx.Client):
+    """Paths are relative to /api/v1."""
+
+    def __init__(self, url):
+        super().__init__(base_url=f"{url}/api/v1", timeout=300, trust_env=False)
+        self.root = url
+        self.openapi = self.get(f"{url}/openapi.json").json()
+        self._validator = cache(self._validator)
+        self.event_hooks = {"response": [self._check]}
+
+    def _check(self, response):
+        kind = response.headers.get("content-type", "")
+        assert response.status_code != 500, response.read()
+        if response.is_error:
+            assert kind == "application/problem+json"
+        if kind.endswith("json") and len(response.read()) < _LARGEST_CHECKED:
+            path, method = response.url.path, response.request.method.lower()
+            for route, operations in self.openapi["paths"].items():
+                if method in operations and re.fullmatch(re.sub("{.*?}", "[^/]+", route), path):
+                    self._validator(route, method, response.status_code, kind).validate(
+                        response.json()
+                    )
+
+    def _validator(self, route, method, status, kind):
+        answers = self.openapi["paths"][route][method]["responses"]
+        schema = answers[f"{status // 100}XX" if status >= 400 else str(status)]["content"][kind]
+        return Draft202012Validator(schema["schema"] | {"components": self.openapi["components"]})
+
+    def upload(self, content, **options):
+        """The dataset's id."""
+        return ok(self.post("/datasets", content=content, params=options), 201)["id"]
+
+    def submit(self, dataset, method, wait=None, **fields):
+        body = {"model": new_name(), "dataset": dataset, "method": method, **fields}
+        return self.post("/jobs", json=body, headers={"Prefer": f"wait={wait}"} if wait else {})
+
+    def ended(self, job):
+        return ok(self.get(f"/jobs/{job['id']}", headers={"Prefer": "wait=200"}))
+
+    def fit(self, dataset, method, **fields):
+        job = ok(self.submit(dataset, method, wait=200, **fields), 202)
+        assert job["state"] == "succeeded", job
+        return Version(
+            self, ok(self.get("/models/{model}/versions/{version}".format(**job["result"])))
+        )
+
+    def imported(self, network, name=None):
+        body = {"json": network} if isinstance(network, dict) else {"content": network}
+        return Version(self, ok(self.post(f"/models/{name or new_name()}/versions", **body), 201))
+
+
+class Version(dict):
+    """A version's document, with its routes."""
+
+    def __init__(self, api, document):
+        super().__init__(document)
+        self._api = api
+        self.path = f"/models/{self['model']}/versions/{self['version']}"
+        self.reference = {"model": self["model"], "version": self["version"]}
+        self.nodes = {node["name"]: node for node in self["network"]["nodes"]}
+        self.edges = {tuple(edge) for edge in self["network"]["edges"]}
+
+    def post(self, route, **body):
+        return self._api.post(f"{self.path}/{route}", json=body)
+
+    def ask(self, route, **body):
+        return ok(self.post(route, **body))
+
+    def csv(self, route, **body):
+        answer = self._api.post(f"{self.path}/{route}", json=body, headers={"Accept": "text/csv"})
+        assert answer.status_code == 200, answer.text
+        return answer.text
+
+    def row(self, node, /, **given):
+        [row] = [row for row in self.nodes[node]["cpd"]["rows"] if row["given"] == given]
+        return row
+
+    def p(self, node, /, **given):
+        return self.row(node, **given)["p"]
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def refused(response, *words, status=422):
+    """The problem's code. Its detail must hold each of `words`."""
+    problem = ok(response, status)
+    assert [word for word in words if word not in problem["detail"]] == [], problem["detail"]
+    return problem["code"]
+
+
+def warnings(answer):
+    """The messages by code."""
+    return {warning["code"]: warning["message"] for warning in answer.get("warnings", [])}
