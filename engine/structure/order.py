@@ -12,26 +12,27 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from engine.arrays import Flags, Floats, Ints
+from engine.arrays import Floats, Ints
 from engine.dag import topological_order
 from engine.kernels.kicks import iterate
 from engine.kernels.orders import Menu, Ordering, Prices, first_fitting
 from engine.steps import Steps
 from engine.structure.constraints import Family, Graph, toggled
 from engine.structure.options import Found
-from engine.structure.pool import Pool
+from engine.structure.pool import Pool, family_in
 from engine.structure.problem import Problem
 from engine.structure.walk import Walk
 
-_MOST_ROUNDS = 40
+_MOST_ROUNDS = 100
 _SWEEPS_PER_NODE = 2
 _KICKS_PER_NODE = 8
+_QUICK_KICKS_PER_NODE = 2
+"""While rounds still gain, new families are worth more than a longer search among the old."""
 _HEAT = 0.3
 _FEWEST_NODES = 32
 """A smaller problem gets the budget of one this large, which costs next to nothing."""
 _READS_PER_REPORT = 10_000_000
-_FAMILIES_PER_NODE = 1_500
-_MOST_FAMILIES = 2_000_000
+_KEPT_PER_NODE = 200
 
 
 def order(problem: Problem) -> Steps[Found]:
@@ -39,33 +40,38 @@ def order(problem: Problem) -> Steps[Found]:
     nodes = problem.nodes
     # A round of a large problem tries more, so fewer fruitless ones are evidence enough.
     patience = problem.options.effort * min(max(1000 / nodes, 5), 12)
-    capacity = min(_FAMILIES_PER_NODE * max(nodes, _FEWEST_NODES), _MOST_FAMILIES)
     hopeless = problem.score.nat * problem.sample.batch.total_weight / 2
+    pool = Pool(np.arange(nodes), problem.tolerance, hopeless)
     graph = problem.best
-    pool: Pool | None = None
-    wanted: list[tuple[int, Family]] = []
+    leads: list[tuple[int, Family]] = []
     stale, mark = 0, problem.trace[-1]
     for _ in range(math.ceil(problem.options.effort * _MOST_ROUNDS)):
         if stale >= patience or problem.out_of_time:
             break
-        places = _places(graph, problem.rng)
-        if pool is None or len(pool) > capacity:
-            pool = Pool(places, problem.tolerance, hopeless)
-            wanted = [*enumerate(problem.constraints.required), *enumerate(graph)]
-        pool.places = places
+        pool.places = places = _places(graph, problem.rng)
+        # The pool forgets, so each round starts by recalling the families it cannot do without.
+        wanted = dict.fromkeys(
+            [*enumerate(problem.constraints.required), *enumerate(graph), *leads]
+        )
         if (yield from problem.sweep_all(wanted, pool.learn)):
             break
         menu, swept = pool.menu()
         start, end = _ordering(menu, places), _ordering(menu, places)
-        regrets = yield from _anneal(problem, menu, end)
+        kicks = nodes * (_KICKS_PER_NODE if stale else _QUICK_KICKS_PER_NODE)
+        regrets = yield from _anneal(problem, menu, end, kicks)
         chosen = _recombined(menu, start.chosen, end.chosen, problem.tolerance)
-        graph = [_family(menu, at) for at in chosen]
+        graph = [family_in(row, nodes) for row in menu.parents[chosen]]
 
         problem.offer(graph, menu.scores[chosen].sum())
         stale += 1
         if problem.trace[-1] > mark + _worthwhile_gain(problem):
             stale, mark = 0, problem.trace[-1]
-        wanted = _leads(problem, pool, graph, menu, swept, regrets)
+        regrets[chosen] = np.minimum(regrets[chosen], 0.0)
+        nearest = np.flatnonzero(regrets < np.inf)
+        nearest = nearest[regrets[nearest].argsort(kind="stable")]
+        leads = _leads(problem, pool, graph, menu, nearest[~swept[nearest]])
+        # Families that no ordering came near to using would only slow every move down.
+        pool.keep(np.isin(np.arange(len(regrets)), nearest[: _KEPT_PER_NODE * nodes]))
     yield from _climb(problem)
     return problem.found()
 
@@ -96,15 +102,9 @@ def _ordering(menu: Menu, places: Ints) -> Ordering:
     return Ordering(places.argsort(), marked, np.array(chosen))
 
 
-def _family(menu: Menu, at: int) -> Family:
-    parents = menu.parents[at].tolist()
-    return tuple(parents[: parents.index(len(menu.first) - 1)])
-
-
-def _anneal(problem: Problem, menu: Menu, ordering: Ordering) -> Steps[Floats]:
+def _anneal(problem: Problem, menu: Menu, ordering: Ordering, kicks: int) -> Steps[Floats]:
     """Kick the ordering while the temperature falls to zero. Returns each family's regret."""
     nodes, rng = problem.nodes, problem.rng
-    kicks = _KICKS_PER_NODE * nodes
     # Scores of rival graphs differ by chance on the scale of √N.
     hottest = _HEAT * math.sqrt(problem.sample.batch.total_weight) * problem.score.nat
     allowances = np.linspace(hottest, -hottest / 2, kicks).clip(0) * rng.exponential(size=kicks)
@@ -152,7 +152,7 @@ def _recombined(menu: Menu, old: Ints, new: Ints, tolerance: float) -> Ints:
 
 
 def _leads(
-    problem: Problem, pool: Pool, graph: Graph, menu: Menu, swept: Flags, regrets: Floats
+    problem: Problem, pool: Pool, graph: Graph, menu: Menu, misses: Ints
 ) -> list[tuple[int, Family]]:
     """What to sweep next: the graph's families and their neighbours, and the nearest misses."""
     nodes = problem.nodes
@@ -162,8 +162,6 @@ def _leads(
         near = [parents, *(toggled(parents, parent) for parent in optional)]
         near += pool.second_looks(child, parents, max(1, _FEWEST_NODES // nodes))
         leads += [(child, family) for family in near]
-    missed = np.flatnonzero(~swept & (regrets < np.inf))
-    nearest = missed[regrets[missed].argsort(kind="stable")]
-    for at in nearest[: _SWEEPS_PER_NODE * max(nodes, _FEWEST_NODES)]:
-        leads.append((int(menu.children[at]), _family(menu, at)))
+    for at in misses[: _SWEEPS_PER_NODE * max(nodes, _FEWEST_NODES)]:
+        leads.append((int(menu.children[at]), family_in(menu.parents[at], nodes)))
     return [lead for lead in dict.fromkeys(leads) if not pool.has_swept(lead)]

@@ -60,6 +60,14 @@ class Pool:
         waiting = self._second_looks.get((child, parents), [])
         return [toggled(parents, waiting.pop()) for _ in range(min(most, len(waiting)))]
 
+    def keep(self, kept: Flags) -> None:
+        """Forget all but the `kept` families of the last menu."""
+        (entries,) = self._parts
+        dropped = entries.swept & ~kept
+        for child, row in zip(entries.children[dropped], entries.parents[dropped], strict=True):
+            del self._second_looks[int(child), family_in(row, self._nodes)]
+        self._parts = [_Entries(*(array[kept] for array in entries))]
+
     def menu(self) -> tuple[Menu, Flags]:
         """The families as the kernels read them, and which of them have been swept."""
         self._flush()
@@ -101,7 +109,7 @@ class Pool:
 
         legal = (fitting_gains[each, fitting] > -self._hopeless).sum(1).tolist()
         for (child, its, _), ranked, count in zip(buffer, fitting.tolist(), legal, strict=True):
-            self._second_looks[child, its] = ranked[:count][::-1]
+            self._second_looks.setdefault((child, its), ranked[:count][::-1])
 
         source, other = np.nonzero(kept)
         parents = bases[source]
@@ -132,7 +140,14 @@ class Pool:
         sizes = (parents[first] < self._nodes).sum(1)
         rounded = np.round(scores[first] / self._tolerance)
         kept = first[np.lexsort((sizes, -rounded, children[first].astype(np.int16)))]
-        return _Entries(children[kept], parents[kept], scores[kept], swept[kept])
+        parents = parents[kept, : sizes.max() + 1]
+        return _Entries(children[kept], parents, scores[kept], swept[kept])
+
+
+def family_in(row: Indices, nodes: int) -> Family:
+    """The parents in a row of a menu."""
+    parents = row.tolist()
+    return tuple(parents[: parents.index(nodes)])
 
 
 def _largest(table: Floats, most: int) -> Ints:

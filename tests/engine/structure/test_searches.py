@@ -94,7 +94,7 @@ def test_order_finds_parents_that_only_matter_together():
 
 
 def test_order_goes_on_when_its_pool_is_full(monkeypatch):
-    monkeypatch.setattr(order, "_MOST_FAMILIES", 100)
+    monkeypatch.setattr(order, "_KEPT_PER_NODE", 1)
     assert found(RUGGED).score > found(RUGGED, algorithm="hill_climb").score + 1
 
 
