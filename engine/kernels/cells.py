@@ -150,7 +150,7 @@ def fit_with_columns(
 ) -> None:
     """Set `fits[x]` to the fit with x as one more parent, for each of `candidates`.
 
-    A plain histogram, for any weights. Its cost is linear in the rows however many states x has.
+    For columns of many states: the cost is linear in the rows however many x has.
     """
     states = sizes[child]
     for candidate in candidates:

@@ -26,9 +26,10 @@ class Sample:
         self.variables = in_search_order(batch.variables)
         self.names = [variable.name for variable in self.variables]
         layout = Layout(self.variables)
-        slots = batch.layout.slots
-        codes = batch.codes[[slots[variable.name] for variable in layout.discrete]]
-        values = batch.values[[slots[variable.name] for variable in layout.continuous]]
+        if batch.variables != layout.variables:
+            batch = batch.select(layout)
+        # Any other kind of array would have the kernels compiled again.
+        codes, values = np.require(batch.codes, None, "CW"), np.require(batch.values, None, "CW")
         kept, weights = _rows_and_weights(batch.weights)
         if kept is not None:
             codes, values = codes.take(kept, 1), values.take(kept, 1)

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.arrays import Flags, Floats, Ints
 from engine.kernels.bitsets import Words, count_slots, fit_with_bitsets, pack_rows
 from engine.kernels.cells import Rows, fit_with_columns, fit_without_parents, group_rows, table_fit
+from engine.kernels.histograms import fit_with_histograms
 from engine.structure.constraints import Family
 from engine.structure.scores.base import Score, Suits
 from engine.structure.scores.cell_sums import CellSums
@@ -37,11 +39,12 @@ class TableScore(Score):
         super().__init__(sample, ess)
         self._codes = sample.batch.codes
         self._sizes = sample.sizes
-        packable = (self._sizes <= _MOST_PACKED_STATES) & (sample.batch.weights is None)
+        packable = self._sizes <= _MOST_PACKED_STATES
         self._packed = np.flatnonzero(packable)
         self._unpacked = np.flatnonzero(~packable)
         positions = np.arange(len(self._packed), dtype=np.uint32)
         self._owners = np.concatenate([positions.repeat(self._sizes[self._packed] - 1), positions])
+        self._starts = np.append(0, self._sizes[self._packed].cumsum()).astype(np.uint32)
 
     def penalties(self, child: int, configurations: Floats) -> Floats:
         return np.zeros(len(configurations))
@@ -71,7 +74,12 @@ class TableScore(Score):
 
         fits = np.zeros(len(sizes))
         rows, keys, bounds = self._group(child, parents)
-        if len(self._packed):
+        if len(self._packed) and self.sample.batch.weights is not None:
+            fit_with_histograms(
+                self._by_row, self.sample.weights, self._packed, self._starts,
+                rows, keys, bounds, sizes[child], alphas, fits,
+            )  # fmt: skip
+        elif len(self._packed):
             fit_with_bitsets(
                 self._bits, self._slot_totals, self._packed, self._owners, rows, keys, bounds,
                 sizes[child], self._n_log_n, alphas, fits,
@@ -119,6 +127,10 @@ class TableScore(Score):
     @cached_property
     def _sums(self) -> CellSums:
         return CellSums(self.sample, None)
+
+    @cached_property
+    def _by_row(self) -> NDArray[np.uint8]:
+        return self._codes[self._packed].T.astype(np.uint8, order="C")
 
     @cached_property
     def _bits(self) -> Words:

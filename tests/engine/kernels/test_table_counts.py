@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from engine.kernels import cells
 from engine.kernels.bitsets import count_slots, fit_with_bitsets, pack_rows
+from engine.kernels.histograms import fit_with_histograms
 from engine.kernels.lattice import cell_sums
 from tests.engine.structure.plain_scores import table_fit
 
@@ -92,7 +93,13 @@ def test_fits_with_one_more_parent(rows, alpha, members):
 
     weights = np.random.default_rng(0).uniform(0.1, 3, rows)
     cells.fit_with_columns(codes, weights, *groups, SIZES, child, columns, alphas, fits)
-    assert fits == approx(expected(weights), abs=1e-7)
+    weighted = expected(weights)
+    assert fits == approx(weighted, abs=1e-7)
+
+    fits[:] = np.nan
+    table, starts = codes.T.astype(np.uint8, "C"), np.append(0, SIZES.cumsum()).astype(np.uint32)
+    fit_with_histograms(table, weights, columns, starts, *groups, SIZES[child], alphas, fits)
+    assert fits == approx(weighted, abs=1e-7)
 
 
 @each_prior
