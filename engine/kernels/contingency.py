@@ -8,25 +8,17 @@ and (i − 1)(j − 1) degrees of freedom, counting only the states i and j that
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from engine.arrays import Codes, Flags, Floats, Ints
 from engine.kernels import kernel
 from engine.kernels.cells import Rows
 from engine.kernels.inner import inner, signed
+from engine.kernels.popcount import popcount
 
 Words = NDArray[np.uint64]
-
-
-def _type_popcount(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
-
-
-_popcount = intrinsic(_type_popcount)
 
 
 @kernel
@@ -61,7 +53,7 @@ def _intersect(a: Words, b: Words, out: Words) -> int:
     count = np.uint64(0)
     for word in range(len(out)):
         out[word] = a[word] & b[word]
-        count += _popcount(out[word])
+        count += popcount(out[word])
     return signed(count)
 
 
@@ -69,7 +61,7 @@ def _intersect(a: Words, b: Words, out: Words) -> int:
 def _overlap(a: Words, b: Words) -> int:
     count = np.uint64(0)
     for word in range(len(a)):
-        count += _popcount(a[word] & b[word])
+        count += popcount(a[word] & b[word])
     return signed(count)
 
 

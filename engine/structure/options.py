@@ -30,12 +30,37 @@ class SearchOptions:
     """Scales how long a search goes on without finding a better graph."""
     max_table_cells: int = 1_000_000
     """No family's table may be larger."""
+    max_plan_bytes: int = 512 * 2**20
+    """The memory that inference over missing cells may take."""
     test: str | None = None
     """pc's test of independence. By default G², or Fisher's z for continuous variables."""
     alpha: float = 0.05
     """pc parts two nodes when a test's p is above this."""
     max_conditioning: int | None = None
     """The most variables that one of pc's tests is given."""
+    chains: int = 4
+    samples: int = 2_000
+    """The graphs that mcmc draws from each chain."""
+    edge_odds: float = 1.0
+    """mcmc's prior: each edge multiplies a graph's probability by this."""
+    kept_graphs: int = 10
+    """How many of mcmc's draws are returned."""
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """What a sample of graphs says."""
+
+    edges: dict[Edge, float]
+    """The share of the graphs that have each edge, where that is not zero."""
+    graphs: list[list[Edge]]
+    """A few draws, evenly spaced."""
+    chains: int
+    samples: int
+    """From each chain."""
+    r_hat: float
+    standard_error: float
+    converged: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +68,8 @@ class Found:
     parents: dict[str, tuple[str, ...]]
     score: float
     stopped: str
-    """`converged`, or `time_limit`."""
+    """`converged`, `max_iterations` or `time_limit`."""
     trace: list[float]
     """The score before the first step, and then each better one."""
     notices: tuple[Notice, ...] = ()
+    posterior: Posterior | None = None

@@ -13,6 +13,7 @@ from engine.structure.chow_liu import check_tree, chow_liu
 from engine.structure.constraints import Constraints
 from engine.structure.exact import check_size, exact
 from engine.structure.hill_climb import hill_climb
+from engine.structure.mcmc import check_chains, mcmc
 from engine.structure.options import Found, SearchOptions
 from engine.structure.order import order
 from engine.structure.pc import check_tests, pc
@@ -34,6 +35,9 @@ class Algorithm:
     run: Callable[[Problem], Steps[Found]]
     check: Callable[[Constraints, SearchOptions], None] | None = None
     """Refuses what this algorithm in particular cannot do."""
+    maximises: bool = True
+    """Whether all that it looks for is the graph with the best score."""
+    takes_start: bool = True
 
 
 ALGORITHMS: dict[str, Algorithm] = {
@@ -42,11 +46,12 @@ ALGORITHMS: dict[str, Algorithm] = {
     "tabu": Algorithm(tabu),
     "anneal": Algorithm(anneal),
     "exact": Algorithm(exact, check_size),
-    "pc": Algorithm(pc, check_tests),
-    "chow_liu": Algorithm(chow_liu, check_tree),
+    "pc": Algorithm(pc, check_tests, maximises=False, takes_start=False),
+    "mcmc": Algorithm(mcmc, check_chains, maximises=False),
+    "chow_liu": Algorithm(chow_liu, check_tree, takes_start=False),
 }
 
-_TIME_LIMIT = Notice(
+TIME_LIMIT = Notice(
     "time_limit",
     "The search stopped at its time limit with the best graph found until then. "
     "A longer time_limit may find a better one.",
@@ -104,7 +109,7 @@ def search(
             )
         )
     if found.stopped == "time_limit":
-        notices.append(_TIME_LIMIT)
+        notices.append(TIME_LIMIT)
     parents = {name: found.parents[name] for name in batch.layout.by_name}
     return replace(found, parents=parents, notices=tuple(notices))
 
@@ -126,6 +131,9 @@ def _check_numbers(options: SearchOptions) -> None:
         ("seed", options.seed, 0),
         ("max_parents", options.max_parents or 0, 0),
         ("max_conditioning", options.max_conditioning or 0, 0),
+        ("chains", options.chains, 2),
+        ("samples", options.samples, 4),
+        ("kept_graphs", options.kept_graphs, 0),
         ("restarts", options.restarts, 1),
         ("max_table_cells", options.max_table_cells, 1),
     ):
