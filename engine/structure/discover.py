@@ -1,0 +1,180 @@
+"""A graph from any table, with what can be said about each of its edges.
+
+The table may have missing cells, weights and rows from experiments, whatever the algorithm.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.arrays import Flags
+from engine.dag import Parents, edges
+from engine.data import Batch, Layout
+from engine.errors import InvalidInput, Notice, counted, listing
+from engine.steps import Steps, in_phase
+from engine.structure import bootstrap
+from engine.structure.bootstrap import Confidence
+from engine.structure.clock import Clock
+from engine.structure.constraints import Constraints, toggled
+from engine.structure.equivalence import EquivalenceClass, equivalence_class
+from engine.structure.options import Edge, Found, SearchOptions
+from engine.structure.scores import SCORES
+from engine.structure.scores.sample import Sample, in_search_order
+from engine.structure.search import TIME_LIMIT, check, search
+from engine.structure.structural_em import Intervened, Searched, structural_em
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    replicates: int
+    min_confidence: float = 0.5
+    """The averaged graph joins the pairs that at least this share of the replicates do."""
+    use_averaged: bool = False
+    """The result is the averaged graph, and not the one found on all the rows."""
+
+
+@dataclass(frozen=True)
+class Discovery:
+    found: Found
+    unoriented: tuple[Edge, ...]
+    """The edges that some equivalent graph has the other way round."""
+    strengths: dict[Edge, float]
+    """The score that is lost with each edge, the largest first."""
+    confidence: list[Confidence] | None = None
+    """From the replicates; without them, from mcmc's samples."""
+    averaged: Parents | None = None
+    replicates: int = 0
+    """Those that were finished in time."""
+
+
+def discover(
+    batch: Batch,
+    options: SearchOptions,
+    intervened: Mapping[str, Flags] | None = None,
+    resampling: Bootstrap | None = None,
+) -> Steps[Discovery]:
+    """`intervened[name]` (N,) marks the rows in which an experiment set that variable."""
+    check(batch.variables, options)
+    names, clock = list(batch.layout.by_name), Clock()
+    batch, intervened = _weighed(batch.select(Layout(in_search_order(batch.variables))), intervened)
+    constraints = Constraints(batch.variables, options)
+    searched = yield from _search(batch, options, intervened, clock, main=True)
+    found, clock.objective = searched.found, searched.found.score
+    if clock.out_of_time and TIME_LIMIT not in found.notices:
+        found = replace(found, stopped="time_limit", notices=(*found.notices, TIME_LIMIT))
+
+    shares = found.posterior.edges if found.posterior else None
+    classes: list[EquivalenceClass] = []
+    averaged = None
+    if resampling:
+        classes = yield from _replicates(batch, options, intervened, resampling.replicates, clock)
+        shares = bootstrap.edge_shares(classes) if classes else shares
+        found = _with_shortfall(found, len(classes), resampling.replicates)
+    confidence = None if shares is None else bootstrap.confidences(shares)
+    scorer = _Scorer(searched, options)
+    if resampling and classes:
+        averaged, left_out = bootstrap.averaged(
+            confidence or [], constraints, resampling.min_confidence
+        )
+        found = _with_left_out(found, left_out)
+        if resampling.use_averaged:
+            score = found.score + scorer.total(averaged) - scorer.total(found.parents)
+            found = replace(found, parents=averaged, score=score)
+
+    return Discovery(
+        replace(found, parents={name: found.parents[name] for name in names}),
+        equivalence_class(found.parents, constraints, _experiments(intervened)).unoriented,
+        scorer.strengths(found.parents),
+        confidence,
+        averaged,
+        len(classes),
+    )
+
+
+def _weighed(batch: Batch, intervened: Intervened | None) -> tuple[Batch, Intervened]:
+    """Without the rows of no weight, whose gaps and experiments must not count either."""
+    kept = batch.row_weights > 0
+    if not kept.any():
+        raise InvalidInput("no_rows", "A search needs at least one row of positive weight.")
+    flags = {name: own[kept] for name, own in (intervened or {}).items() if own[kept].any()}
+    return (batch if kept.all() else batch.take(kept)), flags
+
+
+def _search(
+    batch: Batch, options: SearchOptions, intervened: Intervened, clock: Clock, main: bool
+) -> Steps[Searched]:
+    if batch.incomplete:
+        return (yield from structural_em(batch, options, intervened, clock, main))
+    found = yield from clock.run(search(batch, options, intervened), scored=main)
+    return Searched(found, batch, intervened)
+
+
+def _replicates(
+    batch: Batch, options: SearchOptions, intervened: Intervened, count: int, clock: Clock
+) -> Steps[list[EquivalenceClass]]:
+    constraints = Constraints(batch.variables, options)
+    # A replicate needs only mcmc's most probable graph, not its samples.
+    options = replace(options, algorithm="order") if options.algorithm == "mcmc" else options
+    classes: list[EquivalenceClass] = []
+    while len(classes) < count and not clock.out_of_time:
+        rng = np.random.default_rng([options.seed, len(classes)])
+        rows, flags = _weighed(batch.weighted(bootstrap.resampled_weights(batch, rng)), intervened)
+        own = replace(options, seed=int(rng.integers(2**63)))
+        steps = _search(rows, own, flags, clock, main=False)
+        searched = yield from in_phase(steps, f"replicate {len(classes) + 1} of {count}")
+        if not clock.out_of_time:
+            parents = searched.found.parents
+            classes.append(equivalence_class(parents, constraints, _experiments(flags)))
+    return classes
+
+
+def _experiments(intervened: Intervened) -> Iterable[list[str]]:
+    """The sets of variables that were set together."""
+    if not intervened:
+        return []
+    packed = np.packbits(np.column_stack(list(intervened.values())), axis=1)
+    _, rows = np.unique(np.ascontiguousarray(packed).view(f"V{packed.shape[1]}"), return_index=True)
+    return [[name for name, flags in intervened.items() if flags[row]] for row in rows]
+
+
+class _Scorer:
+    """Scores by name, on the complete rows that a search ended with."""
+
+    def __init__(self, searched: Searched, options: SearchOptions) -> None:
+        sample = Sample(searched.batch, searched.intervened)
+        self._score = SCORES[options.score](sample, options.ess)
+        self._number = {name: at for at, name in enumerate(sample.names)}
+
+    def _family(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(sorted(self._number[name] for name in names))
+
+    def total(self, parents: Parents) -> float:
+        return self._score.total([self._family(parents[name]) for name in self._number])
+
+    def strengths(self, parents: Parents) -> dict[Edge, float]:
+        lost = {}
+        for parent, child in edges(parents):
+            node, family = self._number[child], self._family(parents[child])
+            without = toggled(family, self._number[parent])
+            lost[parent, child] = self._score(node, family) - self._score(node, without)
+        return dict(sorted(lost.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _with_shortfall(found: Found, done: int, wanted: int) -> Found:
+    if done == wanted:
+        return found
+    rest = "Edge confidence rests on those alone." if done else "There is no averaged graph."
+    message = f"The time limit came after {done:,} of {counted(wanted, 'replicate')}. {rest}"
+    notice = Notice("bootstrap_incomplete", message)
+    return replace(found, stopped="time_limit", notices=(*found.notices, notice))
+
+
+def _with_left_out(found: Found, left_out: list[Edge]) -> Found:
+    if not left_out:
+        return found
+    message = (
+        f"The averaged graph leaves out {listing([' − '.join(pair) for pair in left_out], 5)}: "
+        "beside surer edges, no direction fits the constraints and the limits on parents."
+    )
+    return replace(found, notices=(*found.notices, Notice("edges_left_out", message)))
