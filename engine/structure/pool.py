@@ -62,11 +62,11 @@ class Pool:
 
     def keep(self, kept: Flags) -> None:
         """Forget all but the `kept` families of the last menu."""
-        (entries,) = self._parts
-        dropped = entries.swept & ~kept
-        for child, row in zip(entries.children[dropped], entries.parents[dropped], strict=True):
+        ((children, parents, scores, swept),) = self._parts
+        dropped = swept & ~kept
+        for child, row in zip(children[dropped], parents[dropped], strict=True):
             del self._second_looks[int(child), family_in(row, self._nodes)]
-        self._parts = [_Entries(*(array[kept] for array in entries))]
+        self._parts = [_Entries(children[kept], parents[kept], scores[kept], swept[kept])]
 
     def menu(self) -> tuple[Menu, Flags]:
         """The families as the kernels read them, and which of them have been swept."""

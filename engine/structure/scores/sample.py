@@ -29,7 +29,8 @@ class Sample:
         if batch.variables != layout.variables:
             batch = batch.select(layout)
         # Any other kind of array would have the kernels compiled again.
-        codes, values = np.require(batch.codes, None, "CW"), np.require(batch.values, None, "CW")
+        codes = np.require(batch.codes, requirements=("C", "W"))
+        values = np.require(batch.values, requirements=("C", "W"))
         kept, weights = _rows_and_weights(batch.weights)
         if kept is not None:
             codes, values = codes.take(kept, 1), values.take(kept, 1)
