@@ -128,10 +128,12 @@ class Batch:
         return type(self)(self.layout, codes, values, weights)
 
     def select(self, layout: Layout) -> "Batch":
-        """A copy with `layout`'s variables; those that this batch lacks are missing."""
+        """A copy with `layout`'s variables, numbers put in its bins. Any others are missing."""
         selected = layout.blank(self.rows)
         for name in layout.by_name.keys() & self.layout.by_name.keys():
-            selected.column(name)[:] = self.column(name)
+            column, variable = self.column(name), layout.by_name[name]
+            raw = variable.discrete and not self.layout.by_name[name].discrete
+            selected.column(name)[:] = in_bins(variable, column) if raw else column
         return selected.weighted(self.weights)
 
     def weighted(self, weights: Floats | None) -> Self:
@@ -148,6 +150,10 @@ class Batch:
             [self.layout.discrete[slot].name for slot in np.flatnonzero(discrete)]
             + [self.layout.continuous[slot].name for slot in np.flatnonzero(continuous)]
         )
+
+
+def in_bins(variable: Variable, numbers: Column) -> Ints:
+    return np.where(np.isfinite(numbers), np.searchsorted(variable.cuts, numbers), MISSING)
 
 
 Source = Sequence[Batch]

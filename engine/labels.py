@@ -13,6 +13,11 @@ DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN", "null")
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 # No leading zeros: `01` is a code and keeps its own text.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
+_ANY_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
+
+
+def is_number(label: str) -> bool:
+    return _ANY_NUMBER.fullmatch(label) is not None
 
 
 def label_of(value: str | int | float | bool) -> str:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from engine.errors import InvalidInput, listing, quoted
-from engine.labels import Matcher, canonical
+from engine.labels import Matcher, canonical, is_number, label_of
 
 MOST_STATES = 32_767
 """Codes are 16-bit."""
@@ -15,10 +16,21 @@ MOST_STATES = 32_767
 
 @dataclass(frozen=True)
 class Variable:
-    """A discrete variable with its state labels, or a continuous one, which has none."""
+    """A discrete variable with its state labels, or a continuous one, which has none.
+
+    cuts: those of a binned number, whose state k holds cuts[k − 1] < x ≤ cuts[k].
+    """
 
     name: str
     states: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()
+
+    @classmethod
+    def of_bins(cls, name: str, cuts: Iterable[float]) -> "Variable":
+        cuts = tuple(float(cut) + 0.0 for cut in cuts)
+        ends = ["-inf", *map(label_of, cuts)]
+        closed = (f"({low}, {high}]" for low, high in pairwise(ends))
+        return cls(name, (*closed, f"({ends[-1]}, inf)"), cuts)
 
     def __post_init__(self) -> None:
         if len(self.states) > MOST_STATES:
@@ -33,6 +45,21 @@ class Variable:
                 "duplicate_state",
                 f"{quoted(self.name)} lists the state {listing(repeated)} more than once.",
             )
+        if self.cuts and (fault := self._fault_in_bins()):
+            raise InvalidInput("invalid_bins", f"The `bins` of {quoted(self.name)} {fault}.")
+
+    def _fault_in_bins(self) -> str | None:
+        if any(low >= high for low, high in pairwise(self.cuts)):
+            return "must be cut points in rising order"
+        if len(self.states) != len(self.cuts) + 1:
+            return f"make {len(self.cuts) + 1:,} bins, but it has {len(self.states):,} states"
+        if any(map(is_number, self.states)):
+            return "may not have numbers for labels, which could be taken for raw values"
+        return None
+
+    @property
+    def binned(self) -> bool:
+        return bool(self.cuts) or self.states == ("(-inf, inf)",)
 
     @property
     def discrete(self) -> bool:

@@ -1,21 +1,19 @@
 """What one cell means for one variable, whether it comes from a dataset or a request."""
 
 import math
-import re
+from bisect import bisect_left
 from collections.abc import Collection
 
 from app.datasets.states import is_missing
 from engine.data import MISSING
 from engine.errors import InvalidInput, listing, quoted
-from engine.labels import label_of
+from engine.labels import is_number, label_of
 from engine.variables import Variable
 
 UNKNOWN = -2
 """The code of a label that names no state."""
 LARGEST = 1e60
 """Numbers and weights: their squares and products must stay finite."""
-
-_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
 
 Cell = str | int | float | bool
 
@@ -27,6 +25,8 @@ def code_of(variable: Variable, value: Cell, markers: Collection[str]) -> int:
         return code
     if is_missing(label, markers):
         return MISSING
+    if variable.binned and math.isfinite(number := number_of(label, markers)):
+        return bisect_left(variable.cuts, number)
     return UNKNOWN if (code := variable.matcher.loose(value)) is None else code
 
 
@@ -35,12 +35,14 @@ def number_of(value: Cell, markers: Collection[str]) -> float:
     label = label_of(value)
     if is_missing(label, markers):
         return math.nan
-    return float(label) if _NUMBER.fullmatch(label) and abs(float(label)) <= LARGEST else math.inf
+    return float(label) if is_number(label) and abs(float(label)) <= LARGEST else math.inf
 
 
 def misfit(where: str, variable: Variable, value: object) -> str:
     """`where` is such as "Row 3"."""
     has = f"{where} has {quoted(value)} in {quoted(variable.name)}"
+    if variable.binned:
+        return f"{has}, which is no number and none of its bins: {listing(variable.states, 30)}."
     if variable.discrete:
         return f"{has}, which is not one of its states: {listing(variable.states, 30)}."
     return f"{has}, which takes numbers with a decimal point, up to {LARGEST:g} in size."

@@ -43,6 +43,9 @@ class NodeOptions(Document):
         None, description="This node tells whether that one is `observed` or `missing`."
     )
     fixed: bool = Field(False, description="Keep `cpd` while fitting.")
+    range: tuple[Number, Number] | None = Field(
+        None, description="The least and the greatest number that it was fitted on."
+    )
     prior: GaussianPrior | None = Field(
         None, description="gaussian: its prior. `weak`, the Bayesian default, scales to the data."
     )
@@ -54,5 +57,5 @@ class NodeOptions(Document):
     )
 
 
-SHARED_OPTIONS = frozenset({"latent", "missingness_of", "fixed"})
+SHARED_OPTIONS = frozenset({"latent", "missingness_of", "fixed", "range"})
 INDICATOR_STATES = ("observed", "missing")

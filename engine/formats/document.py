@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from engine.cpd.base import CPD, Node
-from engine.cpd.documents import Document, Json, Label
+from engine.cpd.documents import Document, Json, Label, Number
 from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.cpd.registry import FAMILIES, AnyCpdDocument
 from engine.dag import topological_order
@@ -26,6 +26,9 @@ class NodeDocument(NodeOptions):
     family: str | None = Field(
         None, description=f"One of {', '.join(FAMILIES)}. Default: by the column's kind."
     )
+    bins: list[Number] | None = Field(
+        None, max_length=1000, description="Cut points. A bin holds its upper end: `(12, 30]`."
+    )
     cpd: AnyCpdDocument | None = None
 
     @field_validator("family")
@@ -43,6 +46,14 @@ class NodeDocument(NodeOptions):
     def stated_states(self) -> tuple[str, ...]:
         default = INDICATOR_STATES if self.missingness_of else ()
         return tuple(self.states or (self.cpd.states() if self.cpd else ()) or default)
+
+    @property
+    def stated_variable(self) -> Variable:
+        if self.bins is None:
+            return Variable(self.name, self.stated_states)
+        binned = Variable.of_bins(self.name, self.bins)
+        # The keys of a CPD have no order, so only `states` can rename bins.
+        return Variable(self.name, tuple(self.states), binned.cuts) if self.states else binned
 
 
 class GraphDocument(Document):
@@ -79,12 +90,12 @@ class Graph:
 
     def _check(self, entry: NodeDocument) -> None:
         name, told = quoted(entry.name), entry.missingness_of
-        Variable(entry.name, entry.stated_states)
+        discrete = entry.stated_variable.discrete
         if entry.cpd and entry.family not in (None, entry.cpd.family):
             message = f"{name} is {entry.family}, but its `cpd` has the family {entry.cpd.family}."
         elif entry.fixed and not entry.cpd:
             message = f"{name} is `fixed`, so it needs a `cpd`."
-        elif entry.latent and not entry.stated_states and entry.stated_family != "gaussian":
+        elif entry.latent and not discrete and entry.stated_family != "gaussian":
             message = f"{name} is `latent`, so no data can give its states. Give it `states`."
         elif told is None:
             return
@@ -104,9 +115,9 @@ class Graph:
     def stated_variables(self) -> dict[str, Variable]:
         """Those that the document settles by itself."""
         return {
-            name: Variable(name, entry.stated_states)
+            name: variable
             for name, entry in self.entries.items()
-            if entry.stated_states or entry.stated_family == "gaussian"
+            if (variable := entry.stated_variable).discrete or entry.stated_family == "gaussian"
         }
 
     def nodes(
@@ -179,6 +190,8 @@ def node_document(node: Node) -> Json:
     states: dict[str, Any] = (
         {"states": list(node.variable.states)} if node.variable.discrete else {}
     )
+    if node.variable.binned:
+        states["bins"] = list(node.variable.cuts)
     options = node.options.model_dump(mode="json", exclude_defaults=True)
     return {"name": node.name, **states, "family": node.family, **options}
 

@@ -44,7 +44,10 @@ def loads(content: bytes) -> Network:
     if stored["format"] != FORMAT:
         raise ValueError(f"The stored network has format {stored['format']}: upgrade dagfit.")
     entries = stored["nodes"]
-    variables = {e["name"]: Variable(e["name"], tuple(e.get("states", ()))) for e in entries}
+    variables = {
+        e["name"]: Variable(e["name"], tuple(e.get("states", ())), tuple(e.get("bins", ())))
+        for e in entries
+    }
     return Network(_node(entry, variables) for entry in entries)
 
 
