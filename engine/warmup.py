@@ -15,7 +15,7 @@ from engine.learn.complete import fit_complete
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.task import Task
 from engine.steps import finish
-from engine.structure.warm_discovery import warm as warm_searches
+from engine.structure.warmup import warm as warm_searches
 from engine.variables import Variable
 
 __all__ = ["warm_fits", "warm_searches"]

@@ -1,16 +1,87 @@
 """What a structure search adds to a version's `fit`."""
 
-from pydantic import BaseModel
+from typing import Self
+
+from pydantic import BaseModel, Field
 
 from app.http.shapes import optional
+from engine.dag import edges
+from engine.structure.discover import Discovery
+from engine.structure.options import Edge, Posterior, SearchOptions
+
+
+class EdgeStrength(BaseModel):
+    edge: Edge = Field(examples=[["A", "B"]])
+    score: float = Field(description="What the graph's score loses without this edge.")
+
+
+class EdgeProbability(BaseModel):
+    edge: Edge = Field(examples=[["A", "B"]])
+    p: float = Field(description="The share of the graphs with this edge, this way round.")
 
 
 class EdgeConfidence(BaseModel):
-    edge: tuple[str, str]
-    p: float
+    """One pair of nodes, written the way round that it more often is."""
+
+    edge: Edge = Field(examples=[["A", "B"]])
+    p: float = Field(description="The share of the graphs that join the pair.", examples=[0.97])
+    direction: float = Field(description="The share of those that have it this way round.")
+
+
+class AveragedGraph(BaseModel):
+    """A graph document, which another job can take as its `graph`."""
+
+    nodes: list[dict[str, str]] = Field(examples=[[{"name": "A"}, {"name": "B"}]])
+    edges: list[Edge]
+
+
+class GraphSample(BaseModel):
+    """Graphs drawn from their posterior."""
+
+    chains: int
+    samples: int = Field(description="From each chain.")
+    r_hat: float = Field(description="The largest split R̂, of the score or of an edge.")
+    standard_error: float = Field(description="The largest, of an edge's probability.")
+    converged: bool
+    edges: list[EdgeProbability] = Field(description="The most probable first.")
+    graphs: list[list[Edge]] = Field(description="The edges of a few draws, evenly spaced.")
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> Self:
+        ranked = sorted(posterior.edges.items(), key=lambda item: (-item[1], item[0]))
+        return cls(**vars(posterior) | {"edges": [{"edge": e, "p": p} for e, p in ranked]})
 
 
 class SearchReport(BaseModel):
     """Every field is left out for a version that no search made."""
 
-    edge_confidence: list[EdgeConfidence] | None = optional()
+    algorithm: str | None = optional()
+    score: str | None = optional("The score that `metrics.score` and `trace` are in.")
+    unoriented: list[Edge] | None = optional(
+        "The edges that some equivalent graph has the other way round."
+    )
+    edge_strength: list[EdgeStrength] | None = optional("The strongest first.")
+    edge_confidence: list[EdgeConfidence] | None = optional(
+        "From `bootstrap`, or else from mcmc's samples. The surest first."
+    )
+    replicates: int | None = optional("Those of `bootstrap` that were finished.")
+    averaged_graph: AveragedGraph | None = optional()
+    posterior: GraphSample | None = optional()
+
+
+def search_report(discovery: Discovery, options: SearchOptions) -> SearchReport:
+    report = SearchReport(
+        algorithm=options.algorithm,
+        score=options.score,
+        unoriented=list(discovery.unoriented),
+        edge_strength=[EdgeStrength(edge=e, score=s) for e, s in discovery.strengths.items()],
+        replicates=discovery.replicates or None,
+    )
+    if discovery.confidence is not None:
+        report.edge_confidence = [EdgeConfidence(**c._asdict()) for c in discovery.confidence]
+    if discovery.averaged is not None:
+        nodes = [{"name": name} for name in discovery.found.parents]
+        report.averaged_graph = AveragedGraph(nodes=nodes, edges=sorted(edges(discovery.averaged)))
+    if discovery.found.posterior is not None:
+        report.posterior = GraphSample.of(discovery.found.posterior)
+    return report

@@ -71,7 +71,7 @@ def fit_complete(task: Task, source: Source, missing: Missing = "available") -> 
     if gaps:
         own, best = yield from _marginal_likelihoods(task, network, statistics, source)
     else:
-        own, best = _likelihoods(task, network, statistics)
+        own, best = likelihoods(task, network, statistics)
     notices = [
         *_missing_notices(tally, missing),
         *assumptions(task.families, network, statistics),
@@ -96,7 +96,7 @@ def _marginal_likelihoods(
     return own, max(best, own)
 
 
-def _likelihoods(task: Task, network: Network, statistics: Statistics) -> tuple[float, float]:
+def likelihoods(task: Task, network: Network, statistics: Statistics) -> tuple[float, float]:
     own = best = 0.0
     for name, family in task.every_family.items():
         cpd = network.cpds[name]

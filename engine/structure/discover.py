@@ -3,12 +3,11 @@
 The table may have missing cells, weights and rows from experiments, whatever the algorithm.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.arrays import Flags
 from engine.dag import Parents, edges
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, counted, listing
@@ -20,9 +19,9 @@ from engine.structure.constraints import Constraints, toggled
 from engine.structure.equivalence import EquivalenceClass, equivalence_class
 from engine.structure.options import Edge, Found, SearchOptions
 from engine.structure.scores import SCORES
-from engine.structure.scores.sample import Sample, in_search_order
+from engine.structure.scores.sample import Intervened, Sample, in_search_order
 from engine.structure.search import TIME_LIMIT, check, search
-from engine.structure.structural_em import Intervened, Searched, structural_em
+from engine.structure.structural_em import Searched, structural_em
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class Discovery:
     """The edges that some equivalent graph has the other way round."""
     strengths: dict[Edge, float]
     """The score that is lost with each edge, the largest first."""
+    searched: Searched = field(compare=False, repr=False)
     confidence: list[Confidence] | None = None
     """From the replicates; without them, from mcmc's samples."""
     averaged: Parents | None = None
@@ -51,12 +51,13 @@ class Discovery:
 def discover(
     batch: Batch,
     options: SearchOptions,
-    intervened: Mapping[str, Flags] | None = None,
+    intervened: Intervened | None = None,
     resampling: Bootstrap | None = None,
+    clock: Clock | None = None,
 ) -> Steps[Discovery]:
-    """`intervened[name]` (N,) marks the rows in which an experiment set that variable."""
+    """clock: that of the larger work which this is a part of."""
     check(batch.variables, options)
-    names, clock = list(batch.layout.by_name), Clock()
+    names, clock = list(batch.layout.by_name), clock or Clock()
     batch, intervened = _weighed(batch.select(Layout(in_search_order(batch.variables))), intervened)
     constraints = Constraints(batch.variables, options)
     searched = yield from _search(batch, options, intervened, clock, main=True)
@@ -86,6 +87,7 @@ def discover(
         replace(found, parents={name: found.parents[name] for name in names}),
         equivalence_class(found.parents, constraints, _experiments(intervened)).unoriented,
         scorer.strengths(found.parents),
+        searched,
         confidence,
         averaged,
         len(classes),

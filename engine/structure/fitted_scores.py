@@ -21,7 +21,7 @@ def scores_of(fitted: Fitted) -> dict[str, float]:
     families = {cpd.family for cpd in cpds} if fitted.from_whole_rows else set()
     if families == {"table"}:
         tables = [cast(Floats, cast(Table, cpd).counts) for cpd in cpds]
-        regrets = (regret(fitted.weight, n.size) - regret(fitted.weight, len(n)) for n in tables)
+        regrets = (regret(n.sum(), n.size) - regret(n.sum(), len(n)) for n in tables)
         scores["bdeu"] = sum(_dirichlet(counts, 1 / counts.size) for counts in tables)
         scores["k2"] = sum(_dirichlet(counts, 1.0) for counts in tables)
         scores["qnml"] = fitted.maximum_log_likelihood - sum(regrets)

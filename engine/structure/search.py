@@ -38,17 +38,30 @@ class Algorithm:
     maximises: bool = True
     """Whether all that it looks for is the graph with the best score."""
     takes_start: bool = True
+    options: tuple[str, ...] = ("effort",)
+    """The `SearchOptions` that it reads and that some other algorithm does not."""
 
 
 ALGORITHMS: dict[str, Algorithm] = {
     "order": Algorithm(order),
-    "hill_climb": Algorithm(hill_climb),
-    "tabu": Algorithm(tabu),
-    "anneal": Algorithm(anneal),
+    "hill_climb": Algorithm(hill_climb, options=("restarts",)),
+    "tabu": Algorithm(tabu, options=("effort", "restarts")),
+    "anneal": Algorithm(anneal, options=("effort", "restarts")),
     "exact": Algorithm(exact, check_size),
-    "pc": Algorithm(pc, check_tests, maximises=False, takes_start=False),
-    "mcmc": Algorithm(mcmc, check_chains, maximises=False),
-    "chow_liu": Algorithm(chow_liu, check_tree, takes_start=False),
+    "pc": Algorithm(
+        pc,
+        check_tests,
+        maximises=False,
+        takes_start=False,
+        options=("test", "alpha", "max_conditioning"),
+    ),
+    "mcmc": Algorithm(
+        mcmc,
+        check_chains,
+        maximises=False,
+        options=("effort", "chains", "samples", "edge_odds", "kept_graphs"),
+    ),
+    "chow_liu": Algorithm(chow_liu, check_tree, takes_start=False, options=()),
 }
 
 TIME_LIMIT = Notice(

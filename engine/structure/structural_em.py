@@ -9,12 +9,11 @@ are compared by an estimate of their score on the observed cells alone. With θ 
 which is Cheeseman and Stutz's approximation.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.arrays import Flags, Ints
+from engine.arrays import Ints
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.dag import Parents
@@ -29,10 +28,9 @@ from engine.structure.constraints import Constraints
 from engine.structure.equivalence import hamming_distance
 from engine.structure.options import Found, SearchOptions
 from engine.structure.scores import SCORES, score_graph
+from engine.structure.scores.sample import Intervened
 from engine.structure.search import ALGORITHMS, search
 from engine.variables import Variable
-
-Intervened = Mapping[str, Flags]
 
 _MOST_ROUNDS = 15
 _PATIENCE = 2
@@ -52,11 +50,16 @@ _UNSETTLED = Notice(
 
 @dataclass(frozen=True)
 class Searched:
-    """A result, and the complete rows that it was found on."""
+    """A result, and the complete rows that it was found on.
+
+    filled: some of their cells were drawn. correction: from their log-likelihood to the data's.
+    """
 
     found: Found
     batch: Batch
     intervened: Intervened
+    filled: bool = False
+    correction: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,8 @@ def structural_em(
         scores = [score + best.correction for score in (found.score, *found.trace)]
         found, notices = replace(found, score=scores[0], trace=scores[1:]), list(found.notices)
     found = replace(found, notices=(_filled_notice(batch, options), *notices))
-    return Searched(found, best.batch, rows.intervened)
+    nats = best.correction / SCORES[options.score].nat
+    return Searched(found, best.batch, rows.intervened, filled=True, correction=nats)
 
 
 class _Rows:

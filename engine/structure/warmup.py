@@ -1,22 +1,35 @@
-"""Compile the searches' kernels, or load them from the cache, before any job needs them."""
+"""Compile the kernels of every search, or load them from the cache, before any job needs them."""
 
 import numpy as np
 
-from engine.data import Batch
+from engine.data import MISSING, Batch
 from engine.steps import finish
-from engine.structure.search import SearchOptions, search
+from engine.structure.discover import discover
+from engine.structure.options import SearchOptions
 from engine.variables import Variable
 
 
 def warm() -> None:
     """Run tiny searches: real use is the surest way to pass the argument types of real use."""
     row = np.arange(12)
+    a, b, x = Variable("a", ("no", "yes")), Variable("b", ("no", "yes")), Variable("x")
     # A column of many states is counted by a kernel of its own.
     many = Variable("many", tuple(map(str, range(100))))
-    variables = [Variable("a", ("no", "yes")), Variable("b", ("no", "yes")), many, Variable("x")]
-    batch = Batch.of(variables, {"a": row % 2, "b": row % 2, "many": row, "x": np.sqrt(row)})
-    finish(search(batch, SearchOptions(algorithm="order", effort=0.01)))
-    finish(search(batch, SearchOptions(algorithm="anneal", effort=0.01)))
-    weighted = batch.weighted(np.full(batch.rows, 0.5))
-    finish(search(weighted, SearchOptions(algorithm="hill_climb")))
-    finish(search(weighted, SearchOptions(algorithm="exact")))
+    tables = Batch.of([a, b], {"a": row % 2, "b": row % 2})
+    mixed = Batch.of([a, b, many, x], {"a": row % 2, "b": row % 2, "many": row, "x": np.sqrt(row)})
+    gaps = {
+        "a": np.where(row, row % 2, MISSING),
+        "x": np.where(row > 1, row % 2 + row / 99, np.nan),
+    }
+    halves = np.full(len(row), 0.5)
+    for batch, algorithm in (
+        (mixed, "order"),
+        (mixed, "anneal"),
+        (mixed.weighted(halves), "hill_climb"),
+        (mixed.weighted(halves), "exact"),
+        (tables, "pc"),
+        (tables.weighted(halves), "pc"),
+        (tables, "mcmc"),
+        (Batch.of([a, x], gaps), "hill_climb"),
+    ):
+        finish(discover(batch, SearchOptions(algorithm, effort=0.01, chains=2, samples=4)))

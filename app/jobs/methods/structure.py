@@ -1,7 +1,8 @@
 """The job that searches for a graph, and then fits it."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Literal
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -9,78 +10,147 @@ from app.http.shapes import Real, Whole
 from app.jobs.methods.base import Extras, GraphChoice, Inputs, JobFields, Prepared
 from app.jobs.methods.columns import Columns
 from app.jobs.methods.priors import PriorChoice
-from engine.cpd.base import Node
+from app.jobs.methods.search_inputs import Interventions, Names, experiments_of, unlinked_nodes
+from app.models.search_report import search_report
 from engine.cpd.documents import Label
-from engine.data import Source, concatenate
-from engine.learn.complete import fit_complete
-from engine.learn.task import Fitted, Task
-from engine.steps import Steps
+from engine.errors import InvalidInput, Notice, quoted
+from engine.learn.task import Fitted
 from engine.structure import search
-from engine.structure.options import Found, SearchOptions
+from engine.structure.discover import Bootstrap
+from engine.structure.independence import TESTS
+from engine.structure.learner import Learned, StructureLearner
+from engine.structure.options import SearchOptions
+from engine.structure.scores import SCORES
+from engine.structure.search import ALGORITHMS
+
+_OWN_OPTIONS = {option for algorithm in ALGORITHMS.values() for option in algorithm.options}
+_SCORED_AS_OBSERVED = Notice(
+    "validated_as_observed",
+    "Validation scores a held-out row from an experiment as if it had been observed.",
+)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Searched(Fitted):
-    found: Found
+def _one_of(default: str | None, choices: Collection[str], description: str) -> Any:
+    """The engine refuses any other name, and offers the nearest."""
+    listed = [*choices, None] if default is None else [*choices]
+    return Field(default, description=description, json_schema_extra={"enum": [*listed]})
 
 
 class StructureJob(JobFields):
     """Search for a graph over every column that is not ignored or excluded, and fit it."""
 
     method: Literal["structure"]
-    algorithm: str = "order"
-    score: str = "bic"
-    ess: Real = Field(1.0, description="BDeu's equivalent sample size.")
-    required: list[tuple[Label, Label]] = []
-    forbidden: list[tuple[Label, Label]] = []
-    tiers: list[list[Label]] = []
-    max_parents: Whole | None = None
+    algorithm: str = _one_of(SearchOptions.algorithm, ALGORITHMS, "How to search.")
+    score: str = _one_of(SearchOptions.score, SCORES, "What to maximise.")
+    ess: Real = Field(SearchOptions.ess, description="BDeu's equivalent sample size.")
+    required: list[tuple[Label, Label]] = Field([], description="Pairs of parent and child.")
+    forbidden: list[tuple[Label, Label]] = Field([], description="Pairs of parent and child.")
+    tiers: list[list[Label]] = Field([], description="No edge runs back to an earlier tier.")
+    max_parents: Whole | None = Field(None, ge=0, le=1_000_000)
     graph: GraphChoice | None = Field(None, description="The graph to start from.")
-    prior: PriorChoice = Field(PriorChoice(kind="bdeu", ess=1), description="For the final fit.")
+    interventions: Interventions | None = None
+    prior: PriorChoice | None = Field(
+        PriorChoice(kind="bdeu", ess=1), description="For the final fit. Null: maximum likelihood."
+    )
+
+    bootstrap: Whole = Field(0, ge=0, le=10_000, description="Searches of resampled rows.")
+    min_confidence: Real = Field(
+        Bootstrap.min_confidence, gt=0, le=1, description="Of an edge of the averaged graph."
+    )
+    use_averaged: bool = Field(False, description="Make the averaged graph the model's.")
+
+    effort: Real = Field(
+        SearchOptions.effort, gt=0, le=1000, description="Scales how long a search goes on."
+    )
+    restarts: Whole = Field(
+        SearchOptions.restarts, ge=1, le=10_000, description="hill_climb, tabu, anneal: all runs."
+    )
+    test: str | None = _one_of(None, TESTS, "pc. Default: g2, or fisher_z for continuous columns.")
+    alpha: Real = Field(SearchOptions.alpha, gt=0, lt=1, description="pc: the significance level.")
+    max_conditioning: Whole | None = Field(
+        None, ge=0, le=1_000_000, description="pc: the most variables that a test is given."
+    )
+    chains: Whole = Field(SearchOptions.chains, ge=2, le=64, description="mcmc.")
+    samples: Whole = Field(
+        SearchOptions.samples, ge=4, le=1_000_000, description="mcmc: graphs from each chain."
+    )
+    edge_odds: Real = Field(
+        SearchOptions.edge_odds, gt=0, le=1, description="mcmc: the prior's factor for each edge."
+    )
+    kept_graphs: Whole = Field(
+        SearchOptions.kept_graphs, ge=0, le=1000, description="mcmc: the draws to return."
+    )
 
     def prepare(self, inputs: Inputs) -> Prepared:
-        columns = Columns(self, inputs)
+        self._refuse_combinations()
+        columns, log = Columns(self, inputs), None
+        if self.interventions is not None:
+            log = self.interventions.column
+            columns.add_column(log, "`interventions.column`", discrete=True)
         if inputs.graph is not None:
             columns.add_graph(inputs.graph)
         columns.add_the_rest()
-        variables = columns.variables
-        options = SearchOptions(
-            algorithm=self.algorithm,
-            score=self.score,
-            ess=self.ess,
-            seed=self.seed,
-            required=self.required,
-            forbidden=self.forbidden,
-            tiers=self.tiers,
-            max_parents=self.max_parents,
+        names = Names([name for name in columns.variables if name != log], inputs, columns.notices)
+        options = self._options(inputs, names)
+        search.check((columns.variables[name] for name in names.names), options)
+
+        experiments = None
+        if self.interventions is not None:
+            column = columns.variables[self.interventions.column]
+            experiments = experiments_of(self.interventions, column, names, columns.notices)
+            if self.validation is not None and self.validation.target is not None:
+                names.find(self.validation.target, "`validate.target`")
+        resampling = Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
+        learner = StructureLearner(
+            options,
+            experiments,
+            resampling if self.bootstrap else None,
+            self.prior.around if self.prior else None,
+        )
+        prior = self.prior.prior() if self.prior else None
+        task = columns.task(unlinked_nodes(columns, inputs), prior)
+        source = columns.source(task)
+        notices = [*columns.warnings(source), *self._notices()]
+        return Prepared(task, source, learner, notices, partial(_extras, options))
+
+    def _options(self, inputs: Inputs, names: Names) -> SearchOptions:
+        same = {"algorithm", "score", "ess", "seed", "max_parents", *_OWN_OPTIONS}
+        return SearchOptions(
+            required=names.edges(self.required, "`required`"),
+            forbidden=names.edges(self.forbidden, "`forbidden`"),
+            tiers=[names.each(tier, "`tiers`") for tier in self.tiers],
             start=inputs.graph.parents if inputs.graph else None,
             max_table_cells=inputs.settings.max_table_cells,
+            max_plan_bytes=inputs.settings.max_inference_bytes,
+            **self.model_dump(include=same),
         )
-        search.check(variables.values(), options)
-        nodes = [Node(v, (), "table" if v.discrete else "gaussian") for v in variables.values()]
-        task = columns.task(nodes, self.prior.prior())
-        source = columns.source(task)
 
-        def learn(task: Task, source: Source) -> Steps[Fitted]:
-            found = yield from search.search(concatenate(source), options)
-            linked = [
-                replace(node, parents=tuple(variables[p] for p in found.parents[node.name]))
-                for node in task.nodes
-            ]
-            fitted = yield from self.prior.around(fit_complete)(replace(task, nodes=linked), source)
-            fitted = replace(
-                fitted,
-                trace=found.trace,
-                stopped=found.stopped,
-                notices=[*found.notices, *fitted.notices],
-            )
-            return Searched(
-                **{f.name: getattr(fitted, f.name) for f in fields(fitted)}, found=found
-            )
+    def _refuse_combinations(self) -> None:
+        if self.prior and self.prior.kind == "graph":
+            message = "A search changes the graph's tables, so its prior is `uniform` or `bdeu`."
+        elif self.prior and self.prior.automatic and self.interventions:
+            message = "With `interventions`, give the prior's strength as a number, not `auto`."
+        elif self.use_averaged and not self.bootstrap:
+            message = "`use_averaged` needs `bootstrap`, the number of replicates to average."
+        else:
+            return
+        raise InvalidInput("unsupported_option", message)
 
-        return Prepared(task, source, learn, columns.warnings(source), _extras)
+    def _notices(self) -> Iterator[Notice]:
+        others = _OWN_OPTIONS.difference(ALGORITHMS[self.algorithm].options)
+        unused = dict.fromkeys(others, f"on the algorithm {quoted(self.algorithm)}")
+        if self.score != "bdeu":
+            unused["ess"] = f"on the score {quoted(self.score)}"
+        if not self.bootstrap:
+            unused["min_confidence"] = "without `bootstrap`"
+        for option in sorted(unused):
+            if getattr(self, option) != StructureJob.model_fields[option].default:
+                yield Notice("option_unused", f"`{option}` has no effect {unused[option]}.")
+        if self.interventions and self.validation:
+            yield _SCORED_AS_OBSERVED
 
 
-def _extras(fitted: Fitted) -> Extras:
-    assert isinstance(fitted, Searched)
-    return Extras(metrics={"score": fitted.found.score}, fit={})
+def _extras(options: SearchOptions, fitted: Fitted) -> Extras:
+    assert isinstance(fitted, Learned)
+    report = search_report(fitted.discovery, options)
+    return Extras(metrics={"score": fitted.discovery.found.score}, fit=dict(report))

@@ -9,6 +9,9 @@ from engine.data import Batch, Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.variables import Variable
 
+Intervened = Mapping[str, Flags]
+"""By variable, (N,): the rows in which an experiment set it."""
+
 _MOST_REPEATS = 4
 """Whole weights up to this mean become repeated rows, which bit sets can count."""
 
@@ -21,7 +24,7 @@ def in_search_order(variables: tuple[Variable, ...] | list[Variable]) -> list[Va
 class Sample:
     """A complete batch whose variables are numbered in search order, with positive weights."""
 
-    def __init__(self, batch: Batch, intervened: Mapping[str, Flags] | None = None) -> None:
+    def __init__(self, batch: Batch, intervened: Intervened | None = None) -> None:
         _check(batch, intervened or {})
         self.variables = in_search_order(batch.variables)
         self.names = [variable.name for variable in self.variables]
@@ -78,7 +81,7 @@ def _rows_and_weights(weights: Floats | None) -> tuple[Ints | None, Floats | Non
     return kept, positive
 
 
-def _check(batch: Batch, intervened: Mapping[str, Flags]) -> None:
+def _check(batch: Batch, intervened: Intervened) -> None:
     if batch.incomplete:
         raise InvalidInput(
             "missing_values",

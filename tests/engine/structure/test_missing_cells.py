@@ -136,7 +136,7 @@ def test_experiments_direct_an_edge_despite_gaps(cause, effect):
 
 def test_a_graph_too_wide_to_fit_ends_the_rounds_with_a_warning():
     gappy = with_gaps(tangled(1, 4000, sizes=(6, 6, 6)), 0.2)
-    result = discovered(gappy, algorithm="hill_climb", max_plan_bytes=1_000)
+    result = discovered(gappy, algorithm="hill_climb", max_plan_bytes=400)
     assert edge_set(result.parents)
     assert result.stopped == "max_iterations"
     assert "structural_em_stopped" in [notice.code for notice in result.notices]
