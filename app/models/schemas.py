@@ -210,9 +210,9 @@ class CpdChange(BaseModel):
     )
 
 
-class Diff(BaseModel):
+class Diff(BaseModel, validate_by_name=True):
     model: str
-    from_: int = Field(serialization_alias="from")
+    from_: int = Field(validation_alias="from", serialization_alias="from")
     to: int
     nodes: NodeChanges
     edges: EdgeChanges
