@@ -1,11 +1,37 @@
 """The `dagfit` command. Imports wait until they are needed, so that `--help` is quick."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from app.jobs.processes import start_template
+
+if TYPE_CHECKING:
+    from app.settings import Settings
+
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Host = Annotated[str | None, typer.Option(show_default="127.0.0.1")]
+DataDir = Annotated[
+    Path | None, typer.Option(help="Holds datasets, and SQLite.", show_default="dagfit-data")
+]
+DatabaseUrl = Annotated[
+    str | None, typer.Option(help="postgresql://user:password@host/name", show_default="SQLite")
+]
+StorageUrl = Annotated[
+    str | None,
+    typer.Option(help="s3://bucket/prefix or a folder, for datasets.", show_default="--data-dir"),
+]
+JobSlots = Annotated[
+    int | None, typer.Option(help="Jobs run at once.", show_default="one a core, up to 4")
+]
+DaskScheduler = Annotated[
+    str | None, typer.Option(help="tcp://host:8786 or tls://host:8786. Fits use that cluster.")
+]
 
 
 @cli.callback()
@@ -15,34 +41,48 @@ def dagfit() -> None:
 
 @cli.command()
 def serve(
-    host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
+    context: typer.Context,
+    host: Host = None,
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Holds datasets, and SQLite.", show_default="dagfit-data")
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+    storage_url: StorageUrl = None,
+    worker: Annotated[
+        bool | None, typer.Option(help="Run jobs here too, or leave them to `dagfit worker`.")
     ] = None,
-    database_url: Annotated[
-        str | None, typer.Option(help="postgresql://user:password@host/name", show_default="SQLite")
+    job_slots: JobSlots = None,
+    dask_scheduler: DaskScheduler = None,
+    demo: Annotated[
+        bool | None, typer.Option("--demo", help="Fit the model `student` at start.")
     ] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Fit the model `student` at start.")] = False,
 ) -> None:
     """Run the API and a worker. Each option is also a DAGFIT_* environment variable."""
-    from pydantic import ValidationError
+    settings = settings_of(context.params)
+    with _starting(settings):
+        from app import server
 
-    from app import server
-    from app.errors import CannotStart
-    from app.settings import Settings
-
-    flags = {"host": host, "port": port, "data_dir": data_dir, "database_url": database_url}
-    given = {name: value for name, value in flags.items() if value is not None}
-    try:
-        settings = Settings(**given | ({"demo": True} if demo else {}))  # type: ignore[arg-type]
-    except ValidationError as error:
-        faults = (f"DAGFIT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
-        raise SystemExit(" ".join(faults)) from None
-    try:
         server.serve(settings)
-    except CannotStart as error:
-        raise SystemExit(str(error)) from None
+
+
+@cli.command()
+def worker(
+    context: typer.Context,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+    storage_url: StorageUrl = None,
+    job_slots: JobSlots = None,
+    dask_scheduler: DaskScheduler = None,
+    host: Host = None,
+    health_port: Annotated[
+        int | None, typer.Option(help="Answer /healthz and /readyz here.", show_default="none")
+    ] = None,
+) -> None:
+    """Run jobs, and no API. Each option is also a DAGFIT_* environment variable."""
+    settings = settings_of(context.params | {"worker": True})
+    with _starting(settings):
+        from app import server
+
+        server.work(settings)
 
 
 @cli.command()
@@ -52,3 +92,30 @@ def warm() -> None:
 
     warmup.warm_searches()
     warmup.warm_fits()
+
+
+def settings_of(flags: dict[str, Any]) -> "Settings":
+    """The flags that were given, over the environment."""
+    from pydantic import ValidationError
+
+    from app.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        faults = (f"DAGFIT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        raise SystemExit(" ".join(faults)) from None
+
+
+@contextmanager
+def _starting(settings: "Settings") -> Iterator[None]:
+    if settings.worker:
+        start_template()  # It loads the kernels while this process loads the service.
+    # Loading makes many objects and little garbage, and so does reading a large request.
+    gc.set_threshold(50_000)
+    from app.errors import CannotStart
+
+    try:
+        yield
+    except CannotStart as error:
+        raise SystemExit(str(error)) from None

@@ -30,6 +30,10 @@ class TooLarge(Problem):
     status = 413
 
 
+class TooMany(Problem):
+    status = 429
+
+
 class Unavailable(Problem):
     status = 503
 

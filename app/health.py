@@ -22,10 +22,10 @@ async def alive() -> Health:
 @routes.get("/readyz")
 def ready(request: Request) -> Health:
     """The database is reachable and migrated, and the kernels are compiled."""
-    state = request.app.state
+    state = request.app.state.lifecycle
     if state.stopping.is_set():
         raise Unavailable("stopping", "The service is stopping.")
     if not state.ready.is_set():
         raise Unavailable("starting", "The service is loading its kernels, or compiling them.")
-    state.store.database.ping()
+    request.app.state.store.database.ping()
     return Health()

@@ -1,49 +1,83 @@
-"""Runs the app under uvicorn."""
+"""Runs the service, or a worker alone, under uvicorn."""
 
 import logging
+import os
 import socket
+import threading
+from collections.abc import Callable
 from types import FrameType
 
 import uvicorn
+from fastapi import FastAPI
 from sqlalchemy.exc import DBAPIError
 
 from app.errors import CannotStart
-from app.main import create_app
+from app.lifecycle import Lifecycle
+from app.main import create_app, create_worker
 from app.settings import Settings
 
 _SECONDS_TO_FINISH_REQUESTS = 10
+_SECONDS_TO_EXIT = 2
 
 log = logging.getLogger("dagfit")
 
 
 def serve(settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
     # Bound first, so that a second start by mistake touches neither the store nor its jobs.
     listener = _listen(settings.host, settings.port)
+    app = _opened(create_app, settings)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    log.info("Serving on http://%s:%d, with its API at /docs", host, listener.getsockname()[1])
+    _run(app, [listener])
+
+
+def work(settings: Settings) -> None:
+    port = settings.health_port
+    listeners = [] if port is None else [_listen(settings.host, port)]
+    app = _opened(create_worker, settings)
+    log.info("Worker %s runs up to %d jobs", app.state.queue.name, settings.job_slots)
+    _run(app, listeners)
+
+
+def _opened(create: Callable[[Settings], FastAPI], settings: Settings) -> FastAPI:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
     try:
-        app = create_app(settings)
+        return create(settings)
     except DBAPIError as error:
         raise CannotStart(f"The database cannot be opened: {error.orig}") from None
     except OSError as error:
         raise CannotStart(f"The data folder cannot be used: {error}") from None
 
-    class Server(uvicorn.Server):
-        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            app.state.stopping.set()  # Ends the requests that wait for a job.
-            super().handle_exit(sig, frame)
 
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    log.info("Serving on http://%s:%d, with its API at /docs", host, listener.getsockname()[1])
+def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
+    lifecycle: Lifecycle = app.state.lifecycle
+
+    class Server(uvicorn.Server):
+        """It answers until its jobs have drained, so that their clients get the results."""
+
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            lifecycle.stop()
+
+        async def on_tick(self, counter: int) -> bool:
+            return await super().on_tick(counter) or lifecycle.drained.is_set()
+
     log.info("A first start compiles the kernels, which takes about a minute")
     config = uvicorn.Config(
         app,
         log_config=None,
         access_log=False,
+        ws="none",
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
     )
-    Server(config).run([listener])
+    (server := Server(config)).run(listeners)
+    # Python would wait for a thread that is still trying to reach the database.
+    overdue = threading.Timer(_SECONDS_TO_EXIT, os._exit, [0 if server.started else 1])
+    overdue.daemon = True
+    overdue.start()
+    if not server.started:
+        raise CannotStart("The service could not start; the lines above have the cause.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import psutil
 from pydantic import Field, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -18,8 +19,19 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     data_dir: Path = Path("dagfit-data")
     database_url: str | None = Field(None, repr=False)
+    storage_url: str | None = Field(None, repr=False)
+    storage_cache_bytes: PositiveInt = 8192 * MIB
     demo: bool = False
+
+    worker: bool = True
+    health_port: int | None = Field(None, ge=0, le=65535)
     job_slots: PositiveInt = min(CORES, 4)
+    lease_seconds: float = Field(15, ge=1, le=86_400)
+    drain_seconds: float = Field(8, ge=0, le=86_400)
+    dask_scheduler: str | None = None
+    max_queued_jobs: PositiveInt = 10_000
+    max_job_seconds: float = Field(86_400, gt=0, le=1e7)
+    max_job_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4
 
     max_upload_bytes: PositiveInt = 4096 * MIB
     max_json_bytes: PositiveInt = 256 * MIB

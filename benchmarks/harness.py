@@ -23,7 +23,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from engine.data import Batch
-from engine.formats import bif
+from engine.formats import registry
 from engine.inference.sampling import sample
 from engine.network import Network
 from engine.threads import CORES
@@ -36,7 +36,7 @@ PEER_SECONDS = 900
 
 def network(name: str) -> Network:
     """One of the Bayesian Network Repository's, from `benchmark/` in the public data folder."""
-    return bif.read(gzip.decompress((DATA / "benchmark" / f"{name}.bif.gz").read_bytes()).decode())
+    return registry.read(gzip.decompress((DATA / "benchmark" / f"{name}.bif.gz").read_bytes()).decode()).network
 
 
 def sampled(source: Network, rows: int, missing: float = 0.0, seed: int = 0) -> Batch:
@@ -82,7 +82,7 @@ class Bench:
     def watch_memory(self, stop: threading.Event) -> None:
         while not stop.wait(0.05):
             with suppress(psutil.Error):
-                family = [self._process, *self._process.children()]
+                family = [self._process, *self._process.children(recursive=True)]
                 self.peak_bytes = max(self.peak_bytes, sum(p.memory_info().rss for p in family))
 
     def upload(self, path: Path, **options: Any) -> str:

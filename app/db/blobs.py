@@ -1,11 +1,16 @@
-"""Datasets' partitions on disk: `datasets/<id>/<n>.arrow`, whole or not there at all."""
+"""Datasets' partitions: `datasets/<id>/<n>.arrow`, in a folder or a bucket.
+
+A dataset exists once its row does, and that is written last. Until its last partition is stored
+an upload has an entry under `incoming/`, by which what a crash leaves can be cleared away.
+"""
 
 import os
 import shutil
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,65 +20,98 @@ import pyarrow as pa
 
 from app.errors import Conflict
 
-_ABANDONED_SECONDS = 24 * 3600
+ABANDONED_SECONDS = 3600
+
+Write = Callable[[pa.Buffer], None]
 
 
 @dataclass(frozen=True)
-class Blobs:
-    root: Path
+class Blobs(ABC):
+    """local: this machine's data folder."""
 
-    @property
-    def _incoming(self) -> Path:
-        return self.root / "incoming"
-
-    def _folder(self, dataset: str) -> Path:
-        return self.root / "datasets" / dataset
+    local: Path
 
     def prepare(self) -> None:
-        """Make the folders, and clear away uploads that a crash cut short."""
-        for folder in (self._incoming, self.root / "datasets"):
-            folder.mkdir(parents=True, exist_ok=True)
-        for left in self._incoming.iterdir():
-            if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(left, ignore_errors=True)
+        (self.local / "incoming").mkdir(parents=True, exist_ok=True)
 
     def scratch(self) -> IO[bytes]:
         """On the data's disk, since a container's /tmp is often small."""
-        return tempfile.SpooledTemporaryFile(2**20, dir=str(self._incoming))
+        return tempfile.SpooledTemporaryFile(2**20, dir=str(self.local / "incoming"))
+
+    def read(self, dataset: str, partition: int) -> pa.Buffer:
+        """Mapped, so that only the columns in use are ever read."""
+        try:
+            return self._read(dataset, partition)
+        except FileNotFoundError:
+            raise Conflict(
+                "dataset_files_missing",
+                f"The rows of dataset {dataset} are not in the store. It was just deleted, or "
+                "this process has another `--data-dir` or `--storage-url` than the one that "
+                "took the upload.",
+            ) from None
+
+    @abstractmethod
+    def _read(self, dataset: str, partition: int) -> pa.Buffer: ...
+
+    @abstractmethod
+    def writing(self, dataset: str) -> AbstractContextManager[Write]:
+        """Yields a function that adds the next partition. A failure leaves none."""
+
+    @abstractmethod
+    def delete(self, dataset: str) -> None: ...
+
+    @abstractmethod
+    def sweep(self) -> None:
+        """Clear away the uploads that a crash cut short."""
+
+
+@dataclass(frozen=True)
+class Folder(Blobs):
+    root: Path
+
+    def prepare(self) -> None:
+        super().prepare()
+        for name in ("incoming", "datasets"):
+            (self.root / name).mkdir(parents=True, exist_ok=True)
+
+    def _read(self, dataset: str, partition: int) -> pa.Buffer:
+        return mapped(self.root / "datasets" / dataset / f"{partition}.arrow")
 
     @contextmanager
-    def writing(self, dataset: str) -> Iterator[Callable[[pa.Buffer], None]]:
-        """Yields a function that adds the next partition."""
-        staged, numbers = self._incoming / dataset, count()
+    def writing(self, dataset: str) -> Iterator[Write]:
+        staged, numbers = self.root / "incoming" / dataset, count()
 
         def write(content: pa.Buffer) -> None:
-            with (staged / f"{next(numbers)}.arrow").open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            write_durably(staged / f"{next(numbers)}.arrow", content)
 
         staged.mkdir()
         try:
             yield write
             _sync(staged)
-            _sync(staged.rename(self._folder(dataset)).parent)
+            _sync(staged.rename(self.root / "datasets" / dataset).parent)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
 
-    def read(self, dataset: str, partition: int) -> pa.Buffer:
-        """Mapped, so that only the columns in use are ever read."""
-        try:
-            with pa.memory_map(str(self._folder(dataset) / f"{partition}.arrow")) as file:
-                return file.read_buffer()
-        except FileNotFoundError:
-            raise Conflict(
-                "dataset_files_missing",
-                f"The rows of dataset {dataset} are not in the data folder. It was just deleted, "
-                "or the service was started with another `--data-dir`.",
-            ) from None
-
     def delete(self, dataset: str) -> None:
-        shutil.rmtree(self._folder(dataset), ignore_errors=True)
+        shutil.rmtree(self.root / "datasets" / dataset, ignore_errors=True)
+
+    def sweep(self) -> None:
+        for left in (self.root / "incoming").iterdir():
+            with suppress(FileNotFoundError):
+                if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
+                    shutil.rmtree(left, ignore_errors=True)
+
+
+def mapped(path: Path) -> pa.Buffer:
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
+
+
+def write_durably(path: Path, content: pa.Buffer | bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _sync(folder: Path) -> None:

@@ -1,9 +1,12 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
 import sqlite3
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import orjson
 from alembic import command
@@ -17,7 +20,18 @@ import migrations
 from app.errors import CannotStart
 from app.settings import Settings
 
-_MIGRATION_LOCK = 0x646167666974
+_LOCKS = 0x64616766
+"""The first half of each advisory lock's key."""
+_POSTGRES = {
+    "application_name": "dagfit",
+    "connect_timeout": 5,
+    # A server that has vanished is noticed in seconds, and not in TCP's own hours.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+_LEAST_IDLE_SECONDS = 10
 
 
 def database_url(settings: Settings) -> URL:
@@ -37,20 +51,27 @@ def database_url(settings: Settings) -> URL:
 
 
 class Database:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, lease_seconds: float = 60) -> None:
         self.sqlite = url.get_backend_name() == "sqlite"
+        self._idle_seconds = max(lease_seconds, _LEAST_IDLE_SECONDS)
+        defaults = {name: value for name, value in _POSTGRES.items() if name not in url.query}
         self.engine = create_engine(
             url,
             pool_size=10,
             # The queue takes a second connection inside a transaction; a bound would deadlock.
             max_overflow=-1,
             pool_pre_ping=not self.sqlite,
-            connect_args={"timeout": 60} if self.sqlite else {"connect_timeout": 10},
+            connect_args={"timeout": 60} if self.sqlite else defaults,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
-        if self.sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        configure = _configure_sqlite if self.sqlite else self._configure_postgres
+        event.listen(self.engine, "connect", configure)
+
+    def _configure_postgres(self, connection: Any, _: object) -> None:
+        """A process that freezes inside a transaction must not keep its locks."""
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{self._idle_seconds:.0f}s'")
+        connection.commit()
 
     def reading(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
@@ -63,11 +84,16 @@ class Database:
                 session.execute(text("BEGIN IMMEDIATE"))
             yield session
 
+    def take_turns(self, session: Session, name: str) -> None:
+        """Wait for every other writing transaction that has called this with the same name."""
+        if not self.sqlite:
+            key = zlib.crc32(name.encode()) >> 1
+            session.execute(text(f"SELECT pg_advisory_xact_lock({_LOCKS}, {key})"))
+
     def migrate(self) -> None:
         """All or nothing, and once, however many processes start together."""
         with self.writing() as session:
-            if not self.sqlite:
-                session.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            self.take_turns(session, "migrate")
             config = Config(attributes={"connection": session.connection()})
             folder = str(Path(migrations.__file__).parent)
             config.set_main_option("script_location", folder.replace("%", "%%"))
@@ -85,6 +111,12 @@ class Database:
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
+    for _attempt in range(100):
+        # Processes that open a new file together are refused this, whatever their timeout.
+        with suppress(sqlite3.OperationalError):
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        time.sleep(0.01)
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA foreign_keys=ON")

@@ -1,12 +1,13 @@
 """Everything that service functions work on."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.blobs import Blobs
+from app.db.blobs import Blobs, Folder
 from app.db.database import Database, database_url
 from app.db.tables import Listed
 from app.errors import NotFound
@@ -24,11 +25,22 @@ class Store:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings, Database(database_url(settings)), Blobs(settings.data_dir.absolute()))
+        database = Database(database_url(settings), settings.lease_seconds)
+        return cls(settings, database, _blobs(settings))
 
     def open(self) -> None:
         self.blobs.prepare()
         self.database.migrate()
+
+
+def _blobs(settings: Settings) -> Blobs:
+    local = settings.data_dir.absolute()
+    place = (settings.storage_url or str(local)).removeprefix("file://")
+    if "://" not in place:
+        return Folder(local, Path(place).absolute())
+    from app.db.bucket import Bucket
+
+    return Bucket(local, place, settings.storage_cache_bytes)
 
 
 def by_id(session: Session, table: type[Row], id: str, lock: bool = False) -> Row:

@@ -105,12 +105,24 @@ class JobRow(Listed):
     origin: Mapped[Json | None] = mapped_column(deferred=True)
     state: Mapped[str] = mapped_column(default="queued", index=True)
     attempts: Mapped[int] = mapped_column(default=0)
+    worker: Mapped[str | None]
     progress: Mapped[Json | None]
     error: Mapped[Json | None]
     version: Mapped[int | None]
     seconds: Mapped[float | None]
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
+
+
+class WorkerRow(Base):
+    """A process that takes jobs. beats: it counts up for as long as it lives."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    machine: Mapped[str]
+    pid: Mapped[int]
+    beats: Mapped[int] = mapped_column(default=0)
 
 
 class IdempotencyRow(Base):

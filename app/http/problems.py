@@ -9,10 +9,11 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.db.outages import is_full, is_outage
 from app.errors import Problem
 from engine.errors import InvalidInput, quoted
 
@@ -80,6 +81,8 @@ def _answer(request: Request, error: Exception) -> Response:
     match error:
         case InvalidInput():
             return problem(422, error.code, error.message)
+        case Problem(status=429 | 503):
+            return problem(error.status, error.code, error.message, {"Retry-After": "2"})
         case Problem():
             return problem(error.status, error.code, error.message)
         case RequestValidationError():
@@ -91,18 +94,20 @@ def _answer(request: Request, error: Exception) -> Response:
             return problem(error.status_code, "bad_request", error.detail, error.headers)
         case ClientDisconnect():
             return problem(400, "incomplete_body", "The connection closed before the body's end.")
-        case OperationalError():
+        case DBAPIError() if is_full(error):
+            return problem(507, "disk_full", "The database's disk is full. Nothing was stored.")
+        case DBAPIError() if is_outage(error):
             log.warning("The database failed: %s", error.orig)
             detail = "The database cannot be used just now. Try again shortly."
             return problem(503, "database_unavailable", detail, {"Retry-After": "2"})
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return problem(507, "disk_full", "The data folder's disk is full. Nothing was stored.")
-        case OSError():
-            log.error("A file operation failed", exc_info=error)
+        case OSError() | DBAPIError():
+            log.error("A file or database operation failed", exc_info=error)
     return problem(500, "internal_error", "The service failed; its log has the cause.")
 
 
 def answer_with_problems(app: FastAPI) -> None:
     expected = InvalidInput, Problem, RequestValidationError, HTTPException, ClientDisconnect
-    for kind in (*expected, OperationalError, OSError, Exception):
+    for kind in (*expected, DBAPIError, OSError, Exception):
         app.add_exception_handler(kind, _answer)

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from app.jobs.child import Child, Died
+from app.jobs.processes import start_template
 from engine.threads import CORES
+
+_MOST_BYTES_KEPT = 128 * 2**20
+"""A child that holds more after a job is replaced, which gives the memory back."""
 
 log = logging.getLogger("dagfit")
 
@@ -19,42 +23,36 @@ class Pool:
     def __init__(self, slots: int) -> None:
         self._slots = slots
         self._changed = threading.Condition()
-        self._all: set[Child] = set()
         self._idle: list[Child] = []
         self._busy: set[Child] = set()
         self.closed = threading.Event()
         self.warm = threading.Event()
 
-    def start(self) -> None:
-        """The first child fills the kernels' cache alone; the others only read it."""
-
-        def fill() -> None:
-            self._add()
-            for _ in range(self._slots - 1):
-                self._add_soon()
-
-        threading.Thread(target=fill, daemon=True).start()
+    def fill(self) -> None:
+        """Returns when one child is warm. It fills the kernels' cache; the others only read it."""
+        start_template()
+        self._add()
+        for _ in range(self._slots - 1):
+            self._add_soon()
 
     def _add_soon(self) -> None:
         threading.Thread(target=self._add, daemon=True).start()
 
     def _add(self) -> None:
-        while True:
+        while not self.closed.is_set():
+            try:
+                child = Child()
+            except Died:
+                if not self.closed.wait(1):
+                    log.error("A process for fits ended as it started")
+                continue
             with self._changed:
                 if self.closed.is_set():
-                    return
-                self._all.add(child := Child())
-            try:
-                child.wait_until_warm()
-                break
-            except Died as death:
-                self._all.discard(child)
-                if not self.closed.wait(1):
-                    log.error("A worker process ended with code %s as it started", death)
-        with self._changed:
-            self._idle.append(child)
-            self._changed.notify()
-        self.warm.set()
+                    child.kill()
+                self._idle.append(child)
+                self._changed.notify()
+            self.warm.set()
+            return
 
     @contextmanager
     def child(self) -> Iterator[Child]:
@@ -64,9 +62,9 @@ class Pool:
                 self._changed.wait_for(lambda: self._idle or self.closed.is_set())
                 if self.closed.is_set():
                     raise Closed
-                if (child := self._idle.pop()).alive:
+                if (child := self._idle.pop()).usable:
                     break
-                self._replace(child)
+                self._add_soon()
             self._busy.add(child)
             self._share_cores()
         try:
@@ -75,23 +73,20 @@ class Pool:
             with self._changed:
                 self._busy.remove(child)
                 self._share_cores()
-                if child.alive:
+                if child.usable and child.bytes_taken <= _MOST_BYTES_KEPT:
                     self._idle.append(child)
                     self._changed.notify()
                 else:
-                    self._replace(child)
-
-    def _replace(self, child: Child) -> None:
-        self._all.discard(child)
-        self._add_soon()
+                    child.kill()
+                    self._add_soon()
 
     def _share_cores(self) -> None:
         for child in self._busy:
-            child.controls.threads = max(CORES // len(self._busy), 1)
+            child.threads.value = max(CORES // len(self._busy), 1)
 
     def close(self) -> None:
         with self._changed:
             self.closed.set()
             self._changed.notify_all()
-        for child in list(self._all):
-            child.kill()
+            for child in (*self._idle, *self._busy):
+                child.kill()

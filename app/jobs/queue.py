@@ -1,48 +1,69 @@
 """The durable queue: DBOS, in the service's own database. A process has only one."""
 
+import logging
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from dbos import DBOS, DBOSClient, DBOSConfig, EnqueueOptions
+from dbos import DBOS, DBOSClient, DBOSConfig, EnqueueOptions, error
 from sqlalchemy.orm import Session
 
 from app.db.store import Store
+from app.db.tables import new_id
 
 _APPLICATION, _QUEUE, _WORKFLOW = "dagfit", "jobs", "run_job"
 _VERSION = "1"
 """DBOS's default changes with the source, and would strand the queued jobs at an upgrade."""
+_SECONDS_BETWEEN_POLLS = 0.05
+_SECONDS_BETWEEN_REPEATS = 10
 
 
 class Queue:
+    """name: what this process claims jobs under. It is new at each start."""
+
     def __init__(self, store: Store) -> None:
-        self._engine, self._slots = store.database.engine, store.settings.job_slots
+        self._engine, self.name = store.database.engine, new_id()
+        self._works, self._taking = store.settings.worker, False
 
     def start(self, run: Callable[[str], None]) -> None:
-        """Also starts again the jobs that were running when the service last stopped."""
+        """Jobs can be added from now on. None is taken before `take`."""
         config: DBOSConfig = {
             "name": _APPLICATION,
             "system_database_url": self._engine.url.render_as_string(hide_password=False),
             "system_database_engine": self._engine,
             "application_version": _VERSION,
+            "executor_id": self.name,
             "use_listen_notify": False,
             "log_level": "WARNING",
         }
-        DBOS(config=config)
+        self._dbos = DBOS(config=config)
+        logging.getLogger("dbos").addFilter(_NoRepeats())
 
         # The worker counts attempts, and fails the job's own row when they run out.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def run_job(id: str) -> None:
             run(id)
 
+        self.take(0)
         DBOS.launch()
-        DBOS.register_queue(
-            _QUEUE,
-            worker_concurrency=self._slots,
-            polling_interval_sec=0.05,
-            on_conflict="always_update",
-        )
         self._client = DBOSClient(
-            system_database_engine=self._engine, application_name=_APPLICATION
+            system_database_engine=self._engine,
+            application_name=_APPLICATION,
+            retry_connection_errors=False,
         )
+
+    def take(self, slots: int) -> None:
+        """Run at most this many jobs at once in this process.
+
+        DBOS's public queues keep that number in the database, alike for every process. These are
+        the only private names used, and the reason that its minor version is pinned.
+        """
+        if self._works:
+            own = self._dbos._registry._register_internal_queue(
+                _QUEUE, worker_concurrency=1, polling_interval_sec=_SECONDS_BETWEEN_POLLS
+            )
+            own._worker_concurrency, self._taking = slots, slots > 0
+            self.wake()
 
     def add(self, session: Session, id: str) -> None:
         """In the transaction that writes the job's row: both are stored, or neither."""
@@ -56,7 +77,39 @@ class Queue:
         self._client.enqueue_in_transaction(session, options, id)
 
     def wake(self) -> None:
-        DBOS.wake_queue(_QUEUE)
+        """Look for a job now, and not at the next poll."""
+        if self._taking:
+            with suppress(error.DBOSException):  # It has just stopped.
+                DBOS.wake_queue(_QUEUE)
+
+    def claims(self, id: str | None = None) -> set[str]:
+        """The processes that have claimed a job, or that job, and have not finished it."""
+        claimed = self._client.list_workflows(
+            workflow_ids=None if id is None else [id],
+            status="PENDING",
+            load_input=False,
+            load_output=False,
+        )
+        return {workflow.executor_id for workflow in claimed if workflow.executor_id}
+
+    def release(self, name: str) -> int:
+        """Put the jobs that a process has claimed back at the front, and count them."""
+        released = DBOS.recover_workflows([name])
+        self.wake()
+        return len(released)
 
     def stop(self) -> None:
         DBOS.destroy(destroy_registry=True)
+
+
+class _NoRepeats(logging.Filter):
+    """While the database is down, every poll would log the same line."""
+
+    _last = "", 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        message, now = record.getMessage(), time.monotonic()
+        if message == self._last[0] and now - self._last[1] < _SECONDS_BETWEEN_REPEATS:
+            return False
+        self._last = message, now
+        return True

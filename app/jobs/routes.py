@@ -1,12 +1,15 @@
 import asyncio
+import math
 import re
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Body, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from sqlalchemy.exc import DBAPIError
 
 from app.db.pages import Page, Paging
 from app.db.store import Store
@@ -43,15 +46,25 @@ _EXAMPLES: dict[str, Any] = {
 }
 
 
-async def _watched(request: Request, store: Store, job: Job) -> AsyncIterator[Job]:
-    """The job now and then, until it ends, the client leaves or the service stops."""
-    began = time.monotonic()
-    yield job
-    while job.state in LIVE_STATES and not request.app.state.stopping.is_set():
-        await asyncio.sleep(min(0.005 + (time.monotonic() - began) / 10, 0.1))
-        if await request.is_disconnected():
-            return
-        yield (job := await run_in_threadpool(service.get, store, job.id))
+async def _watched(
+    request: Request, store: Store, job: Job, seconds: float = math.inf
+) -> AsyncIterator[Job]:
+    """The job now and then, until it ends, time is up, the client leaves or the service stops."""
+    lifecycle, began = request.app.state.lifecycle, time.monotonic()
+    with lifecycle.endings.of(job.id) as ended:
+        yield job
+        over = False
+        while job.state in LIVE_STATES and not over and not await request.is_disconnected():
+            waited = time.monotonic() - began
+            with suppress(TimeoutError):
+                pause = min(0.02 + waited / 10, 0.2, max(seconds - waited, 0))
+                await asyncio.wait_for(ended.wait(), pause)
+            ended.clear()
+            over = time.monotonic() - began >= seconds or lifecycle.drained.is_set()
+            # The job is safe while the database is away, so its client can go on waiting.
+            with suppress(DBAPIError):
+                job = await run_in_threadpool(service.get, store, job.id)
+            yield job
 
 
 async def _awaited(
@@ -61,11 +74,8 @@ async def _awaited(
         return job
     seconds = min(float(asked[1]), LONGEST_WAIT)
     response.headers["Preference-Applied"] = f"wait={seconds:g}"
-    deadline = time.monotonic() + seconds
-    async for seen in _watched(request, store, job):
+    async for seen in _watched(request, store, job, seconds):
         job = seen
-        if time.monotonic() >= deadline:
-            break
     return job
 
 

@@ -55,6 +55,7 @@ class Job(BaseModel):
     error: ProblemDocument | None
     seconds: float | None = Field(description="The time spent running.", examples=[0.04])
     attempts: int = Field(description="How often it was started: a crash starts it again.")
+    worker: str | None = Field(description="The worker that runs it, or ran it last.")
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None

@@ -4,36 +4,39 @@ import hashlib
 from dataclasses import replace
 
 import orjson
-from sqlalchemy import select
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
 from app.db.pages import Page, Paging, page_of
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, IdempotencyRow, JobRow, new_id
-from app.errors import Conflict, as_invalid_input
+from app.errors import Conflict, TooMany, as_invalid_input
 from app.graphs.service import checked
 from app.jobs.methods.base import JobFields
 from app.jobs.methods.update import UpdateJob
 from app.jobs.queue import Queue
+from app.jobs.records import change_if_live
 from app.jobs.schemas import Job, JobProgress, State
 from app.jobs.work import Work
-from app.jobs.worker import change_if_live
 from app.models import service as models
 from app.models.schemas import Served, VersionReference
-from engine.errors import InvalidInput, quoted
+from engine.errors import InvalidInput, counted, quoted
 from engine.formats import stored
 from engine.formats.document import GraphDocument, network_document
 
 _SCOPE = "POST /jobs"
+_QUEUED = select(func.count()).where(JobRow.state == "queued")
 
 
 def submit(store: Store, queue: Queue, request: JobFields, key: str | None = None) -> Job:
     """Whatever can be refused without fitting is refused here, and nothing is stored."""
     sent = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     digest = hashlib.sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest()
-    if key is not None and (earlier := _submitted_before(store, key, digest)):
-        return earlier
+    with store.database.reading() as session:
+        if earlier := _submitted_before(session, key, digest):
+            return earlier
+        _check_limits(store, session, request)
     with as_invalid_input():
         work = Work(new_id(), store.settings, datasets.stored(store, request.dataset), sent)
         work = _with_copies(store, request, work)
@@ -52,31 +55,39 @@ def submit(store: Store, queue: Queue, request: JobFields, key: str | None = Non
         network=work.network,
         origin=work.origin,
     )
-    try:
-        with as_invalid_input(), store.database.writing() as session:
-            datasets.hold(session, request.dataset)
-            session.add(row)
-            if key is not None:
-                session.add(IdempotencyRow(scope=_SCOPE, key=key, digest=digest, resource=row.id))
-            session.flush()
-            queue.add(session, row.id)
-    except IntegrityError:
-        if key is not None and (earlier := _submitted_before(store, key, digest)):
+    with as_invalid_input(), store.database.writing() as session:
+        store.database.take_turns(session, "submit")
+        if earlier := _submitted_before(session, key, digest):
             return earlier
-        raise
+        _check_limits(store, session, request)
+        datasets.hold(session, request.dataset)
+        session.add(row)
+        if key is not None:
+            session.add(IdempotencyRow(scope=_SCOPE, key=key, digest=digest, resource=row.id))
+        session.flush()
+        queue.add(session, row.id)
     queue.wake()
     return _described(row)
 
 
-def _submitted_before(store: Store, key: str, digest: str) -> Job | None:
-    with store.database.reading() as session:
-        row = session.get(IdempotencyRow, (_SCOPE, key))
+def _check_limits(store: Store, session: Session, request: JobFields) -> None:
+    longest, most = store.settings.max_job_seconds, store.settings.max_queued_jobs
+    if (request.time_limit or 0) > longest:
+        message = f"`time_limit` can be at most {longest:g} seconds here (max_job_seconds)."
+        raise InvalidInput("time_limit_too_long", message)
+    if (session.scalar(_QUEUED) or 0) >= most:
+        message = f"The queue is full at {counted(most, 'job')} (max_queued_jobs). Try again later."
+        raise TooMany("queue_full", message)
+
+
+def _submitted_before(session: Session, key: str | None, digest: str) -> Job | None:
+    row = None if key is None else session.get(IdempotencyRow, (_SCOPE, key))
     if row is not None and row.digest != digest:
         raise InvalidInput(
             "idempotency_key_reused",
             f"The Idempotency-Key {quoted(key)} came with another body before. Use a new key.",
         )
-    return None if row is None else get(store, row.resource)
+    return None if row is None else _described(by_id(session, JobRow, row.resource))
 
 
 def _with_copies(store: Store, request: JobFields, work: Work) -> Work:

@@ -1,5 +1,6 @@
 """One job from its inputs to a version's content. It runs in a child, without the database."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +37,10 @@ class Work:
     network: bytes | None = None
     origin: Json | None = None
 
+    @property
+    def time_limit(self) -> float:
+        return min(self.request.get("time_limit") or math.inf, self.settings.max_job_seconds)
+
     def inputs(self) -> Inputs:
         graph = None if self.graph is None else Graph(GraphDocument.model_validate(self.graph))
         base = None
@@ -60,6 +65,11 @@ def perform(work: Work) -> Steps[Outcome]:
         found = yield from unless_out_of_time(validate(learner, task, source, split))
         validation = None if found is None else Validation.of(found)
         notices += [_NOT_VALIDATED] if found is None else found.notices()
+
+    cut_short = fitted.stopped == "time_limit" or _NOT_VALIDATED in notices
+    if cut_short and work.time_limit == work.settings.max_job_seconds:
+        message = f"The service lets a job run for {work.time_limit:g} s (max_job_seconds)."
+        notices.append(Notice("job_time_limit", message))
 
     markers = [
         *work.dataset.about.read.missing,

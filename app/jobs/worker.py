@@ -1,153 +1,175 @@
-"""Runs a job in a child, and records how it goes.
-
-The job's row is the truth. Every write is on the condition that the job is still live, so a
-cancel, or a second run of the same job after a crash, can never lead to a second version.
-"""
+"""Runs a job in a child, within its limits, and records how it goes."""
 
 import logging
 import signal
 import time
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from sqlalchemy import select, update
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, undefer
 
 from app.datasets import service as datasets
+from app.db.outages import is_outage
 from app.db.store import Store
-from app.db.tables import LIVE_STATES, JobRow, ModelRow, now
+from app.db.tables import JobRow, now
 from app.http.problems import ProblemDocument
 from app.jobs.child import Child, Died
 from app.jobs.pool import Closed, Pool
+from app.jobs.queue import Queue
+from app.jobs.records import change_if_live, publish
 from app.jobs.schemas import JobProgress
 from app.jobs.work import Outcome, Work
-from app.models import service as models
-from engine.errors import Notice
 from engine.steps import Progress
 
-MOST_CRASHES = 3
-"""Of the child alone, in a row."""
+T = TypeVar("T")
+
+MOST_FAULTS = 3
+"""Crashes of the child, or failures to reach the rows or the cluster, in a row."""
 MOST_ATTEMPTS = 12
-"""With those that the whole service did not survive."""
+"""With those that the whole worker did not survive."""
 GRACE_SECONDS = 10.0
-_TICK = 0.2
+_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_WRITES = 0.2
 
 log = logging.getLogger("dagfit")
 
 
-def change_if_live(session: Session, id: str, **values: Any) -> bool:
-    if values.get("state", "running") not in LIVE_STATES:
-        values |= {"ended_at": now(), "graph": None, "network": None, "origin": None}
-    live = update(JobRow).where(JobRow.id == id, JobRow.state.in_(LIVE_STATES))
-    return session.scalar(live.values(values).returning(JobRow.id)) is not None
-
-
 class Worker:
-    def __init__(self, store: Store, pool: Pool) -> None:
-        self._store, self._pool = store, pool
+    def __init__(self, store: Store, pool: Pool, queue: Queue) -> None:
+        self._store, self._pool, self._queue = store, pool, queue
 
     def run(self, id: str) -> None:
-        """Returns once the job has ended, however that happens."""
-        crashes, failure = 0, None
+        """Returns once the job has ended, however that happens, or has gone to another worker."""
+        faults = 0
         while True:
+            began = time.monotonic()
             try:
-                if failure is not None:
-                    self._change(id, state="failed", error=failure.model_dump())
+                row, answer = self._attempt(id)
+                seconds = time.monotonic() - began
+                if row is None:
                     return
-                with self._pool.child() as child:
-                    failure = self._attempt(id, child)
-                if failure is None:
+                if isinstance(answer, Outcome) and self._publish(row, answer, seconds):
                     return
-            except Died as death:
-                if self._pool.closed.is_set():
-                    self._change(id, state="queued", attempts=JobRow.attempts - 1)
-                    raise Closed from None
-                crashes += 1
-                failure = _crashed(death.args[0]) if crashes >= MOST_CRASHES else None
-            except OperationalError as error:
-                log.warning("Job %s waits for the database: %s", id, error.orig)
-                if self._pool.closed.wait(1):
-                    raise Closed from None
             except Exception:
                 log.exception("Job %s could not be run", id)
-                if failure is not None:
-                    raise
                 detail = "The job could not be run; the service's log has the cause."
-                failure = ProblemDocument.of(500, "internal_error", detail)
+                self._end(id, None, ProblemDocument.of(500, "internal_error", detail), None)
+                return
+            if isinstance(answer, ProblemDocument):
+                passing = answer.code == "crashed" or answer.status == 503
+                if passing and (faults := faults + 1) < MOST_FAULTS:
+                    log.warning("Job %s starts again: %s", id, answer.detail)
+                    self._pool.closed.wait(2**faults if answer.status == 503 else 0)
+                elif self._end(id, self._queue.name, answer, seconds):
+                    return
+            # A frozen worker that wakes may have written its name over ours. The queue decides.
+            if self._queue.name not in self._patiently(lambda: self._queue.claims(id)):
+                return
 
-    def _change(self, id: str, **values: Any) -> bool:
-        with self._store.database.writing() as session:
-            return change_if_live(session, id, **values)
+    def _patiently(self, action: Callable[[], T]) -> T:
+        """Waits for a database that is down or full, so that no finished fit is lost to that."""
+        waited = False
+        while True:
+            try:
+                return action()
+            except DBAPIError as error:
+                if not is_outage(error):
+                    raise
+                if not waited:
+                    log.warning("A job waits for the database: %s", error.orig)
+                waited = True
+            if self._pool.closed.wait(0.5):
+                raise Closed
 
-    def _attempt(self, id: str, child: Child) -> ProblemDocument | None:
-        began = time.monotonic()
-        with self._store.database.writing() as session:
-            started = {"state": "running", "started_at": now(), "attempts": JobRow.attempts + 1}
-            if not change_if_live(session, id, **started):
-                return None
-            row = session.scalars(select(JobRow).filter_by(id=id).options(undefer("*"))).one()
-        if row.attempts > MOST_ATTEMPTS:
-            detail = f"The service stopped abruptly {MOST_ATTEMPTS} times while this job ran."
-            return ProblemDocument.of(500, "too_many_attempts", detail)
-        dataset = datasets.stored(self._store, row.dataset)
-        copies = row.graph, row.network, row.origin
-        child.begin(Work(id, self._store.settings, dataset, row.request, *copies))
-        answer = None
-        try:
-            answer = self._watch(row, child, began)
-        finally:
-            if answer is None:
-                child.stop_work(patience=0.3)
-        if isinstance(answer, Outcome):
-            self._publish(row, answer, time.monotonic() - began)
+    def _write(self, action: Callable[[Session], T]) -> T:
+        def once() -> T:
+            with self._store.database.writing() as session:
+                return action(session)
+
+        return self._patiently(once)
+
+    def _publish(self, row: JobRow, outcome: Outcome, seconds: float) -> bool:
+        return self._write(lambda session: publish(session, row, outcome, seconds))
+
+    def _end(self, id: str, by: str | None, error: ProblemDocument, seconds: float | None) -> bool:
+        values = {"state": "failed", "error": error.model_dump(), "seconds": seconds}
+        return self._write(lambda session: change_if_live(session, id, by, **values))
+
+    def _claim(self, session: Session, id: str) -> JobRow | None:
+        values = {"started_at": now(), "attempts": JobRow.attempts + 1, "progress": None}
+        if not change_if_live(session, id, state="running", worker=self._queue.name, **values):
             return None
-        self._change(id, seconds=time.monotonic() - began)
-        return answer
+        return session.scalars(select(JobRow).filter_by(id=id).options(undefer("*"))).one()
 
-    def _watch(self, row: JobRow, child: Child, began: float) -> Outcome | ProblemDocument | None:
-        """None if the job was ended by someone else."""
-        limit = row.request.get("time_limit") or float("inf")
-        values: dict[str, Any] = {"state": "running"}
-        written = began
-        while not isinstance(message := child.receive(_TICK), Outcome | ProblemDocument):
-            if isinstance(message, Progress):
-                values["progress"] = JobProgress(**vars(message)).model_dump()
-            if (seconds := time.monotonic() - began) > limit + max(limit, GRACE_SECONDS):
+    def _attempt(self, id: str) -> tuple[JobRow | None, Outcome | ProblemDocument | None]:
+        """No row if the job has ended. No answer if it was cancelled or taken away meanwhile."""
+        with self._pool.child() as child:
+            if (row := self._write(lambda session: self._claim(session, id))) is None:
+                return None, None
+            if row.attempts > MOST_ATTEMPTS:
+                detail = f"Its worker died each of the {MOST_ATTEMPTS} times that the job ran."
+                return row, ProblemDocument.of(500, "too_many_attempts", detail)
+            dataset = self._patiently(lambda: datasets.stored(self._store, row.dataset))
+            copies = row.graph, row.network, row.origin
+            child.begin(work := Work(id, self._store.settings, dataset, row.request, *copies))
+            try:
+                return row, self._watch(work, child)
+            except Died as death:
+                if not self._pool.closed.is_set():
+                    return row, _crashed(death.code)
+            except BaseException:
                 child.kill()
-                detail = f"The fit had no result {seconds - limit:.0f} s after its `time_limit`."
-                return ProblemDocument.of(422, "time_limit", detail)
-            if time.monotonic() - written >= _TICK:
-                written = time.monotonic()
-                if not self._change(row.id, seconds=seconds, **values):
+                raise
+        # An orderly stop is not held against the job.
+        self._note(id, state="queued", attempts=JobRow.attempts - 1)
+        raise Closed
+
+    def _watch(self, work: Work, child: Child) -> Outcome | ProblemDocument | None:
+        values: dict[str, Any] = {}
+        began = written = time.monotonic()
+        while isinstance(message := child.receive(_SECONDS_BETWEEN_LOOKS), Progress | None):
+            if message is not None:
+                values["progress"] = JobProgress(**vars(message)).model_dump()
+            seconds = time.monotonic() - began
+            if refusal := _past_a_limit(work, seconds, child.bytes_taken):
+                child.kill()
+                return refusal
+            if time.monotonic() - written >= _SECONDS_BETWEEN_WRITES:
+                if not self._note(work.job, seconds=seconds, **values):
+                    child.kill()
                     return None
+                written = time.monotonic()
         return message
 
-    def _publish(self, row: JobRow, outcome: Outcome, seconds: float) -> None:
-        report = outcome.report
-        trace = report.fit.trace or [report.metrics.log_likelihood]
-        progress = JobProgress(step=max(len(trace) - 1, 1), objective=trace[-1]).model_dump()
-        with self._store.database.writing() as session:
-            if change_if_live(
-                session, row.id, state="succeeded", seconds=seconds, progress=progress
-            ):
-                report.warnings += _overtaken(session, row)
-                version = models.publish(session, row.model, outcome.network, report)
-                session.execute(update(JobRow).filter_by(id=row.id).values(version=version.number))
+    def _note(self, id: str, **values: Any) -> bool:
+        """False if the job is no longer ours to run. A fit goes on while the database is away."""
+        with suppress(DBAPIError), self._store.database.writing() as session:
+            if not change_if_live(session, id, self._queue.name, **values):
+                return False
+        return True
 
 
-def _overtaken(session: Session, row: JobRow) -> list[Notice]:
-    if row.method != "update" or row.request.get("base", "latest") != "latest" or not row.origin:
-        return []
-    session.execute(select(ModelRow.name).filter_by(name=row.model).with_for_update())
-    base, latest = row.origin["version"]["version"], models.latest(session, row.model)
-    message = (
-        f"Version {latest} was made after this update of version {base} was submitted, so its "
-        "rows are not in this one. Wait for each update before sending the next."
-    )
-    return [Notice("base_overtaken", message)] if latest > base else []
+def _past_a_limit(work: Work, seconds: float, taken: int) -> ProblemDocument | None:
+    if taken > (most := work.settings.max_job_bytes):
+        detail = (
+            f"The fit ran out of memory: it took more than {most:,} bytes (max_job_bytes). Use "
+            "fewer rows, columns or parents, or raise that setting."
+        )
+        return ProblemDocument.of(422, "out_of_memory", detail)
+    limit, longest = work.time_limit, work.settings.max_job_seconds
+    if seconds > min(limit + max(limit, GRACE_SECONDS), longest + max(longest / 10, GRACE_SECONDS)):
+        name = "`time_limit`" if limit < longest else "time limit (max_job_seconds)"
+        detail = f"The fit had no result {seconds - limit:.0f} s after its {name} of {limit:g} s."
+        return ProblemDocument.of(422, "time_limit", detail)
+    return None
 
 
 def _crashed(code: int | None) -> ProblemDocument:
     cause = signal.strsignal(-code) if code and code < 0 else f"exit code {code}"
-    detail = f"The fit's process ended {MOST_CRASHES} times ({cause})."
-    return ProblemDocument.of(500, "crashed", detail + " It may have run out of memory.")
+    detail = f"The fit's process ended without a result ({cause}). It is tried {MOST_FAULTS} times."
+    if cause == "Killed":
+        detail += " That is how the system ends a process when it runs out of memory."
+    return ProblemDocument.of(500, "crashed", detail)

@@ -1,4 +1,4 @@
-"""Datasets, graphs, jobs, models, versions and aliases."""
+"""Datasets, graphs, jobs, workers, models, versions and aliases."""
 
 from typing import Any
 
@@ -48,6 +48,7 @@ def upgrade() -> None:
         _column("origin", sa.JSON, nullable=True),
         _column("state", sa.Text),
         _column("attempts", sa.BigInteger),
+        _column("worker", sa.Text, nullable=True),
         _column("progress", sa.JSON, nullable=True),
         _column("error", sa.JSON, nullable=True),
         _column("version", sa.BigInteger, nullable=True),
@@ -57,6 +58,14 @@ def upgrade() -> None:
     )
     for column in ("model", "dataset", "state"):
         op.create_index(f"ix_jobs_{column}", "jobs", [column])
+    _table(
+        "workers",
+        ["id"],
+        _column("id", sa.Text),
+        _column("machine", sa.Text),
+        _column("pid", sa.BigInteger),
+        _column("beats", sa.BigInteger),
+    )
     _table(
         "idempotency_keys",
         ["scope", "key"],

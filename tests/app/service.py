@@ -74,8 +74,12 @@ class Service:
 
     @property
     def workers(self):
+        """The processes that fit: forks of a template on Linux, and spawned elsewhere."""
         children = psutil.Process(self.process.pid).children()
-        return [child for child in children if "spawn_main" in " ".join(_command_of(child))]
+        forks = [fork for child in children for fork in child.children()]
+        return forks or [
+            child for child in children if "spawn_main" in " ".join(_command_of(child))
+        ]
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

@@ -1,0 +1,69 @@
+"""Inside a child: one job after another, until the parent ends."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+from app.errors import Problem
+from app.http.problems import ProblemDocument
+from app.jobs.work import Outcome, Work, perform
+from engine import threads
+from engine.errors import InvalidInput
+from engine.steps import Progress, finish
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+log = logging.getLogger("dagfit")
+
+
+def serve(pipe: Connection, allowed: Any) -> None:
+    """allowed: the number of threads, which the parent changes as other jobs come and go."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(OSError):  # When memory runs out, Linux then kills a fit and not the service.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with suppress(EOFError, OSError):
+        pipe.send(None)
+        while True:
+            pipe.send(_answer(pipe.recv(), pipe, allowed))
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    wait([parent.sentinel])
+    os._exit(1)
+
+
+def _answer(work: Work, pipe: Connection, allowed: Any) -> Outcome | ProblemDocument:
+    began = reported = time.monotonic()
+
+    def on_progress(progress: Progress) -> bool:
+        nonlocal reported
+        threads.set_threads(allowed.value)
+        if (now := time.monotonic()) - reported > _SECONDS_BETWEEN_REPORTS:
+            reported = now
+            pipe.send(progress)
+        return now - began > work.time_limit
+
+    threads.set_threads(allowed.value)
+    try:
+        return finish(perform(work), on_progress)
+    except InvalidInput as error:
+        return ProblemDocument.of(422, error.code, error.message)
+    except Problem as error:
+        return ProblemDocument.of(error.status, error.code, error.message)
+    except MemoryError:
+        detail = "The fit ran out of memory: the machine refused it more."
+        return ProblemDocument.of(500, "out_of_memory", detail)
+    except Exception as error:
+        log.exception("Job %s failed", work.job)
+        detail = f"The fit failed with {type(error).__name__}; the service's log has the cause."
+        return ProblemDocument.of(500, "internal_error", detail)

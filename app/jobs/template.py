@@ -1,0 +1,50 @@
+"""Importing this module makes a process warm. Only children and their template do so."""
+
+import gc
+import importlib
+import os
+import signal
+import threading
+
+
+def _end_with(parent: int, warm: threading.Event) -> None:
+    """A first start compiles for a minute, which should not outlast the service."""
+    while not warm.wait(0.2):
+        if os.getppid() != parent:
+            os._exit(1)
+
+
+def _load() -> None:
+    from threadpoolctl import threadpool_limits
+
+    from engine import threads, warmup
+
+    # No thread may be left when the template forks.
+    threads.set_threads(1)
+    importlib.import_module("app.jobs.fitting")
+    # The parent compiles the fits' kernels meanwhile, so that on a first start each does half.
+    warmup.warm_searches()
+    warmup.warm_fits()
+    # Kernels have their own threads, and BLAS would make results depend on its count.
+    threadpool_limits(1)
+
+
+def _warm() -> None:
+    # Ctrl-C reaches the whole group; the parent decides what ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warm = threading.Event()
+    watch = threading.Thread(target=_end_with, args=(os.getppid(), warm))
+    watch.start()
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)  # Loading makes many objects, and little garbage.
+    try:
+        _load()
+    finally:
+        warm.set()
+        watch.join()
+    # A collection would touch, and so copy, every page that the children share.
+    gc.freeze()
+    gc.set_threshold(*usual)
+
+
+_warm()

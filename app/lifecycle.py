@@ -1,0 +1,82 @@
+"""A process of the service from start to stop: its queue, its worker, and whether it is ready."""
+
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+
+from app.db.store import Store
+from app.jobs.endings import Endings
+from app.jobs.queue import Queue
+from app.jobs.runner import Runner
+
+_SECONDS_BETWEEN_SWEEPS = 600
+
+log = logging.getLogger("dagfit")
+
+
+class Lifecycle:
+    """stopping: a signal has come. drained: no job runs here any more, so nothing waits for one.
+
+    prepare: what else must be done before the process is ready.
+    """
+
+    def __init__(self, store: Store, prepare: Callable[[], None] = lambda: None) -> None:
+        self._store, self._prepare = store, prepare
+        self.queue, self.endings = Queue(store), Endings()
+        self._runner = Runner(store, self.queue, self.endings)
+        self.ready, self.stopping, self.drained = (threading.Event() for _ in range(3))
+        self._started = threading.Event()
+
+    @asynccontextmanager
+    async def running(self, _: FastAPI) -> AsyncIterator[None]:
+        await run_in_threadpool(self.queue.start, self._runner.run)
+        self._started.set()
+        for work in (self._get_ready, self._sweep):
+            threading.Thread(target=work, daemon=True).start()
+        try:
+            yield
+        finally:
+            if not self.stopping.is_set():
+                self.stop()
+            await run_in_threadpool(self.drained.wait)
+            await run_in_threadpool(self.queue.stop)
+            self._store.database.engine.dispose()
+
+    def _get_ready(self) -> None:
+        working = threading.Thread(target=self._runner.start, daemon=True)
+        if self._store.settings.worker:
+            working.start()
+        self._prepare()
+        if self._store.settings.worker:
+            working.join()
+        if not self.stopping.is_set():
+            self.ready.set()
+            log.info("Ready")
+
+    def _sweep(self) -> None:
+        while True:
+            try:
+                self._store.blobs.sweep()
+            except Exception as error:
+                log.warning("Abandoned uploads could not be cleared away: %s", error)
+            if self.stopping.wait(_SECONDS_BETWEEN_SWEEPS):
+                return
+
+    def stop(self) -> None:
+        """Begin to drain; a second call cuts that short. It may be called by a signal handler."""
+        again = self.stopping.is_set()
+        self.stopping.set()
+        threading.Thread(target=self._drain, args=(again,), daemon=True).start()
+
+    def _drain(self, again: bool) -> None:
+        self._started.wait()
+        self._runner.drain()
+        if not again:
+            try:
+                self._runner.stop()
+            finally:
+                self.drained.set()
