@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from app import demo, health
 from app.datasets.routes import routes as datasets
+from app.datasets.reading import distinct
 from app.db.store import Store
 from app.graphs.routes import routes as graphs
 from app.http import openapi
@@ -62,6 +63,7 @@ def create_worker(settings: Settings) -> FastAPI:
 
 def _get_ready(app: FastAPI) -> None:
     warmup.warm_fits()
+    distinct.warm()
     threadpool_limits(1)
     if app.state.store.settings.demo:
         demo.fit_demo(app.state.store, app.state.queue, app.state.lifecycle.stopping)

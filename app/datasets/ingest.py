@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import pyarrow as pa
 
@@ -35,21 +35,25 @@ class Ingested:
 
 
 def ingest(
-    file: BinaryIO, options: UploadOptions, settings: Settings, write: Callable[[pa.Buffer], None]
+    file: BinaryIO,
+    options: UploadOptions,
+    settings: Settings,
+    write: Callable[[pa.Buffer], None],
+    scratch: IO[bytes],
 ) -> Ingested:
     """Calls `write` with each partition, in order. Raises `InvalidInput` or `TooLarge`."""
-    source = Source(file, options, settings)
+    source = Source(file, options, settings, scratch)
     format = format_of(source)
     table = FORMATS[format].read(source)
     width = len(table.names)
     marks = Marks(table)
     # Several labels may name one state, so more are remembered than may be states.
     most_labels = max(min(2 * settings.max_states, _REMEMBERED_LABELS // width), 100)
-    tallies = [Tally(most_labels) for _ in table.names]
+    tallies = [Tally(max(most_labels, len(table.declared.get(at, ())))) for at in range(width)]
     written = 0
     size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
     for held in _cut(table.batches, size):
-        write(_serialised(tidied(held, options.markers, marks), tallies))
+        write(_serialised(tidied(held, options.markers, marks, table.declared), tallies))
         written += 1
     if not written:
         raise InvalidInput(
@@ -58,14 +62,8 @@ def ingest(
             "ends, send it with curl's --data-binary; if that line is data, give `header=false`.",
         )
     profiles = [
-        profile(
-            name,
-            tallies[at],
-            unnamed=at in table.unnamed,
-            fold_case=options.fold_case,
-            max_states=settings.max_states,
-        )
-        for at, name in enumerate(table.names)
+        profile(table, at, tally, fold_case=options.fold_case, max_states=settings.max_states)
+        for at, tally in enumerate(tallies)
     ]
     read = Reading(
         format=format,

@@ -2,16 +2,18 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from app.datasets.reading.table import Table
 from app.datasets.reading.tally import Tally
-from app.datasets.schemas import Column, Holds
+from app.datasets.schemas import Column, Holds, Stray, StrayCell
 from app.datasets.states import states_by_label
 from engine.errors import Notice, counted, listing, quoted
 from engine.labels import canonical, in_natural_order
 
 FEW_INTEGERS = 12
+_SHOWN = 5
 _ENOUGH_ROWS = 20
 """With fewer, values that all differ may still be states."""
 
@@ -24,35 +26,62 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d:?(?:\d\d)?)?
 _MOMENT = re.compile(rf"(?:{_DATE})(?:(?:t|,? ){_TIME})?|{_TIME}", re.IGNORECASE)
 _AMOUNT = re.compile(r"[-+(]?[$€£¥₹]? ?-?\d[\d.,' \u00a0\u202f]*+(?:[%$€£¥₹)]|(?<=\s)\S{1,4})?")
 _ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?id)|.*[a-z](?:Id|ID)")
-_INDEX_NAME = re.compile(r"Unnamed: \d+")
+_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_0__")
 _MISSING_WORDS = {"?", "na", "n/a", "n.a.", "nan", "null", "nil", "#n/a", "<na>", "\\n", "nat", "-"}
 _MISSING_WORDS |= {"--", "–", "—", ".", "#div/0!", "#value!", "#null!", "#num!", "#ref!"}
 
 _AMOUNTS = "numbers with units or unusual separators"
+_FREE_TEXT = "free text or ids: most values differ"
 _MIXED = "a mix of numbers and words"
 _MERGED = "case_merged", "They were merged."
 _DISTINCT = "case_variants", "They stay distinct; `fold_case=true` merges them."
 
 
 def profile(
-    name: str, tally: Tally, *, unnamed: bool, fold_case: bool, max_states: int
+    table: Table, at: int, tally: Tally, *, fold_case: bool, max_states: int
 ) -> tuple[Column, list[Notice]]:
-    named = states_by_label(sorted(tally.labels or ()), (), fold_case)
-    states = None if tally.labels is None else set(named.values())
-    holds = _holds(tally)
-    if holds == "text":
+    name, declared = table.names[at], table.declared.get(at)
+    named = states_by_label(declared or sorted(tally.labels or ()), (), fold_case)
+    counts: Counter[str] = Counter()
+    for label, count in (tally.labels or {}).items():
+        counts[named[label]] += count
+    states = None if tally.labels is None else set(counts)
+    holds = "text" if declared else _holds(tally)
+    if declared:
+        reason = _why_not_declared(tally, len(set(named.values())), max_states)
+    elif holds == "text":
         reason = _why_not_states(tally, states, max_states)
     else:
-        reason = _why_not_numbers(name, tally, unnamed)
+        reason = _why_not_numbers(name, tally, at in table.unnamed)
     missing = tally.missing + (tally.words if holds == "numbers" else 0)
-    reason = _why_too_little(tally, holds, states, tally.rows - missing) or reason
+    too_little = _why_too_little(tally, holds, states, tally.rows - missing)
+    reason = table.left_out.get(at) or too_little or reason
     if not reason and holds == "few_integers" and len(states or ()) > max_states:
         reason = f"more than {max_states:,} states"
     column = Column(name=name, kind="ignored", reason=reason, missing=missing, holds=holds)
     if not reason:
         column.kind = "continuous" if holds == "numbers" else "categorical"
         column.states = None if holds == "numbers" else in_natural_order(states or ())
-    return column, list(_warnings(column, tally, named, fold_case))
+    if declared and len(set(named.values())) <= max_states:
+        column.states = list(dict.fromkeys(named.values()))
+    if column.states is not None and states is not None:
+        column.counts = {state: counts[state] for state in column.states}
+    _describe(column, tally, states)
+    return column, list(_warnings(column, tally, named, fold_case, bool(declared)))
+
+
+def _describe(column: Column, tally: Tally, states: set[str] | None) -> None:
+    """What one needs to see to overrule the guess, so it is given for ignored columns too."""
+    if column.holds != "numbers" and states is not None:
+        column.distinct = len(states)
+    if column.holds in ("numbers", "few_integers"):
+        column.min, column.max = tally.low, tally.high
+        column.histogram = tally.bins.histogram(tally.whole)
+    if column.holds == "numbers" and tally.words:
+        cells = [StrayCell(row=row, value=label) for row, label in tally.word_cells]
+        column.stray = Stray(count=tally.words, cells=cells)
+    if column.holds == "text" and column.reason:
+        column.examples = [label[:100] for label in tally.labels or tally.first_words][:_SHOWN]
 
 
 def _holds(tally: Tally) -> Holds:
@@ -78,7 +107,7 @@ def _is_gap(word: str) -> bool:
 
 
 def _why_too_little(tally: Tally, holds: Holds, states: set[str] | None, cells: int) -> str | None:
-    if holds == "nothing":
+    if not cells:
         return "empty"
     if cells < tally.rows / 20 and cells < 100:
         return f"nearly empty: {counted(cells, 'value')} in {tally.rows:,} rows"
@@ -100,6 +129,13 @@ def _why_not_numbers(name: str, tally: Tally, unnamed: bool) -> str | None:
     return None
 
 
+def _why_not_declared(tally: Tally, states: int, max_states: int) -> str | None:
+    if states > max_states:
+        return f"more than {max_states:,} states"
+    distinct = _distinct(tally)
+    return _FREE_TEXT if distinct > max(2 * FEW_INTEGERS, tally.present / 2) else None
+
+
 def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> str | None:
     distinct = _distinct(tally)
     many = distinct > 2 * FEW_INTEGERS
@@ -110,7 +146,7 @@ def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> s
     if distinct == tally.present >= _ENOUGH_ROWS:
         return "a different value in every row"
     if many and distinct > tally.present / 2:
-        return "free text or ids: most values differ"
+        return _FREE_TEXT
     if many and len(tally.first_values) > 2 * FEW_INTEGERS and 0 < tally.words < tally.numbers:
         return _MIXED
     if states is None:
@@ -129,7 +165,7 @@ def _mostly(pattern: re.Pattern[str], tally: Tally) -> bool:
 
 
 def _warnings(
-    column: Column, tally: Tally, states: dict[str, str], fold_case: bool
+    column: Column, tally: Tally, states: dict[str, str], fold_case: bool, declared: bool
 ) -> Iterator[Notice]:
     subject = f"Column {quoted(column.name)}"
     if tally.thousands:
@@ -139,8 +175,9 @@ def _warnings(
             f"{subject} was read with thousands separators: {quoted(before)} is {after[:80]}. The "
             "option `decimal` sets the decimal mark.",
         )
-    cells = ", ".join(f"{quoted(label)} in row {row:,}" for row, label in tally.word_cells)
-    cells += " and more" * (tally.words > len(tally.word_cells))
+    shown = tally.word_cells[:_SHOWN]
+    cells = ", ".join(f"{quoted(label)} in row {row:,}" for row, label in shown)
+    cells += " and more" * (tally.words > len(shown))
     if column.holds == "numbers" and tally.words:
         yield Notice(
             "stray_words",
@@ -155,7 +192,8 @@ def _warnings(
         )
     if column.kind != "categorical":
         return
-    if suspects := [label for label in states if label.casefold() in _MISSING_WORDS]:
+    suspects = [label for label in states if label.casefold() in _MISSING_WORDS]
+    if suspects and not declared:
         yield Notice(
             "possible_missing_marker",
             f"{subject} has the state {listing(suspects)}. If that means a missing value, list "

@@ -29,7 +29,9 @@ class UploadOptions(BaseModel):
         None, max_length=200, description="A name for the dataset.", examples=["titanic"]
     )
     format: str | None = Field(
-        None, description="`csv` (any delimited text), `json` or `jsonl`.", examples=["csv"]
+        None,
+        description="`csv` (any delimited text), `json`, `jsonl`, `parquet`, `xlsx` or `arff`.",
+        examples=["csv"],
     )
     delimiter: str | None = Field(
         None,
@@ -57,6 +59,13 @@ class UploadOptions(BaseModel):
         le=1_000_000,
         description="The number of lines above the table. If left out, a title is recognised.",
     )
+    sheet: str | None = Field(
+        None,
+        max_length=200,
+        description="A workbook's sheet, by name or by position from 1. If left out, the first "
+        "visible one that has cells.",
+        examples=["Sheet1"],
+    )
     missing: list[str] | None = Field(
         None,
         description="Labels that mean a missing value, in place of `?`, `NA`, `N/A`, `NaN` and "
@@ -74,7 +83,7 @@ class UploadOptions(BaseModel):
         points = (m.replace(",", ".") if _COMMA_NUMBER.fullmatch(m) else m for m in self.missing)
         return tuple(dict.fromkeys(["", *map(canonical, points)]))
 
-    @field_validator("name", "format", "delimiter", "encoding", "columns", "missing")
+    @field_validator("name", "format", "delimiter", "encoding", "columns", "sheet", "missing")
     @classmethod
     def _storable(cls, value: str | list[str] | None) -> str | list[str] | None:
         if re.search("[\0\ud800-\udfff]", "".join(value or "")):
@@ -131,28 +140,60 @@ def _items(values: list[str]) -> list[str]:
     return [item.strip() for item in (values[0].split(",") if len(values) == 1 else values)]
 
 
+def _if_any(description: str, *examples: Any) -> Any:
+    """A field that is left out of the answer where it does not apply."""
+    return Field(
+        None,
+        description=description,
+        examples=list(examples) or None,
+        exclude_if=lambda value: value is None,
+    )
+
+
+class Histogram(BaseModel):
+    """Bin i counts the numbers from `edges[i]` up to, but without, `edges[i + 1]`."""
+
+    edges: list[float] = Field(examples=[[0, 20, 40, 60]])
+    counts: list[int] = Field(examples=[[164, 387, 137]])
+
+
+class StrayCell(BaseModel):
+    row: int = Field(description="Among the dataset's rows, from 1.", examples=[17])
+    value: str = Field(examples=["unknown"])
+
+
+class Stray(BaseModel):
+    count: int = Field(examples=[1])
+    cells: list[StrayCell] = Field(description="The first twenty.")
+
+
 class Column(BaseModel):
     """What a column holds, and a guess at how to model it."""
 
     name: str = Field(examples=["Sex"])
     kind: Kind = Field(description="A guess, which a graph or a job may overrule.")
-    states: list[str] | None = Field(
-        None,
-        description="The states of a categorical column: numbers by size, then text.",
-        examples=[["female", "male"]],
-        exclude_if=lambda states: states is None,
+    states: list[str] | None = _if_any(
+        "The states of a categorical column: numbers by size, then text. States that the file "
+        "declares keep its order, and are given even if the column is ignored.",
+        ["female", "male"],
     )
-    reason: str | None = Field(
-        None,
-        description="Why an ignored column is left out of automatic models.",
-        examples=["a different value in every row"],
-        exclude_if=lambda reason: reason is None,
+    counts: dict[str, int] | None = _if_any(
+        "The number of cells in each of `states`.", {"female": 314, "male": 577}
+    )
+    reason: str | None = _if_any(
+        "Why an ignored column is left out of automatic models.", "a different value in every row"
     )
     missing: int = Field(description="The number of missing cells.", examples=[0])
     holds: Holds = Field(
         description="What the cells are. It decides how a column that a graph names is "
         "modelled, even if it is ignored."
     )
+    distinct: int | None = _if_any("The number of different values, unless there are many.", 2)
+    min: float | None = _if_any("The smallest, in a column of numbers.", 0.42)
+    max: float | None = _if_any("The largest, in a column of numbers.", 80)
+    histogram: Histogram | None = _if_any("Of a column of numbers, in up to 20 bins.")
+    stray: Stray | None = _if_any("Words in a column of numbers. They count as missing.")
+    examples: list[str] | None = _if_any("The first values of ignored text.", ["A/5 21171"])
 
 
 class Reading(BaseModel):
@@ -161,6 +202,8 @@ class Reading(BaseModel):
     format: str = Field(examples=["csv"])
     compression: str | None = Field(None, examples=["gzip"])
     encoding: str | None = Field(None, examples=["utf-8"])
+    sheet: str | None = _if_any("The sheet of a workbook that was read.", "Sheet1")
+    sheets: list[str] | None = _if_any("All the workbook's sheets.", ["Sheet1", "Notes"])
     delimiter: str | None = Field(
         None, description="A space stands for any run of spaces.", examples=[","]
     )

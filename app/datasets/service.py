@@ -23,8 +23,8 @@ def create(store: Store, file: BinaryIO, options: UploadOptions) -> Dataset:
     id = new_id()
     digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
-    with store.blobs.writing(id) as write:
-        found = ingest(file, options, store.settings, write)
+    with store.blobs.writing(id) as write, store.blobs.scratch() as scratch:
+        found = ingest(file, options, store.settings, write, scratch)
     own: dict[str, Any] = {"id": id, "name": options.name, "rows": found.rows, "sha256": digest}
     own["created_at"] = now()
     dataset = Dataset(**own, columns=found.columns, read=found.read, warnings=found.warnings)

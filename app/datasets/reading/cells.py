@@ -4,7 +4,7 @@ The work is done on distinct labels, and on those of many columns at once: a cal
 costs more than the few labels of a typical column do.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from app.datasets.reading.distinct import distinct
 from app.datasets.reading.marks import Marks
 from app.datasets.reading.numbers import (
     NUMBER_FORMS,
@@ -48,10 +49,11 @@ class Cells(NamedTuple):
     """One column of one partition."""
 
     labels: pa.StringArray
-    """Distinct, in order of appearance. The next two arrays have an entry for each."""
+    """Distinct, in order of appearance. The next three arrays have an entry for each."""
     values: Floats
     """NaN unless the label is a number."""
     missing: Flags
+    counts: Ints
     indices: Column
     """(rows,): each cell's position in `labels`."""
     totals: Totals
@@ -59,9 +61,14 @@ class Cells(NamedTuple):
     """A label that lost its thousands separators, before and after."""
 
 
-def tidied(held: list[Batch], markers: Sequence[str], marks: Marks) -> list[Cells]:
-    """Empties `held`, so that the cells as written are freed on the way."""
-    groups = list(ordered_map(lambda columns: _Group(columns, markers), _grouped(held)))
+def tidied(
+    held: list[Batch], markers: Sequence[str], marks: Marks, declared: Container[int]
+) -> list[Cells]:
+    """Empties `held`, so that the cells as written are freed on the way.
+
+    The labels of the `declared` columns are states, even if they look like numbers or markers.
+    """
+    groups = list(ordered_map(lambda some: _Group(*some, markers, declared), _grouped(held)))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
 
     def example(column: int, form: Form) -> str:
@@ -75,30 +82,38 @@ def tidied(held: list[Batch], markers: Sequence[str], marks: Marks) -> list[Cell
     return list(chain.from_iterable(ordered_map(lambda job: list(job[0].cells(job[1])), work)))
 
 
-def _grouped(held: list[Batch]) -> Iterator[list[pa.ChunkedArray]]:
+def _grouped(held: list[Batch]) -> Iterator[tuple[list[pa.ChunkedArray], int]]:
+    """Runs of columns, each with the position of its first."""
     columns = pa.concat_tables(held).columns
     held.clear()
     size = max(_CELLS_PER_GROUP // len(columns[0]), 1)
-    while columns:
-        yield columns[:size]
+    for first in range(0, len(columns), size):
+        yield columns[:size], first
         del columns[:size]
 
 
 class _Group:
     """Neighbouring columns, with their labels end to end."""
 
-    def __init__(self, written_cells: list[pa.ChunkedArray], markers: Sequence[str]) -> None:
-        columns = [column.dictionary_encode().combine_chunks() for column in written_cells]
-        dictionaries = [column.dictionary for column in columns]
+    def __init__(
+        self,
+        written_cells: list[pa.ChunkedArray],
+        first: int,
+        markers: Sequence[str],
+        declared: Container[int],
+    ) -> None:
+        dictionaries, counts, self.indices = zip(*map(distinct, written_cells), strict=True)
         written = pa.concat_arrays(dictionaries)
-        self.indices = [column.indices.to_numpy() for column in columns]
         self.labels = pc.utf8_trim_whitespace(written)
         self.starts = np.cumsum([0, *map(len, dictionaries)])
         self.forms, self._plain = forms_of(self.labels)
         self.forms[flags(pc.is_in(self.labels, pa.array(markers)))] = Form.MISSING
+        states = self._spread(np.array([first + at in declared for at in range(len(counts))]))
+        if states.any():
+            self.forms[states & flags(pc.not_equal(self.labels, ""))] = Form.WORD
         self._markers = markers
         self._changed = flags(pc.not_equal(self.labels, written))
-        self._counts = np.concatenate([np.bincount(indices) for indices in self.indices])
+        self._counts = np.concatenate(counts)
 
     def cells_by_form(self) -> Floats:
         slots = self._spread(np.arange(len(self.indices))) * len(Form) + self.forms
@@ -119,7 +134,7 @@ class _Group:
         for at, (start, end) in enumerate(pairwise(self.starts.tolist())):
             own, indices = labels[start:end], self.indices[at]
             kept: slice | Ints = slice(start, end)
-            thousands = None
+            counts, thousands = self._counts[kept], None
             if changed[at]:
                 if grouped[kept].any():
                     first = start + np.argmax(grouped[kept])
@@ -128,8 +143,9 @@ class _Group:
                 if len(merged.dictionary) < len(own):
                     moved = merged.indices.to_numpy()
                     own, indices = merged.dictionary, moved[indices]
+                    counts = np.bincount(moved, counts).astype(np.int64)
                     kept = start + np.unique(moved, return_index=True)[1]
-            yield Cells(own, values[kept], missing[kept], indices, totals[at], thousands)
+            yield Cells(own, values[kept], missing[kept], counts, indices, totals[at], thousands)
 
     def _totals(self, values: Floats, missing: Flags, codes: Flags) -> list[Totals]:
         starts, numeric = self.starts[:-1], ~np.isnan(values)

@@ -1,7 +1,6 @@
 """Files that are not read, refused by name so that none is taken for delimited text."""
 
 import re
-from collections.abc import Container
 
 from app.datasets.reading.source import Source
 from engine.errors import InvalidInput
@@ -10,10 +9,12 @@ _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*+"
 
 # By the name that each would have as a format: its first bytes, and what users call it.
 _SIGNATURES = {
-    "parquet": (rb"PAR1[\x00-\x08\x15]", "a Parquet file"),
-    "xlsx": (rb"(?s)PK\x03\x04.*xl/(?:workbook|worksheets)", "an Excel workbook (xlsx)"),
+    "ods": (rb"(?s)PK\x03\x04.{26}mimetypeapplication/vnd.oasis", "an OpenDocument file (ods)"),
     "zip": (rb"PK\x03\x04|PK\x05\x06", "a zip archive"),
-    "xls": (rb"\xd0\xcf\x11\xe0", "an Excel workbook (xls) or another Office file"),
+    "xls": (
+        rb"\xd0\xcf\x11\xe0",
+        "an Excel workbook (xls, or with a password) or another Office file",
+    ),
     "arrow": (rb"ARROW1\0|FEA1\0", "an Arrow or Feather file"),
     "sqlite": (rb"SQLite format 3\0", "an SQLite database"),
     "hdf5": (rb"\x89HDF", "an HDF5 file"),
@@ -29,7 +30,6 @@ _SIGNATURES = {
     "zstd": (rb"\x28\xb5\x2f\xfd", "compressed with Zstandard"),
     "7z": (rb"7z\xbc\xaf", "a 7-Zip archive"),
     "tar": (rb"(?s).{257}ustar[\0 ]", "a tar archive"),
-    "arff": (_TEXT_START + rb"(?i:(?:%[^\r\n]*+\s*+)*+@relation\s)", "an ARFF file"),
     "xml": (_TEXT_START + rb"(?i:<\?xml|<!doctype|<html|<table)", "an HTML or XML document"),
     "markdown": (_TEXT_START + rb"```", "wrapped in a Markdown code fence (```)"),
     "jsonc": (_TEXT_START + rb'(?:(?://|#)[^\r\n]*+\s*+)++\[?\s*+\{\s*+"', "JSON with comments"),
@@ -37,13 +37,11 @@ _SIGNATURES = {
 }
 
 
-def refuse(source: Source, unless: Container[str]) -> None:
-    for name, (signature, description) in _SIGNATURES.items():
+def refuse(source: Source) -> None:
+    for signature, description in _SIGNATURES.values():
         if re.match(signature, source.head):
-            if name in unless:
-                return
             raise InvalidInput(
                 "unsupported_format",
-                f"The file is {description}. Save the table as CSV, JSON records or JSON Lines, "
+                f"The file is {description}. Save the table as CSV, xlsx, Parquet, ARFF or JSON, "
                 "plain or gzipped, and upload that.",
             )

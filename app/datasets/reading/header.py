@@ -5,7 +5,7 @@ from typing import NamedTuple
 from app.datasets.reading.fields import Row, extent
 from app.datasets.reading.numbers import is_number
 from app.datasets.reading.source import Source
-from app.datasets.reading.table import check_names, check_width
+from app.datasets.reading.table import check_names, check_width, wrong_column_count
 from engine.errors import InvalidInput, counted, listing, quoted
 
 _WITHOUT_HEADER = "give `header=false`, and names with `columns` if you have them"
@@ -38,11 +38,7 @@ def header_of(sample: list[Row], source: Source) -> Header:
     if given:
         width = len(names) if present else max(map(extent, rows))
         if not width <= len(given) <= (width if present else max(map(len, rows))):
-            raise InvalidInput(
-                "wrong_column_count",
-                f"The option `columns` gives {counted(len(given), 'name')}, and the file has "
-                f"{counted(width, 'column')}. Give one name for each.",
-            )
+            raise wrong_column_count(len(given), width)
         names = given if present else names
     check_width(len(names), source)
     if dropped := len(first) - len(fields):

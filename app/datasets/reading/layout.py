@@ -13,7 +13,7 @@ from engine.errors import InvalidInput, counted, quoted
 # Of two that fit equally the earlier wins, because commas are the likeliest inside cells.
 _DELIMITERS = ("\t", ";", "|", ",")
 _DECLARATION = re.compile(r'\s*"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
-_SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 1000
 _MOST_TITLES = 50
 
 
@@ -38,7 +38,12 @@ def layout_of(source: Source) -> Layout:
     rows = _rows(text, delimiter, first_line)
     if not rows:
         raise _empty(skipped)
-    titles = _titles(rows, source) if options.skip_rows is None else 0
+    titles = below_titles(rows, source) if options.skip_rows is None else 0
+    warn_of_titles(rows, titles, source)
+    return Layout(delimiter, rows[titles].line - 1 if titles else skipped, rows[titles:])
+
+
+def warn_of_titles(rows: list[Row], titles: int, source: Source) -> None:
     if titles:
         skipped = rows[titles].line - 1
         source.warn(
@@ -46,7 +51,6 @@ def layout_of(source: Source) -> Layout:
             f"Skipped {counted(skipped, 'line')} above the table, starting with "
             f"{quoted(rows[0].lines[0])}. The option `skip_rows` sets how many.",
         )
-    return Layout(delimiter, skipped, rows[titles:])
 
 
 def _sample(source: Source, skip: int) -> tuple[str, int]:
@@ -71,12 +75,12 @@ def _empty(skipped: int) -> InvalidInput:
 
 def _rows(text: str, delimiter: str, first_line: int = 1) -> list[Row]:
     rows = rows_of(unaligned(text, delimiter), separator_of(delimiter), first_line)
-    return list(islice((row for row in rows if extent(row.cells)), _SAMPLE_ROWS))
+    return list(islice((row for row in rows if extent(row.cells)), SAMPLE_ROWS))
 
 
 def _sniffed(text: str, source: Source) -> str:
     """The delimiter under which most rows fit a header. `csv.Sniffer` fails on titles."""
-    lines = [line for line in text.split("\n", _SAMPLE_ROWS)[:-1] if line.strip()]
+    lines = [line for line in text.split("\n", SAMPLE_ROWS)[:-1] if line.strip()]
     text = "\n".join(lines) + "\n"
     fits = {mark: _fit(_rows(text, mark)) for mark in _DELIMITERS if mark in text}
     best = max((mark for mark in fits if fits[mark][0]), key=fits.__getitem__, default=",")
@@ -124,7 +128,7 @@ def _commonest(sizes: list[int]) -> int:
     return max(counts, key=lambda size: (counts[size], size))
 
 
-def _titles(rows: list[Row], source: Source) -> int:
+def below_titles(rows: list[Row], source: Source) -> int:
     """How many of the first rows are titles or comments."""
     usual = _commonest([extent(row.cells) for row in rows])
     headed = source.options.header or (source.options.header is None and not source.options.columns)

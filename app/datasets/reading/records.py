@@ -6,15 +6,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Any, NamedTuple
 
 from app.datasets.reading.source import Source
 from app.datasets.reading.table import (
-    CELLS_PER_BATCH,
-    Batch,
     Table,
-    batch_of,
+    batched,
     check_filled,
     check_names,
     check_width,
@@ -23,7 +20,6 @@ from engine.errors import InvalidInput, quoted
 from engine.labels import label_of
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_TEXT_OPTIONS = ("delimiter", "columns", "skip_rows")
 
 
 class Record(NamedTuple):
@@ -66,7 +62,6 @@ def parser() -> Callable[[str, int], Any]:
 
 def table_of(records: Callable[[], Iterable[Any]], source: Source) -> Table:
     """Goes through the records twice, because the last may bring a new column."""
-    _check_options(source)
     positions: dict[str, int] = {}
     keys: tuple[str, ...] = ()
     row = cells = 0
@@ -90,22 +85,11 @@ def table_of(records: Callable[[], Iterable[Any]], source: Source) -> Table:
     check_names(names, "Rename it in the file.")
     unnamed = {positions[""]} if "" in positions else set()
     read = {"encoding": source.encoding}
-    return Table(names, _batches(records(), positions), read, ".", unnamed)
+    return Table(names, batched(_rows(records(), positions), len(names)), read, ".", unnamed)
 
 
 def _free_name(positions: dict[str, int]) -> str:
     return f"column_{positions[''] + 1}"
-
-
-def _check_options(source: Source) -> None:
-    options = source.options
-    given = [name for name in _TEXT_OPTIONS if getattr(options, name)]
-    given += ["decimal"] * (options.decimal == ",") + ["header"] * (options.header is False)
-    if given:
-        raise InvalidInput(
-            "option_not_for_format",
-            f"The file is JSON, and the option `{given[0]}` is for delimited text. Leave it out.",
-        )
 
 
 def _names(keys: tuple[str, ...], row: int) -> list[str]:
@@ -117,12 +101,6 @@ def _names(keys: tuple[str, ...], row: int) -> list[str]:
         )
     _check_text(names, names, row)
     return names
-
-
-def _batches(records: Iterable[Record], positions: dict[str, int]) -> Iterator[Batch]:
-    rows = _rows(records, positions)
-    while some := list(islice(rows, max(CELLS_PER_BATCH // len(positions), 64))):
-        yield batch_of(some)
 
 
 def _rows(records: Iterable[Record], positions: dict[str, int]) -> Iterator[list[str]]:

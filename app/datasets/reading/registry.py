@@ -3,24 +3,33 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from app.datasets.reading import delimited, foreign, json_lines, json_records
+from app.datasets.reading import arff, delimited, foreign, json_lines, json_records, parquet, xlsx
 from app.datasets.reading.source import Source
 from app.datasets.reading.table import Table
+from app.datasets.schemas import UploadOptions
 from engine.errors import InvalidInput, quoted, suggestion
 
 
 class Format(NamedTuple):
     recognises: Callable[[Source], bool]
     read: Callable[[Source], Table]
+    options: tuple[str, ...]
+    """Those it takes, of the options that not every format does."""
 
 
-# Tried in order, so binary formats go above the text formats, and delimited text comes last.
-FORMATS = {
-    "jsonl": Format(json_lines.recognises, json_lines.read),
-    "json": Format(json_records.recognises, json_records.read),
-    "csv": Format(delimited.recognises, delimited.read),
+_GRID = ("decimal", "header", "columns", "skip_rows")
+_BINARY = {
+    "parquet": Format(parquet.recognises, parquet.read, ("columns",)),
+    "xlsx": Format(xlsx.recognises, xlsx.read, (*_GRID, "sheet")),
 }
-_OTHER_NAMES = {"tsv": "csv", "txt": "csv", "ndjson": "jsonl"}
+# Tried in order, so delimited text comes last.
+FORMATS = _BINARY | {
+    "arff": Format(arff.recognises, arff.read, ("encoding", "columns")),
+    "jsonl": Format(json_lines.recognises, json_lines.read, ("encoding",)),
+    "json": Format(json_records.recognises, json_records.read, ("encoding",)),
+    "csv": Format(delimited.recognises, delimited.read, (*_GRID, "encoding", "delimiter")),
+}
+_OTHER_NAMES = {"tsv": "csv", "txt": "csv", "ndjson": "jsonl", "excel": "xlsx", "xlsm": "xlsx"}
 
 
 def format_of(source: Source) -> str:
@@ -31,5 +40,25 @@ def format_of(source: Source) -> str:
         raise InvalidInput(
             "unknown_format", f"{quoted(named)} is not a table format. {suggestion(named, FORMATS)}"
         )
-    foreign.refuse(source, unless=FORMATS)
-    return named or next(name for name, format in FORMATS.items() if format.recognises(source))
+    binary = next((name for name, format in _BINARY.items() if format.recognises(source)), None)
+    if not binary:
+        foreign.refuse(source)
+    elif named not in ("", binary):
+        raise InvalidInput(
+            "wrong_format", f"The file is {binary}, not {named}. Leave out `format`."
+        )
+    name = named or next(name for name, format in FORMATS.items() if format.recognises(source))
+    _check_options(name, source.options)
+    return name
+
+
+def _check_options(name: str, options: UploadOptions) -> None:
+    """An option that would have no effect is refused, unless it says what is so anyway."""
+    usual = {"decimal": ".", "header": True, "skip_rows": 0, "encoding": "utf-8"}
+    for option in (*_GRID, "encoding", "delimiter", "sheet"):
+        given = getattr(options, option) not in (None, usual.get(option))
+        if given and option not in FORMATS[name].options:
+            raise InvalidInput(
+                "option_not_for_format",
+                f"The file is {name}, where the option `{option}` has no meaning. Leave it out.",
+            )

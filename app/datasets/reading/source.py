@@ -4,11 +4,12 @@ import codecs
 import gzip
 import io
 import re
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import BinaryIO, NamedTuple, TextIO, cast
+from typing import IO, BinaryIO, NamedTuple, TextIO, cast
 
 import chardet
 import numpy as np
@@ -21,6 +22,7 @@ from engine.errors import InvalidInput, Notice, quoted
 HEAD_BYTES = 2**20
 BLOCK_CHARACTERS = 2**22
 LONGEST_ROW = 2**24
+_BEST_GZIP_RATIO = 1032
 
 # A table has too little prose to tell code pages apart: French would pass for Russian.
 _CODE_PAGE = "cp1252"
@@ -35,22 +37,34 @@ class Block(NamedTuple):
 
 
 class Source:
-    def __init__(self, file: BinaryIO, options: UploadOptions, settings: Settings) -> None:
+    def __init__(
+        self, file: BinaryIO, options: UploadOptions, settings: Settings, scratch: IO[bytes]
+    ) -> None:
         self.options = options
         self.settings = settings
         self.warnings: list[Notice] = []
-        self._file = file
+        self._file, self._scratch = file, scratch
         self._limit = settings.max_upload_bytes
-        if file.seek(0, io.SEEK_END) > self._limit:
-            raise _too_large(self._limit)
+        self.check_size(file.seek(0, io.SEEK_END))
         file.seek(0)
         self.compression = "gzip" if file.read(2) == b"\x1f\x8b" else None
         if self.compression:
-            self._check_declared_size()
+            self._check_decoded_size()
         self.head = self.open().read(HEAD_BYTES)
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append(Notice(code, message))
+
+    def check_size(self, decoded: int) -> None:
+        if decoded > self._limit:
+            raise _too_large(self._limit)
+
+    def seekable(self) -> IO[bytes]:
+        """The decompressed bytes, for a format that is not read from start to end."""
+        if not self.compression:
+            return self._file
+        shutil.copyfileobj(self.open(), self._scratch)
+        return self._scratch
 
     def open(self) -> BinaryIO:
         """The decompressed bytes from the start. Only the latest stream may be read."""
@@ -141,15 +155,11 @@ class Source:
             "`encoding` (cp1252 is usual on Windows), or save it as UTF-8.",
         )
 
-    def _check_declared_size(self) -> None:
-        """gzip ends with its decoded size modulo 2³², which spares parsing up to the limit."""
-        packed = self._file.seek(0, io.SEEK_END)
-        self._file.seek(max(packed - 4, 0))
-        declared = int.from_bytes(self._file.read(4), "little")
-        # In a file that was cut short these bytes are noise, so only decoding can refuse it.
-        if self._limit < declared <= packed * 1032:
+    def _check_decoded_size(self) -> None:
+        """Decoding is far quicker than parsing, and gzip's own count wraps at 4 GiB."""
+        if self._file.seek(0, io.SEEK_END) * _BEST_GZIP_RATIO > self._limit:
             stream = self.open()
-            while stream.read(BLOCK_CHARACTERS):
+            while stream.read(HEAD_BYTES):
                 pass
 
 

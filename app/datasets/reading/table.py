@@ -1,7 +1,7 @@
 """What the reader of every format gives, and the checks that they share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ CELLS_PER_BATCH = 2**19
 Batch: TypeAlias = pa.Table
 """Some rows as untrimmed strings, without nulls. Its columns are named by position, from 0."""
 
+_CHARACTERS_PER_BATCH = 2**24
 _LONGEST_NAME = 1000
 _LINES_SHOWN = 10
 
@@ -31,6 +32,10 @@ class Table:
     """The decimal mark, where the format or the user settles it."""
     unnamed: set[int] = field(default_factory=set)
     """The positions of columns whose names were made up."""
+    declared: dict[int, list[str]] = field(default_factory=dict)
+    """The states that the file declares, by position. Such a column has no other labels."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    """Why the format itself rules a column out of automatic models, by position."""
 
 
 def batch_of(rows: Sequence[Sequence[str]]) -> Batch:
@@ -38,8 +43,43 @@ def batch_of(rows: Sequence[Sequence[str]]) -> Batch:
     return pa.table(columns, names=positions(len(columns)))
 
 
+def batched(rows: Iterable[Sequence[str]], width: int) -> Iterator[Batch]:
+    held: list[Sequence[str]] = []
+    characters = 0
+    for row in rows:
+        held.append(row)
+        characters += sum(map(len, row))
+        if len(held) >= max(CELLS_PER_BATCH // width, 64) or characters > _CHARACTERS_PER_BATCH:
+            yield batch_of(held)
+            held, characters = [], 0
+    if held:
+        yield batch_of(held)
+
+
 def positions(width: int) -> list[str]:
     return [str(at) for at in range(width)]
+
+
+def named(written: Sequence[str], source: Source) -> tuple[list[str], set[int]]:
+    """The names of a format that always has them, and the positions of those made up."""
+    check_width(len(written), source)
+    names = [name.strip() for name in written]
+    if given := source.options.columns:
+        if len(given) != len(names):
+            raise wrong_column_count(len(given), len(names))
+        names = given
+    unnamed = {at for at, name in enumerate(names) if not name}
+    names = [name or f"column_{at + 1}" for at, name in enumerate(names)]
+    check_names(names, "Rename them in the file, or give all the names with `columns`.")
+    return names, unnamed
+
+
+def wrong_column_count(given: int, width: int) -> InvalidInput:
+    return InvalidInput(
+        "wrong_column_count",
+        f"The option `columns` gives {counted(given, 'name')}, and the file has "
+        f"{counted(width, 'column')}. Give one name for each.",
+    )
 
 
 def check_width(columns: int, source: Source) -> None:

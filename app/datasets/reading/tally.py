@@ -1,10 +1,13 @@
 """What is remembered about a column while its partitions go by, in bounded memory."""
 
+from collections import Counter
+
 import numpy as np
 
 from app.datasets.reading.cells import Cells
+from app.datasets.reading.histogram import Bins
 
-_EXAMPLES = 5
+_EXAMPLES = 20
 _SAMPLE = 30
 _MOST_NUMBER_LABELS = 200
 
@@ -12,14 +15,15 @@ _MOST_NUMBER_LABELS = 200
 class Tally:
     def __init__(self, most_labels: int) -> None:
         self.rows = self.missing = self.numbers = self.codes = 0
-        self.labels: set[str] | None = set()
-        """Without the missing markers. None once there are too many to be states."""
+        self.labels: Counter[str] | None = Counter()
+        """Counts, without the missing markers. None once there are too many to be states."""
         self.first_values: set[float] = set()
         """Enough distinct numbers to tell a few from many."""
         self.first_words: dict[str, None] = {}
         self.word_cells: list[tuple[int, str]] = []
         """The row, from 1, and the label of the first cells that are words."""
         self.low, self.high = np.inf, -np.inf
+        self.bins = Bins()
         self.whole = True
         self.distinct = 0
         """The sum, over partitions, of their distinct labels."""
@@ -42,8 +46,11 @@ class Tally:
             self.codes += totals.codes
             self.low, self.high = min(self.low, totals.low), max(self.high, totals.high)
             self.whole = self.whole and not totals.fractions
+            numeric = ~np.isnan(cells.values)
+            values = cells.values[numeric]
+            self.bins.add(values, cells.counts[numeric], self.low, self.high)
             if len(self.first_values) < _SAMPLE:
-                self.first_values.update(cells.values[~np.isnan(cells.values)][:_SAMPLE].tolist())
+                self.first_values.update(values[:_SAMPLE].tolist())
         if totals.missing + totals.numbers < rows and len(self.first_words) < _SAMPLE:
             self._note_words(cells)
         self.missing += totals.missing
@@ -70,9 +77,9 @@ class Tally:
         if measured or size > self._most_labels:
             self.labels = None
             return
-        found = zip(cells.labels.to_pylist(), cells.missing.tolist(), strict=True)
-        new = {label for label, missing in found if not missing} - self.labels
-        self.labels |= new
-        self._characters += sum(map(len, new))
+        found = zip(cells.labels.to_pylist(), (cells.counts * ~cells.missing).tolist(), strict=True)
+        counts = {label: count for label, count in found if count}
+        self._characters += sum(len(label) for label in counts if label not in self.labels)
+        self.labels.update(counts)
         if len(self.labels) > self._most_labels or self._characters > 200 * self._most_labels:
             self.labels = None

@@ -5,19 +5,12 @@ import random
 import zipfile
 
 import numpy as np
-import pyarrow as pa
 import pytest
-from pyarrow import parquet
 
 from app.errors import TooLarge
 from app.settings import Settings
 from engine.errors import InvalidInput
 from tests.app.datasets.uploads import Upload, refusal
-
-
-def parquet_file():
-    parquet.write_table(pa.table({"A": [1]}), file := io.BytesIO())
-    return file.getvalue()
 
 
 def zip_file(member):
@@ -27,11 +20,8 @@ def zip_file(member):
 
 
 OTHER_FORMATS = {
-    "Parquet": parquet_file(),
-    "xlsx": zip_file("xl/workbook.xml"),
     "zip": zip_file("table.csv"),
     "bzip2": bz2.compress(b"A,B\n"),
-    "ARFF": gzip.compress(b"% a, b\n\n@RELATION r\n@attribute A {a,b}\n@data\na\n"),
     "HTML": b"<!DOCTYPE html>\n<p>a, b</p>\n",
     "code fence": b"```csv\nA,B\na,x\n```\n",
     "JSON with comments": b'// rows\n{"A": 1, "B": 2}\n{"A": 1, "B": 2}\n',
@@ -79,6 +69,7 @@ SOUND = [
     "Title\n;A;X;\n0;é;1,5;\n1;b;1.234,5;\n".encode("cp1252"),
     "sep=|\nA|N\na|01\nb|2\n".encode("utf-16"),
     b'A   B  C\n1  "a b"  2.5\n2  c  NA\n',
+    b"@relation r\n@attribute A {a,'b c'}\n@attribute X real\n@data\n'b c',1\n{1 2},{3}\n",
     b'{"rows": [{"A": "a", "X": 1e3}, {"A": null, "T": true}]}',
     b'{"A": "\\u00e9", "X": 1.5}\n{"A": "b", "X": -2}\n',
 ]

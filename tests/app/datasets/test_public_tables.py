@@ -23,6 +23,23 @@ TABLES = {
     "bnlearn-learning.test.csv": (5000, 6, 0, 0),
     "bnlearn-marks.csv": (88, 0, 5, 0),
     "breast-cancer-wisconsin.data": (699, 10, 1, 0),
+    "breast.w.arff": (699, 10, 0, 0),
+    "car.arff": (1728, 7, 0, 0),
+    "credit.a.arff": (690, 12, 4, 0),
+    "credit.g.arff": (1000, 18, 3, 0),
+    "diabetes.arff": (768, 1, 8, 0),
+    "heart.c.arff": (303, 9, 5, 0),
+    "hypothyroid.arff": (3772, 22, 6, 2),
+    "iris.arff": (150, 1, 4, 0),
+    "kr.vs.kp.arff": (3196, 37, 0, 0),
+    "mushroom.arff": (8124, 22, 0, 1),
+    "readxl-datasets.xlsx": (32, 5, 6, 0),
+    "readxl-deaths.xlsx": (10, 4, 0, 2),
+    "segment.arff": (2310, 1, 18, 1),
+    "soybean.arff": (683, 36, 0, 0),
+    "splice.arff": (3190, 61, 0, 1),
+    "vehicle.arff": (846, 1, 18, 0),
+    "vote.arff": (435, 17, 0, 0),
     "faithful.csv": (272, 0, 2, 0),
     "sachs.2005.continuous.txt": (7466, 0, 11, 0),
     "sachs.interventional.txt": (5400, 12, 0, 0),
@@ -50,6 +67,13 @@ def test_a_numeric_marker_matches_with_decimal_commas():
     upload = Upload(content("AirQualityUCI.csv"), missing=["-200"])
     assert upload.columns["C6H6(GT)"].missing == 366
     assert upload.numbers("C6H6(GT)")[:2] == [11.9, 9.4]
+
+
+def test_a_sheet_with_notes_formulas_dates_and_booleans():
+    upload = Upload(content("readxl-deaths.xlsx"), sheet="other")
+    first = [labels[0] for labels in upload.cells.values()]
+    assert first == ["Vera Rubin", "scientist", "88", "true", "1928-07-23", "2016-12-25"]
+    assert upload.result.rows == 10
 
 
 def test_accents_in_a_legacy_encoding():

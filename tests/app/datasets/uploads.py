@@ -18,7 +18,7 @@ class Upload:
     def __init__(self, content, settings=SETTINGS, **options):
         file = io.BytesIO(content.encode() if isinstance(content, str) else content)
         written = []
-        self.result = ingest(file, UploadOptions(**options), settings, written.append)
+        self.result = ingest(file, UploadOptions(**options), settings, written.append, io.BytesIO())
         self.partitions = [Partition(buffer) for buffer in written]
         self.read = self.result.read
         self.columns = {column.name: column for column in self.result.columns}
