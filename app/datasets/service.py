@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from app.datasets import partitions
 from app.datasets.ingest import ingest
 from app.datasets.schemas import Dataset, UploadOptions
 from app.datasets.stored import StoredDataset
+from app.db.outages import is_full
 from app.db.pages import Page, Paging, page_of
 from app.db.store import Store, by_id
 from app.db.tables import LIVE_STATES, DatasetRow, JobRow, new_id, now
@@ -32,14 +34,17 @@ def create(store: Store, file: BinaryIO, options: UploadOptions) -> Dataset:
     row = DatasetRow(
         **own, format=partitions.FORMAT, partitions=found.partitions, description=description
     )
-    with store.database.writing() as session:
-        try:
+    committing = False
+    try:
+        with store.database.writing() as session:
             session.add(row)
             session.flush()
-        except Exception:
-            # Not after a failed commit, which may yet have been applied.
+            committing = True
+    except Exception as error:
+        # A commit whose answer was lost may yet have been applied.
+        if not committing or (isinstance(error, DBAPIError) and is_full(error)):
             store.blobs.delete(id)
-            raise
+        raise
     return dataset
 
 
