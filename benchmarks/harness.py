@@ -36,7 +36,8 @@ PEER_SECONDS = 900
 
 def network(name: str) -> Network:
     """One of the Bayesian Network Repository's, from `benchmark/` in the public data folder."""
-    return registry.read(gzip.decompress((DATA / "benchmark" / f"{name}.bif.gz").read_bytes()).decode()).network
+    text = gzip.decompress((DATA / "benchmark" / f"{name}.bif.gz").read_bytes()).decode()
+    return registry.read(text).network
 
 
 def sampled(source: Network, rows: int, missing: float = 0.0, seed: int = 0) -> Batch:

@@ -28,6 +28,12 @@ def json_answer(content: Any, status: int = 200) -> Response:
     return Response(body, status, media_type="application/json")
 
 
+def warning_header(warnings: Sequence[Notice]) -> dict[str, str]:
+    """The codes, for answers that are not JSON."""
+    codes = ", ".join(dict.fromkeys(notice.code for notice in warnings))
+    return {"Dagfit-Warnings": codes} if codes else {}
+
+
 class CsvWriter:
     def __init__(self, escape_formulas: bool) -> None:
         self._escape = escape_formulas
@@ -40,8 +46,7 @@ class CsvWriter:
     ) -> Response:
         """The first part is made at once, so that its failure can still be a problem document."""
         content = self._content(parts)
-        codes = ", ".join(dict.fromkeys(notice.code for notice in warnings))
-        headers = headers | ({"Dagfit-Warnings": codes} if codes else {})
+        headers = headers | warning_header(warnings)
         return StreamingResponse(chain([next(content)], content), 200, headers, "text/csv")
 
     def _content(self, parts: Iterable[pa.RecordBatch]) -> Iterator[bytes]:

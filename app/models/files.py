@@ -1,14 +1,15 @@
 """Networks as files: import and export."""
 
+import codecs
 import gzip
 import hashlib
 import io
-import json
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import chardet
 import orjson
 from pydantic import ValidationError
 
@@ -22,72 +23,42 @@ from app.models.loaded import Loaded
 from app.models.schemas import Fit, Lineage, Metrics, Report
 from app.settings import Settings
 from engine.errors import InvalidInput, Notice, abridged, quoted, suggestion
-from engine.formats import bif, stored
+from engine.formats import registry, stored
+from engine.formats.assembly import Imported
 from engine.formats.document import GraphDocument, network_document
-from engine.network import Network
+from engine.formats.draft import BAD_FILE, FileFault, Limits
+
+EXPORT_FORMATS = ("json", *registry.WRITERS)
 
 _GZIP = b"\x1f\x8b"
+_JSON = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*+[{\[]")
+_XML_ENCODING = re.compile(rb"""\s*+<\?xml[^>]{0,80}encoding\s*=\s*["']([\w.-]{1,40})""")
+_CODE_PAGE = "cp1252"
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _CODE_PAGE]
 
 
-class Read(NamedTuple):
-    network: Network
-    missing: list[str]
-
-
-def _read_json(content: bytes, settings: Settings, notices: list[Notice]) -> Read:
-    found = parsed(content)
-    if isinstance(found, dict) and {"network", "version"} <= found.keys():
-        found = found["network"]  # A whole version, as another service answered it.
-    try:
-        document = GraphDocument.model_validate(found)
-    except ValidationError as error:
-        raise invalid(error, "network") from None
-    network = checked(document, settings).network(settings.max_table_cells, notices)
-    return Read(network, document.missing or [])
-
-
-def _read_bif(content: bytes, settings: Settings, notices: list[Notice]) -> Read:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        message = f"Line {line} of the file is not {error.encoding} text. Save the file as UTF-8."
-        raise InvalidInput("bad_network_file", message) from None
-    return Read(bif.read(text, settings.max_table_cells, notices), [])
-
-
-class Format(NamedTuple):
-    """sign: what the start of such a file holds."""
-
-    sign: re.Pattern[bytes]
-    read: Callable[[bytes, Settings, list[Notice]], Read]
-
-
-READERS = {
-    "json": Format(re.compile(rb"\A(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*[{\[]"), _read_json),
-    "bif": Format(re.compile(rb"\b(?:network|variable|probability)\b[^<>{}]{0,500}\{"), _read_bif),
-}
-
-
-def import_network(store: Store, name: str, content: bytes) -> int:
-    digest = hashlib.sha256(content).hexdigest()
+def import_network(store: Store, name: str, content: bytes, encoding: str | None = None) -> int:
+    settings, digest = store.settings, hashlib.sha256(content).hexdigest()
     if content.startswith(_GZIP):
-        content = _unpacked(content, store.settings.max_json_bytes)
-    start = content[: 2**16].replace(b"\0", b"")
-    format = next((name for name, kind in READERS.items() if kind.sign.search(start)), None)
-    if format is None:
-        what = "is not a network in JSON or BIF" if content.strip() else "is empty"
-        raise InvalidInput("bad_network_file", f"The file {what}.")
+        content = _unpacked(content, settings.max_json_bytes)
+    if not content.strip():
+        raise InvalidInput(BAD_FILE, "The file is empty.")
     notices: list[Notice] = []
-    network, missing = READERS[format].read(content, store.settings, notices)
+    if _JSON.match(content):
+        format = "json"
+        imported = _read_json(content, settings)
+    else:
+        text = _text(content, encoding or _encoding(content, notices))
+        limits = Limits(settings.max_table_cells, settings.max_states, settings.max_columns)
+        format, imported = registry.recognised(text), registry.read(text, limits)
     report = Report(
-        metrics=Metrics(parameters=network.parameter_count),
+        metrics=Metrics(parameters=imported.network.parameter_count),
         fit=Fit(method="import"),
         lineage=Lineage(imported={"format": format, "sha256": digest}),
-        warnings=abridged(notices),
-        missing=missing,
+        warnings=abridged(notices + imported.notices),
+        missing=imported.missing,
     )
-    packed = stored.dumps(network)
+    packed = stored.dumps(imported.network)
     with store.database.writing() as session:
         return service.publish(session, name, packed, report).number
 
@@ -96,7 +67,7 @@ def _unpacked(content: bytes, limit: int) -> bytes:
     try:
         unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise InvalidInput("bad_network_file", f"The gzip file is damaged: {error}.") from None
+        raise InvalidInput(BAD_FILE, f"The gzip file is damaged: {error}.") from None
     if len(unpacked) > limit:
         raise TooLarge(
             "body_too_large", f"The file unpacks to over {limit:,} bytes (max_json_bytes)."
@@ -104,22 +75,62 @@ def _unpacked(content: bytes, limit: int) -> bytes:
     return unpacked
 
 
-class Exported(NamedTuple):
+def _encoding(content: bytes, notices: list[Notice]) -> str:
+    """Hugin, Netica and Weka save in the Windows code page without saying so."""
+    if declared := _XML_ENCODING.match(content):
+        return declared[1].decode()
+    found = chardet.detect(
+        content,
+        max_bytes=len(content),
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+    )
+    name = codecs.lookup(found["encoding"] or "utf-8").name
+    if name == _CODE_PAGE and not content.isascii():
+        message = f"The file is not UTF-8 and was read as {name}. If its labels look wrong, name "
+        notices.append(Notice("encoding_guessed", message + "its `encoding`."))
+    return name
+
+
+def _text(content: bytes, encoding: str) -> str:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
+    except UnicodeDecodeError as error:
+        message = f"The file is not {encoding} text. Save it as UTF-8, or name its `encoding`."
+        raise FileFault(content.count(b"\n", 0, error.start) + 1, message) from None
+    except (LookupError, ValueError):
+        message = f"The file cannot be read in the encoding {quoted(encoding)}. Save it as UTF-8."
+        raise FileFault(1, message) from None
+    return text.removeprefix("\ufeff")
+
+
+def _read_json(content: bytes, settings: Settings) -> Imported:
+    found = parsed(content)
+    if isinstance(found, dict) and {"network", "version"} <= found.keys():
+        found = found["network"]  # A whole version, as another service answered it.
+    try:
+        document = GraphDocument.model_validate(found)
+    except ValidationError as error:
+        raise invalid(error, "network") from None
+    notices: list[Notice] = []
+    network = checked(document, settings).network(settings.max_table_cells, notices)
+    return Imported(network, document.missing or [], notices)
+
+
+class File(NamedTuple):
     content: bytes
     media_type: str
-    suffix: str
+    warnings: Sequence[Notice] = ()
 
 
-def _write_json(version: Loaded) -> Exported:
-    document = network_document(version.network, version.report.missing)
-    return Exported(orjson.dumps(document, option=orjson.OPT_INDENT_2), "application/json", "json")
-
-
-WRITERS = {"json": _write_json}
-
-
-def export_network(version: Loaded, format: str) -> Exported:
-    if format not in WRITERS:
-        message = f"There is no export format {quoted(format)}. {suggestion(format, WRITERS)}"
-        raise InvalidInput("unknown_format", message)
-    return WRITERS[format](version)
+def export_network(version: Loaded, format: str, settings: Settings) -> File:
+    network, missing = version.network, version.report.missing
+    if format == "json":
+        content = orjson.dumps(network_document(network, missing), option=orjson.OPT_INDENT_2)
+        return File(content, "application/json")
+    if format not in registry.WRITERS:
+        message = f"There is no export format {quoted(format)}. "
+        raise InvalidInput("unknown_format", message + suggestion(format, EXPORT_FORMATS))
+    write = registry.WRITERS[format]
+    text, notices = write(network, version.model, missing, settings.max_table_cells)
+    return File(text.encode(), registry.FORMATS[format].media_type, notices)

@@ -1,11 +1,11 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.db.pages import Page, Paging
 from app.errors import NotFound
-from app.http.answers import json_answer
+from app.http.answers import json_answer, warning_header
 from app.http.requests import StoreIn, file_body, router
 from app.http.uploads import uploaded
 from app.models import files, service
@@ -23,12 +23,24 @@ from app.models.schemas import (
 )
 from engine.errors import quoted, suggestion
 from engine.formats.document import GraphDocument, cpd_document, network_document
+from engine.formats.registry import FORMATS
 
 routes = router("models")
 
 _COIN = {"name": "Coin", "cpd": {"rows": [{"given": {}, "p": {"heads": 0.5, "tails": 0.5}}]}}
 _NETWORK = {"schema": {"$ref": "#/components/schemas/GraphDocument"}, "example": {"nodes": [_COIN]}}
-_FILE = file_body("A network as JSON or BIF, perhaps gzipped.", {"application/json": _NETWORK})
+_FILE = file_body(
+    "A network as JSON, BIF, XMLBIF, XDSL, NET, DNE or UAI, perhaps gzipped.",
+    {"application/json": _NETWORK},
+)
+_TEXT = {"schema": {"type": "string"}}
+_EXPORTED: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {format.media_type: _TEXT for format in FORMATS.values()},
+        "headers": {"Dagfit-Warnings": {"description": "The codes of the warnings."} | _TEXT},
+    }
+}
+Cpds = Annotated[bool, Query(description="False leaves out the nodes' `cpd`.")]
 
 
 @routes.get("/models")
@@ -51,12 +63,20 @@ def list_versions(
 @routes.post(
     "/models/{name}/versions", status_code=201, response_model=Version, openapi_extra=_FILE
 )
-async def import_network(request: Request, versions: VersionsIn, name: Name) -> Response:
-    """Store a network as the model's next version."""
+async def import_network(
+    request: Request,
+    versions: VersionsIn,
+    name: Name,
+    encoding: Annotated[
+        str | None, Query(description="Of a file that is not JSON. Default: from the content.")
+    ] = None,
+    cpds: Cpds = True,
+) -> Response:
+    """Store a network as the model's next version. The format is recognised from the content."""
 
     def store(content: bytes) -> Response:
-        number = files.import_network(versions.store, name, content)
-        answer = _whole(versions.get(name, number), 201)
+        number = files.import_network(versions.store, name, content, encoding)
+        answer = _whole(versions.get(name, number), 201, cpds)
         answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
         return answer
 
@@ -76,7 +96,7 @@ def get_version(
     versions: VersionsIn,
     name: str,
     ref: Ref,
-    cpds: Annotated[bool, Query(description="False leaves out the nodes' `cpd`.")] = True,
+    cpds: Cpds = True,
 ) -> Response:
     return _whole(versions.get(name, ref), cpds=cpds)
 
@@ -97,13 +117,18 @@ def get_cpd(versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
     return json_answer(version.served | own | cpd_document(version.network.cpds[variable.name]))
 
 
-@routes.get(VERSION + "/export", response_model=GraphDocument)
-def export_network(versions: VersionsIn, name: str, ref: Ref, format: str = "json") -> Response:
-    """The network alone, as a file that can be imported again."""
+@routes.get(VERSION + "/export", response_model=GraphDocument, responses=_EXPORTED)
+def export_network(
+    versions: VersionsIn,
+    name: str,
+    ref: Ref,
+    format: Annotated[str, Query(description=f"{', '.join(files.EXPORT_FORMATS)}.")] = "json",
+) -> Response:
+    """The network alone, as a file. Its comments hold the warnings that the header names."""
     version = versions.get(name, ref)
-    content, media_type, suffix = files.export_network(version, format)
-    saved = {"Content-Disposition": f'attachment; filename="{name}-{version.version}.{suffix}"'}
-    return Response(content, 200, version.headers | saved, media_type)
+    content, media_type, warnings = files.export_network(version, format, versions.store.settings)
+    saved = {"Content-Disposition": f'attachment; filename="{name}-{version.version}.{format}"'}
+    return Response(content, 200, version.headers | saved | warning_header(warnings), media_type)
 
 
 @routes.put("/models/{name}/aliases/{alias}")

@@ -1,168 +1,188 @@
-"""Reads the Bayesian Interchange Format, as bnlearn, pyAgrum and JavaBayes write it.
+"""The Bayesian Interchange Format, as bnlearn, pyAgrum and JavaBayes write it.
 
 A `table` lists the child's state slowest and the last parent's fastest. `(states) values` gives
 one row, and `default` every row that is not given.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import product
 
 import numpy as np
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Token
 
-from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.cpd.documents import row_name, state_position
-from engine.cpd.table import ROUNDING, Table, TableFamily, normalised
-from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
-from engine.network import Network
-from engine.variables import Variable, configurations
+from engine.errors import counted, quoted
+from engine.formats.draft import Declaration, Definition, Draft, FileFault, Limits, Rows, Text, at
+from engine.formats.grammar import Parsed, located, names_among, parsed
+from engine.formats.notes import KEY, assigned
+from engine.formats.numbers import line_of, numbers, whole, written_rows
+from engine.formats.outgoing import Dialect, Outgoing, writer
+from engine.formats.spelling import Spelling
+from engine.variables import configurations
 
+SIGN = re.compile(r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+(?:network|variable|probability)\b")
+
+# Lists of labels are single tokens: bnlearn writes spaces and brackets in them without quotes.
 _GRAMMAR = r"""
-start: (_network | variable | probability)+
-_network: "network" title "{" _PROPERTY* "}"
-title: _word*
-variable: "variable" _word "{" _PROPERTY* "type" "discrete" "[" _word "]" states _PROPERTY* "}"
-states: "{" (_word ","?)+ "}" ";"?
-probability: "probability" family "{" (table | default | row | _PROPERTY)* "}"
-family: "(" _word "|"? (_word ","?)* ")"
-table: "table" NUMBERS+ ";"
-default: "default" NUMBERS+ ";"
-row: given NUMBERS+ ";"
-given: "(" (_word ","?)+ ")"
-_word: WORD | QUOTED
+start: (network | variable | probability)+
+network: "network" title "{" PROPERTY* "}"
+title: WORD*
+variable: "variable" name "{" properties "type" "discrete" "[" SIZE "]" STATES ";"? properties "}"
+name: WORD+
+properties: PROPERTY*
+probability: "probability" FAMILY "{" (table | default | row | PROPERTY)* "}"
+table: "table" _numbers
+default: "default" _numbers
+row: GIVEN _numbers
+_numbers: NUMBERS+ ";"
 
-WORD: /(?:[^\s,;|(){}\[\]"\/\x00]|\/(?![\/*]))+/
-QUOTED: /"[^"\n\x00]*"/
-NUMBERS: /[-+.0-9][-+.0-9eE,\s]*/
-_PROPERTY.2: /property\b(?:"[^"\n]*"|[^;\n}])*;?/
+WORD: /"[^"\n]*"|(?:[^\s;{}"\/]|\/(?![\/*]))++/
+SIZE: /[0-9]+/
+STATES: /\{(?:"[^"\n]*"|\/\/.*|\/\*(?s:.*?)\*\/|\/(?!\*)|[^{};"\/])*+\}/
+FAMILY: /\((?>"[^"\n]*"|\/\/.*|\/\*(?s:.*?)\*\/|\/(?!\*)|[^{};"\/])*?\)(?=\s*+(?:\{|\/[\/*]))/
+GIVEN: /\((?>"[^"\n]*"|\/\*(?s:.*?)\*\/|\/(?!\*)|[^{};"\/])*?\)(?=\s*+(?:[-+.0-9]|\/[\/*]))/
+NUMBERS: /[-+.0-9][^;{}()\/]*+/
+PROPERTY: /property\b(?:[^;\n"{}]*+"[^"]*+"\s*+;|(?:"[^"\n]*"|\{[^{}\n]*\}|[^;\n}])*+;?)/
 %ignore /\s+/
-%ignore /\/\/[^\n]*/
-%ignore /\/\*.*?\*\//s
+%ignore /\/\/.*/
+%ignore /\/\*(?s:.*?)\*\//
 """
+_PIECE = re.compile(r'"([^"\n]*)"|//.*|/\*(?s:.*?)\*/|(,)|((?:[^\s,"/]|/(?![/*]))+)')
+_FAMILY_BAR = re.compile(r'("[^"\n]*")|\|')
 
 
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
-
-
-def read(text: str, max_cells: int = 2**24, notices: list[Notice] | None = None) -> Network:
-    try:
-        blocks: list[Any] = _parser().parse(text).children
-    except UnexpectedInput as error:
-        found = text[error.pos_in_stream or 0 :][:40].partition("\n")[0].strip()
-        raise InvalidInput(
-            "bad_network_file",
-            f"Line {max(error.line, 1)} of the BIF file cannot be read at {quoted(found)}. "
-            "Check that the file is whole, and quote names that hold spaces or brackets.",
-        ) from None
-
-    variables: dict[str, Variable] = {}
+def read(text: str, limits: Limits) -> Draft:
+    draft = Draft(limits)
+    blocks = parsed(_GRAMMAR, text, "BIF")
     for block in blocks:
         if block.data == "variable":
-            with _at(block.children[0]):
-                variable = _variable(*block.children)
-                if variables.setdefault(variable.name, variable) is not variable:
-                    raise _fault(f"{quoted(variable.name)} is declared twice.")
-    tables: dict[str, Table] = {}
+            name, _, size, states, _ = block.children
+            draft.declarations.append(_declaration(name.children, size, states))
+        elif block.data == "network":
+            for each in block.children[1:]:
+                draft.notes = assigned(each.removeprefix("property"), each.line) or draft.notes
+    declared = {each.name for each in draft.declarations}
     for block in blocks:
         if block.data == "probability":
             family, *entries = block.children
-            with _at(family.children[0]):
-                node = _node(family.children, variables)
-                if node.name in tables:
-                    raise _fault(f"{quoted(node.name)} has a second probability block.")
-                TableFamily.check(node, max_cells)
-                p = _probabilities(node, entries)
-                p = normalised(node.variable, node.parents, p, [] if notices is None else notices)
-                tables[node.name] = Table(node.variable, node.parents, p)
-    if not variables:
-        raise _fault("The BIF file declares no variables.")
-    if lacking := [name for name in variables if name not in tables]:
-        raise _fault(f"The BIF file has no probability block for {listing(lacking)}.")
-    return Network.of(tables[name] for name in variables)
+            name, *parents = _family(family, declared)
+            rows = partial(_rows, [e for e in entries if not isinstance(e, Token)], family.line)
+            draft.definitions.append(Definition(name, parents, family.line, rows))
+    return draft
 
 
-def _fault(message: str) -> InvalidInput:
-    return InvalidInput("bad_network_file", message)
+def _groups(bracketed: str) -> list[list[str]]:
+    """The words between each pair of commas."""
+    groups: list[list[str]] = [[]]
+    for piece in _PIECE.finditer(bracketed, 1, len(bracketed) - 1):
+        if piece[2]:
+            groups.append([])
+        elif piece.lastindex:
+            groups[-1].append(piece[piece.lastindex].strip())
+    return [group for group in groups if group]
 
 
-@contextmanager
-def _at(token: Token) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(error.code, f"Line {token.line} of the BIF file: {error}") from None
+def _labels(bracketed: str, expected: int) -> list[str]:
+    """Commas separate labels, or else spaces do: only one reading can give the right count."""
+    groups = _groups(bracketed)
+    by_word = [word for group in groups for word in group]
+    if len(by_word) == expected or (len(groups) == 1 and expected != 1):
+        return by_word
+    return [" ".join(group) for group in groups]
 
 
-def _text(token: object) -> str:
-    if text := str(token).strip('"').strip():
-        return text
-    raise _fault("A name or a state is empty.")
+def _declaration(words: Sequence[Token], size: Token, listed: Token) -> Declaration:
+    name = " ".join(word.strip('"').strip() for word in words)
+    count = whole(located(size), f"The size of {quoted(name)}")
+    if len(states := _labels(listed, count)) != count:
+        message = f"{quoted(name)} declares {counted(count, 'state')} but lists {len(states):,}."
+        raise FileFault(located(listed).line, message)
+    return Declaration(name, states, located(words[0]).line)
 
 
-def _variable(name: Token, size: Token, states: Tree[Token]) -> Variable:
-    variable = Variable(_text(name), tuple(map(_text, states.children)))
-    if _text(size) != str(variable.size):
-        raise _fault(f"{quoted(variable.name)} declares {size} states but lists {variable.size}.")
-    return variable
+def _family(family: Token, declared: Collection[str]) -> list[str]:
+    names, line = [], located(family).line
+    for group in _groups(_FAMILY_BAR.sub(lambda found: found[1] or ",", family)):
+        joined = " ".join(group)
+        one_name = joined in declared and '"' not in family
+        names += [joined] if one_name else names_among(group, declared, line)
+    if not names:
+        raise FileFault(line, "A probability block names no variable.")
+    return names
 
 
-def _node(tokens: Sequence[Token], variables: dict[str, Variable]) -> Node:
-    names = [_text(token) for token in tokens]
-    for name in names:
-        if name not in variables:
-            raise _fault(f"{quoted(name)} is not declared. {suggestion(name, variables)}")
-    if len(set(names)) < len(names):
-        raise _fault(f"The family of {quoted(names[0])} names a variable twice.")
-    return Node(variables[names[0]], tuple(variables[name] for name in names[1:]))
-
-
-def _numbers(node: Node, tokens: Sequence[Token], needed: int) -> Floats:
-    where = f"The entry for {quoted(node.name)} on line {tokens[0].line}"
-    try:
-        numbers = np.array(" ".join(tokens).replace(",", " ").split(), np.float64)
-    except ValueError:
-        raise _fault(f"{where} holds something that is not a number.") from None
-    if len(numbers) != needed:
-        raise _fault(f"{where} has {len(numbers):,} numbers, but needs {needed:,}.")
-    if not ((numbers >= 0) & (numbers <= 1 + ROUNDING)).all():
-        raise _fault(f"{where} holds a number that is not between 0 and 1.")
-    return numbers
-
-
-def _probabilities(node: Node, entries: Sequence[Any]) -> Floats:
-    p = np.full((configurations(node.parents), node.variable.size), np.nan)
-    default = None
+def _rows(entries: Sequence[Parsed], line: int, node: Node) -> Rows:
+    name, size, count = quoted(node.name), node.variable.size, configurations(node.parents)
+    p, lines = np.empty((count, size)), np.zeros(count, np.int64)
+    default: list[Text] = []
     for entry in entries:
-        if entry.data == "default":
-            default = _numbers(node, entry.children, node.variable.size)
-            continue
-        if entry.data == "table":
-            rows = slice(None)
-            values = _numbers(node, entry.children, p.size).reshape(node.variable.size, -1).T
+        runs = [located(token) for token in entry.children]
+        here = runs[0].line
+        if entry.data == "row":
+            row = _row(runs[0], node)
+            if lines[row]:
+                raise FileFault(here, f"{name} has a second row {row_name(node.parents, row)}.")
+            p[row], lines[row] = numbers(runs[1:], size, f"The row of {name}", here), here
+        elif entry.data == "default":
+            if default:
+                raise FileFault(here, f"{name} has a second default.")
+            default = runs
+        elif any(other is not entry and other.data != "default" for other in entries):
+            raise FileFault(here, f"{name} has a whole table and other rows too.")
         else:
-            given, *numbers = entry.children
-            row = _row(node, given.children)
-            rows, values = slice(row, row + 1), _numbers(node, numbers, node.variable.size)
-        if not np.isnan(p[rows]).all():
-            raise _fault(f"Line {entry.children[-1].line} repeats a row of {quoted(node.name)}.")
-        p[rows] = values
-    lacking = np.flatnonzero(np.isnan(p[:, 0]))
-    if len(lacking) and default is None:
-        raise _fault(f"{quoted(node.name)} has no row {row_name(node.parents, int(lacking[0]))}.")
-    p[lacking] = default
-    return p
+            table = numbers(runs, p.size, f"The table of {name}", here)
+            return Rows(table.reshape(size, count).T, partial(line_of, runs))
+    lacking = np.flatnonzero(lines == 0)
+    if default:
+        here = default[0].line
+        p[lacking], lines[lacking] = numbers(default, size, f"The default of {name}", here), here
+    elif len(lacking):
+        message = f"The table of {name} is incomplete: it has no row "
+        raise FileFault(line, message + f"{row_name(node.parents, int(lacking[0]))}.")
+    return Rows(p, lambda row: int(lines[row]))
 
 
-def _row(node: Node, states: Sequence[Token]) -> int:
-    where = f"The row of {quoted(node.name)} on line {states[0].line}"
-    if len(states) != len(node.parents):
-        raise _fault(f"{where} names {len(states)} states for {len(node.parents)} parents.")
+def _row(given: Text, node: Node) -> int:
+    labels, where = _labels(given.text, len(node.parents)), f"A row of {quoted(node.name)}"
+    if len(labels) != len(node.parents):
+        message = f"{where} names {counted(len(labels), 'state')} "
+        raise FileFault(given.line, message + f"for {counted(len(node.parents), 'parent')}.")
     row = 0
-    for parent, state in zip(node.parents, states, strict=True):
-        row = row * parent.size + state_position(parent, _text(state), where)
+    with at(given.line):
+        for parent, label in zip(node.parents, labels, strict=True):
+            row = row * parent.size + state_position(parent, label, where)
     return row
+
+
+def _lines(network: Outgoing) -> Iterator[str]:
+    yield from (f"// {comment}" for comment in network.comments)
+    yield f"network {network.title} {{"
+    if network.notes:
+        yield f'  property {KEY} = "{network.notes}";'
+    yield "}"
+    for table in network.tables:
+        states = table.variable.states
+        yield f"variable {table.name} {{"
+        yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}"
+    for table in network.tables:
+        rows = written_rows(table.p, ", ")
+        if table.parents:
+            yield f"probability ( {table.name} | {', '.join(table.parent_names)} ) {{"
+            givens = product(*(parent.states for parent in table.parents))
+            yield from (f"  ({', '.join(g)}) {row};" for g, row in zip(givens, rows, strict=True))
+        else:
+            yield f"probability ( {table.name} ) {{\n  table {rows[0]};"
+        yield "}"
+
+
+_KEYWORDS = frozenset(
+    {"network", "variable", "probability", "property", "type", "discrete", "default", "table"}
+)
+_NAME = r"[A-Za-z_][A-Za-z0-9_.-]*"
+_NAMES = Spelling(re.compile(_NAME), _KEYWORDS)
+_STATES = Spelling(re.compile(rf"{_NAME}|-?[0-9]+"), _KEYWORDS)
+
+write = writer(Dialect("BIF", _NAMES, _STATES), _lines)

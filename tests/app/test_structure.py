@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.formats import bif
+from engine.formats import registry
 from engine.structure.search import ALGORITHMS
 from tests.app.examples import A_TO_B, AB, ABC
 from tests.app.service import new_name, ok, refused, table, until, warnings
@@ -286,7 +286,8 @@ def test_experiments_give_every_edge_of_the_sachs_network_its_direction(api, alg
     version = api.fit(public(api, name), "structure", interventions=interventions, **options)
     metrics = version["metrics"]
     assert (metrics["score"], metrics["scores"]["bdeu"]) == approx([-31696.937993] * 2, abs=1e-5)
-    truth = bif.read(gzip.decompress((DATA / "benchmark" / "sachs.bif.gz").read_bytes()).decode())
+    text = gzip.decompress((DATA / "benchmark" / "sachs.bif.gz").read_bytes()).decode()
+    truth = registry.read(text).network
     known = {(parent, child) for child, its in truth.parents.items() for parent in its}
     assert (len(version.edges), len(known), known - version.edges) == (26, 17, set())
 

@@ -9,7 +9,7 @@ from pytest import approx
 
 from engine.dag import topological_order
 from engine.errors import InvalidInput
-from engine.formats import bif
+from engine.formats import registry
 from engine.structure import order, problem
 from engine.structure.chow_liu import best_arborescence
 from engine.structure.scores import score_graph, suitable_scores
@@ -202,7 +202,8 @@ def test_experiments_orient_the_sachs_network(algorithm):
     targets = np.array(columns.pop("INT"), int)
     intervened = {name: targets == at for at, name in enumerate(columns, 1)}
     result = found(labelled(columns), intervened, algorithm=algorithm, score="bdeu", max_parents=4)
-    known = bif.read(gzip.decompress((DATA / "benchmark" / "sachs.bif.gz").read_bytes()).decode())
+    text = gzip.decompress((DATA / "benchmark" / "sachs.bif.gz").read_bytes()).decode()
+    known = registry.read(text).network
     assert result.score == approx(-31696.937993, abs=1e-6)
     assert len(edge_set(result.parents)) == 26
     assert len(edge_set(known.parents) & edge_set(result.parents)) == 17

@@ -1,0 +1,182 @@
+"""Turns what any reader found into a network. Every check that formats share is here."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.cpd.base import Node
+from engine.cpd.documents import row_name
+from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
+from engine.cpd.table import Table, TableFamily, normalised
+from engine.dag import topological_order
+from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
+from engine.formats.draft import Declaration, Definition, Draft, FileFault, Limits, Rows, at
+from engine.formats.notes import KEY, NodeNotes, Notes, decoded
+from engine.network import Network
+from engine.variables import Variable, configurations
+
+MOST_TABLE_PARENTS = 64
+"""Parents of one state add no cells, so the limit on cells does not bound them."""
+_NO_NOTES = NodeNotes()
+
+
+class Imported(NamedTuple):
+    network: Network
+    missing: list[str]
+    notices: list[Notice]
+
+
+def assembled(draft: Draft, characters: int) -> Imported:
+    """characters: the file's length, which bounds how many cells it can list."""
+    notes = decoded(draft.notes)
+    variables = _variables(draft)
+    definitions = _definitions(draft, variables)
+    tables, room = {}, characters + draft.limits.cells
+    for name, definition in definitions.items():
+        with at(definition.line):
+            node = Node(variables[name], tuple(variables[p] for p in definition.parents))
+            cpd = definition.compact(node) if definition.compact else None
+            if cpd is None:
+                room -= _cells(node, definition.line, room, draft.limits)
+                cpd = _table(node, definition.rows(node), draft.notices)
+            tables[name] = Node.of(cpd)
+    nodes = {name: tables[name] for name in variables}
+    if draft.notes:
+        with at(draft.notes.line):
+            nodes = _restored(nodes, notes, draft.notes.line, draft.notices)
+    return Imported(Network(nodes.values()), notes.missing, draft.notices)
+
+
+def check_states(name: str, count: int, line: int, limits: Limits) -> None:
+    if count > limits.states:
+        message = f"{quoted(name)} has {count:,} states; the limit is {limits.states:,} "
+        raise FileFault(line, message + "(max_states).", "too_many_states")
+
+
+def check_nodes(count: int, line: int, limits: Limits) -> None:
+    if count > limits.nodes:
+        message = f"The file has {count:,} nodes; the limit is {limits.nodes:,} (max_columns)."
+        raise FileFault(line, message, "too_many_nodes")
+
+
+def _variables(draft: Draft) -> dict[str, Variable]:
+    if not draft.declarations:
+        raise FileFault(1, "The file declares no nodes.")
+    check_nodes(len(draft.declarations), draft.declarations[-1].line, draft.limits)
+    variables: dict[str, Variable] = {}
+    for declared in draft.declarations:
+        if declared.name in variables:
+            raise FileFault(declared.line, f"{quoted(declared.name)} is declared twice.")
+        variables[declared.name] = _variable(declared, draft.limits)
+    return variables
+
+
+def _variable(declared: Declaration, limits: Limits) -> Variable:
+    name, states, line = declared.name, tuple(s.strip() for s in declared.states), declared.line
+    check_states(name, len(states), line, limits)
+    if not name:
+        raise FileFault(line, "A node has no name.")
+    if not states and not declared.continuous:
+        raise FileFault(line, f"{quoted(name)} has no states.")
+    if not all(states):
+        raise FileFault(line, f"A state of {quoted(name)} has no name.")
+    with at(line):
+        return Variable(name, states, declared.cuts)
+
+
+def _definitions(draft: Draft, variables: Mapping[str, Variable]) -> dict[str, Definition]:
+    definitions: dict[str, Definition] = {}
+    for definition in draft.definitions:
+        name, line = definition.name, definition.line
+        for member, uses in Counter([name, *definition.parents]).items():
+            if member not in variables:
+                message = f"{quoted(member)} is not declared. {suggestion(member, variables)}"
+                raise FileFault(line, message)
+            if uses > 1:
+                raise FileFault(line, f"The table of {quoted(name)} names {quoted(member)} twice.")
+        if definitions.setdefault(name, definition) is not definition:
+            raise FileFault(line, f"{quoted(name)} has a second table.")
+    if lacking := [each for each in draft.declarations if each.name not in definitions]:
+        names = listing([each.name for each in lacking])
+        raise FileFault(lacking[0].line, f"The file has no table for {names}. Is it whole?")
+    parents = {name: definition.parents for name, definition in definitions.items()}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError as cycle:
+        with at(definitions[cycle.args[1][0]].line):
+            topological_order(parents)
+    return definitions
+
+
+def _cells(node: Node, line: int, room: int, limits: Limits) -> int:
+    TableFamily.check(node, limits.cells)
+    if len(node.parents) > MOST_TABLE_PARENTS:
+        message = f"The table of {quoted(node.name)} has over {MOST_TABLE_PARENTS} parents."
+    elif (cells := configurations(node.members)) > room:
+        message = (
+            f"With {quoted(node.name)}, the tables hold over {limits.cells:,} more cells than the "
+            "file lists; that is the limit (max_table_cells)."
+        )
+    else:
+        return cells
+    raise FileFault(line, message, "table_too_large")
+
+
+def _table(node: Node, rows: Rows, notices: list[Notice]) -> Table:
+    p = rows.p
+    if len(wrong := np.flatnonzero(~((p >= 0) & (p < 1e100)))):
+        row = int(wrong[0]) // node.variable.size
+        message = f"The row of {quoted(node.name)} {row_name(node.parents, row)} holds "
+        raise FileFault(rows.line_of(row), f"{message}{p.flat[wrong[0]]:g}, not a probability.")
+    try:
+        p = np.ascontiguousarray(normalised(node.variable, node.parents, p, notices))
+    except InvalidInput as error:
+        worst = int(np.abs(p.sum(1) - 1).argmax())
+        raise FileFault(rows.line_of(worst), error.message, error.code) from None
+    alpha = None
+    if rows.experience is not None and (rows.experience > 0).any():
+        alpha = p * rows.experience.clip(0, 1e150)[:, None]
+    return Table(node.variable, node.parents, p, alpha=alpha)
+
+
+def _restored(
+    nodes: Mapping[str, Node], notes: Notes, line: int, notices: list[Notice]
+) -> dict[str, Node]:
+    """The nodes as they were before an export, as far as the file still fits its notes."""
+    own = {name: notes.nodes.get(name, _NO_NOTES) for name in nodes}
+    outdated = [name for name in notes.nodes if name not in nodes]
+    variables = {}
+    for name, node in nodes.items():
+        written, noted = node.variable.states, own[name]
+        bins_fit = written == tuple(noted.states)
+        if not noted.states.keys() <= set(written) or (noted.bins and not bins_fit):
+            outdated.append(name)
+        states = tuple(noted.states.get(state, state) for state in written)
+        cuts = noted.bins if noted.bins and bins_fit else node.variable.cuts
+        variables[name] = Variable(noted.name or name, states, cuts)
+    by_name = {variable.name: variable for variable in variables.values()}
+    if len(by_name) < len(nodes):
+        raise FileFault(line, f"The `{KEY}` property gives two nodes one name. Remove it.")
+    restored = {}
+    for name, node in nodes.items():
+        assert node.cpd is not None
+        variable, options = variables[name], own[name].model_dump(include=set(SHARED_OPTIONS))
+        told = own[name].missingness_of
+        indicates = told in by_name and told != variable.name
+        if told and not (indicates and set(variable.states) == set(INDICATOR_STATES)):
+            outdated.append(name)
+            options["missingness_of"] = None
+        parents = tuple(variables[parent] for parent in node.parent_names)
+        cpd = replace(node.cpd, variable=variable, parents=parents)
+        restored[variable.name] = Node(variable, parents, node.family, cpd, NodeOptions(**options))
+    if outdated:
+        message = (
+            f"The file was edited after its export, so the labels, bins or options of "
+            f"{listing(dict.fromkeys(outdated))} were not all restored."
+        )
+        notices.append(Notice("notes_outdated", message))
+    return restored

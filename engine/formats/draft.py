@@ -1,0 +1,108 @@
+"""What a reader finds in a file: nodes and tables with their lines, not yet checked."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.arrays import Floats
+from engine.cpd.base import CPD, Node
+from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.variables import MOST_STATES
+
+BAD_FILE = "bad_network_file"
+
+
+class Limits(NamedTuple):
+    cells: int = 2**24
+    states: int = MOST_STATES
+    nodes: int = 2**20
+
+
+class FileFault(InvalidInput):
+    """A refusal that names its line."""
+
+    def __init__(self, line: int, message: str, code: str = BAD_FILE) -> None:
+        super().__init__(code, f"At line {line}: {message}")
+
+
+@contextmanager
+def at(line: int) -> Iterator[None]:
+    """Gives this line to any refusal that has none."""
+    try:
+        yield
+    except FileFault:
+        raise
+    except InvalidInput as error:
+        raise FileFault(line, error.message, error.code) from None
+
+
+class Text(NamedTuple):
+    text: str
+    line: int
+
+
+class Declaration(NamedTuple):
+    name: str
+    states: Sequence[str]
+    line: int
+    cuts: tuple[float, ...] = ()
+    continuous: bool = False
+
+
+class Rows(NamedTuple):
+    """p: (configurations, states). experience: (configurations,), each row's Dirichlet total."""
+
+    p: Floats
+    line_of: Callable[[int], int]
+    experience: Floats | None = None
+
+
+class Definition(NamedTuple):
+    """`rows` is called only once the table's size has passed the limits.
+
+    compact: asked first, for a CPD that is no table.
+    """
+
+    name: str
+    parents: Sequence[str]
+    line: int
+    rows: Callable[[Node], Rows]
+    compact: Callable[[Node], CPD | None] | None = None
+
+
+@dataclass
+class Draft:
+    """notes: the property that an export left, to restore what the format cannot say."""
+
+    limits: Limits
+    declarations: list[Declaration] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    notes: Text | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+class Unsupported(NamedTuple):
+    kind: str
+    name: str
+    line: int
+
+
+def refuse_unsupported(nodes: Sequence[Unsupported]) -> None:
+    """Names them all at once, so that the user need not find them one upload at a time."""
+    by_kind: dict[str, list[str]] = {}
+    for node in nodes:
+        by_kind.setdefault(node.kind, []).append(node.name)
+    if by_kind:
+        found = "; ".join(f"{kind} nodes ({listing(names)})" for kind, names in by_kind.items())
+        raise FileFault(
+            nodes[0].line,
+            f"The file has {found}. dagfit reads Bayesian networks of chance nodes: remove those "
+            "nodes, or turn them into chance nodes with tables.",
+            "unsupported_node",
+        )
+
+
+def stale_table(name: str) -> Notice:
+    message = f"{quoted(name)} has an equation. The table saved with it was read in its place."
+    return Notice("equation_ignored", message)

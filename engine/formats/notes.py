@@ -1,0 +1,58 @@
+"""What an export records in a property named `dagfit`, so that an import can restore it.
+
+The value is percent-encoded JSON, which needs no quoting in any format. It is keyed by the names
+in the file, not by position, so it stays right when another program reorders nodes or states.
+"""
+
+import re
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from pydantic import ValidationError
+
+from engine.cpd.documents import Document, Label, Number
+from engine.formats.draft import FileFault, Text
+
+KEY = "dagfit"
+
+_ASSIGNMENT = re.compile(rf'{KEY}\s*=\s*"?([^"\s;]*)')
+
+
+class NodeNotes(Document):
+    """states: the original labels, by those in the file. With `bins` it holds all, in order."""
+
+    name: Label | None = None
+    states: dict[str, Label] = {}
+    bins: tuple[Number, ...] = ()
+    latent: bool = False
+    fixed: bool = False
+    missingness_of: Label | None = None
+
+
+class Notes(Document):
+    format: Literal[1]
+    nodes: dict[str, NodeNotes] = {}
+    missing: list[str] = []
+
+
+def encoded(notes: Notes) -> str:
+    """Empty if there is nothing to restore."""
+    if not notes.nodes and not notes.missing:
+        return ""
+    return quote(notes.model_dump_json(exclude_defaults=True), safe=":,[]")
+
+
+def decoded(value: Text | None) -> Notes:
+    if value is None:
+        return Notes(format=1)
+    try:
+        return Notes.model_validate_json(unquote(value.text))
+    except ValidationError:
+        message = f"The `{KEY}` property is damaged, or from a later dagfit. Remove it to read "
+        raise FileFault(value.line, message + "the names as they stand in the file.") from None
+
+
+def assigned(text: str, line: int) -> Text | None:
+    """The value in `dagfit = "value"`, if that is what `text` says."""
+    found = _ASSIGNMENT.match(text.strip())
+    return Text(found[1], line) if found else None

@@ -1,0 +1,63 @@
+"""Every file format but the service's own JSON, by the name that requests give it."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from engine.errors import quoted
+from engine.formats import bif, dne, dot, net, uai, xdsl, xmlbif
+from engine.formats.assembly import Imported, assembled
+from engine.formats.draft import Draft, FileFault, Limits
+from engine.formats.outgoing import Writer
+
+
+class Reader(NamedTuple):
+    """sign: matches the start of such a file, and of no other format's."""
+
+    sign: re.Pattern[str]
+    read: Callable[[str, Limits], Draft]
+
+
+class Format(NamedTuple):
+    reader: Reader | None
+    write: Writer | None
+    media_type: str = "text/plain"
+
+
+FORMATS = {
+    "bif": Format(Reader(bif.SIGN, bif.read), bif.write),
+    "xmlbif": Format(Reader(xmlbif.SIGN, xmlbif.read), xmlbif.write, "application/xml"),
+    "xdsl": Format(Reader(xdsl.SIGN, xdsl.read), xdsl.write, "application/xml"),
+    "net": Format(Reader(net.SIGN, net.read), net.write),
+    "dne": Format(Reader(dne.SIGN, dne.read), None),
+    "uai": Format(Reader(uai.SIGN, uai.read), uai.write),
+    "dot": Format(None, dot.write, "text/vnd.graphviz"),
+}
+READERS = {name: format.reader for name, format in FORMATS.items() if format.reader}
+WRITERS = {name: format.write for name, format in FORMATS.items() if format.write}
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_DEFAULT_LIMITS = Limits()
+
+
+def recognised(text: str) -> str:
+    """The name of the format that `text` is in."""
+    for name, reader in READERS.items():
+        if reader.sign.match(text):
+            return name
+    start = len(text) - len(text.lstrip())
+    opening = text[start : start + 40].partition("\n")[0]
+    raise FileFault(
+        text.count("\n", 0, start) + 1,
+        f"The file starts with {quoted(opening)}, and is not a network in JSON, "
+        f"{', '.join(READERS).upper()}. Save Netica's binary .neta files as .dne.",
+    )
+
+
+def read(text: str, limits: Limits = _DEFAULT_LIMITS) -> Imported:
+    """The network in a file of any format. Lines end with a line feed."""
+    reader = READERS[recognised(text)]
+    if found := _NOT_TEXT.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise FileFault(line, f"The file holds {found[0]!a}, which is not text.")
+    return assembled(reader.read(text, limits), len(text))
