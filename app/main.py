@@ -7,8 +7,8 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from app import demo, health
-from app.datasets.routes import routes as datasets
 from app.datasets.reading import distinct
+from app.datasets.routes import routes as datasets
 from app.db.store import Store
 from app.graphs.routes import routes as graphs
 from app.http import openapi
