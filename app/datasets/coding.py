@@ -9,10 +9,18 @@ import numpy as np
 from app.datasets.partitions import Partition
 from app.datasets.states import marked_numbers
 from app.datasets.stored import StoredDataset
-from app.datasets.values import LARGEST, UNKNOWN, bad_weight, code_of, number_of, refusal
+from app.datasets.values import (
+    LARGEST,
+    UNKNOWN,
+    bad_weight,
+    code_of,
+    far_outside,
+    number_of,
+    refusal,
+)
 from engine.arrays import Codes, Flags, Floats
 from engine.cpd.base import Node
-from engine.data import MISSING, Batch, Layout
+from engine.data import MISSING, Batch, Layout, in_bins
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.kernels import counting
 from engine.labels import canonical
@@ -47,13 +55,15 @@ class CodedDataset(Sequence[Batch]):
         indicators: Iterable[Node] = (),
         markers: Collection[str] = (),
     ) -> None:
-        self._dataset, self._layout, self._weights = dataset, layout, weights
+        self._dataset, self.layout, self._weights = dataset, layout, weights
         self._indicators = list(indicators)
         self._markers = tuple(dict.fromkeys([*dataset.about.read.missing, *markers]))
         self._columns = {layout.by_name[name]: at for name, at in columns.items()}
         self.notices: list[Notice] = []
         self._codes = {
-            v: self._coded_labels(v, at) for v, at in self._columns.items() if v.discrete
+            v: self._coded_labels(v, at)
+            for v, at in self._columns.items()
+            if v.discrete and not (v.binned and dataset.columns[at].holds == "numbers")
         }
 
     def _coded_labels(self, variable: Variable, column: int) -> dict[str, int]:
@@ -66,7 +76,7 @@ class CodedDataset(Sequence[Batch]):
             spellings[codes[label]].add(canonical(label))
         loose = []
         for label in labels:
-            if codes[label] >= 0 and variable.matcher.exact(label) is None:
+            if codes[label] >= 0 and variable.matcher.exact(label) is None and not variable.binned:
                 # The upload kept these apart, so they may not meet in one state now.
                 if len(spellings[codes[label]]) > 1:
                     codes[label] = UNKNOWN
@@ -82,12 +92,14 @@ class CodedDataset(Sequence[Batch]):
 
     def __getitem__(self, part: Any) -> Any:
         partition = self._dataset.partition(range(len(self))[part])
-        batch = self._layout.blank(partition.rows)
+        batch = self.layout.blank(partition.rows)
         for variable, at in self._columns.items():
             column = batch.column(variable.name)
-            if variable.discrete:
+            if variable in self._codes:
                 lookup = np.maximum(self._lookup(variable, partition), MISSING)
                 counting.recode(partition.indices(at), lookup, column)
+            elif variable.binned:
+                column[:] = in_bins(variable, self._numbers(at, partition))
             else:
                 column[:] = self._numbers(at, partition)
                 column[np.isinf(column)] = np.nan
@@ -115,7 +127,7 @@ class CodedDataset(Sequence[Batch]):
 
     def _misfitting(self, variable: Variable, partition: Partition) -> Flags | None:
         at = self._columns[variable]
-        if not variable.discrete:
+        if variable not in self._codes:
             return np.isinf(self._numbers(at, partition))
         if UNKNOWN not in self._codes[variable].values():
             return None
@@ -127,6 +139,22 @@ class CodedDataset(Sequence[Batch]):
             flags = self._misfitting(variable, partition)
             for row in () if flags is None else np.flatnonzero(flags).tolist():
                 yield Misfit(row, variable, _label(partition, at, row))
+
+    def outliers(self, part: int, nodes: Iterable[Node]) -> Iterator[Misfit]:
+        partition = self._dataset.partition(part)
+        for node in nodes:
+            if (at := self._columns.get(node.variable)) is not None:
+                for row in far_outside(node, self._numbers(at, partition)):
+                    yield Misfit(row, node.variable, _label(partition, at, row))
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        columns = ((v, self._dataset.columns[at]) for v, at in self._columns.items())
+        return {
+            v.name: (max(column.min, -LARGEST), min(column.max, LARGEST))
+            for v, column in columns
+            if (v.binned or not v.discrete) and column.min is not None and column.max is not None
+        }
 
     def refuse_misfits(self, advice: str) -> None:
         before = 0
@@ -156,12 +184,12 @@ class CodedDataset(Sequence[Batch]):
         """The variables that some row lacks."""
         whole = {node.name for node in self._indicators}
         for variable, at in self._columns.items():
-            if variable.discrete:
+            if variable in self._codes:
                 gaps = min(self._codes[variable].values()) < 0
             else:
                 gaps = self._dataset.columns[at].missing > 0
             whole |= set() if gaps else {variable.name}
-        return frozenset(self._layout.by_name.keys() - whole)
+        return frozenset(self.layout.by_name.keys() - whole)
 
 
 def derive_indicators(batch: Batch, indicators: Iterable[Node]) -> None:

@@ -1,16 +1,15 @@
-"""A guess at each column's kind, and warnings about its values."""
+"""A guess at each column's kind, and a summary of its values."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 
+from app.datasets.doubts import AMOUNTS, MISSING_WORDS, MIXED, doubts
 from app.datasets.reading.table import Table
 from app.datasets.reading.tally import Tally
 from app.datasets.schemas import Column, Holds, Stray, StrayCell
 from app.datasets.states import states_by_label
-from engine.errors import Notice, counted, listing, quoted
-from engine.labels import canonical, in_natural_order
+from engine.errors import Notice, counted
+from engine.labels import in_natural_order
 
 FEW_INTEGERS = 12
 _SHOWN = 5
@@ -26,15 +25,11 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d:?(?:\d\d)?)?
 _MOMENT = re.compile(rf"(?:{_DATE})(?:(?:t|,? ){_TIME})?|{_TIME}", re.IGNORECASE)
 _AMOUNT = re.compile(r"[-+(]?[$€£¥₹]? ?-?\d[\d.,' \u00a0\u202f]*+(?:[%$€£¥₹)]|(?<=\s)\S{1,4})?")
 _ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?id)|.*[a-z](?:Id|ID)")
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|day|timestamp)(?![a-z]))|[a-z]Date$")
+# A spreadsheet's days, yyyymmdd, and Unix time in seconds and in milliseconds.
+_DATE_NUMBERS = (2e4, 6e4), (19e6, 21e6), (5e8, 4e9), (5e11, 4e12)
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_0__")
-_MISSING_WORDS = {"?", "na", "n/a", "n.a.", "nan", "null", "nil", "#n/a", "<na>", "\\n", "nat", "-"}
-_MISSING_WORDS |= {"--", "–", "—", ".", "#div/0!", "#value!", "#null!", "#num!", "#ref!"}
-
-_AMOUNTS = "numbers with units or unusual separators"
 _FREE_TEXT = "free text or ids: most values differ"
-_MIXED = "a mix of numbers and words"
-_MERGED = "case_merged", "They were merged."
-_DISTINCT = "case_variants", "They stay distinct; `fold_case=true` merges them."
 
 
 def profile(
@@ -67,7 +62,7 @@ def profile(
     if column.states is not None and states is not None:
         column.counts = {state: counts[state] for state in column.states}
     _describe(column, tally, states)
-    return column, list(_warnings(column, tally, named, fold_case, bool(declared)))
+    return column, list(doubts(column, tally, named, fold_case, bool(declared)))
 
 
 def _describe(column: Column, tally: Tally, states: set[str] | None) -> None:
@@ -103,7 +98,7 @@ def _holds(tally: Tally) -> Holds:
 
 
 def _is_gap(word: str) -> bool:
-    return word.casefold() in _MISSING_WORDS or word.casefold().lstrip("+-") in ("inf", "infinity")
+    return word.casefold() in MISSING_WORDS or word.casefold().lstrip("+-") in ("inf", "infinity")
 
 
 def _why_too_little(tally: Tally, holds: Holds, states: set[str] | None, cells: int) -> str | None:
@@ -116,6 +111,8 @@ def _why_too_little(tally: Tally, holds: Holds, states: set[str] | None, cells: 
 
 
 def _why_not_numbers(name: str, tally: Tally, unnamed: bool) -> str | None:
+    if _DATE_NAME.search(name) and any(a <= tally.low <= tally.high < b for a, b in _DATE_NUMBERS):
+        return "dates or times"
     if not tally.whole or tally.words or not tally.present:
         return None
     distinct = _distinct(tally)
@@ -142,13 +139,13 @@ def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> s
     if tally.words > tally.numbers and _mostly(_MOMENT, tally):
         return "dates or times"
     if many and tally.words and _mostly(_AMOUNT, tally):
-        return _AMOUNTS
+        return AMOUNTS
     if distinct == tally.present >= _ENOUGH_ROWS:
         return "a different value in every row"
     if many and distinct > tally.present / 2:
         return _FREE_TEXT
     if many and len(tally.first_values) > 2 * FEW_INTEGERS and 0 < tally.words < tally.numbers:
-        return _MIXED
+        return MIXED
     if states is None:
         return "too many different values, or very long ones"
     return f"more than {max_states:,} states" if len(states) > max_states else None
@@ -162,63 +159,3 @@ def _distinct(tally: Tally) -> int:
 def _mostly(pattern: re.Pattern[str], tally: Tally) -> bool:
     matching = sum(bool(pattern.fullmatch(word)) for word in tally.first_words)
     return matching > 0.7 * len(tally.first_words)
-
-
-def _warnings(
-    column: Column, tally: Tally, states: dict[str, str], fold_case: bool, declared: bool
-) -> Iterator[Notice]:
-    subject = f"Column {quoted(column.name)}"
-    if tally.thousands:
-        before, after = tally.thousands
-        yield Notice(
-            "thousands_separators",
-            f"{subject} was read with thousands separators: {quoted(before)} is {after[:80]}. The "
-            "option `decimal` sets the decimal mark.",
-        )
-    shown = tally.word_cells[:_SHOWN]
-    cells = ", ".join(f"{quoted(label)} in row {row:,}" for row, label in shown)
-    cells += " and more" * (tally.words > len(shown))
-    if column.holds == "numbers" and tally.words:
-        yield Notice(
-            "stray_words",
-            f"{subject} holds numbers, so {counted(tally.words, 'other cell')} counted as "
-            f"missing: {cells}.",
-        )
-    if column.reason in (_AMOUNTS, _MIXED):
-        yield Notice(
-            "not_numbers",
-            f"{subject} is ignored because it holds {column.reason}, such as "
-            f"{listing(tally.first_words, 3)}. To model it, upload plain numbers.",
-        )
-    if column.kind != "categorical":
-        return
-    suspects = [label for label in states if label.casefold() in _MISSING_WORDS]
-    if suspects and not declared:
-        yield Notice(
-            "possible_missing_marker",
-            f"{subject} has the state {listing(suspects)}. If that means a missing value, list "
-            "it in the option `missing`.",
-        )
-    elif 0 < tally.words <= min(tally.numbers / 5, 3):
-        yield Notice("stray_states", f"{subject} holds numbers, and also as states {cells}.")
-    composed = {label: unicodedata.normalize("NFC", label) for label in states}
-    if twins := [label for label in states if label != composed[label] in states]:
-        yield Notice(
-            "accent_variants",
-            f"{subject} has {listing(twins)} with accents both as letters and as separate marks. "
-            "They look alike but stay distinct.",
-        )
-    if merged := [label for label in states if label != canonical(label) in states]:
-        yield Notice(
-            "numbers_merged",
-            f"{subject} spells a number in two ways: {quoted(merged[0])} was merged with "
-            f"{quoted(canonical(merged[0]))}.",
-        )
-    spellings = defaultdict(set)
-    for label in states:
-        spellings[canonical(label).casefold()].add(canonical(label))
-    if alike := [label for same in spellings.values() if len(same) > 1 for label in sorted(same)]:
-        code, outcome = _MERGED if fold_case else _DISTINCT
-        yield Notice(
-            code, f"{subject} has labels that differ only in case: {listing(alike)}. {outcome}"
-        )

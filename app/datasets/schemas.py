@@ -59,11 +59,18 @@ class UploadOptions(BaseModel):
         le=1_000_000,
         description="The number of lines above the table. If left out, a title is recognised.",
     )
+    skip_footer: int | None = Field(
+        None,
+        ge=0,
+        le=1000,
+        description="The number of rows to drop from the end, such as totals, not counting blank "
+        "lines. If left out, notes that start as `Source:` does are recognised.",
+    )
     sheet: str | None = Field(
         None,
         max_length=200,
         description="A workbook's sheet, by name or by position from 1. If left out, the first "
-        "visible one that has cells.",
+        "visible one that has a table.",
         examples=["Sheet1"],
     )
     missing: list[str] | None = Field(

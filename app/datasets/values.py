@@ -4,7 +4,11 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection
 
+import numpy as np
+
 from app.datasets.states import is_missing
+from engine.arrays import Floats
+from engine.cpd.base import Node
 from engine.data import MISSING
 from engine.errors import InvalidInput, listing, quoted
 from engine.labels import is_number, label_of
@@ -36,6 +40,14 @@ def number_of(value: Cell, markers: Collection[str]) -> float:
     if is_missing(label, markers):
         return math.nan
     return float(label) if is_number(label) and abs(float(label)) <= LARGEST else math.inf
+
+
+def far_outside(node: Node, numbers: Floats) -> list[int]:
+    """The rows that lie beyond the node's range by more than half its width."""
+    assert node.options.range is not None
+    low, high = node.options.range
+    distance = np.abs(numbers - (low + high) / 2)
+    return np.flatnonzero((distance > high - low) & np.isfinite(distance)).tolist()
 
 
 def misfit(where: str, variable: Variable, value: object) -> str:

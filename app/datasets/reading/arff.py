@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 _CLOSED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _ESCAPE = re.compile(r"\\(u(?!0000|[dD][89a-fA-F])[0-9a-fA-F]{4}|[0-3](?!00)[0-7]{2}|.)")
 _ESCAPED = {"t": "\t", "n": "\n", "r": "\r"} | {mark: mark for mark in "\\'\"%"}
-_EMPTY_VALUE = re.compile(r"^,|,\s*+,")
+_EMPTY_VALUE = re.compile(r",\s*+,")
 _NUMERIC = ("numeric", "real", "integer")
 _WEIGHT = "instance_weight"
 
@@ -156,7 +156,7 @@ class _Rows:
                 source.check_size(cells)
                 row = self._sparse(tokens, line, text)
             elif len(tokens) == len(self._known) and "{" not in tokens and "}" not in tokens:
-                if ",," in text and _EMPTY_VALUE.search(_CLOSED.sub("x", text)):
+                if _EMPTY_VALUE.search(text) and _EMPTY_VALUE.search(_CLOSED.sub("x", text)):
                     raise self._misfit(tokens, line, text)
                 row = [
                     known.get(token) or self._label(at, token, line)

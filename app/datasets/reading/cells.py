@@ -22,6 +22,7 @@ from app.datasets.reading.numbers import (
     in_point_spelling,
     values_of,
 )
+from app.datasets.reading.respelling import respelt
 from app.datasets.reading.table import Batch
 from app.datasets.schemas import Mark
 from app.datasets.states import marked_numbers
@@ -59,6 +60,8 @@ class Cells(NamedTuple):
     totals: Totals
     thousands: tuple[str, str] | None
     """A label that lost its thousands separators, before and after."""
+    unusual: tuple[str, str] | None
+    """Likewise, one such as `(12.5)`."""
 
 
 def tidied(
@@ -112,8 +115,15 @@ class _Group:
         if states.any():
             self.forms[states & flags(pc.not_equal(self.labels, ""))] = Form.WORD
         self._markers = markers
-        self._changed = flags(pc.not_equal(self.labels, written))
         self._counts = np.concatenate(counts)
+        self._trimmed = self.labels
+        forms = np.where(states, Form.MISSING, self.forms)
+        self.labels = respelt(self.labels, forms, self._counts, self.starts)
+        self._unusual = flags(pc.not_equal(self.labels, self._trimmed))
+        if self._unusual.any():
+            usual = forms_of(self.labels.filter(self._unusual))
+            self.forms[self._unusual], self._plain[self._unusual] = usual
+        self._changed = flags(pc.not_equal(self.labels, written))
 
     def cells_by_form(self) -> Floats:
         slots = self._spread(np.arange(len(self.indices))) * len(Form) + self.forms
@@ -134,18 +144,24 @@ class _Group:
         for at, (start, end) in enumerate(pairwise(self.starts.tolist())):
             own, indices = labels[start:end], self.indices[at]
             kept: slice | Ints = slice(start, end)
-            counts, thousands = self._counts[kept], None
+            counts, thousands, unusual = self._counts[kept], None, None
             if changed[at]:
-                if grouped[kept].any():
-                    first = start + np.argmax(grouped[kept])
-                    thousands = self.labels[first].as_py(), labels[first].as_py()
+                thousands = self._example(grouped, labels, start, end)
+                unusual = self._example(self._unusual, labels, start, end)
                 merged = own.dictionary_encode()
                 if len(merged.dictionary) < len(own):
                     moved = merged.indices.to_numpy()
                     own, indices = merged.dictionary, moved[indices]
                     counts = np.bincount(moved, counts).astype(np.int64)
                     kept = start + np.unique(moved, return_index=True)[1]
-            yield Cells(own, values[kept], missing[kept], counts, indices, totals[at], thousands)
+            by_label = values[kept], missing[kept], counts
+            yield Cells(own, *by_label, indices, totals[at], thousands, unusual)
+
+    def _example(
+        self, among: Flags, labels: pa.StringArray, start: int, end: int
+    ) -> tuple[str, str] | None:
+        first = start + np.argmax(among[start:end])
+        return (self._trimmed[first].as_py(), labels[first].as_py()) if among[first] else None
 
     def _totals(self, values: Floats, missing: Flags, codes: Flags) -> list[Totals]:
         starts, numeric = self.starts[:-1], ~np.isnan(values)

@@ -18,9 +18,11 @@ from app.datasets.reading.fields import (
     is_well_quoted,
     rows_of,
     separator_of,
+    spans_of,
     unaligned,
 )
-from app.datasets.reading.header import Header, header_of
+from app.datasets.reading.footer import above_footer
+from app.datasets.reading.header import Header, header_of, skips_units
 from app.datasets.reading.layout import Layout, layout_of
 from app.datasets.reading.source import BLOCK_CHARACTERS, LONGEST_ROW, Block, Source
 from app.datasets.reading.table import (
@@ -37,7 +39,6 @@ from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
 
 _RULE = re.compile(r"[-=+:|,;\s]+")
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 
 
 def recognises(source: Source) -> bool:
@@ -54,7 +55,8 @@ def read(source: Source) -> Table:
         "skip_rows": layout.skipped,
     }
     header = body.header
-    return Table(header.names, body.batches(), read, source.options.decimal, header.unnamed)
+    batches = above_footer(body.batches(), source)
+    return Table(header.names, batches, read, source.options.decimal, header.unnamed)
 
 
 class _Body:
@@ -73,22 +75,22 @@ class _Body:
         self._blank.add(range(layout.skipped + 1, first.line))
         self._start = first.line + len(first.lines) * self.header.present
         self._width = self.header.fields[-1] + 1
+        self._spans = spans_of(layout.text, self._delimiter, self._width)
         self._unused = sorted(set(range(self._width)) - set(self.header.fields))
         self._given = self._cells = 0
         self._unfinished: Row | None = None
         if self.header.present and len(layout.sample) > 1:
             self._skip_rule(layout.sample[1])
+            if layout.sample[1].line == self._start and skips_units(layout.sample[1:], source):
+                self._start += len(layout.sample[1].lines)
 
     def batches(self) -> Iterator[Batch]:
-        last = ""
         for block, table in ordered_map(lambda b: (b, self._parsed_fast(b)), self._blocks()):
             slow = table is None or self._unfinished
-            for batch in self._parsed_slowly(block) if slow else [self._filled(table, block)]:
-                last = batch.column(0)[-1].as_py().strip() if batch.num_rows else last
-                yield batch
+            yield from self._parsed_slowly(block) if slow else [self._filled(table, block)]
         if self._unfinished:
             raise _open_quote(self._unfinished)
-        self._warn(last)
+        self._warn()
 
     def _skip_rule(self, row: Row) -> None:
         """Markdown and database consoles underline the header."""
@@ -104,7 +106,7 @@ class _Body:
             if above < lines:
                 content = content.split(b"\n", above)[-1]
                 if self._aligned:
-                    content = unaligned(content.decode(), self._delimiter).encode()
+                    content = unaligned(content.decode(), self._delimiter, self._spans).encode()
                 yield Block(content, line + above, lines - above)
 
     def _parsed_fast(self, block: Block) -> Batch | None:
@@ -182,7 +184,7 @@ class _Body:
             raise self._misfit(row, size, "Quote any cell that holds the delimiter")
         if len(cells) < self._width:
             if self._aligned:
-                raise self._misfit(row, size, "Spaces cannot show which is empty, so write NA")
+                raise self._misfit(row, size, "The spaces do not show which is empty: write NA")
             self._short.add([row.line])
         cells = cells[: self._width] + [""] * (self._width - len(cells))
         if not self._unused:
@@ -213,14 +215,8 @@ class _Body:
             f"{self._delimiter[0]!r}, give `delimiter`; if the table starts lower, `skip_rows`.",
         )
 
-    def _warn(self, last_row_start: str) -> None:
+    def _warn(self) -> None:
         warn_of_blank_lines(self._blank, self._source)
-        if _TOTAL.fullmatch(last_row_start):
-            self._source.warn(
-                "total_row",
-                f"The last row starts with {quoted(last_row_start)} and was kept. If it sums up "
-                "the others, remove it from the file.",
-            )
         if self._short.count:
             self._source.warn(
                 "short_rows",

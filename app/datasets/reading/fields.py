@@ -2,7 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from app.datasets.reading.source import LONGEST_ROW
@@ -15,7 +17,14 @@ GAPS = "  "
 
 _QUOTED = r'(?<!\S)("(?:[^"\n]|"")*+")|'
 _RUNS = {SPACES: re.compile(_QUOTED + r"[ \t]+"), GAPS: re.compile(_QUOTED + r"[ \t]{2,}|\t")}
+_CELLS = {
+    SPACES: re.compile(r'"(?:[^"]|"")*+"|[^ ]+'),
+    GAPS: re.compile(r'"(?:[^"]|"")*+"|[^ ]+(?: [^ ]+)*+'),
+}
 _END = "\0"
+
+
+Span = tuple[int, int]
 
 
 class Row(NamedTuple):
@@ -32,15 +41,43 @@ def separator_of(delimiter: str) -> str:
     return "\t" if delimiter in _RUNS else delimiter
 
 
-def unaligned(text: str, delimiter: str) -> str:
+def spans_of(text: str, delimiter: str, width: int) -> list[Span]:
+    """Where each column stands in the lines, if they are so aligned that none touches another."""
+    if delimiter not in _RUNS or GAPS not in text or "\t" in text:
+        return []
+    lines = text.split("\n", 1000)[:-1]
+    rows = ([cell.span() for cell in _CELLS[delimiter].finditer(line)] for line in lines)
+    columns = zip(*(row for row in rows if len(row) == width), strict=True)
+    spans = [(min(cells)[0], max(end for _, end in cells)) for cells in columns]
+    return spans if all(left[1] < right[0] for left, right in pairwise(spans)) else []
+
+
+def _placed(line: str, delimiter: str, spans: Sequence[Span]) -> str | None:
+    """A line with empty cells, if each of its others stands under just one column."""
+    cells = [""] * len(spans)
+    for cell in _CELLS[delimiter].finditer(line):
+        at = bisect_right(spans, cell.start(), key=lambda span: span[1])
+        under = [start for start, _ in spans[at : at + 2] if start < cell.end()]
+        if len(under) != 1 or cells[at]:
+            return None
+        cells[at] = cell[0]
+    return "\t".join(cells)
+
+
+def unaligned(text: str, delimiter: str, spans: Sequence[Span] = ()) -> str:
     """Columns aligned by spaces become tab-separated. Other text stays as it is."""
     if delimiter not in _RUNS:
         return text
     lines = text.split("\n")
     if delimiter == SPACES and '"' not in text:
-        return "\n".join(["\t".join(line.split()) for line in lines])
-    runs = _RUNS[delimiter]
-    return "\n".join([runs.sub(lambda found: found[1] or "\t", line.strip()) for line in lines])
+        split = ["\t".join(line.split()) for line in lines]
+    else:
+        runs = _RUNS[delimiter]
+        split = [runs.sub(lambda found: found[1] or "\t", line.strip()) for line in lines]
+    for at, line in enumerate(split if spans else ()):
+        if line and line.count("\t") < len(spans) - 1:
+            split[at] = _placed(lines[at], delimiter, spans) or line
+    return "\n".join(split)
 
 
 def rows_of(text: str, separator: str, first_line: int) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """The columns of delimited text: which fields they are, and what they are called."""
 
+import re
 from typing import NamedTuple
 
 from app.datasets.reading.fields import Row, extent
@@ -8,6 +9,8 @@ from app.datasets.reading.source import Source
 from app.datasets.reading.table import check_names, check_width, wrong_column_count
 from engine.errors import InvalidInput, counted, listing, quoted
 
+_BRACKETED = re.compile(r"[(\[].*[^\d.,].*[)\]]")
+_FIGURE = re.compile(r"\W*\d")
 _WITHOUT_HEADER = "give `header=false`, and names with `columns` if you have them"
 
 
@@ -59,6 +62,28 @@ def header_of(sample: list[Row], source: Source) -> Header:
         f"first row is data, {_WITHOUT_HEADER}.",
     )
     return Header(present, names, fields, unnamed)
+
+
+def skips_units(rows: list[Row], source: Source) -> bool:
+    """Whether the first row below the header has only words, and only above numbers."""
+    if source.options.skip_rows is not None:
+        return False
+    below, markers = [row.cells for row in rows[1:]], source.options.markers
+    cells = {at: cell.strip() for at, cell in enumerate(rows[0].cells) if cell.strip()}
+    bracketed = any(_BRACKETED.fullmatch(cell) for cell in cells.values())
+    if len(below) < 3 or not (bracketed or len(set(cells.values())) > 1):
+        return False
+    for at, cell in cells.items():
+        heads = _holds_numbers(at, below, markers) or _BRACKETED.fullmatch(cell)
+        recurs = any(at < len(row) and row[at].strip() == cell for row in below)
+        if not heads or recurs or cell in markers or _FIGURE.match(cell):
+            return False
+    source.warn(
+        "units_skipped",
+        f"Skipped line {rows[0].line:,} ({quoted(rows[0].lines[0])}), which seems to give units. "
+        "If it is data, give `skip_rows`, even as 0.",
+    )
+    return True
 
 
 def _is_used(field: int, rows: list[list[str]]) -> bool:

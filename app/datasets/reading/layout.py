@@ -5,7 +5,16 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-from app.datasets.reading.fields import GAPS, SPACES, Row, extent, rows_of, separator_of, unaligned
+from app.datasets.reading.fields import (
+    GAPS,
+    SPACES,
+    Row,
+    extent,
+    rows_of,
+    separator_of,
+    spans_of,
+    unaligned,
+)
 from app.datasets.reading.numbers import is_number
 from app.datasets.reading.source import HEAD_BYTES, Source
 from engine.errors import InvalidInput, counted, quoted
@@ -23,6 +32,8 @@ class Layout(NamedTuple):
     """Lines above the first row."""
     sample: list[Row]
     """The first rows that are not blank, starting with the header if there is one."""
+    text: str
+    """The lines of the sample, as written."""
 
 
 def layout_of(source: Source) -> Layout:
@@ -40,7 +51,8 @@ def layout_of(source: Source) -> Layout:
         raise _empty(skipped)
     titles = below_titles(rows, source) if options.skip_rows is None else 0
     warn_of_titles(rows, titles, source)
-    return Layout(delimiter, rows[titles].line - 1 if titles else skipped, rows[titles:])
+    text = text.split("\n", rows[titles].line - first_line)[-1]
+    return Layout(delimiter, rows[titles].line - 1 if titles else skipped, rows[titles:], text)
 
 
 def warn_of_titles(rows: list[Row], titles: int, source: Source) -> None:
@@ -89,7 +101,7 @@ def _sniffed(text: str, source: Source) -> str:
         return ";"
     if fit == 1 or " " not in text:
         return best
-    aligned = {runs: _fit(_rows(text, runs)) for runs in (SPACES, GAPS)}
+    aligned = {runs: _fit(_aligned_rows(text, runs)) for runs in (SPACES, GAPS)}
     runs = max(aligned, key=lambda runs: aligned[runs][::-1])
     if aligned[runs][0] <= max(fit, 0.5) or (fit >= 0.5 and best in lines[0]):
         return best
@@ -102,6 +114,12 @@ def _sniffed(text: str, source: Source) -> str:
         "`delimiter=comma`.",
     )
     return runs
+
+
+def _aligned_rows(text: str, runs: str) -> list[Row]:
+    """With empty cells in their places under the first line."""
+    width = unaligned(text.partition("\n")[0], runs).count("\t") + 1
+    return _rows(unaligned(text, runs, spans_of(text, runs, width)), "\t")
 
 
 def _is_number_column(lines: list[str]) -> bool:
@@ -145,7 +163,20 @@ def below_titles(rows: list[Row], source: Source) -> int:
             titles = at + 1
         elif size >= usual:
             break
-    return titles
+    return titles + (_scattered_notes(rows[titles:], source) if headed else 0)
+
+
+def _scattered_notes(rows: list[Row], source: Source) -> int:
+    """Rows of words with gaps, above a full row of names that stands above numbers."""
+    used = {at for row in rows[1:] for at, cell in enumerate(row.cells) if cell.strip()}
+    for at, row in enumerate(rows[:_MOST_TITLES]):
+        filled = {at: cell.strip() for at, cell in enumerate(row.cells) if cell.strip()}
+        if any(is_number(cell) or cell in source.options.markers for cell in filled.values()):
+            break
+        # An index column has no name.
+        if used - {0} <= filled.keys() and (not at or _heads_numbers(rows[at:])):
+            return at
+    return 0
 
 
 def _heads_numbers(rows: list[Row]) -> bool:

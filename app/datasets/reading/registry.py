@@ -17,7 +17,7 @@ class Format(NamedTuple):
     """Those it takes, of the options that not every format does."""
 
 
-_GRID = ("decimal", "header", "columns", "skip_rows")
+_GRID = ("decimal", "header", "columns", "skip_rows", "skip_footer")
 _BINARY = {
     "parquet": Format(parquet.recognises, parquet.read, ("columns",)),
     "xlsx": Format(xlsx.recognises, xlsx.read, (*_GRID, "sheet")),
@@ -54,7 +54,7 @@ def format_of(source: Source) -> str:
 
 def _check_options(name: str, options: UploadOptions) -> None:
     """An option that would have no effect is refused, unless it says what is so anyway."""
-    usual = {"decimal": ".", "header": True, "skip_rows": 0, "encoding": "utf-8"}
+    usual = {"decimal": ".", "header": True, "skip_rows": 0, "skip_footer": 0, "encoding": "utf-8"}
     for option in (*_GRID, "encoding", "delimiter", "sheet"):
         given = getattr(options, option) not in (None, usual.get(option))
         if given and option not in FORMATS[name].options:

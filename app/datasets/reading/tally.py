@@ -28,6 +28,7 @@ class Tally:
         self.distinct = 0
         """The sum, over partitions, of their distinct labels."""
         self.thousands: tuple[str, str] | None = None
+        self.unusual: tuple[str, str] | None = None
         self._most_labels = most_labels
         self._characters = 0
 
@@ -57,6 +58,7 @@ class Tally:
         self.rows += rows
         self.distinct += len(cells.missing) - int(np.count_nonzero(cells.missing))
         self.thousands = self.thousands or cells.thousands
+        self.unusual = self.unusual or cells.unusual
         self._count_labels(cells)
 
     def _note_words(self, cells: Cells) -> None:

@@ -15,6 +15,7 @@ from openpyxl.xml.constants import REL_NS
 from openpyxl.xml.functions import fromstring
 
 from app.datasets.reading.source import Source
+from app.datasets.schemas import Mark
 from app.errors import TooLarge
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.labels import label_of
@@ -50,11 +51,11 @@ class Sheet:
             self.merged = self._merged_areas(archive)
             self.tables = list(_tables(archive, self._sheet._worksheet_path))
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, decimal: Mark) -> Iterator[tuple[int, list[str]]]:
         """Each row's number and cells. A merged cell's value is in all the rows that it spans."""
         waiting = sorted(self.merged, key=lambda area: -area.top)
         spanning: list[tuple[Area, str]] = []
-        comma, size = self._source.options.decimal == ",", 0
+        comma, size = decimal == ",", 0
         with _refusing_damage():
             for line, values in enumerate(self._sheet.iter_rows(values_only=True), 1):
                 if line > _MOST_ROWS:
@@ -76,7 +77,7 @@ class Sheet:
         wanted = self._source.options.sheet
         if wanted is None:
             used = [sheet for sheet in sheets if _has_cells(sheet)] or sheets
-            used.sort(key=lambda sheet: sheet.sheet_state != "visible")
+            used.sort(key=lambda sheet: (sheet.sheet_state != "visible", _is_cover(sheet)))
             if others := [sheet.title for sheet in used[1:]]:
                 self._source.warn(
                     "other_sheets",
@@ -178,6 +179,13 @@ def _check_size(archive: zipfile.ZipFile, source: Source) -> None:
 def _has_cells(sheet: Any) -> bool:
     rows = sheet.iter_rows(max_row=_MOST_ROWS, values_only=True)
     return any(value is not None for row in rows for value in row)
+
+
+def _is_cover(sheet: Any) -> bool:
+    """A few lines of text, where a table has several rows of several cells."""
+    rows = sheet.iter_rows(max_row=100, values_only=True)
+    sizes = [sum(value is not None for value in row) for row in rows]
+    return sum(size > 1 for size in sizes) < 2 and sum(sizes) < 10
 
 
 def _label(value: object, comma: bool) -> str:

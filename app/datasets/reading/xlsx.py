@@ -1,21 +1,27 @@
 """The table on a workbook's sheet: below its titles, and above its notes."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
+import pyarrow as pa
 from openpyxl.utils import get_column_letter
 
 from app.datasets.reading.fields import Row, extent
-from app.datasets.reading.header import Header, header_of
+from app.datasets.reading.footer import above_footer
+from app.datasets.reading.header import Header, header_of, skips_units
 from app.datasets.reading.layout import SAMPLE_ROWS, below_titles, warn_of_titles
+from app.datasets.reading.numbers import Form, forms_of
 from app.datasets.reading.source import Source
 from app.datasets.reading.table import Lines, Table, batched, check_filled, warn_of_blank_lines
 from app.datasets.reading.workbook import Area, Sheet
+from app.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, quoted
 
+_MARK_ROWS = 200
 _SIGNATURE = re.compile(rb"(?s)PK\x03\x04.*?xl/(?:workbook|worksheets)")
 
 
@@ -24,26 +30,46 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Table:
-    body = _Body(Sheet(source), source)
-    header, sheet = body.header, body.sheet
+    sheet = Sheet(source)
+    decimal = source.options.decimal or _mark_in_text(sheet, source)
+    body = _Body(sheet, decimal, source)
+    header = body.header
     read: dict[str, Any] = {"sheet": sheet.name, "sheets": sheet.names}
     read |= {"header": header.present, "skip_rows": body.skipped}
-    batches = batched(body.rows(), len(header.names))
-    return Table(header.names, batches, read, source.options.decimal or ".", header.unnamed)
+    batches = above_footer(batched(body.rows(), len(header.names)), source)
+    return Table(header.names, batches, read, decimal, header.unnamed)
+
+
+def _mark_in_text(sheet: Sheet, source: Source) -> Mark:
+    """A comma if some column holds numbers as text, and they have decimal commas."""
+    rows = [cells for _, cells in islice(sheet.rows("."), _MARK_ROWS)]
+    for column in zip_longest(*rows, fillvalue=""):
+        if any("," in cell for cell in column):
+            forms = Counter(forms_of(pa.array([c.strip() for c in column if c]))[0].tolist())
+            if forms[Form.COMMA] and forms[Form.WORD] < forms.total() / 2 and not forms[Form.LIST]:
+                source.warn(
+                    "decimal_comma",
+                    "In numbers that are stored as text, a comma was read as the decimal mark. If "
+                    "it is not, give `decimal=point`.",
+                )
+                return ","
+    return "."
 
 
 class _Body:
-    def __init__(self, sheet: Sheet, source: Source) -> None:
+    def __init__(self, sheet: Sheet, decimal: Mark, source: Source) -> None:
         self.sheet, self._source = sheet, source
         skip = source.options.skip_rows
-        self._area = sheet.tables[0] if len(sheet.tables) == 1 and skip is None else None
+        settled = skip is not None or source.options.skip_footer is not None
+        self._area = sheet.tables[0] if len(sheet.tables) == 1 else None
+        self._bottom = self._area.bottom if self._area and not settled else math.inf
         self._wide: dict[int, list[Area]] = defaultdict(list)
         for area in sheet.merged:
             if area.right > area.left:
                 self._wide[area.top].append(area)
         self._rest = (
             Row(line, cells[:size], [",".join(cells[:size])], True)
-            for line, cells in sheet.rows()
+            for line, cells in sheet.rows(decimal)
             if line > (skip or 0) and (size := extent(cells))
         )
         self._sample = self._from_header(list(islice(self._rest, SAMPLE_ROWS)))
@@ -52,6 +78,9 @@ class _Body:
         for row in self._sample:
             row.cells.extend([""] * (width - len(row.cells)))
         self.header: Header = header_of(self._sample, source)
+        self._above = int(self.header.present)
+        if self.header.present and len(self._sample) > 1:
+            self._above += skips_units(self._sample[1:], source)
 
     def _from_header(self, rows: list[Row]) -> list[Row]:
         if not rows:
@@ -65,11 +94,11 @@ class _Body:
                 f"The sheet has {len(self.sheet.tables)} tables, which were read as one. Give each "
                 "a sheet of its own.",
             )
+        if self._source.options.skip_rows is not None:
+            return rows
         if self._area and (inside := [row for row in rows if row.line >= self._area.top]):
             warn_of_titles(rows, len(rows) - len(inside), self._source)
             return inside
-        if self._source.options.skip_rows is not None:
-            return rows
         top = below_titles(rows, self._source)
         if self._source.options.header is not False and top + 2 < len(rows):
             top += self._is_of_groups(rows[top], rows[top + 1])
@@ -98,13 +127,13 @@ class _Body:
         fields, source = self.header.fields, self._source
         known, width = set(fields), fields[-1] + 1
         blank, notes = Lines(), Lines()
-        line = self.skipped + self.header.present
+        line = self._sample[self._above - 1].line if self._above else self.skipped
         given = count = 0
-        for row in chain(self._sample[self.header.present :], self._rest):
+        for row in chain(self._sample[self._above :], self._rest):
             blank.add(range(line + 1, row.line))
             line, filled = row.line, [at for at, cell in enumerate(row.cells) if cell.strip()]
             # Rows that a program appended are below the table too, but they are full.
-            if self._area and line > self._area.bottom and len(filled) <= len(fields) / 2:
+            if line > self._bottom and len(filled) <= len(fields) / 2:
                 notes.add([line])
                 continue
             if not known.issuperset(filled):

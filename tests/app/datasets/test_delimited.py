@@ -43,6 +43,11 @@ SPELLINGS = {
     "padded title": "Cities,,\n,,\n" + CLEAN,
     "title with a comma": "Cities, 2020\n" + CLEAN,
     "title above semicolons": "Cities, towns, 2020\n" + CLEAN.replace(",", ";"),
+    "scattered notes": "Cities,,\nas,,counted\n,by,us\n" + CLEAN,
+    "units": CLEAN.replace("n\n", "n\n,km²,count\n", 1),
+    "one unit": CLEAN.replace("n\n", "n\n,[km²],\n", 1),
+    "source below": CLEAN + "\nSource: the census\n* estimated,,\n",
+    "full-width digits": CLEAN.replace("2.25", "２.２５"),
     "comments": "# one\n# two, three\n" + CLEAN,
     "blank lines": "\n\n" + CLEAN.replace("1\n", "1\n  \n,,\n") + "\n",
     "trailing separators": CLEAN.replace("\n", ",,\n"),
@@ -67,6 +72,8 @@ def test_every_spelling_gives_the_clean_dataset(spelling):
         ("thousands", "thousands_separators"),
         ("aligned", "delimiter_guessed"),
         ("title", "title_skipped"),
+        ("units", "units_skipped"),
+        ("full-width digits", "numbers_respelt"),
         ("trailing separators", "empty_columns"),
     ],
 )
@@ -113,6 +120,44 @@ def test_small_tables_are_read_as_written(text, cells):
     assert upload.warnings == {}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "town      size  n\nSan José  1.5   1\nOslo            2\n          2.25  3\nRome      4\n",
+        '      town size n\n"San José"  1.5 1\n      Oslo      2\n'
+        "           2.25 3\n      Rome    4\n",
+    ],
+)
+def test_an_empty_cell_in_aligned_columns_is_found_by_its_place(text):
+    assert Upload(text).cells == {
+        "town": ["San José", "Oslo", "", "Rome"],
+        "size": ["1.5", "", "2.25", "4"],
+        "n": ["1", "2", "3", ""],
+    }
+
+
+@pytest.mark.parametrize("negative", ["(1,234.5)", "1,234.5-"])
+def test_a_ledgers_negative_numbers(negative):
+    upload = Upload(f"X\tS\n2.5\t(1)\n{negative}\t65-\n3\t2\n")
+    assert upload.numbers("X") == [2.5, -1234.5, 3]
+    assert upload.labels("S") == ["(1)", "65-", "2"]
+    assert "is -1234.5" in upload.warnings["numbers_respelt"]
+
+
+@pytest.mark.parametrize("first", ["a,low,high", ",<5,>9", ",n.d.,n.d.", ",?,NA"])
+def test_a_first_row_with_words_is_not_taken_for_units(first):
+    assert Upload(f"A,X,Y\n{first}\n" + "b,1.5,2\n" * 5).result.rows == 6
+
+
+@pytest.mark.parametrize("skipped", [0, 1, 13])
+def test_skip_footer(skipped, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 9)
+    cells = [f"r{at}" for at in range(20)] + ["Source: us"]
+    text = "A,B\n" + "".join(f"{cell},\n" for cell in cells) + "\n"
+    assert Upload(text, skip_footer=skipped).labels("A") == cells[: 21 - skipped]
+    refusal(text, "no_rows", skip_footer=21)
+
+
 def test_one_column_with_decimal_commas():
     assert Upload("X\n1,5\n2,25\n3,5\n").numbers("X") == [1.5, 2.25, 3.5]
 
@@ -142,7 +187,7 @@ def test_short_rows_are_padded_in_their_place():
     [
         ("A,B\na,x\n\nb,y,z\nc,y\n", "long_row", "Line 4"),
         ("A,B\n1,2,5\n2,3,5\n3,1,5\n", "long_row", "Line 2"),
-        ("A  B  C\n1  2  3\n4     6\n7  8  9\n", "short_row", "Line 3"),
+        ("A B C\n1 2 3\n4 6\n7 8 9\n", "short_row", "Line 3"),
         ('A,B\na,x\nb,"y\nc,z\n', "unclosed_quote", "line 3"),
         ('A,B\na,x\nb,"y\n', "unclosed_quote", "line 3"),
         ('A,B\na,"x\nb,y\nc,"z"\nd,y\n', "unclosed_quote", "line 2"),
@@ -170,6 +215,10 @@ def test_refusals_name_the_cause(text, code, words):
         ('A,B\n"a \\"b\\"",x\nc,y\n', "quotes_dropped"),
         ('"A,B"\n"a,x"\n', "one_column"),
         ("A,N\na,1\nb,2\nTotal,3\n", "total_row"),
+        ("N,A\n1,a\n2,b\n3,Total\n", "total_row"),
+        ("A,N,M\na,1,1\nb,2,2\nAll are rough,,\n", "possible_note"),
+        ("A,N\nmale,1\nmale.,2\n", "similar_labels"),
+        ("A,N\nmale,1\nｍａｌｅ,2\n", "similar_labels"),
         ("A,N\na,1\nb,2\nA,N\na,3\n", "repeated_header"),
     ],
 )

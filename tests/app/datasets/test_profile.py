@@ -57,6 +57,13 @@ def test_stray_words_are_listed():
     assert sum(column.histogram.counts) == 41
 
 
+@pytest.mark.parametrize("first", [45352, 20240301, 1709251200])
+def test_numbers_are_dates_only_under_such_a_name(first):
+    cells = [first + at % 15 for at in range(30)]
+    assert one_column(cells, "order_date").columns["order_date"].reason == "dates or times"
+    assert one_column(cells, "updates").columns["updates"].kind == "continuous"
+
+
 def test_an_ignored_column_shows_what_it_holds():
     column = one_column([f"p{at}" for at in range(30)]).columns["X"]
     assert (column.distinct, column.examples) == (30, ["p0", "p1", "p2", "p3", "p4"])

@@ -13,6 +13,8 @@ from tests.app.datasets.uploads import Upload, refusal
 
 ROWS = [["city", "size", "n"], ["Köln", 1.234, 1], ["Oslo", 2.25, 2], ["Köln", None, 2]]
 CLEAN = Upload("city,size,n\nKöln,1.234,1\nOslo,2.25,2\nKöln,,2\n")
+GROUPS = ["A1:A2", "B1:C1"]
+SHEET = "xl/worksheets/sheet1.xml"
 NOTES = [["Cities"], ["as", None, "counted"], [None, "by", "us"]]
 
 
@@ -35,7 +37,7 @@ def saved(rows, merged=(), table=None, **other_sheets):
 def edited(content, old, new):
     """With a change to the first sheet's XML, for what openpyxl does not write."""
     before = zipfile.ZipFile(io.BytesIO(content))
-    assert old in before.read("xl/worksheets/sheet1.xml")
+    assert old in before.read(SHEET)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as after:
         for name in before.namelist():
             part = before.read(name)
@@ -56,11 +58,13 @@ LAYOUTS = {
     "table": lambda: saved([["a", "b", "c"], *ROWS, [None, "note"]], table="A2:C5"),
     "rows added to a table": lambda: saved(ROWS, table="A1:C2"),
     "empty first sheet": lambda: saved([], Data=ROWS),
+    "cover sheet": lambda: saved([["Report"], ["See the next sheet"]], Data=ROWS),
+    "units": lambda: saved([ROWS[0], [None, "km²", "count"], *ROWS[1:]]),
+    "decimal commas": lambda: saved([*ROWS[:2], ["Oslo", "2,25", 2], ROWS[3]]),
     "numbers as text": lambda: saved([[cell and str(cell) for cell in row] for row in ROWS]),
     "wrong dimensions": lambda: edited(saved(ROWS), b'ref="A1:C4"', b'ref="A1:A1"'),
     "formula": lambda: edited(saved(ROWS), b"<v>2.25</v>", b"<f>9/4</f><v>2.25</v>"),
 }
-GROUPS = ["A1:A2", "B1:C1"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -109,13 +113,16 @@ def test_formulas_that_were_never_computed():
     assert "formulas_all_zero" in Upload(edited(content, empty, b"<v>0</v>")).warnings
 
 
-SHEET = "xl/worksheets/sheet1.xml"
-
-
 def test_a_merged_cell_is_in_all_its_rows():
     upload = Upload(saved([["G", "N"], ["a", 1], [None, 2], ["b", 3], [None, 4]], ["A2:A3"]))
     assert upload.labels("G") == ["a", "a", "b", ""]
     assert "row 2" in upload.warnings["merged_cells"]
+
+
+def test_a_row_of_totals_is_named_and_can_be_skipped():
+    content = saved([*ROWS, ["Total", 3.484, 5]])
+    assert "`skip_footer=1`" in Upload(content).warnings["total_row"]
+    assert Upload(content, skip_footer=1).cells == CLEAN.cells
 
 
 def test_groups_tell_names_apart():
