@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.arrays import Codes, Flags, Floats, Ints
+from engine.arrays import Codes, Floats, Ints
 from engine.kernels import kernel
 from engine.kernels.cells import Rows
 from engine.kernels.inner import inner, signed
@@ -27,18 +27,6 @@ def aligned_words(rows: int, words: int) -> Words:
     room = np.zeros(rows * words + 7, np.uint64)
     start = -signed(room.ctypes.data) % 64 // 8
     return room[start : start + rows * words].reshape(rows, words)
-
-
-@kernel
-def normal_deviates(statistics: Floats, freedoms: Floats) -> Floats:
-    """Wilson and Hilferty's ((s / f)^⅓ − 1 + v) / √v with v = 2 / 9f, for χ² values s."""
-    deviates = np.empty(len(statistics), np.float64)
-    for at in range(len(deviates)):
-        freedom = max(freedoms[at], 1.0)
-        variance = 2 / (9 * freedom)
-        root = (abs(statistics[at]) / freedom) ** (1 / 3)
-        deviates[at] = (root - 1 + variance) / math.sqrt(variance)
-    return deviates
 
 
 @inner
@@ -139,24 +127,27 @@ def statistics_from_rows(
     weights: Floats,
     sizes: Ints,
     rows: Rows,
-    opens: Flags,
+    strata: Ints,
     bounds: Ints,
     others: Ints,
     pearson: bool,
 ) -> Floats:
     """The same for any positive weights. Work grows with the rows, however many the cells.
 
-    rows, bounds: from `group_rows` by stratum and then x. opens: (C + 1,), whether each group is
-    the first of its stratum; the last is true.
+    rows, bounds: from `group_rows` by stratum and then x. strata: (C,), each group's.
     """
     found = np.zeros((len(others), 2), np.float64)
-    starts = np.flatnonzero(opens)
+    starts, count = np.zeros(len(bounds), np.int64), 0
+    for group in range(1, len(bounds)):
+        if group == len(strata) or strata[group] != strata[group - 1]:
+            count += 1
+            starts[count] = group
     for at in range(len(others)):
         column = codes[others[at]]
         in_y = np.zeros(sizes[others[at]], np.float64)
         in_cell = np.zeros(len(in_y), np.float64)
         seen = np.zeros(len(in_y), np.int64)
-        for stratum in range(len(starts) - 1):
+        for stratum in range(count):
             total, y_states = 0.0, 0
             for row in rows[bounds[starts[stratum]] : bounds[starts[stratum + 1]]]:
                 state = np.uint16(column[row])

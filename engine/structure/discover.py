@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.dag import Parents, edges
+from engine.dag import Parents
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, counted, listing
 from engine.steps import Steps, in_phase
 from engine.structure import bootstrap
 from engine.structure.bootstrap import Confidence
 from engine.structure.clock import Clock
-from engine.structure.constraints import Constraints, toggled
+from engine.structure.constraints import Constraints
 from engine.structure.equivalence import EquivalenceClass, equivalence_class
 from engine.structure.options import Edge, Found, SearchOptions
 from engine.structure.scores import SCORES
@@ -155,11 +155,13 @@ class _Scorer:
         return self._score.total([self._family(parents[name]) for name in self._number])
 
     def strengths(self, parents: Parents) -> dict[Edge, float]:
-        lost = {}
-        for parent, child in edges(parents):
+        lost: dict[Edge, float] = {}
+        for child in (name for name, its in parents.items() if its):
             node, family = self._number[child], self._family(parents[child])
-            without = toggled(family, self._number[parent])
-            lost[parent, child] = self._score(node, family) - self._score(node, without)
+            wanted = np.zeros(len(self._number), np.bool_)
+            wanted[list(family)] = True
+            scores = self._score.sweep(node, family, wanted).tolist()
+            lost |= {(p, child): scores[node] - scores[self._number[p]] for p in parents[child]}
         return dict(sorted(lost.items(), key=lambda item: (-item[1], item[0])))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -10,15 +10,15 @@ import numpy as np
 from scipy.special import chdtrc
 from threadpoolctl import threadpool_limits
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Codes, Flags, Floats, Ints
 from engine.kernels.cells import group_rows
 from engine.kernels.contingency import (
     Words,
     aligned_words,
-    normal_deviates,
     statistics_from_bitsets,
     statistics_from_rows,
 )
+from engine.kernels.distinct import distinct_rows
 from engine.structure.scores.moments import Moments
 from engine.structure.scores.sample import Sample
 
@@ -26,13 +26,16 @@ _MOST_PACKED_STATES = 32
 _MOST_BITSET_CELLS = 2048
 """With more states of x and the given variables, a table is counted sooner row by row."""
 _MOST_CELLS = 2**24
+_LEAST_SHRINKING = 16
+"""Distinct rows are counted one by one, which pays if they are this many times fewer."""
 _EXPLAINED = 1e-10
 """A residual below this share of a column's variance is rounding."""
 _CACHE_BYTES = 128 * 2**20
+_DEPENDENT = (np.inf, 1.0)
 
 
 class Outcomes(NamedTuple):
-    """Each is (Y,), for Y tests."""
+    """Each has an entry for every test."""
 
     statistic: Floats
     freedom: Floats
@@ -44,8 +47,22 @@ class Outcomes(NamedTuple):
 
     @property
     def strength(self) -> Floats:
-        """Higher for a smaller p, and still of use where p rounds to zero."""
-        return normal_deviates(self.statistic, self.freedom)
+        """Higher for a smaller p, and still of use where p rounds to zero.
+
+        Wilson and Hilferty's normal deviate, ((s / f)^⅓ − 1 + v) / √v with v = 2 / 9f.
+        """
+        freedom = np.maximum(self.freedom, 1.0)
+        variance = 2 / (9 * freedom)
+        return (np.cbrt(np.abs(self.statistic) / freedom) - 1 + variance) / np.sqrt(variance)
+
+
+class _Rows(NamedTuple):
+    """Some columns' rows. slots: each variable's position among `codes` and `sizes`."""
+
+    slots: Mapping[int, int]
+    codes: Codes
+    sizes: Ints
+    weights: Floats
 
 
 class IndependenceTest(ABC):
@@ -64,14 +81,31 @@ class IndependenceTest(ABC):
 
     def __call__(self, x: int, others: Ints, given: Sequence[int]) -> Outcomes:
         """Test x against each of `others`, given the same variables."""
+        return Outcomes(*self._by_regime(x, others, given).T)
+
+    def given_each(
+        self, x: int, others: Ints, sets: Sequence[Sequence[int]], wanted: Flags
+    ) -> Outcomes:
+        """(S, Y): given each of `sets`. A test that is not `wanted` counts as sure dependence."""
+        found = np.full((*wanted.shape, 2), _DEPENDENT)
+        rows = np.flatnonzero(wanted.any(1)).tolist()
+        found[wanted] = np.concatenate(
+            [self._by_regime(x, others[wanted[r]], sets[r]) for r in rows]
+        )
+        return Outcomes(found[..., 0], found[..., 1])
+
+    def _by_regime(self, x: int, others: Ints, given: Sequence[int]) -> Floats:
         if self._one_regime:
-            return Outcomes(*self._statistics(x, others, given, (0, 0)).T)
+            return self._statistics(x, others, given, (0, 0))
         found = np.zeros((len(others), 2))
         for regime in np.unique(self.regimes[others]).tolist():
             alike = self.regimes[others] == regime
             low, high = sorted((regime, int(self.regimes[x])))
             found[alike] = self._statistics(x, others[alike], given, (low, high))
-        return Outcomes(*found.T)
+        return found
+
+    def expect(self, x: int, neighbours: Ints) -> None:  # noqa: B027
+        """A hint that many tests of x will follow, all against and given its `neighbours`."""
 
     def _skipped(self, regimes: tuple[int, int]) -> Ints:
         return np.union1d(*(self.sample.skipped[node] for node in regimes))
@@ -103,6 +137,25 @@ class GSquared(IndependenceTest):
             own = self._bits[self._first[node] : self._first[node + 1]]
             own.view(np.uint8)[:, : packed.shape[1]] = packed
         self._usable = lru_cache(_CACHE_BYTES // (sample.batch.rows + 500))(self._usable_rows)
+        self._distinct: dict[int, _Rows] = {}
+
+    def expect(self, x: int, neighbours: Ints) -> None:
+        sample, members = self.sample, np.append(neighbours, x)
+        if x in self._distinct or any(map(len, sample.skipped)):
+            return
+        if math.prod(self._sizes[member] for member in members) >= 2**63:
+            return
+        most = min(sample.batch.rows // _LEAST_SHRINKING, _CACHE_BYTES // self._bytes(members))
+        firsts, weights, codes = np.empty(most, np.int64), np.empty(most), sample.batch.codes
+        found = distinct_rows(codes, sample.sizes, members, sample.weights, firsts, weights)
+        if found > 0:
+            slots = {member: slot for slot, member in enumerate(members.tolist())}
+            own = codes[members[:, None], firsts[:found]]
+            self._distinct[x] = _Rows(slots, own, sample.sizes[members], weights[:found].copy())
+
+    def _bytes(self, members: Ints) -> int:
+        """Of one distinct row, if every variable kept as many."""
+        return (2 * len(members) + 8) * len(self._sizes)
 
     def _usable_rows(self, regimes: tuple[int, int]) -> Words:
         usable = np.arange(64 * self._bits.shape[1]) < self.sample.batch.rows
@@ -115,18 +168,28 @@ class GSquared(IndependenceTest):
         sample, members = self.sample, np.array((*given, x))
         cells = math.prod(self._sizes[member] for member in (*given, x))
         if cells > _MOST_CELLS:
-            return np.tile([np.inf, 1.0], (len(others), 1))
+            return np.tile(_DEPENDENT, (len(others), 1))
+        if few := self._distinct.get(x):
+            slots = [few.slots.get(variable, -1) for variable in (*given, x, *others.tolist())]
+            if min(slots) >= 0:
+                members, others = np.array(slots[: len(members)]), np.array(slots[len(members) :])
+                return self._from_rows(*few[1:], members, others, sample.skipped[x])
         packed = self._all_packed or (self._packed[members].all() and self._packed[others].all())
         if packed and cells <= _MOST_BITSET_CELLS:
             return statistics_from_bitsets(
                 self._bits, self._first, self._usable(regimes),
                 x, members[:-1], others, self.pearson,
             )  # fmt: skip
-        codes = sample.batch.codes
-        rows, keys, bounds = group_rows(codes, sample.sizes, members, self._skipped(regimes))
-        opens = np.diff(keys // self._sizes[x], prepend=-1, append=cells) != 0
+        codes, skipped = sample.batch.codes, self._skipped(regimes)
+        return self._from_rows(codes, sample.sizes, sample.weights, members, others, skipped)
+
+    def _from_rows(
+        self, codes: Codes, sizes: Ints, weights: Floats, members: Ints, others: Ints, skipped: Ints
+    ) -> Floats:
+        rows, keys, bounds = group_rows(codes, sizes, members, skipped)
+        strata = keys // sizes[members[-1]]
         return statistics_from_rows(
-            codes, sample.weights, sample.sizes, rows, opens, bounds, others, self.pearson
+            codes, weights, sizes, rows, strata, bounds, others, self.pearson
         )
 
 

@@ -16,7 +16,7 @@ from engine.structure.independence import IndependenceTest
 from engine.structure.pattern import Pair
 from engine.structure.problem import Problem
 
-_SETS_PER_REPORT = 16
+_MOST_SETS_AT_ONCE = 32
 
 
 class Skeleton:
@@ -60,40 +60,40 @@ class Skeleton:
             if candidates.sum(0).max() < self.levels:
                 return
             for x in range(problem.nodes):
-                tests = self._part(x, candidates)
-                while counts := list(islice(tests, _SETS_PER_REPORT)):
-                    if (yield from problem.spend(sum(counts) / problem.nodes + len(counts) / 4)):
+                for tests in self._part(x, candidates):
+                    if (yield from problem.spend(tests / problem.nodes + 1)):
                         return
             self.levels += 1
 
     def _part(self, x: int, candidates: Flags) -> Iterator[int]:
-        """Test x against its neighbours given each set in turn, and yield how many were tested."""
+        """Test x against its neighbours given each set, and yield the tests made now and then."""
         waiting = np.flatnonzero(self._unparted[x] & ~self._required[x])
         own = np.flatnonzero(candidates[:, x])
-        # The strongest neighbours are the likeliest to explain the others away.
+        if 2 <= self.levels <= len(own) and len(waiting):
+            self._test.expect(x, np.union1d(own, waiting))
+        # The strongest neighbours are the likeliest to explain the others away. So the first
+        # sets are tried singly, and the later ones, which seldom part a pair, many at a time.
         own = own[np.argsort(-self.strengths[x, own], kind="stable")]
-        for given in combinations(own.tolist(), self.levels):
-            if not len(waiting):
-                return
+        every, at_once = combinations(own.tolist(), self.levels), 1
+        while len(waiting) and (sets := list(islice(every, at_once))):
+            members = np.array(sets, np.int64)[:, :, None]
             # An earlier node has already tried the sets that it shares with x.
-            passed_over = waiting < x
-            for z in given:
-                passed_over &= candidates[z, waiting]
-            for z in given:
-                passed_over |= waiting == z
-            others = waiting[~passed_over]
-            if len(others) and self._record(x, others, given):
-                waiting = waiting[self._unparted[x, waiting]]
-            yield len(others)
+            tried = (waiting < x) & candidates[members, waiting].all(1)
+            wanted = ~tried & (members != waiting).all(1)
+            if tests := np.count_nonzero(wanted):
+                self._record(x, waiting, sets, wanted)
+                waiting = waiting[self._unparted[x][waiting]]
+            at_once = min(2 * at_once, _MOST_SETS_AT_ONCE)
+            yield int(tests)
 
-    def _record(self, x: int, others: Ints, given: Family) -> bool:
-        """Say whether any of `others` is independent of x."""
-        outcomes = self._test(x, others, given)
-        weakest = np.minimum(self.strengths[x, others], outcomes.strength)
-        self.strengths[x, others] = self.strengths[others, x] = weakest
-        parted = others[outcomes.p > self._problem.options.alpha].tolist()
-        for y in parted:
+    def _record(self, x: int, others: Ints, sets: list[Family], wanted: Flags) -> None:
+        """Make the `wanted` (sets, others) tests. The first set that parts a pair is kept."""
+        outcomes = self._test.given_each(x, others, sets, wanted)
+        row, column = self.strengths[x], self.strengths[:, x]
+        row[others] = column[others] = np.minimum(row[others], outcomes.strength.min(0))
+        parts = outcomes.p > self._problem.options.alpha
+        for at in np.flatnonzero(parts.any(0)).tolist():
+            y = int(others[at])
             self._unparted[x, y] = self._unparted[y, x] = False
-            if given:
-                self._separators[min(x, y), max(x, y)] = given
-        return bool(parted)
+            if self.levels:
+                self._separators[min(x, y), max(x, y)] = sets[parts[:, at].argmax()]

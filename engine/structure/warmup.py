@@ -15,7 +15,10 @@ def warm() -> None:
     a, b, x = Variable("a", ("no", "yes")), Variable("b", ("no", "yes")), Variable("x")
     # A column of many states is counted by a kernel of its own.
     many = Variable("many", tuple(map(str, range(100))))
-    tables = Batch.of([a, b], {"a": row % 2, "b": row % 2})
+    # Tangled enough for pc to test a pair given two others.
+    coins = np.random.default_rng(0).random((5, 800))
+    copies = {name: (coins[0] < 0.5) ^ (coins[at] < 0.2) for at, name in enumerate("abcd", 1)}
+    tables = Batch.of([Variable(name, a.states) for name in copies], copies)
     mixed = Batch.of([a, b, many, x], {"a": row % 2, "b": row % 2, "many": row, "x": np.sqrt(row)})
     gaps = {
         "a": np.where(row, row % 2, MISSING),
@@ -28,7 +31,6 @@ def warm() -> None:
         (mixed.weighted(halves), "hill_climb"),
         (mixed.weighted(halves), "exact"),
         (tables, "pc"),
-        (tables.weighted(halves), "pc"),
         (tables, "mcmc"),
         (Batch.of([a, x], gaps), "hill_climb"),
     ):

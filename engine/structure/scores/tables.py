@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from engine.arrays import Flags, Floats, Ints
 from engine.kernels.bitsets import Words, count_slots, fit_with_bitsets, pack_rows
 from engine.kernels.cells import Rows, fit_with_columns, fit_without_parents, group_rows, table_fit
+from engine.kernels.counting import count
 from engine.kernels.histograms import fit_with_histograms
 from engine.structure.constraints import Family
 from engine.structure.scores.base import Score, Suits
@@ -50,17 +51,9 @@ class TableScore(Score):
         return np.zeros(len(configurations))
 
     def local(self, child: int, parents: Family) -> float:
-        states = int(self._sizes[child])
-        configurations = math.prod(float(self._sizes[parent]) for parent in parents)
-        if configurations * states <= _MOST_DENSE_CELLS:
-            rows, keys, bounds = self._group(child, parents)
-            counts = self._counts(rows, bounds)
-        else:
-            cells = self.sample.configurations(list(parents)) * states + self._codes[child]
-            keys, cell_of = np.unique(cells, return_inverse=True)
-            counts = np.bincount(cell_of, self.sample.weights_for(child)).astype(np.float64)
-        shape = np.array([configurations])
-        fit = table_fit(keys, counts, states, self._alphas(child, shape)[0])
+        shape = np.array([math.prod(float(self._sizes[parent]) for parent in parents)])
+        states, alpha = int(self._sizes[child]), self._alphas(child, shape)[0]
+        fit = table_fit(*self._cells(child, parents), states, alpha)
         return float(fit - self.penalties(child, shape)[0]) * self.nat
 
     def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
@@ -73,7 +66,20 @@ class TableScore(Score):
         alphas = self._alphas(child, configurations)
 
         fits = np.zeros(len(sizes))
-        rows, keys, bounds = self._group(child, parents)
+        grows = np.count_nonzero(wanted) > np.count_nonzero(wanted[members])
+        if grows or own * sizes[child] > _MOST_DENSE_CELLS:
+            keys, counts = self._fit_additions(members, wanted, alphas, fits)
+        else:
+            keys, counts = self._cells(child, parents)
+        fit_without_parents(keys, counts, sizes, members, alphas, fits)
+        return (fits - self.penalties(child, configurations)) * self.nat
+
+    def _fit_additions(
+        self, members: Ints, wanted: Flags, alphas: Floats, fits: Floats
+    ) -> tuple[Ints, Floats]:
+        """Fill in `fits` for one more parent, and return the family's own `_cells`."""
+        sizes, child = self._sizes, int(members[-1])
+        rows, keys, bounds = group_rows(self._codes, sizes, members, self.sample.skipped[child])
         if len(self._packed) and self.sample.batch.weights is not None:
             fit_with_histograms(
                 self._by_row, self.sample.weights, self._packed, self._starts,
@@ -89,8 +95,9 @@ class TableScore(Score):
                 self._codes, self.sample.weights, rows, keys, bounds,
                 sizes, child, self._unpacked[wanted[self._unpacked]], alphas, fits,
             )  # fmt: skip
-        fit_without_parents(keys, self._counts(rows, bounds), sizes, members, alphas, fits)
-        return (fits - self.penalties(child, configurations)) * self.nat
+        if self.sample.batch.weights is None or len(bounds) == 1:
+            return keys, (bounds[1:] - bounds[:-1]).astype(np.float64)
+        return keys, np.add.reduceat(self.sample.weights[rows[: bounds[-1]]], bounds[:-1])
 
     def fill_subsets(self, child: int, wanted: Flags, scores: Floats) -> Iterator[None]:
         states = int(self._sizes[child])
@@ -115,14 +122,22 @@ class TableScore(Score):
             return self.prior / (configurations * self._sizes[child])
         return np.full(len(configurations), self.prior)
 
-    def _group(self, child: int, parents: Family) -> tuple[Rows, Ints, Ints]:
-        members = np.array((*parents, child))
-        return group_rows(self._codes, self._sizes, members, self.sample.skipped[child])
+    def _cells(self, child: int, parents: Family) -> tuple[Ints, Floats]:
+        """The keys of the occupied cells, ascending, and their weights.
 
-    def _counts(self, rows: Rows, bounds: Ints) -> Floats:
-        if self.sample.batch.weights is None or len(bounds) == 1:
-            return (bounds[1:] - bounds[:-1]).astype(np.float64)
-        return np.add.reduceat(self.sample.weights[rows[: bounds[-1]]], bounds[:-1])
+        Past `_MOST_DENSE_CELLS`, the keys number only the configurations that occur.
+        """
+        sample = self.sample
+        members = [sample.variables[member] for member in (*parents, child)]
+        if (cells := math.prod(member.size for member in members)) > _MOST_DENSE_CELLS:
+            of_rows = sample.configurations(list(parents)) * members[-1].size + self._codes[child]
+            keys, cell_of = np.unique(of_rows, return_inverse=True)
+            return keys, np.bincount(cell_of, sample.weights_for(child)).astype(np.float64)
+        plain = sample.batch.weights is None and not len(sample.skipped[child])
+        weights = np.zeros(0) if plain else sample.weights_for(child)
+        counts = count(self._codes, sample.batch.layout.axes(members), weights, cells)
+        keys = np.flatnonzero(counts)
+        return keys, counts[keys]
 
     @cached_property
     def _sums(self) -> CellSums:

@@ -3,8 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from engine.kernels.contingency import normal_deviates
-from engine.structure.independence import TESTS
+from engine.structure.independence import TESTS, Outcomes
 from engine.structure.scores.sample import Sample
 from tests.engine.structure.small_tables import labelled, public_columns, tangled
 
@@ -59,10 +58,24 @@ def test_statistics_match_the_plain_ones(test, weighted, experiments):
             assert outcome == approx(expected, abs=1e-7)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_neighbourhood_s_distinct_rows_give_the_same_statistics(weighted):
+    rng, rows = np.random.default_rng(0), 5000
+    batch = tangled(1, rows, sizes=(3, 2, 4, 2, 5, 40))
+    sample = Sample(batch.weighted(rng.exponential(size=rows) if weighted else None))
+    run = TESTS["g2"](sample)
+    run.expect(1, np.array([0, 2, 3, 4]))
+    run.expect(5, np.array([0, 2, 3, 4]))
+    assert list(run._distinct) == [1]  # The other has too many.
+    for x, y, given in [(1, 0, (2, 4)), (1, 4, (3,)), (1, 5, (0, 2)), (5, 0, (2,))]:
+        expected = plain_table_test(sample.batch, sample.weights, x, y, given, pearson=False)
+        assert np.ravel(run(x, np.array([y]), given)) == approx(expected, abs=1e-7)
+
+
 def test_deviates_follow_the_chi_squared_tail():
     statistics, freedoms = np.array([3.84, 30.0, 90.0]), np.array([1.0, 12.0, 100.0])
     expected = stats.norm.isf(stats.chi2.sf(statistics, freedoms))
-    assert normal_deviates(statistics, freedoms) == approx(expected, abs=0.03)
+    assert Outcomes(statistics, freedoms).strength == approx(expected, abs=0.03)
 
 
 @pytest.mark.parametrize("test", TESTS)
