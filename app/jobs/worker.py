@@ -100,7 +100,9 @@ class Worker:
 
     def _claim(self, session: Session, id: str) -> JobRow | None:
         values = {"started_at": now(), "attempts": JobRow.attempts + 1, "progress": None}
-        if not change_if_live(session, id, state="running", worker=self._queue.name, **values):
+        if not change_if_live(
+            session, id, None, state="running", worker=self._queue.name, **values
+        ):
             return None
         return session.scalars(select(JobRow).filter_by(id=id).options(undefer("*"))).one()
 

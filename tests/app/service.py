@@ -44,22 +44,33 @@ class Service:
         self._env |= {f"DAGFIT_{name.upper()}": str(value) for name, value in settings.items()}
         self._env |= env or {}
 
+    verb = "serve"
+
     def start(self):
+        return self.launch().wait_until_ready()
+
+    def launch(self):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [*self._command, "serve", *self._flags],
+                [*self._command, self.verb, *self._flags],
                 cwd=self.folder,
                 env=self._env,
                 stdout=log,
                 stderr=log,
             )
+        return self
+
+    def wait_until_ready(self):
         try:
             until(self._ready, 600)
         except BaseException:
             self.process.kill()
             raise
-        self.api = Api(self.url)
+        self.api = self._client()
         return self
+
+    def _client(self):
+        return Api(self.url)
 
     def _ready(self):
         assert self.process.poll() is None, self.log
@@ -93,6 +104,19 @@ class Service:
 
     def __exit__(self, *_):
         self.stop()
+
+
+class Worker(Service):
+    """`dagfit worker`. It shares its datasets with a `Service` of the same folder."""
+
+    verb = "worker"
+
+    def __init__(self, *arguments, **settings):
+        super().__init__(*arguments, **settings)
+        self._flags[0] = "--health-port"
+
+    def _client(self):
+        return httpx.Client(base_url=self.url, trust_env=False)
 
 
 def _command_of(process):

@@ -1,0 +1,98 @@
+"""The schema, the stores that cannot be used, and what the two databases must do alike."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from app.db.blobs import ABANDONED_SECONDS
+from app.db.store import Store
+from app.db.tables import Base
+from app.errors import CannotStart, Conflict
+from app.settings import Settings
+from tests.app.examples import AB
+from tests.app.service import ok, refused
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    return Settings(data_dir=tmp_path, database_url=database_url)
+
+
+@pytest.fixture
+def store(settings):
+    (store := Store.of(settings)).open()
+    yield store
+    store.database.engine.dispose()
+
+
+def test_the_migrations_build_exactly_the_tables(store):
+    options = {"version_table": "dagfit_schema", "compare_server_default": True}
+    with store.database.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, Base.metadata) == []
+
+
+def test_a_store_from_a_later_release_is_refused(store):
+    with store.database.writing() as session:
+        session.execute(text("UPDATE dagfit_schema SET version_num = '9999'"))
+    with pytest.raises(CannotStart, match="later release"):
+        store.open()
+
+
+def test_a_new_store_can_be_opened_from_many_sides_at_once(settings):
+    stores = [Store.of(settings) for _ in range(6)]
+    with ThreadPoolExecutor(len(stores)) as pool:
+        list(pool.map(Store.open, stores))
+    with stores[0].database.reading() as session:
+        assert session.scalar(text("SELECT count(*) FROM dagfit_schema")) == 1
+    for store in stores:
+        store.database.engine.dispose()
+
+
+@pytest.mark.parametrize("url", ["mysql://name", "sqlite://", "sqlite:///:memory:", "nonsense"])
+def test_other_databases_are_refused(url):
+    with pytest.raises(CannotStart, match="postgresql://"):
+        Store.of(Settings(database_url=url))
+
+
+def test_partitions_are_stored_whole_or_not_at_all(tmp_path):
+    blobs = Store.of(
+        Settings(data_dir=tmp_path / "own", storage_url=str(tmp_path / "shared"))
+    ).blobs
+    blobs.prepare()
+    with pytest.raises(KeyError), blobs.writing("broken") as write:
+        write(pa.py_buffer(b"first"))
+        raise KeyError
+    with blobs.writing("whole") as write:
+        write(pa.py_buffer(b"first"))
+    files = [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.arrow")]
+    assert files == ["shared/datasets/whole/0.arrow"]
+    assert blobs.read("whole", 0).to_pybytes() == b"first"
+    with pytest.raises(Conflict, match="--storage-url"):
+        blobs.read("broken", 0)
+
+
+def test_only_abandoned_uploads_are_swept(tmp_path):
+    blobs = Store.of(Settings(data_dir=tmp_path)).blobs
+    blobs.prepare()
+    for name in ("abandoned", "under way"):
+        (tmp_path / "incoming" / name).mkdir()
+    os.utime(tmp_path / "incoming" / "abandoned", (0, time.time() - ABANDONED_SECONDS - 1))
+    blobs.sweep()
+    assert [path.name for path in (tmp_path / "incoming").iterdir()] == ["under way"]
+
+
+def test_text_that_postgres_cannot_hold_is_no_server_error(api):
+    refused(api.post("/datasets", content=AB, params={"name": "a\0b"}), "name")
+    refused(api.submit("a\0b", "mle", graph="c"), "no dataset")
+    refused(api.submit(api.upload(AB), "mle", graph="a\0b"), "no graph")
+    for path in ("/datasets/%00", "/graphs/%00", "/models/%00", "/models/student/versions/%00"):
+        assert api.get(path).status_code in (404, 422)
+    graph = ok(api.post("/graphs", json={"nodes": [{"name": "é😀", "states": ["z", "a"]}]}), 201)
+    assert ok(api.get(f"/graphs/{graph['id']}")) == graph

@@ -1,0 +1,91 @@
+"""Real servers and disks of a test's own, on loopback. A test that lacks one is skipped."""
+
+import errno
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.app.service import free_port
+
+
+def lacking(what):
+    if os.environ.get("DAGFIT_TEST_REQUIRE_SERVERS"):
+        pytest.fail(f"needs {what}")
+    pytest.skip(f"needs {what}")
+
+
+def sql(service, database_url, statement):
+    """The rows of a statement, run behind the service's back."""
+    file = service.folder / "data" / "dagfit.sqlite"
+    connection = psycopg.connect(database_url) if database_url else sqlite3.connect(file, 1)
+    with closing(connection):
+        cursor = connection.execute(statement)
+        rows = cursor.fetchall() if cursor.description else None
+        connection.commit()
+        return rows
+
+
+class Postgres:
+    def __enter__(self):
+        found = shutil.which("pg_ctl") or max(
+            Path("/usr/lib").glob("postgresql/*/bin/pg_ctl"), default=None
+        )
+        self._control = found or lacking("Postgres")
+        self._user = "postgres" if os.getuid() == 0 else None  # It refuses to run as root.
+        self.folder, self._port = Path(tempfile.mkdtemp()), free_port()
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self.url = f"postgresql://dagfit@127.0.0.1:{self._port}/postgres"
+        self._run("init", "-o", "-U dagfit -A trust -E UTF8 --no-locale --no-sync")
+        self.start()
+        return self
+
+    def _run(self, *words, check=True):
+        command = [self._control, "-D", self.folder / "data", *words]
+        subprocess.run(command, user=self._user, cwd="/", check=check, capture_output=True)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self._port} -k {self.folder}"
+        self._run("start", "-w", "-l", self.folder / "log", "-o", options)
+
+    def stop(self, how="fast"):
+        self._run("stop", "-w", "-m", how)
+
+    def __exit__(self, *_):
+        self._run("stop", "-w", "-m", "immediate", check=False)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@contextmanager
+def small_disk(folder, megabytes=24, owner=None):
+    """owner: a path, whose owner the disk is to have."""
+    folder.mkdir()
+    options = f"size={megabytes}m,mode=700,uid={(owner or folder).stat().st_uid}"
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", folder])
+    if mount.returncode:
+        lacking("the right to mount a tmpfs")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(disk):
+    """The file that takes up all the room that was left."""
+    with (ballast := disk / "ballast").open("wb", buffering=0) as file:
+        with pytest.raises(OSError) as full:
+            for _ in range(1024):
+                file.write(bytes(2**20))
+        assert full.value.errno == errno.ENOSPC
+    return ballast
+
+
+class S3:
+    pass
