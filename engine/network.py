@@ -2,9 +2,10 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from engine.cpd.base import CPD, Node
-from engine.dag import topological_order
+from engine.dag import Parents, children_of, topological_order
 from engine.data import Layout
 from engine.errors import InvalidInput, listing
 
@@ -26,6 +27,10 @@ class Network:
     @property
     def parameter_count(self) -> int:
         return sum(cpd.parameter_count for cpd in self.cpds.values())
+
+    @cached_property
+    def children(self) -> Parents:
+        return children_of(self.parents)
 
     def with_cpds(self, cpds: Mapping[str, CPD]) -> "Network":
         """The same graph with some CPDs replaced by others over the same variables."""

@@ -99,11 +99,16 @@ class Gaussian(CPD):
         )
 
     def sample(self, batch: Batch, rng: np.random.Generator) -> Floats:
+        mean, sd = self.given(batch)
+        return mean + sd * rng.normal(size=batch.rows)
+
+    def given(self, batch: Batch) -> tuple[Floats, Floats]:
+        """(N,) each: the mean and the sd at each row's parents."""
         rows = counting.locate(batch.codes, batch.layout.axes(self.discrete_parents))
-        values = self.intercept[rows] + self.sd[rows] * rng.normal(size=batch.rows)
+        mean = self.intercept[rows]
         for at, parent in enumerate(self.continuous_parents):
-            values += self.coefficients[rows, at] * batch.column(parent.name)
-        return values
+            mean += self.coefficients[rows, at] * batch.column(parent.name)
+        return mean, self.sd[rows]
 
     @cached_property
     def _posterior(self) -> Conjugate | None:

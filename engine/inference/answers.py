@@ -9,7 +9,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.data import MISSING, Batch
 from engine.errors import InvalidInput
-from engine.inference import exact
+from engine.inference import enumeration, exact
 from engine.inference.exact import Planner
 from engine.inference.ordering import NotExact
 from engine.inference.plan import Beliefs
@@ -49,15 +49,21 @@ def infer(
     groups: list[exact.Group] = []
     to_sample: list[int] = []
     reason = None
+    listed = np.zeros(batch.rows, np.bool_)
     if method.kind == "likelihood_weighting":
         to_sample = list(range(batch.rows))
     elif batch.rows:
-        for group in planner.groups(batch, targets, list(soft)):
-            if isinstance(group.plan, NotExact) and method.kind == "auto":
-                to_sample += group.rows.tolist()
-                reason = group.plan.message
+        discrete = all(network.nodes[name].variable.discrete for name in targets)
+        if planner.crowded(batch) and discrete and not soft:
+            listed = enumeration.enumerable(batch)
+        rest = np.flatnonzero(~listed)
+        others = batch.take(rest) if listed.any() else batch
+        for own, plan in planner.groups(others, targets, list(soft)) if len(rest) else ():
+            if isinstance(plan, NotExact) and method.kind == "auto":
+                to_sample += rest[own].tolist()
+                reason = plan.message
             else:
-                groups.append(group)
+                groups.append(exact.Group(rest[own], plan))
     if (cells := len(to_sample) * method.samples * len(network.nodes)) > MOST_SAMPLED_CELLS:
         raise InvalidInput(
             "too_much_sampling",
@@ -80,6 +86,9 @@ def infer(
 
     for rows, found in exact.beliefs(network, batch, groups, soft):
         store(rows, found)
+    if listed.any():
+        for rows, found in enumeration.beliefs(network, batch, np.flatnonzero(listed), targets):
+            store(rows, found)
     for row, (found, precision) in zip(to_sample, ordered_map(sample, to_sample), strict=True):
         store(np.array([row]), found)
         answers.sampled[row] = precision

@@ -14,11 +14,14 @@ from engine.inference.ordering import NotExact
 from engine.inference.plan import Beliefs, Plan, Purpose
 from engine.network import Network
 from engine.threads import ordered_map
+from engine.variables import configurations
 
 PLAN_CACHE_BYTES = 16 * 2**20
 
 _PLANNING_COST = 100_000
 """Planning one node takes about as long as this many multiplications in a pass."""
+
+_FEW_STATES = 64
 
 Statistics = dict[str, Any]
 
@@ -45,6 +48,15 @@ class Planner:
             PLAN_CACHE_BYTES, getsizeof=self._weight
         )
         self._tabular = all(cpd.factors is not None for cpd in network.cpds.values())
+        compact = (c for c in network.cpds.values() if c.variable.discrete and c.factors is None)
+        self._compact = [cpd.members for cpd in compact]
+
+    def crowded(self, batch: Batch) -> bool:
+        """Whether one plan for all the rows would list many states of a compact CPD's family."""
+        return any(
+            configurations(v for v in members if v.name in batch.incomplete) > _FEW_STATES
+            for members in self._compact
+        )
 
     def _weight(self, plan: Plan | NotExact) -> int:
         size = plan.nbytes if isinstance(plan, Plan) else 100 * len(self._network.nodes)
@@ -68,6 +80,7 @@ class Planner:
         targets: Sequence[str] = (),
         soft: Sequence[str] = (),
         learning: bool = False,
+        maximising: bool = False,
     ) -> list[Group]:
         """One plan for all the rows if that is cheap, or else one for each pattern of gaps."""
         names = self._network.nodes.keys()
@@ -75,7 +88,8 @@ class Planner:
 
         def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
             hidden = hidden.union(targets, soft)
-            return self.plan(Purpose(hidden, absent, tuple(targets), tuple(soft), learning))
+            asked = tuple(targets), tuple(soft)
+            return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 
         if self._tabular and not learning and batch.rows <= 256:
             # Small requests differ in their gaps; one plan that fits all saves planning each.

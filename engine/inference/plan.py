@@ -7,7 +7,7 @@ among its hidden variables.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from engine.cpd.base import AnyFamily, Node
 from engine.dag import with_ancestors
 from engine.data import Batch
 from engine.errors import quoted
+from engine.inference import tracing
 from engine.inference.compiler import BYTES_PER_CELL, compile_elimination
 from engine.inference.ordering import NotExact, too_wide
 from engine.inference.terms import Completions, Density, LinkedGaussians, Term
@@ -33,6 +34,7 @@ class Purpose(NamedTuple):
 
     hidden: the variables that may be missing. absent: those of them that always are.
     soft: the variables with a likelihood vector. learning: expected statistics are wanted.
+    maximising: the best completion is wanted, so nothing may be summed away beforehand.
     """
 
     hidden: frozenset[str]
@@ -40,6 +42,7 @@ class Purpose(NamedTuple):
     targets: tuple[str, ...] = ()
     soft: tuple[str, ...] = ()
     learning: bool = False
+    maximising: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,7 @@ class Plan:
         self._purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
         relevant = set(variables)
-        if not purpose.learning:
+        if not (purpose.learning or purpose.maximising):
             # A node with no evidence at or below it sums to 1.
             asked = (variables.keys() - purpose.absent).union(purpose.targets, purpose.soft)
             relevant = with_ancestors(network.parents, asked)
@@ -82,7 +85,10 @@ class Plan:
         self._table_cells = 0
         for node in (node for node in open_nodes if node.variable.discrete):
             _require_observed_numbers(node, hidden)
-            if (factors := network.cpds[node.name].factors) is None:
+            factors = network.cpds[node.name].factors
+            helped = any(v.name not in variables for each in factors or () for v in each.variables)
+            if factors is None or (helped and purpose.maximising):
+                factors = None
                 terms.append(Completions([node], hidden))
             for factor in factors or ():
                 start, self._table_cells = self._table_cells, self._table_cells + len(factor.p)
@@ -154,6 +160,18 @@ class Plan:
                 found |= term.statistics(network.cpds, batch, posterior[cells], families)
         return log_p, {name: found[name] for name in families}
 
+    def best(self, network: Network, batch: Batch) -> tuple[Floats, Batch]:
+        """Each row with its most probable discrete states filled in, and its log-probability."""
+        known, given = self._given_logs(network, batch, {})
+        log_p, codes = tracing.best(self._elimination, self.tables(network), batch.codes, given)
+        return known + log_p, replace(batch, codes=codes, values=batch.values.copy())
+
+    def draws(self, network: Network, row: Batch, count: int, rng: np.random.Generator) -> Batch:
+        """`count` copies of a possible row, the plan's discrete states drawn given the rest."""
+        _, given = self._given_logs(network, row, {})
+        codes = tracing.draws(self._elimination, self.tables(network), row.codes, given, count, rng)
+        return replace(row, codes=codes, values=row.values.repeat(count, 1))
+
     def _run(
         self,
         network: Network,
@@ -163,6 +181,14 @@ class Plan:
         weights: Floats,
         counts: Floats | None,
     ) -> tuple[Floats, Floats]:
+        known, given = self._given_logs(network, batch, soft)
+        log_p, posterior = self._elimination.run(tables, batch.codes, given, weights, counts)
+        return known + log_p, posterior
+
+    def _given_logs(
+        self, network: Network, batch: Batch, soft: Mapping[str, Floats]
+    ) -> tuple[Floats, Floats]:
+        """What each row has outside the elimination, and the factors that it brings into it."""
         known = np.zeros(batch.rows)
         for name in self._observed:
             network.cpds[name].add_log_density(batch, known)
@@ -178,8 +204,7 @@ class Plan:
             with np.errstate(divide="ignore"):
                 logs += np.log(soft[name])[:, None]
             known += _take_out_largest(logs)
-        log_p, posterior = self._elimination.run(tables, batch.codes, given, weights, counts)
-        return known + log_p, posterior
+        return known, given
 
 
 def _take_out_largest(logs: Floats) -> Floats:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cpd.base import CPD
+from engine.cpd.softmax import Softmax
 from engine.dag import with_ancestors
 from engine.data import Batch
 from engine.inference.plan import Beliefs
@@ -68,6 +70,7 @@ def likelihood_weighting(
     relevant = with_ancestors(network.parents, asked)
     at_once = max(_CELLS_AT_ONCE // len(network.nodes), 256)
     logs, drawn = [], []
+    averaged = _averaged(network, row, targets, soft, relevant, samples)
     for start in range(0, samples, at_once):
         draws = min(at_once, samples - start)
         filled, [log_weights] = weighted_completions(network, row, draws, rng, relevant)
@@ -75,7 +78,10 @@ def likelihood_weighting(
             with np.errstate(divide="ignore"):
                 log_weights += np.log(likelihoods)[filled.column(name)]
         logs.append(log_weights)
-        drawn.append([filled.column(name).copy() for name in targets])
+        if averaged:
+            drawn.append([_probabilities(network.cpds[targets[0]], filled)])
+        else:
+            drawn.append([filled.column(name).copy() for name in targets])
 
     log_weights = np.concatenate(logs)
     largest = log_weights.max()
@@ -93,7 +99,40 @@ def likelihood_weighting(
     return Beliefs(np.array([log_evidence]), posteriors), precision
 
 
+def _averaged(
+    network: Network,
+    row: Batch,
+    targets: Sequence[str],
+    soft: Collection[str],
+    relevant: Collection[str],
+    samples: int,
+) -> bool:
+    """Whether the one target has no evidence at or below it.
+
+    Its probabilities given each sample are then averaged, which is more precise than counting
+    draws, and gives a rare state its chance.
+    """
+    if len(targets) != 1 or (name := targets[0]) in soft or name not in row.absent:
+        return False
+    childless = all(name not in network.parents[other] for other in relevant)
+    return childless and 0 < network.nodes[name].variable.size * samples <= 4 * _CELLS_AT_ONCE
+
+
+def _probabilities(cpd: CPD, filled: Batch) -> Floats:
+    """(samples, states)."""
+    if isinstance(cpd, Softmax):
+        return np.exp(cpd.log_probabilities(filled))
+    logs = []
+    for state in range(cpd.variable.size):
+        filled.column(cpd.name)[:] = state
+        logs.append(cpd.log_density(filled))
+    return np.exp(logs).T
+
+
 def _estimate(variable: Variable, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    if values.ndim == 2:
+        means = weights @ values
+        return means[:, None], np.sqrt(weights**2 @ (values - means) ** 2)
     if variable.discrete:
         p = np.bincount(values, weights, variable.size).astype(np.float64)
         own = np.bincount(values, weights**2, variable.size)

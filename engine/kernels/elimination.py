@@ -155,7 +155,7 @@ def _slice_starts(program: Program, at: int, codes: Codes, first: int, starts: I
 
 
 @kernel
-def _load(
+def load(
     program: Program,
     tables: Floats,
     codes: Codes,
@@ -228,7 +228,7 @@ def run(
         lanes = min(most_lanes, rows - first)
         starts = all_starts[:lanes]
         values = work[: program.cells * lanes].reshape(program.cells, lanes)
-        _load(program, tables, codes, given, first, starts, values, in_logs)
+        load(program, tables, codes, given, first, starts, values, in_logs)
         for step in range(len(steps)):
             work[steps[step, C] * lanes : (steps[step, C] + steps[step, SIZE]) * lanes] = zero
             shared = steps[step, SHARED] != 0

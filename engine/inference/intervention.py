@@ -1,0 +1,30 @@
+"""do(X = x): X loses its parents and takes its value for certain."""
+
+import math
+
+import numpy as np
+
+from engine.cpd.base import CPD, Node
+from engine.cpd.gaussian import Gaussian
+from engine.cpd.table import Table
+from engine.data import Batch
+from engine.network import Network
+from engine.variables import Variable
+
+_SD_OF_DENSITY_ONE = 1 / math.sqrt(2 * math.pi)
+
+
+def intervened(network: Network, settings: Batch) -> Network:
+    """The cells that the one row shows are set. Observing them then has a likelihood of 1."""
+    return Network(
+        node if name in settings.absent else Node.of(_at(node.variable, settings.column(name)[0]))
+        for name, node in network.nodes.items()
+    )
+
+
+def _at(variable: Variable, value: float) -> CPD:
+    if variable.discrete:
+        return Table(variable, (), (np.arange(variable.size) == value)[None].astype(np.float64))
+    return Gaussian(
+        variable, (), np.array([value]), np.empty((1, 0)), np.array([_SD_OF_DENSITY_ONE])
+    )
