@@ -1,9 +1,9 @@
 """Coded rows. Labels are decoded only at the edge."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -158,6 +158,20 @@ def in_bins(variable: Variable, numbers: Column) -> Ints:
 
 Source = Sequence[Batch]
 """A table in parts with one layout. A stored one reads each part when it is indexed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped(Sequence[Batch]):
+    """A source whose parts pass through `change` as they are indexed."""
+
+    source: Source
+    change: Callable[[Batch], Batch]
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, part: Any) -> Any:
+        return self.change(self.source[part])
 
 
 def concatenate(source: Iterable[Batch]) -> Batch:

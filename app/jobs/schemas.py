@@ -8,6 +8,7 @@ from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
 from app.http.problems import ProblemDocument
 from app.http.shapes import Figure
 from app.jobs.methods.base import JobFields
+from app.jobs.methods.classifier import ClassifierJob
 from app.jobs.methods.parameters import BayesianJob, EmJob, MleJob, SgdJob
 from app.jobs.methods.structure import StructureJob
 from app.jobs.methods.update import UpdateJob
@@ -27,12 +28,13 @@ JobRequest = Annotated[
     | Annotated[EmJob, Tag("<em>")]
     | Annotated[SgdJob, Tag("<sgd>")]
     | Annotated[UpdateJob, Tag("<update>")]
-    | Annotated[StructureJob, Tag("<structure>")],
+    | Annotated[StructureJob, Tag("<structure>")]
+    | Annotated[ClassifierJob, Tag("<classifier>")],
     Discriminator(
         _method_of,
         custom_error_type="unknown_method",
         custom_error_message="should be an object whose `method` is mle, bayesian, em, sgd, "
-        "update or structure",
+        "update, structure or classifier",
     ),
 ]
 JOB_REQUEST: TypeAdapter[JobFields] = TypeAdapter(JobRequest)

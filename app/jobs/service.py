@@ -40,10 +40,10 @@ def submit(store: Store, queue: Queue, request: JobFields, key: str | None = Non
     with as_invalid_input():
         work = Work(new_id(), store.settings, datasets.stored(store, request.dataset), sent)
         work = _with_copies(store, request, work)
-    prepared = request.prepare(work.inputs())
+    prepared = request.ready(work.inputs())
     request.check(prepared)
     if request.validation is not None:
-        request.validation.split(prepared.task).check(work.dataset.about.rows)
+        request.validation.split(prepared).check(work.dataset.about.rows)
 
     row = JobRow(
         id=work.job,

@@ -1,7 +1,7 @@
 """One job from its inputs to a version's content. It runs in a child, without the database."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from app.datasets.stored import StoredDataset
@@ -9,7 +9,8 @@ from app.db.tables import Json
 from app.jobs.methods.base import Base, Inputs, JobFields, Prepared
 from app.jobs.methods.priors import described
 from app.jobs.schemas import JOB_REQUEST
-from app.models.schemas import Fit, Lineage, Metrics, Report, Validation
+from app.models.schemas import Fit, Lineage, Metrics, Report
+from app.models.validation import Validation
 from app.settings import Settings
 from engine.errors import Notice, abridged
 from engine.formats import stored
@@ -17,6 +18,7 @@ from engine.formats.document import Graph, GraphDocument
 from engine.labels import DEFAULT_MISSING
 from engine.learn.evaluation import validate
 from engine.learn.task import Fitted
+from engine.network import Network
 from engine.steps import Steps, unless_out_of_time
 from engine.structure.fitted_scores import scores_of
 
@@ -56,12 +58,12 @@ class Outcome(NamedTuple):
 
 def perform(work: Work) -> Steps[Outcome]:
     request, inputs = JOB_REQUEST.validate_python(work.request), work.inputs()
-    prepared = request.prepare(inputs)
+    prepared = request.ready(inputs)
     task, source, learner = prepared.task, prepared.source, prepared.learner
     fitted = yield from learner(task, source)
     notices, validation = [*prepared.notices, *fitted.notices], None
     if request.validation is not None:
-        split = request.validation.split(task)
+        split = request.validation.split(prepared)
         found = yield from unless_out_of_time(validate(learner, task, source, split))
         validation = None if found is None else Validation.of(found)
         notices += [_NOT_VALIDATED] if found is None else found.notices()
@@ -86,9 +88,23 @@ def perform(work: Work) -> Steps[Outcome]:
             base=work.origin["version"] if work.origin else None,
         ),
         warnings=abridged(notices),
+        target=prepared.target,
         missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
     )
-    return Outcome(stored.dumps(fitted.network), report)
+    network = _with_ranges(fitted.network, source.ranges, keep=inputs.base is not None)
+    return Outcome(stored.dumps(network), report)
+
+
+def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep: bool) -> Network:
+    """keep: a node's own range is that of earlier rows, which still count."""
+    nodes = dict(network.nodes)
+    for name in ranges.keys() & nodes.keys():
+        node, ends = nodes[name], ranges[name]
+        if not node.options.fixed:
+            seen = (*ends, *(node.options.range or ())) if keep else ends
+            options = node.options.model_copy(update={"range": (min(seen), max(seen))})
+            nodes[name] = replace(node, options=options)
+    return Network(nodes.values()) if ranges else network
 
 
 def _figures(

@@ -1,16 +1,16 @@
 """Models, their versions, and what is reported about them."""
 
-import math
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
 from app.http.shapes import Body, Figure, Whole, optional
+from app.models.classifier_report import ClassifierReport
 from app.models.search_report import SearchReport
+from app.models.validation import Validation
 from engine.errors import Notice
 from engine.formats.document import GraphDocument
-from engine.learn.evaluation import Evaluation
 
 REPORT_FORMAT = 1
 
@@ -53,47 +53,6 @@ class Served(BaseModel):
     version: int = Field(examples=[3])
 
 
-class Sampling(BaseModel):
-    rows: int = Field(description="The rows that had no exact answer.")
-    standard_error: Figure = Field(description="Of `log_likelihood`.")
-    effective_sample_size: float = Field(description="The least among those rows.")
-
-
-class Validation(BaseModel):
-    """Figures on held-out rows. One in logarithms is null if a row is impossible."""
-
-    rows: int
-    log_likelihood: Figure = Field(examples=[-1990.4])
-    mean_log_likelihood: Figure = Field(description="For each row, or each unit of weight.")
-    by_node: dict[str, Figure] = Field(description="Shares that add up to `log_likelihood`.")
-    impossible_rows: int
-    method: Literal["exact", "likelihood_weighting"]
-    sampling: Sampling | None = optional()
-    target: str | None = optional()
-    accuracy: float | None = Field(None, description="Over the rows that show `target`.")
-    log_loss: Figure = Field(None, description="The mean of −ln P(the true state).")
-
-    @classmethod
-    def of(cls, found: Evaluation) -> Self:
-        sampling = Sampling(
-            rows=found.sampled_rows,
-            standard_error=math.sqrt(found.variance),
-            effective_sample_size=found.least_effective_samples,
-        )
-        return cls(
-            rows=found.rows,
-            log_likelihood=found.log_likelihood,
-            mean_log_likelihood=found.log_likelihood / found.weight if found.weight else None,
-            by_node=found.by_node,
-            impossible_rows=found.impossible_rows,
-            method="likelihood_weighting" if found.sampled_rows else "exact",
-            sampling=sampling if found.sampled_rows else None,
-            target=found.target,
-            accuracy=found.correct / found.labelled if found.labelled else None,
-            log_loss=found.log_loss / found.labelled if found.labelled else None,
-        )
-
-
 class Metrics(BaseModel):
     """An imported network has only `parameters`."""
 
@@ -116,7 +75,7 @@ class PriorUsed(BaseModel):
     ess: float | None = optional()
 
 
-class Fit(SearchReport):
+class Fit(SearchReport, ClassifierReport):
     method: str = Field(description="The job's method, or `import`.", examples=["em"])
     prior: PriorUsed | None = Field(None, description="With the strength that `auto` chose.")
     estimate: Literal["mean", "map"] | None = optional()
@@ -138,7 +97,7 @@ class Lineage(BaseModel):
 class Report(BaseModel):
     """All that is stored of a version beside its network.
 
-    missing: the dataset's markers that are not the default ones.
+    missing: the dataset's markers that are not the default ones. target: a classifier's.
     """
 
     metrics: Metrics
@@ -146,6 +105,7 @@ class Report(BaseModel):
     lineage: Lineage
     warnings: list[Notice]
     missing: list[str] = []
+    target: str | None = None
 
 
 class VersionSummary(Served):
@@ -159,6 +119,7 @@ class Version(Served):
     """It never changes."""
 
     created_at: datetime
+    target: str | None = optional("What `classify` predicts unless it is told otherwise.")
     network: GraphDocument
     metrics: Metrics
     fit: Fit

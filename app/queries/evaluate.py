@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from app.db.store import Store
 from app.models.loaded import Loaded
-from app.models.schemas import Validation
+from app.models.validation import Validation
 from app.queries.rows import Rows, ignored_cells
 from app.queries.schemas import EvaluateAnswer, EvaluateQuestion
 from engine.errors import Notice

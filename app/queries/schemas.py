@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, SkipValidation, model_validator
 
 from app.http.shapes import Body, Figure, Real, Seed, Whole, optional
-from app.models.schemas import Served, Validation, VersionReference
+from app.models.schemas import Served, VersionReference
+from app.models.validation import Validation
 from engine.cpd.documents import Amount, Interval, Label
 from engine.errors import Notice
 from engine.inference.answers import Method

@@ -14,10 +14,12 @@ from engine.inference.exact import Planner
 from engine.inference.ordering import NotExact
 from engine.learn.folds import Split
 from engine.learn.likelihood import weighted_sum
+from engine.learn.scorecard import Scorecard
 from engine.learn.task import Learner, Task
 from engine.network import Network
 from engine.steps import Progress, Steps, in_phase
 
+_CELLS_AT_ONCE = 2**20
 _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
 
@@ -28,7 +30,7 @@ class Evaluation:
 
     by_node: Σ ln p(node | the observed nodes before it, parents first). By the chain rule these
         add up to `log_likelihood`, and where a row shows a node's parents it is the CPD's own.
-    labelled, correct, log_loss: over the rows that show `target`.
+    card: over the rows that show `target`.
     variance: of `log_likelihood`, from the rows that were sampled.
     """
 
@@ -39,9 +41,7 @@ class Evaluation:
     log_likelihood: float = 0.0
     impossible_rows: int = 0
     by_node: dict[str, float] = field(default_factory=dict)
-    labelled: float = 0.0
-    correct: float = 0.0
-    log_loss: float = 0.0
+    card: Scorecard | None = None
     sampled_rows: int = 0
     variance: float = 0.0
     least_effective_samples: float = math.inf
@@ -70,15 +70,12 @@ class Evaluation:
             self.least_effective_samples = least
 
     def _classify(self, network: Network, planner: Planner, batch: Batch, target: str) -> None:
+        if not batch.rows:
+            return
         unlabelled = without(batch, telling_of(network, target))
-        answers = infer(network, planner, unlabelled, [target], method=self.method)
-        p, truth = answers.posteriors[target], batch.column(target)
-        right = (p.argmax(0) == truth) & (answers.log_evidence > -np.inf)
-        self.labelled += batch.total_weight
-        self.correct += float(batch.row_weights[right].sum())
-        with np.errstate(divide="ignore"):
-            logs = np.log(p[truth, np.arange(batch.rows)])
-        self.log_loss -= weighted_sum(logs, batch.row_weights)
+        p = infer(network, planner, unlabelled, [target], method=self.method).posteriors[target]
+        self.card = self.card or Scorecard(network.nodes[target].variable.states)
+        self.card.add(p, batch.column(target), batch.row_weights)
 
     def notices(self) -> Iterator[Notice]:
         if self.impossible_rows:
@@ -93,7 +90,7 @@ class Evaluation:
                 f"`by_node` is null for {listing(unknown)}: their missing parents could not be "
                 "summed out exactly at a reasonable cost.",
             )
-        if self.target is not None and not self.labelled:
+        if self.target is not None and self.card is None:
             message = f"No held-out row shows {quoted(self.target)}, so none was classified."
             yield Notice("no_labelled_rows", message)
 
@@ -137,7 +134,8 @@ def validate(learner: Learner, task: Task, source: Source, split: Split) -> Step
         phase = f"validation {number} of {split.count}"
         network = (yield from in_phase(learner(task, training), phase)).network
         planner = Planner(network, task.most_bytes)
-        for step, batch in enumerate(held_out, 1):
+        rows = max(_CELLS_AT_ONCE // len(network.nodes), 1)
+        for step, batch in enumerate((c for part in held_out for c in part.chunks(rows)), 1):
             found.add(network, planner, batch.select(network.layout))
             yield Progress(step, phase=phase)
     return found

@@ -7,7 +7,7 @@ from typing import overload
 import numpy as np
 
 from engine.arrays import Flags
-from engine.data import Batch, Source
+from engine.data import Batch, Source, concatenate
 from engine.errors import InvalidInput, counted
 
 
@@ -29,6 +29,17 @@ class Subset(Sequence[Batch]):
         if isinstance(part, slice):
             return Subset(self.source[part], self.rows[part])
         return self.source[part].take(self.rows[part])
+
+
+def sample_rows(source: Source, seed: int, most: int) -> Batch:
+    """Every row with weight, in order, or a seeded sample of `most` of them."""
+    counted = [batch.row_weights > 0 for batch in source]
+    rows = np.flatnonzero(np.concatenate(counted))
+    if len(rows) > most:
+        chosen = np.zeros(sum(map(len, counted)), np.bool_)
+        chosen[np.random.default_rng(seed).choice(rows, max(most, 1), replace=False)] = True
+        counted = np.split(chosen, np.cumsum([len(part) for part in counted])[:-1])
+    return concatenate(Subset(source, counted))
 
 
 @dataclass(frozen=True)

@@ -82,5 +82,6 @@ def _padded(array: Floats, old: Sequence[Variable], new: Sequence[Variable]) -> 
     sizes = [(a.size, b.size) for a, b in zip(old, new, strict=True) if b.size > 1]
     rest = array.shape[1:]
     grown = np.zeros((*(size for _, size in sizes), *rest))
-    grown[tuple(slice(size) for size, _ in sizes)] = array.reshape(*(s for s, _ in sizes), *rest)
+    shape = tuple(size for size, _ in sizes)
+    grown[tuple(map(slice, shape))] = array.reshape(shape + rest)
     return grown.reshape(-1, *rest)

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -16,6 +16,7 @@ from engine.cpd.documents import Label
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.formats.document import Graph, GraphDocument
 from engine.labels import Matcher
+from engine.learn.bins import Binning, BinningLearner
 from engine.learn.folds import Split
 from engine.learn.task import Fitted, Learner, Task
 from engine.network import Network
@@ -50,20 +51,37 @@ class Validate(Body):
             raise ValueError("give `folds` or `holdout`, not both")
         return self
 
-    def split(self, task: Task) -> Split:
-        target = None
+    def split(self, prepared: "Prepared") -> Split:
+        target = prepared.target
         if self.target is not None:
-            names = [variable.name for variable in task.layout.discrete]
-            if (at := Matcher(names).find(self.target)) is None:
-                raise InvalidInput(
-                    "unknown_node",
-                    f"`validate.target` names {quoted(self.target)}, which is not a discrete node "
-                    f"of the model. {suggestion(self.target, names)}",
-                )
-            target = names[at]
+            target = prepared.with_states(self.target, "`validate.target`")
         return (
             Split(None, self.holdout, target) if self.holdout else Split(self.folds or 5, 0, target)
         )
+
+
+class Discretize(Body):
+    """Bins for continuous columns. They are stored, so questions still take raw numbers."""
+
+    method: Literal["quantile", "width", "mdl"] | None = Field(
+        None, description="Default: `quantile`, or, if `cuts` is all that is given, none."
+    )
+    bins: Whole | None = Field(None, ge=2, le=1000, description="At most. Default: 5; `mdl`: 10.")
+    target: Label | None = Field(None, description="mdl: the class. Default: the job's target.")
+    columns: list[Label] | None = Field(
+        None, description="Default: each continuous one that the graph gives no family."
+    )
+    cuts: dict[Label, Annotated[list[Real], Field(max_length=1000)]] = Field(
+        {}, description="Given cut points by column.", examples=[{"Age": [12, 30]}]
+    )
+
+    @property
+    def learns(self) -> bool:
+        return self.model_fields_set != {"cuts"}
+
+    @property
+    def most_bins(self) -> int:
+        return self.bins or (10 if self.method == "mdl" else 5)
 
 
 class Base(NamedTuple):
@@ -99,6 +117,18 @@ class Prepared:
     learner: Learner
     notices: list[Notice] = field(default_factory=list)
     extras: Callable[[Fitted], Extras] = lambda _: Extras({}, {})
+    target: str | None = None
+
+    def with_states(self, name: str, who: str) -> str:
+        """The node that `name` means, which must have the same states on any rows."""
+        names = [variable.name for variable in self.source.layout.discrete]
+        if (at := Matcher(names).find(name)) is None:
+            raise InvalidInput(
+                "unknown_node",
+                f"{who} names {quoted(name)}, which is not a node of the model with states or "
+                f"given cuts. {suggestion(name, names)}",
+            )
+        return names[at]
 
 
 class JobFields(Body):
@@ -111,7 +141,30 @@ class JobFields(Body):
     )
     weights: Label | None = Field(None, description="A column of row weights.")
     exclude: list[Label] = Field([], description="Columns to leave out.")
+    include: list[Label] = Field([], description="Ignored columns to put back.")
+    kinds: dict[Label, Literal["categorical", "continuous", "ignored"]] = Field(
+        {}, description="By column, in place of the dataset's guess.", examples=[{}]
+    )
+    discretize: Discretize | None = None
     validation: Validate | None = Field(None, alias="validate")
+
+    @property
+    def predicted(self) -> str | None:
+        return self.validation.target if self.validation else None
+
+    def ready(self, inputs: Inputs) -> Prepared:
+        """`prepare`, with the learning of bins before each fit."""
+        prepared, asked = self.prepare(inputs), self.discretize
+        if asked is None or not asked.learns:
+            return prepared
+        target = None
+        if asked.method == "mdl":
+            if (named := asked.target or self.predicted) is None:
+                message = "`mdl` bins separate the states of a class: name it `discretize.target`."
+                raise InvalidInput("no_target", message)
+            target = prepared.with_states(named, "`discretize.target`")
+        binning = Binning(asked.method or "quantile", asked.most_bins, target)
+        return replace(prepared, learner=BinningLearner(prepared.learner, binning))
 
     @abstractmethod
     def prepare(self, inputs: Inputs) -> Prepared:

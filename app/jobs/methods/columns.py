@@ -1,12 +1,13 @@
 """Which columns a job models, and as what."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from app.datasets.coding import CodedDataset
 from app.datasets.variables import variable_of
-from app.jobs.methods.base import Inputs, JobFields
+from app.jobs.methods.base import Discretize, Inputs, JobFields
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
+from engine.data import Layout
 from engine.errors import InvalidInput, Notice, counted, listing, quoted
 from engine.formats.document import Graph
 from engine.learn.task import Task
@@ -30,6 +31,15 @@ class Columns:
         if request.weights is not None:
             self._weights = self._dataset.position(request.weights, "`weights`")
             self._uses[self._weights] = "`weights`"
+        position = self._dataset.position
+        self._kinds = {position(name, "`kinds`"): kind for name, kind in request.kinds.items()}
+        self._uses |= {at: "`kinds`" for at, kind in self._kinds.items() if kind == "ignored"}
+        self._included = {position(name, "`include`") for name in request.include}
+        asked = request.discretize or Discretize(cuts={})
+        self._cuts = {position(name, "`discretize`"): cuts for name, cuts in asked.cuts.items()}
+        self._listed = {position(name, "`discretize`") for name in asked.columns or ()}
+        self._bins_all, self._most_bins = asked.learns and asked.columns is None, asked.most_bins
+        self._raw: set[str] = set()
 
     def claim(self, name: str, who: str) -> int:
         """The position of a column, which may serve only one purpose."""
@@ -61,37 +71,76 @@ class Columns:
         stated = graph.stated_variables
         for name, entry in graph.entries.items():
             if name in stated:
+                self._refuse_second_opinion(stated[name])
                 self.add(stated[name], not (entry.latent or entry.missingness_of), "The graph")
             else:
                 self.add_column(name, "The graph", discrete=entry.stated_family is not None)
 
-    def add_column(self, name: str, who: str, discrete: bool = False) -> None:
+    def _refuse_second_opinion(self, stated: Variable) -> None:
+        if (at := self._dataset.matcher.find(stated.name)) is None:
+            return
+        kind = "categorical" if stated.discrete and not stated.binned else "continuous"
+        if at in self._cuts or at in self._listed or self._kinds.get(at, kind) != kind:
+            raise InvalidInput(
+                "column_used_twice",
+                f"The graph settles what {quoted(stated.name)} is, and `kinds` or `discretize` "
+                "says otherwise. Remove one of them.",
+            )
+
+    def add_column(self, name: str, who: str, discrete: bool = False, may_bin: bool = True) -> None:
         at = self.positions[name] = self.claim(name, who)
-        most = self._settings.max_states
-        self.variables[name] = variable_of(self._dataset, at, name, discrete, most)
+        if at in self._cuts:
+            self.variables[name] = Variable.of_bins(name, self._cuts[at])
+            return
+        kind = "continuous" if at in self._listed else self._kinds.get(at)
+        variable = Variable(name)
+        if kind != "continuous":
+            discrete = discrete or kind == "categorical"
+            variable = variable_of(self._dataset, at, name, discrete, self._settings.max_states)
+        if not variable.discrete and may_bin and (self._bins_all or at in self._listed):
+            # These cuts only hold the place, at its greatest size, until the fit finds its own.
+            variable = Variable.of_bins(name, range(self._most_bins - 1))
+            self._raw.add(name)
+        self.variables[name] = variable
 
     def add_the_rest(self) -> None:
         """Every column that has no use yet and is not ignored."""
         ignored = []
         for at, column in enumerate(self._dataset.columns):
-            if at not in self._uses and column.kind == "ignored":
+            if at not in self._uses and column.kind == "ignored" and not self._asked_for(at):
                 ignored.append(column.name)
             elif at not in self._uses:
                 self.add_column(column.name, "The job")
         if ignored:
             message = (
                 f"{counted(len(ignored), 'ignored column')} took no part: {listing(ignored)}. The "
-                "dataset gives the reasons; naming one in `graph` puts it back."
+                "dataset gives the reasons; `include` puts one back."
             )
             self.notices.append(Notice("columns_ignored", message))
+
+    def _asked_for(self, at: int) -> bool:
+        as_number = at in self._cuts or at in self._listed
+        return as_number or at in self._included or self._kinds.get(at, "ignored") != "ignored"
+
+    def _unheeded(self) -> Iterator[Notice]:
+        asked = {*self._included, *self._kinds, *self._cuts, *self._listed}
+        if unused := sorted(filter(self._asked_for, asked - {*self.positions.values()})):
+            names = listing([self._dataset.names[at] for at in unused])
+            message = f"`include`, `kinds` or `discretize` names {names}, which is no node."
+            yield Notice("option_unused", message)
 
     def task(self, nodes: Iterable[Node], prior: Prior | None) -> Task:
         return Task(list(nodes), prior, self._request.seed, self._settings.max_inference_bytes)
 
     def source(self, task: Task, markers: Collection[str] = ()) -> CodedDataset:
         indicators = [node for node in task.nodes if node.options.missingness_of]
+        layout = task.layout
+        if self._raw:
+            layout = Layout(
+                Variable(v.name) if v.name in self._raw else v for v in layout.variables
+            )
         return CodedDataset(
-            self._dataset, task.layout, self.positions, self._weights, indicators, markers
+            self._dataset, layout, self.positions, self._weights, indicators, markers
         )
 
     def warnings(self, source: CodedDataset) -> list[Notice]:
@@ -102,6 +151,7 @@ class Columns:
         of_upload = (w for w in self._dataset.about.warnings if w.code in _ABOUT_CELLS)
         return [
             *self.notices,
+            *self._unheeded(),
             *source.notices,
             *(w for w in of_upload if w.message.startswith(subjects)),
         ]

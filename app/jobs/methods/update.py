@@ -36,6 +36,9 @@ class UpdateJob(JobFields):
     def prepare(self, inputs: Inputs) -> Prepared:
         base = inputs.base
         assert base is not None
+        if self.discretize or self.kinds:
+            message = "An update keeps its base's bins and kinds. Remove `discretize` and `kinds`."
+            raise InvalidInput("unsupported_option", message)
         columns, nodes = Columns(self, inputs), base.network.nodes.values()
         for node in nodes:
             observed = not (node.options.latent or node.options.missingness_of)
@@ -50,7 +53,7 @@ class UpdateJob(JobFields):
         learner: Learner = partial(fit_em, options=EmOptions(restarts=1))
         if (missing := self._missing(task)) != "em":
             learner = partial(complete.fit_complete, missing=missing)
-        return Prepared(task, source, learner, columns.warnings(source))
+        return Prepared(task, source, learner, columns.warnings(source), target=base.report.target)
 
     def _missing(self, task: Task) -> Literal["available", "drop", "em"]:
         hidden = task.latent or any(node.options.missingness_of for node in task.nodes)
@@ -58,7 +61,7 @@ class UpdateJob(JobFields):
 
     def check(self, prepared: Prepared) -> None:
         prepared.source.refuse_bad_weights()
-        prepared.source.refuse_misfits("A continuous or `fixed` node's family takes no new states.")
+        prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
         if self._missing(prepared.task) == "em":
             check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
         else:
@@ -78,7 +81,8 @@ def _with_new_states(
     closed = {name for node in fixed for name in node.member_names}
     grown = {}
     for name, variable in columns.variables.items():
-        if not variable.discrete or name in closed or name not in columns.positions:
+        open_ended = variable.discrete and not variable.binned
+        if not open_ended or name in closed or name not in columns.positions:
             continue
         labels = source.unknown_labels(variable)
         states = states_by_label(labels, (), inputs.dataset.about.read.fold_case)

@@ -1,0 +1,57 @@
+"""What a version says of how its classifier was chosen."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from app.http.shapes import Figure, optional
+from engine.classifiers.learner import Classifier
+from engine.classifiers.recipe import Algorithm
+
+
+class Recipe(BaseModel):
+    algorithm: Algorithm
+    bins: Literal["quantile", "mdl"] | None = Field(description="Null: it cut no column itself.")
+    smoothing: float = Field(description="Virtual counts, or a class node's L2 penalty.")
+
+
+class Candidate(Recipe):
+    """Inner figures flatter the winner. `metrics.validation` does not."""
+
+    accuracy: float
+    log_loss: Figure
+    brier: float = Field(description="The least wins.")
+    chosen: bool
+
+
+class Selection(BaseModel):
+    rows: int
+    folds: int | None = optional()
+    holdout: float | None = optional()
+
+
+class ClassifierReport(BaseModel):
+    classifier: Recipe | None = optional("The one that was fitted.")
+    candidates: list[Candidate] | None = optional("Those that `auto` tried.")
+    selection: Selection | None = optional("How they were tried.")
+
+
+def classifier_report(fitted: Classifier) -> ClassifierReport:
+    recipe = Recipe(**fitted.recipe._asdict())
+    if fitted.prior is not None:
+        recipe.smoothing = fitted.prior.strength
+    if (selection := fitted.selection) is None:
+        return ClassifierReport(classifier=recipe)
+    candidates = [
+        Candidate(
+            **tried._asdict(),
+            accuracy=card.accuracy,
+            log_loss=card.log_loss,
+            brier=card.brier,
+            chosen=tried == fitted.recipe,
+        )
+        for tried, card in selection.tried
+    ]
+    split = selection.split
+    how = Selection(rows=selection.rows, folds=split.folds, holdout=split.holdout or None)
+    return ClassifierReport(classifier=recipe, candidates=candidates, selection=how)

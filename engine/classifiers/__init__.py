@@ -1,0 +1,1 @@
+"""Classifiers: ordinary networks whose graph and parameters serve to predict one node."""

@@ -1,0 +1,92 @@
+"""Classifiers that model the columns given the class: naive Bayes, TAN, kdb, a searched graph."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.classifiers import dependence
+from engine.classifiers.recipe import Algorithm, Goal, Recipe
+from engine.cpd.base import Node
+from engine.cpd.options import Prior
+from engine.cpd.table import Table, TableFamily
+from engine.data import Batch
+from engine.learn.task import Task
+from engine.steps import finish
+from engine.structure.search import SearchOptions, search
+from engine.variables import Variable, configurations
+
+_BACK_OFF_PRIOR = Prior("graph", 1.0)
+_MOST_SEARCHED_PARENTS = 4
+
+
+class Graphs:
+    """The tasks that fit each recipe, with graphs that are found on `batch` once."""
+
+    def __init__(self, batch: Batch, goal: Goal) -> None:
+        self._batch, self._goal = batch, goal
+        self._found: dict[Algorithm, list[Node]] = {}
+
+    def task(self, recipe: Recipe) -> Task:
+        if recipe.algorithm not in self._found:
+            self._found[recipe.algorithm] = self._nodes(recipe.algorithm)
+        nodes, prior = self._found[recipe.algorithm], self._goal.prior
+        if prior is None and recipe.algorithm == "naive_bayes":
+            prior = Prior("uniform", recipe.smoothing)
+        elif prior is None:
+            nodes, prior = list(map(self._backed_off, nodes)), Prior("graph", recipe.smoothing)
+        return Task(nodes, prior, self._goal.seed)
+
+    def _nodes(self, algorithm: Algorithm) -> list[Node]:
+        variables, target = self._batch.variables, self._goal.target
+        if algorithm == "search":
+            parents = self._searched()
+        else:
+            extra: dependence.Extra = {}
+            if algorithm != "naive_bayes" and self.linked:
+                link = dependence.tree if algorithm == "tan" else dependence.k_dependence
+                extra = link(self.linked, self._information, self._goal)
+            parents = {v.name: (target, *extra.get(v.name, ())) for v in variables if v != target}
+        return [
+            Node(v, parents.get(v.name, ()), "table" if v.discrete else "gaussian")
+            for v in variables
+        ]
+
+    @cached_property
+    def linked(self) -> list[Variable]:
+        return dependence.linkable(self._batch, self._goal)
+
+    @cached_property
+    def _information(self) -> np.ndarray:
+        return dependence.conditional_information(self._batch, self.linked, self._goal.target.name)
+
+    def _searched(self) -> dependence.Extra:
+        """On rows whose gaps are drawn from their column, so all scores are of the same rows."""
+        filled, rng = self._batch.take(slice(None)), np.random.default_rng(self._goal.seed)
+        for name in sorted(self._batch.incomplete):
+            column, gaps = filled.column(name), self._batch.missing(name)
+            column[gaps] = 0 if gaps.all() else rng.choice(column[~gaps], gaps.sum())
+        options = SearchOptions(
+            algorithm="tabu",
+            score="aic",
+            seed=self._goal.seed,
+            max_parents=_MOST_SEARCHED_PARENTS,
+            max_table_cells=self._goal.max_table_cells,
+        )
+        by_name, found = filled.layout.by_name, finish(search(filled, options))
+        return {name: tuple(by_name[p] for p in own) for name, own in found.parents.items()}
+
+    def _backed_off(self, node: Node) -> Node:
+        """With P(column | class), or P(column), as the prior mean of each row of its table.
+
+        A row that few examples show then stays near naive Bayes, and not near uniform.
+        """
+        target = self._goal.target
+        kept = (target,) if target in node.parents else ()
+        if node.family != "table" or node.parents == kept:
+            return node
+        family = TableFamily(Node(node.variable, kept), _BACK_OFF_PRIOR)
+        p = family.estimate(family.summarise(self._batch)).p
+        rows = np.arange(configurations(node.parents))
+        step = configurations(node.parents[node.parents.index(target) + 1 :]) if kept else 1
+        return replace(node, cpd=Table(node.variable, node.parents, p[rows // step % len(p)]))

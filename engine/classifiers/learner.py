@@ -1,0 +1,123 @@
+"""From raw rows to a fitted classifier: choose a recipe, cut the bins, find the graph, fit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+from engine.classifiers import dependence, discriminative
+from engine.classifiers.generative import Graphs
+from engine.classifiers.recipe import Algorithm, Goal, Recipe
+from engine.classifiers.selection import Selection, binned_layout, recipes_for, select
+from engine.data import Source, concatenate
+from engine.errors import InvalidInput, Notice, counted, quoted
+from engine.learn.bins import in_layout
+from engine.learn.complete import fit_complete
+from engine.learn.folds import Subset, sample_rows
+from engine.learn.likelihood import likelihood_notices, log_likelihood
+from engine.learn.task import Fitted, Learner, Task
+from engine.steps import Progress, Steps
+
+DEFAULTS: dict[Algorithm, Recipe] = {
+    "naive_bayes": Recipe("naive_bayes", None, 1.0),
+    "tan": Recipe("tan", "mdl", 5.0),
+    "kdb": Recipe("kdb", "mdl", 5.0),
+    "search": Recipe("search", "mdl", 3.0),
+    "logistic": Recipe("logistic", None, 1.0),
+    "neural": Recipe("neural", None, 1.0),
+}
+
+_CELLS_FOR_GRAPHS = 20_000_000
+"""A larger table gives its graph from a sample. Its tables are fitted on every row."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Classifier(Fitted):
+    recipe: Recipe
+    selection: Selection | None
+
+
+@dataclass(frozen=True)
+class ClassifierLearner:
+    """A task's edges are passed over. around: wraps the last fit of tables."""
+
+    target: str
+    algorithm: Algorithm | Literal["auto"] = "auto"
+    k: int = Goal.k
+    max_table_cells: int = Goal.max_table_cells
+    around: Callable[[Learner], Learner] | None = None
+
+    def __call__(self, task: Task, source: Source) -> Steps[Fitted]:
+        target = task.layout.by_name[self.target]
+        goal = Goal(target, task.prior, self.k, task.seed, self.max_table_cells)
+        source, rows, notices = _labelled(source, self.target)
+        selection = None
+        if self.algorithm != "auto" or rows < 2:
+            recipe = DEFAULTS["naive_bayes" if self.algorithm == "auto" else self.algorithm]
+            recipe = recipe if task.layout.continuous else recipe._replace(bins=None)
+        else:
+            selection = yield from select(source, goal, recipes_for(task.layout, goal))
+            recipe = selection.best
+        yield Progress(0, phase="fitting")
+        source = in_layout(source, binned_layout(source, goal, recipe))
+        if recipe.algorithm in discriminative.ALGORITHMS:
+            fitted = yield from _fit_class_node(source, goal, recipe, task.most_bytes)
+        else:
+            fitted = yield from self._fit_tables(source, goal, recipe, task.most_bytes)
+        if selection and not selection.finished:
+            tried = counted(len(selection.tried), "candidate")
+            notices.append(Notice("time_limit", f"The `time_limit` passed after {tried}."))
+            fitted = replace(fitted, stopped="time_limit")
+        fitted = replace(fitted, notices=[*notices, *_worth_telling(fitted)])
+        own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
+        return Classifier(**own, recipe=recipe, selection=selection)
+
+    def _fit_tables(
+        self, source: Source, goal: Goal, recipe: Recipe, most_bytes: int
+    ) -> Steps[Fitted]:
+        layout = source[0].layout
+        sample = sample_rows(source, goal.seed, _CELLS_FOR_GRAPHS // len(layout.variables))
+        graphs = Graphs(sample, goal)
+        task = replace(graphs.task(recipe), most_bytes=most_bytes)
+        fitted = yield from (self.around(fit_complete) if self.around else fit_complete)(
+            task, source
+        )
+        if recipe.algorithm not in ("tan", "kdb"):
+            return fitted
+        alone = sum(v.size > 1 for v in goal.features(layout)) - len(graphs.linked)
+        message = (
+            f"{counted(alone, 'column')} depend on the class alone: only the most telling ones, "
+            f"with {dependence.MOST_LINKED_STATES:,} states in all, are linked."
+        )
+        more = [Notice("columns_not_linked", message)] if alone else []
+        return replace(fitted, notices=[*fitted.notices, *more])
+
+
+def _labelled(source: Source, target: str) -> tuple[Source, int, list[Notice]]:
+    kept, unlabelled = [], 0
+    for batch in source:
+        counts, lacking = batch.row_weights > 0, batch.missing(target)
+        kept.append(counts & ~lacking)
+        unlabelled += int((counts & lacking).sum())
+    if not (rows := sum(int(part.sum()) for part in kept)):
+        raise InvalidInput("no_usable_rows", f"No row with weight shows {quoted(target)}.")
+    message = f"{counted(unlabelled, 'row')} had no {quoted(target)} and took no part."
+    notices = [Notice("unlabelled_rows", message)] if unlabelled else []
+    return source if all(part.all() for part in kept) else Subset(source, kept), rows, notices
+
+
+def _fit_class_node(source: Source, goal: Goal, recipe: Recipe, most_bytes: int) -> Steps[Fitted]:
+    batch = concatenate(source)
+    network = discriminative.fit(batch, goal, recipe)
+    own = yield from log_likelihood(network, source, most_bytes)
+    return Fitted(
+        network, own, own, batch.rows, batch.total_weight, notices=likelihood_notices(own)
+    )
+
+
+def _worth_telling(fitted: Fitted) -> Iterator[Notice]:
+    """Smoothing is there for the configurations that no row shows, and cells may be missing."""
+    for notice in fitted.notices:
+        if notice.code == "missing_cells":
+            yield Notice(notice.code, notice.message.partition(" This can bias")[0])
+        elif notice.code != "unseen_configuration":
+            yield notice

@@ -1,0 +1,157 @@
+"""Cut points for numbers: by quantile, by width, or by Fayyad and Irani's supervised MDL rule."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from scipy.special import xlogy
+
+from engine.arrays import Column, Floats
+from engine.cpd.base import Node
+from engine.data import Batch, Layout, Mapped, Source
+from engine.learn.folds import sample_rows
+from engine.learn.task import Fitted, Learner, Task
+from engine.steps import Steps
+from engine.variables import Variable
+
+_MOST_ROWS = 200_000
+_MOST_CELLS = 20_000_000
+"""Beyond these, quantiles and MDL look at a seeded sample."""
+
+
+@dataclass(frozen=True)
+class Binning:
+    """bins: the most that a column gets. target: the discrete variable that `mdl` separates."""
+
+    method: Literal["quantile", "width", "mdl"] = "quantile"
+    bins: int = 5
+    target: str | None = None
+
+    def variables(self, source: Source, names: Sequence[str], seed: int) -> dict[str, Variable]:
+        if not names:
+            return {}
+        if self.method == "width":
+            found = _equal_widths(source, names, self.bins)
+        else:
+            rows = min(_MOST_ROWS, _MOST_CELLS // len(source[0].variables))
+            sample = sample_rows(source, seed, rows)
+            found = {name: self._cuts(sample, name) for name in names}
+        return {name: Variable.of_bins(name, cuts) for name, cuts in found.items()}
+
+    def _cuts(self, batch: Batch, name: str) -> list[float]:
+        shown = batch.showing([name, self.target or name] if self.method == "mdl" else [name])
+        values, which = np.unique(batch.column(name)[shown], return_inverse=True)
+        weights = batch.row_weights[shown]
+        if len(values) < 2:
+            return []
+        if self.method == "quantile":
+            return _quantiles(values, which, weights, self.bins)
+        assert self.target is not None
+        classes = np.unique(batch.column(self.target)[shown], return_inverse=True)[1]
+        return _mdl(values, which, classes, weights, self.bins)
+
+
+def _tidied(cuts: Floats, values: Floats) -> list[float]:
+    """Without rounding noise such as 0.30000000000000004, and with a value above each."""
+    scale = max(abs(values[0]), abs(values[-1]))
+    digits = 15 if values[-1] - values[0] < 1e-4 * scale else 12
+    short = {float(f"{cut:.{digits}g}") for cut in cuts}
+    return sorted(cut for cut in short if cut < values[-1])
+
+
+def _equal_widths(source: Source, names: Sequence[str], bins: int) -> dict[str, list[float]]:
+    low, high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
+    for batch in source:
+        values = batch.values[[batch.layout.slots[name] for name in names]]
+        values = values[:, batch.row_weights > 0]
+        low = np.fmin(low, np.fmin.reduce(values, 1, initial=np.inf))
+        high = np.fmax(high, np.fmax.reduce(values, 1, initial=-np.inf))
+    return {
+        name: _tidied(np.linspace(a, b, bins + 1)[1:-1], np.array([a, b])) if a < b else []
+        for name, a, b in zip(names, low, high, strict=True)
+    }
+
+
+def _quantiles(values: Floats, which: Column, weights: Floats, bins: int) -> list[float]:
+    """Interpolated as `numpy.quantile` does, a weight being so many repeats."""
+    ends = np.bincount(which, weights / min(weights.mean(), 1)).cumsum()
+    places = np.arange(1, bins) / bins * (ends[-1] - 1)
+    below, above = (
+        values[np.minimum(np.searchsorted(ends, np.floor(places) + step, "right"), len(values) - 1)]
+        for step in (0, 1)
+    )
+    cuts = below + (above - below) * (places % 1)
+    # Where the greatest value fills a quantile, it becomes a bin of its own.
+    cuts[cuts >= values[-1]] = values[-2]
+    # Ties make cuts with no value between them, and so an empty bin.
+    firsts = np.unique(np.searchsorted(values, cuts, "right"), return_index=True)[1]
+    return _tidied(cuts[firsts], values)
+
+
+def _mdl(values: Floats, which: Column, classes: Column, weights: Floats, bins: int) -> list[float]:
+    """Split where the class entropy falls most, for as long as a split pays for its description."""
+    size = int(classes.max()) + 1
+    if (stride := -(-len(values) * size // _MOST_CELLS)) > 1:
+        which = which // stride
+    counts = np.bincount(which * size + classes, weights, (which.max() + 1) * size)
+    sums = np.vstack([np.zeros(size), counts.reshape(-1, size).cumsum(0)])
+    places: list[int] = []
+    waiting = [_best_split(sums, 0, len(sums) - 1)]
+    while waiting and len(places) < bins - 1:
+        waiting.sort()
+        profit, low, at, high = waiting.pop()
+        if profit > 0:
+            places.append(at * stride)
+            waiting += [_best_split(sums, low, at), _best_split(sums, at, high)]
+    return _tidied(np.array([values[at - 1] / 2 + values[at] / 2 for at in places]), values)
+
+
+def _information(counts: Floats) -> Floats:
+    """N · H(class), in nats, along the last axis."""
+    counts = np.maximum(counts, 0)
+    return xlogy(counts.sum(-1), counts.sum(-1)) - xlogy(counts, counts).sum(-1)
+
+
+def _best_split(sums: Floats, low: int, high: int) -> tuple[float, int, int, int]:
+    """Its gain less ln(N − 1) + ln(3^k − 2) − k H + k₁ H₁ + k₂ H₂; k counts the classes present."""
+    whole = sums[high] - sums[low]
+    if high - low < 2 or whole.sum() <= 1:
+        return 0.0, low, low, high
+    left = sums[low + 1 : high] - sums[low]
+    best = int((_information(left) + _information(whole - left)).argmin())
+    parts = np.array([whole, left[best], whole - left[best]])
+    information, present = _information(parts), (parts > 1e-9).sum(1)
+    signs = np.array([1, -1, -1])
+    codes = present[0] * np.log(3) + np.log1p(-2 * 3.0 ** -present[0])
+    entropies = information / np.maximum(parts.sum(1), 1e-300)
+    cost = np.log(whole.sum() - 1) + codes - signs @ (present * entropies)
+    return float(signs @ information - cost), low, low + 1 + best, high
+
+
+def in_layout(source: Source, layout: Layout) -> Source:
+    return Mapped(source, partial(Batch.select, layout=layout))
+
+
+def _over(node: Node, variables: Mapping[str, Variable]) -> Node:
+    *parents, variable = (variables.get(member.name, member) for member in node.members)
+    return replace(node, variable=variable, parents=tuple(parents))
+
+
+@dataclass(frozen=True)
+class BinningLearner:
+    """`learner` after binning each variable that is discrete in the task and raw in the source.
+
+    The cuts come from the rows that it is given, so validation finds them anew in each fold.
+    """
+
+    learner: Learner
+    binning: Binning
+
+    def __call__(self, task: Task, source: Source) -> Steps[Fitted]:
+        raw = source[0].layout.by_name
+        names = [v.name for v in task.layout.discrete if not raw[v.name].discrete]
+        binned = self.binning.variables(source, names, task.seed)
+        task = replace(task, nodes=[_over(node, binned) for node in task.nodes])
+        return self.learner(task, in_layout(source, task.layout))

@@ -1,0 +1,119 @@
+"""How well probabilities of a class match its true states. Every figure is weighted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Column, Floats
+from engine.learn.likelihood import weighted_sum
+
+CALIBRATION_BINS = 10
+_MOST_SCORES = 2**22
+_ROC_POINTS = 100
+
+
+class _Ranking(NamedTuple):
+    """One state's distinct probabilities, rising, and the weight of its rows and others at each."""
+
+    scores: Floats
+    own: Floats
+    others: Floats
+
+    def plus(self, scores: Floats, own: Floats, others: Floats, most: int) -> "_Ranking":
+        scores = np.concatenate([self.scores, scores])
+        distinct, which = np.unique(scores, return_inverse=True)
+        if len(distinct) > most:
+            # Neighbours become ties, which moves the AUC by about 1 / `most`.
+            stride = -(-2 * len(distinct) // most)
+            distinct, which = distinct[::stride], which // stride
+        pairs = (self.own, own), (self.others, others)
+        own, others = (np.bincount(which, np.concatenate(pair)).astype(float) for pair in pairs)
+        return _Ranking(distinct, own, others)
+
+
+class Scorecard:
+    """confusion: the weight of each (true, predicted) pair. totals: that of each true state.
+
+    calibration: (bins, 3): the weight, and its sums of the probability and of the outcome. With
+        two states those are of the second, and with more, of the predicted one.
+    """
+
+    def __init__(self, states: tuple[str, ...]) -> None:
+        self.states = states
+        self.totals = np.zeros(len(states))
+        self.confusion: dict[tuple[int, int], float] = {}
+        self.calibration = np.zeros((CALIBRATION_BINS, 3))
+        self._correct = self._log_loss = self._squares = 0.0
+        self._rankings = [_Ranking(*np.empty((3, 0)))] * len(states)
+
+    def add(self, p: Floats, truth: Column, weights: Floats) -> None:
+        """p: (states, N), all zero in a row that is impossible, which counts as wrong."""
+        size, rows, truth = len(p), np.arange(len(truth)), truth.astype(np.int64)
+        label, of_truth, answered = p.argmax(0), p[truth, rows], p.any(0)
+        self.totals += np.bincount(truth, weights, size)
+        self._correct += float(weights[answered & (label == truth)].sum())
+        self._squares += float(weights @ ((p**2).sum(0) - 2 * of_truth + 1))
+        with np.errstate(divide="ignore"):
+            self._log_loss -= weighted_sum(np.log(of_truth), weights)
+
+        cells, which = np.unique((truth * size + label)[answered], return_inverse=True)
+        for cell, weight in zip(cells.tolist(), np.bincount(which, weights[answered]), strict=True):
+            pair = divmod(cell, size)
+            self.confusion[pair] = self.confusion.get(pair, 0.0) + float(weight)
+
+        watched = np.ones_like(label) if size == 2 else label
+        stated = p[watched, rows]
+        bins = np.minimum((stated * CALIBRATION_BINS).astype(np.int64), CALIBRATION_BINS - 1)
+        for at, values in enumerate((1, stated, truth == watched)):
+            shares = weights * answered * values
+            self.calibration[:, at] += np.bincount(bins, shares, CALIBRATION_BINS)
+
+        for state, ranking in enumerate(self._rankings):
+            own = weights * (truth == state)
+            self._rankings[state] = ranking.plus(p[state], own, weights - own, _MOST_SCORES // size)
+
+    @property
+    def weight(self) -> float:
+        return float(self.totals.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return self._correct / self.weight
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always naming the commonest state."""
+        return float(self.totals.max()) / self.weight
+
+    @property
+    def log_loss(self) -> float:
+        return self._log_loss / self.weight
+
+    @property
+    def brier(self) -> float:
+        """The mean of Σ (p − outcome)² over the states; halved for two, as is the custom."""
+        return self._squares / self.weight / (2 if len(self.states) == 2 else 1)
+
+    @property
+    def _ranked(self) -> dict[str, _Ranking]:
+        pairs = zip(self.states, self._rankings, strict=True)
+        return {state: each for state, each in pairs if each.own.any() and each.others.any()}
+
+    @property
+    def auc(self) -> float | None:
+        """The mean over the states, each against the rest. Ties count half."""
+        areas = [
+            own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
+            for _, own, others in self._ranked.values()
+        ]
+        return float(np.mean(areas)) if areas else None
+
+    def roc(self) -> dict[str, Floats]:
+        """By state, (points, 2): false and true positive rates, evenly spaced along the curve."""
+        curves = {}
+        for state, (_, own, others) in self._ranked.items():
+            rates = np.column_stack([others[::-1].cumsum(), own[::-1].cumsum()])
+            rates = np.vstack([np.zeros(2), rates / rates[-1]])
+            marks = np.searchsorted(rates.sum(1), np.linspace(0, 2, _ROC_POINTS + 1))
+            curves[state] = rates[np.unique(np.minimum(marks, len(rates) - 1))]
+        return curves
