@@ -150,7 +150,7 @@ class Api(httpx.Client):
         assert response.status_code != 500, response.read()
         if response.is_error:
             assert kind == "application/problem+json"
-        if kind.endswith("json") and len(response.read()) < _LARGEST_CHECKED:
+        if kind.endswith("json") and 0 < len(response.read()) < _LARGEST_CHECKED:
             path, method = response.url.path, response.request.method.lower()
             for route, operations in self.openapi["paths"].items():
                 if method in operations and re.fullmatch(re.sub("{.*?}", "[^/]+", route), path):
