@@ -1,0 +1,79 @@
+"""Python's, numpy's and pandas' values as JSON. Uploads and questions spell a value alike."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+from dagfit_client.shapes import Json, Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_AS_THEY_ARE = {str, int, bool, type(None)}
+
+
+def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
+    """Whoever has a DataFrame has imported pandas."""
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def plain(value: Any) -> Any:
+    """For `json.dumps`: what a request's fields may hold beside JSON's own types."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
+
+
+def cell(value: Any) -> Any:
+    """NaN, NaT and NA are null. What JSON has no type for, such as a date, is its text."""
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if isinstance(value, list | tuple | dict):  # The service refuses these, with their place.
+        return value
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    match getattr(getattr(value, "dtype", None), "kind", None):
+        case "f":  # By its shortest text, so that a float32's 0.1 stays 0.1.
+            return cell(float(str(value)))
+        case "b" | "i" | "u":
+            return value.tolist()
+    return None if value != value else str(value)
+
+
+def record(row: Row) -> Json:
+    if not hasattr(row, "items"):
+        raise TypeError(f"A row maps columns to values, but this one is a {type(row).__name__}.")
+    return {str(name): cell(value) for name, value in row.items()}
+
+
+def names_of(frame: "pd.DataFrame") -> list[str]:
+    names = [str(name) for name in frame.columns]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"The DataFrame has more than one column named {repeated[0]!r}.")
+    if not names:
+        raise ValueError("The DataFrame has no columns.")
+    return names
+
+
+def columns_of(frame: "pd.DataFrame") -> list[list[Any]]:
+    return [_cells(column) for _, column in frame.items()]
+
+
+def _cells(column: "pd.Series[Any]") -> list[Any]:
+    # `tolist` would widen a float32 and give it digits that it never had.
+    narrow = column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) < 8
+    values = list(column.to_numpy(na_value=math.nan)) if narrow else column.tolist()
+    return values if set(map(type, values)) <= _AS_THEY_ARE else list(map(cell, values))
+
+
+def records_of(frame: "pd.DataFrame") -> list[Json]:
+    names = names_of(frame)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns_of(frame), strict=True)]

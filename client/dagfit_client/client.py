@@ -1,0 +1,146 @@
+"""The entry point: datasets, jobs and models of one service."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+import httpx
+
+from dagfit_client import datasets
+from dagfit_client.cells import plain
+from dagfit_client.connection import Connection, creating, path_of
+from dagfit_client.datasets import Dataset
+from dagfit_client.errors import DagfitError, warn
+from dagfit_client.files import File, Table, opened
+from dagfit_client.jobs import Job
+from dagfit_client.progress import Watcher
+from dagfit_client.shapes import JobState, Json
+from dagfit_client.versions import Version
+
+
+class Client:
+    """A dagfit service.
+
+    url: by default `DAGFIT_URL`, or else http://127.0.0.1:8000.
+    api_key: by default `DAGFIT_API_KEY`.
+    timeout: the seconds that the service may be silent during one request.
+    retries: how often a request is repeated after a lost connection or a busy answer.
+    progress: whether to draw bars (None: on a terminal), or a function that takes a `Progress`.
+    http: a client of your own, for proxies or certificates. It keeps its timeout, and stays open.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 600,
+        retries: int = 6,
+        progress: Watcher = None,
+        http: httpx.Client | None = None,
+    ) -> None:
+        url = url or os.environ.get("DAGFIT_URL") or "http://127.0.0.1:8000"
+        api_key = api_key or os.environ.get("DAGFIT_API_KEY")
+        self._owns_http = http is None
+        self._http = http or httpx.Client(timeout=httpx.Timeout(timeout, connect=min(timeout, 10)))
+        self._connection = Connection(self._http, url, api_key, retries, progress)
+
+    def __repr__(self) -> str:
+        return f"<Client of {self._connection.url}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._owns_http:
+            self._http.close()
+
+    def upload(self, data: Table, *, idempotency_key: str | None = None, **options: Any) -> Dataset:
+        """Stores a file, a DataFrame (without its index) or rows. `options` are the route's."""
+        return datasets.upload(self._connection, data, idempotency_key, **options)
+
+    def submit(
+        self,
+        model: str,
+        data: "Dataset | Table",
+        method: str,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
+        """Queues a fit, after uploading `data` unless it is a `Dataset`. `fields` are the job's."""
+        if not isinstance(data, Dataset):
+            data = self.upload(data, idempotency_key=idempotency_key)
+        if isinstance(graph := fields.get("graph"), Version):
+            fields["graph"] = graph.reference
+        body = fields | {"model": model, "dataset": data.id, "method": method}
+        document = self._connection.json("POST", "/jobs", body, headers=creating(idempotency_key))
+        return Job(self._connection, document)
+
+    def fit(self, model: str, data: "Dataset | Table", method: str, **fields: Any) -> Version:
+        """`submit`, and wait for the version. An interrupt cancels the job."""
+        job = self.submit(model, data, method, **fields)
+        try:
+            return job.wait()
+        except KeyboardInterrupt:
+            with suppress(DagfitError):
+                job.cancel()
+            raise
+
+    def import_network(
+        self,
+        model: str,
+        network: File | Mapping[str, Any],
+        *,
+        encoding: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Version:
+        """Stores a network's document, or another program's file, as the model's next version."""
+        if isinstance(network, Mapping):
+            network = json.dumps(network, default=plain).encode()
+        path, options = path_of("models", model, "versions"), {"encoding": encoding, "cpds": False}
+        with opened(network) as file:
+            document = self._connection.upload(path, file, options, idempotency_key)
+        warn(document["warnings"])
+        return Version(self._connection, document)
+
+    def dataset(self, id: str) -> Dataset:
+        return Dataset(self._connection, self._connection.json("GET", path_of("datasets", id)))
+
+    def job(self, id: str) -> Job:
+        return Job(self._connection, self._connection.json("GET", path_of("jobs", id)))
+
+    def version(self, model: str, ref: int | str = "latest") -> Version:
+        """`ref` is a number, an alias or `latest`."""
+        return Version.fetch(self._connection, model, ref)
+
+    def datasets(self) -> Iterator[Dataset]:
+        return (Dataset(self._connection, item) for item in self.items("/datasets"))
+
+    def jobs(self, model: str | None = None, state: JobState | None = None) -> Iterator[Job]:
+        found = self.items("/jobs", model=model, state=state)
+        return (Job(self._connection, item) for item in found)
+
+    def models(self) -> Iterator[Json]:
+        return self.items("/models")
+
+    def versions(self, model: str) -> Iterator[Json]:
+        """A summary of each, oldest first."""
+        return self.items(path_of("models", model, "versions"))
+
+    def items(self, path: str, **params: Any) -> Iterator[Json]:
+        """Every item of the list at `path`, which is relative to /api/v1."""
+        return self._connection.items(path, **params)
+
+    def request(
+        self, method: str, path: str, body: Mapping[str, Any] | None = None, **params: Any
+    ) -> Json:
+        """Any route that answers JSON, with the same retries and errors."""
+        method = method.upper()
+        headers = creating(None) if method == "POST" else {}
+        return self._connection.json(method, path, body, params=params, headers=headers)

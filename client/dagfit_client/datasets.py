@@ -1,0 +1,57 @@
+"""Uploaded tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dagfit_client.connection import Connection, path_of
+from dagfit_client.errors import warn
+from dagfit_client.files import Table, as_file
+from dagfit_client.shapes import Column, Json, Notice
+
+
+class Dataset:
+    """`document` is the service's whole answer."""
+
+    def __init__(self, connection: Connection, document: Json) -> None:
+        self._connection, self.document = connection, document
+        self.id: str = document["id"]
+        self.name: str | None = document["name"]
+        self.rows: int = document["rows"]
+        self.columns: dict[str, Column] = {column["name"]: column for column in document["columns"]}
+        self.warnings: list[Notice] = document["warnings"]
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.name or self.id}: {self.rows} rows, {len(self.columns)} columns>"
+
+    def records(self) -> Iterator[dict[str, str | None]]:
+        """The rows, with each cell as text and None for an empty one."""
+        return self._connection.items(path_of("datasets", self.id, "rows"), limit=1000)
+
+    def delete(self) -> None:
+        self._connection.send("DELETE", path_of("datasets", self.id))
+
+
+def upload(
+    connection: Connection, data: Table, idempotency_key: str | None = None, **options: Any
+) -> Dataset:
+    if isinstance(markers := options.get("missing"), list | tuple):
+        # The service splits a lone parameter at its commas, and would never see an empty list.
+        options["missing"] = [*markers, ""]
+    with as_file(data) as (file, known):
+        document = connection.upload("/datasets", file, known | options, idempotency_key)
+    warn(document["warnings"])
+    return Dataset(connection, document)
+
+
+@contextmanager
+def stored(connection: Connection, data: "Dataset | Table") -> Iterator[Dataset]:
+    """The dataset itself, or an upload that is deleted afterwards."""
+    if isinstance(data, Dataset):
+        yield data
+        return
+    dataset = upload(connection, data)
+    try:
+        yield dataset
+    finally:
+        dataset.delete()

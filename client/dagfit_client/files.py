@@ -1,0 +1,88 @@
+"""Whatever can be uploaded, as a file that can be read again for a retry."""
+
+import csv
+import io
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
+
+from dagfit_client.cells import columns_of, is_frame, names_of, record, records_of
+from dagfit_client.shapes import Json, Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+File: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
+"""A string is a path."""
+Table: TypeAlias = "File | pd.DataFrame | Iterable[Row]"
+
+_CELLS_AT_ONCE = 1_000_000
+_LINES = {"format": "jsonl"}
+_CSV = {"format": "csv", "delimiter": ",", "decimal": ".", "encoding": "utf-8", "header": True}
+_CSV |= {"skip_rows": 0, "skip_footer": 0}
+
+
+def is_file(data: object) -> bool:
+    return isinstance(data, str | os.PathLike | bytes) or (
+        not is_frame(data) and hasattr(data, "read")
+    )
+
+
+@contextmanager
+def opened(file: File) -> Iterator[IO[bytes]]:
+    if isinstance(file, str | os.PathLike):
+        with Path(file).expanduser().open("rb") as own, opened(own) as again:
+            yield again
+    elif isinstance(file, bytes):
+        yield io.BytesIO(file)
+    elif isinstance(file, io.TextIOBase):
+        raise TypeError("Open the file in binary mode: the service finds its encoding.")
+    elif file.seekable():
+        yield file
+    else:
+        with TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            yield copy
+
+
+@contextmanager
+def as_file(data: Table) -> Iterator[tuple[IO[bytes], Json]]:
+    """The file, and the upload options that say what is known of it."""
+    if is_file(data):
+        named = {"name": Path(data).name[:200]} if isinstance(data, str | os.PathLike) else {}
+        with opened(cast(File, data)) as file:
+            yield file, named
+        return
+    if isinstance(data, Mapping):
+        raise TypeError("A table is a DataFrame, a file or a list of rows, not one mapping.")
+    with TemporaryFile("w+", encoding="utf-8", newline="") as text:
+        if is_frame(data):
+            options = _write_frame(data, text)
+        else:
+            options = _write_lines(map(record, cast(Iterable[Row], data)), text)
+        text.seek(0)
+        yield cast(IO[bytes], text.buffer), options
+
+
+def _write_lines(rows: Iterable[Json], text: IO[str]) -> Json:
+    text.writelines(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
+    return _LINES
+
+
+def _write_frame(frame: "pd.DataFrame", text: IO[str]) -> Json:
+    names = names_of(frame)
+    step = max(_CELLS_AT_ONCE // len(names), 1)
+    parts = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+    if frame.isna().all(axis="columns").any():  # In CSV, such a row would be a blank line.
+        return _write_lines((row for part in parts for row in records_of(part)), text)
+    writer: Any = csv.writer(text)
+    writer.writerow(names)
+    for part in parts:
+        writer.writerows(zip(*columns_of(part), strict=True))
+    return _CSV

@@ -1,0 +1,63 @@
+"""Fits that run in the service."""
+
+import math
+import time
+
+from dagfit_client.connection import Connection, path_of
+from dagfit_client.errors import JobFailed, warn
+from dagfit_client.progress import reporting
+from dagfit_client.shapes import JobState, Json
+from dagfit_client.versions import Version
+
+_SECONDS_BETWEEN_REPORTS = 1.0
+
+
+class Job:
+    """`document` is the job as the service last described it."""
+
+    def __init__(self, connection: Connection, document: Json) -> None:
+        self._connection, self.document = connection, document
+        self.id: str = document["id"]
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}: {self.state}>"
+
+    @property
+    def state(self) -> JobState:
+        return self.document["state"]
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    def refresh(self, wait: float = 0) -> None:
+        """Waits up to `wait` seconds for the job to end."""
+        headers = {"Prefer": f"wait={wait:.3f}"} if wait > 0 else {}
+        self.document = self._connection.json("GET", path_of("jobs", self.id), headers=headers)
+
+    def cancel(self) -> None:
+        self.document = self._connection.json("POST", path_of("jobs", self.id, "cancel"))
+
+    def wait(self, timeout: float | None = None) -> Version:
+        """The version that it made. After a `TimeoutError` the job goes on."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        with reporting(self._connection.watcher, "job") as report:
+            while not self.ended:
+                self.refresh(min(deadline - time.monotonic(), _SECONDS_BETWEEN_REPORTS))
+                report(self.document["progress"]["step"], self._note())
+                if not self.ended and time.monotonic() >= deadline:
+                    raise TimeoutError(f"Job {self.id} is still {self.state} after {timeout} s.")
+        if self.state != "succeeded":
+            cancelled = {"detail": f"Job {self.id} was cancelled.", "code": "cancelled"}
+            error = self.document["error"] or cancelled
+            raise JobFailed(error["detail"], error["code"])
+        result = self.document["result"]
+        version = Version.fetch(self._connection, result["model"], result["version"])
+        warn(version.warnings)
+        return version
+
+    def _note(self) -> str:
+        progress = self.document["progress"]
+        value = progress["objective"]
+        objective = None if value is None else f"objective {value:.6g}"
+        return ", ".join(filter(None, [self.state, progress["phase"], objective]))

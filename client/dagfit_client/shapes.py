@@ -1,0 +1,82 @@
+"""The types of the service's documents. Its OpenAPI document describes every field."""
+
+from collections.abc import Mapping
+from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
+
+Json = dict[str, Any]
+Row = Mapping[str, Any]
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Result = TypeVar("Result")
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+
+
+class Column(TypedDict):
+    name: str
+    kind: Literal["categorical", "continuous", "ignored"]
+    missing: int
+    holds: str
+    states: NotRequired[list[str]]
+    counts: NotRequired[dict[str, int]]
+    reason: NotRequired[str]
+    distinct: NotRequired[int]
+    min: NotRequired[float]
+    max: NotRequired[float]
+    histogram: NotRequired[Json]
+    stray: NotRequired[Json]
+    examples: NotRequired[list[str]]
+
+
+class Answer(TypedDict):
+    model: str
+    version: int
+    method: str
+    warnings: list[Notice]
+
+
+class RowsAnswer(Answer, Generic[Result]):
+    results: list[Result]
+
+
+class RowResult(TypedDict):
+    impossible: bool
+    warnings: NotRequired[list[Notice]]
+
+
+class Classified(RowResult):
+    label: str | None
+    probabilities: dict[str, float] | None
+    contributions: NotRequired[dict[str, float] | None]
+    decision: NotRequired[str | None]
+
+
+class ClassifyAnswer(RowsAnswer[Classified]):
+    target: str
+
+
+class Scored(RowResult):
+    log_likelihood: float | None
+
+
+class LikelihoodAnswer(RowsAnswer[Scored]):
+    total: float | None
+
+
+class Imputed(RowResult):
+    row: Json | None
+
+
+class QueryAnswer(Answer):
+    marginals: dict[str, dict[str, float]]
+    moments: dict[str, dict[str, float]]
+    log_evidence: float
+    joint: NotRequired[Any]
+    intervals: NotRequired[Json]
+
+
+class MpeAnswer(Answer):
+    assignment: Json
+    probability: float

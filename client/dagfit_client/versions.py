@@ -1,0 +1,225 @@
+"""A version of a model, and the questions that it answers."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
+
+import httpx
+
+from dagfit_client import batches, datasets
+from dagfit_client.cells import is_frame, record
+from dagfit_client.connection import Connection, path_of
+from dagfit_client.datasets import Dataset
+from dagfit_client.errors import TooLarge, warn
+from dagfit_client.files import File, Table, is_file
+from dagfit_client.shapes import (
+    ClassifyAnswer,
+    Imputed,
+    Json,
+    LikelihoodAnswer,
+    MpeAnswer,
+    Notice,
+    QueryAnswer,
+    Row,
+    RowsAnswer,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Data: TypeAlias = "Dataset | File | batches.Rows"
+
+BATCH_ROWS = 10_000
+
+
+class Version:
+    """One numbered version, whatever name it was found by. It never changes.
+
+    A question's `fields` go into its request as they are. `document` lacks the nodes' CPDs.
+    """
+
+    def __init__(self, connection: Connection, document: Json) -> None:
+        self._connection, self.document = connection, document
+        self.model: str = document["model"]
+        self.version: int = document["version"]
+        self.target: str | None = document.get("target")
+        self.metrics: Json = document["metrics"]
+        self.warnings: list[Notice] = document["warnings"]
+        self.edges: list[tuple[str, str]] = [(a, b) for a, b in document["network"]["edges"]]
+        self._path = path_of("models", self.model, "versions", self.version)
+
+    @classmethod
+    def fetch(cls, connection: Connection, model: str, ref: int | str) -> Self:
+        path = path_of("models", model, "versions", ref)
+        return cls(connection, connection.json("GET", path, params={"cpds": False}))
+
+    def __repr__(self) -> str:
+        return f"<Version {self.version} of {self.model}>"
+
+    @property
+    def reference(self) -> Json:
+        """How a request names it: as a job's `graph`, or as a hypothesis."""
+        return {"model": self.model, "version": self.version}
+
+    @cached_property
+    def network(self) -> Json:
+        """Nodes, with their CPDs, and edges."""
+        return self._connection.json("GET", self._path)["network"]
+
+    def cpd(self, node: str) -> Json:
+        return self._connection.json("GET", self._path + path_of("cpds", node))
+
+    def predict_proba(self, data: Data, **fields: Any) -> "pd.DataFrame":
+        """A column for each of the target's states, and a DataFrame's own index.
+
+        An impossible row has NaN throughout.
+        """
+        pandas = _pandas()
+        if not (isinstance(data, Dataset) or is_file(data)):
+            return self._probabilities(data, fields)
+        with datasets.stored(self._connection, cast("Dataset | File", data)) as dataset:
+            try:
+                return self._probabilities(dataset, fields)
+            except TooLarge:
+                with TemporaryDirectory() as folder:
+                    self.save_csv("classify", dataset, path := Path(folder, "p.csv"), **fields)
+                    wanted = {"usecols": lambda name: name.startswith("p(") and name[-1] == ")"}
+                    frame = pandas.read_csv(path, float_precision="round_trip", **wanted)
+                return frame.rename(columns=lambda name: name[2:-1])
+
+    def _probabilities(self, data: Data, fields: Json) -> "pd.DataFrame":
+        answer = self.classify(data, **fields)
+        nodes = self.document["network"]["nodes"]
+        [states] = [node["states"] for node in nodes if node["name"] == answer["target"]]
+        rows = [result["probabilities"] or {} for result in answer["results"]]
+        index = data.index if is_frame(data) else None
+        return _pandas().DataFrame(rows, index, states, float)
+
+    def predict(self, data: Data, **fields: Any) -> "pd.Series[Any]":
+        """Each row's most probable state, or with `costs` its cheapest decision."""
+        pandas, answer = _pandas(), self.classify(data, **fields)
+        labels = [result.get("decision", result["label"]) for result in answer["results"]]
+        return pandas.Series(labels, data.index if is_frame(data) else None, name=answer["target"])
+
+    def classify(self, data: Data, **fields: Any) -> ClassifyAnswer:
+        return cast(ClassifyAnswer, self._per_row("classify", data, **fields))
+
+    def likelihood(self, data: Data, **fields: Any) -> LikelihoodAnswer:
+        return cast(LikelihoodAnswer, self._per_row("likelihood", data, **fields))
+
+    def impute(self, data: Data, **fields: Any) -> RowsAnswer[Imputed]:
+        return cast(RowsAnswer[Imputed], self._per_row("impute", data, **fields))
+
+    def anomalies(self, data: Data, **fields: Any) -> Json:
+        return self._per_row("anomalies", data, **fields)
+
+    def _per_row(
+        self, route: str, data: Data, /, batch_rows: int = BATCH_ROWS, **fields: Any
+    ) -> Json:
+        def ask(**source: Any) -> Json:
+            return self._connection.json("POST", f"{self._path}/{route}", fields | source)
+
+        if batch_rows < 1:
+            raise ValueError("batch_rows must be at least 1.")
+        if isinstance(data, Dataset) or is_file(data):
+            with datasets.stored(self._connection, cast("Dataset | File", data)) as dataset:
+                answer = ask(dataset=dataset.id)
+        else:
+            rows, watcher = cast(batches.Rows, data), self._connection.watcher
+            answer = batches.answered(lambda batch: ask(rows=batch), rows, batch_rows, watcher)
+        warn(answer["warnings"])
+        if own := [result["warnings"][0] for result in answer["results"] if result.get("warnings")]:
+            more = f" In all, {len(own):,} rows have a warning." * (len(own) > 1)
+            warn([{"code": own[0]["code"], "message": own[0]["message"] + more}])
+        return answer
+
+    def save_csv(
+        self,
+        route: str,
+        data: "Dataset | Table",
+        path: str | os.PathLike[str],
+        *,
+        escape_formulas: bool = False,
+        **fields: Any,
+    ) -> None:
+        """Streams the answer of `classify`, `likelihood`, `impute` or `anomalies` to a file."""
+        path = Path(path)
+        with (
+            datasets.stored(self._connection, data) as dataset,
+            TemporaryDirectory(dir=path.parent) as folder,
+        ):
+            with (whole := Path(folder, path.name)).open("wb") as file:
+                answer = self._connection.send(
+                    "POST",
+                    self._path + path_of(route),
+                    fields | {"dataset": dataset.id},
+                    params={"escape_formulas": escape_formulas},
+                    headers={"Accept": "text/csv"},
+                    into=file,
+                )
+            whole.replace(path)
+        _warn_by_header(answer, "The same question, answered as JSON, has its message.")
+
+    def ask(self, route: str, **fields: Any) -> Json:
+        """Any question, as one request."""
+        body = {name: value for name, value in fields.items() if value is not None}
+        if "evidence" in body:
+            body["evidence"] = record(body["evidence"])
+        answer = self._connection.json("POST", self._path + path_of(route), body)
+        warn(answer.get("warnings", ()))
+        return answer
+
+    def query(
+        self, targets: str | Sequence[str] | None = None, evidence: Row | None = None, **fields: Any
+    ) -> QueryAnswer:
+        targets = [targets] if isinstance(targets, str) else targets
+        return cast(QueryAnswer, self.ask("query", targets=targets, evidence=evidence, **fields))
+
+    def mpe(self, evidence: Row | None = None, **fields: Any) -> MpeAnswer:
+        return cast(MpeAnswer, self.ask("mpe", evidence=evidence, **fields))
+
+    def sample(self, n: int, evidence: Row | None = None, **fields: Any) -> list[Json]:
+        return self.ask("sample", n=n, evidence=evidence, **fields)["rows"]
+
+    def information(self, target: str, evidence: Row | None = None, **fields: Any) -> Json:
+        return self.ask("information", target=target, evidence=evidence, **fields)
+
+    def sensitivity(
+        self, target: str, state: str, evidence: Row | None = None, **fields: Any
+    ) -> Json:
+        return self.ask("sensitivity", target=target, state=state, evidence=evidence, **fields)
+
+    def evaluate(self, data: "Dataset | Table", **fields: Any) -> Json:
+        with datasets.stored(self._connection, data) as dataset:
+            return self.ask("evaluate", dataset=dataset.id, **fields)
+
+    def export(self, format: str = "json") -> bytes:
+        """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `uai` or `dot`."""
+        answer = self._connection.send("GET", f"{self._path}/export", params={"format": format})
+        _warn_by_header(answer, "The file's comments have its message.")
+        return answer.content
+
+    def set_alias(self, alias: str) -> None:
+        path = path_of("models", self.model, "aliases", alias)
+        self._connection.send("PUT", path, {"version": self.version})
+
+    def delete(self) -> None:
+        self._connection.send("DELETE", self._path)
+
+
+def _warn_by_header(answer: httpx.Response, advice: str) -> None:
+    codes = answer.headers.get_list("dagfit-warnings", split_commas=True)
+    warn([{"code": code, "message": f"The service warns of {code}. {advice}"} for code in codes])
+
+
+def _pandas() -> ModuleType:
+    try:
+        import pandas
+    except ImportError as error:
+        advice = "Install dagfit-client[pandas] for DataFrames, or use `classify`."
+        raise ImportError(advice) from error
+    return pandas
