@@ -3,29 +3,21 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.access.commands import commands as keys
 from app.jobs.processes import start_template
+from app.options import DatabaseUrl, DataDir, StorageUrl, settings_of
 
 if TYPE_CHECKING:
     from app.settings import Settings
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+cli.add_typer(keys, name="keys")
 
 Host = Annotated[str | None, typer.Option(show_default="127.0.0.1")]
-DataDir = Annotated[
-    Path | None, typer.Option(help="Holds datasets, and SQLite.", show_default="dagfit-data")
-]
-DatabaseUrl = Annotated[
-    str | None, typer.Option(help="postgresql://user:password@host/name", show_default="SQLite")
-]
-StorageUrl = Annotated[
-    str | None,
-    typer.Option(help="s3://bucket/prefix or a folder, for datasets.", show_default="--data-dir"),
-]
 JobSlots = Annotated[
     int | None, typer.Option(help="Jobs run at once.", show_default="one a core, up to 4")
 ]
@@ -54,6 +46,9 @@ def serve(
     dask_scheduler: DaskScheduler = None,
     demo: Annotated[
         bool | None, typer.Option("--demo", help="Fit the model `student` at start.")
+    ] = None,
+    no_auth: Annotated[
+        bool | None, typer.Option("--no-auth", help="Serve other machines though there is no key.")
     ] = None,
 ) -> None:
     """Run the API and a worker. Each option is also a DAGFIT_* environment variable."""
@@ -92,19 +87,6 @@ def warm() -> None:
 
     warmup.warm_searches()
     warmup.warm_fits()
-
-
-def settings_of(flags: dict[str, Any]) -> "Settings":
-    """The flags that were given, over the environment."""
-    from pydantic import ValidationError
-
-    from app.settings import Settings
-
-    try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
-    except ValidationError as error:
-        faults = (f"DAGFIT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
-        raise SystemExit(" ".join(faults)) from None
 
 
 @contextmanager

@@ -9,13 +9,23 @@ from engine.errors import InvalidInput
 class Problem(Exception):
     status = 400
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, retry_after: int = 2) -> None:
+        """retry_after: in seconds, for a 429 or a 503."""
         super().__init__(code, message)
+        self.retry_after = retry_after
         self.code = code
         self.message = message
 
     def __str__(self) -> str:
         return self.message
+
+
+class Unauthorized(Problem):
+    status = 401
+
+
+class Forbidden(Problem):
+    status = 403
 
 
 class NotFound(Problem):

@@ -7,6 +7,8 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from app import demo, health
+from app.access.setup import guard
+from app.dashboard.routes import serve_dashboard
 from app.datasets.reading import distinct
 from app.datasets.routes import routes as datasets
 from app.db.store import Store
@@ -45,7 +47,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for routes in (datasets, graphs, jobs, models, questions, health.routes):
         app.include_router(routes)
     answer_with_problems(app)
+    guard(app, store)
     openapi.document(app)
+    serve_dashboard(app)
     return app
 
 

@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 from sqlalchemy.exc import DBAPIError
 
+from app.access.setup import check_exposure
 from app.errors import CannotStart
 from app.lifecycle import Lifecycle
 from app.main import create_app, create_worker
@@ -26,6 +27,7 @@ def serve(settings: Settings) -> None:
     # Bound first, so that a second start by mistake touches neither the store nor its jobs.
     listener = _listen(settings.host, settings.port)
     app = _opened(create_app, settings)
+    check_exposure(app.state.store, listener.getsockname()[0])
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     log.info("Serving on http://%s:%d, with its API at /docs", host, listener.getsockname()[1])
     _run(app, [listener])

@@ -1,15 +1,35 @@
 """Every setting. Each is a `DAGFIT_*` environment variable; some are also flags."""
 
+import re
 from pathlib import Path
+from typing import Annotated, Any
 
 import psutil
-from pydantic import Field, PositiveInt
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from engine.threads import CORES
 from engine.variables import MOST_STATES
 
 MIB = 2**20
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.lower().replace(",", " ").split()
+    return value
+
+
+def _origin(text: str) -> str:
+    if not re.fullmatch(r"https?://[^/*?#@]+/?", text):
+        raise ValueError(f"{text!r} is not an origin such as https://grafana.example.org:3000")
+    return text.removesuffix("/")
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
+Origins = Annotated[
+    tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_listed)
+]
 
 
 class Settings(BaseSettings):
@@ -23,6 +43,11 @@ class Settings(BaseSettings):
     storage_cache_bytes: PositiveInt = 8192 * MIB
     demo: bool = False
 
+    no_auth: bool = False
+    allowed_hosts: Names = ()
+    cors_origins: Origins = ()
+    session_seconds: int = Field(7 * 86_400, ge=1, le=400 * 86_400)
+
     worker: bool = True
     health_port: int | None = Field(None, ge=0, le=65535)
     job_slots: PositiveInt = min(CORES, 4)
@@ -33,6 +58,7 @@ class Settings(BaseSettings):
     max_job_seconds: float = Field(86_400, gt=0, le=1e7)
     max_job_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4
 
+    max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
     max_upload_bytes: PositiveInt = 4096 * MIB
     max_json_bytes: PositiveInt = 256 * MIB
     max_columns: PositiveInt = 20_000

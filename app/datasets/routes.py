@@ -6,7 +6,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
 from app.datasets.schemas import Dataset, UploadOptions
-from app.db.pages import Page, Paging
+from app.db.pages import Listing, Page, Paging
+from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.uploads import uploaded
 
@@ -36,20 +37,27 @@ async def upload_dataset(
 
 
 @routes.get("/datasets")
-def list_datasets(store: StoreIn, paging: Annotated[Paging, Query()]) -> Page[Dataset]:
+def list_datasets(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[Dataset]:
     return service.page(store, paging)
 
 
-@routes.get("/datasets/{id}")
-def get_dataset(store: StoreIn, id: str) -> Dataset:
-    return service.stored(store, id).about
+@routes.get("/datasets/{id}", responses=UNCHANGED_TOO)
+def get_dataset(request: Request, response: Response, store: StoreIn, id: str) -> Dataset:
+    about = service.stored(store, id).about
+    response.headers.update(tagged(request, about.sha256))
+    return about
 
 
-@routes.get("/datasets/{id}/rows")
+@routes.get("/datasets/{id}/rows", responses=UNCHANGED_TOO)
 def list_rows(
-    store: StoreIn, id: str, paging: Annotated[Paging, Query()]
+    request: Request,
+    response: Response,
+    store: StoreIn,
+    id: str,
+    paging: Annotated[Paging, Query()],
 ) -> Page[dict[str, str | None]]:
     """The cells as they were uploaded, as text. An empty one is null."""
+    response.headers.update(tagged(request, service.stored(store, id).about.sha256))
     return service.rows(store, id, paging)
 
 

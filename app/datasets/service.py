@@ -13,7 +13,7 @@ from app.datasets.ingest import ingest
 from app.datasets.schemas import Dataset, UploadOptions
 from app.datasets.stored import StoredDataset
 from app.db.outages import is_full
-from app.db.pages import Page, Paging, page_of
+from app.db.pages import Listing, Page, Paging, page_of
 from app.db.store import Store, by_id
 from app.db.tables import LIVE_STATES, DatasetRow, JobRow, new_id, now
 from app.errors import Conflict
@@ -59,7 +59,7 @@ def stored(store: Store, id: str) -> StoredDataset:
     return StoredDataset(_described(row), row.partitions, store.blobs)
 
 
-def page(store: Store, paging: Paging) -> Page[Dataset]:
+def page(store: Store, paging: Listing) -> Page[Dataset]:
     with store.database.reading() as session:
         return page_of(session, select(DatasetRow), DatasetRow.serial, paging, _described)
 

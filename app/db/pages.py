@@ -1,7 +1,7 @@
 """Lists, a page at a time."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Select
@@ -17,6 +17,10 @@ class Paging(BaseModel):
     cursor: Cursor | None = Field(None, description="`next` of the page before.")
 
 
+class Listing(Paging):
+    order: Literal["oldest", "newest"] = Field("oldest", description="Which come first.")
+
+
 class Page(BaseModel, Generic[T]):
     items: list[T]
     next: str | None = Field(description="The cursor of the next page, or null after the last.")
@@ -26,12 +30,15 @@ def page_of(
     session: Session,
     query: Select[Any],
     key: InstrumentedAttribute[int],
-    paging: Paging,
+    paging: Listing,
     item: Callable[[Any], T],
 ) -> Page[T]:
-    """Oldest first, by `key`, so that new rows never shift a page."""
-    query = query.where(key > int(paging.cursor or 0)).order_by(key).limit(paging.limit + 1)
-    rows = session.scalars(query).all()
+    """By `key`, so that new rows never shift a page."""
+    if paging.order == "newest":
+        query = query.where(key < int(paging.cursor or 10**18)).order_by(key.desc())
+    else:
+        query = query.where(key > int(paging.cursor or 0)).order_by(key)
+    rows = session.scalars(query.limit(paging.limit + 1)).all()
     shown = rows[: paging.limit]
     following = str(getattr(shown[-1], key.key)) if len(rows) > len(shown) else None
     return Page(items=[item(row) for row in shown], next=following)

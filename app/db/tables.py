@@ -136,6 +136,28 @@ class IdempotencyRow(Base):
     resource: Mapped[str]
 
 
+class KeyRow(Base):
+    """digest: the key's SHA-256."""
+
+    __tablename__ = "api_keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    scope: Mapped[str]
+    name: Mapped[str | None]
+    revoked_at: Mapped[datetime | None]
+
+
+class SessionRow(Base):
+    """A browser's sign-in. digest: the SHA-256 of its cookie."""
+
+    __tablename__ = "sessions"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(ForeignKey("api_keys.id"))
+    ends_at: Mapped[datetime]
+
+
 class ModelRow(Base):
     """It outlives its versions, so that no number is given twice."""
 

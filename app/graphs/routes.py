@@ -1,11 +1,12 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 
-from app.db.pages import Page, Paging
+from app.db.pages import Listing, Page
 from app.graphs import service
 from app.graphs.schemas import StoredGraph
 from app.http.answers import json_answer
+from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, router
 from engine.formats.document import GraphDocument
 
@@ -22,13 +23,14 @@ def create_graph(store: StoreIn, document: GraphDocument) -> Response:
 
 
 @routes.get("/graphs", response_model=Page[StoredGraph])
-def list_graphs(store: StoreIn, paging: Annotated[Paging, Query()]) -> Response:
+def list_graphs(store: StoreIn, paging: Annotated[Listing, Query()]) -> Response:
     return json_answer(dict(service.page(store, paging)))
 
 
-@routes.get("/graphs/{id}", response_model=StoredGraph)
-def get_graph(store: StoreIn, id: str) -> Response:
-    return json_answer(service.get(store, id))
+@routes.get("/graphs/{id}", response_model=StoredGraph, responses=UNCHANGED_TOO)
+def get_graph(request: Request, store: StoreIn, id: str) -> Response:
+    graph = service.get(store, id)
+    return json_answer(graph, headers=tagged(request))
 
 
 @routes.delete("/graphs/{id}", status_code=204)

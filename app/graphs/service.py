@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from app.db.pages import Page, Paging, page_of
+from app.db.pages import Listing, Page, page_of
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, Json
 from app.settings import Settings
@@ -48,7 +48,7 @@ def get(store: Store, id: str) -> Json:
         return _described(by_id(session, GraphRow, id))
 
 
-def page(store: Store, paging: Paging) -> Page[Json]:
+def page(store: Store, paging: Listing) -> Page[Json]:
     with store.database.reading() as session:
         return page_of(session, select(GraphRow), GraphRow.serial, paging, _described)
 

@@ -22,10 +22,10 @@ _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
-def json_answer(content: Any, status: int = 200) -> Response:
+def json_answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """For large answers that are built as plain values. NaN and infinities become null."""
     body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
-    return Response(body, status, media_type="application/json")
+    return Response(body, status, headers, media_type="application/json")
 
 
 def warning_header(warnings: Sequence[Notice]) -> dict[str, str]:
@@ -46,8 +46,9 @@ class CsvWriter:
     ) -> Response:
         """The first part is made at once, so that its failure can still be a problem document."""
         content = self._content(parts)
+        first = next(content)
         headers = headers | warning_header(warnings)
-        return StreamingResponse(chain([next(content)], content), 200, headers, "text/csv")
+        return StreamingResponse(chain([first], content), 200, headers, "text/csv")
 
     def _content(self, parts: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
         for number, part in enumerate(parts):
@@ -66,11 +67,14 @@ class CsvWriter:
         return pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
 
 
+EscapeFormulas = Annotated[
+    bool, Query(description="In CSV, put an apostrophe before text that looks like a formula.")
+]
+
+
 async def _csv_writer(
     accept: Annotated[str, Header(include_in_schema=False)] = "",
-    escape_formulas: Annotated[
-        bool, Query(description="In CSV, put an apostrophe before text that looks like a formula.")
-    ] = True,
+    escape_formulas: EscapeFormulas = True,
 ) -> CsvWriter | None:
     def quality(media_type: str) -> tuple[float, int]:
         for at, offer in enumerate(accept.lower().replace(" ", "").split(",")):

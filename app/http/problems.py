@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from app.db.outages import is_full, is_outage
 from app.errors import Problem
+from app.http.etags import Unchanged
 from engine.errors import InvalidInput, quoted
 
 MEDIA_TYPE = "application/problem+json"
@@ -77,12 +78,17 @@ def _sentence(fault: Mapping[str, Any]) -> str:
     return f"{subject}: {message[:500]}{'' if message.endswith('?') else '.'}"
 
 
-def _answer(request: Request, error: Exception) -> Response:
+def answer_to(request: Request, error: Exception) -> Response:
     match error:
+        case Unchanged():
+            return Response(None, 304, error.headers)
         case InvalidInput():
             return problem(422, error.code, error.message)
         case Problem(status=429 | 503):
-            return problem(error.status, error.code, error.message, {"Retry-After": "2"})
+            later = {"Retry-After": str(error.retry_after)}
+            return problem(error.status, error.code, error.message, later)
+        case Problem(status=401):
+            return problem(401, error.code, error.message, {"WWW-Authenticate": "Bearer"})
         case Problem():
             return problem(error.status, error.code, error.message)
         case RequestValidationError():
@@ -109,5 +115,5 @@ def _answer(request: Request, error: Exception) -> Response:
 
 def answer_with_problems(app: FastAPI) -> None:
     expected = InvalidInput, Problem, RequestValidationError, HTTPException, ClientDisconnect
-    for kind in (*expected, DBAPIError, OSError, Exception):
-        app.add_exception_handler(kind, _answer)
+    for kind in (*expected, Unchanged, DBAPIError, OSError, Exception):
+        app.add_exception_handler(kind, answer_to)

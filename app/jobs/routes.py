@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from sqlalchemy.exc import DBAPIError
 
-from app.db.pages import Page, Paging
+from app.db.pages import Listing, Page
 from app.db.store import Store
 from app.db.tables import LIVE_STATES
 from app.http.requests import StoreIn, router
@@ -97,7 +97,7 @@ async def submit_job(
     return await _awaited(request, response, store, job, prefer)
 
 
-class JobFilter(Paging):
+class JobFilter(Listing):
     model: Name | None = None
     state: State | None = None
 

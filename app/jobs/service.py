@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
-from app.db.pages import Page, Paging, page_of
+from app.db.pages import Listing, Page, page_of
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, IdempotencyRow, JobRow, new_id
 from app.errors import Conflict, TooMany, as_invalid_input
@@ -122,7 +122,7 @@ def get(store: Store, id: str) -> Job:
         return _described(by_id(session, JobRow, id))
 
 
-def page(store: Store, paging: Paging, model: str | None, state: State | None) -> Page[Job]:
+def page(store: Store, paging: Listing, model: str | None, state: State | None) -> Page[Job]:
     wanted = {name: value for name, value in (("model", model), ("state", state)) if value}
     with store.database.reading() as session:
         return page_of(

@@ -14,7 +14,7 @@ from app.db.tables import Json
 from app.models import service
 from app.models.schemas import Report
 from engine.cpd.base import Node
-from engine.errors import InvalidInput, quoted, suggestion
+from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.formats import stored
 from engine.inference.exact import PLAN_CACHE_BYTES, Planner
 from engine.labels import DEFAULT_MISSING, Matcher
@@ -71,6 +71,13 @@ class Loaded:
                 "The `query` route gives its mean and sd.",
             )
         return variable
+
+    def target(self, name: str | None) -> Variable:
+        if (name := name or self.report.target) is None:
+            choices = listing(variable.name for variable in self.network.layout.discrete)
+            message = f"{quoted(self.model)} is no classifier, so it needs a `target`: {choices}."
+            raise InvalidInput("invalid_request", message)
+        return self.variable(name, "target", discrete=True)
 
 
 class Versions:

@@ -1,20 +1,23 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
-from app.db.pages import Page, Paging
+from app.db.pages import Listing, Page
 from app.errors import NotFound
-from app.http.answers import json_answer, warning_header
+from app.http.answers import CSV_TOO, CsvIn, CsvWriter, EscapeFormulas, json_answer, warning_header
+from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.uploads import uploaded
-from app.models import files, service
+from app.models import files, service, tidy
 from app.models.diff import diff
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
 from app.models.schemas import (
     Alias,
     AliasTarget,
     Diff,
+    Influences,
     Model,
     Name,
     NodeCpd,
@@ -24,6 +27,7 @@ from app.models.schemas import (
 from engine.errors import quoted, suggestion
 from engine.formats.document import GraphDocument, cpd_document, network_document
 from engine.formats.registry import FORMATS
+from engine.inference.influence import influences
 
 routes = router("models")
 
@@ -44,7 +48,7 @@ Cpds = Annotated[bool, Query(description="False leaves out the nodes' `cpd`.")]
 
 
 @routes.get("/models")
-def list_models(store: StoreIn, paging: Annotated[Paging, Query()]) -> Page[Model]:
+def list_models(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[Model]:
     return service.page(store, paging)
 
 
@@ -55,7 +59,7 @@ def get_model(store: StoreIn, name: str) -> Model:
 
 @routes.get("/models/{name}/versions")
 def list_versions(
-    store: StoreIn, name: str, paging: Annotated[Paging, Query()]
+    store: StoreIn, name: str, paging: Annotated[Listing, Query()]
 ) -> Page[VersionSummary]:
     return service.versions(store, name, paging)
 
@@ -91,14 +95,23 @@ def _whole(version: Loaded, status: int = 200, cpds: bool = True) -> Response:
     return json_answer(version.served | own | report, status)
 
 
-@routes.get(VERSION, response_model=Version)
+def _tagged(request: Request, version: Loaded, *more: object) -> dict[str, str]:
+    return tagged(request, version.version, version.created_at.timestamp(), *more)
+
+
+@routes.get(VERSION, response_model=Version, responses=UNCHANGED_TOO)
 def get_version(
+    request: Request,
     versions: VersionsIn,
     name: str,
     ref: Ref,
     cpds: Cpds = True,
 ) -> Response:
-    return _whole(versions.get(name, ref), cpds=cpds)
+    version = versions.get(name, ref)
+    headers = _tagged(request, version)
+    answer = _whole(version, cpds=cpds)
+    answer.headers.update(headers)
+    return answer
 
 
 @routes.delete(VERSION, status_code=204)
@@ -107,18 +120,54 @@ def delete_version(store: StoreIn, name: str, ref: Ref) -> None:
     service.delete_version(store, name, ref)
 
 
-@routes.get(VERSION + "/cpds/{node:path}", response_model=NodeCpd)
-def get_cpd(versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
+@routes.get(
+    VERSION + "/cpds", response_model=list[tidy.Parameter], responses=CSV_TOO | UNCHANGED_TOO
+)
+def list_parameters(
+    request: Request,
+    versions: VersionsIn,
+    name: str,
+    ref: Ref,
+    accepted: CsvIn,
+    format: Annotated[
+        Literal["json", "csv"] | None, Query(description="For clients that cannot set `Accept`.")
+    ] = None,
+    escape_formulas: EscapeFormulas = True,
+) -> Response:
+    """Every CPD as one flat table, with a row for each parameter."""
+    version = versions.get(name, ref)
+    as_csv = format == "csv" if format else accepted is not None
+    headers = version.headers | _tagged(request, version, as_csv)
+    if as_csv:
+        return CsvWriter(escape_formulas).answer(tidy.as_tables(version), headers)
+    return StreamingResponse(tidy.as_json(version), 200, headers, "application/json")
+
+
+@routes.get(VERSION + "/edges", response_model=Influences, responses=UNCHANGED_TOO)
+def list_edges(request: Request, versions: VersionsIn, name: str, ref: Ref) -> Response:
+    """Each edge's influence on its child, however the network was made."""
+    version = versions.get(name, ref)
+    headers = _tagged(request, version)
+    ranked = sorted(influences(version.network).items(), key=lambda item: -item[1])
+    edges = [{"edge": edge, "influence": influence} for edge, influence in ranked]
+    return json_answer(version.served | {"edges": edges}, headers=headers)
+
+
+@routes.get(VERSION + "/cpds/{node:path}", response_model=NodeCpd, responses=UNCHANGED_TOO)
+def get_cpd(request: Request, versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
     version = versions.get(name, ref)
     if (variable := version.find(node)) is None:
         message = f"There is no node {quoted(node)}. {suggestion(node, version.network.nodes)}"
         raise NotFound("unknown_node", message)
     own = {"node": variable.name, "states": variable.states or None}
-    return json_answer(version.served | own | cpd_document(version.network.cpds[variable.name]))
+    headers = _tagged(request, version)
+    cpd = cpd_document(version.network.cpds[variable.name])
+    return json_answer(version.served | own | cpd, headers=headers)
 
 
-@routes.get(VERSION + "/export", response_model=GraphDocument, responses=_EXPORTED)
+@routes.get(VERSION + "/export", response_model=GraphDocument, responses=_EXPORTED | UNCHANGED_TOO)
 def export_network(
+    request: Request,
     versions: VersionsIn,
     name: str,
     ref: Ref,
@@ -126,9 +175,10 @@ def export_network(
 ) -> Response:
     """The network alone, as a file. Its comments hold the warnings that the header names."""
     version = versions.get(name, ref)
+    headers = version.headers | _tagged(request, version)
     content, media_type, warnings = files.export_network(version, format, versions.store.settings)
     saved = {"Content-Disposition": f'attachment; filename="{name}-{version.version}.{format}"'}
-    return Response(content, 200, version.headers | saved | warning_header(warnings), media_type)
+    return Response(content, 200, headers | saved | warning_header(warnings), media_type)
 
 
 @routes.put("/models/{name}/aliases/{alias}")

@@ -152,6 +152,20 @@ class NodeCpd(Served, extra="allow"):
     parents: list[str] = Field(examples=[["Flavor"]])
 
 
+class EdgeInfluence(BaseModel):
+    edge: tuple[str, str] = Field(examples=[["Flavor", "Wrapper"]])
+    influence: float = Field(
+        description="The mean total variation distance by which the child's distribution moves "
+        "when the parent's value is drawn afresh: from 0 to 1. It is sampled, with a standard "
+        "error below 0.01.",
+        examples=[0.24],
+    )
+
+
+class Influences(Served):
+    edges: list[EdgeInfluence] = Field(description="The strongest first.")
+
+
 class NodeChanges(BaseModel):
     added: list[str]
     removed: list[str]

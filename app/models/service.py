@@ -4,7 +4,7 @@ from sqlalchemy import delete, exists, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from app.db.pages import Page, Paging, page_of
+from app.db.pages import Listing, Page, page_of
 from app.db.store import Store
 from app.db.tables import AliasRow, ModelRow, VersionRow
 from app.errors import Conflict, NotFound
@@ -103,7 +103,7 @@ def get(store: Store, name: str) -> Model:
         return _described(session, _model(session, name))
 
 
-def page(store: Store, paging: Paging) -> Page[Model]:
+def page(store: Store, paging: Listing) -> Page[Model]:
     with store.database.reading() as session:
         query = select(ModelRow).where(_HAS_VERSIONS)
         return page_of(
@@ -111,7 +111,7 @@ def page(store: Store, paging: Paging) -> Page[Model]:
         )
 
 
-def versions(store: Store, name: str, paging: Paging) -> Page[VersionSummary]:
+def versions(store: Store, name: str, paging: Listing) -> Page[VersionSummary]:
     with store.database.reading() as session:
         aliases = _aliases(session, _model(session, name).name)
 

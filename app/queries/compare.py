@@ -7,15 +7,12 @@ import numpy as np
 
 from app.errors import TooLarge, as_invalid_input
 from app.models.loaded import Loaded, Versions
-from app.queries.rows import Rows, evidence_row, ignored_cells
+from app.queries.answers import CompareAnswer, HypothesisResult, Prediction
+from app.queries.evidence import evidence_row
+from app.queries.row_warnings import summarised
+from app.queries.rows import Rows
 from app.queries.sampled import sampling_warnings
-from app.queries.schemas import (
-    CompareAnswer,
-    CompareQuestion,
-    HypothesisResult,
-    Predict,
-    Prediction,
-)
+from app.queries.schemas import CompareQuestion, Predict
 from engine.arrays import Floats
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.answers import Answers, infer, without
@@ -54,7 +51,7 @@ class _Comparer:
             raise TooLarge("too_many_rows", message)
         logs, variances, ignored = [], [], []
         observed: dict[str, bool] = {}
-        for batch, warnings in rows:
+        for batch, warnings, _ in rows:
             answers = infer(model.network, model.planner, batch, method=self._question.how)
             weights = batch.row_weights
             logs.append(np.where(weights > 0, answers.log_evidence, 0.0) * weights)
@@ -65,7 +62,7 @@ class _Comparer:
         self._require_same_columns(
             model, {name.casefold(): kind for name, kind in observed.items()}
         )
-        self.warnings += [*rows.warnings, *ignored_cells(ignored)]
+        self.warnings += [*rows.warnings, *summarised(ignored)]
         return np.concatenate(logs), math.sqrt(sum(variances)) if variances else None
 
     def _require_same_columns(self, model: Loaded, observed: dict[str, bool]) -> None:

@@ -1,23 +1,36 @@
 """Posteriors for one set of evidence."""
 
+import math
+from itertools import product
+
 import numpy as np
 
 from app.db.tables import Json
 from app.models.loaded import Loaded
-from app.queries.rows import evidence_row
+from app.queries.evidence import evidence_row, impossible
 from app.queries.sampled import sampling_warnings
 from app.queries.schemas import QueryQuestion
 from engine.arrays import Floats
 from engine.cpd.documents import by_state
+from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.answers import infer
 from engine.inference.credible import credible_intervals
+from engine.inference.exact import Planner
+from engine.inference.intervention import intervened
+from engine.inference.joint import joint_table
 from engine.variables import Variable
+
+MOST_JOINT_STATES = 100_000
 
 
 def query(version: Loaded, question: QueryQuestion) -> Json:
     network, planner = version.network, version.planner
     row, warnings = evidence_row(version, question.evidence, question.on_unknown == "ignore")
+    if question.do:
+        settings, far = evidence_row(version, question.do, False, "do")
+        network, row, warnings = intervened(network, settings), _with(row, settings), warnings + far
+        planner = Planner(network, planner.most_bytes)
     soft = _soft_evidence(version, question, warnings)
     if question.targets is None:
         targets = [variable for variable in row.variables if variable.name in row.absent]
@@ -26,14 +39,11 @@ def query(version: Loaded, question: QueryQuestion) -> Json:
             dict.fromkeys(version.variable(name, "targets") for name in question.targets)
         )
     names = [target.name for target in targets]
+    if question.joint:
+        _require_small_table(targets)
     answers = infer(network, planner, row, names, soft, question.how)
     if answers.log_evidence[0] == -np.inf:
-        given = listing([*question.evidence, *soft])
-        message = f"The evidence on {given} is impossible: the model gives it probability zero."
-        if answers.sampled:
-            message = f"No sample fitted the evidence on {given}: it is impossible, or too rare "
-            message += "for so few `samples`."
-        raise InvalidInput("impossible_evidence", message)
+        raise impossible([*question.evidence, *soft], bool(answers.sampled))
 
     answer = {
         **version.served,
@@ -45,6 +55,12 @@ def query(version: Loaded, question: QueryQuestion) -> Json:
         errors = _by_kind(targets, precision.posteriors)
         answer["standard_error"] = errors | {"log_evidence": precision.log_evidence}
         answer["effective_sample_size"] = precision.effective_sample_size
+    if question.joint:
+        table = joint_table(network, planner, row, targets, soft, question.how).tolist()
+        answer["joint"] = [
+            {"states": dict(zip(names, states, strict=True)), "p": p}
+            for states, p in zip(product(*(t.states for t in targets)), table, strict=True)
+        ]
     if wanted := question.intervals:
         intervals, notices = credible_intervals(
             network, planner, row, names, soft, question.how, wanted.draws, wanted.level
@@ -52,6 +68,25 @@ def query(version: Loaded, question: QueryQuestion) -> Json:
         answer["intervals"] = {t.name: _named(t, intervals[t.name]) for t in targets}
         warnings += notices
     return answer | {"warnings": warnings + sampling_warnings([answers])}
+
+
+def _with(row: Batch, settings: Batch) -> Batch:
+    both = row.take(slice(None))
+    for name in settings.layout.by_name.keys() - settings.absent:
+        if name not in row.absent:
+            message = f"`evidence` and `do` both name {quoted(name)}. It is either seen or set."
+            raise InvalidInput("invalid_request", message)
+        both.column(name)[:] = settings.column(name)
+    return both
+
+
+def _require_small_table(targets: list[Variable]) -> None:
+    if continuous := [target.name for target in targets if not target.discrete]:
+        message = f"`joint` needs `targets` with states, which {listing(continuous)} lack."
+        raise InvalidInput("not_discrete", message)
+    if math.prod(target.size for target in targets) > MOST_JOINT_STATES:
+        message = f"A joint table may have {MOST_JOINT_STATES:,} entries. Name fewer `targets`."
+        raise InvalidInput("table_too_large", message)
 
 
 def _named(target: Variable, values: Floats) -> Json:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from app.datasets.coding import Misfit, derive_indicators
-from app.datasets.values import LARGEST, UNKNOWN, bad_weight, code_of, number_of
+from app.datasets.values import LARGEST, UNKNOWN, bad_weight, code_of, far_outside, number_of
 from app.models.loaded import Loaded
 from engine.arrays import Column, Floats
 from engine.data import MISSING
@@ -20,7 +20,10 @@ _SCALARS = {str, int, float, bool, type(None)}
 
 
 class Records:
-    """unused: keys that the model has no node for. misfits: cells that count as missing."""
+    """keys: every key but the weights'. unused: those that the model has no node for.
+    cells: by node, as sent. misfits: cells that count as missing. outliers: numbers far outside
+    the range of the training data.
+    """
 
     def __init__(
         self, version: Loaded, rows: Sequence[Any], skipped: Collection[str], weights: str | None
@@ -34,7 +37,9 @@ class Records:
         self.batch = version.network.layout.blank(len(rows))
         self.unused: list[str] = []
         self.misfits: list[Misfit] = []
-        keys = list(dict.fromkeys(chain.from_iterable(rows)))
+        self.outliers: list[Misfit] = []
+        self.cells: dict[str, list[Any]] = {}
+        self.keys = keys = list(dict.fromkeys(chain.from_iterable(rows)))
         if weights is not None and rows:
             at_weights = Matcher([key.strip() for key in keys]).find(weights)
             key = weights if at_weights is None else keys.pop(at_weights)
@@ -46,8 +51,23 @@ class Records:
             elif variable.name not in skipped:
                 spellings[variable].append(key)
         for variable, own in spellings.items():
-            self._fill(variable, self._cells(variable, own))
+            cells = self.cells[variable.name] = self._cells(variable, own)
+            self._fill(variable, cells)
+            if (node := version.network.nodes[variable.name]).options.range:
+                numbers = self.batch.column(node.name)
+                if variable.binned:
+                    numbers = self._numbers(cells, node.name)
+                far = far_outside(node, numbers)
+                self.outliers += [Misfit(row, variable, cells[row]) for row in far]
         derive_indicators(self.batch, (n for n in version.indicators if n.name not in skipped))
+
+    def sent(self, name: str) -> list[Any]:
+        """A node's cells or a key's, unread."""
+        if name in self.cells:
+            return self.cells[name]
+        cells = [row.get(name) for row in self._rows]
+        _kinds(cells, name)
+        return cells
 
     def _cells(self, variable: Variable, keys: list[str]) -> list[Any]:
         """The exact name wins over other spellings of it in the same row."""
@@ -90,14 +110,18 @@ class Records:
         return weights
 
 
-def _read(cells: list[Any], name: str, read: Callable[[Any], float], absent: float) -> Column:
-    """`read` of each distinct cell, spread over the cells."""
+def _kinds(cells: list[Any], name: str) -> set[type]:
     kinds = set(map(type, cells))
     if kinds - _SCALARS:
         at = next(at for at, cell in enumerate(cells, 1) if type(cell) not in _SCALARS)
         message = f"Row {at:,} has a list or an object in {quoted(name)}. A cell is one value."
         raise InvalidInput("invalid_request", message)
-    if bool in kinds:  # As keys of a dict, True and 1 would be one.
+    return kinds
+
+
+def _read(cells: list[Any], name: str, read: Callable[[Any], float], absent: float) -> Column:
+    """`read` of each distinct cell, spread over the cells."""
+    if bool in _kinds(cells, name):  # As keys of a dict, True and 1 would be one.
         cells = [("true" if cell else "false") if type(cell) is bool else cell for cell in cells]
     meanings = {cell: absent if cell is None else read(cell) for cell in set(cells)}
     return np.fromiter(map(meanings.__getitem__, cells), type(absent), len(cells))

@@ -1,61 +1,80 @@
 """The rows of a question, from its body or from a dataset, in parts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from app.datasets import service as datasets
 from app.datasets.coding import CodedDataset, Misfit
 from app.datasets.stored import StoredDataset
-from app.datasets.values import misfit, refusal
+from app.datasets.values import refusal
 from app.db.store import Store
 from app.errors import TooLarge, as_invalid_input
 from app.models.loaded import Loaded
+from app.queries.cells import Cells
 from app.queries.records import Records
+from app.queries.row_warnings import ADVICE, far_cell, ignored_cell
 from app.queries.schemas import RowsQuestion
 from engine.data import Batch
-from engine.errors import InvalidInput, Notice, counted, listing, quoted
+from engine.errors import InvalidInput, Notice, counted, listing, quoted, suggestion
+from engine.labels import Matcher
 
-_ADVICE = 'With "on_unknown": "ignore" it would count as missing.'
 MOST_CELLS = 200_000_000
 """Rows × nodes of one body, whose rows may be far narrower than the model."""
 
 
 class Part(NamedTuple):
-    """warnings: by row of `batch`."""
+    """warnings: by row of `batch`. sent: one of `Rows.columns`, as it was sent."""
 
     batch: Batch
     warnings: Mapping[int, list[Notice]]
+    sent: Callable[[str], Cells]
 
 
 class Rows:
-    """skipped: nodes whose cells are not read. warnings: those that concern every row."""
+    """skipped: nodes whose cells are not read. warnings: those that concern every row.
+    columns: the names of all that were sent, as the model spells those that it has.
+    """
 
     def __init__(
         self, store: Store, version: Loaded, question: RowsQuestion, skipped: Collection[str] = ()
     ) -> None:
         self._limit, self._ignore = store.settings.max_request_rows, question.on_unknown == "ignore"
         self._source: CodedDataset | Records
+        self._version = version
         self.warnings: list[Notice] = []
         weights = getattr(question, "weights", None)
         if question.dataset is not None:
             with as_invalid_input():
-                dataset = datasets.stored(store, question.dataset)
-            self.count = dataset.about.rows
-            self._source, unused = self._coded(dataset, version, skipped, weights)
+                self._dataset = datasets.stored(store, question.dataset)
+            self.count = self._dataset.about.rows
+            self._source, unused = self._coded(self._dataset, version, skipped, weights)
         else:
             assert question.rows is not None
             self.count = len(question.rows)
             self._limit = min(self._limit, MOST_CELLS // len(version.network.nodes))
             self.require_few("Upload them as a dataset.")
             self._source = records = Records(version, question.rows, skipped, weights)
-            unused = records.unused
+            unused, read = records.unused, records.cells
+            nodes = ((key, version.find(key)) for key in records.keys)
+            named = (node.name if node and node.name in read else key for key, node in nodes)
+            self.columns = list(dict.fromkeys(named))
             if records.misfits and not self._ignore:
                 row, variable, value = min(records.misfits, key=lambda cell: cell.row)
-                raise refusal(f"Row {row + 1:,}", variable, value, _ADVICE)
-        if unused:
+                raise refusal(f"Row {row + 1:,}", variable, value, ADVICE)
+        self.id_column = self._find(getattr(question, "id_column", None))
+        if unused := [name for name in unused if name != self.id_column]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."
             self.warnings.append(Notice("unused_columns", message))
+
+    def _find(self, name: str | None) -> str | None:
+        if name is None or not self.count:
+            return None
+        if (at := Matcher([column.strip() for column in self.columns]).find(name)) is None:
+            message = f"`id_column` names {quoted(name)}, which the rows do not have. "
+            raise InvalidInput("unknown_column", message + suggestion(name, self.columns))
+        return self.columns[at]
 
     def _coded(
         self, dataset: StoredDataset, version: Loaded, skipped: Collection[str], weights: str | None
@@ -75,13 +94,15 @@ class Rows:
                 f"The dataset has none of the columns of {quoted(version.model)}: "
                 f"{listing(version.network.nodes)}.",
             )
+        nodes = {at: name for name, at in found.items()}
+        self.columns = [nodes.get(at, name) for at, name in enumerate(dataset.names)]
         columns = {name: at for name, at in found.items() if name not in skipped}
         indicators = [node for node in version.indicators if node.name not in skipped]
         layout = version.network.layout
         source = CodedDataset(dataset, layout, columns, at_weights, indicators, version.markers)
         source.refuse_bad_weights()
         if not self._ignore:
-            source.refuse_misfits(_ADVICE)
+            source.refuse_misfits(ADVICE)
         self.warnings += source.notices
         hidden = {n.name for n in version.network.nodes.values() if n.options.latent}
         hidden |= {node.name for node in version.indicators}
@@ -99,50 +120,27 @@ class Rows:
             )
 
     def __iter__(self) -> Iterator[Part]:
-        if isinstance(self._source, Records):
-            yield Part(self._source.batch, _by_row(self._source.misfits, 0))
+        source = self._source
+        if isinstance(source, Records):
+            yield Part(source.batch, self._by_row(source.misfits, source.outliers, 0), source.sent)
             return
         before = 0
-        for part, batch in enumerate(self._source):
-            yield Part(batch, _by_row(self._source.misfits(part), before) if self._ignore else {})
+        ranged = [node for node in self._version.network.nodes.values() if node.options.range]
+        for part, batch in enumerate(source):
+            misfits = source.misfits(part) if self._ignore else ()
+            warnings = self._by_row(misfits, source.outliers(part, ranged), before)
+            yield Part(batch, warnings, partial(self._stored_cells, part))
             before += batch.rows
 
+    def _stored_cells(self, part: int, name: str) -> Cells:
+        partition, at = self._dataset.partition(part), self.columns.index(name)
+        return partition.labels(at).take(partition.indices(at))
 
-def _by_row(misfits: Iterable[Misfit], before: int) -> dict[int, list[Notice]]:
-    found = defaultdict(list)
-    for row, variable, value in misfits:
-        found[row].append(_ignored(f"Row {before + row + 1:,}", Misfit(row, variable, value)))
-    return dict(found)
-
-
-def _ignored(where: str, cell: Misfit) -> Notice:
-    code = "unknown_state" if cell.variable.discrete else "not_a_number"
-    return Notice(code, f"{misfit(where, cell.variable, cell.value)} It counted as missing.")
-
-
-def ignored_cells(parts: Iterable[Mapping[int, list[Notice]]]) -> list[Notice]:
-    """One warning for an answer that has no result for each row to carry its own."""
-    first, rows = None, 0
-    for warnings in parts:
-        first = first or (warnings[min(warnings)][0] if warnings else None)
-        rows += len(warnings)
-    if first is None:
-        return []
-    return [Notice(first.code, f"{first.message} In all, {counted(rows, 'row')} had such a cell.")]
-
-
-def evidence_row(
-    version: Loaded, evidence: Mapping[str, Any], ignore: bool
-) -> tuple[Batch, list[Notice]]:
-    """Unlike a row, evidence may name only nodes, and says nothing by leaving one out."""
-    for name in evidence:
-        version.variable(name, "evidence")
-    untold = {node.name for node in version.indicators}
-    untold -= {variable.name for name in evidence if (variable := version.find(name))}
-    records = Records(version, [evidence], untold, None)
-    if records.unused:
-        raise InvalidInput("duplicate_column", f"`evidence` repeats {listing(records.unused)}.")
-    if records.misfits and not ignore:
-        _, variable, value = records.misfits[0]
-        raise refusal("`evidence`", variable, value, _ADVICE)
-    return records.batch, [_ignored("`evidence`", cell) for cell in records.misfits]
+    def _by_row(
+        self, misfits: Iterable[Misfit], outliers: Iterable[Misfit], before: int
+    ) -> dict[int, list[Notice]]:
+        found = defaultdict(list)
+        for cells, warning in (misfits, ignored_cell), (outliers, partial(far_cell, self._version)):
+            for cell in cells:
+                found[cell.row].append(warning(f"Row {before + cell.row + 1:,}", cell))
+        return dict(found)

@@ -1,21 +1,26 @@
-"""Questions to a model, and their answers."""
+"""Questions to a model."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, SkipValidation, model_validator
+from pydantic import Field, SkipValidation, model_validator
 
-from app.http.shapes import Body, Figure, Real, Seed, Whole, optional
-from app.models.schemas import Served, VersionReference
-from app.models.validation import Validation
-from engine.cpd.documents import Amount, Interval, Label
-from engine.errors import Notice
+from app.http.shapes import Body, Real, Seed, Whole
+from app.models.schemas import VersionReference
+from engine.cpd.documents import Amount, Label
 from engine.inference.answers import Method
 from engine.labels import Value
 
 Row = dict[str, Value]
 """Checked cell by cell as it is coded, which is many times faster than checking it here."""
-ByState = dict[str, float]
-MethodUsed = Literal["exact", "likelihood_weighting"]
+Fill = Literal["joint", "marginal"]
+Evidence = Annotated[dict[str, SkipValidation[Value]], Field(examples=[{"Wrapper": "red"}])]
+OnUnknown = Annotated[
+    Literal["error", "ignore"],
+    Field(description="`ignore` takes an unknown state as missing, with a warning."),
+]
+Target = Annotated[
+    Label | None, Field(description="Default: a classifier's own.", examples=["Flavor"])
+]
 
 
 class Inference(Body):
@@ -24,9 +29,7 @@ class Inference(Body):
     )
     samples: Whole = Field(Method.samples, ge=100, le=10_000_000, description="For each row.")
     seed: Seed = 0
-    on_unknown: Literal["error", "ignore"] = Field(
-        "error", description="`ignore` takes an unknown state as missing, with a warning."
-    )
+    on_unknown: OnUnknown = "error"
 
     @property
     def how(self) -> Method:
@@ -52,12 +55,42 @@ class WeightedQuestion(RowsQuestion):
     weights: Label | None = Field(None, description="A column of row weights.", examples=[None])
 
 
-class ClassifyQuestion(RowsQuestion):
-    target: Label = Field(description="Its value in a row is not evidence.", examples=["Wrapper"])
+class PerRowQuestion(RowsQuestion):
+    id_column: Label | None = Field(
+        None, description="A column to repeat beside each result.", examples=[None]
+    )
+
+
+class LikelihoodQuestion(PerRowQuestion, WeightedQuestion):
+    pass
+
+
+class ClassifyQuestion(PerRowQuestion):
+    """The target's value in a row is not evidence."""
+
+    target: Target = None
+    explain: bool = Field(False, description="Also give each column's contribution.")
+    costs: dict[Label, dict[Label, Annotated[Real, Field(ge=-1e100, le=1e100)]]] | None = Field(
+        None,
+        description="By true state, then by decision. Unless given, an error costs 1.",
+        examples=[None],
+    )
+
+
+class ImputeQuestion(PerRowQuestion):
+    fill: Fill | None = Field(
+        None,
+        description="`joint` gives a row its most probable completion, `marginal` each cell its "
+        "most probable state or its mean. Default: `joint` wherever it can be exact.",
+    )
+
+
+class AnomaliesQuestion(PerRowQuestion):
+    cells: Whole = Field(3, ge=0, le=100, description="The most cells to blame in a row.")
 
 
 class EvaluateQuestion(WeightedQuestion):
-    target: Label | None = Field(None, description="A node to classify.")
+    target: Target = None
     samples: Whole = Field(1000, ge=100, le=10_000_000, description="For each sampled row.")
 
 
@@ -70,7 +103,9 @@ class QueryQuestion(Inference):
     targets: list[Label] | None = Field(
         None, description="Default: every node without evidence.", examples=[["Flavor"]]
     )
-    evidence: dict[str, SkipValidation[Value]] = Field({}, examples=[{"Wrapper": "red"}])
+    evidence: Evidence = {}
+    do: Evidence = Field({}, description="Nodes set by intervention.", examples=[{}])
+    joint: bool = Field(False, description="Also give the targets' joint table.")
     likelihoods: dict[Label, dict[Label, Amount]] = Field(
         {}, description="Soft evidence: weights by state.", examples=[{}]
     )
@@ -86,9 +121,37 @@ class QueryQuestion(Inference):
         return body
 
 
-class SampleQuestion(Body):
+class SampleQuestion(Inference):
     n: Whole = Field(ge=0, le=10**9, examples=[10])
-    seed: Seed = 0
+    evidence: Evidence = {}
+    samples: Whole = Field(
+        100_000, ge=100, le=10_000_000, description="The pool to resample, if not exact."
+    )
+
+
+class MpeQuestion(Body):
+    evidence: Evidence = {}
+    on_unknown: OnUnknown = "error"
+
+
+class InformationQuestion(Inference):
+    target: Target = None
+    evidence: Evidence = Field({}, examples=[{}])
+    candidates: list[Label] | None = Field(
+        None, description="Default: every node that is not latent.", examples=[None]
+    )
+
+
+class SensitivityQuestion(MpeQuestion):
+    target: Target = None
+    state: Label = Field(examples=["cherry"])
+    limit: Whole = Field(50, ge=1, le=10_000, description="The most entries to give.")
+
+
+class SeparationQuestion(Body):
+    x: list[Label] = Field(min_length=1, examples=[["Flavor"]])
+    y: list[Label] = Field(min_length=1, examples=[["Wrapper"]])
+    given: list[Label] = []
 
 
 class Hypothesis(VersionReference):
@@ -97,97 +160,10 @@ class Hypothesis(VersionReference):
 
 class Predict(Body):
     target: Label
-    evidence: dict[str, SkipValidation[Value]] = {}
+    evidence: Evidence = {}
 
 
 class CompareQuestion(WeightedQuestion):
     hypotheses: Annotated[list[Hypothesis], Field(min_length=1, max_length=1000)]
     predict: Predict | None = None
     trace: bool = Field(False, description="Also give the posterior after each row.")
-
-
-class Answer(Served):
-    method: MethodUsed = Field(description="`likelihood_weighting` if any part was sampled.")
-    warnings: list[Notice]
-
-
-class Result(BaseModel):
-    impossible: bool = Field(description="The row has probability zero, and nulls for figures.")
-    warnings: list[Notice] | None = optional()
-    method: MethodUsed | None = optional("Given for a row that was sampled.")
-    effective_sample_size: float | None = optional()
-
-
-class LikelihoodResult(Result):
-    log_likelihood: Figure = Field(examples=[-0.916])
-    standard_error: float | None = optional()
-
-
-class LikelihoodAnswer(Answer):
-    results: list[LikelihoodResult]
-    total: Figure = Field(description="Weighted; null if any row is impossible.", examples=[-0.916])
-
-
-class ClassifyResult(Result):
-    label: str | None = Field(examples=["red"])
-    probabilities: ByState | None = Field(examples=[{"red": 0.75, "green": 0.25}])
-    standard_error: ByState | None = optional()
-
-
-class ClassifyAnswer(Answer):
-    target: str
-    results: list[ClassifyResult]
-
-
-class Moments(BaseModel):
-    mean: float
-    sd: float
-
-
-class StandardErrors(BaseModel):
-    marginals: dict[str, ByState]
-    moments: dict[str, dict[Literal["mean"], float]]
-    log_evidence: float
-
-
-class QueryAnswer(Answer):
-    marginals: dict[str, ByState] = Field(examples=[{"Flavor": {"cherry": 0.8, "lime": 0.2}}])
-    moments: dict[str, Moments]
-    log_evidence: float = Field(examples=[-0.6])
-    intervals: dict[str, dict[str, Interval]] | None = optional("By state, or for `mean` and `sd`.")
-    standard_error: StandardErrors | None = optional()
-    effective_sample_size: float | None = optional()
-
-
-class SampleAnswer(Served):
-    rows: list[dict[str, str | float]] = Field(examples=[[{"Flavor": "lime", "Wrapper": "red"}]])
-
-
-class EvaluateAnswer(Validation, Served):
-    warnings: list[Notice]
-
-
-class HypothesisResult(Served):
-    prior: float
-    posterior: float
-    log_likelihood: Figure = Field(description="Null if it rules the rows out.")
-    bits: Figure = Field(description="−log₂ prior − log₂ likelihood.")
-    standard_error: float | None = optional("Of `log_likelihood`, if rows were sampled.")
-
-
-class Prediction(BaseModel):
-    """`map` or `ml` is null if that hypothesis rules out the evidence."""
-
-    bayesian: ByState
-    map: ByState | None
-    ml: ByState | None
-
-
-class CompareAnswer(BaseModel):
-    hypotheses: list[HypothesisResult]
-    map: int = Field(description="The position, from 0, of the most probable hypothesis.")
-    ml: int = Field(description="That of the one with the highest likelihood.")
-    trace: list[list[float]] | None = optional("The posterior after each row.")
-    prediction: Prediction | None = optional()
-    method: MethodUsed
-    warnings: list[Notice]

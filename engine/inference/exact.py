@@ -42,7 +42,7 @@ class Planner:
 
     def __init__(self, network: Network, most_bytes: int) -> None:
         self._network = network
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
         self._lock = threading.Lock()
         self._plans: LRUCache[Purpose, Plan | NotExact] = LRUCache(
             PLAN_CACHE_BYTES, getsizeof=self._weight
@@ -67,7 +67,7 @@ class Planner:
             found = self._plans.get(purpose)
         if found is None:
             try:
-                found = Plan(self._network, purpose, self._most_bytes)
+                found = Plan(self._network, purpose, self.most_bytes)
             except NotExact as error:
                 found = error.with_traceback(None)
             with self._lock:

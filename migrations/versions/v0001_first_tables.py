@@ -1,4 +1,4 @@
-"""Datasets, graphs, jobs, workers, models, versions and aliases."""
+"""Datasets, graphs, jobs, workers, keys, models, versions and aliases."""
 
 from typing import Any
 
@@ -70,6 +70,22 @@ def upgrade() -> None:
         "idempotency_keys",
         ["scope", "key"],
         *(_column(name, sa.Text) for name in ("scope", "key", "digest", "resource")),
+    )
+    _table(
+        "api_keys",
+        ["id"],
+        *(_column(name, sa.Text) for name in ("id", "digest", "scope")),
+        _column("name", sa.Text, nullable=True),
+        _column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.UniqueConstraint("digest", name="uq_api_keys_digest"),
+    )
+    _table(
+        "sessions",
+        ["digest"],
+        _column("digest", sa.Text),
+        _column("key", sa.Text),
+        _column("ends_at", sa.DateTime(timezone=True)),
+        sa.ForeignKeyConstraint(["key"], ["api_keys.id"], name="fk_sessions_key"),
     )
     _listed("models", "name", _column("last_version", sa.BigInteger))
     _table(

@@ -1,0 +1,1 @@
+"""Who may do what: keys, browser sessions, and the guard in front of every route."""

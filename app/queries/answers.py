@@ -1,0 +1,193 @@
+"""Answers to questions."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from app.http.shapes import Figure, optional
+from app.models.schemas import Served
+from app.models.validation import Validation
+from app.queries.schemas import Fill
+from engine.cpd.documents import Interval
+from engine.errors import Notice
+from engine.labels import Value
+
+ByState = dict[str, float]
+MethodUsed = Literal["exact", "likelihood_weighting"]
+
+
+class Answer(Served):
+    method: MethodUsed = Field(description="`likelihood_weighting` if any part was sampled.")
+    warnings: list[Notice]
+
+
+class Result(BaseModel):
+    id: Value = optional("The row's cell in `id_column`.")
+    impossible: bool = Field(description="The row has probability zero, and nulls for figures.")
+    warnings: list[Notice] | None = optional()
+    method: MethodUsed | None = optional("Given for a row that was sampled.")
+    effective_sample_size: float | None = optional()
+
+
+class LikelihoodResult(Result):
+    log_likelihood: Figure = Field(examples=[-0.916])
+    standard_error: float | None = optional()
+
+
+class LikelihoodAnswer(Answer):
+    results: list[LikelihoodResult]
+    total: Figure = Field(description="Weighted; null if any row is impossible.", examples=[-0.916])
+
+
+class ClassifyResult(Result):
+    label: str | None = Field(examples=["red"])
+    probabilities: ByState | None = Field(examples=[{"red": 0.75, "green": 0.25}])
+    contributions: dict[str, Figure] | None = optional(
+        "By column, with `explain`. Null for a cell that alone makes the label certain."
+    )
+    decision: str | None = optional("With `costs`, the state of least expected cost.")
+    expected_cost: float | None = optional()
+    standard_error: ByState | None = optional()
+
+
+class ClassifyAnswer(Answer):
+    target: str
+    results: list[ClassifyResult]
+    explanation: str | None = optional("What `contributions` mean.")
+
+
+class ImputeResult(Result):
+    row: dict[str, Value] | None = Field(examples=[{"Flavor": "cherry", "Wrapper": "red"}])
+    filled: list[str] = Field(examples=[["Wrapper"]])
+    fill: Fill
+
+
+class ImputeAnswer(Answer):
+    results: list[ImputeResult]
+
+
+class SurprisingCell(BaseModel):
+    column: str
+    value: str | float
+    expected: str | float = Field(description="The likeliest state or the mean, given the rest.")
+    surprise: Figure = Field(description="ln p(expected | rest) − ln p(value | rest).")
+    probability: float | None = optional("Of a state, given the rest of the row.")
+    sd: float | None = optional("Of a number, given the rest of the row.")
+
+
+class AnomalyResult(Result):
+    score: Figure = Field(description="Minus the row's log-likelihood.", examples=[0.916])
+    rank: int = Field(description="1 for the most surprising row.")
+    cells: list[SurprisingCell]
+    standard_error: float | None = optional()
+
+
+class AnomaliesAnswer(Answer):
+    results: list[AnomalyResult]
+    ranking: list[int] = Field(description="Positions of rows, from 0, the most surprising first.")
+
+
+class Moments(BaseModel):
+    mean: float
+    sd: float
+
+
+class StandardErrors(BaseModel):
+    marginals: dict[str, ByState]
+    moments: dict[str, dict[Literal["mean"], float]]
+    log_evidence: float
+
+
+class JointState(BaseModel):
+    states: dict[str, str]
+    p: float
+
+
+class QueryAnswer(Answer):
+    marginals: dict[str, ByState] = Field(examples=[{"Flavor": {"cherry": 0.8, "lime": 0.2}}])
+    moments: dict[str, Moments]
+    log_evidence: float = Field(examples=[-0.6])
+    joint: list[JointState] | None = optional("The last target changes fastest.")
+    intervals: dict[str, dict[str, Interval]] | None = optional("By state, or for `mean` and `sd`.")
+    standard_error: StandardErrors | None = optional()
+    effective_sample_size: float | None = optional()
+
+
+class MpeAnswer(Answer):
+    assignment: dict[str, str | float] = Field(examples=[{"Flavor": "cherry"}])
+    probability: float = Field(description="Of the assignment's states, given the evidence.")
+    log_probability: float
+
+
+class Gain(BaseModel):
+    variable: str
+    bits: float
+
+
+class InformationAnswer(Answer):
+    target: str
+    entropy_bits: float = Field(description="What is left to learn of the target.")
+    results: list[Gain]
+
+
+class Entry(BaseModel):
+    node: str
+    given: dict[str, str]
+    state: str
+    p: float
+    derivative: float = Field(description="The rest of the entry's row moves in proportion.")
+
+
+class SensitivityAnswer(Answer):
+    target: str
+    state: str
+    probability: float
+    results: list[Entry]
+
+
+class BlanketAnswer(Served):
+    node: str
+    blanket: list[str]
+    parents: list[str]
+    children: list[str]
+    spouses: list[str] = Field(description="The children's other parents.")
+
+
+class SeparationAnswer(Served):
+    separated: bool
+    path: list[str] | None = Field(description="An open path from `x` to `y`, if there is one.")
+
+
+class SampleAnswer(Answer):
+    rows: list[dict[str, str | float]] = Field(examples=[[{"Flavor": "lime", "Wrapper": "red"}]])
+    effective_sample_size: float | None = optional("Of the pool, if rows were resampled.")
+
+
+class EvaluateAnswer(Validation, Served):
+    warnings: list[Notice]
+
+
+class HypothesisResult(Served):
+    prior: float
+    posterior: float
+    log_likelihood: Figure = Field(description="Null if it rules the rows out.")
+    bits: Figure = Field(description="−log₂ prior − log₂ likelihood.")
+    standard_error: float | None = optional("Of `log_likelihood`, if rows were sampled.")
+
+
+class Prediction(BaseModel):
+    """`map` or `ml` is null if that hypothesis rules out the evidence."""
+
+    bayesian: ByState
+    map: ByState | None
+    ml: ByState | None
+
+
+class CompareAnswer(BaseModel):
+    hypotheses: list[HypothesisResult]
+    map: int = Field(description="The position, from 0, of the most probable hypothesis.")
+    ml: int = Field(description="That of the one with the highest likelihood.")
+    trace: list[list[float]] | None = optional("The posterior after each row.")
+    prediction: Prediction | None = optional()
+    method: MethodUsed
+    warnings: list[Notice]

@@ -1,0 +1,45 @@
+"""Columns of answers, as Arrow arrays for CSV and as plain values for JSON."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from engine.arrays import Column, Floats
+from engine.labels import label_of
+from engine.variables import Variable
+
+Cells = list[Any] | pa.Array
+
+
+def decoded(variable: Variable, column: Column) -> pa.Array:
+    """Labels or numbers, null where missing."""
+    if not variable.discrete:
+        return figures(column)
+    codes = pa.array(column, mask=column < 0)
+    return pa.DictionaryArray.from_arrays(codes, list(variable.states))
+
+
+def figures(values: Floats | Column) -> pa.Array:
+    return pa.array(values, mask=~np.isfinite(values))
+
+
+def plain(cells: Cells) -> list[Any]:
+    return cells if isinstance(cells, list) else cells.to_pylist()
+
+
+def as_text(cells: Cells) -> pa.Array:
+    if not isinstance(cells, list):
+        return cells
+    texts = [cell if cell is None or isinstance(cell, str) else label_of(cell) for cell in cells]
+    return pa.array(texts, pa.string())
+
+
+def side_by_side(theirs: dict[str, pa.Array], ours: dict[str, pa.Array]) -> pa.RecordBatch:
+    """The user's columns keep their names; one of ours that clashes gains an underscore."""
+    columns = dict(theirs)
+    for name, cells in ours.items():
+        while name in columns:
+            name += "_"
+        columns[name] = cells
+    return pa.record_batch(columns)

@@ -1,0 +1,36 @@
+"""The joint posterior of several discrete variables."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from engine.arrays import Floats
+from engine.data import Batch, Layout
+from engine.inference.answers import Method, infer
+from engine.inference.exact import Planner
+from engine.network import Network
+from engine.variables import Variable
+
+_CELLS_AT_ONCE = 2**22
+
+
+def joint_table(
+    network: Network,
+    planner: Planner,
+    row: Batch,
+    targets: Sequence[Variable],
+    soft: Mapping[str, Floats],
+    method: Method,
+) -> Floats:
+    """P(t | e) ∝ P(t, e) for each joint state t, the last target changing fastest."""
+    logs = []
+    for states in Layout(targets).every_row().chunks(_CELLS_AT_ONCE // len(network.nodes) + 1):
+        rows, agreeing = row.take(np.zeros(states.rows, np.int64)), np.ones(states.rows, np.bool_)
+        for name in states.layout.by_name:
+            if name not in row.absent:
+                agreeing &= states.column(name) == row.column(name)[0]
+            rows.column(name)[:] = states.column(name)
+        found = infer(network, planner, rows, (), soft, method).log_evidence
+        logs.append(np.where(agreeing, found, -np.inf))
+    return softmax(np.concatenate(logs))
