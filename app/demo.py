@@ -4,7 +4,6 @@ import io
 import threading
 
 import numpy as np
-import pyarrow as pa
 from pyarrow import csv
 
 from app.datasets import service as datasets
@@ -15,10 +14,10 @@ from app.jobs import service as jobs
 from app.jobs.queue import Queue
 from app.jobs.schemas import JOB_REQUEST
 from app.models import service as models
-from app.queries.sample import sampled_tables
-from app.queries.schemas import SampleQuestion
+from app.queries.cells import decoded_table
 from engine.cpd.table import Table
 from engine.formats.document import network_document
+from engine.inference.sampling import sample
 from engine.network import Network
 from engine.variables import Variable
 
@@ -48,7 +47,7 @@ def fit_demo(store: Store, queue: Queue, stopping: threading.Event) -> None:
         if models.latest(session, MODEL):
             return
     network, file = student(), io.BytesIO()
-    csv.write_csv(pa.Table.from_batches(sampled_tables(network, SampleQuestion(n=_ROWS))), file)
+    csv.write_csv(decoded_table(sample(network, _ROWS, np.random.default_rng(0))), file)
     file.seek(0)
     dataset = datasets.create(store, file, UploadOptions(name=MODEL))
     graph = network_document(network, cpds=False)

@@ -8,6 +8,7 @@ import numpy as np
 from engine.cpd.base import Node
 from engine.data import Batch
 from engine.inference.answers import infer
+from engine.inference.completion import most_probable
 from engine.inference.exact import Planner
 from engine.inference.sampling import sample
 from engine.kernels import counting
@@ -39,7 +40,9 @@ def warm_fits() -> None:
     network = finish(fit_em(task, [batch], EmOptions(max_iterations=1))).network
     rows = sample(network, 12, np.random.default_rng(0))
     finish(fit_complete(task, [rows]))
-    infer(network, Planner(network, task.most_bytes), batch, ["hidden", "x"])
+    planner = Planner(network, task.most_bytes)
+    infer(network, planner, batch, ["hidden", "x"])
+    most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)
         indices.flags.writeable = False  # As stored partitions are.

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.arrays import Column, Floats
+from engine.data import Batch
 from engine.labels import label_of
 from engine.variables import Variable
 
@@ -18,6 +19,10 @@ def decoded(variable: Variable, column: Column) -> pa.Array:
         return figures(column)
     codes = pa.array(column, mask=column < 0)
     return pa.DictionaryArray.from_arrays(codes, list(variable.states))
+
+
+def decoded_table(batch: Batch) -> pa.RecordBatch:
+    return pa.record_batch({v.name: decoded(v, batch.column(v.name)) for v in batch.variables})
 
 
 def figures(values: Floats | Column) -> pa.Array:

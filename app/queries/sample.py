@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from app.db.tables import Json
 from app.models.loaded import Loaded
-from app.queries.cells import decoded
+from app.queries.cells import decoded_table
 from app.queries.evidence import evidence_row, impossible
 from app.queries.schemas import SampleQuestion
 from app.settings import Settings
@@ -44,10 +44,7 @@ class Sample:
     def as_tables(self) -> Iterator[pa.RecordBatch]:
         at_once = max(_CELLS_AT_ONCE // len(self._version.network.nodes), 256)
         for start in range(0, self._count or 1, at_once):
-            batch = self._draw(min(at_once, self._count - start))
-            yield pa.record_batch(
-                {v.name: decoded(v, batch.column(v.name)) for v in batch.variables}
-            )
+            yield decoded_table(self._draw(min(at_once, self._count - start)))
 
     def as_json(self, settings: Settings) -> Json:
         names = self._version.network.nodes
