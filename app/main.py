@@ -19,6 +19,7 @@ from app.jobs.routes import routes as jobs
 from app.lifecycle import Lifecycle
 from app.models.loaded import Versions
 from app.models.routes import routes as models
+from app.oip.routes import routes as inference_protocol
 from app.queries.routes import routes as questions
 from app.settings import Settings
 from engine import warmup
@@ -44,7 +45,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.store, app.state.lifecycle, app.state.queue = store, lifecycle, lifecycle.queue
     app.state.versions = Versions(store)
-    for routes in (datasets, graphs, jobs, models, questions, health.routes):
+    for routes in (datasets, graphs, jobs, models, questions, inference_protocol, health.routes):
         app.include_router(routes)
     answer_with_problems(app)
     guard(app, store)

@@ -5,11 +5,15 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi_swagger import patch_fastapi
 
-from app.http.problems import MEDIA_TYPE, ProblemDocument
+from app.http.problems import MEDIA_TYPE, ProblemDocument, ProtocolError, is_inference_protocol
 
 _PROBLEM = {
     "description": "A problem, whose `detail` names the cause.",
     "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+_PROTOCOL_ERROR = {
+    "description": "A failure, whose `error` names the cause.",
+    "content": {"application/json": {"schema": ProtocolError.model_json_schema()}},
 }
 
 
@@ -22,10 +26,11 @@ def document(app: FastAPI) -> None:
         for name in ("HTTPValidationError", "ValidationError"):
             schemas.pop(name, None)
         schemas["Problem"] = ProblemDocument.model_json_schema()
-        for path in found["paths"].values():
-            for operation in path.values():
+        for path, operations in found["paths"].items():
+            failure = _PROTOCOL_ERROR if is_inference_protocol(path) else _PROBLEM
+            for operation in operations.values():
                 operation["responses"].pop("422", None)
-                operation["responses"] |= {"4XX": _PROBLEM, "5XX": _PROBLEM}
+                operation["responses"] |= {"4XX": failure, "5XX": failure}
         return found
 
     app.openapi = with_problems  # type: ignore[method-assign]

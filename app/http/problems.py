@@ -78,7 +78,30 @@ def _sentence(fault: Mapping[str, Any]) -> str:
     return f"{subject}: {message[:500]}{'' if message.endswith('?') else '.'}"
 
 
+class ProtocolError(BaseModel):
+    """A failure as the Open Inference Protocol words it."""
+
+    error: str = Field(description="A problem's `detail`.")
+    code: str
+
+
+def is_inference_protocol(path: str) -> bool:
+    return path == "/v2" or path.startswith("/v2/")
+
+
 def answer_to(request: Request, error: Exception) -> Response:
+    answer = _problem_for(request, error)
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    if not is_inference_protocol(path):
+        return answer
+    found = ProblemDocument.model_validate_json(bytes(answer.body))
+    content = ProtocolError(error=found.detail, code=found.code).model_dump_json()
+    headers = {k: v for k, v in answer.headers.items() if not k.startswith("content-")}
+    status = 400 if found.status == 422 else found.status
+    return Response(content, status, headers, "application/json")
+
+
+def _problem_for(request: Request, error: Exception) -> Response:
     match error:
         case Unchanged():
             return Response(None, 304, error.headers)

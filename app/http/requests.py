@@ -61,7 +61,7 @@ class _JsonRequest(Request):
         return self.document
 
 
-class _Route(APIRoute):
+class CheckedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         parameters = get_flat_params(self.dependant)
@@ -88,7 +88,7 @@ async def _as_json(request: Request) -> Request:
 
 
 def router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/api/v1", tags=[tag], route_class=_Route)
+    return APIRouter(prefix="/api/v1", tags=[tag], route_class=CheckedRoute)
 
 
 def file_body(description: str, examples: dict[str, Any]) -> dict[str, Any]:

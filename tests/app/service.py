@@ -149,7 +149,8 @@ class Api(httpx.Client):
         kind = response.headers.get("content-type", "")
         assert response.status_code != 500, response.read()
         if response.is_error:
-            assert kind == "application/problem+json"
+            own_shape = response.url.path.startswith("/v2")
+            assert kind == ("application/json" if own_shape else "application/problem+json")
         if kind.endswith("json") and 0 < len(response.read()) < _LARGEST_CHECKED:
             path, method = response.url.path, response.request.method.lower()
             for route, operations in self.openapi["paths"].items():
