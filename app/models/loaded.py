@@ -74,7 +74,7 @@ class Loaded:
 
     def target(self, name: str | None) -> Variable:
         if (name := name or self.report.target) is None:
-            choices = listing(variable.name for variable in self.network.layout.discrete)
+            choices = listing([variable.name for variable in self.network.layout.discrete])
             message = f"{quoted(self.model)} is no classifier, so it needs a `target`: {choices}."
             raise InvalidInput("invalid_request", message)
         return self.variable(name, "target", discrete=True)

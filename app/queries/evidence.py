@@ -1,6 +1,6 @@
 """One set of evidence, as a batch of one row."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from app.datasets.values import code_of, refusal
@@ -28,7 +28,7 @@ def evidence_row(
     return records.batch, warnings + [far_cell(version, where, cell) for cell in records.outliers]
 
 
-def impossible(names: Iterable[str], sampled: bool = False) -> InvalidInput:
+def impossible(names: Collection[str], sampled: bool = False) -> InvalidInput:
     message = (
         f"The evidence on {listing(names)} is impossible: the model gives it probability zero."
     )
