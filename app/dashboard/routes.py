@@ -9,16 +9,19 @@ from fastapi.staticfiles import StaticFiles
 
 _POLICY = (
     "default-src 'none'",
-    "script-src 'self'",
+    # Graphviz is WebAssembly. This does not allow `eval`.
+    "script-src 'self' 'wasm-unsafe-eval'",
     "style-src 'self'",
     "img-src 'self'",
+    "font-src 'self'",
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
     # The browser then refuses to parse any string as markup, whatever a script does with it.
     "require-trusted-types-for 'script'",
-    "trusted-types 'none'",
+    # The one policy, which can name nothing but the worker that lays graphs out.
+    "trusted-types layout",
 )
 _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),

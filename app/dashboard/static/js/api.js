@@ -1,0 +1,102 @@
+// Calls to the JSON API. Addresses are relative, so that a proxy may add a prefix.
+
+const OWN_PAGE = { "X-Requested-With": "dagfit" };
+
+export class Problem extends Error {
+  constructor({ status = 0, code = "unreachable", detail } = {}) {
+    super(detail ?? "The service did not answer. Check that it is running, and try again.");
+    Object.assign(this, { status, code });
+  }
+}
+
+/** A template tag that keeps each value within its own segment of a path. */
+export const path = (strings, ...values) => String.raw(strings, ...values.map(encodeURIComponent));
+
+export const versionPath = ({ model, version }) => path`/models/${model}/versions/${version}`;
+
+export function queryString(query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().flatMap((value) => (value == null || value === "" ? [] : [[name, value]])),
+  );
+  return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+export const url = (route, query) => `api/v1${route}${queryString(query)}`;
+
+function refusal(route, status, text) {
+  if (status === 401 && route !== "/session") dispatchEvent(new Event("signedout"));
+  try {
+    return new Problem(JSON.parse(text));
+  } catch {
+    return new Problem({ status, detail: `The service, or a proxy, answered ${status}.` });
+  }
+}
+
+async function send(method, route, { query, body, headers } = {}) {
+  const response = await fetch(url(route, query), {
+    method,
+    headers: { ...OWN_PAGE, ...(body && { "Content-Type": "application/json" }), ...headers },
+    body: body && JSON.stringify(body),
+  }).catch(() => Promise.reject(new Problem()));
+  if (!response.ok) throw refusal(route, response.status, await response.text());
+  return response;
+}
+
+const json = async (sent) => (await sent).json();
+
+export const get = (route, query) => json(send("GET", route, { query }));
+export const post = (route, body) => json(send("POST", route, { body }));
+export const put = (route, body) => json(send("PUT", route, { body }));
+export const remove = (route) => send("DELETE", route);
+
+/** Every item of a list, the newest first. */
+export async function everything(route) {
+  const items = [];
+  let cursor;
+  do {
+    const page = await get(route, { order: "newest", limit: 1000, cursor });
+    items.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return items;
+}
+
+/** Save an answer as a file. Gives the codes of its warnings. */
+export async function download(name, route, options) {
+  const response = await send(options.body ? "POST" : "GET", route, options);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+  return response.headers.get("Dagfit-Warnings");
+}
+
+/** `fetch` cannot tell how much of a body has been sent. */
+export function upload(route, file, query, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", url(route, query));
+    const headers = { ...OWN_PAGE, "Content-Type": "application/octet-stream" };
+    for (const header of Object.entries(headers)) request.setRequestHeader(...header);
+    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.onerror = () => reject(new Problem());
+    request.onload = () => {
+      if (request.status === 201) resolve(JSON.parse(request.response));
+      else reject(refusal(route, request.status, request.response));
+    };
+    request.send(file);
+  });
+}
+
+/** Wraps `ask` so that only its last call settles: a slow answer never replaces a newer one. */
+export function latestOnly(ask) {
+  let calls = 0;
+  return (...given) => {
+    const own = ++calls;
+    return new Promise((resolve, reject) =>
+      ask(...given).then(
+        (answer) => own === calls && resolve(answer),
+        (error) => own === calls && reject(error),
+      ),
+    );
+  };
+}

@@ -1,0 +1,91 @@
+// Line plots in SVG. They are drawn at the size at which they are shown, so text keeps its size.
+
+import { fill, h, svg } from "../dom.js";
+
+const MARGIN = { top: 10, right: 16, bottom: 42 };
+const DIGIT_WIDTH = 6.6;
+const MOST_POINTS = 1000;
+export const SERIES_COLOURS = 6;
+
+function axis(values, { range, whole }) {
+  let [low, high] = range ?? [Math.min(...values), Math.max(...values)];
+  const least = whole ? 1 : Math.abs(high) * 1e-6 || 1;
+  if (high - low < least) [low, high] = whole ? [low, low + 1] : [low - least, high + least];
+  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
+  const round = [1, 2, 5, 10].map((m) => m * power).find((size) => (high - low) / size <= 5.5);
+  const step = whole ? Math.max(round, 1) : round;
+  const [first, last] = [Math.floor(low / step + 1e-9), Math.ceil(high / step - 1e-9)];
+  const digits = Math.min(Math.max(-Math.floor(Math.log10(step)), 0), 20);
+  const ticks = Array.from({ length: last - first + 1 }, (_, at) => {
+    const value = (first + at) * step;
+    const text = value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+    return { value, text: text.replace("-", "−") };
+  });
+  return { ticks, share: (value) => (value / step - first) / (last - first) };
+}
+
+function thinned(points) {
+  const stride = Math.ceil(points.length / MOST_POINTS);
+  return points.filter((_, at) => at % stride === 0 || at === points.length - 1);
+}
+
+function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
+  const lines = series.map((line) => ({ ...line, points: thinned(line.points) }));
+  const all = lines.flatMap((line) => line.points);
+  const [across, up] = [x, y].map((own, at) => axis(all.map((point) => point[at]), own));
+  const left = 30 + DIGIT_WIDTH * Math.max(...up.ticks.map(({ text }) => text.length));
+  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
+  const toX = (value) => left + across.share(value) * (right - left);
+  const toY = (value) => bottom - up.share(value) * (bottom - MARGIN.top);
+
+  const mark = ({ points, dots }, at) =>
+    svg(
+      `g.series.s${at % SERIES_COLOURS}`,
+      svg("polyline", { points: points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ") }),
+      (dots ? points : points.slice(-1)).map(([a, b, note]) =>
+        svg("circle", { cx: toX(a), cy: toY(b), r: 3.5 }, note && svg("title", note)),
+      ),
+    );
+  const middle = (MARGIN.top + bottom) / 2;
+  return svg(
+    "svg",
+    { width, height, role: "img", "aria-label": label },
+    up.ticks.map(({ value, text }) => [
+      svg("line.grid", { x1: left, x2: right, y1: toY(value), y2: toY(value) }),
+      svg("text.end", { x: left - 8, y: toY(value) + 4 }, text),
+    ]),
+    across.ticks.map(({ value, text }) => svg("text", { x: toX(value), y: bottom + 17 }, text)),
+    svg("text.title", { x: (left + right) / 2, y: height - 4 }, x.title),
+    svg("text.title", { transform: `translate(11 ${middle}) rotate(-90)` }, y.title),
+    diagonal && svg("line.diagonal", { x1: toX(0), y1: toY(0), x2: toX(1), y2: toY(1) }),
+    lines.map(mark),
+  );
+}
+
+/**
+ * x, y: {title, range, whole}. series: {name, points: [x, y, a note], dots}.
+ * `update` on the result draws other series in the same place.
+ */
+export function plot(options) {
+  const area = h("div.area", { style: { height: `${options.height ?? 260}px` } });
+  const draw = () => area.clientWidth && fill(area, drawing(options, area.clientWidth));
+  new ResizeObserver(draw).observe(area);
+  const keys = options.series.map(({ name }, at) => name && h(`li.s${at % SERIES_COLOURS}`, name));
+  return Object.assign(h("figure.plot", area, h("ul.legend", keys)), {
+    update(series) {
+      options = { ...options, series };
+      draw();
+    },
+  });
+}
+
+export const objectivePlot = (points, title = "Objective") =>
+  plot({
+    label: "The objective at each step",
+    x: { title: "Step", whole: true },
+    y: { title },
+    series: [{ points }],
+  });
+
+export const tracePoints = (trace) =>
+  trace.map((value, step) => [step, value]).filter(([, value]) => value != null);

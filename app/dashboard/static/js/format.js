@@ -1,0 +1,78 @@
+// Numbers and times as text. The decimal mark is always a point, as it is in the forms.
+
+const NONE = "–";
+const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
+const tenths = formatter({ maximumFractionDigits: 1 });
+const significant = formatter({ maximumSignificantDigits: 4 });
+const withMinus = (text) => text.replace(/^-/, "−");
+
+export function number(value) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size >= 1e12 || (size && size < 1e-4)) return withMinus(value.toExponential(2));
+  return withMinus((size >= 1000 ? tenths : significant)(value + 0));
+}
+
+export const fixed = (value, digits = 3) =>
+  value == null ? NONE : withMinus(value.toFixed(digits));
+
+export const signed = (value) => (value > 0 ? "+" : "") + fixed(value, 2);
+
+/** Only what is impossible shows as 0%, and only what is certain as 100%. */
+export function percent(p) {
+  if (p == null) return NONE;
+  if (p === 0 || Math.abs(p - 1) < 1e-14) return `${Math.round(100 * p)}%`;
+  if (p < 0.0005) return "<0.1%";
+  return p >= 0.9995 ? ">99.9%" : `${(100 * p).toFixed(1)}%`;
+}
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  if (seconds < 60) return `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;
+  return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+}
+
+export const moment = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+const WORDS = new Map(
+  Object.entries({
+    mle: "Maximum likelihood",
+    bayesian: "Bayesian",
+    em: "Expectation maximisation",
+    sgd: "Stochastic gradient",
+    structure: "Structure search",
+    import: "Imported",
+    auto: "Best by cross-validation",
+    naive_bayes: "Naive Bayes",
+    tan: "Tree-augmented naive Bayes",
+    kdb: "k-dependence",
+    search: "Searched network",
+    order: "Order search",
+    hill_climb: "Hill climbing",
+    tabu: "Tabu search",
+    anneal: "Simulated annealing",
+    chow_liu: "Chow–Liu tree",
+    noisy_or: "Noisy-OR",
+    log_likelihood: "Log-likelihood",
+    bdeu: "BDeu",
+    bge: "BGe",
+    qnml: "qNML",
+    g2: "G²",
+    chi2: "χ²",
+    fisher_z: "Fisher’s z",
+  }),
+);
+const INITIALS = new Set(["pc", "mcmc", "bic", "aic", "mdl", "map"]);
+
+/** One of the API's own names, for people. Never for a user's labels. */
+export function words(name) {
+  if (INITIALS.has(name)) return name.toUpperCase();
+  return WORDS.get(name) ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+}
+
+export const arrow = ([parent, child]) => `${parent} → ${child}`;
+
+export const datasetName = (dataset) => dataset.name || `Dataset ${dataset.id.slice(0, 8)}`;

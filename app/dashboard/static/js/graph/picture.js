@@ -1,0 +1,92 @@
+// A drawn graph: elements for nodes, above an SVG of the edges.
+
+import { fill, h, style, svg } from "../dom.js";
+import { arrow } from "../format.js";
+import { failure } from "../ui/parts.js";
+import { layOut } from "./layout.js";
+import { viewport } from "./viewport.js";
+
+function line({ edge, weight = 0.2, kind, note, onclick }, { tip, curve }) {
+  const width = 1.1 + 4.4 * weight;
+  const end = curve.at(-1);
+  const angle = (Math.atan2(tip[1] - end[1], tip[0] - end[0]) * 180) / Math.PI;
+  const d = `M${curve[0]} C${curve.slice(1).join(" ")}`;
+  const half = 3.2 + width * 0.6;
+  return svg(
+    "g.edge",
+    { class: [kind, onclick && "clickable"].filter(Boolean).join(" "), onclick },
+    svg("title", note ? `${arrow(edge)}: ${note}` : arrow(edge)),
+    svg("path.reach", { d }),
+    svg("path.stroke", { d, "stroke-width": width }),
+    svg("path.head", { d: `M0 0 -11.5 ${half}V${-half}z`, transform: `translate(${tip}) rotate(${angle})` }),
+  );
+}
+
+export function picture(label) {
+  const lines = svg("svg.edges");
+  const world = h("div.world");
+  const view = viewport(world, label);
+  const status = h("div.status");
+  view.element.append(status);
+  let shown = { nodes: new Map(), edges: [] };
+  let [routes, stressed] = [null, null];
+
+  function drawEdges() {
+    if (!routes) return;
+    const drawn = shown.edges.map((each, at) => line(each, routes[at]));
+    drawn.forEach((each, at) => each.classList.toggle("near", shown.edges[at].edge.includes(stressed)));
+    fill(lines, drawn.filter((each) => !each.matches(".near")), drawn.filter((each) => each.matches(".near")));
+  }
+
+  /** nodes: elements by name. edges: {edge, weight from 0 to 1, kind, note, onclick}. */
+  async function draw(nodes, edges) {
+    const own = (shown = { nodes, edges });
+    routes = null;
+    view.element.ariaBusy = "true";
+    fill(status, h("p.muted.loading", "Laying out…"));
+    // Nodes are measured in the page, which the caller may be about to join.
+    await new Promise(requestAnimationFrame);
+    if (shown !== own || !world.isConnected) return;
+    const elements = [...nodes.values()];
+    const arriving = elements.filter((each) => !each.isConnected);
+    for (const each of arriving) each.classList.add("unplaced");
+    for (const each of [...world.children]) if (!elements.includes(each)) each.remove();
+    world.prepend(fill(lines));
+    world.append(...arriving);
+    const sizes = elements.map((each) => ({ width: each.offsetWidth, height: each.offsetHeight }));
+    const positions = new Map([...nodes.keys()].map((name, at) => [name, at]));
+    const pairs = edges.map(({ edge }) => edge.map((name) => positions.get(name)));
+    try {
+      const layout = nodes.size ? await layOut(sizes, pairs, view.room()) : null;
+      if (shown !== own) return;
+      elements.forEach((each, at) => {
+        const [x, y] = layout.centres[at];
+        style(each, { left: `${x - sizes[at].width / 2}px`, top: `${y - sizes[at].height / 2}px` });
+        each.classList.remove("unplaced");
+      });
+      routes = layout?.routes;
+      drawEdges();
+      view.fit(layout);
+      fill(status);
+    } catch (error) {
+      fill(status, failure(error));
+    }
+    view.element.ariaBusy = "false";
+  }
+
+  return {
+    element: view.element,
+    draw,
+    reveal: (name) => routes && shown.nodes.has(name) && view.reveal(shown.nodes.get(name), 0.6),
+    /** The same edges, in the same order, with another look. */
+    restyle(edges) {
+      shown.edges = edges;
+      drawEdges();
+    },
+    stress(name) {
+      stressed = name;
+      for (const [own, node] of shown.nodes) node.classList.toggle("selected", own === name);
+      drawEdges();
+    },
+  };
+}

@@ -1,0 +1,109 @@
+// Fields, and forms that put a refusal beside the field that caused it.
+
+import { fill, h, newId } from "../dom.js";
+import { prose } from "./parts.js";
+
+const CONTROLS = "input, select, textarea";
+
+export const NAME_RULE = "Up to 64 letters, digits, “.”, “_” and “-”, starting with a letter.";
+
+/** name: the field of the API's request that it fills. */
+export function field(label, control, { name, hint } = {}) {
+  const [id, hintId, errorId] = [newId(), newId(), newId()];
+  control.id = id;
+  control.setAttribute("aria-describedby", `${hintId} ${errorId}`);
+  return h(
+    "div.field",
+    { "data-field": name },
+    h("label", { for: id }, label),
+    control,
+    h("p.error", { id: errorId, role: "alert" }),
+    h("p.hint", { id: hintId }, hint),
+  );
+}
+
+/** Several controls that fill one field of the request. */
+export const group = (name, ...content) =>
+  h("div.stack", { "data-field": name }, content, h("p.error", { role: "alert" }));
+
+/** options: values, or pairs of a value and its text. */
+export function select(options, attributes = {}) {
+  const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
+  const control = h("select", attributes, pairs.map(([value, text]) => h("option", { value }, text)));
+  if (control.selectedIndex < 0) control.selectedIndex = 0;
+  return control;
+}
+
+export const nameInput = (value) =>
+  h("input", { value, required: true, autocapitalize: "off", autocomplete: "off", spellcheck: "false" });
+
+/** Radio buttons. options: [value, title, a description]. look: `segments` or `choices`. */
+export function radios(look, label, options, chosen, onChoose) {
+  const name = newId();
+  return h(
+    `div.${look}`,
+    { role: "radiogroup", "aria-label": label },
+    options.map(([value, title, about]) =>
+      h(
+        "label",
+        h("input", { type: "radio", name, checked: value === chosen, onchange: () => onChoose(value) }),
+        h("strong", title),
+        about && h("span", about),
+      ),
+    ),
+  );
+}
+
+export const submit = (label, attributes) =>
+  h("button.button.primary", { type: "submit", ...attributes }, label);
+
+export function clearErrors(within) {
+  for (const error of within.querySelectorAll(".error")) fill(error);
+  for (const control of within.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+}
+
+/** place: a `field`, a `group` or a `form`. */
+export function showError(place, message) {
+  const error = fill(place.querySelector(":scope > .error"), prose(message));
+  const folded = place.closest("details");
+  if (folded) folded.open = true;
+  if (place.matches(".field")) {
+    const control = place.querySelector(CONTROLS);
+    control.ariaInvalid = "true";
+    control.focus();
+  }
+  error.scrollIntoView({ block: "nearest" });
+}
+
+/** The API names a faulty field first in its message, or else the problem's code tells. */
+function culprit(element, error, codes) {
+  const places = [...element.querySelectorAll("[data-field]")].filter((p) => !p.closest("[hidden]"));
+  const named = error.field ?? codes[error.code] ?? error.message.match(/`([\w.]+)/)?.[1];
+  const exact = places.find(({ dataset }) => dataset.field === named);
+  const related = ({ dataset: { field } }) => field.split(".")[0] === named?.split(".")[0];
+  return exact ?? places.find(related) ?? element;
+}
+
+/** An error that the page finds by itself, for the field `name`. */
+export const refuse = (name, message) => Object.assign(new Error(message), { field: name });
+
+/** codes: the field to blame for a code of the API. */
+export function form({ onSubmit, codes = {}, look = "stack" }, ...content) {
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (element.ariaBusy === "true") return;
+    clearErrors(element);
+    const faulty = [...element.elements].find((c) => !c.validity.valid && !c.closest("[hidden]"));
+    if (faulty) return showError(faulty.closest(".field"), faulty.validationMessage);
+    element.ariaBusy = "true";
+    try {
+      await onSubmit();
+    } catch (error) {
+      showError(culprit(element, error, codes), error.message);
+    }
+    element.ariaBusy = "false";
+  }
+  const error = h("p.error", { role: "alert" });
+  const element = h(`form.${look}`, { novalidate: true, onsubmit }, content, error);
+  return element;
+}
