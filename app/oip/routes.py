@@ -60,9 +60,9 @@ async def server_live() -> schemas.Live:
 
 
 @routes.get("/health/ready")
-def server_ready(request: Request) -> schemas.Ready:
+async def server_ready(request: Request) -> schemas.Ready:
     """As `/readyz`."""
-    health.ready(request)
+    await health.ready(request)
     return schemas.Ready()
 
 

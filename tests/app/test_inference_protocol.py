@@ -254,8 +254,9 @@ def test_other_failures_have_the_protocols_shape(client, api, student):
 def test_keys_limits_and_readiness(tmp_path):
     app = create_app(Settings(data_dir=tmp_path, max_json_bytes=6000))
     http = TestClient(app, "http://127.0.0.1", client=("127.0.0.1", 1))
-    ok(http.post("/api/v1/models/m/versions", json=STUDENT), 201)
-    key = keys.create(app.state.store.database, Scope.READ)
+    key, writer = (keys.create(app.state.store.database, s) for s in (Scope.READ, Scope.WRITE))
+    signed = {"Authorization": f"Bearer {writer}"}
+    ok(http.post("/api/v1/models/m/versions", json=STUDENT, headers=signed), 201)
     assert ok(http.get("/v2/health/live")) == {"live": True}
     assert ok(http.get("/v2/health/ready"), 503)["code"] == "starting"
 
