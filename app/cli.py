@@ -69,7 +69,7 @@ def worker(
     dask_scheduler: DaskScheduler = None,
     host: Host = None,
     health_port: Annotated[
-        int | None, typer.Option(help="Answer /healthz and /readyz here.", show_default="none")
+        int | None, typer.Option(help="For /healthz, /readyz and /metrics.", show_default="none")
     ] = None,
 ) -> None:
     """Run jobs, and no API. Each option is also a DAGFIT_* environment variable."""

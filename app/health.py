@@ -1,5 +1,6 @@
 """Whether the service is alive, and whether it is ready."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Request
@@ -20,12 +21,13 @@ async def alive() -> Health:
 
 
 @routes.get("/readyz")
-def ready(request: Request) -> Health:
+async def ready(request: Request) -> Health:
     """The database is reachable and migrated, and the kernels are compiled."""
     state = request.app.state.lifecycle
     if state.stopping.is_set():
         raise Unavailable("stopping", "The service is stopping.")
     if not state.ready.is_set():
         raise Unavailable("starting", "The service is loading its kernels, or compiling them.")
-    request.app.state.store.database.ping()
+    # Not in the routes' threads, which heavy requests may all have taken.
+    await asyncio.to_thread(request.app.state.store.database.ping)
     return Health()

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 
+from app.db.retries import forget_old_keys
 from app.db.store import Store
 from app.jobs.endings import Endings
 from app.jobs.queue import Queue
@@ -60,9 +61,13 @@ class Lifecycle:
     def _sweep(self) -> None:
         while True:
             try:
+                forget_old_keys(self._store.database)
                 self._store.blobs.sweep()
             except Exception as error:
-                log.warning("Abandoned uploads could not be cleared away: %s", error)
+                log.warning(
+                    "Abandoned uploads and old idempotency keys could not be cleared away: %s",
+                    error,
+                )
             if self.stopping.wait(_SECONDS_BETWEEN_SWEEPS):
                 return
 

@@ -22,6 +22,7 @@ from app.models.routes import routes as models
 from app.oip.routes import routes as inference_protocol
 from app.queries.routes import routes as questions
 from app.settings import Settings
+from app.telemetry.requests import observe
 from engine import warmup
 
 log = logging.getLogger("dagfit")
@@ -49,13 +50,14 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(routes)
     answer_with_problems(app)
     guard(app, store)
+    observe(app, store.settings)
     openapi.document(app)
     serve_dashboard(app)
     return app
 
 
 def create_worker(settings: Settings) -> FastAPI:
-    """A worker alone. Its only routes are the health checks."""
+    """A worker alone. Its only routes are the health checks and the metrics."""
     store = Store.of(settings)
     store.open()
     lifecycle = Lifecycle(store)
@@ -63,6 +65,8 @@ def create_worker(settings: Settings) -> FastAPI:
     app.state.store, app.state.lifecycle, app.state.queue = store, lifecycle, lifecycle.queue
     app.include_router(health.routes)
     answer_with_problems(app)
+    guard(app, store, sessions=False)
+    observe(app, settings)
     return app
 
 

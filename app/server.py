@@ -16,6 +16,7 @@ from app.errors import CannotStart
 from app.lifecycle import Lifecycle
 from app.main import create_app, create_worker
 from app.settings import Settings
+from app.telemetry.logs import JOURNAL
 
 _SECONDS_TO_FINISH_REQUESTS = 10
 _SECONDS_TO_EXIT = 2
@@ -42,8 +43,7 @@ def work(settings: Settings) -> None:
 
 
 def _opened(create: Callable[[Settings], FastAPI], settings: Settings) -> FastAPI:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
+    JOURNAL.start(settings.log_format)
     try:
         return create(settings)
     except DBAPIError as error:
@@ -74,6 +74,7 @@ def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
         timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
     )
     (server := Server(config)).run(listeners)
+    JOURNAL.flush()
     # Python would wait for a thread that is still trying to reach the database.
     overdue = threading.Timer(_SECONDS_TO_EXIT, os._exit, [0 if server.started else 1])
     overdue.daemon = True

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
@@ -12,6 +12,7 @@ from engine.threads import CORES
 from engine.variables import MOST_STATES
 
 MIB = 2**20
+JSON_DEPTH = 64
 
 
 def _listed(value: Any) -> Any:
@@ -42,6 +43,8 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(None, repr=False)
     storage_cache_bytes: PositiveInt = 8192 * MIB
     demo: bool = False
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_requests: bool = True
 
     no_auth: bool = False
     allowed_hosts: Names = ()
@@ -61,6 +64,7 @@ class Settings(BaseSettings):
     max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
     max_upload_bytes: PositiveInt = 4096 * MIB
     max_json_bytes: PositiveInt = 256 * MIB
+    max_json_depth: int = Field(JSON_DEPTH, ge=16, le=200)
     max_columns: PositiveInt = 20_000
     max_states: int = Field(10_000, ge=2, le=MOST_STATES)
     max_request_rows: PositiveInt = 1_000_000

@@ -25,9 +25,10 @@ _READ_BY_PAGES = (
 )
 
 
-def guard(app: FastAPI, store: Store) -> None:
+def guard(app: FastAPI, store: Store, sessions: bool = True) -> None:
     app.state.keyring, app.state.policy = Keyring(store.database), Policy(app)
-    app.include_router(routes)
+    if sessions:
+        app.include_router(routes)
     app.add_middleware(Guard, store.settings, app.state.keyring, app.state.policy)
     if store.settings.cors_origins:
         # No credentials: a foreign page sends its own key, and never gets the use of the cookie.

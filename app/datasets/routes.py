@@ -9,6 +9,7 @@ from app.datasets.schemas import Dataset, UploadOptions
 from app.db.pages import Listing, Page, Paging
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
+from app.http.retries import RetryIn
 from app.http.uploads import uploaded
 
 routes = router("datasets")
@@ -25,13 +26,17 @@ _BODY = file_body(
 
 @routes.post("/datasets", status_code=201, openapi_extra=_BODY)
 async def upload_dataset(
-    request: Request, response: Response, store: StoreIn, options: Annotated[UploadOptions, Query()]
+    request: Request,
+    response: Response,
+    store: StoreIn,
+    options: Annotated[UploadOptions, Query()],
+    retry: RetryIn,
 ) -> Dataset:
     """Store a table, and guess each column's kind."""
     async with uploaded(request, store, "max_upload_bytes") as (file, filename):
         if options.name is None and filename and filename.isprintable():
             options.name = PureWindowsPath(filename).name[:200]
-        dataset = await run_in_threadpool(service.create, store, file, options)
+        dataset = await run_in_threadpool(service.create, store, file, options, retry)
     response.headers["Location"] = f"{routes.prefix}/datasets/{dataset.id}"
     return dataset
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 from sqlalchemy import select
@@ -14,6 +15,7 @@ from app.datasets.schemas import Dataset, UploadOptions
 from app.datasets.stored import StoredDataset
 from app.db.outages import is_full
 from app.db.pages import Listing, Page, Paging, page_of
+from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
 from app.db.tables import LIVE_STATES, DatasetRow, JobRow, new_id, now
 from app.errors import Conflict
@@ -21,10 +23,23 @@ from app.errors import Conflict
 _MOST_CELLS_IN_A_PAGE = 1_000_000
 
 
-def create(store: Store, file: BinaryIO, options: UploadOptions) -> Dataset:
-    id = new_id()
+def create(
+    store: Store, file: BinaryIO, options: UploadOptions, retry: Retry = NO_RETRY
+) -> Dataset:
     digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
+    return retry.once(
+        store.database,
+        lambda: [digest, options.model_dump(mode="json", exclude_defaults=True)],
+        partial(_create, store, file, options, digest),
+        lambda id: stored(store, id).about,
+    )
+
+
+def _create(
+    store: Store, file: BinaryIO, options: UploadOptions, digest: str, retry: Retry
+) -> Dataset:
+    id = new_id()
     with store.blobs.writing(id) as write, store.blobs.scratch() as scratch:
         found = ingest(file, options, store.settings, write, scratch)
     own: dict[str, Any] = {"id": id, "name": options.name, "rows": found.rows, "sha256": digest}
@@ -37,6 +52,7 @@ def create(store: Store, file: BinaryIO, options: UploadOptions) -> Dataset:
     committing = False
     try:
         with store.database.writing() as session:
+            retry.record(session, id)
             session.add(row)
             session.flush()
             committing = True

@@ -8,15 +8,16 @@ from app.graphs.schemas import StoredGraph
 from app.http.answers import json_answer
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, router
+from app.http.retries import RetryIn
 from engine.formats.document import GraphDocument
 
 routes = router("graphs")
 
 
 @routes.post("/graphs", status_code=201, response_model=StoredGraph)
-def create_graph(store: StoreIn, document: GraphDocument) -> Response:
+def create_graph(store: StoreIn, document: GraphDocument, retry: RetryIn) -> Response:
     """Keep a graph, so that jobs can name it by its id."""
-    graph = service.create(store, document)
+    graph = service.create(store, document, retry)
     answer = json_answer(graph, 201)
     answer.headers["Location"] = f"{routes.prefix}/graphs/{graph['id']}"
     return answer

@@ -1,10 +1,13 @@
 """Graphs that are kept to be used in several jobs."""
 
+from functools import partial
+
 from sqlalchemy import select
 
 from app.db.pages import Listing, Page, page_of
+from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
-from app.db.tables import GraphRow, Json
+from app.db.tables import GraphRow, Json, new_id
 from app.settings import Settings
 from engine.errors import InvalidInput, quoted
 from engine.formats.document import Graph, GraphDocument
@@ -29,13 +32,19 @@ def checked(document: GraphDocument, settings: Settings) -> Graph:
     return graph
 
 
-def create(store: Store, document: GraphDocument) -> Json:
+def create(store: Store, document: GraphDocument, retry: Retry = NO_RETRY) -> Json:
+    sent = partial(document.model_dump, mode="json", exclude_unset=True)
+    return retry.once(store.database, sent, partial(_create, store, document), partial(get, store))
+
+
+def _create(store: Store, document: GraphDocument, retry: Retry) -> Json:
     graph = checked(document, store.settings)
     list(graph.nodes(graph.stated_variables, store.settings.max_table_cells, []))
     whole = document.model_dump(mode="json", exclude={"nodes"}, exclude_none=True)
     whole["nodes"] = [e.model_dump(mode="json", exclude_unset=True) for e in graph.entries.values()]
     with store.database.writing() as session:
-        session.add(row := GraphRow(document=whole))
+        session.add(row := GraphRow(id=new_id(), document=whole))
+        retry.record(session, row.id)
     return _described(row)
 
 

@@ -13,6 +13,8 @@ from starlette.types import Message
 
 from app.db.store import Store
 from app.errors import TooLarge
+from app.http.nesting import check_nesting
+from app.settings import JSON_DEPTH
 from engine.errors import InvalidInput, quoted, suggestion
 
 
@@ -41,10 +43,13 @@ def bounded(request: Request, setting: str, kind: type[Request] = Request) -> Re
     return kind(request.scope, receive)
 
 
-def parsed(content: bytes) -> Any:
+def parsed(content: bytes, most_depth: int = JSON_DEPTH) -> Any:
     """JSON in any of the encodings that editors save it in."""
     try:
-        return orjson.loads(content.decode(json.detect_encoding(content)))
+        if (encoding := json.detect_encoding(content)) != "utf-8" or not content.isascii():
+            content = content.decode(encoding).encode()
+        check_nesting(content, most_depth)
+        return orjson.loads(content)
     except UnicodeDecodeError as error:
         cause = f"byte {error.start:,} is not {error.encoding}"
     except orjson.JSONDecodeError as error:
@@ -83,7 +88,7 @@ async def _as_json(request: Request) -> Request:
     request = bounded(request, "max_json_bytes", _JsonRequest)
     assert isinstance(request, _JsonRequest)
     if body := await request.body():
-        request.document = parsed(body)
+        request.document = parsed(body, request.app.state.store.settings.max_json_depth)
     return request
 
 

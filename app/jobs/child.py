@@ -21,10 +21,11 @@ class Died(Exception):
 class Child:
     """Making one waits until it is warm. threads: shared memory, which it reads between steps."""
 
-    def __init__(self) -> None:
+    def __init__(self, log_format: str) -> None:
         self.threads = CONTEXT.RawValue(ctypes.c_int, 1)
         self._pipe, theirs = CONTEXT.Pipe()
-        self._process = CONTEXT.Process(target=run_child, args=(theirs, self.threads), daemon=True)
+        arguments = theirs, self.threads, log_format
+        self._process = CONTEXT.Process(target=run_child, args=arguments, daemon=True)
         try:
             with theirs:
                 self._process.start()

@@ -64,6 +64,6 @@ def _answer(work: Work, pipe: Connection, allowed: Any) -> Outcome | ProblemDocu
         detail = "The fit ran out of memory: the machine refused it more."
         return ProblemDocument.of(500, "out_of_memory", detail)
     except Exception as error:
-        log.exception("Job %s failed", work.job)
+        log.exception("Job %s failed", work.job, extra={"fields": {"job_id": work.job}})
         detail = f"The fit failed with {type(error).__name__}; the service's log has the cause."
         return ProblemDocument.of(500, "internal_error", detail)

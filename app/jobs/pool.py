@@ -20,8 +20,8 @@ class Closed(BaseException):
 
 
 class Pool:
-    def __init__(self, slots: int) -> None:
-        self._slots = slots
+    def __init__(self, slots: int, log_format: str) -> None:
+        self._slots, self._log_format = slots, log_format
         self._changed = threading.Condition()
         self._idle: list[Child] = []
         self._busy: set[Child] = set()
@@ -41,7 +41,7 @@ class Pool:
     def _add(self) -> None:
         while not self.closed.is_set():
             try:
-                child = Child()
+                child = Child(self._log_format)
             except Died:
                 if not self.closed.wait(1):
                     log.error("A process for fits ended as it started")

@@ -27,8 +27,10 @@ def start_template() -> None:
         forkserver.ensure_running()
 
 
-def run_child(pipe: Connection, allowed: Any) -> None:
+def run_child(pipe: Connection, allowed: Any, log_format: Any) -> None:
     importlib.import_module(_WARM)
     from app.jobs.fitting import serve
+    from app.telemetry.logs import JOURNAL
 
+    JOURNAL.start(log_format)
     serve(pipe, allowed)

@@ -15,6 +15,7 @@ from app.db.pages import Listing, Page
 from app.db.store import Store
 from app.db.tables import LIVE_STATES
 from app.http.requests import StoreIn, router
+from app.http.retries import RetryIn
 from app.jobs import service
 from app.jobs.schemas import Job, JobRequest, State
 from app.models.schemas import Name
@@ -85,14 +86,12 @@ async def submit_job(
     response: Response,
     store: StoreIn,
     body: Annotated[JobRequest, Body(openapi_examples=_EXAMPLES)],
+    retry: RetryIn,
     prefer: Prefer = None,
-    idempotency_key: Annotated[
-        str | None, Header(min_length=1, max_length=255, description="Makes a retry safe.")
-    ] = None,
 ) -> Job:
     """Queue a fit. It survives a crash of the service, and makes exactly one version."""
     queue = request.app.state.queue
-    job = await run_in_threadpool(service.submit, store, queue, body, idempotency_key)
+    job = await run_in_threadpool(service.submit, store, queue, body, retry)
     response.headers["Location"] = f"{routes.prefix}/jobs/{job.id}"
     return await _awaited(request, response, store, job, prefer)
 

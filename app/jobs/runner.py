@@ -12,6 +12,7 @@ from app.jobs.leases import Lease
 from app.jobs.pool import Pool
 from app.jobs.queue import Queue
 from app.jobs.worker import Worker
+from app.telemetry.logs import JOB_ID
 
 _SECONDS_TO_FREE_A_SLOT = 0.005
 _SECONDS_TO_HAND_BACK = 2.0
@@ -22,7 +23,7 @@ log = logging.getLogger("dagfit")
 class Runner:
     def __init__(self, store: Store, queue: Queue, endings: Endings) -> None:
         self._settings, self._queue, self._endings = store.settings, queue, endings
-        self._pool = Pool(store.settings.job_slots)
+        self._pool = Pool(store.settings.job_slots, store.settings.log_format)
         self._worker = Worker(store, self._pool, queue)
         self._lease = Lease(store, queue)
         self._changed = threading.Condition()
@@ -34,9 +35,11 @@ class Runner:
         """What the queue calls."""
         with self._changed:
             self._running += 1
+        named = JOB_ID.set(id)
         try:
             self._worker.run(id)
         finally:
+            JOB_ID.reset(named)
             self._endings.announce(id)
             with self._changed:
                 self._running -= 1

@@ -1,16 +1,17 @@
 """Submitting, finding and cancelling jobs."""
 
-import hashlib
+import logging
 from dataclasses import replace
+from functools import partial
 
-import orjson
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
 from app.db.pages import Listing, Page, page_of
+from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
-from app.db.tables import GraphRow, IdempotencyRow, JobRow, new_id
+from app.db.tables import GraphRow, JobRow, Json, new_id
 from app.errors import Conflict, TooMany, as_invalid_input
 from app.graphs.service import checked
 from app.jobs.methods.base import JobFields
@@ -21,21 +22,24 @@ from app.jobs.schemas import Job, JobProgress, State
 from app.jobs.work import Work
 from app.models import service as models
 from app.models.schemas import Served, VersionReference
-from engine.errors import InvalidInput, counted, quoted
+from engine.errors import InvalidInput, counted
 from engine.formats import stored
 from engine.formats.document import GraphDocument, network_document
 
-_SCOPE = "POST /jobs"
 _QUEUED = select(func.count()).where(JobRow.state == "queued")
 
+log = logging.getLogger("dagfit")
 
-def submit(store: Store, queue: Queue, request: JobFields, key: str | None = None) -> Job:
+
+def submit(store: Store, queue: Queue, request: JobFields, retry: Retry = NO_RETRY) -> Job:
     """Whatever can be refused without fitting is refused here, and nothing is stored."""
     sent = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    digest = hashlib.sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    make = partial(_submit, store, queue, request, sent)
+    return retry.once(store.database, lambda: sent, make, partial(get, store))
+
+
+def _submit(store: Store, queue: Queue, request: JobFields, sent: Json, retry: Retry) -> Job:
     with store.database.reading() as session:
-        if earlier := _submitted_before(session, key, digest):
-            return earlier
         _check_limits(store, session, request)
     with as_invalid_input():
         work = Work(new_id(), store.settings, datasets.stored(store, request.dataset), sent)
@@ -57,15 +61,13 @@ def submit(store: Store, queue: Queue, request: JobFields, key: str | None = Non
     )
     with as_invalid_input(), store.database.writing() as session:
         store.database.take_turns(session, "submit")
-        if earlier := _submitted_before(session, key, digest):
-            return earlier
+        retry.record(session, row.id)
         _check_limits(store, session, request)
         datasets.hold(session, request.dataset)
         session.add(row)
-        if key is not None:
-            session.add(IdempotencyRow(scope=_SCOPE, key=key, digest=digest, resource=row.id))
         session.flush()
         queue.add(session, row.id)
+    log.info("Job %s queued", row.id, extra={"fields": {"job_id": row.id, "model": row.model}})
     queue.wake()
     return _described(row)
 
@@ -78,16 +80,6 @@ def _check_limits(store: Store, session: Session, request: JobFields) -> None:
     if (session.scalar(_QUEUED) or 0) >= most:
         message = f"The queue is full at {counted(most, 'job')} (max_queued_jobs). Try again later."
         raise TooMany("queue_full", message)
-
-
-def _submitted_before(session: Session, key: str | None, digest: str) -> Job | None:
-    row = None if key is None else session.get(IdempotencyRow, (_SCOPE, key))
-    if row is not None and row.digest != digest:
-        raise InvalidInput(
-            "idempotency_key_reused",
-            f"The Idempotency-Key {quoted(key)} came with another body before. Use a new key.",
-        )
-    return None if row is None else _described(by_id(session, JobRow, row.resource))
 
 
 def _with_copies(store: Store, request: JobFields, work: Work) -> Work:

@@ -22,6 +22,7 @@ from app.jobs.queue import Queue
 from app.jobs.records import change_if_live, publish
 from app.jobs.schemas import JobProgress
 from app.jobs.work import Outcome, Work
+from app.telemetry.metrics import JOB_SECONDS
 from engine.steps import Progress
 
 T = TypeVar("T")
@@ -51,7 +52,9 @@ class Worker:
                 seconds = time.monotonic() - began
                 if row is None:
                     return
-                if isinstance(answer, Outcome) and self._publish(row, answer, seconds):
+                published = isinstance(answer, Outcome) and self._publish(row, answer, seconds)
+                _report(row, answer, published, seconds)
+                if published:
                     return
             except Exception:
                 log.exception("Job %s could not be run", id)
@@ -61,7 +64,6 @@ class Worker:
             if isinstance(answer, ProblemDocument):
                 passing = answer.code == "crashed" or answer.status == 503
                 if passing and (faults := faults + 1) < MOST_FAULTS:
-                    log.warning("Job %s starts again: %s", id, answer.detail)
                     self._pool.closed.wait(2**faults if answer.status == 503 else 0)
                 elif self._end(id, self._queue.name, answer, seconds):
                     return
@@ -114,6 +116,7 @@ class Worker:
             if row.attempts > MOST_ATTEMPTS:
                 detail = f"Its worker died each of the {MOST_ATTEMPTS} times that the job ran."
                 return row, ProblemDocument.of(500, "too_many_attempts", detail)
+            log.info("Job %s started", id, extra={"fields": _fields(row)})
             dataset = self._patiently(lambda: datasets.stored(self._store, row.dataset))
             copies = row.graph, row.network, row.origin
             child.begin(work := Work(id, self._store.settings, dataset, row.request, *copies))
@@ -152,6 +155,22 @@ class Worker:
             if not change_if_live(session, id, self._queue.name, **values):
                 return False
         return True
+
+
+def _fields(row: JobRow) -> dict[str, Any]:
+    return {"model": row.model, "method": row.method, "attempt": row.attempts}
+
+
+def _report(row: JobRow, answer: object, published: bool, seconds: float) -> None:
+    """One run's end. It is `abandoned` if the job was cancelled, or went to another worker."""
+    fields = _fields(row) | {"seconds": round(seconds, 6)}
+    if isinstance(answer, ProblemDocument):
+        fields |= {"outcome": "failed", "code": answer.code}
+        log.warning("Job %s failed: %r", row.id, answer.detail, extra={"fields": fields})
+    else:
+        fields["outcome"] = "succeeded" if published else "abandoned"
+        log.info("Job %s %s", row.id, fields["outcome"], extra={"fields": fields})
+    JOB_SECONDS.labels(row.method, fields["outcome"]).observe(seconds)
 
 
 def _past_a_limit(work: Work, seconds: float, taken: int) -> ProblemDocument | None:

@@ -7,12 +7,14 @@ import io
 import re
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import chardet
 import orjson
 from pydantic import ValidationError
 
+from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store
 from app.errors import TooLarge
 from app.graphs.service import checked
@@ -37,8 +39,22 @@ _CODE_PAGE = "cp1252"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _CODE_PAGE]
 
 
-def import_network(store: Store, name: str, content: bytes, encoding: str | None = None) -> int:
-    settings, digest = store.settings, hashlib.sha256(content).hexdigest()
+def import_network(
+    store: Store, name: str, content: bytes, encoding: str | None = None, retry: Retry = NO_RETRY
+) -> int:
+    def made_before(number: str) -> int:
+        with store.database.reading() as session:
+            return service.resolve(session, name, number)
+
+    digest = hashlib.sha256(content).hexdigest()
+    make = partial(_import, store, name, content, encoding, digest)
+    return retry.once(store.database, lambda: [digest, encoding], make, made_before)
+
+
+def _import(
+    store: Store, name: str, content: bytes, encoding: str | None, digest: str, retry: Retry
+) -> int:
+    settings = store.settings
     if content.startswith(_GZIP):
         content = _unpacked(content, settings.max_json_bytes)
     if not content.strip():
@@ -60,7 +76,9 @@ def import_network(store: Store, name: str, content: bytes, encoding: str | None
     )
     packed = stored.dumps(imported.network)
     with store.database.writing() as session:
-        return service.publish(session, name, packed, report).number
+        number = service.publish(session, name, packed, report).number
+        retry.record(session, str(number))
+    return number
 
 
 def _unpacked(content: bytes, limit: int) -> bytes:
@@ -105,7 +123,7 @@ def _text(content: bytes, encoding: str) -> str:
 
 
 def _read_json(content: bytes, settings: Settings) -> Imported:
-    found = parsed(content)
+    found = parsed(content, settings.max_json_depth)
     if isinstance(found, dict) and {"network", "version"} <= found.keys():
         found = found["network"]  # A whole version, as another service answered it.
     try:

@@ -9,6 +9,7 @@ from app.errors import NotFound
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, EscapeFormulas, json_answer, warning_header
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
+from app.http.retries import RetryIn
 from app.http.uploads import uploaded
 from app.models import files, service, tidy
 from app.models.diff import diff
@@ -71,6 +72,7 @@ async def import_network(
     request: Request,
     versions: VersionsIn,
     name: Name,
+    retry: RetryIn,
     encoding: Annotated[
         str | None, Query(description="Of a file that is not JSON. Default: from the content.")
     ] = None,
@@ -79,7 +81,7 @@ async def import_network(
     """Store a network as the model's next version. The format is recognised from the content."""
 
     def store(content: bytes) -> Response:
-        number = files.import_network(versions.store, name, content, encoding)
+        number = files.import_network(versions.store, name, content, encoding, retry)
         answer = _whole(versions.get(name, number), 201, cpds)
         answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
         return answer

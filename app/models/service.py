@@ -1,9 +1,9 @@
 """Models, versions and aliases in the database."""
 
 from sqlalchemy import delete, exists, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from app.db.database import insert_for
 from app.db.pages import Listing, Page, page_of
 from app.db.store import Store
 from app.db.tables import AliasRow, ModelRow, VersionRow
@@ -16,9 +16,8 @@ _HAS_VERSIONS = exists().where(VersionRow.model == ModelRow.name)
 
 def publish(session: Session, name: str, network: bytes, report: Report) -> VersionRow:
     """Give the next number. The model's row stays locked until the transaction ends."""
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     numbered = (
-        insert(ModelRow)
+        insert_for(session, ModelRow)
         .values(name=name, last_version=1)
         .on_conflict_do_update(
             index_elements=["name"], set_={"last_version": ModelRow.last_version + 1}
