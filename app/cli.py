@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.access.commands import commands as keys
+from app.backup.commands import backup, restore
 from app.jobs.processes import start_template
 from app.options import DatabaseUrl, DataDir, StorageUrl, settings_of
 
@@ -78,6 +79,10 @@ def worker(
         from app import server
 
         server.work(settings)
+
+
+cli.command()(backup)
+cli.command()(restore)
 
 
 @cli.command()

@@ -58,6 +58,10 @@ class Blobs(ABC):
         """Yields a function that adds the next partition. A failure leaves none."""
 
     @abstractmethod
+    def partitions_of(self, dataset: str) -> int:
+        """How many are stored, or 0 if they are not known to be all."""
+
+    @abstractmethod
     def delete(self, dataset: str) -> None: ...
 
     @abstractmethod
@@ -87,12 +91,16 @@ class Folder(Blobs):
         staged.mkdir()
         try:
             yield write
-            _sync(staged)
-            _sync(staged.rename(self.root / "datasets" / dataset).parent)
+            sync_folder(staged)
+            sync_folder(staged.rename(self.root / "datasets" / dataset).parent)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
 
+    def partitions_of(self, dataset: str) -> int:
+        return len(list((self.root / "datasets" / dataset).glob("*.arrow")))
+
     def delete(self, dataset: str) -> None:
+        shutil.rmtree(self.root / "incoming" / dataset, ignore_errors=True)
         shutil.rmtree(self.root / "datasets" / dataset, ignore_errors=True)
 
     def sweep(self) -> None:
@@ -114,7 +122,7 @@ def write_durably(path: Path, content: pa.Buffer | bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -81,6 +81,11 @@ class Bucket(Blobs):
             self.delete(dataset)
             raise
 
+    def partitions_of(self, dataset: str) -> int:
+        with self._remote() as (files, root):
+            marked = files.exists(f"{root}/incoming/{dataset}")
+            return 0 if marked else len(files.find(f"{root}/datasets/{dataset}"))
+
     def delete(self, dataset: str) -> None:
         for copy in self._cache.glob(f"{dataset}-*"):
             copy.unlink(missing_ok=True)

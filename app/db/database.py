@@ -11,6 +11,8 @@ from typing import Any
 import orjson
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
@@ -33,6 +35,7 @@ _POSTGRES = {
     "tcp_user_timeout": 25_000,
 }
 _LEAST_IDLE_SECONDS = 10
+_MIGRATIONS = str(Path(migrations.__file__).parent)
 
 
 def database_url(settings: Settings) -> URL:
@@ -90,6 +93,17 @@ class Database:
                 session.execute(text("BEGIN IMMEDIATE"))
             yield session
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """Every read sees the moment of the first, however long it is held. Nobody waits for it."""
+        with self.reading() as session:
+            if self.sqlite:
+                session.execute(text("BEGIN"))
+            else:
+                session.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
+                session.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+            yield session
+
     def take_turns(self, session: Session, name: str) -> None:
         """Wait for every other writing transaction that has called this with the same name."""
         if not self.sqlite:
@@ -101,14 +115,28 @@ class Database:
         with self.writing() as session:
             self.take_turns(session, "migrate")
             config = Config(attributes={"connection": session.connection()})
-            folder = str(Path(migrations.__file__).parent)
-            config.set_main_option("script_location", folder.replace("%", "%%"))
+            config.set_main_option("script_location", _MIGRATIONS.replace("%", "%%"))
             try:
                 command.upgrade(config, "head")
             except CommandError as error:
                 raise CannotStart(
                     f"The database was written by a later release of dagfit ({error})."
                 ) from None
+
+    def check_current(self) -> None:
+        """For a command that must not migrate a store under the release that is serving it."""
+        with self.engine.connect() as connection:
+            context = MigrationContext.configure(
+                connection, opts={"version_table": "dagfit_schema"}
+            )
+            found = context.get_current_revision()
+        if found is None:
+            raise CannotStart("That database holds no store of dagfit.")
+        if found != (own := ScriptDirectory(_MIGRATIONS).get_current_head()):
+            raise CannotStart(
+                f"The store has schema {found}, and this release {own}. Use the release that last "
+                "served it."
+            )
 
     def ping(self) -> None:
         with self.reading() as session:

@@ -1,0 +1,1 @@
+"""A whole store as one file, and back: from either kind of database to either."""

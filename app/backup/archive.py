@@ -1,0 +1,73 @@
+"""A backup: a zip file of a manifest, the tables as an SQLite file, and the datasets' partitions.
+
+The tables keep their schema's revision, so the migrations that upgrade a store also upgrade an
+old backup.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import BaseModel
+from sqlalchemy import URL, Table, select
+from sqlalchemy.orm import Session
+
+from app.db.database import Database
+from app.db.tables import Base, DatasetRow, Json, SessionRow, WorkerRow
+from app.errors import Problem
+from engine.errors import counted
+
+FORMAT = 1
+MANIFEST, TABLES_FILE = "manifest.json", "dagfit.sqlite"
+
+_PASSING = SessionRow.__tablename__, WorkerRow.__tablename__
+TABLES = [table for table in Base.metadata.sorted_tables if table.name not in _PASSING]
+"""Each comes after those that it refers to."""
+
+_ROWS_AT_ONCE = 16
+"""Few, since a version's row holds its whole network."""
+
+
+class Manifest(BaseModel):
+    """rows: by table."""
+
+    format: int
+    release: str
+    taken_at: str
+    rows: dict[str, int]
+
+    def __str__(self) -> str:
+        nouns = {"datasets": "dataset", "graphs": "graph", "jobs": "job", "models": "model"}
+        nouns |= {"versions": "version", "api_keys": "key"}
+        return ", ".join(counted(self.rows[table], noun) for table, noun in nouns.items())
+
+
+def member(dataset: str, partition: int) -> str:
+    if not re.fullmatch("[0-9a-f]{32}", dataset):  # It becomes the name of a folder.
+        raise Problem("bad_backup", f"{dataset!r} is not the id of a dataset.")
+    return f"datasets/{dataset}/{partition}.arrow"
+
+
+def datasets_in(session: Session) -> dict[str, int]:
+    """The number of partitions of each."""
+    return {
+        id: count for id, count in session.execute(select(DatasetRow.id, DatasetRow.partitions))
+    }
+
+
+def rows_of(session: Session, table: Table) -> Iterator[list[Json]]:
+    rows = session.execute(select(table), execution_options={"yield_per": _ROWS_AT_ONCE})
+    return ([dict(row) for row in some] for some in rows.mappings().partitions())
+
+
+@contextmanager
+def scratch_database(folder: Path) -> Iterator[tuple[Path, Database]]:
+    """The file does not exist yet. It is made in `folder`, and removed afterwards."""
+    with TemporaryDirectory(prefix=".dagfit-", dir=folder) as own:
+        database = Database(URL.create("sqlite", database=str(file := Path(own, TABLES_FILE))))
+        try:
+            yield file, database
+        finally:
+            database.engine.dispose()
