@@ -1,7 +1,6 @@
 """`auto` beside a random forest of 100 trees, on the same five folds of each table."""
 
 import statistics
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,7 +50,7 @@ def side_by_side(bench, file, target=None):
     target = target or table.columns[-1]
     ours = bench.job(dataset, "classifier", 1, target=target, validate={"folds": FOLDS})
     table.assign(fold=folds(table[target])).to_parquet(path := bench.folder / "table.parquet")
-    printed = harness.python(Path(__file__).with_name("forest.py"), path, target)
+    printed = harness.python(harness.PEERS / "forest.py", path, target)
     return dataset, ours, *map(float, printed.split())
 
 
@@ -70,8 +69,5 @@ def run(bench):
     alone = bench.job(dataset, "classifier", 3, target="Survived").wall
     print(f"\nTitanic: a fit takes {alone:.2f} s, and {ours.wall:.2f} s with five-fold validation.")
     print(f"The forest's five folds take {seconds:.2f} s.")
-
-
-if __name__ == "__main__":
-    with harness.running() as started:
-        run(started)
+    ours_mean, forest_mean = np.mean(means, 0)
+    return ours_mean >= forest_mean and own >= 0.79 and alone < 3 * seconds

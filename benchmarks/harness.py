@@ -3,10 +3,11 @@
 import gzip
 import os
 import platform
+import re
 import resource
 import shutil
+import signal
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
@@ -30,6 +31,7 @@ from engine.threads import CORES
 from tests.app.service import Service, Version, ok
 from tests.public_data import DATA
 
+PEERS = Path(__file__).with_name("peers")
 PEER_BYTES = 12 * 2**30
 PEER_SECONDS = 900
 
@@ -73,18 +75,23 @@ class Timed:
     version: Version
 
 
+def family_bytes(process: psutil.Process) -> int:
+    """Resident, with its children. Pages that forks share count in each."""
+    with suppress(psutil.Error):
+        return sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+    return 0
+
+
 class Bench:
     """folder: for scratch files. peak_bytes: the service with its children, resident."""
 
     def __init__(self, service: Service, folder: Path) -> None:
-        self.api, self.folder, self.peak_bytes = service.api, folder, 0
+        self.service, self.api, self.folder, self.peak_bytes = service, service.api, folder, 0
         self._process = psutil.Process(service.process.pid)
 
     def watch_memory(self, stop: threading.Event) -> None:
-        while not stop.wait(0.05):
-            with suppress(psutil.Error):
-                family = [self._process, *self._process.children(recursive=True)]
-                self.peak_bytes = max(self.peak_bytes, sum(p.memory_info().rss for p in family))
+        while not stop.wait(0.1):
+            self.peak_bytes = max(self.peak_bytes, family_bytes(self._process))
 
     def upload(self, path: Path, **options: Any) -> str:
         with path.open("rb") as file:
@@ -116,25 +123,51 @@ def running() -> Iterator[Bench]:
             stop.set()
 
 
-def peer(command: Sequence[object], seconds: float = PEER_SECONDS) -> str:
-    """What a peer prints, run in a process of its own with caps on memory and time."""
+class Capped(RuntimeError):
+    """A peer ran out of its time or its memory."""
+
+
+def run_capped(command: Sequence[object], seconds: float) -> tuple[str, int]:
+    """What a peer prints, in a process of its own, and the peak memory of that process's family."""
 
     def cap() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
 
-    words = list(map(str, command))
-    done = subprocess.run(words, capture_output=True, text=True, timeout=seconds, preexec_fn=cap)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stderr}")
-    return done.stdout
+    words, peak, deadline = list(map(str, command)), 0, time.monotonic() + seconds
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        process = psutil.Popen(words, stdout=out, stderr=errors, preexec_fn=cap, process_group=0)
+        try:
+            while process.poll() is None:
+                peak = max(peak, family_bytes(process))
+                if time.monotonic() > deadline:
+                    raise Capped(f"no result in {seconds:g} s and {peak / 1e9:.1f} GB")
+                time.sleep(0.1)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        out.seek(0), errors.seek(0)
+        if process.returncode == 0:
+            return out.read(), peak
+        if re.search("bad_alloc|MemoryError|cannot allocate", complaint := errors.read()):
+            raise Capped(f"no result in {PEER_BYTES / 2**30:g} GiB")
+        raise RuntimeError(f"{' '.join(words)} failed:\n{complaint}")
+
+
+def peer(command: Sequence[object], seconds: float = PEER_SECONDS) -> str:
+    return run_capped(command, seconds)[0]
+
+
+def rscript() -> str:
+    """`RSCRIPT` names an Rscript that has bnlearn, if it is not on the PATH."""
+    found = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+    if found is None:
+        raise SystemExit("R with bnlearn is needed: put Rscript on the PATH, or set RSCRIPT.")
+    return found
 
 
 def r(script: Path, *arguments: object) -> str:
-    """`RSCRIPT` names an Rscript that has bnlearn, if it is not on the PATH."""
-    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
-    if rscript is None:
-        raise SystemExit("R with bnlearn is needed: put Rscript on the PATH, or set RSCRIPT.")
-    return peer([rscript, script, *arguments])
+    return peer([rscript(), script, *arguments])
 
 
 def python(script: Path, *arguments: object) -> str:

@@ -62,7 +62,7 @@ class Service:
 
     def wait_until_ready(self):
         try:
-            until(self._ready, 600)
+            until(self.is_ready, 600)
         except BaseException:
             self.process.kill()
             raise
@@ -72,7 +72,7 @@ class Service:
     def _client(self):
         return Api(self.url)
 
-    def _ready(self):
+    def is_ready(self):
         assert self.process.poll() is None, self.log
         try:
             return httpx.get(f"{self.url}/readyz", verify=False, trust_env=False).status_code == 200

@@ -1,0 +1,63 @@
+"""dagfit beside its peers, as Markdown tables. It exits with 1 if a target is missed."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks import (
+    ceilings,
+    chart,
+    classifiers,
+    fits,
+    growth,
+    harness,
+    questions,
+    serving,
+    structure,
+)
+from benchmarks.comparison import HEADER
+
+COMPARED = {
+    "complete": fits.complete,
+    "em": fits.em,
+    "gaussians": fits.gaussians,
+    "classify": questions.classify,
+    "query": questions.query,
+    "one_row": serving.one_row,
+    "start": serving.start,
+}
+TABLES = {"growth": growth.run, "ceilings": ceilings.run, "classifiers": classifiers.run}
+PARTS = [*COMPARED, *TABLES, "structure"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
+    asked = parser.parse_args()
+    if unknown := set(parts := asked.parts or PARTS) - set(PARTS):
+        parser.error(f"there is no part {', '.join(unknown)}")
+    sys.stdout.reconfigure(line_buffering=True)
+    print(harness.hardware(), end="\n\n")
+
+    comparisons, met = [], True
+    if COMPARED.keys() & parts:
+        harness.print_table(HEADER, [])
+    # A service for each part, so that none inherits another's memory.
+    for name in (name for name in COMPARED if name in parts):
+        with harness.running() as bench:
+            for comparison in COMPARED[name](bench):
+                comparisons.append(comparison)
+                print(f"| {' | '.join(comparison.cells())} |")
+    if asked.chart:
+        chart.draw(comparisons, asked.chart)
+    for name in (name for name in TABLES if name in parts):
+        print()
+        with harness.running() as bench:
+            met &= TABLES[name](bench)
+    if "structure" in parts:
+        met &= not structure.main([])
+    return int(not (met and all(comparison.met for comparison in comparisons)))
+
+
+sys.exit(main())
