@@ -75,4 +75,15 @@ def _joined(answers: list[Json]) -> Json:
     if "total" in whole:
         totals = [answer["total"] for answer in answers]
         whole["total"] = None if None in totals else math.fsum(totals)
+    if "ranking" in whole:
+        whole["ranking"] = _ranked(whole["results"])
     return whole
+
+
+def _ranked(results: list[Json]) -> list[int]:
+    """Each request ranked its own rows alone. An impossible row has no score, and comes first."""
+    scores = [math.inf if result["impossible"] else result["score"] for result in results]
+    ranking = sorted(range(len(results)), key=lambda row: -scores[row])
+    for rank, row in enumerate(ranking, 1):
+        results[row]["rank"] = rank
+    return ranking

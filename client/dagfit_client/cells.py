@@ -38,6 +38,8 @@ def cell(value: Any) -> Any:
         return float(value) if math.isfinite(value) else None if math.isnan(value) else str(value)
     if isinstance(value, list | tuple | dict):  # The service refuses these, with their place.
         return value
+    if isinstance(value, bytes):
+        return value.decode()
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     match getattr(getattr(value, "dtype", None), "kind", None):

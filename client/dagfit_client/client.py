@@ -12,7 +12,7 @@ from dagfit_client import datasets
 from dagfit_client.cells import plain
 from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
-from dagfit_client.errors import DagfitError, warn
+from dagfit_client.errors import DagfitError, InvalidRequest, warn
 from dagfit_client.files import File, Table, opened
 from dagfit_client.jobs import Job
 from dagfit_client.progress import Watcher
@@ -74,12 +74,26 @@ class Client:
         **fields: Any,
     ) -> Job:
         """Queues a fit, after uploading `data` unless it is a `Dataset`. `fields` are the job's."""
-        if not isinstance(data, Dataset):
-            data = self.upload(data, idempotency_key=idempotency_key)
+        dataset = data
+        if not isinstance(dataset, Dataset):
+            dataset = self.upload(dataset, idempotency_key=idempotency_key)
         if isinstance(graph := fields.get("graph"), Version):
             fields["graph"] = graph.reference
-        body = fields | {"model": model, "dataset": data.id, "method": method}
-        document = self._connection.json("POST", "/jobs", body, headers=creating(idempotency_key))
+        if isinstance(base := fields.get("base"), Version):
+            if base.model != model:
+                raise ValueError(f"`base` must be a version of {model!r}, not of {base.model!r}.")
+            fields["base"] = base.version
+        body, key = (
+            fields | {"model": model, "dataset": dataset.id, "method": method},
+            idempotency_key,
+        )
+        try:
+            document = self._connection.json("POST", "/jobs", body, headers=creating(key))
+        except InvalidRequest:
+            # Under the caller's own key, the upload may be that of an earlier call.
+            if dataset is not data and key is None:
+                datasets.discard(dataset)
+            raise
         return Job(self._connection, document)
 
     def fit(self, model: str, data: "Dataset | Table", method: str, **fields: Any) -> Version:

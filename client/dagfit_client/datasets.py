@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from dagfit_client.connection import Connection, path_of
-from dagfit_client.errors import warn
+from dagfit_client.errors import DagfitError, warn
 from dagfit_client.files import Table, as_file
 from dagfit_client.shapes import Column, Json, Notice
 
@@ -54,4 +54,13 @@ def stored(connection: Connection, data: "Dataset | Table") -> Iterator[Dataset]
     try:
         yield dataset
     finally:
+        discard(dataset)
+
+
+def discard(dataset: Dataset) -> None:
+    """Only an `admin` key may delete. That must not cost the caller an answer, or an error."""
+    try:
         dataset.delete()
+    except DagfitError as error:
+        message = f"The upload stays in the service as dataset {dataset.id}. {error}"
+        warn([{"code": "upload_kept", "message": message}])

@@ -69,7 +69,9 @@ class DagfitWarning(UserWarning):
 def warn(notices: Iterable[Notice]) -> None:
     """Each is attributed to the line that called into this package."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and frame.f_globals.get("__name__", "").startswith(
+        ("dagfit_client.", "contextlib")
+    ):
         level, frame = level + 1, frame.f_back
     for notice in notices:
         warnings.warn(DagfitWarning(notice["message"], notice["code"]), stacklevel=level)

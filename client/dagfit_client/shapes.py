@@ -43,14 +43,16 @@ class RowsAnswer(Answer, Generic[Result]):
 
 class RowResult(TypedDict):
     impossible: bool
+    id: NotRequired[Any]
     warnings: NotRequired[list[Notice]]
 
 
 class Classified(RowResult):
     label: str | None
     probabilities: dict[str, float] | None
-    contributions: NotRequired[dict[str, float] | None]
+    contributions: NotRequired[dict[str, float | None] | None]
     decision: NotRequired[str | None]
+    expected_cost: NotRequired[float | None]
 
 
 class ClassifyAnswer(RowsAnswer[Classified]):
@@ -67,6 +69,7 @@ class LikelihoodAnswer(RowsAnswer[Scored]):
 
 class Imputed(RowResult):
     row: Json | None
+    filled: list[str]
 
 
 class QueryAnswer(Answer):

@@ -1,5 +1,6 @@
 """A version of a model, and the questions that it answers."""
 
+import math
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -105,6 +106,18 @@ class Version:
         labels = [result.get("decision", result["label"]) for result in answer["results"]]
         return pandas.Series(labels, data.index if is_frame(data) else None, name=answer["target"])
 
+    def explain(self, data: Data, **fields: Any) -> "pd.DataFrame":
+        """What each cell adds to the log-odds of its row's label. NaN for a missing cell."""
+        answer = self.classify(data, explain=True, **fields)
+        names = [node["name"] for node in self.document["network"]["nodes"]]
+        names.remove(answer["target"])
+        # JSON has no infinity: null marks the cell that alone makes the label certain.
+        rows = [
+            {name: math.inf if own is None else own for name, own in found.items()}
+            for found in (result.get("contributions") or {} for result in answer["results"])
+        ]
+        return _pandas().DataFrame(rows, data.index if is_frame(data) else None, names, float)
+
     def classify(self, data: Data, **fields: Any) -> ClassifyAnswer:
         return cast(ClassifyAnswer, self._per_row("classify", data, **fields))
 
@@ -185,7 +198,9 @@ class Version:
     def sample(self, n: int, evidence: Row | None = None, **fields: Any) -> list[Json]:
         return self.ask("sample", n=n, evidence=evidence, **fields)["rows"]
 
-    def information(self, target: str, evidence: Row | None = None, **fields: Any) -> Json:
+    def information(
+        self, target: str | None = None, evidence: Row | None = None, **fields: Any
+    ) -> Json:
         return self.ask("information", target=target, evidence=evidence, **fields)
 
     def sensitivity(
@@ -194,6 +209,7 @@ class Version:
         return self.ask("sensitivity", target=target, state=state, evidence=evidence, **fields)
 
     def evaluate(self, data: "Dataset | Table", **fields: Any) -> Json:
+        """Held-out figures. They cannot be put together from batches, so `data` is uploaded."""
         with datasets.stored(self._connection, data) as dataset:
             return self.ask("evaluate", dataset=dataset.id, **fields)
 
