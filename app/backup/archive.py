@@ -52,9 +52,7 @@ def member(dataset: str, partition: int) -> str:
 
 def datasets_in(session: Session) -> dict[str, int]:
     """The number of partitions of each."""
-    return {
-        id: count for id, count in session.execute(select(DatasetRow.id, DatasetRow.partitions))
-    }
+    return dict(session.execute(select(DatasetRow.id, DatasetRow.partitions)).all())
 
 
 def rows_of(session: Session, table: Table) -> Iterator[list[Json]]:

@@ -98,7 +98,7 @@ class _Scrape(Collector):
     def _stored(self) -> list[Metric]:
         with self._database.reading() as session:
             by_state = select(JobRow.state, func.count()).group_by(JobRow.state)
-            counts = {state: count for state, count in session.execute(by_state)}
+            counts = dict(session.execute(by_state).all())
             oldest = session.scalar(select(func.min(JobRow.created_at)).filter_by(state="queued"))
             workers = session.scalar(select(func.count()).select_from(WorkerRow))
         jobs = GaugeMetricFamily("dagfit_jobs", "Jobs in the store.", labels=["state"])

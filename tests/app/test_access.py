@@ -51,7 +51,7 @@ NEEDS = {
     "POST /api/v1/jobs/x/cancel": "write",
     "POST /api/v1/models/x/versions": "write",
     "POST /api/v1/compare": "read",
-    r"POST /api/v1/models/x/versions/x/\w+": "read",
+    r"POST /api/v1/models/x/versions/x/[\w-]+": "read",
     "POST /v2/.*": "read",
     "GET .*": "read",
     "(PUT|DELETE) .*": "admin",
@@ -253,3 +253,11 @@ def test_cors_origins_are_a_setting(open_app):
             assert answer.headers.get("Access-Control-Allow-Origin") == shown
     with pytest.raises(ValueError, match="not an origin"):
         Settings(cors_origins="*")
+
+
+def test_an_idempotency_key_is_its_senders_own(open_app):
+    client = open_app()
+    one, other = (bearer(new_key(client, "write")) | {"Idempotency-Key": "1"} for _ in range(2))
+    made = [client.post("/api/v1/graphs", json=GRAPH, headers=h) for h in (one, other, one)]
+    first, second, third = (ok(answer, 201)["id"] for answer in made)
+    assert first == third != second

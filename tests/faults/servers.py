@@ -1,18 +1,22 @@
 """Real servers and disks of a test's own, on loopback. A test that lacks one is skipped."""
 
 import errno
+import json
 import os
+import secrets
 import shutil
+import socket
 import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
+import s3fs
 
-from tests.app.service import free_port
+from tests.app.service import free_port, until
 
 
 def lacking(what):
@@ -88,4 +92,70 @@ def fill(disk):
 
 
 class S3:
-    pass
+    """SeaweedFS, with one bucket that takes signed requests only."""
+
+    def __init__(self, folder):
+        self._folder, self._secret = folder, secrets.token_hex(16)
+        self._program = shutil.which("weed") or lacking("`weed`, from conda-forge's seaweedfs")
+        parts = "master", "volume", "filer", "s3"
+        self._ports = {f"{p}.port{kind}": free_port() for p in parts for kind in ("", ".grpc")}
+        self._endpoint = f"http://127.0.0.1:{self._ports['s3.port']}"
+        self.env = {
+            "AWS_ENDPOINT_URL": self._endpoint,
+            "AWS_ACCESS_KEY_ID": "dagfit",
+            "AWS_SECRET_ACCESS_KEY": self._secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def __enter__(self):
+        credentials = [{"accessKey": "dagfit", "secretKey": self._secret}]
+        identity = {"name": "dagfit", "credentials": credentials, "actions": ["Admin"]}
+        (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        self.files = s3fs.S3FileSystem(
+            endpoint_url=self._endpoint,
+            key="dagfit",
+            secret=self._secret,
+            use_listings_cache=False,
+            client_kwargs={"region_name": "us-east-1"},
+        )
+        self.start()
+        return self
+
+    def start(self):
+        options = self._ports | {
+            "ip": "127.0.0.1",
+            "dir": ".",
+            "s3": "true",
+            "s3.config": "s3.json",
+            "s3.port.iceberg": 0,
+            "s3.localSocket": self._folder / "s3.sock",
+            "filer.localSocket": self._folder / "filer.sock",
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 64,
+            "volume.max": 32,
+            "volume.minFreeSpace": "200MiB",
+        }
+        command = [self._program, "server", *(f"-{k}={v}" for k, v in options.items())]
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
+        try:
+            until(self._takes_writes, 180)
+        except BaseException:
+            self.stop()
+            raise
+
+    def _takes_writes(self):
+        assert self._process.poll() is None, (self._folder / "log").read_text()
+        with suppress(OSError):
+            socket.create_connection(("127.0.0.1", self._ports["s3.port"])).close()
+            self.files.makedirs("dagfit", exist_ok=True)
+            self.files.pipe_file("dagfit/ready", bytes(100_000))
+            return True
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def __exit__(self, *_):
+        self.stop()

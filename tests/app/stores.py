@@ -1,0 +1,71 @@
+"""Filling a store with one of everything, and reading all of it back through the API."""
+
+import numpy as np
+
+from tests.app.examples import A_TO_B, AB, CANDIES, STUDENT, TWO_BAGS
+from tests.app.service import ok
+
+
+def _measurements():
+    rng = np.random.default_rng(0)
+    x, cause = rng.normal(size=80), rng.random(80) < 0.5
+    kinds = np.array(["röd", "grön", "青"])[np.digitize(x + rng.normal(size=80), [-0.5, 0.5])]
+    sign = x + rng.normal(size=80) > 0
+    effect = rng.random(80) < np.where(cause, 0.8, 0.1)
+    y = 2 * x + cause + rng.normal(size=80)
+    rows = zip(
+        x.round(3),
+        y.round(3),
+        kinds,
+        *(np.where(c, "yes", "no") for c in (cause, sign, effect)),
+        strict=True,
+    )
+    return "X,Y,Kind,Cause,Sign,Effect\n" + "".join(",".join(map(str, r)) + "\n" for r in rows)
+
+
+FAMILIES = {
+    "table": ("Effect", ["Cause"]),
+    "noisy_or": ("Effect", ["Cause", "Sign"]),
+    "gaussian": ("Y", ["X", "Cause"]),
+    "logistic": ("Kind", ["X"]),
+    "neural": ("Sign", ["X", "Y"]),
+}
+
+
+def fill(api):
+    pairs, candies = api.upload(AB + "?,x\n", name="pairs ✓"), api.upload(CANDIES)
+    measured = api.upload(_measurements())
+    graph = ok(api.post("/graphs", json=A_TO_B, headers={"Idempotency-Key": "graph"}), 201)["id"]
+    for family, (child, parents) in FAMILIES.items():
+        nodes, edges = [{"name": child, "family": family}], [[p, child] for p in parents]
+        api.fit(measured, "mle", model=family, graph={"nodes": nodes, "edges": edges})
+    api.fit(pairs, "bayesian", model="pairs", graph=graph)
+    api.fit(pairs, "update", model="pairs")
+    api.delete(api.fit(pairs, "mle", model="pairs", graph=graph).path)
+    ok(api.put("/models/pairs/aliases/production", json={"version": 1}))
+    api.fit(candies, "em", model="bags", graph=TWO_BAGS, max_iterations=5)
+    api.fit(candies, "sgd", model="bags", graph=TWO_BAGS, epochs=1)
+    api.fit(candies, "structure", model="searched", validate={"folds": 2})
+    api.fit(measured, "classifier", model="classifier", target="Kind", discretize={"bins": 3})
+    api.imported(STUDENT, "imported")
+
+
+def contents(api):
+    """By route."""
+    found = {}
+
+    def read(path):
+        found[path] = ok(api.get(path))
+        return found[path]
+
+    read("/graphs"), read("/jobs?state=succeeded")
+    for dataset in read("/datasets")["items"]:
+        read(f"/datasets/{dataset['id']}/rows?limit=10")
+    for model in read("/models")["items"]:
+        for version in read(f"/models/{model['name']}/versions")["items"]:
+            path = f"/models/{model['name']}/versions/{version['version']}"
+            read(path)
+            if dataset := found[path]["lineage"].get("dataset"):
+                answer = ok(api.post(f"{path}/likelihood", json={"dataset": dataset}))
+                found[f"{path}/likelihood"] = answer["total"]
+    return found
