@@ -21,6 +21,7 @@ from app.models.loaded import Versions
 from app.models.routes import routes as models
 from app.oip.routes import routes as inference_protocol
 from app.queries.routes import routes as questions
+from app.queries.shortcut import Shortcut
 from app.settings import Settings
 from app.telemetry.requests import observe
 from engine import warmup
@@ -49,6 +50,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for routes in (datasets, graphs, jobs, models, questions, inference_protocol, health.routes):
         app.include_router(routes)
     answer_with_problems(app)
+    app.add_middleware(Shortcut, app.state.versions)
     guard(app, store)
     observe(app, store.settings)
     openapi.document(app)

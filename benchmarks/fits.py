@@ -10,7 +10,7 @@ from benchmarks.harness import Bench
 from engine.cpd.gaussian import Gaussian
 from engine.cpd.table import Table
 from engine.data import Layout
-from engine.formats.document import network_document, read_network
+from engine.formats.document import Graph, GraphDocument, network_document
 from engine.inference.answers import infer
 from engine.inference.exact import Planner
 from engine.network import Network
@@ -57,7 +57,8 @@ def complete(bench: Bench) -> Iterator[Comparison]:
             comparison.beside(peer, [task, *files], squares(job.version))
         yield comparison
 
-    seconds, total = likelihood_pass(read_network(job.version["network"])[0], batch)
+    fitted = Graph(GraphDocument(**job.version["network"])).network(MILLION, [])
+    seconds, total = likelihood_pass(fitted, batch)
     scoring = Comparison("Their log-likelihood (engine)", seconds, 4)
     yield scoring.beside("bnlearn", ["likelihood", *files], [total])
 

@@ -14,6 +14,7 @@ from app.db.tables import Json
 from app.models import service
 from app.models.schemas import Report
 from engine.cpd.base import Node
+from engine.data import MISSING
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.formats import stored
 from engine.inference.exact import PLAN_CACHE_BYTES, Planner
@@ -50,10 +51,20 @@ class Loaded:
         return [node for node in self.network.nodes.values() if node.options.missingness_of]
 
     @cached_property
+    def plain_codes(self) -> dict[str, dict[str | None, int]]:
+        """By discrete node, the code of each state's own label, and of null."""
+        return {
+            v.name: {None: MISSING} | {state: code for code, state in enumerate(v.states)}
+            for v in self.network.layout.discrete
+        }
+
+    @cached_property
     def _names(self) -> Matcher:
         return Matcher(list(self.network.nodes))
 
     def find(self, name: str) -> Variable | None:
+        if variable := self.network.layout.by_name.get(name):
+            return variable
         at = self._names.find(name)
         return None if at is None else self.network.layout.variables[at]
 

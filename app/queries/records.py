@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -34,6 +35,7 @@ class Records:
                 "invalid_request", f"Row {at:,} must be an object of values by column."
             )
         self._rows, self._markers = rows, version.markers
+        self._plain_codes = version.plain_codes
         self.batch = version.network.layout.blank(len(rows))
         self.unused: list[str] = []
         self.misfits: list[Misfit] = []
@@ -88,6 +90,9 @@ class Records:
     def _fill(self, variable: Variable, cells: list[Any]) -> None:
         column = self.batch.column(variable.name)
         if variable.discrete:
+            with suppress(KeyError, TypeError):  # Most often, every cell is a state as it stands.
+                column[:] = list(map(self._plain_codes[variable.name].__getitem__, cells))
+                return
             found = _read(
                 cells, variable.name, lambda v: code_of(variable, v, self._markers), MISSING
             )

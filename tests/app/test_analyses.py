@@ -3,8 +3,10 @@
 import csv
 import io
 import itertools
+import json
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -205,3 +207,18 @@ def test_imputing_keeps_what_was_sent(api):
 
 def test_only_a_classifier_has_a_default_target(student):
     refused(student.post("classify", rows=[{}]), "`target`", "G")
+
+
+def test_rows_asked_at_once_get_the_answers_that_they_get_alone(student):
+    rows = [{"G": "A"}, {"G": "C", "S": "high"}, {"G": "Z"}, {"g": "A"}, {"g": "A", "G": "B"}]
+    rows += [{"Note": 1, "L": "weak"}, {"Other": 1}, {"G": [1]}, {}]
+    questions = [
+        {"rows": [row], "target": target, "on_unknown": mode}
+        for row, target, mode in itertools.product(rows, "ID", ["error", "ignore"])
+    ]
+    # A `seed` keeps a request out of a shared pass.
+    alone = [student.post("classify", **question, seed=0).json() for question in questions]
+    with ThreadPoolExecutor(len(questions)) as pool:
+        together = list(pool.map(lambda each: student.post("classify", **each), questions * 4))
+    for answer, expected in zip(together, alone * 4, strict=True):
+        assert json.loads(answer.text, parse_float=lambda x: pytest.approx(float(x))) == expected
