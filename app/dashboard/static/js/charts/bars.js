@@ -20,9 +20,8 @@ export const bars = (items) =>
     ),
   );
 
-/** items: [label, a value of either sign]. */
-export function divergingBars(items) {
-  const largest = items.reduce((most, [, value]) => Math.max(most, Math.abs(value)), 1e-9);
+/** items: [label, a value of either sign]. largest: the size that fills half of the track. */
+export function divergingBars(items, largest) {
   return h(
     "ul.bars.diverging",
     items.map(([label, value]) =>
@@ -30,8 +29,8 @@ export function divergingBars(items) {
         "li",
         { class: value < 0 ? "against" : "for" },
         h("span.label", label),
-        track(Math.abs(value) / largest),
-        h("span.figure", signed(value)),
+        track(Math.min(Math.abs(value) / (largest || 1), 1)),
+        h("span.figure", value === Infinity ? "decisive" : signed(value)),
       ),
     ),
   );

@@ -5,6 +5,8 @@ import { prose } from "./parts.js";
 
 const CONTROLS = "input, select, textarea";
 
+/** Checked here where a name becomes part of a path, in which `..` would mean another route. */
+export const NAME = /^[a-z][\w.-]{0,63}$/i;
 export const NAME_RULE = "Up to 64 letters, digits, “.”, “_” and “-”, starting with a letter.";
 
 /** name: the field of the API's request that it fills. */

@@ -1,0 +1,93 @@
+import { get, path, remove } from "../api.js";
+import { fill, h } from "../dom.js";
+import { counted, datasetName, moment, number, percent } from "../format.js";
+import { go, links } from "../links.js";
+import { can, needs } from "../session.js";
+import { form, submit } from "../ui/forms.js";
+import { action, card, confirmed, disclosure, facts, heading, tiles, warnings } from "../ui/parts.js";
+import { listed, searched, table } from "../ui/tables.js";
+import { columnCard } from "./column.js";
+import { Kinds } from "./kinds.js";
+import { lastUpload, readingOptions, store } from "./upload.js";
+
+const MOST_COLUMNS_IN_PREVIEW = 60;
+const MARKS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "spaces", ".": "point" };
+
+function reading({ id, read }, signal) {
+  const options = lastUpload.id === id && readingOptions(lastUpload.options);
+  const onSubmit = () => store(lastUpload.file, options.values(), () => {}, signal);
+  return card(
+    { title: "How it was read" },
+    facts([
+      ["Format", [read.format, read.compression].filter(Boolean).join(", ")],
+      ["Sheet", read.sheet],
+      ["Encoding", read.encoding],
+      ["Delimiter", MARKS[read.delimiter] ?? read.delimiter],
+      ["Decimal mark", MARKS[read.decimal]],
+      ["First row", read.header != null && (read.header ? "names the columns" : "is data")],
+      ["Lines skipped", read.skip_rows > 0 && number(read.skip_rows)],
+      ["Labels that differ in case", read.fold_case && "are merged"],
+      ["Missing markers", h("span.row.tight", read.missing.map((marker) => h("code", marker || "empty")))],
+    ]),
+    options &&
+      disclosure(
+        "Read it differently",
+        form({ onSubmit }, options.element, h("div", submit("Read again as a new dataset"))),
+      ),
+  );
+}
+
+function totals({ rows, columns }, kinds) {
+  const having = (kind) => columns.filter((column) => kinds.of(column) === kind).length;
+  const missing = columns.reduce((sum, column) => sum + column.missing, 0);
+  return tiles([
+    ["Rows", number(rows)],
+    ["Categorical", number(having("categorical"))],
+    ["Continuous", number(having("continuous"))],
+    ["Ignored", number(having("ignored"))],
+    ["Missing cells", percent(missing / (rows * columns.length))],
+  ]);
+}
+
+async function preview({ id, columns, read }) {
+  const shown = columns.slice(0, MOST_COLUMNS_IN_PREVIEW);
+  const cell = (value) =>
+    value == null || read.missing.includes(value) ? h("span.missing", value ?? "empty") : value;
+  const own = shown.map(({ name }) => [name, (row) => cell(row[name]), "cell"]);
+  const list = await listed(path`/datasets/${id}/rows`, { limit: 10 }, (rows) => table(own, rows));
+  const about = shown.length < columns.length && `The first ${counted(shown.length, "column")}.`;
+  return card({ title: "Rows", about }, list.element);
+}
+
+async function erase(dataset) {
+  const consequence = "Models that were fitted on it stay. This cannot be undone.";
+  if (!(await confirmed(`Delete ${datasetName(dataset)}?`, consequence, "Delete"))) return;
+  await remove(path`/datasets/${dataset.id}`);
+  go(links.datasets);
+}
+
+export async function datasetPage({ parts: [id], signal }) {
+  const dataset = await get(path`/datasets/${id}`);
+  const kinds = new Kinds(dataset);
+  const summary = h("div", totals(dataset, kinds));
+  const recount = () => fill(summary, totals(dataset, kinds));
+  const cards = (columns) => h("div.columns", columns.map((c) => columnCard(c, dataset.rows, kinds, recount)));
+  return [
+    heading(datasetName(dataset), {
+      above: h("a", { href: links.datasets }, "Datasets"),
+      about: `Uploaded ${moment(dataset.created_at)}`,
+      actions: [
+        action("Delete", () => erase(dataset), needs("admin")),
+        can("write") && h("a.button.primary", { href: links.fit({ dataset: id }) }, "Fit a model"),
+      ],
+    }),
+    warnings(dataset.warnings),
+    summary,
+    card(
+      { title: "Columns", about: "Each kind is a guess. A correction applies to the fits that you start from this browser." },
+      searched(dataset.columns, 24, "Find a column", cards),
+    ),
+    reading(dataset, signal),
+    await preview(dataset),
+  ];
+}

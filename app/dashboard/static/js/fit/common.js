@@ -1,0 +1,60 @@
+// The options that every kind of fit has.
+
+import { h } from "../dom.js";
+import { field, select } from "../ui/forms.js";
+import { columnChoice, optionFields } from "./options.js";
+
+const VALIDATIONS = {
+  folds5: ["5-fold cross-validation", { folds: 5 }],
+  folds10: ["10-fold cross-validation", { folds: 10 }],
+  holdout: ["Hold out 20% of the rows", { holdout: 0.2 }],
+  none: ["None", null],
+};
+const BINS = [
+  ["quantile", "Bins of equal counts"],
+  ["width", "Bins of equal width"],
+  ["mdl", "Bins that part the classes"],
+];
+
+export function commonFields(dataset, kinds, { predicts, continues }) {
+  const choices = Object.entries(VALIDATIONS).map(([value, [text]]) => [value, text]);
+  const validation = select(choices, { value: predicts ? "folds5" : "none", onchange: update });
+  const target = columnChoice("None");
+  const targetField = field("Column to score", target, { name: "validate.target", hint: "For accuracy, ROC and calibration." });
+  const binning = select([["", predicts ? "Automatic" : "Keep as numbers"], ...BINS], { onchange: update });
+  const bins = h("input", { type: "number", min: 2, placeholder: "Automatic" });
+  const binsField = field("Most bins", bins, { name: "discretize.bins" });
+  const weights = columnChoice("None");
+  weights.offer(dataset.columns.filter((column) => column.min != null).map(({ name }) => name));
+  const plain = optionFields("MleJob", [
+    { name: "time_limit", label: "Time limit in seconds", blank: "None" },
+    { name: "seed", label: "Seed" },
+  ]);
+
+  function update() {
+    targetField.hidden = predicts || validation.value === "none";
+    binsField.hidden = !binning.value;
+  }
+  update();
+
+  function values() {
+    const [, split] = VALIDATIONS[validation.value];
+    return {
+      ...(split && { validate: { ...split, ...(target.value && !predicts && { target: target.value }) } }),
+      ...(binning.value && { discretize: { method: binning.value, ...(bins.value && { bins: bins.valueAsNumber }) } }),
+      ...(weights.value && { weights: weights.value }),
+      ...plain.values(),
+    };
+  }
+
+  return {
+    main: [field("Validation", validation, { name: "validate" }), targetField],
+    more: [
+      !continues && [field("Continuous columns", binning, { name: "discretize" }), binsField],
+      field("Column of row weights", weights, { name: "weights" }),
+      plain.fields,
+    ],
+    useColumns: (used) => target.offer(used.filter((c) => kinds.of(c) !== "continuous").map(({ name }) => name)),
+    values,
+  };
+}

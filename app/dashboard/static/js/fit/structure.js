@@ -1,0 +1,83 @@
+import { fill, h } from "../dom.js";
+import { field, group } from "../ui/forms.js";
+import { disclosure } from "../ui/parts.js";
+import { edgeEditor } from "./edge-editor.js";
+import { columnChoice, merged, optionFields, priorFields } from "./options.js";
+
+const among = (...algorithms) => (value) => algorithms.includes(value("algorithm"));
+const resampled = (value) => value("bootstrap") > 0;
+
+const MAIN = [
+  { name: "algorithm", label: "Algorithm" },
+  { name: "score", label: "Score" },
+  { name: "max_parents", label: "Most parents", blank: "No limit" },
+  { name: "bootstrap", label: "Bootstrap replicates", hint: "They give each edge a confidence." },
+];
+const MORE = [
+  { name: "ess", label: "BDeu’s sample size", when: (value) => value("score") === "bdeu" },
+  { name: "effort", label: "Effort", when: among("order", "tabu", "anneal", "exact", "mcmc") },
+  { name: "restarts", label: "Runs", when: among("hill_climb", "tabu", "anneal") },
+  { name: "test", label: "Test of independence", when: among("pc") },
+  { name: "alpha", label: "Significance level", when: among("pc") },
+  { name: "max_conditioning", label: "Most variables given", blank: "No limit", when: among("pc") },
+  { name: "chains", label: "Chains", when: among("mcmc") },
+  { name: "samples", label: "Samples from each chain", when: among("mcmc") },
+  { name: "edge_odds", label: "Prior odds of an edge", when: among("mcmc") },
+  { name: "use_averaged", label: "Keep the averaged graph", when: resampled },
+  { name: "min_confidence", label: "Least confidence of an edge", when: resampled },
+];
+
+function tierFields() {
+  const inputs = new Map();
+  const element = h("div.fields.narrow");
+  let names = [];
+  return {
+    element,
+    useNames(all) {
+      names = all;
+      for (const name of names) {
+        if (!inputs.has(name)) inputs.set(name, h("input", { type: "number", min: 1, placeholder: "Any" }));
+      }
+      fill(element, names.map((name) => field(name, inputs.get(name))));
+    },
+    tiers() {
+      const placed = names.filter((name) => inputs.get(name).value);
+      const byTier = Map.groupBy(placed, (name) => inputs.get(name).valueAsNumber);
+      return [...byTier].sort(([a], [b]) => a - b).map(([, members]) => members);
+    },
+  };
+}
+
+export function structureTask() {
+  const main = optionFields("StructureJob", MAIN);
+  const more = optionFields("StructureJob", MORE, main);
+  const prior = priorFields("BDeu");
+  const editor = edgeEditor("required", { required: "Require", forbidden: "Forbid" });
+  const tiers = tierFields();
+  const experiments = columnChoice("None");
+  let names = [];
+
+  const constraints = disclosure("Required and forbidden edges", editor.element);
+  // A folded picture has no size, so it is drawn when it is opened.
+  constraints.addEventListener("toggle", () => editor.useNodes(names));
+  const order = h("p.hint", "Number the columns by when they happen. No edge runs back to a lower number.");
+  const hint = "Its value in a row is the name of the column that was set.";
+  return {
+    main: [h("div.fields", main.fields), constraints, disclosure("Tiers", group("tiers", order, tiers.element))],
+    more: [more.fields, prior.fields, field("Column of interventions", experiments, { name: "interventions", hint })],
+    useColumns(used) {
+      names = used.map(({ name }) => name);
+      editor.useNodes(names);
+      tiers.useNames(names);
+      experiments.offer(names);
+    },
+    request: () => ({
+      method: "structure",
+      required: editor.edgesOf("required"),
+      forbidden: editor.edgesOf("forbidden"),
+      tiers: tiers.tiers(),
+      ...(experiments.value && { interventions: { column: experiments.value } }),
+      ...merged(main, more, prior),
+    }),
+  };
+}

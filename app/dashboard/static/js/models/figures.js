@@ -1,0 +1,27 @@
+import { fixed, number, percent } from "../format.js";
+import { tiles } from "../ui/parts.js";
+
+const ifAny = (value, format) => (value == null ? null : format(value));
+
+export function headlineTiles({ network, metrics }) {
+  const { validation } = metrics;
+  return tiles([
+    ["Accuracy", ifAny(validation?.accuracy, percent), "on held-out rows"],
+    ["Nodes", number(network.nodes.length)],
+    ["Edges", number(network.edges.length)],
+    ["Parameters", number(metrics.parameters)],
+    ["Log-likelihood", ifAny(metrics.log_likelihood, number)],
+    ["BIC", ifAny(metrics.bic, number), "higher is better"],
+  ]);
+}
+
+export function validationTiles(found) {
+  return tiles([
+    ["Accuracy", ifAny(found.accuracy, percent), `${percent(found.baseline)} by guessing`],
+    ["AUC", ifAny(found.auc, fixed)],
+    ["Log loss", ifAny(found.log_loss, fixed), "lower is better"],
+    ["Brier score", ifAny(found.brier, fixed), "lower is better"],
+    ["Log-likelihood", fixed(found.mean_log_likelihood), "for each row"],
+    ["Rows", number(found.rows), found.impossible_rows > 0 && `${number(found.impossible_rows)} impossible`],
+  ]);
+}
