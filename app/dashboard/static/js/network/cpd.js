@@ -1,0 +1,113 @@
+// A node's distribution given its parents: a heat map, a regression, or weights.
+
+import { get, path, versionPath } from "../api.js";
+import { bars, heatCell } from "../charts/bars.js";
+import { fill, h } from "../dom.js";
+import { counted, number, percent } from "../format.js";
+import { field, select } from "../ui/forms.js";
+import { paged, scrolling, table } from "../ui/tables.js";
+
+const PAGE = 12;
+const MOST_STATES_ACROSS = 12;
+
+export async function fetchCpd(version, name) {
+  if (!/^\.\.?$/.test(name)) return get(versionPath(version) + path`/cpds/${name}`);
+  // No address can end in those two names.
+  return (await get(versionPath(version))).network.nodes.find((node) => node.name === name).cpd;
+}
+
+/** Pages of rows, which a long table lets the user narrow by the parents' states. */
+function filtered(rows, parents, draw) {
+  if (rows.length <= PAGE) return draw(rows);
+  const place = h("div", paged(rows, PAGE, draw));
+  const choices = parents.map(({ states }) => select([["", "Any"], ...states], { onchange }));
+  function onchange() {
+    const wanted = ({ given }) => parents.every(({ name }, at) => ["", given[name]].includes(choices[at].value));
+    fill(place, paged(rows.filter(wanted), PAGE, draw));
+  }
+  return [h("div.fields.tiny", parents.map(({ name }, at) => field(name, choices[at]))), place];
+}
+
+/** columns: the titles beside the parents'. cells: those of one row. */
+function byParents(rows, parents, columns, cells) {
+  const fitted = rows[0].count != null;
+  const head = () =>
+    h(
+      "tr",
+      parents.map(({ name }) => h("th", { scope: "col", title: name }, name)),
+      columns.map((title) => h("th.state", { scope: "col", title }, title)),
+      fitted && h("th.number", { scope: "col" }, "Rows"),
+    );
+  const line = (row) =>
+    h(
+      "tr",
+      parents.map(({ name }) => h("th", { scope: "row", title: row.given[name] }, row.given[name])),
+      cells(row),
+      fitted && h("td.number", { class: row.count ? "muted" : "unseen-row" }, number(row.count)),
+    );
+  return filtered(rows, parents, (some) => scrolling(h("table.heatmap", h("thead", head()), h("tbody", some.map(line)))));
+}
+
+function heatMap({ rows }, node, parents) {
+  const whole = (p) => (100 * p).toFixed(p > 0.095 && p < 0.905 ? 0 : 1);
+  const cell = ({ p, interval, counts }, state) =>
+    heatCell(
+      p[state],
+      h("strong", percent(p[state])),
+      interval && h("small", `${interval[state].map(whole).join("–")}%`),
+      counts && h("small", `n = ${number(counts[state])}`),
+    );
+  const across = (states) => h("div.stack", byParents(rows, parents, states, (row) => states.map((state) => cell(row, state))));
+  return [
+    paged(node.states, MOST_STATES_ACROSS, across),
+    rows[0].interval && h("p.hint", "Under each probability: its 95% credible interval, and the rows seen."),
+  ];
+}
+
+function regression({ rows }, node, parents) {
+  const slopes = Object.keys(rows[0].coefficients);
+  const terms = (own) => [own.intercept, ...slopes.map((name) => own.coefficients[name]), own.sd];
+  function cells(row) {
+    const intervals = row.interval && terms(row.interval);
+    return terms(row).map((value, at) => h("td.term", h("strong", number(value)), intervals && h("small", intervals[at].map(number).join(" to "))));
+  }
+  const first = slopes.length ? "Intercept" : "Mean";
+  return [
+    h("p.formula", `${node.name} = ${[first.toLowerCase(), ...slopes.map((name) => `slope × ${name}`), "normal noise"].join(" + ")}`),
+    byParents(rows, parents, [first, ...slopes.map((name) => `× ${name}`), "SD"], cells),
+    rows[0].interval && h("p.hint", "Under each figure: its 95% credible interval."),
+  ];
+}
+
+/** units: [title, {intercept, coefficients}]. */
+function weights(units, parents) {
+  const term = (parent, state) => (unit) => (state == null ? unit.coefficients[parent] : unit.coefficients[parent][state]);
+  const terms = [
+    ["Intercept", (unit) => unit.intercept],
+    ...parents.flatMap(({ name, states }) => states?.map((state) => [`${name} = ${state}`, term(name, state)]) ?? [[`× ${name}`, term(name)]]),
+  ];
+  const columns = [["Term", ([title]) => title], ...units.map(([title, unit]) => [title, ([, of]) => number(of(unit)), "number"])];
+  return paged(terms, PAGE, (some) => table(columns, some));
+}
+
+const logistic = ({ scores }, node, _, parents) => [
+  h("p.formula", "Each state’s score is the sum of its terms. Its probability is in proportion to exp(score)."),
+  weights(node.states.map((state) => [state, scores[state]]), parents),
+];
+
+const neural = ({ first_layer: first, more_layers: more }, _, __, parents) => [
+  h("p.formula", `Hidden layers of ${[first, ...more].map((layer) => counted(layer.length, "unit")).join(", ")}. This is the first; “Every parameter” under Export has them all.`),
+  weights(first.map((unit, at) => [`Unit ${at + 1}`, unit]), parents),
+];
+
+function noisyOr({ leak, causes }) {
+  const each = Object.entries(causes).flatMap(([parent, own]) => Object.entries(own).map(([state, p]) => [`${parent} = ${state}`, p]));
+  return [h("p.formula", "The chance that each cause, by itself, turns this node on."), paged([["No cause (leak)", leak], ...each], PAGE, bars)];
+}
+
+const FAMILIES = { table: heatMap, gaussian: regression, logistic, neural, noisy_or: noisyOr };
+
+export function cpdView(cpd, node, nodes) {
+  const parents = cpd.parents.map((name) => nodes.get(name));
+  return FAMILIES[cpd.family](cpd, node, parents.filter(({ states }) => states), parents);
+}

@@ -1,0 +1,68 @@
+// The panel beside the picture: one node, or else the strongest edges.
+
+import { bars } from "../charts/bars.js";
+import { h, refill } from "../dom.js";
+import { counted, number, percent, words } from "../format.js";
+import { field, select } from "../ui/forms.js";
+import { facts, iconButton, later } from "../ui/parts.js";
+import { paged } from "../ui/tables.js";
+import { information, sensitivity } from "./analyses.js";
+import { cpdView, fetchCpd } from "./cpd.js";
+
+const linkTo = (onFind) => (name) => h("button.link", { title: name, onclick: () => onFind(name) }, name);
+
+export function overview({ network }, measure, { onFind }) {
+  const link = linkTo(onFind);
+  const ranked = network.edges.map(measure.of).sort((a, b) => b.weight - a.weight);
+  const item = ({ edge: [parent, child], weight, figure }) => [[link(parent), " → ", link(child)], weight, figure];
+  const element = h(
+    "section.stack.overview",
+    h("h2", "Strongest edges"),
+    ranked.length
+      ? [h("p.hint", measure.about), paged(ranked, 10, (some) => bars(some.map(item)))]
+      : h("p.muted", "This network has no edges, so its nodes are independent."),
+    h("p.muted", "Click a node’s name to see its table."),
+  );
+  return { element, refresh() {} };
+}
+
+/** For what a node's card cannot take: a state that it leaves out, or a number to be binned. */
+function valueField(node, value, answer, onEvidence) {
+  const attributes = { value: value ?? "", "data-key": "value", onchange: ({ target }) => onEvidence(node.name, target.value.trim() || null) };
+  if (!node.states || node.bins) {
+    const hint = answer?.sd > 0 && `Now ${number(answer.mean)} ± ${number(answer.sd)}.`;
+    return field("Set its value", h("input", { ...attributes, placeholder: "A number" }), { hint });
+  }
+  const states = node.states.map((state) => [state, answer ? `${state} (${percent(answer[state])})` : state]);
+  return field("Set its state", select([["", "Unknown"], ...states], attributes));
+}
+
+export function inspector(version, view, { onFind, onEvidence, onClose, onWiden }) {
+  const node = view.nodes.get(view.selected);
+  const link = linkTo(onFind);
+  const { parents, children } = view.related.get(node.name);
+  const listing = (names) => names.length > 0 && h("span.row.tight", names.map(link));
+  const analyses = node.states ? [information(version, node, view, link), sensitivity(version, node, view)] : [];
+  const value = h("div");
+  const about = [words(node.family), node.states && counted(node.states.length, "state"), node.latent && "hidden"];
+  const element = h(
+    "section.stack.inspector",
+    { "aria-label": `Details of ${node.name}` },
+    h(
+      "header",
+      h("div", h("h2", { tabindex: -1 }, node.name), h("p.hint", about.filter(Boolean).join(" · "))),
+      h("div.row.tight", iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
+    ),
+    later(fetchCpd(version, node.name).then((cpd) => cpdView(cpd, node, view.nodes))),
+    facts([["Parents", listing(parents)], ["Children", listing(children)]]),
+    value,
+    analyses.map((each) => each.element),
+  );
+  return {
+    element,
+    refresh(answer) {
+      refill(value, valueField(node, view.evidence.get(node.name), answer, onEvidence));
+      for (const each of analyses) each.refresh();
+    },
+  };
+}
