@@ -34,4 +34,9 @@ def document(app: FastAPI) -> None:
         return found
 
     app.openapi = with_problems  # type: ignore[method-assign]
-    patch_fastapi(app, title="dagfit", swagger_ui_parameters={"validatorUrl": None})
+    patch_fastapi(
+        app,
+        redirect_from_root_to_docs=False,
+        title="dagfit",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
