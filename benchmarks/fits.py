@@ -19,6 +19,7 @@ from engine.variables import Variable
 MILLION = 1_000_000
 EM_STEPS = 50
 PEER_EM_STEPS = 3
+PEER_PRIOR = {"kind": "uniform", "alpha": 1e-9}
 
 
 def squares(version) -> list[float]:
@@ -72,15 +73,17 @@ def em(bench: Bench) -> Iterator[Comparison]:
         network = harness.network(name)
         batch = harness.sampled(network, rows, missing)
         path = harness.write_csv(batch, bench.folder / "gaps.csv")
-        # pyAgrum needs this prior, and both sides start from the network's own tables.
-        fields = {"graph": network_document(network), "prior": {"kind": "uniform", "alpha": 1e-9}}
-        fields |= {"dataset": bench.upload(path), "method": "em", "tolerance": 0}
+        # Both sides start from the network's own tables.
+        fields = {"dataset": bench.upload(path), "graph": network_document(network)}
+        fields |= {"method": "em", "tolerance": 0}
         bench.peak_bytes = 0
         job = bench.job(**fields, max_iterations=EM_STEPS)
         step = job.seconds / (len(job.version["fit"]["trace"]) - 1)
         work = f"EM step, {name}, {rows:,} rows, {missing:.0%} missing (job)"
         found = Comparison(work, step, 300 if rows == 2000 else 0, bench.peak_bytes)
-        short = bench.job(**fields, repeats=1, max_iterations=PEER_EM_STEPS).version
+        short = bench.job(
+            **fields, repeats=1, max_iterations=PEER_EM_STEPS, prior=PEER_PRIOR
+        ).version
         arguments = ["em", bif(bench.folder, name), path, PEER_EM_STEPS]
         yield found.beside("pyAgrum", arguments, squares(short), cap=60)
         if not found.target:
