@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -96,6 +97,8 @@ def warm() -> None:
 
 @contextmanager
 def _starting(settings: "Settings") -> Iterator[None]:
+    if settings.worker and settings.dask_scheduler and not find_spec("distributed"):
+        raise SystemExit("`--dask-scheduler` needs Dask. Install dagfit[dask].")
     if settings.worker:
         start_template()  # It loads the kernels while this process loads the service.
     # Loading makes many objects and little garbage, and so does reading a large request.

@@ -56,7 +56,8 @@ class Settings(BaseSettings):
     job_slots: PositiveInt = min(CORES, 4)
     lease_seconds: float = Field(15, ge=1, le=86_400)
     drain_seconds: float = Field(8, ge=0, le=86_400)
-    dask_scheduler: str | None = None
+    dask_scheduler: str | None = Field(None, pattern=r"^((tcp|tls)://)?[^/\s]+:[0-9]{1,5}$")
+    dask_wait_seconds: float = Field(60, gt=0, le=86_400)
     max_queued_jobs: PositiveInt = 10_000
     max_job_seconds: float = Field(86_400, gt=0, le=1e7)
     max_job_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4

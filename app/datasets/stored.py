@@ -17,6 +17,10 @@ class StoredDataset:
     partitions: int
     blobs: Blobs
 
+    def __reduce__(self) -> tuple[type["StoredDataset"], tuple[Dataset, int, Blobs]]:
+        """Another process opens the partitions itself."""
+        return StoredDataset, (self.about, self.partitions, self.blobs)
+
     def partition(self, number: int) -> Partition:
         return Partition(self.blobs.read(self.about.id, number))
 

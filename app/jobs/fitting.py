@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from app.errors import Problem
 from app.http.problems import ProblemDocument
 from app.jobs.work import Outcome, Work, perform
 from engine import threads
+from engine.cluster import Cluster, using
 from engine.errors import InvalidInput
 from engine.steps import Progress, finish
 
@@ -42,6 +43,14 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
+def _cluster_of(work: Work) -> AbstractContextManager[Cluster | None]:
+    if (address := work.settings.dask_scheduler) is None:
+        return nullcontext()
+    from app.cluster.dask import DaskCluster  # Dask is an extra.
+
+    return closing(DaskCluster(address, work.job, work.settings.dask_wait_seconds))
+
+
 def _answer(work: Work, pipe: Connection, allowed: Any) -> Outcome | ProblemDocument:
     began = reported = time.monotonic()
 
@@ -55,7 +64,8 @@ def _answer(work: Work, pipe: Connection, allowed: Any) -> Outcome | ProblemDocu
 
     threads.set_threads(allowed.value)
     try:
-        return finish(perform(work), on_progress)
+        with _cluster_of(work) as cluster, using(cluster):
+            return finish(perform(work), on_progress)
     except InvalidInput as error:
         return ProblemDocument.of(422, error.code, error.message)
     except Problem as error:

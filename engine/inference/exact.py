@@ -51,6 +51,10 @@ class Planner:
         compact = (c for c in network.cpds.values() if c.variable.discrete and c.factors is None)
         self._compact = [cpd.members for cpd in compact]
 
+    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, int]]:
+        """Another process makes its own plans."""
+        return Planner, (self._network, self.most_bytes)
+
     def crowded(self, batch: Batch) -> bool:
         """Whether one plan for all the rows would list many states of a compact CPD's family."""
         return any(

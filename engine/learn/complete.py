@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted, listing, quoted
 from engine.inference.exact import Statistics, added
@@ -51,7 +52,7 @@ def fit_complete(task: Task, source: Source, missing: Missing = "available") -> 
         return summarised(task.every_family, batch), tally
 
     statistics, tally = None, _Tally()
-    for step, (found, more) in enumerate(ordered_map(summarise, range(len(source))), 1):
+    for step, (found, more) in enumerate(over_parts(summarise, len(source), ordered_map), 1):
         statistics = added(statistics, found)
         tally = _Tally._make(a + b for a, b in zip(tally, more, strict=True))
         yield Progress(step, phase="counting")

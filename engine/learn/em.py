@@ -3,9 +3,11 @@
 The objective is the log-likelihood of the observed cells plus each family's `log_prior`.
 """
 
+import copy
 import math
 from dataclasses import dataclass, replace
 
+from engine.cluster import each
 from engine.cpd.table import Table
 from engine.data import Source
 from engine.errors import InvalidInput, Notice, counted
@@ -14,7 +16,7 @@ from engine.learn.expectation import Expectation
 from engine.learn.starts import sample_of, start
 from engine.learn.task import Families, Fitted, Task, assumptions
 from engine.network import Network
-from engine.steps import Progress, Steps
+from engine.steps import Progress, Steps, in_phase
 
 RESTARTS_WITH_LATENT = 8
 _RANKING_TOLERANCE = 1e-6
@@ -32,29 +34,31 @@ class EmOptions:
 
 
 class _Run:
+    """It holds no rows, so that it can come back from another process."""
+
     def __init__(self, expect: Expectation, families: Families, network: Network) -> None:
-        self._expect, self._families = expect, families
+        self._families = families
         self.trace: list[float] = []
         self.stopped = "max_iterations"
-        self._move_to(network)
+        self._move_to(expect, network)
         self.fitted_on: Statistics = {}
 
-    def _move_to(self, network: Network) -> None:
+    def _move_to(self, expect: Expectation, network: Network) -> None:
         self.network = network
-        self.log_likelihood, self._statistics = self._expect(network, self._families)
+        self.log_likelihood, self._statistics = expect(network, self._families)
         priors = (
             family.log_prior(network.cpds[name], self._statistics[name])
             for name, family in self._families.items()
         )
         self.trace.append(self.log_likelihood + sum(priors))
 
-    def climb(self, steps: int, tolerance: float, phase: str) -> Steps[None]:
+    def climb(self, expect: Expectation, steps: int, tolerance: float) -> Steps[None]:
         """Step until the gain is below `tolerance`, or `steps` have been taken since the start."""
         while True:
             taken = len(self.trace) - 1
             gain = abs(self.trace[-1] - self.trace[-2]) if taken else math.inf
-            out_of_time = yield Progress(taken, self.trace[-1], phase)
-            if gain < tolerance * self._expect.weight:
+            out_of_time = yield Progress(taken, self.trace[-1])
+            if gain < tolerance * expect.weight:
                 self.stopped = "converged"
                 return
             if taken >= steps or (taken and out_of_time):
@@ -62,7 +66,12 @@ class _Run:
                 return
             self.fitted_on, cpds = self._statistics, self.network.cpds
             better = {n: f.estimate(self.fitted_on[n], cpds[n]) for n, f in self._families.items()}
-            self._move_to(self.network.with_cpds(better))
+            self._move_to(expect, self.network.with_cpds(better))
+
+    def fork(self) -> "_Run":
+        forked = copy.copy(self)
+        forked.trace = list(self.trace)
+        return forked
 
     def notices(self) -> list[Notice]:
         return assumptions(self._families, self.network, self.fitted_on)
@@ -85,27 +94,30 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
     restarts = options.restarts or (RESTARTS_WITH_LATENT if task.latent and unstarted else 1)
 
     notices: list[Notice] = []
-    run = best = _first_run(expect, families, network, notices)
+    run = best = first = _first_run(expect, families, network, notices)
+
+    def restart(number: int) -> Steps[_Run]:
+        run = _Run(expect, families, start(task, sample, number)[0]) if number else first.fork()
+        yield from run.climb(expect, steps, max(tolerance, _RANKING_TOLERANCE * (restarts > 1)))
+        return run
+
     reached = []
-    for number in range(restarts):
-        if number:
-            run = _Run(expect, families, start(task, sample, number)[0])
-        phase = f"run {number + 1} of {restarts}"
-        yield from run.climb(steps, max(tolerance, _RANKING_TOLERANCE * (restarts > 1)), phase)
+    for number, climbing in enumerate(each(restart, restarts, len(source))):
+        run = yield from in_phase(climbing, f"run {number + 1} of {restarts}")
         best = max(best, run, key=_Run.rank) if number else run
         reached.append(run.trace[-1])
         if run.stopped == "time_limit":
             break
     if run.stopped != "time_limit":
         at = reached.index(best.trace[-1])
-        yield from best.climb(steps, tolerance, "best run")
+        yield from in_phase(best.climb(expect, steps, tolerance), "best run")
         reached[at] = best.trace[-1]
     stopped = "time_limit" if run.stopped == "time_limit" else best.stopped
 
     maximum = best.log_likelihood
     if any(family.penalised for family in families.values()):
         plain = _Run(expect, {n: f.unpenalised() for n, f in families.items()}, best.network)
-        yield from plain.climb(steps, tolerance, "scoring")
+        yield from in_phase(plain.climb(expect, steps, tolerance), "scoring")
         maximum = max(maximum, plain.log_likelihood)
     notices += [*best.notices(), *_stop_notices(stopped, len(best.trace) - 1)]
     return Fitted(

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Column, Floats
+from engine.cluster import each
 from engine.data import Batch, Source
 from engine.errors import Notice, counted, listing, quoted
-from engine.inference.answers import Answers, Method, infer, without
+from engine.inference.answers import Method, infer, without
 from engine.inference.exact import Planner
 from engine.inference.ordering import NotExact
 from engine.learn.folds import Split
@@ -22,6 +24,27 @@ from engine.steps import Progress, Steps, in_phase
 _CELLS_AT_ONCE = 2**20
 _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
+
+
+class _Classified(NamedTuple):
+    """As `Scorecard` takes them."""
+
+    states: tuple[str, ...]
+    p: Floats
+    truth: Column
+    weights: Floats
+
+
+class _Scored(NamedTuple):
+    """One batch's share of an `Evaluation`. sampled: each such row's variance and sample size."""
+
+    rows: int
+    weight: float
+    log_likelihood: float
+    impossible_rows: int
+    by_node: dict[str, float]
+    sampled: list[tuple[float, float]]
+    classified: _Classified | None
 
 
 @dataclass
@@ -47,35 +70,24 @@ class Evaluation:
     least_effective_samples: float = math.inf
 
     def add(self, network: Network, planner: Planner, batch: Batch) -> None:
-        if batch.weights is not None:
-            batch = batch.take(batch.weights > 0)
-        if not batch.rows:
+        self.include(_scored(network, planner, batch, self.target, self.method))
+
+    def include(self, scored: _Scored | None) -> None:
+        if scored is None:
             return
-        answers = infer(network, planner, batch, method=self.method)
-        self.rows += batch.rows
-        self.weight += batch.total_weight
-        self.log_likelihood += weighted_sum(answers.log_evidence, batch.row_weights)
-        self.impossible_rows += int((answers.log_evidence == -np.inf).sum())
-        self._note_sampling(answers, batch.row_weights)
-        for name, share in _shares(network, planner, batch):
+        self.rows += scored.rows
+        self.weight += scored.weight
+        self.log_likelihood += scored.log_likelihood
+        self.impossible_rows += scored.impossible_rows
+        self.sampled_rows += len(scored.sampled)
+        for variance, samples in scored.sampled:
+            self.variance += variance
+            self.least_effective_samples = min(self.least_effective_samples, samples)
+        for name, share in scored.by_node.items():
             self.by_node[name] = self.by_node.get(name, 0.0) + share
-        if self.target is not None:
-            self._classify(network, planner, batch.take(~batch.missing(self.target)), self.target)
-
-    def _note_sampling(self, answers: Answers, weights: Floats) -> None:
-        self.sampled_rows += len(answers.sampled)
-        for row, precision in answers.sampled.items():
-            self.variance += (weights[row] * precision.log_evidence) ** 2
-            least = min(self.least_effective_samples, precision.effective_sample_size)
-            self.least_effective_samples = least
-
-    def _classify(self, network: Network, planner: Planner, batch: Batch, target: str) -> None:
-        if not batch.rows:
-            return
-        unlabelled = without(batch, telling_of(network, target))
-        p = infer(network, planner, unlabelled, [target], method=self.method).posteriors[target]
-        self.card = self.card or Scorecard(network.nodes[target].variable.states)
-        self.card.add(p, batch.column(target), batch.row_weights)
+        if (own := scored.classified) is not None:
+            self.card = self.card or Scorecard(own.states)
+            self.card.add(own.p, own.truth, own.weights)
 
     def notices(self) -> Iterator[Notice]:
         if self.impossible_rows:
@@ -98,6 +110,35 @@ class Evaluation:
 def telling_of(network: Network, target: str) -> list[str]:
     """What may not be evidence about a target: itself, and whether it is missing."""
     return [target, *(n.name for n in network.nodes.values() if n.options.missingness_of == target)]
+
+
+def _scored(
+    network: Network, planner: Planner, batch: Batch, target: str | None, method: Method
+) -> _Scored | None:
+    if batch.weights is not None:
+        batch = batch.take(batch.weights > 0)
+    if not batch.rows:
+        return None
+    answers, weights = infer(network, planner, batch, method=method), batch.row_weights
+    classified = None
+    if target is not None and (labelled := batch.take(~batch.missing(target))).rows:
+        unlabelled = without(labelled, telling_of(network, target))
+        p = infer(network, planner, unlabelled, [target], method=method).posteriors[target]
+        states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
+        classified = _Classified(states, p, truth, labelled.row_weights)
+    sampled = [
+        ((weights[row] * precision.log_evidence) ** 2, precision.effective_sample_size)
+        for row, precision in answers.sampled.items()
+    ]
+    return _Scored(
+        batch.rows,
+        batch.total_weight,
+        weighted_sum(answers.log_evidence, weights),
+        int((answers.log_evidence == -np.inf).sum()),
+        dict(_shares(network, planner, batch)),
+        sampled,
+        classified,
+    )
 
 
 def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:
@@ -130,12 +171,30 @@ def _given_earlier(network: Network, planner: Planner, rows: Batch, name: str) -
 def validate(learner: Learner, task: Task, source: Source, split: Split) -> Steps[Evaluation]:
     """Every held-out row is scored by a fit that did not see it."""
     found = Evaluation(split.target, Method(samples=1000, seed=task.seed))
-    for number, (training, held_out) in enumerate(split.of(source, task.seed), 1):
-        phase = f"validation {number} of {split.count}"
-        network = (yield from in_phase(learner(task, training), phase)).network
-        planner = Planner(network, task.most_bytes)
-        rows = max(_CELLS_AT_ONCE // len(network.nodes), 1)
-        for step, batch in enumerate((c for part in held_out for c in part.chunks(rows)), 1):
-            found.add(network, planner, batch.select(network.layout))
-            yield Progress(step, phase=phase)
+    folds = split.of(source, task.seed)
+
+    def fit(fold: int) -> Steps[Network]:
+        return (yield from learner(task, folds[fold][0])).network
+
+    for fold, fitting in enumerate(each(fit, len(folds), len(source))):
+        phase = f"validation {fold + 1} of {len(folds)}"
+        network = yield from in_phase(fitting, phase)
+        for scoring in _scorings(network, task, folds[fold][1], found.target, found.method):
+            for scored in (yield from in_phase(scoring, phase)):
+                found.include(scored)
     return found
+
+
+def _scorings(
+    network: Network, task: Task, source: Source, target: str | None, method: Method
+) -> Iterator[Steps[list[_Scored | None]]]:
+    planner, rows = Planner(network, task.most_bytes), max(_CELLS_AT_ONCE // len(network.nodes), 1)
+
+    def score(part: int) -> Steps[list[_Scored | None]]:
+        found = []
+        for batch in source[part].chunks(rows):
+            found.append(_scored(network, planner, batch.select(network.layout), target, method))
+            yield Progress(part + 1)
+        return found
+
+    return each(score, len(source))

@@ -1,9 +1,10 @@
 """The E-step: a table's expected statistics and its log-likelihood under a network."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, quoted
 from engine.inference import exact
@@ -14,7 +15,7 @@ from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Families, Task, estimated, summarised
 from engine.network import Network
 
-_KEPT_BYTES = 256 * 2**20
+_KEPT_BYTES = 128 * 2**20
 
 
 class _Gaps(NamedTuple):
@@ -24,35 +25,70 @@ class _Gaps(NamedTuple):
     groups: list[Group]
 
 
-class Expectation:
-    """Complete rows are summarised once. The others are kept if they fit, or else read again."""
+class _Survey(NamedTuple):
+    """A part's rows with weight, and the statistics of the complete ones, if there are any."""
+
+    rows: int
+    weight: float
+    complete: Statistics | None
+    has_gaps: bool
+
+
+class _Parts:
+    """What is done with one part, in whichever process it falls to."""
 
     def __init__(self, task: Task, source: Source, network: Network) -> None:
         self._task, self._source = task, source
         self._planner = Planner(network, task.most_bytes)
-        self._complete: Statistics | None = None
-        self._gaps: dict[int, _Gaps | None] = {}
-        self.rows, self.weight = 0, 0.0
-        held = 0
-        for part, batch in enumerate(source):
-            counted = batch.row_weights > 0
-            self.rows += int(counted.sum())
-            self.weight += batch.total_weight
-            if (complete := counted & batch.showing(batch.incomplete)).any():
-                own = summarised(task.every_family, batch.take(complete))
-                self._complete = added(self._complete, own)
-            if (counted & ~complete).any():
-                gaps = self._gaps_of(batch)
-                held += gaps.batch.codes.nbytes + gaps.batch.values.nbytes + 16 * gaps.batch.rows
-                self._gaps[part] = gaps if held <= _KEPT_BYTES else None
+        self._kept: dict[int, _Gaps] = {}
 
-    def _gaps_of(self, batch: Batch) -> _Gaps:
+    def __getstate__(self) -> dict[str, Any]:
+        """Rows do not travel: another process reads them itself."""
+        return self.__dict__ | {"_kept": {}}
+
+    def survey(self, part: int) -> _Survey:
+        batch, statistics = self._source[part], None
+        counted = batch.row_weights > 0
+        if (complete := counted & batch.showing(batch.incomplete)).any():
+            rows = batch if complete.all() else batch.take(complete)
+            statistics = summarised(self._task.every_family, rows)
+        if has_gaps := bool((counted & ~complete).any()):
+            self._gaps_of(part, batch)
+        return _Survey(int(counted.sum()), batch.total_weight, statistics, has_gaps)
+
+    def expect(self, part: int, network: Network, families: Families) -> tuple[float, Statistics]:
+        batch, groups = self._kept.get(part) or self._gaps_of(part, self._source[part])
+        logs, statistics = exact.expectations(network, batch, groups, families)
+        return weighted_sum(logs, batch.row_weights), statistics
+
+    def _gaps_of(self, part: int, batch: Batch) -> _Gaps:
         rows = (batch.row_weights > 0) & ~batch.showing(batch.incomplete)
         batch = batch if rows.all() else batch.take(rows)
-        groups = self._planner.groups(batch, learning=True)
-        for group in groups:
+        gaps = _Gaps(batch, self._planner.groups(batch, learning=True))
+        for group in gaps.groups:
             _require_exact(group.plan)
-        return _Gaps(batch, groups)
+        size = batch.codes.nbytes + batch.values.nbytes + 16 * batch.rows
+        # A lone part is in memory whether it is kept or not.
+        if len(self._source) == 1 or size <= _KEPT_BYTES // len(self._source):
+            self._kept[part] = gaps
+        return gaps
+
+
+class Expectation:
+    """Complete rows are summarised once. The others are kept if they fit, or else read again."""
+
+    def __init__(self, task: Task, source: Source, network: Network) -> None:
+        self._task, self._parts = task, _Parts(task, source, network)
+        self._complete: Statistics | None = None
+        self._with_gaps: list[int] = []
+        self.rows, self.weight = 0, 0.0
+        for part, found in enumerate(over_parts(self._parts.survey, len(source))):
+            self.rows += found.rows
+            self.weight += found.weight
+            if found.complete is not None:
+                self._complete = added(self._complete, found.complete)
+            if found.has_gaps:
+                self._with_gaps.append(part)
 
     def __call__(self, network: Network, families: Families) -> tuple[float, Statistics]:
         total, statistics = 0.0, None
@@ -60,10 +96,10 @@ class Expectation:
             statistics = {name: complete[name] for name in families}
             for name, family in self._task.every_family.items():
                 total += family.log_likelihood(network.cpds[name], complete[name])
-        for part, kept in self._gaps.items():
-            batch, groups = kept or self._gaps_of(self._source[part])
-            logs, own = exact.expectations(network, batch, groups, families)
-            total += weighted_sum(logs, batch.row_weights)
+        parts, numbers = self._parts, self._with_gaps
+        found = over_parts(lambda at: parts.expect(numbers[at], network, families), len(numbers))
+        for log_likelihood, own in found:
+            total += log_likelihood
             statistics = added(statistics, own)
         assert statistics is not None
         return total, statistics

@@ -3,6 +3,7 @@
 import math
 
 from engine.arrays import Floats
+from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import Notice
 from engine.inference import exact
@@ -23,6 +24,8 @@ def weighted_sum(logs: Floats, weights: Floats) -> float:
 
 
 def _of_batch(network: Network, planner: Planner, batch: Batch) -> float:
+    if not batch.rows:
+        return 0.0
     groups = planner.groups(batch)
     cost = 0
     for rows, plan in groups:
@@ -38,8 +41,9 @@ def _of_batch(network: Network, planner: Planner, batch: Batch) -> float:
 def log_likelihood(network: Network, source: Source, most_bytes: int) -> Steps[float]:
     """NaN if it has no exact value at a reasonable cost, or if time runs out."""
     planner, total = Planner(network, most_bytes), 0.0
-    for done, batch in enumerate(source, 1):
-        total += _of_batch(network, planner, batch) if batch.rows else 0.0
+    parts = over_parts(lambda part: _of_batch(network, planner, source[part]), len(source))
+    for done, own in enumerate(parts, 1):
+        total += own
         if math.isnan(total):
             break
         if done < len(source) and (yield Progress(done, phase="scoring")):

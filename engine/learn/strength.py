@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from engine.cluster import each, over_parts
 from engine.cpd.table import Table
 from engine.data import Source
 from engine.errors import Notice
@@ -51,14 +52,22 @@ def with_chosen_strength(learner: Learner) -> Learner:
 def _held_out_totals(
     learner: Learner, task: Task, candidates: list[Task], source: Source
 ) -> Steps[list[float]]:
-    totals = [0.0] * len(candidates)
-    rows = sum(int((batch.row_weights > 0).sum()) for batch in source)
-    for training, held_out in Split(max(min(FOLDS, rows), 2)).of(source, task.seed):
-        network = (yield from learner(task, training)).network
+    rows = sum(over_parts(lambda part: int((source[part].row_weights > 0).sum()), len(source)))
+    folds = Split(max(min(FOLDS, rows), 2)).of(source, task.seed)
+
+    def score(fold: int) -> Steps[list[float]]:
+        training, held_out = folds[fold]
+        network, found = (yield from learner(task, training)).network, []
         tables = {n: c for n, c in network.cpds.items() if isinstance(c, Table)}
-        for at, candidate in enumerate(candidates):
+        for candidate in candidates:
             families = candidate.families
             cpds = {n: families[n].estimate(c.counts) for n, c in tables.items() if n in families}
             own = yield from log_likelihood(network.with_cpds(cpds), held_out, task.most_bytes)
-            totals[at] += -math.inf if math.isnan(own) else own
+            found.append(-math.inf if math.isnan(own) else own)
+        return found
+
+    totals = [0.0] * len(candidates)
+    for scoring in each(score, len(folds), len(source)):
+        found = yield from scoring
+        totals = [total + own for total, own in zip(totals, found, strict=True)]
     return totals

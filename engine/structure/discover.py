@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from engine.cluster import each
 from engine.dag import Parents
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, counted, listing
-from engine.steps import Steps, in_phase
+from engine.steps import Steps
 from engine.structure import bootstrap
 from engine.structure.bootstrap import Confidence
 from engine.structure.clock import Clock
@@ -118,16 +119,20 @@ def _replicates(
     constraints = Constraints(batch.variables, options)
     # A replicate needs only mcmc's most probable graph, not its samples.
     options = replace(options, algorithm="order") if options.algorithm == "mcmc" else options
-    classes: list[EquivalenceClass] = []
-    while len(classes) < count and not clock.out_of_time:
-        rng = np.random.default_rng([options.seed, len(classes)])
+
+    def replicate(number: int) -> Steps[EquivalenceClass]:
+        rng = np.random.default_rng([options.seed, number])
         rows, flags = _weighed(batch.weighted(bootstrap.resampled_weights(batch, rng)), intervened)
         own = replace(options, seed=int(rng.integers(2**63)))
-        steps = _search(rows, own, flags, clock, main=False)
-        searched = yield from in_phase(steps, f"replicate {len(classes) + 1} of {count}")
-        if not clock.out_of_time:
-            parents = searched.found.parents
-            classes.append(equivalence_class(parents, constraints, _experiments(flags)))
+        searched = yield from _search(rows, own, flags, Clock(), main=False)
+        return equivalence_class(searched.found.parents, constraints, _experiments(flags))
+
+    classes: list[EquivalenceClass] = []
+    for searching in each(replicate, 0 if clock.out_of_time else count):
+        found = yield from clock.run(searching, f"replicate {len(classes) + 1} of {count}")
+        if clock.out_of_time:
+            break
+        classes.append(found)
     return classes
 
 
