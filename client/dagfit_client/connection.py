@@ -17,7 +17,7 @@ from dagfit_client.shapes import Json
 
 _PASSING = {408, 429, 502, 503, 504}
 _LOST = httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtocolError
-_BACKOFF = tenacity.wait_exponential_jitter(0.25, max=15, jitter=0.25)
+_BACKOFF = tenacity.wait_exponential(0.25, max=15) + tenacity.wait_random(0, 0.25)
 _LONGEST_PAUSE = 300
 _CHUNK = 2**20
 

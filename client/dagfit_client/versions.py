@@ -88,8 +88,7 @@ class Version:
             except TooLarge:
                 with TemporaryDirectory() as folder:
                     self.save_csv("classify", dataset, path := Path(folder, "p.csv"), **fields)
-                    wanted = {"usecols": lambda name: name.startswith("p(") and name[-1] == ")"}
-                    frame = pandas.read_csv(path, float_precision="round_trip", **wanted)
+                    frame = pandas.read_csv(path, usecols=lambda name: name.startswith("p("))
                 return frame.rename(columns=lambda name: name[2:-1])
 
     def _probabilities(self, data: Data, fields: Json) -> "pd.DataFrame":

@@ -64,7 +64,8 @@ def test_a_frames_cells_mean_the_same_in_a_fit_and_in_a_question(client, empty_r
     expected = sum(
         np.log(frame[c].map(frame[c].value_counts(True)).astype(float)).sum() for c in frame
     )
-    for data in dataset, frame, [row for _, row in frame.iterrows()]:
+    scalars = [{name: frame.loc[at, name] for name in frame} for at in frame.index]
+    for data in dataset, frame, scalars:
         assert model.likelihood(data)["total"] == pytest.approx(expected)
 
 
@@ -116,5 +117,5 @@ def test_uploads_made_on_the_way_are_not_left_behind(client, student):
 
 def test_warnings_point_at_the_callers_line(student):
     with pytest.warns(DagfitWarning, match="'Name'") as caught:
-        student.classify(b"G,Name\nA,x\n", target="I")
+        student.classify(b"G,D,S,L,Name\nA,,,,x\n", target="I")
     assert [(w.filename, w.message.code) for w in caught] == [(__file__, "unused_columns")]
