@@ -13,7 +13,7 @@ _LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 def certified(folder):
-    """The environment that gives every side one self-signed certificate, as docs/scaling.md does."""
+    """The environment that gives every side one self-signed certificate, as the docs do."""
     key, certificate = folder / "dask.key", folder / "dask.crt"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=dask"
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True)

@@ -140,7 +140,10 @@ def test_a_worker_is_killed_in_the_middle(alone, spread, dask, table, fields):
 
 
 def test_a_cancel_frees_the_workers(spread, dask):
-    job = spread.submit("small", "em", **SLOW, tolerance=0)
+    """Each of these runs would take minutes."""
+    graph = mixture(["SAT", "Grade", "Letter", "Hours"], 30)
+    job = spread.submit("large", "em", graph=graph, restarts=5)
+    until(lambda: "run 1" in (ok(spread.api.get(f"/jobs/{job['id']}"))["progress"]["phase"] or ""))
     until(lambda: dask.busy() == 2)
     ok(spread.api.post(f"/jobs/{job['id']}/cancel"))
     until(lambda: not dask.busy(), 30)
