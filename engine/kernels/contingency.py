@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.arrays import Codes, Floats, Ints
+from engine.arrays import Codes, Flags, Floats, Ints
 from engine.kernels import kernel
 from engine.kernels.cells import Rows
 from engine.kernels.inner import inner, signed
@@ -37,7 +37,7 @@ def _cell_term(count: float, expected: float, pearson: bool) -> float:
 
 
 @inner
-def _intersect(a: Words, b: Words, out: Words) -> int:
+def intersect(a: Words, b: Words, out: Words) -> int:
     count = np.uint64(0)
     for word in range(len(out)):
         out[word] = a[word] & b[word]
@@ -46,7 +46,7 @@ def _intersect(a: Words, b: Words, out: Words) -> int:
 
 
 @inner
-def _overlap(a: Words, b: Words) -> int:
+def overlap(a: Words, b: Words) -> int:
     count = np.uint64(0)
     for word in range(len(a)):
         count += popcount(a[word] & b[word])
@@ -94,7 +94,7 @@ def statistics_from_bitsets(
     in_x = np.zeros(x_states, np.float64)
     table = np.zeros((widest, x_states), np.float64)
     states = np.zeros(len(given) + 1, np.int64)
-    depth = 0 if _intersect(usable, usable, within[0]) else -1
+    depth = 0 if intersect(usable, usable, within[0]) else -1
     # Depth first through the strata, passing over the empty ones.
     while depth >= 0:
         if depth < len(given):
@@ -103,22 +103,70 @@ def statistics_from_bitsets(
             if slot == first[given[depth] + 1]:
                 states[depth] = 0
                 depth -= 1
-            elif _intersect(within[depth], bits[slot], within[depth + 1]):
+            elif intersect(within[depth], bits[slot], within[depth + 1]):
                 depth += 1
             continue
         for i in range(x_states):
-            in_x[i] = _intersect(within[depth], bits[first[x] + i], cells[i])
+            in_x[i] = intersect(within[depth], bits[first[x] + i], cells[i])
         for at in range(len(others)):
             base = first[others[at]]
             y_states = first[others[at] + 1] - base
             for i in range(x_states):
                 table[0, i] = in_x[i]
                 for j in range(1, y_states):
-                    table[j, i] = _overlap(cells[i], bits[base + j]) if table[0, i] else 0
+                    table[j, i] = overlap(cells[i], bits[base + j]) if table[0, i] else 0
                     table[0, i] -= table[j, i]
             _add_stratum(table[:y_states], in_x, pearson, found[at])
         depth -= 1
     return found
+
+
+@kernel
+def statistics_from_tables(
+    codes: Codes,
+    weights: Floats,
+    sizes: Ints,
+    x: int,
+    sets: Ints,
+    others: Ints,
+    wanted: Flags,
+    pearson: bool,
+    found: Floats,
+) -> None:
+    """The same into `found` (S, Y, 2), given each of `sets` (S, k), where it is `wanted` (S, Y).
+
+    For any positive weights. Each test fills a whole table, which suits few rows and few cells.
+    """
+    rows, x_states = codes.shape[1], sizes[x]
+    strata = np.zeros(rows, np.uint32)
+    in_x = np.zeros(x_states, np.float64)
+    for at in range(len(sets)):
+        count = 1
+        for row in range(rows):
+            strata[row] = 0
+        for member in sets[at]:
+            size, column = np.uint32(sizes[member]), codes[member]
+            for row in range(rows):
+                strata[row] = strata[row] * size + np.uint32(column[row])
+            count *= sizes[member]
+        for other in range(len(others)):
+            if not wanted[at, other]:
+                continue
+            y_states, xs, ys = sizes[others[other]], codes[x], codes[others[other]]
+            tables = np.zeros((count, y_states, x_states), np.float64)
+            for row in range(rows):
+                tables[strata[row], np.uint16(ys[row]), np.uint16(xs[row])] += weights[row]
+            out = found[at, other]
+            out[0] = out[1] = 0.0
+            for table in tables:
+                total = 0.0
+                for i in range(x_states):
+                    in_x[i] = 0.0
+                    for j in range(y_states):
+                        in_x[i] += table[j, i]
+                    total += in_x[i]
+                if total:
+                    _add_stratum(table, in_x, pearson, out)
 
 
 @kernel

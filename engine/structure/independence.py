@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -14,17 +14,18 @@ from engine.arrays import Codes, Flags, Floats, Ints
 from engine.kernels.cells import group_rows
 from engine.kernels.contingency import (
     Words,
-    aligned_words,
     statistics_from_bitsets,
     statistics_from_rows,
+    statistics_from_tables,
 )
 from engine.kernels.distinct import distinct_rows
 from engine.structure.scores.moments import Moments
 from engine.structure.scores.sample import Sample
 
-_MOST_PACKED_STATES = 32
 _MOST_BITSET_CELLS = 2048
 """With more states of x and the given variables, a table is counted sooner row by row."""
+_MOST_TABLE_CELLS = 2**13
+"""A larger table is mostly empty, and its rows are sorted instead."""
 _MOST_CELLS = 2**24
 _LEAST_SHRINKING = 16
 """Distinct rows are counted one by one, which pays if they are this many times fewer."""
@@ -57,9 +58,9 @@ class Outcomes(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """Some columns' rows. slots: each variable's position among `codes` and `sizes`."""
+    """Some columns' rows. slots: (n,), each variable's position in `codes`, or else −1."""
 
-    slots: Mapping[int, int]
+    slots: Ints
     codes: Codes
     sizes: Ints
     weights: Floats
@@ -126,16 +127,8 @@ class GSquared(IndependenceTest):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
         self._sizes: list[int] = sample.sizes.tolist()
-        self._packed = (sample.sizes <= _MOST_PACKED_STATES) & (sample.batch.weights is None)
+        self._packed = sample.packed & (sample.batch.weights is None)
         self._all_packed = bool(self._packed.all())
-        self._first = np.append(0, (sample.sizes * self._packed).cumsum())
-        # Padded to whole vectors, so that no loop over the words has a remainder.
-        self._bits = aligned_words(self._first[-1], 32 * -(-sample.batch.rows // 2048))
-        for node in np.flatnonzero(self._packed):
-            states = np.arange(self._sizes[node], dtype=np.int16)[:, None]
-            packed = np.packbits(sample.batch.codes[node] == states, axis=1)
-            own = self._bits[self._first[node] : self._first[node + 1]]
-            own.view(np.uint8)[:, : packed.shape[1]] = packed
         self._usable = lru_cache(_CACHE_BYTES // (sample.batch.rows + 500))(self._usable_rows)
         self._distinct: dict[int, _Rows] = {}
 
@@ -149,18 +142,32 @@ class GSquared(IndependenceTest):
         firsts, weights, codes = np.empty(most, np.int64), np.empty(most), sample.batch.codes
         found = distinct_rows(codes, sample.sizes, members, sample.weights, firsts, weights)
         if found > 0:
-            slots = {member: slot for slot, member in enumerate(members.tolist())}
+            slots = np.full(len(sample.sizes), -1)
+            slots[members] = np.arange(len(members))
             own = codes[members[:, None], firsts[:found]]
             self._distinct[x] = _Rows(slots, own, sample.sizes[members], weights[:found].copy())
+
+    def given_each(
+        self, x: int, others: Ints, sets: Sequence[Sequence[int]], wanted: Flags
+    ) -> Outcomes:
+        if few := self._distinct.get(x):
+            given, theirs = few.slots[np.array(sets, np.int64)], few.slots[others]
+            cells = few.sizes[given].prod(1, float).max() * self._sizes[x] * few.sizes[theirs].max()
+            if min(given.min(initial=0), theirs.min()) >= 0 and cells <= _MOST_TABLE_CELLS:
+                found = np.full((*wanted.shape, 2), _DEPENDENT)
+                statistics_from_tables(
+                    few.codes, few.weights, few.sizes, few.slots[x], given, theirs,
+                    wanted, self.pearson, found,
+                )  # fmt: skip
+                return Outcomes(found[..., 0], found[..., 1])
+        return super().given_each(x, others, sets, wanted)
 
     def _bytes(self, members: Ints) -> int:
         """Of one distinct row, if every variable kept as many."""
         return (2 * len(members) + 8) * len(self._sizes)
 
     def _usable_rows(self, regimes: tuple[int, int]) -> Words:
-        usable = np.arange(64 * self._bits.shape[1]) < self.sample.batch.rows
-        usable[self._skipped(regimes)] = False
-        return np.packbits(usable).view(np.uint64)
+        return self.sample.state_sets.rows_without(self._skipped(regimes))
 
     def _statistics(
         self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
@@ -170,14 +177,14 @@ class GSquared(IndependenceTest):
         if cells > _MOST_CELLS:
             return np.tile(_DEPENDENT, (len(others), 1))
         if few := self._distinct.get(x):
-            slots = [few.slots.get(variable, -1) for variable in (*given, x, *others.tolist())]
-            if min(slots) >= 0:
-                members, others = np.array(slots[: len(members)]), np.array(slots[len(members) :])
-                return self._from_rows(*few[1:], members, others, sample.skipped[x])
+            own, theirs = few.slots[members], few.slots[others]
+            if min(own.min(), theirs.min()) >= 0:
+                return self._from_rows(*few[1:], own, theirs, sample.skipped[x])
         packed = self._all_packed or (self._packed[members].all() and self._packed[others].all())
         if packed and cells <= _MOST_BITSET_CELLS:
+            sets = sample.state_sets
             return statistics_from_bitsets(
-                self._bits, self._first, self._usable(regimes),
+                sets.bits, sets.first, self._usable(regimes),
                 x, members[:-1], others, self.pearson,
             )  # fmt: skip
         codes, skipped = sample.batch.codes, self._skipped(regimes)

@@ -59,7 +59,7 @@ class Skeleton:
             candidates = self._unparted & self._allowed.T
             if candidates.sum(0).max() < self.levels:
                 return
-            for x in range(problem.nodes):
+            for x in np.flatnonzero(candidates.sum(0) >= self.levels).tolist():
                 for tests in self._part(x, candidates):
                     if (yield from problem.spend(tests / problem.nodes + 1)):
                         return
@@ -69,7 +69,9 @@ class Skeleton:
         """Test x against its neighbours given each set, and yield the tests made now and then."""
         waiting = np.flatnonzero(self._unparted[x] & ~self._required[x])
         own = np.flatnonzero(candidates[:, x])
-        if 2 <= self.levels <= len(own) and len(waiting):
+        if not len(waiting):
+            return
+        if self.levels >= 2:
             self._test.expect(x, np.union1d(own, waiting))
         # The strongest neighbours are the likeliest to explain the others away. So the first
         # sets are tried singly, and the later ones, which seldom part a pair, many at a time.

@@ -1,17 +1,21 @@
 """The rows that a score is computed from."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.structure.scores.state_sets import StateSets
 from engine.variables import Variable
 
 Intervened = Mapping[str, Flags]
 """By variable, (N,): the rows in which an experiment set it."""
 
+_MOST_PACKED_STATES = 32
+"""Past this a column's bit sets cost more than a histogram of its codes."""
 _MOST_REPEATS = 4
 """Whole weights up to this mean become repeated rows, which bit sets can count."""
 
@@ -40,6 +44,7 @@ class Sample:
         self.batch = Batch(layout, codes, values, weights)
         self.weights = self.batch.row_weights
         self.sizes = np.array([variable.size for variable in layout.discrete], np.int64)
+        self.packed = self.sizes <= _MOST_PACKED_STATES
 
         self.skipped: list[Ints] = [np.zeros(0, np.int64)] * len(self.names)
         """For each node, the rows that do not count toward its own family."""
@@ -49,6 +54,10 @@ class Sample:
             node = self.names.index(name)
             self.skipped[node] = np.flatnonzero(flags if kept is None else flags[kept])
             self.totals[node] = float(self.weights_for(node).sum())
+
+    @cached_property
+    def state_sets(self) -> StateSets:
+        return StateSets(self.batch.codes, self.sizes, self.packed)
 
     def weights_for(self, child: int) -> Floats:
         """(N,): zero in the rows where `child` was set by an experiment."""

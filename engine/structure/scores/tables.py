@@ -13,14 +13,15 @@ from engine.kernels.bitsets import Words, count_slots, fit_with_bitsets, pack_ro
 from engine.kernels.cells import Rows, fit_with_columns, fit_without_parents, group_rows, table_fit
 from engine.kernels.counting import count
 from engine.kernels.histograms import fit_with_histograms
+from engine.kernels.state_sets import count_with_state_sets, fit_from_counts
 from engine.structure.constraints import Family
 from engine.structure.scores.base import Score, Suits
 from engine.structure.scores.cell_sums import CellSums
 from engine.structure.scores.sample import Sample
 from engine.structure.subsets import members_of, products, with_gap
 
-_MOST_PACKED_STATES = 32
-"""Past this a column's slots cost more than a histogram of its codes."""
+_MOST_SET_CELLS = 32
+"""A table up to this size is counted sooner with a bit set for each state than for each row."""
 _MOST_DENSE_CELLS = 2**20
 
 
@@ -40,9 +41,8 @@ class TableScore(Score):
         super().__init__(sample, ess)
         self._codes = sample.batch.codes
         self._sizes = sample.sizes
-        packable = self._sizes <= _MOST_PACKED_STATES
-        self._packed = np.flatnonzero(packable)
-        self._unpacked = np.flatnonzero(~packable)
+        self._packed = np.flatnonzero(sample.packed)
+        self._unpacked = np.flatnonzero(~sample.packed)
         positions = np.arange(len(self._packed), dtype=np.uint32)
         self._owners = np.concatenate([positions.repeat(self._sizes[self._packed] - 1), positions])
         self._starts = np.append(0, self._sizes[self._packed].cumsum()).astype(np.uint32)
@@ -79,6 +79,12 @@ class TableScore(Score):
     ) -> tuple[Ints, Floats]:
         """Fill in `fits` for one more parent, and return the family's own `_cells`."""
         sizes, child = self._sizes, int(members[-1])
+        if self._suits_state_sets(members) and not wanted[self._unpacked].any():
+            others = self._packed[wanted[self._packed]]
+            keys, counts, joint = self._with_state_sets(members, others)
+            first = self.sample.state_sets.first
+            fit_from_counts(joint, first, others, sizes[child], self._n_log_n, alphas, fits)
+            return keys, counts
         rows, keys, bounds = group_rows(self._codes, sizes, members, self.sample.skipped[child])
         if len(self._packed) and self.sample.batch.weights is not None:
             fit_with_histograms(
@@ -98,6 +104,18 @@ class TableScore(Score):
         if self.sample.batch.weights is None or len(bounds) == 1:
             return keys, (bounds[1:] - bounds[:-1]).astype(np.float64)
         return keys, np.add.reduceat(self.sample.weights[rows[: bounds[-1]]], bounds[:-1])
+
+    def _suits_state_sets(self, members: Ints) -> bool:
+        unweighted = self.sample.batch.weights is None
+        return unweighted and math.prod(self._sizes[members].tolist()) <= _MOST_SET_CELLS
+
+    def _with_state_sets(self, members: Ints, others: Ints) -> tuple[Ints, Floats, Ints]:
+        """The family's own `_cells`, and its counts with each state of the `others`."""
+        sets = self.sample.state_sets
+        usable = sets.rows_without(self.sample.skipped[members[-1]])
+        counts, joint = count_with_state_sets(sets.bits, sets.first, usable, members, others)
+        (keys,) = counts.nonzero()
+        return keys, counts[keys].astype(np.float64), joint
 
     def fill_subsets(self, child: int, wanted: Flags, scores: Floats) -> Iterator[None]:
         states = int(self._sizes[child])
@@ -128,6 +146,8 @@ class TableScore(Score):
         Past `_MOST_DENSE_CELLS`, the keys number only the configurations that occur.
         """
         sample = self.sample
+        if self._suits_state_sets(family := np.array((*parents, child))):
+            return self._with_state_sets(family, family[:0])[:2]
         members = [sample.variables[member] for member in (*parents, child)]
         if (cells := math.prod(member.size for member in members)) > _MOST_DENSE_CELLS:
             of_rows = sample.configurations(list(parents)) * members[-1].size + self._codes[child]

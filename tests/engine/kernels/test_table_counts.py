@@ -12,6 +12,8 @@ from engine.kernels import cells
 from engine.kernels.bitsets import count_slots, fit_with_bitsets, pack_rows
 from engine.kernels.histograms import fit_with_histograms
 from engine.kernels.lattice import cell_sums
+from engine.kernels.state_sets import count_with_state_sets, fit_from_counts
+from engine.structure.scores.state_sets import StateSets
 from tests.engine.structure.plain_scores import table_fit
 
 # 93 slots, so one column straddles two words.
@@ -100,6 +102,26 @@ def test_fits_with_one_more_parent(rows, alpha, members):
     table, starts = codes.T.astype(np.uint8, "C"), np.append(0, SIZES.cumsum()).astype(np.uint32)
     fit_with_histograms(table, weights, columns, starts, *groups, SIZES[child], alphas, fits)
     assert fits == approx(weighted, abs=1e-7)
+
+
+@pytest.mark.parametrize("rows", [1, 203, 17_001])  # The last fills more than one block.
+@each_prior
+@pytest.mark.parametrize("members", [[0], [1, 2, 8, 7]])
+def test_state_sets(rows, alpha, members):
+    codes, columns, members = random_codes(rows), np.array([0, 2, 5, 8]), np.array(members)
+    *parents, child = members
+    _, keys, bounds, kept = grouped(codes, members)
+    sets = StateSets(codes, SIZES, SIZES < 30)
+    usable = sets.rows_without(np.setdiff1d(np.arange(rows), kept))
+    counts, joint = count_with_state_sets(sets.bits, sets.first, usable, members, columns)
+    assert np.flatnonzero(counts).tolist() == keys.tolist()
+    assert counts[keys].tolist() == np.diff(bounds).tolist()
+
+    alphas, fits, n = alpha / SIZES, np.zeros(len(SIZES)), np.arange(rows + 1.0)
+    fit_from_counts(joint, sets.first, columns, SIZES[child], xlogy(n, n), alphas, fits)
+    for x in columns:
+        expected = plain_fit(codes, np.ones(rows), kept, [*parents, x], child, alphas[x])
+        assert fits[x] == approx(expected, abs=1e-7)
 
 
 @each_prior

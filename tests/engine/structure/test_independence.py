@@ -71,6 +71,15 @@ def test_a_neighbourhood_s_distinct_rows_give_the_same_statistics(weighted):
         expected = plain_table_test(sample.batch, sample.weights, x, y, given, pearson=False)
         assert np.ravel(run(x, np.array([y]), given)) == approx(expected, abs=1e-7)
 
+    others, sets = np.array([0, 4]), [(2, 4), (3, 2)]
+    wanted = np.array([[True, False], [True, True]])
+    found = np.stack(run.given_each(1, others, sets, wanted), axis=-1)
+    assert found[0, 1, 0] == np.inf
+    for row, column in np.argwhere(wanted):
+        y, given = others[column], sets[row]
+        expected = plain_table_test(sample.batch, sample.weights, 1, y, given, pearson=False)
+        assert found[row, column] == approx(expected, abs=1e-7)
+
 
 def test_deviates_follow_the_chi_squared_tail():
     statistics, freedoms = np.array([3.84, 30.0, 90.0]), np.array([1.0, 12.0, 100.0])
