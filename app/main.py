@@ -1,5 +1,6 @@
 """The one place where the service is wired together."""
 
+import asyncio
 import logging
 from importlib.metadata import version
 
@@ -47,6 +48,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.store, app.state.lifecycle, app.state.queue = store, lifecycle, lifecycle.queue
     app.state.versions = Versions(store)
+    app.state.heavy_turns = asyncio.Semaphore(store.settings.heavy_request_slots)
     for routes in (datasets, graphs, jobs, models, questions, inference_protocol, health.routes):
         app.include_router(routes)
     answer_with_problems(app)

@@ -63,6 +63,7 @@ class Settings(BaseSettings):
     max_job_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4
 
     max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
+    heavy_request_slots: int = Field(min(2 * CORES, 16), ge=1, le=32)
     max_upload_bytes: PositiveInt = 4096 * MIB
     max_json_bytes: PositiveInt = 256 * MIB
     max_json_depth: int = Field(JSON_DEPTH, ge=16, le=200)

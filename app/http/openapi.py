@@ -15,6 +15,11 @@ _PROTOCOL_ERROR = {
     "description": "A failure, whose `error` names the cause.",
     "content": {"application/json": {"schema": ProtocolError.model_json_schema()}},
 }
+_KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "From `dagfit keys create`. It is needed once any key has been made.",
+}
 
 
 def document(app: FastAPI) -> None:
@@ -26,6 +31,8 @@ def document(app: FastAPI) -> None:
         for name in ("HTTPValidationError", "ValidationError"):
             schemas.pop(name, None)
         schemas["Problem"] = ProblemDocument.model_json_schema()
+        found["components"]["securitySchemes"] = {"key": _KEY}
+        found["security"] = [{"key": []}, {}]
         for path, operations in found["paths"].items():
             failure = _PROTOCOL_ERROR if is_inference_protocol(path) else _PROBLEM
             for operation in operations.values():

@@ -13,6 +13,7 @@ from starlette.types import Message
 
 from app.db.store import Store
 from app.errors import TooLarge
+from app.http.lanes import LARGE_BYTES, turn
 from app.http.nesting import check_nesting
 from app.settings import JSON_DEPTH
 from engine.errors import InvalidInput, quoted, suggestion
@@ -76,19 +77,26 @@ class CheckedRoute(APIRoute):
             for name in request.query_params.keys() - known:
                 message = f"There is no query parameter {quoted(name)}. {suggestion(name, known)}"
                 raise InvalidInput("invalid_request", message)
-            return await handle(await _as_json(request) if self.body_field else request)
+            return await (with_json(request) if self.body_field else handle(request))
+
+        async def with_json(sent: Request) -> Response:
+            request = _as_json(sent)
+            body, depth = await request.body(), sent.app.state.store.settings.max_json_depth
+            # A job's request takes no turn, since it may wait for an hour, doing nothing.
+            asks = "jobs" not in self.tags
+            async with turn(request, asks and (len(body) > LARGE_BYTES or b'"dataset"' in body)):
+                request.document = parsed(body, depth) if body else None
+                return await handle(request)
 
         return checked
 
 
-async def _as_json(request: Request) -> Request:
+def _as_json(request: Request) -> _JsonRequest:
     # `curl -d` calls its body a form, and no route that takes JSON takes anything else.
     others = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
     request.scope["headers"] = [*others, (b"content-type", b"application/json")]
     request = bounded(request, "max_json_bytes", _JsonRequest)
     assert isinstance(request, _JsonRequest)
-    if body := await request.body():
-        request.document = parsed(body, request.app.state.store.settings.max_json_depth)
     return request
 
 

@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from app.db.store import Store
+from app.http.lanes import LARGE_BYTES, turn
 from app.http.requests import bounded
 from engine.errors import InvalidInput, listing
 
@@ -32,7 +33,8 @@ async def uploaded(request: Request, store: Store, limit: str) -> AsyncIterator[
                     "A multipart body takes one part, a file named `file` (curl -F file=@table), "
                     f"but has {listing(form.keys()) or 'none'}. Options go in the query string.",
                 )
-            yield Upload(part.file, part.filename)
+            async with turn(request, (part.size or 0) > LARGE_BYTES):
+                yield Upload(part.file, part.filename)
         return
     with store.blobs.scratch() as file:
         held = bytearray()
@@ -42,5 +44,6 @@ async def uploaded(request: Request, store: Store, limit: str) -> AsyncIterator[
                 await run_in_threadpool(file.write, held)
                 held.clear()
         file.write(held)
-        file.seek(0)
-        yield Upload(cast(BinaryIO, file), None)
+        async with turn(request, file.tell() > LARGE_BYTES):
+            file.seek(0)
+            yield Upload(cast(BinaryIO, file), None)

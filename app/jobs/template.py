@@ -30,8 +30,9 @@ def _load() -> None:
 
 
 def _warm() -> None:
-    # Ctrl-C reaches the whole group; the parent decides what ends.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C and systemd signal the whole group; the parent decides what ends, and when.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     warm = threading.Event()
     watch = threading.Thread(target=_end_with, args=(os.getppid(), warm))
     watch.start()

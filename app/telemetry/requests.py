@@ -72,7 +72,7 @@ class _Observer:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         route = getattr(scope.get("route"), "path_format", "other")
         self._traffic.count(method, route, status, seconds)
-        if not self._logged or (status == 200 and route in _PROBES):
+        if not self._logged or (status in (200, 503) and route in _PROBES):
             return
         # Still percent-encoded, so it holds no line end. The query may hold users' data.
         path = scope["raw_path"][:_LONGEST_PATH].decode("ascii", "backslashreplace")

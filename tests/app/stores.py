@@ -35,7 +35,7 @@ FAMILIES = {
 def fill(api):
     pairs, candies = api.upload(AB + "?,x\n", name="pairs ✓"), api.upload(CANDIES)
     measured = api.upload(_measurements())
-    graph = ok(api.post("/graphs", json=A_TO_B, headers={"Idempotency-Key": "graph"}), 201)["id"]
+    graph = ok(api.post("/graphs", json=A_TO_B), 201)["id"]
     for family, (child, parents) in FAMILIES.items():
         nodes, edges = [{"name": child, "family": family}], [[p, child] for p in parents]
         api.fit(measured, "mle", model=family, graph={"nodes": nodes, "edges": edges})

@@ -50,8 +50,7 @@ def test_a_live_store_goes_to_a_live_postgres_and_back(tmp_path, database_url, p
     cancelled(api, running(api, under_way, attempt=2))
     assert api.ended(waiting)["result"]["version"] == 1
     assert api.fit(api.upload(AB), "mle", model="pairs", graph=A_TO_B)["version"] == 4
-    retried = api.post("/graphs", json=A_TO_B)
-    assert ok(retried, 201) == ok(api.get("/graphs"))["items"][-1]
+    assert ok(api.post("/graphs", json=A_TO_B), 201) == ok(api.get("/graphs"))["items"][-1]
     assert "not empty" in dagfit("restore", backup, *target, fails=True)
 
     program = Path(sys.executable).with_name("dagfit")

@@ -152,7 +152,8 @@ def test_sigterm_lets_jobs_end_and_starts_no_more(tmp_path, database_url, starte
     job = endless(api, time_limit=3)
     waiting = ok(api.submit(pairs, "mle", graph=A_TO_B), 202)
     family = psutil.Process(service.process.pid).children(recursive=True)
-    service.process.terminate()
+    for process in (service.process, *family):  # As systemd does.
+        process.terminate()
     until(lambda: api.get(f"{service.url}/readyz").status_code == 503)
     assert api.ended(job)["state"] == "succeeded"
     assert service.process.wait(20) == 0
