@@ -1,7 +1,7 @@
 # docker compose up --build --detach
 # docker compose exec api cat /secrets/admin-key
 #
-# docs/deployment.md covers more workers, a bucket and Dask.
+# docs/operations.md covers more workers, a bucket and Dask.
 name: dagfit
 
 x-image: &image
