@@ -24,7 +24,7 @@ function distribution(column, kind) {
 }
 
 function summary(column) {
-  if (column.reason) return `Guessed ignored: ${column.reason}`;
+  if (column.reason) return column.reason[0].toUpperCase() + column.reason.slice(1);
   if (column.kind === "categorical") return counted(column.states.length, "state");
   return `From ${number(column.min)} to ${number(column.max)}`;
 }

@@ -15,7 +15,7 @@ import { updateTask } from "./update.js";
 
 const TASKS = new Map([
   ["classifier", { title: "Predict a column", summary: "A classifier that explains its answers.", make: classifierTask }],
-  ["structure", { title: "Discover a graph", summary: "Search for how the columns depend on each other.", make: structureTask }],
+  ["structure", { title: "Discover a graph", summary: "Find what depends on what.", make: structureTask }],
   ["graph", { title: "Draw a graph", summary: "Give the edges, and learn the numbers.", make: drawnTask }],
   ["update", { title: "Update a model", summary: "Add new rows to what it has learnt.", make: updateTask }],
 ]);

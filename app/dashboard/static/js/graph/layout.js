@@ -30,12 +30,15 @@ function render(graphs) {
   });
 }
 
-/** rows: over how many ranks the leaves of one parent are spread, so that a star is not a line. */
+/** rows: over how many ranks the leaves on one node are spread, so that a star is not a line. */
 function described(sizes, edges, rankdir, rows) {
   const degrees = sizes.map(() => 0);
   for (const end of edges.flat()) degrees[end] += 1;
   const leavesSeen = sizes.map(() => 0);
-  const minlen = ([tail, head]) => (degrees[head] === 1 ? 1 + (leavesSeen[tail]++ % rows) : 1);
+  function minlen([tail, head]) {
+    if (degrees[head] > 1 && degrees[tail] > 1) return 1;
+    return 1 + (leavesSeen[degrees[head] > 1 ? head : tail]++ % rows);
+  }
   const hurried = edges.length > MOST_EDGES_TO_CURVE && { splines: "line", nslimit: 2, mclimit: 0.3 };
   return {
     graphAttributes: { rankdir, nodesep: 0.3, ranksep: 0.55, pack: 14, packmode: "graph", ...hurried },
@@ -72,7 +75,7 @@ function read(layout) {
  */
 export async function layOut(sizes, edges, room) {
   const few = sizes.length <= MOST_NODES_TO_TRY_SHAPES;
-  const shapes = (few ? [1, 2, 4] : [1]).flatMap((rows) => [["TB", rows], ["LR", rows]]);
+  const shapes = (few ? [1, 2, 3, 5] : [1]).flatMap((rows) => [["TB", rows], ["LR", rows]]);
   const layouts = await render(shapes.map((shape) => described(sizes, edges, ...shape)));
   const scale = ({ width, height }) => Math.min(room.width / width, room.height / height, 1);
   return layouts.map(read).reduce((best, other) => (scale(other) > 1.1 * scale(best) ? other : best));

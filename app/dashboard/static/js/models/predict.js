@@ -18,7 +18,7 @@ function explanation(contributions, row, claim) {
   const largest = Math.max(...reasons.map(([, value]) => Math.abs(value)));
   return [
     h("h3", "Why"),
-    h("p.hint", `How far each value moves the log-odds of ${claim}, against leaving it unknown. Right is for, and left is against.`),
+    h("p.hint", `What knowing each value adds to the log-odds of ${claim}.`),
     h("div.reasons", paged(reasons.map(item), 12, (some) => divergingBars(some, largest))),
   ];
 }
@@ -32,7 +32,7 @@ function prediction(answer, target, row) {
     h("p.verdict", { role: "status" }, h("strong", claim), " ", h("span", percent(probabilities[label]))),
     paged(states, 8, (some) => bars(some.map((state) => [state, probabilities[state], undefined, state === label]))),
     explanation(contributions, row, claim),
-    warnings(answer.warnings),
+    warnings(answer.warnings, false),
   ];
 }
 

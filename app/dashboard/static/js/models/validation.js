@@ -74,9 +74,9 @@ function calibration({ calibration: bins, calibration_of: state, target }) {
 }
 
 function byNode(found) {
-  const shares = Object.entries(found.by_node).sort(([, a], [, b]) => (a ?? -Infinity) - (b ?? -Infinity));
+  const shares = Object.entries(found.by_node).sort(([, a], [, b]) => a - b);
   const most = Math.max(...shares.map(([, value]) => Math.abs(value)), 1e-9);
-  const item = ([name, value]) => (value == null ? [name, 1, "−∞"] : [name, Math.abs(value) / most, number(value)]);
+  const item = ([name, value]) => [name, Math.abs(value) / most, number(value)];
   return card(
     { title: "Log-likelihood by node", about: "The nodes that are hardest to predict come first." },
     paged(shares, 12, (some) => bars(some.map(item))),

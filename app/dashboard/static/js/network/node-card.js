@@ -4,7 +4,8 @@ import { track } from "../charts/bars.js";
 import { fill, h, style } from "../dom.js";
 import { number, percent } from "../format.js";
 
-const MOST_STATES = 6;
+const MOST_LINES = 7;
+const LETTER_PIXELS = 7.2;
 
 function stateRow(node, onEvidence) {
   let state;
@@ -25,11 +26,12 @@ function stateRow(node, onEvidence) {
 }
 
 function statesBody(node, onEvidence) {
-  const rows = node.states.slice(0, MOST_STATES).map(() => stateRow(node, onEvidence));
+  const room = node.states.length > MOST_LINES ? MOST_LINES - 1 : MOST_LINES;
+  const rows = node.states.slice(0, room).map(() => stateRow(node, onEvidence));
   const hidden = node.states.length - rows.length;
   function show(now, before, value) {
     const rank = (state) => (state === value ? 2 : (now?.[state] ?? 0));
-    const likeliest = new Set(node.states.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST_STATES));
+    const likeliest = new Set(node.states.toSorted((a, b) => rank(b) - rank(a)).slice(0, room));
     node.states
       .filter((state) => likeliest.has(state))
       .forEach((state, at) => rows[at].show(state, now?.[state], before?.[state], state === value));
@@ -53,6 +55,8 @@ export function nodeCard(node, { compact, isTarget, onSelect, onEvidence }) {
   const body = compact ? null : (node.states ? statesBody : numberBody)(node, onEvidence);
   const looks = [compact && "compact", node.latent && "latent", isTarget && "target"];
   const element = h("div.node", { role: "group", "aria-label": node.name, class: looks.filter(Boolean).join(" ") }, name, body?.content);
+  const longest = Math.max(0, ...(node.states ?? []).map((state) => state.length));
+  style(element, { "--label": `${Math.min(6 + LETTER_PIXELS * longest, 124)}px` });
   function show(now, before, value) {
     element.classList.toggle("observed", value != null);
     body?.show(now, before, value);

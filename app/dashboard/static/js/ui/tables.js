@@ -62,10 +62,11 @@ export async function listed(route, query, draw) {
   async function show(cursors) {
     shown = cursors;
     const { items, next } = await get(route, { ...query, cursor: cursors.at(-1) });
+    const content = await draw(items);
     if (shown !== cursors) return;
     const turn = (to) => () => show(to).catch((error) => toast(error.message, "bad"));
     const back = cursors.length > 1 && turn(cursors.slice(0, -1));
-    refill(element, draw(items), pager(`Page ${cursors.length}`, back, next && turn([...cursors, next])));
+    refill(element, content, pager(`Page ${cursors.length}`, back, next && turn([...cursors, next])));
   }
   await show(shown);
   return { element, refresh: () => show(shown) };
