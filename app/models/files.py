@@ -29,6 +29,7 @@ from engine.formats import registry, stored
 from engine.formats.assembly import Imported
 from engine.formats.document import GraphDocument, network_document
 from engine.formats.draft import BAD_FILE, FileFault, Limits
+from engine.formats.usage import Usage
 
 EXPORT_FORMATS = ("json", *registry.WRITERS)
 
@@ -72,7 +73,8 @@ def _import(
         fit=Fit(method="import"),
         lineage=Lineage(imported={"format": format, "sha256": digest}),
         warnings=abridged(notices + imported.notices),
-        missing=imported.missing,
+        missing=list(imported.usage.missing),
+        target=imported.usage.target,
     )
     packed = stored.dumps(imported.network)
     with store.database.writing() as session:
@@ -132,7 +134,10 @@ def _read_json(content: bytes, settings: Settings) -> Imported:
         raise invalid(error, "network") from None
     notices: list[Notice] = []
     network = checked(document, settings).network(settings.max_table_cells, notices)
-    return Imported(network, document.missing or [], notices)
+    if document.target is not None and not network.nodes[document.target].variable.discrete:
+        message = f"`target` is {quoted(document.target)}, which is continuous and has no classes."
+        raise InvalidInput("invalid_node", message)
+    return Imported(network, Usage(document.missing or (), document.target), notices)
 
 
 class File(NamedTuple):
@@ -142,13 +147,13 @@ class File(NamedTuple):
 
 
 def export_network(version: Loaded, format: str, settings: Settings) -> File:
-    network, missing = version.network, version.report.missing
+    network, usage = version.network, version.report.usage
     if format == "json":
-        content = orjson.dumps(network_document(network, missing), option=orjson.OPT_INDENT_2)
+        content = orjson.dumps(network_document(network, usage), option=orjson.OPT_INDENT_2)
         return File(content, "application/json")
     if format not in registry.WRITERS:
         message = f"There is no export format {quoted(format)}. "
         raise InvalidInput("unknown_format", message + suggestion(format, EXPORT_FORMATS))
     write = registry.WRITERS[format]
-    text, notices = write(network, version.model, missing, settings.max_table_cells)
+    text, notices = write(network, version.model, usage, settings.max_table_cells)
     return File(text.encode(), registry.FORMATS[format].media_type, notices)

@@ -91,7 +91,7 @@ async def import_network(
 
 
 def _whole(version: Loaded, status: int = 200, cpds: bool = True) -> Response:
-    network = network_document(version.network, version.report.missing, cpds)
+    network = network_document(version.network, version.report.usage, cpds)
     report = version.report.model_dump(exclude={"missing"})
     own = {"created_at": version.created_at, "network": network}
     return json_answer(version.served | own | report, status)

@@ -11,6 +11,7 @@ from app.models.search_report import SearchReport
 from app.models.validation import Validation
 from engine.errors import Notice
 from engine.formats.document import GraphDocument
+from engine.formats.usage import Usage
 
 REPORT_FORMAT = 1
 
@@ -106,6 +107,10 @@ class Report(BaseModel):
     warnings: list[Notice]
     missing: list[str] = []
     target: str | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.missing, self.target)
 
 
 class VersionSummary(Served):

@@ -16,6 +16,7 @@ from engine.dag import topological_order
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.formats.draft import Declaration, Definition, Draft, FileFault, Limits, Rows, at
 from engine.formats.notes import KEY, NodeNotes, Notes, decoded
+from engine.formats.usage import Usage
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -26,7 +27,7 @@ _NO_NOTES = NodeNotes()
 
 class Imported(NamedTuple):
     network: Network
-    missing: list[str]
+    usage: Usage
     notices: list[Notice]
 
 
@@ -48,7 +49,12 @@ def assembled(draft: Draft, characters: int) -> Imported:
     if draft.notes:
         with at(draft.notes.line):
             nodes = _restored(nodes, notes, draft.notes.line, draft.notices)
-    return Imported(Network(nodes.values()), notes.missing, draft.notices)
+    target = notes.target
+    if target is not None and not (target in nodes and nodes[target].variable.discrete):
+        message = f"The file was edited after its export, and has lost its target {quoted(target)}."
+        draft.notices.append(Notice("notes_outdated", message))
+        target = None
+    return Imported(Network(nodes.values()), Usage(notes.missing, target), draft.notices)
 
 
 def check_states(name: str, count: int, line: int, limits: Limits) -> None:

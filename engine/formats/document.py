@@ -1,7 +1,7 @@
 """The JSON form of graphs and networks. A network is a graph whose every node has a `cpd`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -12,6 +12,7 @@ from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.cpd.registry import FAMILIES, AnyCpdDocument
 from engine.dag import topological_order
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
+from engine.formats.usage import PLAIN_USAGE, Usage
 from engine.network import Network, without_cpds
 from engine.variables import Variable
 
@@ -65,6 +66,9 @@ class GraphDocument(Document):
     missing: list[str] | None = Field(
         None, description="More labels that mean a missing value in questions to this network."
     )
+    target: Label | None = Field(
+        None, description="On import: what `classify` predicts unless it is told otherwise."
+    )
 
 
 class Graph:
@@ -87,6 +91,9 @@ class Graph:
         topological_order(self.parents)
         for entry in self.entries.values():
             self._check(entry)
+        if document.target is not None and document.target not in self.entries:
+            message = f"`target` names {quoted(document.target)}, which is not a node. "
+            raise InvalidInput("unknown_node", message + suggestion(document.target, self.entries))
 
     def _check(self, entry: NodeDocument) -> None:
         name, told = quoted(entry.name), entry.missingness_of
@@ -196,10 +203,14 @@ def node_document(node: Node) -> Json:
     return {"name": node.name, **states, "family": node.family, **options}
 
 
-def network_document(network: Network, missing: Sequence[str] = (), cpds: bool = True) -> Json:
+def network_document(network: Network, usage: Usage = PLAIN_USAGE, cpds: bool = True) -> Json:
     nodes = [node_document(node) for node in network.nodes.values()]
     for entry in nodes if cpds else ():
         entry["cpd"] = cpd_document(network.cpds[entry["name"]])
     edges = [[parent, child] for child, its in network.parents.items() for parent in its]
     document = {"format_version": FORMAT, "nodes": nodes, "edges": edges}
-    return document | ({"missing": list(missing)} if missing else {})
+    return (
+        document
+        | ({"missing": list(usage.missing)} if usage.missing else {})
+        | ({"target": usage.target} if usage.target else {})
+    )

@@ -1,10 +1,11 @@
 """Graphviz's DOT, for drawing. It holds the graph alone, and is not read back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from engine.dag import Parents, edges
 from engine.errors import Notice
 from engine.formats.outgoing import Exported, comments
+from engine.formats.usage import Usage
 from engine.network import Network
 
 Attributes = Mapping[str, str | float]
@@ -44,7 +45,7 @@ def _listed(attributes: Attributes) -> str:
     return f" [{pairs}]" if pairs else ""
 
 
-def write(network: Network, title: str, missing: Sequence[str], max_cells: int) -> Exported:
+def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exported:
     notices = [Notice("graph_only", "DOT holds the nodes and edges, but no states or CPDs.")]
     latent = {name: {"style": "dashed"} for name, n in network.nodes.items() if n.options.latent}
     heading = "".join(f"// {comment}\n" for comment in comments(notices))

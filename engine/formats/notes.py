@@ -33,11 +33,12 @@ class Notes(Document):
     format: Literal[1]
     nodes: dict[str, NodeNotes] = {}
     missing: list[str] = []
+    target: Label | None = None
 
 
 def encoded(notes: Notes) -> str:
     """Empty if there is nothing to restore."""
-    if not notes.nodes and not notes.missing:
+    if not notes.nodes and not notes.missing and not notes.target:
         return ""
     return quote(notes.model_dump_json(exclude_defaults=True), safe=":,[]")
 

@@ -15,6 +15,7 @@ from engine.data import Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.formats.notes import KEY, NodeNotes, Notes, encoded
 from engine.formats.spelling import WORD, Spelling
+from engine.formats.usage import Usage
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -58,13 +59,13 @@ class Exported(NamedTuple):
     notices: Sequence[Notice]
 
 
-Writer = Callable[[Network, str, Sequence[str], int], Exported]
-"""Takes the network, its title, its missing markers and the most cells to expand."""
+Writer = Callable[[Network, str, Usage, int], Exported]
+"""Takes the network, its title, its usage and the most cells to expand."""
 
 
 def writer(dialect: Dialect, lines: Callable[[Outgoing], Iterator[str]]) -> Writer:
-    def write(network: Network, title: str, missing: Sequence[str], max_cells: int) -> Exported:
-        outgoing = _prepared(network, title, missing, max_cells, dialect)
+    def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exported:
+        outgoing = _prepared(network, title, usage, max_cells, dialect)
         return Exported("\n".join(lines(outgoing)) + "\n", outgoing.notices)
 
     return write
@@ -87,7 +88,7 @@ def experience(table: Table) -> Floats | None:
 
 
 def _prepared(
-    network: Network, title: str, missing: Sequence[str], max_cells: int, dialect: Dialect
+    network: Network, title: str, usage: Usage, max_cells: int, dialect: Dialect
 ) -> Outgoing:
     notices: list[Notice] = []
     variables, noted = {}, {}
@@ -104,12 +105,12 @@ def _prepared(
         )
         for cpd in _writable(network, max_cells, dialect, notices)
     ]
-    notices += _beyond_the_format(network, missing, dialect)
+    notices += _beyond_the_format(network, usage, dialect)
     return Outgoing(
         Spelling(WORD).spell([title], "n")[0],
         cpds,
         dict(zip(names, network.nodes, strict=True)),
-        encoded(Notes(format=1, nodes=noted, missing=list(missing))),
+        encoded(Notes(format=1, nodes=noted, missing=list(usage.missing), target=usage.target)),
         notices,
     )
 
@@ -166,15 +167,14 @@ def _writable(
             )
 
 
-def _beyond_the_format(
-    network: Network, missing: Sequence[str], dialect: Dialect
-) -> Iterator[Notice]:
+def _beyond_the_format(network: Network, usage: Usage, dialect: Dialect) -> Iterator[Notice]:
     nodes = network.nodes.values()
     stated = {node.name: node.options.model_dump(exclude_defaults=True).keys() for node in nodes}
     noted = {
         "bins": [node.name for node in nodes if node.variable.cuts],
         **{o: [name for name in stated if o in stated[name]] for o in sorted(SHARED_OPTIONS)},
-        "missing": missing,
+        "missing": usage.missing,
+        "target": [usage.target] if usage.target else [],
     }
     for field, values in noted.items():
         if values:

@@ -104,6 +104,35 @@ def test_bins_come_back_and_take_raw_numbers(api, binned, format):
         assert marginals(back, evidence={"Age": age})["Y"]["yes"] == approx(2 / 3)
 
 
+@pytest.mark.parametrize("format", ["json", *BOTH_WAYS])
+def test_a_classifier_keeps_its_target_and_bins(api, format):
+    rows = "".join(f"{age + 0.5},{'yes' if age > 20 else 'no'}\n" for age in range(40))
+    fields = {"target": "Is old?", "algorithm": "naive_bayes"}
+    fields["discretize"] = {"method": "quantile", "bins": 4}
+    fitted = api.fit(api.upload("Age,Is old?\n" + rows), "classifier", **fields)
+    back = api.imported(export(api, fitted, format).content)
+    assert back["target"] == "Is old?"
+    assert back.nodes["Age"]["bins"] == fitted.nodes["Age"]["bins"] == [10.25, 20, 29.75]
+    asked = [{"Age": 3}, {"Age": 33.3}]
+    results = back.ask("classify", rows=asked)["results"]
+    assert [result["label"] for result in results] == ["no", "yes"]
+    assert results == fitted.ask("classify", rows=asked)["results"]
+
+
+def test_a_target_must_be_a_node_with_states(api):
+    def imported(network):
+        return api.post(f"/models/{new_name()}/versions", json=network)
+
+    whole = api.imported(STUDENT | {"target": "L"})
+    assert ok(imported(whole), 201)["target"] == "L"
+    refused(imported(STUDENT | {"target": "LL"}), "`target`", "'L'")
+    cpd = {"family": "gaussian", "rows": [{"given": {}, "intercept": 0, "sd": 1}]}
+    refused(imported({"nodes": [{"name": "X", "cpd": cpd}], "target": "X"}), "continuous")
+    edited = api.imported(re.sub(r"\bL\b", "Letter", export(api, whole, "bif").text))
+    assert "target" not in edited
+    assert "'L'" in warnings(edited)["notes_outdated"]
+
+
 @needs_pyagrum
 def test_bins_load_in_pyagrum(api, binned, tmp_path):
     paths = [saved(tmp_path, "age", f, export(api, binned, f).text) for f in BOTH_WAYS]

@@ -10,6 +10,7 @@ from engine.data import Layout
 from engine.errors import InvalidInput
 from engine.formats import registry
 from engine.formats.draft import Limits
+from engine.formats.usage import Usage
 from engine.labels import canonical
 from engine.network import Network
 from engine.variables import Variable, configurations
@@ -137,7 +138,7 @@ def by_label(network):
 
 
 def exported(network, format, missing=(), max_cells=10**6):
-    return registry.WRITERS[format](network, "model-1.a", missing, max_cells)
+    return registry.WRITERS[format](network, "model-1.a", Usage(missing), max_cells)
 
 
 def codes(result):

@@ -110,7 +110,7 @@ def assert_round_trip(network, format):
         back = imported.network.cpds[name]
         assert back.members == cpd.members
         assert back.p.tolist() == cpd.p.tolist()
-    assert (imported.missing, imported.notices) == (["n/a", '"-"'], [])
+    assert (imported.usage.missing, imported.notices) == (["n/a", '"-"'], [])
 
 
 @both_ways
