@@ -1,6 +1,6 @@
 """Columns of answers, as Arrow arrays for CSV and as plain values for JSON."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from engine.data import Batch
 from engine.labels import label_of
 from engine.variables import Variable
 
-Cells = list[Any] | pa.Array
+Cells: TypeAlias = list[Any] | pa.Array
 
 
 def decoded(variable: Variable, column: Column) -> pa.Array:

@@ -43,7 +43,7 @@ class Names:
                 "unknown_node",
                 f"{who} names {quoted(name)}, a column that takes no part in the search: it is "
                 "ignored, excluded or put to another use. Remove the name, or put an ignored "
-                "column back by naming it in `graph`.",
+                "column back with `include`.",
             )
         if at is None and (at := self.matcher.loose(name)) is not None:
             notice = Notice("case_matched", f"{quoted(name)} is the node {quoted(self.names[at])}.")
