@@ -112,7 +112,10 @@ class Node(Conditional):
         return cls(cpd.variable, cpd.parents, cpd.family, cpd)
 
     def with_cpd(self, cpd: CPD | None) -> Self:
-        return replace(self, cpd=cpd)
+        # `replace` would take longer than a small node's EM step, and drop what is cached.
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), cpd=cpd)
+        return changed
 
 
 C = TypeVar("C", bound=CPD)

@@ -147,6 +147,8 @@ def normalised(
 def _proportions(counts: Floats, otherwise: Floats | float) -> Floats:
     totals = counts.sum(1, keepdims=True)
     seen = totals > 0
+    if seen.all():
+        return counts / totals
     return np.where(seen, counts / np.where(seen, totals, 1.0), otherwise)
 
 

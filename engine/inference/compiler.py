@@ -14,13 +14,13 @@ from engine.arrays import Codes, Floats
 from engine.inference.ordering import elimination_order, too_wide
 from engine.kernels import elimination
 from engine.kernels.elimination import Program
+from engine.kernels.lanes import LANES
 from engine.variables import Variable, configurations, strides
 
 BYTES_PER_CELL = 16
 """A value and its derivative."""
 
 _INNER_CELLS = 512
-_MOST_LANES = 32
 _BLOCK_BYTES = 16 * 2**20
 _NO_COUNTS = np.empty(0)
 
@@ -50,7 +50,7 @@ class Elimination:
         counts: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """As `elimination.run`, with rows too improbable for floating point done in logarithms."""
-        lanes = min(max(_BLOCK_BYTES // (BYTES_PER_CELL * self.program.cells + 1), 1), _MOST_LANES)
+        lanes = min(max(_BLOCK_BYTES // (BYTES_PER_CELL * self.program.cells + 1), 1), LANES)
         counts = _NO_COUNTS if counts is None else counts
         log_p, posterior = elimination.run(
             self.program,

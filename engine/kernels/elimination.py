@@ -2,7 +2,8 @@
 
 Every factor that differs between rows lies in `work` as (cells, lanes), a lane being a row of
 the block, so the innermost loop is contiguous. A step is `C[c] += A[a] · B[b]` over the cells of
-a clique; B is always in `work`, and A may be a table that all rows share.
+a clique; B is always in `work`, and A may be a table that all rows share. A full block keeps each
+sum in registers, and any other goes through `_multiply_add`.
 
 No factor exceeds 1 and every hidden variable brings its own distribution, so no derivative of
 the result exceeds 1 either: all that underflow can lose is about 1e-308 for each cell. A result
@@ -18,6 +19,8 @@ from numpy.typing import NDArray
 
 from engine.arrays import Codes, Floats, Ints
 from engine.kernels import kernel, summing_kernel
+from engine.kernels.inner import inner
+from engine.kernels.lanes import LANES, dot, plus_product, read, spread, write
 
 SAFE = 1e-250
 
@@ -29,7 +32,8 @@ class Program(NamedTuple):
     """Addresses count cells.
 
     steps: (S, 9). Its clique's cells are every sum of a row of `offsets[OUTER:INNER]` and a row
-        of `offsets[INNER:END]`. WATCHED is set if a watched cell feeds it.
+        of `offsets[INNER:END]`. The cells that add up to one of C are neighbours. WATCHED
+        is set if a watched cell feeds it.
     offsets: (T, 3), into A, B and C.
     indicators: (I, 3): address, states, and slot in `codes` or −1.
     slices: (G, 6): address, table address, a span of `offsets` (its A column holds the cells'
@@ -93,10 +97,10 @@ def _multiply_add(
         out_base = np.uint64(steps[step, A + o] + offsets[outer, o])
         left_base = np.uint64(steps[step, A + x] + offsets[outer, x])
         right_base = np.uint64(steps[step, A + y] + offsets[outer, y])
-        for inner in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
-            i = (out_base + offsets[inner, np.uint64(o)]) * width
-            j = left_base + offsets[inner, np.uint64(x)]
-            k = (right_base + offsets[inner, np.uint64(y)]) * width
+        for at in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
+            i = (out_base + offsets[at, np.uint64(o)]) * width
+            j = left_base + offsets[at, np.uint64(x)]
+            k = (right_base + offsets[at, np.uint64(y)]) * width
             if in_logs:
                 for lane in range(width):
                     factor = left[j] if shared else left[j * width + lane]
@@ -130,10 +134,10 @@ def _count_shared(
         a_base = np.uint64(steps[step, A] + offsets[outer, 0])
         b_base = np.uint64(steps[step, B] + offsets[outer, 1])
         c_base = np.uint64(steps[step, C] + offsets[outer, 2])
-        for inner in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
-            a = a_base + offsets[inner, 0]
-            b = (b_base + offsets[inner, 1]) * width
-            c = (c_base + offsets[inner, 2]) * width
+        for at in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
+            a = a_base + offsets[at, 0]
+            b = (b_base + offsets[at, 1]) * width
+            c = (c_base + offsets[at, 2]) * width
             total = 0.0
             if in_logs:
                 for lane in range(width):
@@ -145,13 +149,108 @@ def _count_shared(
                 counts[a] += total * tables[a]
 
 
-@kernel
+@inner
+def _terms(steps: Ints, step: int) -> np.uint64:
+    outers = steps[step, INNER] - steps[step, OUTER]
+    return np.uint64(outers * (steps[step, END] - steps[step, INNER]) // steps[step, SIZE])
+
+
+@inner
+def _bases(program: Program, step: int, outer: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    steps, offsets = program.steps, program.offsets
+    return (
+        np.uint64(steps[step, A] + offsets[outer, 0]),
+        np.uint64(steps[step, B] + offsets[outer, 1]),
+        np.uint64(steps[step, C] + offsets[outer, 2]),
+    )
+
+
+@inner
+def _forward_block(program: Program, tables: Floats, work: Floats) -> None:
+    steps, offsets = program.steps, program.offsets
+    for step in range(len(steps)):
+        shared, terms = steps[step, SHARED], _terms(steps, step)
+        for outer in range(steps[step, OUTER], steps[step, INNER]):
+            a, b, c = _bases(program, step, outer)
+            at, end = np.uint64(steps[step, INNER]), np.uint64(steps[step, END])
+            while at < end:
+                total, cell, stop = spread(0.0), c + offsets[at, 2], at + terms
+                while at < stop:
+                    i = a + offsets[at, 0]
+                    left = spread(tables[i]) if shared else read(work, i)
+                    total = plus_product(total, left, read(work, b + offsets[at, 1]))
+                    at += np.uint64(1)
+                write(work, cell, total)
+
+
+@inner
+def _reverse_block(
+    program: Program, tables: Floats, work: Floats, adjoint: Floats, counts: Floats
+) -> None:
+    steps, offsets, counting = program.steps, program.offsets, len(counts) > 0
+    for step in range(len(steps) - 1, -1, -1):
+        if not (counting or steps[step, WATCHED]):
+            continue
+        shared = steps[step, SHARED]
+        for outer in range(steps[step, OUTER], steps[step, INNER]):
+            a, b, c = _bases(program, step, outer)
+            for at in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
+                i, j = a + offsets[at, 0], b + offsets[at, 1]
+                slope = read(adjoint, c + offsets[at, 2])
+                if shared:
+                    entry = tables[i]
+                    write(adjoint, j, plus_product(read(adjoint, j), spread(entry), slope))
+                    if counting:
+                        counts[i] += entry * dot(read(work, j), slope)
+                else:
+                    write(adjoint, j, plus_product(read(adjoint, j), read(work, i), slope))
+                    write(adjoint, i, plus_product(read(adjoint, i), read(work, j), slope))
+
+
+@inner
+def _forward(program: Program, tables: Floats, work: Floats, lanes: int, in_logs: bool) -> None:
+    steps, roles = program.steps, (np.int64(2), np.int64(0), np.int64(1))
+    for step in range(len(steps)):
+        for at in range(steps[step, C] * lanes, (steps[step, C] + steps[step, SIZE]) * lanes):
+            work[np.uint64(at)] = -np.inf if in_logs else 0.0
+        shared = steps[step, SHARED] != 0
+        left = tables if shared else work
+        _multiply_add(program, step, work, left, work, roles, shared, lanes, in_logs)
+
+
+@inner
+def _reverse(
+    program: Program,
+    tables: Floats,
+    work: Floats,
+    adjoint: Floats,
+    counts: Floats,
+    lanes: int,
+    in_logs: bool,
+) -> None:
+    steps, counting = program.steps, len(counts) > 0
+    a, b, c = np.int64(0), np.int64(1), np.int64(2)
+    for step in range(len(steps) - 1, -1, -1):
+        if not (counting or steps[step, WATCHED]):
+            continue
+        shared = steps[step, SHARED] != 0
+        left = tables if shared else work
+        _multiply_add(program, step, adjoint, left, adjoint, (b, a, c), shared, lanes, in_logs)
+        if not shared:
+            _multiply_add(program, step, adjoint, work, adjoint, (a, b, c), shared, lanes, in_logs)
+        elif counting:
+            _count_shared(program, step, tables, work, adjoint, counts, lanes, in_logs)
+
+
+@inner
 def _slice_starts(program: Program, at: int, codes: Codes, first: int, starts: Ints) -> None:
-    starts[:] = program.slices[at, 1]
+    lanes, row = np.uint64(len(starts)), np.uint64(first)
+    for lane in range(lanes):
+        starts[lane] = program.slices[at, 1]
     for axis in range(program.slices[at, 4], program.slices[at, 5]):
-        column = codes[program.axes[axis, 0], first : first + len(starts)]
-        for lane in range(len(starts)):
-            starts[lane] += column[lane] * program.axes[axis, 1]
+        slot, stride = np.uint64(program.axes[axis, 0]), program.axes[axis, 1]
+        for lane in range(lanes):
+            starts[lane] += codes[slot, row + lane] * stride
 
 
 @kernel
@@ -166,29 +265,35 @@ def load(
     in_logs: bool,
 ) -> None:
     """Fill the leaves of `work`, (cells, lanes), from the rows that begin at `first`."""
-    lanes = len(starts)
+    lanes, row = np.uint64(len(starts)), np.uint64(first)
     zero, one = (-np.inf, 0.0) if in_logs else (0.0, 1.0)
     for cell in range(len(given)):
         for lane in range(lanes):
-            value = given[cell, first + lane]
+            value = given[cell, row + lane]
             work[cell, lane] = value if in_logs else math.exp(value)
     for at in range(len(program.indicators)):
         address, slot = program.indicators[at, 0], program.indicators[at, 2]
+        for lane in range(lanes):
+            starts[lane] = -1 if slot < 0 else codes[np.uint64(slot), row + lane]
         for state in range(program.indicators[at, 1]):
-            cells = work[address + state]
-            if slot < 0:
-                cells[:] = one
-                continue
-            column = codes[slot, first : first + lanes]
+            place = np.uint64(address + state)
             for lane in range(lanes):
-                cells[lane] = one if (column[lane] < 0) | (column[lane] == state) else zero
+                work[place, lane] = one if (starts[lane] < 0) | (starts[lane] == state) else zero
     for at in range(len(program.slices)):
         _slice_starts(program, at, codes, first, starts)
         address, begin = program.slices[at, 0], program.slices[at, 2]
         for cell in range(program.slices[at, 3] - begin):
-            cells, offset = work[address + cell], program.offsets[begin + cell, 0]
+            place, offset = np.uint64(address + cell), program.offsets[begin + cell, 0]
             for lane in range(lanes):
-                cells[lane] = tables[np.uint64(starts[lane] + offset)]
+                work[place, lane] = tables[np.uint64(starts[lane] + offset)]
+
+
+@kernel
+def _aligned(size: int) -> Floats:
+    """Empty, and starting on a cache line, so that no vector straddles two."""
+    spare = np.empty(size + 8)
+    start = (8 - np.int64(spare.ctypes.data) // 8 % 8) % 8
+    return spare[start : start + size]
 
 
 @kernel
@@ -213,27 +318,26 @@ def run(
     given: (G, N), the logarithms of the caller's factors, none above zero.
     counts: like `tables`, gains the expected counts; empty to skip them.
     """
-    rows, steps = codes.shape[1], program.steps
+    rows = codes.shape[1]
     counting = len(counts) > 0
     reverse = counting or len(program.watched) > 0
     zero = -np.inf if in_logs else 0.0
     log_p = np.zeros(rows)
     posterior = np.zeros((len(program.watched), rows))
-    work = np.empty(program.cells * most_lanes)
-    adjoint = np.empty(len(work) if reverse else 0)
+    work = _aligned(program.cells * most_lanes)
+    adjoint = _aligned(len(work) if reverse else 0)
     all_starts = np.empty(most_lanes, np.int64)
-    a, b, c = np.int64(0), np.int64(1), np.int64(2)
 
     for first in range(0, rows, most_lanes):
         lanes = min(most_lanes, rows - first)
         starts = all_starts[:lanes]
         values = work[: program.cells * lanes].reshape(program.cells, lanes)
         load(program, tables, codes, given, first, starts, values, in_logs)
-        for step in range(len(steps)):
-            work[steps[step, C] * lanes : (steps[step, C] + steps[step, SIZE]) * lanes] = zero
-            shared = steps[step, SHARED] != 0
-            left = tables if shared else work
-            _multiply_add(program, step, work, left, work, (c, a, b), shared, lanes, in_logs)
+        full = lanes == LANES and not in_logs
+        if full:
+            _forward_block(program, tables, work)
+        else:
+            _forward(program, tables, work, lanes, in_logs)
         for root in program.roots:
             for lane in range(lanes):
                 value = values[root, lane]
@@ -252,17 +356,10 @@ def run(
                     value = values[root, lane]
                     seed = math.log(weight) - value if in_logs else weight / value
                     derivatives[root, lane] = seed
-        for step in range(len(steps) - 1, -1, -1):
-            if not (counting or steps[step, WATCHED]):
-                continue
-            shared = steps[step, SHARED] != 0
-            left = tables if shared else work
-            _multiply_add(program, step, adjoint, left, adjoint, (b, a, c), shared, lanes, in_logs)
-            if not shared:
-                roles = (a, b, c)
-                _multiply_add(program, step, adjoint, work, adjoint, roles, shared, lanes, in_logs)
-            elif counting:
-                _count_shared(program, step, tables, work, adjoint, counts, lanes, in_logs)
+        if full:
+            _reverse_block(program, tables, work, adjoint, counts)
+        else:
+            _reverse(program, tables, work, adjoint, counts, lanes, in_logs)
 
         for at in range(len(program.watched)):
             cell = program.watched[at]
