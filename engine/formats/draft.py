@@ -106,3 +106,12 @@ def refuse_unsupported(nodes: Sequence[Unsupported]) -> None:
 def stale_table(name: str) -> Notice:
     message = f"{quoted(name)} has an equation. The table saved with it was read in its place."
     return Notice("equation_ignored", message)
+
+
+def pyagrum_order(format: str) -> Notice:
+    message = (
+        "This file looks as if pyAgrum wrote it. pyAgrum 3.3 lists the first parent fastest, but "
+        f"the file was read as {format.upper()} is defined, with the last parent fastest, so "
+        "tables with several parents may be wrong. Save it from pyAgrum as BIF."
+    )
+    return Notice(f"{format}_order", message)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from lark import Lark, Token, UnexpectedInput, UnexpectedToken
@@ -108,8 +109,8 @@ class Fields:
         for base in inherited:
             self._found |= base._found
         own = [c.children for c in children if not isinstance(c, Token) and c.data == "field"]
-        self._found |= {name.value: [name, value] for name, value in own}
-        uses = Counter(name.value for name, _ in own)
+        self._found |= {name.value: [name, *values] for name, *values in own}
+        uses = Counter(name.value for name, *_ in own)
         self._repeated = {name for name, count in uses.items() if count > 1}
 
     def __contains__(self, name: str) -> bool:
@@ -121,7 +122,7 @@ class Fields:
     def _tokens(self, name: str) -> Iterator[Token]:
         if name in self._repeated:
             raise FileFault(self.line(name), f"`{name}` is given twice.")
-        return leaves(self._found[name][1]) if name in self else iter(())
+        return chain.from_iterable(map(leaves, self._found.get(name, [])[1:]))
 
     def runs(self, name: str) -> list[Text]:
         """The text of a value between its brackets and comments. Empty if there is none."""

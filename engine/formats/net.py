@@ -45,7 +45,7 @@ start: _item*
 _item: block | potential | field
 block: WORD+ "{" _item* "}"
 potential: POTENTIAL "{" field* "}"
-field: WORD "=" (STRING | SCALAR | list) ";"
+field: WORD "=" (STRING | SCALAR list? | list) ";"
 list: "(" (STRING | RUN | list)* ")"
 
 POTENTIAL.2: /potential\s*+\([^(){};]*+\)/

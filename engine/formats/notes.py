@@ -24,6 +24,7 @@ class NodeNotes(Document):
     name: Label | None = None
     states: dict[str, Label] = {}
     bins: tuple[Number, ...] = ()
+    range: tuple[Number, Number] | None = None
     latent: bool = False
     fixed: bool = False
     missingness_of: Label | None = None

@@ -8,9 +8,17 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from engine.errors import Notice, quoted
+from engine.errors import quoted
 from engine.formats.assembly import check_nodes, check_states
-from engine.formats.draft import Declaration, Definition, Draft, FileFault, Limits, Text
+from engine.formats.draft import (
+    Declaration,
+    Definition,
+    Draft,
+    FileFault,
+    Limits,
+    Text,
+    pyagrum_order,
+)
 from engine.formats.grammar import check_extent
 from engine.formats.notes import KEY, assigned
 from engine.formats.numbers import listed_rows, whole, written_rows
@@ -78,12 +86,7 @@ def read(text: str, limits: Limits) -> Draft:
     if found := _NOTES.search(text):
         draft.notes = assigned(found[1], text.count("\n", 0, found.start()) + 1)
     if _PYAGRUM_SCOPE.search(text):
-        message = (
-            "This file looks as if pyAgrum wrote it. pyAgrum lists the first parent fastest, but "
-            "the file was read by the UAI specification, with the last parent fastest, so tables "
-            "with several parents may be wrong. Save it from pyAgrum as BIF."
-        )
-        draft.notices.append(Notice("uai_order", message))
+        draft.notices.append(pyagrum_order("uai"))
     return draft
 
 

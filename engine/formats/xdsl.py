@@ -22,6 +22,7 @@ from engine.formats.draft import (
     Rows,
     Unsupported,
     at,
+    pyagrum_order,
     refuse_unsupported,
 )
 from engine.formats.markup import XML_OPENING, XML_SAFE, Element, root, xml_opening
@@ -34,6 +35,7 @@ from engine.formats.spelling import WORD, Spelling
 
 SIGN = re.compile(XML_OPENING + r"smile\b")
 
+_PYAGRUM = re.compile(r'<genie [^<>]{0,80}app="aGrUM')
 _CHANCE = ("cpt", "deterministic", "noisymax")
 _KINDS = {"mau": "utility", "noisyadder": "noisy-adder"}
 
@@ -59,6 +61,8 @@ def read(text: str, limits: Limits) -> Draft:
         for each in properties.children:
             if each.attributes.get("id") == KEY:
                 draft.notes = each.content
+    if _PYAGRUM.search(text) and any(len(each.parents) > 1 for each in draft.definitions):
+        draft.notices.append(pyagrum_order("xdsl"))
     return draft
 
 

@@ -129,7 +129,7 @@ def test_a_target_must_be_a_node_with_states(api):
     cpd = {"family": "gaussian", "rows": [{"given": {}, "intercept": 0, "sd": 1}]}
     refused(imported({"nodes": [{"name": "X", "cpd": cpd}], "target": "X"}), "continuous")
     edited = api.imported(re.sub(r"\bL\b", "Letter", export(api, whole, "bif").text))
-    assert "target" not in edited
+    assert edited["target"] is None
     assert "'L'" in warnings(edited)["notes_outdated"]
 
 
@@ -225,10 +225,13 @@ def test_each_format_s_order_of_cells(public):
     noisy, full = (public[f"genie-CancerOR2{end}.xdsl"][1] for end in ("", "_CPT"))
     for row in full.nodes["LungCancer"]["cpd"]["rows"]:
         assert noisy.p("LungCancer", **row["given"]) == approx(row["p"], abs=1e-12)
-    assert p("genie-CancerOR2.xdsl", "LungCancer", "True") == approx(0.569945, abs=1e-6)
+    # pgmpy agrees. pyAgrum 3.3 reverses the parents of an XDSL table, and gives 0.569945.
+    healthy = 0.99 * (1 - 0.79 * 0.61) * (1 - 0.97 * 0.25) * (1 - 0.84 * 0.15) * (1 - 0.55 * 0.04)
+    assert p("genie-CancerOR2.xdsl", "LungCancer", "True") == approx(1 - healthy)
     dyspnoea = [("agrum-asia.uai", "6", "0"), ("merlin-ChestClinic.uai", "7", "0")]
     dyspnoea += [("agrum-asia.bif", "dyspnoea", "h1"), ("netica-Asia.dne", "dysp", "yes")]
-    assert [p(*each) for each in dyspnoea] == approx([0.43597] * 4, abs=1e-6)
+    dyspnoea += [("genie-Asia.xdsl", "dysp", "yes")]
+    assert [p(*each) for each in dyspnoea] == approx([0.43597] * 5, abs=1e-6)
     assert len(public["weka-iris.xml"][1].nodes) == 5
 
 
@@ -236,7 +239,7 @@ def test_each_format_s_order_of_cells(public):
 @pytest.mark.public_data
 def test_marginals_agree_with_pyagrum(api, public, tmp_path):
     # Files that pyAgrum cannot read, or reads wrongly, reach it as our export.
-    unread = r"javabayes-|.*\.(dne|uai)|genie-Cancer(MAX|OR2)\.xdsl"
+    unread = r"javabayes-|.*\.(dne|uai|xdsl)"
     files = {}
     for name, (path, version) in public.items():
         if re.match(unread, name):

@@ -244,3 +244,9 @@ def test_text_stays_text_in_dot():
         rf'  "{shown[0]}" -> "{shown[1]}" [tooltip="\"", weight="2"];',
         "}",
     ]
+
+
+def test_an_xdsl_file_from_pyagrum_is_flagged():
+    text = exported(read(SAMPLES["xdsl"]).network, "xdsl").text
+    assert codes(read(text)) == codes(read(SAMPLES["xdsl"]))
+    assert "xdsl_order" in codes(read(text.replace('app="dagfit"', 'app="aGrUM 3.3.1"')))

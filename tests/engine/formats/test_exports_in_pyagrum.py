@@ -36,7 +36,7 @@ def test_exports_with_awkward_labels_have_the_same_tables_in_pyagrum(tmp_path):
             assert tuple(table["states"]) == cpd.variable.states, path
             assert sorted(members) == sorted(cpd.member_names), path
             order = list(cpd.members)
-            if format == "uai":  # pyAgrum reverses the specification's order of parents.
+            if format in ("uai", "xdsl"):  # pyAgrum 3.3 reverses these formats' parents.
                 order[:-1] = order[-2::-1]
             p = cpd.p.reshape([member.size for member in order])
             for cell, value in table["cells"]:
