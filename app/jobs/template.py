@@ -15,6 +15,7 @@ def _end_with(parent: int, warm: threading.Event) -> None:
 
 
 def _load() -> None:
+    import pyarrow
     from threadpoolctl import threadpool_limits
 
     from engine import threads, warmup
@@ -22,6 +23,7 @@ def _load() -> None:
     # No thread may be left when the template forks.
     threads.set_threads(1)
     importlib.import_module("app.jobs.fitting")
+    pyarrow.array([0]).to_numpy()  # Arrow then imports pandas, if that is installed.
     # The parent compiles the fits' kernels meanwhile, so that on a first start each does half.
     warmup.warm_searches()
     warmup.warm_fits()

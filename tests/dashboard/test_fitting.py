@@ -1,10 +1,13 @@
 """Uploads, the forms of a fit, and jobs."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.app.examples import ABC, CANDIES, ENDLESS, NUMBERED
 from tests.app.service import Version, new_name, ok
 from tests.dashboard.clicks import click, drop, error_beside, go, set_value, shows
+
+pytestmark = pytest.mark.browser
 
 
 def fitted(page, api):
@@ -18,7 +21,7 @@ def test_a_refused_file_says_why(page):
     go(page, "/")
     drop(page, "twice.csv", "A,A\nx,y\n")
     shows(page, "twice.csv was not stored.")
-    expect(page.locator("[data-field=file] .error")).to_contain_text("'A'")
+    expect(error_beside(page, "First row")).to_contain_text("'A'")
 
 
 def test_a_corrected_kind_reaches_the_fit(page, api):
@@ -28,7 +31,7 @@ def test_a_corrected_kind_reaches_the_fit(page, api):
     set_value(page, "Kind of N", "continuous")
     shows(page, "Corrected from categorical")
     click(page, "Fit a model")
-    page.get_by_text("Draw a graph").click()
+    page.get_by_role("radio", name="Draw a graph").check()
     assert fitted(page, api).nodes["N"]["family"] == "gaussian"
 
 

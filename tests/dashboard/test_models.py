@@ -9,6 +9,8 @@ from tests.app.examples import A_TO_B, AB, STUDENT, network, node
 from tests.app.service import new_name, ok
 from tests.dashboard.clicks import click, control, drop, go, set_value, settle, shows, state
 
+pytestmark = pytest.mark.browser
+
 
 def address(version, tab="network"):
     return f"/models/{version['model']}/{version['version']}/{tab}"
@@ -23,7 +25,7 @@ def test_evidence_moves_the_bars_and_the_link_holds_it(page, api):
     expect(state(page, "I", "high")).to_contain_text(posterior)
     go(page, page.url.partition("#")[2])
     expect(state(page, "I", "high")).to_contain_text(posterior)
-    page.get_by_text("Intervene").click()
+    page.get_by_role("radio", name="Intervene").check()
     expect(state(page, "I", "high")).to_contain_text("30.0%")
 
 

@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.app.commands import dagfit
 from tests.app.service import Service
 from tests.dashboard.clicks import click, error_beside, go, set_value, shows
+
+pytestmark = pytest.mark.browser
 
 
 def test_a_key_opens_what_its_scope_allows(visit, tmp_path):

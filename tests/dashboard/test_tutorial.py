@@ -7,6 +7,8 @@ import pytest
 from tests.dashboard.clicks import click, drop, go, set_value, shows
 from tests.public_data import DATA, ROOT
 
+pytestmark = pytest.mark.browser
+
 STEP = re.compile(
     r"drop `(?P<file>.+?)`|click \*\*(?P<click>.+?)\*\*"
     r"|set \*\*(?P<label>.+?)\*\* to `(?P<value>.+?)`|“(?P<shown>.+?)”",

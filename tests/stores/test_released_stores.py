@@ -1,0 +1,95 @@
+"""What each release stored still opens, and still gives the same answers."""
+
+import json
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from app.db.store import Store
+from app.db.tables import Base
+from app.errors import CannotStart
+from app.settings import Settings
+from engine.cpd import registry
+from tests.app.commands import dagfit
+from tests.app.conftest import database, database_url
+from tests.app.service import Service, ok, refused
+from tests.app.stores import FAMILIES, contents
+from tests.faults.servers import sql
+
+__all__ = ["database", "database_url"]
+
+STORES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+def assert_holds(actual, expected, place=""):
+    """A later release may add fields, and round differently."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert key in actual, f"{place}/{key}"
+            assert_holds(actual[key], value, f"{place}/{key}")
+    elif isinstance(expected, list):
+        assert len(actual) == len(expected), place
+        for at, value in enumerate(expected):
+            assert_holds(actual[at], value, f"{place}/{at}")
+    else:
+        assert actual == (pytest.approx(expected, 1e-9) if type(expected) is float else expected), (
+            place
+        )
+
+
+@pytest.fixture(params=STORES, ids=lambda file: file.stem)
+def expected(request, tmp_path):
+    with zipfile.ZipFile(request.param) as zipped:
+        zipped.extractall(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+def check(folder, url, expected):
+    keys = {name: {"Authorization": f"Bearer {key}"} for name, key in expected["keys"].items()}
+    with Service(folder, url, "--no-worker") as service:
+        for refusal in ({}, keys["revoked"]):
+            refused(service.api.get("/models", headers=refusal), status=401)
+        service.api.headers.update(keys["read"])
+        assert_holds(contents(service.api), expected["answers"])
+    with Service(folder, url) as service:
+        (api := service.api).headers.update(keys["admin"])
+        job = api.ended({"id": expected["queued"]})
+        assert job["result"] == {"model": "pairs", "version": 4}  # Version 3 was deleted.
+        assert api.fit(job["dataset"], "update", model="pairs", base="production")["version"] == 5
+        [graph] = ok(api.get("/graphs"))["items"]
+        assert api.fit(job["dataset"], "mle", graph=graph["id"]).edges == {("A", "B")}
+
+
+def test_a_released_store_opens(tmp_path, expected):
+    check(tmp_path, None, expected)
+
+
+@pytest.mark.faults
+def test_a_released_backup_restores(tmp_path, database_url, expected):
+    (folder := tmp_path / "restored").mkdir()
+    store = "--data-dir", folder / "data", *["--database-url", database_url] * bool(database_url)
+    dagfit("restore", tmp_path / "backup.zip", *store)
+    check(folder, database_url, expected)
+
+
+def test_this_release_has_a_store_and_it_has_every_family():
+    assert version("dagfit") in [file.stem for file in STORES]
+    assert FAMILIES.keys() == registry.FAMILIES.keys()
+
+
+def test_the_migrations_build_the_tables_and_a_later_schema_is_refused(tmp_path, database_url):
+    store = Store.of(Settings(data_dir=tmp_path / "data", database_url=database_url))
+    store.open()
+    with store.database.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "dagfit_schema"})
+        assert compare_metadata(context, Base.metadata) == []
+    sql(Service(tmp_path), database_url, "UPDATE dagfit_schema SET version_num = '9999'")
+    with pytest.raises(CannotStart, match="later release"):
+        store.open()
+    with pytest.raises(CannotStart, match="schema 9999"):
+        store.database.check_current()
+    store.database.engine.dispose()
