@@ -239,7 +239,7 @@ def test_each_format_s_order_of_cells(public):
 @pytest.mark.public_data
 def test_marginals_agree_with_pyagrum(api, public, tmp_path):
     # Files that pyAgrum cannot read, or reads wrongly, reach it as our export.
-    unread = r"javabayes-|.*\.(dne|uai|xdsl)"
+    unread = r"javabayes-|weka-|.*\.(dne|uai|xdsl)"
     files = {}
     for name, (path, version) in public.items():
         if re.match(unread, name):

@@ -34,7 +34,7 @@ def test_a_node_shows_its_table_with_counts_and_intervals(page, api):
     page.get_by_role("group", name="B").get_by_role("button", name="B", exact=True).click()
     first = page.locator(".heatmap tbody tr").first
     # Two of three, and one virtual count for each state: Beta(3, 2).
-    for text in ("60.0%", "n = 2", "19–93"):
+    for text in ("60.0%", "n = 2", "19.4–93.2"):
         expect(first).to_contain_text(text)
 
 

@@ -49,12 +49,12 @@ function byParents(rows, parents, columns, cells) {
 }
 
 function heatMap({ rows }, node, parents) {
-  const whole = (p) => (100 * p).toFixed(p > 0.095 && p < 0.905 ? 0 : 1);
+  const end = (p) => (100 * p).toFixed(1);
   const cell = ({ p, interval, counts }, state) =>
     heatCell(
       p[state],
       h("strong", percent(p[state])),
-      interval && h("small", `${interval[state].map(whole).join("–")}%`),
+      interval && h("small", `${interval[state].map(end).join("–")}%`),
       counts && h("small", `n = ${number(counts[state])}`),
     );
   const across = (states) => h("div.stack", byParents(rows, parents, states, (row) => states.map((state) => cell(row, state))));
