@@ -69,7 +69,7 @@ def duration(seconds: float) -> str:
 
 
 def measured(seconds: float, peak_bytes: int) -> str:
-    return duration(seconds) + (f" ({peak_bytes / 1e9:.1f} GB)" if peak_bytes else "")
+    return duration(seconds) + (f" ({peak_bytes / 1e9:.2f} GB)" if peak_bytes else "")
 
 
 def bif(folder: Path, name: str) -> Path:

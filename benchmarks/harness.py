@@ -140,7 +140,7 @@ def run_capped(command: Sequence[object], seconds: float) -> tuple[str, int]:
             while process.poll() is None:
                 peak = max(peak, family_bytes(process))
                 if time.monotonic() > deadline:
-                    raise Capped(f"no result in {seconds:g} s and {peak / 1e9:.1f} GB")
+                    raise Capped(f"no result in {seconds:g} s and {peak / 1e9:.2f} GB")
                 time.sleep(0.1)
         finally:
             with suppress(ProcessLookupError):

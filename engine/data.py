@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -146,10 +147,8 @@ class Batch:
             yield from (self.take(slice(at, at + rows)) for at in range(0, self.rows, rows))
 
     def _names(self, discrete: Flags, continuous: Flags | np.bool_) -> frozenset[str]:
-        return frozenset(
-            [self.layout.discrete[slot].name for slot in np.flatnonzero(discrete)]
-            + [self.layout.continuous[slot].name for slot in np.flatnonzero(continuous)]
-        )
+        flags = np.append(discrete, continuous).tolist()
+        return frozenset(compress(self.layout.slots, flags))
 
 
 def in_bins(variable: Variable, numbers: Column) -> Ints:

@@ -1,8 +1,6 @@
 """A request's rows as a batch. They have the shape of uploaded rows."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -17,13 +15,14 @@ from engine.errors import InvalidInput, listing, quoted
 from engine.labels import Matcher
 from engine.variables import Variable
 
+_ROWS_IN_CACHE = 128
 _SCALARS = {str, int, float, bool, type(None)}
 
 
 class Records:
     """keys: every key but the weights'. unused: those that the model has no node for.
-    cells: by node, as sent. misfits: cells that count as missing. outliers: numbers far outside
-    the range of the training data.
+    read: the keys of each node that was read. misfits: cells that count as missing.
+    outliers: numbers far outside the range of the training data.
     """
 
     def __init__(
@@ -35,27 +34,26 @@ class Records:
                 "invalid_request", f"Row {at:,} must be an object of values by column."
             )
         self._rows, self._markers = rows, version.markers
-        self._plain_codes = version.plain_codes
         self.batch = version.network.layout.blank(len(rows))
         self.unused: list[str] = []
         self.misfits: list[Misfit] = []
         self.outliers: list[Misfit] = []
-        self.cells: dict[str, list[Any]] = {}
+        self.read: dict[str, list[str]] = {}
         self.keys = keys = list(dict.fromkeys(chain.from_iterable(rows)))
         if weights is not None and rows:
             at_weights = Matcher([key.strip() for key in keys]).find(weights)
             key = weights if at_weights is None else keys.pop(at_weights)
             self.batch = self.batch.weighted(self._weights(key))
-        spellings = defaultdict(list)
         for key in keys:
             if (variable := version.find(key)) is None:
                 self.unused.append(key)
             elif variable.name not in skipped:
-                spellings[variable].append(key)
-        for variable, own in spellings.items():
-            cells = self.cells[variable.name] = self._cells(variable, own)
+                self.read.setdefault(variable.name, []).append(key)
+        plain = self._fill_plain(version)
+        for node in (version.network.nodes[name] for name in self.read if name not in plain):
+            variable, cells = node.variable, self.sent(node.name)
             self._fill(variable, cells)
-            if (node := version.network.nodes[variable.name]).options.range:
+            if node.options.range:
                 numbers = self.batch.column(node.name)
                 if variable.binned:
                     numbers = self._numbers(cells, node.name)
@@ -65,13 +63,30 @@ class Records:
 
     def sent(self, name: str) -> list[Any]:
         """A node's cells or a key's, unread."""
-        if name in self.cells:
-            return self.cells[name]
+        if name in self.read:
+            return self._cells(name, self.read[name])
         cells = [row.get(name) for row in self._rows]
         _kinds(cells, name)
         return cells
 
-    def _cells(self, variable: Variable, keys: list[str]) -> list[Any]:
+    def _fill_plain(self, version: Loaded) -> Collection[str]:
+        """Fills and names the nodes whose every cell is a state as it stands, as most are."""
+        plain = {
+            name: (keys[0], version.plain_codes[name].__getitem__, self.batch.column(name))
+            for name, keys in self.read.items()
+            if len(keys) == 1 and name in version.plain_codes
+            if not version.network.nodes[name].options.range
+        }
+        for start in range(0, len(self._rows), _ROWS_IN_CACHE):
+            some = self._rows[start : start + _ROWS_IN_CACHE]
+            for name, (key, code, column) in list(plain.items()):
+                try:
+                    column[start : start + len(some)] = [code(row.get(key)) for row in some]
+                except (KeyError, TypeError):
+                    del plain[name]
+        return plain
+
+    def _cells(self, name: str, keys: list[str]) -> list[Any]:
         """The exact name wins over other spellings of it in the same row."""
         if len(keys) == 1:
             [key] = keys
@@ -79,9 +94,9 @@ class Records:
         cells, known = [], set(keys)
         for at, row in enumerate(self._rows, 1):
             present = [key for key in row if key in known]
-            exact = [key for key in present if key.strip() == variable.name] or present
+            exact = [key for key in present if key.strip() == name] or present
             if len(exact) > 1:
-                message = f"Row {at:,} names {quoted(variable.name)} twice: {listing(exact)}."
+                message = f"Row {at:,} names {quoted(name)} twice: {listing(exact)}."
                 raise InvalidInput("duplicate_column", message)
             self.unused += [key for key in present if key not in exact and key not in self.unused]
             cells.append(row[exact[0]] if exact else None)
@@ -90,9 +105,6 @@ class Records:
     def _fill(self, variable: Variable, cells: list[Any]) -> None:
         column = self.batch.column(variable.name)
         if variable.discrete:
-            with suppress(KeyError, TypeError):  # Most often, every cell is a state as it stands.
-                column[:] = list(map(self._plain_codes[variable.name].__getitem__, cells))
-                return
             found = _read(
                 cells, variable.name, lambda v: code_of(variable, v, self._markers), MISSING
             )

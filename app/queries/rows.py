@@ -56,7 +56,7 @@ class Rows:
             self._limit = min(self._limit, MOST_CELLS // len(version.network.nodes))
             self.require_few("Upload them as a dataset.")
             self._source = records = Records(version, question.rows, skipped, weights)
-            unused, read = records.unused, records.cells
+            unused, read = records.unused, records.read
             nodes = ((key, version.find(key)) for key in records.keys)
             named = (node.name if node and node.name in read else key for key, node in nodes)
             self.columns = list(dict.fromkeys(named))

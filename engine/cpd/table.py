@@ -68,7 +68,7 @@ class Table(CPD):
     def parameter_count(self) -> int:
         return self.p.size - len(self.p)
 
-    @property
+    @cached_property
     def factors(self) -> Sequence[Factor]:
         return [Factor(self.members, self.p.ravel())]
 

@@ -1,5 +1,6 @@
 """Exact answers for a batch: picks the plans that suit its rows, and runs them on threads."""
 
+import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ PLAN_CACHE_BYTES = 16 * 2**20
 
 _PLANNING_COST = 100_000
 """Planning one node takes about as long as this many multiplications in a pass."""
+
+_ROWS_IN_THE_TIME_OF_ONE = 32
+"""A lone row gains nothing from the processor's vectors."""
 
 _FEW_STATES = 64
 
@@ -42,6 +46,7 @@ class Planner:
 
     def __init__(self, network: Network, most_bytes: int) -> None:
         self._network = network
+        self._names = frozenset(network.nodes)
         self.most_bytes = most_bytes
         self._lock = threading.Lock()
         self._plans: LRUCache[Purpose, Plan | NotExact] = LRUCache(
@@ -78,6 +83,11 @@ class Planner:
                 self._plans[purpose] = found
         return found
 
+    @property
+    def _general_cost(self) -> float:
+        plan = self.plan(Purpose(self._names))
+        return plan.cost if isinstance(plan, Plan) else math.inf
+
     def groups(
         self,
         batch: Batch,
@@ -87,18 +97,21 @@ class Planner:
         maximising: bool = False,
     ) -> list[Group]:
         """One plan for all the rows if that is cheap, or else one for each pattern of gaps."""
-        names = self._network.nodes.keys()
-        everything, planning = np.arange(batch.rows), _PLANNING_COST * len(names)
+        everything, planning = np.arange(batch.rows), _PLANNING_COST * len(self._names)
 
         def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
             hidden = hidden.union(targets, soft)
             asked = tuple(targets), tuple(soft)
             return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 
-        if self._tabular and not learning and batch.rows <= 256:
-            # Small requests differ in their gaps; one plan that fits all saves planning each.
-            general = plan_for(frozenset(names), frozenset())
-            if isinstance(general, Plan) and general.cost * batch.rows <= planning // 10:
+        # Small requests differ in their gaps; one plan that fits all saves planning each.
+        small = self._tabular and not learning and batch.rows <= 256
+        if (
+            small
+            and self._general_cost * max(batch.rows, _ROWS_IN_THE_TIME_OF_ONE) <= planning / 10
+        ):
+            general = plan_for(self._names, frozenset())
+            if isinstance(general, Plan):
                 return [Group(everything, general)]
         whole = plan_for(batch.incomplete, batch.absent)
         varying = sorted(batch.incomplete - batch.absent)
