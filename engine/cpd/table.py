@@ -68,7 +68,7 @@ class Table(CPD):
     def parameter_count(self) -> int:
         return self.p.size - len(self.p)
 
-    @cached_property
+    @property
     def factors(self) -> Sequence[Factor]:
         return [Factor(self.members, self.p.ravel())]
 

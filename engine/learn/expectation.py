@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.arrays import Flags
 from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, quoted
@@ -16,6 +17,7 @@ from engine.learn.task import Families, Task, estimated, summarised
 from engine.network import Network
 
 _KEPT_BYTES = 128 * 2**20
+_FEW = 0.01
 
 
 class _Gaps(NamedTuple):
@@ -34,6 +36,12 @@ class _Survey(NamedTuple):
     has_gaps: bool
 
 
+def _summarised_once(batch: Batch) -> Flags:
+    """The complete rows, unless they are so few that a pass costs less than scoring them apart."""
+    complete = (batch.row_weights > 0) & batch.showing(batch.incomplete)
+    return complete & (complete.sum() >= _FEW * batch.rows)
+
+
 class _Parts:
     """What is done with one part, in whichever process it falls to."""
 
@@ -49,7 +57,7 @@ class _Parts:
     def survey(self, part: int) -> _Survey:
         batch, statistics = self._source[part], None
         counted = batch.row_weights > 0
-        if (complete := counted & batch.showing(batch.incomplete)).any():
+        if (complete := _summarised_once(batch)).any():
             rows = batch if complete.all() else batch.take(complete)
             statistics = summarised(self._task.every_family, rows)
         if has_gaps := bool((counted & ~complete).any()):
@@ -62,7 +70,7 @@ class _Parts:
         return weighted_sum(logs, batch.row_weights), statistics
 
     def _gaps_of(self, part: int, batch: Batch) -> _Gaps:
-        rows = (batch.row_weights > 0) & ~batch.showing(batch.incomplete)
+        rows = (batch.row_weights > 0) & ~_summarised_once(batch)
         batch = batch if rows.all() else batch.take(rows)
         gaps = _Gaps(batch, self._planner.groups(batch, learning=True))
         for group in gaps.groups:
