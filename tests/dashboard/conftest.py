@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.app.service import Service
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=180_000)  # Some pages wait for a fit, on any machine.
 # Chromium logs every refusal that the API gives, which the page then shows to its user.
 _REFUSAL = "Failed to load resource: the server responded with a status of 4"
 

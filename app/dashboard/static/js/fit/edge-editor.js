@@ -62,7 +62,7 @@ export function edgeEditor(name, kinds) {
   const chip = ({ edge, kind }) =>
     h(
       "li.chip",
-      { class: kind },
+      { class: kind === "edge" ? "plain" : kind },
       h("span", kind !== "edge" && `${kind}: `, arrow(edge)),
       iconButton("swap", `Reverse ${arrow(edge)}`, () => add(edge.toReversed(), kind, without(edge)), {
         "data-key": edgeKey(edge.toSorted()),
