@@ -118,7 +118,20 @@ class _EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-@routes.get("/jobs/{id}/events", response_class=_EventStream, status_code=200)
+_JOB_AS_TEXT = {
+    "type": "string",
+    "contentMediaType": "application/json",
+    "contentSchema": {"$ref": "#/components/schemas/Job"},
+}
+_EVENT = {"type": "object", "required": ["data"], "properties": {"data": _JOB_AS_TEXT}}
+
+
+@routes.get(
+    "/jobs/{id}/events",
+    response_class=_EventStream,
+    status_code=200,
+    responses={200: {"content": {_EventStream.media_type: {"schema": _EVENT}}}},
+)
 async def stream_job(request: Request, store: StoreIn, id: str) -> Response:
     """Server-sent events. Each holds the job as JSON; the last is the one in which it has ended."""
     first = await run_in_threadpool(service.get, store, id)
