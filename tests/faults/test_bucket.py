@@ -29,7 +29,9 @@ def machine(tmp_path, s3, prefix, started):
 
 
 def stored(s3, prefix):
-    return sorted(path.removeprefix(prefix + "/") for path in s3.files.find(prefix))
+    """The server may list an emptied folder as an object of its own."""
+    paths = s3.files.find(prefix)
+    return sorted(path.removeprefix(prefix + "/") for path in paths if path != prefix)
 
 
 def test_a_worker_fits_what_another_machine_took(postgres, s3, prefix, machine):
