@@ -16,9 +16,10 @@ def draw(comparisons: Sequence[Comparison], path: Path) -> None:
     figure = Figure((10, 0.9 + 0.3 * len(shown)), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="times as fast as the fastest peer")
     labels = [each.work.partition(" (engine;")[0] for each in shown]
-    bars = axes.barh(labels, [each.ratio - 1 for each in shown], 0.65, left=1, color="#3b6fd4")
-    beside = [f"{c.cells()[3]}× {min(c.peers, key=c.peers.get)}" for c in shown]
-    axes.bar_label(bars, beside, padding=4, fontsize=9)
+    axes.barh(labels, [each.ratio - 1 for each in shown], 0.65, left=1, color="#3b6fd4")
+    for at, each in enumerate(shown):
+        beside = f"{each.cells()[3]}× {min(each.peers, key=each.peers.get)}"
+        axes.text(1.1 * max(each.ratio, 1), at, beside, va="center", fontsize=9)
     axes.set_xlim(min(1, *(c.ratio for c in shown)), 6 * max(c.ratio for c in shown))
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.margins(y=0.01)
