@@ -116,6 +116,16 @@ def _multiply_add(
                     out[i + lane] += left[j + lane] * right[k + lane]
 
 
+@inner
+def _bases(program: Program, step: int, outer: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    steps, offsets = program.steps, program.offsets
+    return (
+        np.uint64(steps[step, A] + offsets[outer, 0]),
+        np.uint64(steps[step, B] + offsets[outer, 1]),
+        np.uint64(steps[step, C] + offsets[outer, 2]),
+    )
+
+
 @summing_kernel
 def _count_shared(
     program: Program,
@@ -131,9 +141,7 @@ def _count_shared(
     steps, offsets = program.steps, program.offsets
     width = np.uint64(lanes)
     for outer in range(steps[step, OUTER], steps[step, INNER]):
-        a_base = np.uint64(steps[step, A] + offsets[outer, 0])
-        b_base = np.uint64(steps[step, B] + offsets[outer, 1])
-        c_base = np.uint64(steps[step, C] + offsets[outer, 2])
+        a_base, b_base, c_base = _bases(program, step, outer)
         for at in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
             a = a_base + offsets[at, 0]
             b = (b_base + offsets[at, 1]) * width
@@ -153,16 +161,6 @@ def _count_shared(
 def _terms(steps: Ints, step: int) -> np.uint64:
     outers = steps[step, INNER] - steps[step, OUTER]
     return np.uint64(outers * (steps[step, END] - steps[step, INNER]) // steps[step, SIZE])
-
-
-@inner
-def _bases(program: Program, step: int, outer: int) -> tuple[np.uint64, np.uint64, np.uint64]:
-    steps, offsets = program.steps, program.offsets
-    return (
-        np.uint64(steps[step, A] + offsets[outer, 0]),
-        np.uint64(steps[step, B] + offsets[outer, 1]),
-        np.uint64(steps[step, C] + offsets[outer, 2]),
-    )
 
 
 @inner
