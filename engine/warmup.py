@@ -4,7 +4,9 @@ Real use is the surest way to pass the argument types of real use, so these are 
 """
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from engine import threads
 from engine.cpd.base import Node
 from engine.data import Batch
 from engine.inference.answers import infer
@@ -19,7 +21,17 @@ from engine.steps import finish
 from engine.structure.warmup import warm as warm_searches
 from engine.variables import Variable
 
-__all__ = ["warm_fits", "warm_searches"]
+__all__ = ["warm_fits", "warm_searches", "warm_worker"]
+
+
+def warm_worker() -> None:
+    """Every kernel, for a process that runs fits. It starts no thread, so it may fork after."""
+    threads.set_threads(1)
+    # A service compiles the fits' kernels meanwhile, so that on a first start each does half.
+    warm_searches()
+    warm_fits()
+    # Kernels have their own threads, and BLAS would make results depend on its count.
+    threadpool_limits(1)
 
 
 def warm_fits() -> None:

@@ -60,14 +60,9 @@ def own_release() -> str:
 
 @cache
 def _warm() -> None:
-    from threadpoolctl import threadpool_limits
+    from engine import warmup
 
-    from engine import threads, warmup
-
-    threads.set_threads(1)  # Dask has a task for each core.
-    warmup.warm_searches()
-    warmup.warm_fits()
-    threadpool_limits(1)  # BLAS would make results depend on its count.
+    warmup.warm_worker()  # On one thread, since Dask has a task for each core.
 
 
 def run(number: int, shared: Shared, alarm: str) -> Result:

@@ -16,19 +16,12 @@ def _end_with(parent: int, warm: threading.Event) -> None:
 
 def _load() -> None:
     import pyarrow
-    from threadpoolctl import threadpool_limits
 
-    from engine import threads, warmup
+    from engine import warmup
 
-    # No thread may be left when the template forks.
-    threads.set_threads(1)
     importlib.import_module("app.jobs.fitting")
     pyarrow.array([0]).to_numpy()  # Arrow then imports pandas, if that is installed.
-    # The parent compiles the fits' kernels meanwhile, so that on a first start each does half.
-    warmup.warm_searches()
-    warmup.warm_fits()
-    # Kernels have their own threads, and BLAS would make results depend on its count.
-    threadpool_limits(1)
+    warmup.warm_worker()
 
 
 def _warm() -> None:
