@@ -165,10 +165,6 @@ class Family(ABC, Generic[C, S]):
         """Statistics from the expected counts of each of `cpd.factors`."""
         raise NotImplementedError
 
-    def remembered(self, cpd: C) -> S | None:
-        """The statistics that `cpd` was fitted on, if it keeps them."""
-        return None
-
     def for_iteration(self, statistics: S) -> Self:
         """This family with whatever it scales to the data held still, so that EM only climbs."""
         return self

@@ -250,9 +250,6 @@ class GaussianFamily(Family[Gaussian, Moments]):
         )
         return found
 
-    def remembered(self, cpd: Gaussian) -> Moments | None:
-        return cpd.moments
-
     def estimate(self, statistics: Moments, start: Gaussian | None = None) -> Gaussian:
         data = statistics if self.earlier is None else self.earlier + statistics
         if self._prior is None:

@@ -201,9 +201,6 @@ class TableFamily(Family[Table, Floats]):
     def from_counts(self, cpd: Table, counts: Sequence[Floats]) -> Floats:
         return counts[0].reshape(self._shape)
 
-    def remembered(self, cpd: Table) -> Floats | None:
-        return cpd.counts
-
     def estimate(self, statistics: Floats, start: Table | None = None) -> Table:
         counts = statistics if self.earlier is None else statistics + self.earlier
         alpha = counts + self._virtual_counts
