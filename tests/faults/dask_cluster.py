@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from distributed import Client, Security
-
 from tests.app.service import free_port, until
 
 _LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -28,6 +26,8 @@ class Dask:
     """Workers have one thread each and no nanny, so one that is killed stays dead."""
 
     def __init__(self, folder, workers=2, tls=False):
+        from distributed import Security  # An extra: the other tests are collected without it.
+
         self._folder, self._count, self.env = folder, workers, certified(folder) if tls else {}
         self._protocol, self._port = "tls" if tls else "tcp", free_port()
         self.address = f"{self._protocol}://127.0.0.1:{self._port}"
@@ -51,6 +51,8 @@ class Dask:
         self.workers.append(self._start("worker", self.address, "--nthreads", "1", "--no-nanny"))
 
     def __enter__(self):
+        from distributed import Client
+
         try:
             self.scheduler = self._start("scheduler", "--port", str(self._port))
             for _ in range(self._count):

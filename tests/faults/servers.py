@@ -14,7 +14,6 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import s3fs
 
 from tests.app.service import free_port, until
 
@@ -109,6 +108,8 @@ class S3:
         }
 
     def __enter__(self):
+        import s3fs  # An extra: the other tests are collected without it.
+
         credentials = [{"accessKey": "dagfit", "secretKey": self._secret}]
         identity = {"name": "dagfit", "credentials": credentials, "actions": ["Admin"]}
         (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
