@@ -22,9 +22,8 @@ def demo_answers() -> bool:
         return False
 
 
-serve, test = re.findall(r"```console\n(.*?)```", Path("README.md").read_text(), re.S)[
-    0
-].splitlines()
+commands, *_ = re.findall(r"```console\n(.*?)```", Path("README.md").read_text(), re.S)
+serve, test = commands.splitlines()
 shutil.rmtree(".venv", ignore_errors=True)
 with tempfile.TemporaryDirectory() as folder:
     env = os.environ | {"DAGFIT_DATA_DIR": folder}

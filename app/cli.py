@@ -10,7 +10,7 @@ import typer
 
 from app.access.commands import commands as keys
 from app.backup.commands import backup, restore
-from app.jobs.processes import start_template
+from app.jobs.workers.forkserver import start_template
 from app.options import DatabaseUrl, DataDir, StorageUrl, settings_of
 
 if TYPE_CHECKING:

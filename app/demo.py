@@ -7,7 +7,6 @@ import numpy as np
 from pyarrow import csv
 
 from app.datasets import service as datasets
-from app.datasets.schemas import UploadOptions
 from app.db.store import Store
 from app.db.tables import LIVE_STATES
 from app.jobs import service as jobs
@@ -16,6 +15,7 @@ from app.jobs.schemas import JOB_REQUEST
 from app.models import service as models
 from app.queries.cells import decoded_table
 from engine.cpd.table import Table
+from engine.datasets.schemas import UploadOptions
 from engine.formats.document import network_document
 from engine.inference.sampling import sample
 from engine.network import Network

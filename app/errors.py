@@ -1,4 +1,7 @@
-"""Failures that have an HTTP status of their own. `engine.errors.InvalidInput` is a 422."""
+"""Failures that have an HTTP status of their own.
+
+Of the engine's refusals, `InvalidInput` is a 422 and `TooLarge` a 413.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +9,7 @@ from contextlib import contextmanager
 from engine.errors import InvalidInput
 
 
-class Problem(Exception):
+class HttpError(Exception):
     status = 400
 
     def __init__(self, code: str, message: str, retry_after: int = 2) -> None:
@@ -20,31 +23,27 @@ class Problem(Exception):
         return self.message
 
 
-class Unauthorized(Problem):
+class Unauthorized(HttpError):
     status = 401
 
 
-class Forbidden(Problem):
+class Forbidden(HttpError):
     status = 403
 
 
-class NotFound(Problem):
+class NotFound(HttpError):
     status = 404
 
 
-class Conflict(Problem):
+class Conflict(HttpError):
     status = 409
 
 
-class TooLarge(Problem):
-    status = 413
-
-
-class TooMany(Problem):
+class TooMany(HttpError):
     status = 429
 
 
-class Unavailable(Problem):
+class Unavailable(HttpError):
     status = 503
 
 

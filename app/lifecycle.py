@@ -10,9 +10,9 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.db.retries import forget_old_keys
 from app.db.store import Store
-from app.jobs.endings import Endings
+from app.jobs.completion_events import CompletionEvents
 from app.jobs.queue import Queue
-from app.jobs.runner import Runner
+from app.jobs.workers.worker import Worker
 
 _SECONDS_BETWEEN_SWEEPS = 600
 
@@ -27,8 +27,8 @@ class Lifecycle:
 
     def __init__(self, store: Store, prepare: Callable[[], None] = lambda: None) -> None:
         self._store, self._prepare = store, prepare
-        self.queue, self.endings = Queue(store), Endings()
-        self._runner = Runner(store, self.queue, self.endings)
+        self.queue, self.endings = Queue(store), CompletionEvents()
+        self._runner = Worker(store, self.queue, self.endings)
         self.ready, self.stopping, self.drained = (threading.Event() for _ in range(3))
         self._started = threading.Event()
 

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from app import demo, health
 from app.access.setup import guard
 from app.dashboard.routes import serve_dashboard
-from app.datasets.reading import distinct
 from app.datasets.routes import routes as datasets
 from app.db.store import Store
 from app.graphs.routes import routes as graphs
@@ -26,6 +25,7 @@ from app.queries.shortcut import Shortcut
 from app.settings import Settings
 from app.telemetry.requests import observe
 from engine import warmup
+from engine.datasets.reading import distinct
 
 log = logging.getLogger("dagfit")
 

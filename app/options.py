@@ -41,11 +41,11 @@ def plain_failures() -> Iterator[None]:
     """A line on standard error and the status 1, in place of a traceback."""
     from sqlalchemy.exc import DBAPIError
 
-    from app.errors import CannotStart, Problem
+    from app.errors import CannotStart, HttpError
 
     try:
         yield
-    except (CannotStart, Problem, OSError) as error:
+    except (CannotStart, HttpError, OSError) as error:
         raise SystemExit(str(error)) from None
     except DBAPIError as error:
         raise SystemExit(f"The database cannot be used: {error.orig}") from None

@@ -1,6 +1,7 @@
 """Every setting. Each is a `DAGFIT_*` environment variable; some are also flags."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,11 +9,9 @@ import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from engine.limits import MIB, Limits
 from engine.threads import CORES
 from engine.variables import MOST_STATES
-
-MIB = 2**20
-JSON_DEPTH = 64
 
 
 def _listed(value: Any) -> Any:
@@ -64,12 +63,16 @@ class Settings(BaseSettings):
 
     max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
     heavy_request_slots: int = Field(min(2 * CORES, 16), ge=1, le=32)
-    max_upload_bytes: PositiveInt = 4096 * MIB
-    max_json_bytes: PositiveInt = 256 * MIB
-    max_json_depth: int = Field(JSON_DEPTH, ge=16, le=200)
-    max_columns: PositiveInt = 20_000
-    max_states: int = Field(10_000, ge=2, le=MOST_STATES)
-    max_request_rows: PositiveInt = 1_000_000
-    max_table_cells: PositiveInt = 1_000_000
-    max_inference_bytes: PositiveInt = 512 * MIB
+    max_upload_bytes: PositiveInt = Limits.max_upload_bytes
+    max_json_bytes: PositiveInt = Limits.max_json_bytes
+    max_json_depth: int = Field(Limits.max_json_depth, ge=16, le=200)
+    max_columns: PositiveInt = Limits.max_columns
+    max_states: int = Field(Limits.max_states, ge=2, le=MOST_STATES)
+    max_request_rows: PositiveInt = Limits.max_request_rows
+    max_table_cells: PositiveInt = Limits.max_table_cells
+    max_inference_bytes: PositiveInt = Limits.max_inference_bytes
     model_cache_bytes: PositiveInt = 256 * MIB
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{limit.name: getattr(self, limit.name) for limit in fields(Limits)})

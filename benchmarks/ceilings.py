@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from engine import threads
-from engine.inference.exact import Planner, Purpose
+from engine.inference.exact.planning import Planner, Purpose
 from engine.kernels import counting
 
 

@@ -12,7 +12,7 @@ from engine.cpd.table import Table
 from engine.data import Layout
 from engine.formats.document import Graph, GraphDocument, network_document
 from engine.inference.answers import infer
-from engine.inference.exact import Planner
+from engine.inference.exact.planning import Planner
 from engine.network import Network
 from engine.variables import Variable
 

@@ -12,7 +12,7 @@ from benchmarks.comparison import Comparison, bif, duration
 from benchmarks.harness import Bench
 from engine.formats.document import network_document
 from engine.inference.answers import infer, without
-from engine.inference.exact import Planner
+from engine.inference.exact.planning import Planner
 
 ROWS = 100_000
 PEER_ROWS = 1000

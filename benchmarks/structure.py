@@ -19,8 +19,8 @@ from pyarrow import csv
 
 from benchmarks import harness
 from benchmarks.harness import Bench
-from engine.dag import Parents
 from engine.data import Batch
+from engine.graph.dag import Parents
 from engine.structure.equivalence import hamming_distance
 from engine.structure.scores import score_graph
 from engine.variables import Variable

@@ -9,5 +9,5 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.int16]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-Column = NDArray[Any]
+CodedColumn = NDArray[Any]
 """One variable's cells: `Codes` if it is discrete, `Floats` if it is continuous."""

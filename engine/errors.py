@@ -3,31 +3,84 @@
 import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
+from typing import Annotated, Any, TypedDict, Unpack, cast
+
+from pydantic import Field
 
 _LONGEST_QUOTE = 80
 _NOTICES_PER_CODE = 10
 
 
-class InvalidInput(ValueError):
-    """Input that cannot be used. The message names the cause and the way out."""
+class Subject(TypedDict, total=False):
+    """What a refusal or a warning is about, for programs: a message's wording may change.
 
-    def __init__(self, code: str, message: str) -> None:
+    row: among a table's or a request's rows, from 1. line: of a file, from 1.
+    option: the request's field or the setting that would mend it, such as `validate.target`.
+    """
+
+    node: str | None
+    column: str | None
+    row: int | None
+    line: int | None
+    option: str | None
+
+
+class Refusal(ValueError):
+    """Why something cannot be done. The message names the cause and the way out."""
+
+    def __init__(self, code: str, message: str, **subject: Unpack[Subject]) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.node, self.column = subject.get("node"), subject.get("column")
+        self.row, self.line = subject.get("row"), subject.get("line")
+        self.option = subject.get("option")
+
+    @property
+    def subject(self) -> Subject:
+        return _subject_of(self)
 
     def __str__(self) -> str:
         return self.message
 
 
+class InvalidInput(Refusal):
+    """Input that cannot be used."""
+
+
+class TooLarge(Refusal):
+    """Input past a limit of size."""
+
+
+_IF_KNOWN = Field(exclude_if=lambda value: value is None)
+
+
 @dataclass(frozen=True)
 class Notice:
-    """A warning: something was assumed, merged or passed over."""
+    """A warning: something was assumed, merged or passed over. The other fields say where."""
 
     code: str
     message: str
+    _: KW_ONLY
+    node: Annotated[str | None, _IF_KNOWN] = None
+    column: Annotated[str | None, _IF_KNOWN] = None
+    row: Annotated[int | None, _IF_KNOWN] = None
+    line: Annotated[int | None, _IF_KNOWN] = None
+    option: Annotated[str | None, _IF_KNOWN] = None
+
+    @property
+    def subject(self) -> Subject:
+        return _subject_of(self)
+
+    def document(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, **self.subject}
+
+
+def _subject_of(said: Refusal | Notice) -> Subject:
+    fields = ((name, getattr(said, name)) for name in Subject.__annotations__)
+    return cast(Subject, {name: value for name, value in fields if value is not None})
 
 
 def quoted(value: object) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from engine.cpd.base import CPD, Node
-from engine.dag import Parents, children_of, topological_order
 from engine.data import Layout
 from engine.errors import InvalidInput, listing
+from engine.graph.dag import Parents, children_of, topological_order
 
 
 class Network:

@@ -11,7 +11,7 @@ from engine.cpd.base import Node
 from engine.data import Batch
 from engine.inference.answers import infer
 from engine.inference.completion import most_probable
-from engine.inference.exact import Planner
+from engine.inference.exact.planning import Planner
 from engine.inference.sampling import sample
 from engine.kernels import counting
 from engine.learn.complete import fit_complete

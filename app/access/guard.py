@@ -9,7 +9,7 @@ from app.access.keyring import Keyring
 from app.access.keys import ANYONE, Caller
 from app.access.policy import Policy, is_public, only_looks
 from app.access.rate import Rate
-from app.errors import Forbidden, Problem, Unauthorized
+from app.errors import Forbidden, HttpError, Unauthorized
 from app.http.problems import answer_to
 from app.settings import Settings
 
@@ -41,7 +41,7 @@ class Guard:
         if scope["type"] == "http" and not is_public(scope["method"], path := route_path(scope)):
             try:
                 await self._admit(scope, path)
-            except (Problem, DBAPIError) as error:
+            except (HttpError, DBAPIError) as error:
                 return await answer_to(Request(scope), error)(scope, receive, send)
         return await self._app(scope, receive, send)
 

@@ -11,7 +11,7 @@ from app.access.guard import COOKIE, refused_key
 from app.access.keyring import Keyring
 from app.access.scopes import Scope
 from app.http.requests import StoreIn, router
-from app.http.shapes import Body
+from engine.shapes import Body
 
 routes = router("session")
 

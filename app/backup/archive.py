@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from app.db.database import Database
 from app.db.tables import Base, DatasetRow, Json, SessionRow, WorkerRow
-from app.errors import Problem
+from app.errors import HttpError
 from engine.errors import counted
 
 FORMAT = 1
@@ -46,7 +46,7 @@ class Manifest(BaseModel):
 
 def member(dataset: str, partition: int) -> str:
     if not re.fullmatch("[0-9a-f]{32}", dataset):  # It becomes the name of a folder.
-        raise Problem("bad_backup", f"{dataset!r} is not the id of a dataset.")
+        raise HttpError("bad_backup", f"{dataset!r} is not the id of a dataset.")
     return f"datasets/{dataset}/{partition}.arrow"
 
 

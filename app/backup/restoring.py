@@ -25,7 +25,7 @@ from app.db.tables import (
     KeyRow,
     ModelRow,
 )
-from app.errors import Conflict, Problem
+from app.errors import Conflict, HttpError
 from app.jobs.queue import Queue
 
 _NUMBERED = DatasetRow, GraphRow, JobRow, ModelRow
@@ -38,7 +38,7 @@ def restore(store: Store, file: IO[bytes]) -> Manifest:
         manifest = Manifest.model_validate_json(zipped.read(archive.MANIFEST))
     if manifest.format > archive.FORMAT:
         message = f"The backup was made by dagfit {manifest.release}. Restore it with that release."
-        raise Problem("bad_backup", message)
+        raise HttpError("bad_backup", message)
     store.open()
     with store.database.reading() as session:
         _check_empty(session)
@@ -61,7 +61,7 @@ def _read_as_backup() -> Iterator[None]:
     except (BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
         cause = "its manifest is not one" if isinstance(error, ValidationError) else error
         message = f"The file is not a whole backup of dagfit ({cause}). Nothing was restored."
-        raise Problem("bad_backup", message) from None
+        raise HttpError("bad_backup", message) from None
 
 
 @contextmanager

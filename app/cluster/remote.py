@@ -27,7 +27,7 @@ class Abandoned(Exception):
     """Nobody waits for the result any more."""
 
 
-class Result(NamedTuple):
+class RemoteResult(NamedTuple):
     content: bytes
     seconds: float
 
@@ -65,7 +65,7 @@ def _warm() -> None:
     warmup.warm_worker()  # On one thread, since Dask has a task for each core.
 
 
-def run(number: int, shared: Shared, alarm: str) -> Result:
+def run(number: int, shared: Shared, alarm: str) -> RemoteResult:
     """alarm: the name of the event that is set when the job's time is up."""
     task, worker = shared.task, get_worker()
     key, late = worker.get_current_task(), False
@@ -81,4 +81,4 @@ def run(number: int, shared: Shared, alarm: str) -> Result:
         return late
 
     found = finish(task(number), on_progress)
-    return Result(pickle.dumps(found, PROTOCOL), time.monotonic() - began)
+    return RemoteResult(pickle.dumps(found, PROTOCOL), time.monotonic() - began)

@@ -6,17 +6,17 @@ from typing import IO, BinaryIO
 
 import pyarrow as pa
 
-from app.datasets import partitions
-from app.datasets.profile import profile
-from app.datasets.reading.cells import Cells, tidied
-from app.datasets.reading.marks import Marks
-from app.datasets.reading.registry import FORMATS, format_of
-from app.datasets.reading.source import Source
-from app.datasets.reading.table import Batch, Table
-from app.datasets.reading.tally import Tally
-from app.datasets.schemas import Column, Reading, UploadOptions
 from app.settings import Settings
 from engine.arrays import Floats
+from engine.datasets import partitions
+from engine.datasets.profiling.kinds import profile
+from engine.datasets.profiling.tally import Tally
+from engine.datasets.reading.cells import Cells, tidied
+from engine.datasets.reading.input_file import InputFile
+from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
+from engine.datasets.reading.raw_table import ArrowRows, RawTable
+from engine.datasets.reading.registry import FORMATS, format_of
+from engine.datasets.schemas import ColumnProfile, Reading, UploadOptions
 from engine.errors import InvalidInput, Notice, abridged, listing
 
 PARTITION_ROWS = 131_072
@@ -28,7 +28,7 @@ _REMEMBERED_LABELS = 1_000_000
 @dataclass(frozen=True)
 class Ingested:
     rows: int
-    columns: list[Column]
+    columns: list[ColumnProfile]
     read: Reading
     warnings: list[Notice]
     partitions: int
@@ -42,11 +42,11 @@ def ingest(
     scratch: IO[bytes],
 ) -> Ingested:
     """Calls `write` with each partition, in order. Raises `InvalidInput` or `TooLarge`."""
-    source = Source(file, options, settings, scratch)
+    source = InputFile(file, options, settings.limits, scratch)
     format = format_of(source)
     table = FORMATS[format].read(source)
     width = len(table.names)
-    marks = Marks(table)
+    marks = DecimalMarks(table)
     # Several labels may name one state, so more are remembered than may be states.
     most_labels = max(min(2 * settings.max_states, _REMEMBERED_LABELS // width), 100)
     tallies = [Tally(max(most_labels, len(table.declared.get(at, ())))) for at in range(width)]
@@ -79,9 +79,9 @@ def ingest(
     return Ingested(tallies[0].rows, columns, read, abridged(warnings, "column"), written)
 
 
-def _cut(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:
+def _cut(batches: Iterable[ArrowRows], size: int) -> Iterator[list[ArrowRows]]:
     """Partitions of `size` rows. Only cells of long text end one sooner, to bound memory."""
-    held: list[Batch] = []
+    held: list[ArrowRows] = []
     rows = weight = 0
     for batch in batches:
         row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1)
@@ -109,7 +109,7 @@ def _serialised(columns: list[Cells], tallies: list[Tally]) -> pa.Buffer:
     return partitions.serialise(labels, numbers)
 
 
-def _guesses(table: Table, marks: Marks, tallies: list[Tally]) -> Iterator[Notice]:
+def _guesses(table: RawTable, marks: DecimalMarks, tallies: list[Tally]) -> Iterator[Notice]:
     own = zip(table.names, tallies, strict=True)
     if len(tallies) > 1 and all(name in (t.labels or t.first_words) for name, t in own):
         yield Notice(

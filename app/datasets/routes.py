@@ -5,12 +5,12 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
-from app.datasets.schemas import Dataset, UploadOptions
 from app.db.pages import Listing, Page, Paging
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import uploaded
+from engine.datasets.schemas import Dataset, UploadOptions
 
 routes = router("datasets")
 

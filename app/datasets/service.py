@@ -9,9 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from app.datasets import partitions
 from app.datasets.ingest import ingest
-from app.datasets.schemas import Dataset, UploadOptions
 from app.datasets.stored import StoredDataset
 from app.db.outages import is_full
 from app.db.pages import Listing, Page, Paging, page_of
@@ -19,6 +17,8 @@ from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
 from app.db.tables import LIVE_STATES, DatasetRow, JobRow, new_id, now
 from app.errors import Conflict
+from engine.datasets import partitions
+from engine.datasets.schemas import Dataset, UploadOptions
 
 _MOST_CELLS_IN_A_PAGE = 1_000_000
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.datasets.partitions import Partition
-from app.datasets.schemas import Column, Dataset
 from app.db.blobs import Blobs
+from engine.datasets.partitions import Partition
+from engine.datasets.schemas import ColumnProfile, Dataset
 from engine.errors import InvalidInput, quoted, suggestion
 from engine.labels import Matcher
 
@@ -28,7 +28,7 @@ class StoredDataset:
         return map(self.partition, range(self.partitions))
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ColumnProfile]:
         return self.about.columns
 
     @cached_property

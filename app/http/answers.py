@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Annotated, Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import Depends, Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pyarrow import csv
 
+from engine import json_text
 from engine.errors import Notice
 
 CSV_TOO: dict[int | str, dict[str, Any]] = {
@@ -24,8 +24,7 @@ _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 def json_answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """For large answers that are built as plain values. NaN and infinities become null."""
-    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
-    return Response(body, status, headers, media_type="application/json")
+    return Response(json_text.dumps(content), status, headers, media_type="application/json")
 
 
 def warning_header(warnings: Sequence[Notice]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import errno
 import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Self, Unpack
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,9 +14,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.db.outages import is_full, is_outage
-from app.errors import Problem
+from app.errors import HttpError
 from app.http.etags import Unchanged
-from engine.errors import InvalidInput, quoted
+from engine.errors import InvalidInput, Refusal, Subject, TooLarge, quoted
+from engine.shapes import optional
 
 MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 5
@@ -33,18 +34,34 @@ class ProblemDocument(BaseModel):
         examples=["The graph has a cycle: A → B → A. Remove or reverse one of those edges."],
     )
     code: str = Field(description="A stable name for the kind of problem.", examples=["cycle"])
+    node: str | None = optional("The node that it is about.")
+    column: str | None = optional("The column that it is about.")
+    row: int | None = optional("The row that it is about, from 1.")
+    line: int | None = optional("The line of the file, from 1.")
+    option: str | None = optional("The request's field, or the setting, that would mend it.")
 
     @classmethod
-    def of(cls, status: int, code: str, detail: str) -> "ProblemDocument":
-        return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+    def of(cls, status: int, code: str, detail: str, **subject: Unpack[Subject]) -> Self:
+        own = {"detail": detail, **subject}
+        # A lone surrogate, from a user's JSON, has no UTF-8.
+        texts = {name: value for name, value in own.items() if isinstance(value, str)}
+        own |= {k: text.encode(errors="backslashreplace").decode() for k, text in texts.items()}
+        title = HTTPStatus(status).phrase
+        return cls.model_validate({"title": title, "status": status, "code": code, **own})
+
+    @classmethod
+    def of_refusal(cls, refusal: Refusal) -> Self:
+        status = 413 if isinstance(refusal, TooLarge) else 422
+        return cls.of(status, refusal.code, refusal.message, **refusal.subject)
+
+    def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        return Response(self.model_dump_json(), self.status, headers, MEDIA_TYPE)
 
 
 def problem(
     status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
-    detail = detail.encode(errors="backslashreplace").decode()
-    content = ProblemDocument.of(status, code, detail).model_dump_json()
-    return Response(content, status, headers, MEDIA_TYPE)
+    return ProblemDocument.of(status, code, detail).response(headers)
 
 
 def invalid(error: ValidationError, place: str) -> InvalidInput:
@@ -105,14 +122,14 @@ def _problem_for(request: Request, error: Exception) -> Response:
     match error:
         case Unchanged():
             return Response(None, 304, error.headers)
-        case InvalidInput():
-            return problem(422, error.code, error.message)
-        case Problem(status=429 | 503):
+        case Refusal():
+            return ProblemDocument.of_refusal(error).response()
+        case HttpError(status=429 | 503):
             later = {"Retry-After": str(error.retry_after)}
             return problem(error.status, error.code, error.message, later)
-        case Problem(status=401):
+        case HttpError(status=401):
             return problem(401, error.code, error.message, {"WWW-Authenticate": "Bearer"})
-        case Problem():
+        case HttpError():
             return problem(error.status, error.code, error.message)
         case RequestValidationError():
             return problem(422, "invalid_request", _described(error.errors()))
@@ -137,6 +154,6 @@ def _problem_for(request: Request, error: Exception) -> Response:
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    expected = InvalidInput, Problem, RequestValidationError, HTTPException, ClientDisconnect
+    expected = Refusal, HttpError, RequestValidationError, HTTPException, ClientDisconnect
     for kind in (*expected, Unchanged, DBAPIError, OSError, Exception):
         app.add_exception_handler(kind, answer_to)

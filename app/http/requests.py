@@ -12,11 +12,10 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 from app.db.store import Store
-from app.errors import TooLarge
 from app.http.lanes import LARGE_BYTES, turn
 from app.http.nesting import check_nesting
-from app.settings import JSON_DEPTH
-from engine.errors import InvalidInput, quoted, suggestion
+from engine.errors import InvalidInput, TooLarge, quoted, suggestion
+from engine.limits import Limits
 
 
 async def _store(request: Request) -> Store:
@@ -44,7 +43,7 @@ def bounded(request: Request, setting: str, kind: type[Request] = Request) -> Re
     return kind(request.scope, receive)
 
 
-def parsed(content: bytes, most_depth: int = JSON_DEPTH) -> Any:
+def parsed(content: bytes, most_depth: int = Limits.max_json_depth) -> Any:
     """JSON in any of the encodings that editors save it in."""
     try:
         if (encoding := json.detect_encoding(content)) != "utf-8" or not content.isascii():

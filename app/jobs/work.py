@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from app.datasets.stored import StoredDataset
 from app.db.tables import Json
-from app.jobs.methods.base import Base, Inputs, JobFields, Prepared
+from app.jobs.methods.base import BaseVersion, FitInputs, JobFields, Prepared
 from app.jobs.methods.priors import described
 from app.jobs.schemas import JOB_REQUEST
 from app.models.schemas import Fit, Lineage, Metrics, Report
@@ -43,12 +43,12 @@ class Work:
     def time_limit(self) -> float:
         return min(self.request.get("time_limit") or math.inf, self.settings.max_job_seconds)
 
-    def inputs(self) -> Inputs:
+    def inputs(self) -> FitInputs:
         graph = None if self.graph is None else Graph(GraphDocument.model_validate(self.graph))
         base = None
         if self.network is not None and self.origin is not None:
-            base = Base(stored.loads(self.network), Report(**self.origin["report"]))
-        return Inputs(self.settings, self.dataset, graph, base)
+            base = BaseVersion(stored.loads(self.network), Report(**self.origin["report"]))
+        return FitInputs(self.settings, self.dataset, graph, base)
 
 
 class Outcome(NamedTuple):

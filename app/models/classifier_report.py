@@ -4,18 +4,18 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.http.shapes import Figure, optional
-from engine.classifiers.learner import Classifier
+from engine.classifiers.learner import FittedClassifier
 from engine.classifiers.recipe import Algorithm
+from engine.shapes import Figure, optional
 
 
-class Recipe(BaseModel):
+class RecipeReport(BaseModel):
     algorithm: Algorithm
     bins: Literal["quantile", "mdl"] | None = Field(description="Null: it cut no column itself.")
     smoothing: float = Field(description="Virtual counts, or a class node's L2 penalty.")
 
 
-class Candidate(Recipe):
+class Candidate(RecipeReport):
     """Inner figures flatter the winner. `metrics.validation` does not."""
 
     accuracy: float
@@ -24,20 +24,20 @@ class Candidate(Recipe):
     chosen: bool
 
 
-class Selection(BaseModel):
+class SelectionReport(BaseModel):
     rows: int
     folds: int | None = optional()
     holdout: float | None = optional()
 
 
 class ClassifierReport(BaseModel):
-    classifier: Recipe | None = optional("The one that was fitted.")
+    classifier: RecipeReport | None = optional("The one that was fitted.")
     candidates: list[Candidate] | None = optional("Those that `auto` tried.")
-    selection: Selection | None = optional("How they were tried.")
+    selection: SelectionReport | None = optional("How they were tried.")
 
 
-def classifier_report(fitted: Classifier) -> ClassifierReport:
-    recipe = Recipe(**fitted.recipe._asdict())
+def classifier_report(fitted: FittedClassifier) -> ClassifierReport:
+    recipe = RecipeReport(**fitted.recipe._asdict())
     if fitted.prior is not None:
         recipe.smoothing = fitted.prior.strength
     if (selection := fitted.selection) is None:
@@ -53,5 +53,5 @@ def classifier_report(fitted: Classifier) -> ClassifierReport:
         for tried, card in selection.tried
     ]
     split = selection.split
-    how = Selection(rows=selection.rows, folds=split.folds, holdout=split.holdout or None)
+    how = SelectionReport(rows=selection.rows, folds=split.folds, holdout=split.holdout or None)
     return ClassifierReport(classifier=recipe, candidates=candidates, selection=how)

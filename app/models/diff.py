@@ -6,7 +6,7 @@ from typing import Any
 from app.models.loaded import Loaded
 from app.models.schemas import CpdChange, Diff, EdgeChanges, NodeChanges
 from engine.cpd.base import CPD
-from engine.dag import edges
+from engine.graph.dag import edges
 from engine.structure.equivalence import hamming_distance
 
 _NOT_PARAMETERS = {"given", "count", "counts", "alpha", "interval", "moments", "prior", "off"}

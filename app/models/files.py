@@ -16,7 +16,6 @@ from pydantic import ValidationError
 
 from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store
-from app.errors import TooLarge
 from app.graphs.service import checked
 from app.http.problems import invalid
 from app.http.requests import parsed
@@ -24,11 +23,11 @@ from app.models import service
 from app.models.loaded import Loaded
 from app.models.schemas import Fit, Lineage, Metrics, Report
 from app.settings import Settings
-from engine.errors import InvalidInput, Notice, abridged, quoted, suggestion
+from engine.errors import InvalidInput, Notice, TooLarge, abridged, quoted, suggestion
 from engine.formats import registry, stored
 from engine.formats.assembly import Imported
 from engine.formats.document import GraphDocument, network_document
-from engine.formats.draft import BAD_FILE, FileFault, Limits
+from engine.formats.draft import BAD_FILE, FileFault, FileLimits
 from engine.formats.usage import Usage
 
 EXPORT_FORMATS = ("json", *registry.WRITERS)
@@ -66,7 +65,7 @@ def _import(
         imported = _read_json(content, settings)
     else:
         text = _text(content, encoding or _encoding(content, notices))
-        limits = Limits(settings.max_table_cells, settings.max_states, settings.max_columns)
+        limits = FileLimits(settings.max_table_cells, settings.max_states, settings.max_columns)
         format, imported = registry.recognised(text), registry.read(text, limits)
     report = Report(
         metrics=Metrics(parameters=imported.network.parameter_count),

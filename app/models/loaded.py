@@ -17,7 +17,7 @@ from engine.cpd.base import Node
 from engine.data import MISSING
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.formats import stored
-from engine.inference.exact import PLAN_CACHE_BYTES, Planner
+from engine.inference.exact.planning import PLAN_CACHE_BYTES, Planner
 from engine.labels import DEFAULT_MISSING, Matcher
 from engine.network import Network
 from engine.variables import Variable

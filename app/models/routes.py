@@ -19,7 +19,7 @@ from app.models.schemas import (
     AliasTarget,
     Diff,
     Influences,
-    Model,
+    ModelSummary,
     Name,
     NodeCpd,
     Version,
@@ -28,7 +28,7 @@ from app.models.schemas import (
 from engine.errors import quoted, suggestion
 from engine.formats.document import GraphDocument, cpd_document, network_document
 from engine.formats.registry import FORMATS
-from engine.inference.influence import influences
+from engine.inference.analyses.influence import influences
 
 routes = router("models")
 
@@ -49,12 +49,12 @@ Cpds = Annotated[bool, Query(description="False leaves out the nodes' `cpd`.")]
 
 
 @routes.get("/models")
-def list_models(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[Model]:
+def list_models(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[ModelSummary]:
     return service.page(store, paging)
 
 
 @routes.get("/models/{name}")
-def get_model(store: StoreIn, name: str) -> Model:
+def get_model(store: StoreIn, name: str) -> ModelSummary:
     return service.get(store, name)
 
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from app.http.shapes import Body, Figure, Whole, optional
 from app.models.classifier_report import ClassifierReport
 from app.models.search_report import SearchReport
 from app.models.validation import Validation
 from engine.errors import Notice
 from engine.formats.document import GraphDocument
 from engine.formats.usage import Usage
+from engine.shapes import Body, Figure, Whole, optional
 
 REPORT_FORMAT = 1
 
@@ -132,7 +132,7 @@ class Version(Served):
     warnings: list[Notice]
 
 
-class Model(BaseModel):
+class ModelSummary(BaseModel):
     name: str = Field(examples=["candy"])
     latest: int = Field(examples=[3])
     versions: int = Field(description="How many there are.", examples=[3])

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from app.http.shapes import optional
-from engine.dag import edges
+from engine.graph.dag import edges
+from engine.shapes import optional
 from engine.structure.discover import Discovery
 from engine.structure.options import Edge, Posterior, SearchOptions
 

@@ -8,7 +8,7 @@ from app.db.pages import Listing, Page, page_of
 from app.db.store import Store
 from app.db.tables import AliasRow, ModelRow, VersionRow
 from app.errors import Conflict, NotFound
-from app.models.schemas import REPORT_FORMAT, Alias, Model, Report, VersionSummary
+from app.models.schemas import REPORT_FORMAT, Alias, ModelSummary, Report, VersionSummary
 from engine.errors import InvalidInput, listing, quoted, suggestion
 
 _HAS_VERSIONS = exists().where(VersionRow.model == ModelRow.name)
@@ -84,11 +84,11 @@ def _aliases(session: Session, name: str) -> dict[str, int]:
     return {row.alias: row.version for row in rows}
 
 
-def _described(session: Session, row: ModelRow) -> Model:
+def _described(session: Session, row: ModelRow) -> ModelSummary:
     own = select(func.max(VersionRow.number), func.count()).where(VersionRow.model == row.name)
     latest, versions = session.execute(own).one()
     aliases = _aliases(session, row.name)
-    return Model(
+    return ModelSummary(
         name=row.name,
         latest=latest or 0,
         versions=versions,
@@ -97,12 +97,12 @@ def _described(session: Session, row: ModelRow) -> Model:
     )
 
 
-def get(store: Store, name: str) -> Model:
+def get(store: Store, name: str) -> ModelSummary:
     with store.database.reading() as session:
         return _described(session, _model(session, name))
 
 
-def page(store: Store, paging: Listing) -> Page[Model]:
+def page(store: Store, paging: Listing) -> Page[ModelSummary]:
     with store.database.reading() as session:
         query = select(ModelRow).where(_HAS_VERSIONS)
         return page_of(

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from app.http.shapes import Figure, optional
 from engine.learn.evaluation import Evaluation
 from engine.learn.scorecard import CALIBRATION_BINS, Scorecard
+from engine.shapes import Figure, optional
 
 _MOST_STATES_IN_FULL = 50
 

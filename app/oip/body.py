@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from app.errors import TooLarge
 from app.http.problems import invalid
 from app.oip.schemas import InferRequest
-from engine.errors import InvalidInput, quoted
+from engine.errors import InvalidInput, TooLarge, quoted
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 

@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
-import orjson
 import pyarrow as pa
 from fastapi import Response
 
 from app.db.store import Store
 from app.db.tables import Json
-from app.errors import TooLarge
 from app.models.loaded import Loaded
 from app.oip import signature, tensors
 from app.oip.body import JSON_LENGTH
@@ -18,7 +16,8 @@ from app.oip.tensors import Array
 from app.queries.classify import Classification
 from app.queries.schemas import ClassifyQuestion, Inference
 from app.settings import Settings
-from engine.errors import InvalidInput, counted, listing, quoted, suggestion
+from engine import json_text
+from engine.errors import InvalidInput, TooLarge, counted, listing, quoted, suggestion
 from engine.variables import Variable
 
 _LEAST_BYTES_OF_A_JSON_CELL = 6
@@ -127,7 +126,7 @@ def _answer(
         else:
             output["data"] = values.tolist() if values.dtype == object else values.ravel()
         outputs.append(output)
-    text = orjson.dumps(head | {"outputs": outputs}, option=orjson.OPT_SERIALIZE_NUMPY)
+    text = json_text.dumps(head | {"outputs": outputs})
     if not pieces:
         return Response(text, 200, headers, "application/json")
     headers = headers | {JSON_LENGTH: str(len(text))}

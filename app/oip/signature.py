@@ -2,7 +2,7 @@
 
 from app.models.loaded import Loaded
 from app.oip.schemas import Datatype, Tensor
-from engine.learn.evaluation import telling_of
+from engine.learn.evaluation import target_and_indicators
 from engine.variables import Variable
 
 EXPLAINING = "contributions", "columns"
@@ -11,7 +11,7 @@ EXPLAINING = "contributions", "columns"
 
 def inputs(version: Loaded, target: Variable | None) -> list[Tensor]:
     """Each may be left out. A binned node is listed as its raw number."""
-    skipped = telling_of(version.network, target.name) if target else ()
+    skipped = target_and_indicators(version.network, target.name) if target else ()
     return [
         Tensor(name=name, datatype=_datatype(node.variable), shape=[-1])
         for name, node in version.network.nodes.items()

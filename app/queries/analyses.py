@@ -14,10 +14,10 @@ from app.queries.schemas import InformationQuestion, MpeQuestion, SensitivityQue
 from engine.cpd.table import Table
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.inference.analyses.information import gains
+from engine.inference.analyses.sensitivity import derivatives
 from engine.inference.answers import Method, infer
 from engine.inference.completion import most_probable
-from engine.inference.information import gains
-from engine.inference.sensitivity import derivatives
 from engine.variables import Variable
 
 _ROUNDING = 1e-12

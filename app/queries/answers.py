@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.http.shapes import Figure, optional
 from app.models.schemas import Served
 from app.models.validation import Validation
 from app.queries.schemas import Fill
 from engine.cpd.documents import Interval
 from engine.errors import Notice
 from engine.labels import Value
+from engine.shapes import Figure, optional
 
 ByState = dict[str, float]
 MethodUsed = Literal["exact", "likelihood_weighting"]
@@ -87,7 +87,7 @@ class AnomaliesAnswer(Answer):
     ranking: list[int] = Field(description="Positions of rows, from 0, the most surprising first.")
 
 
-class Moments(BaseModel):
+class MeanAndSd(BaseModel):
     mean: float
     sd: float
 
@@ -105,7 +105,7 @@ class JointState(BaseModel):
 
 class QueryAnswer(Answer):
     marginals: dict[str, ByState] = Field(examples=[{"Flavor": {"cherry": 0.8, "lime": 0.2}}])
-    moments: dict[str, Moments]
+    moments: dict[str, MeanAndSd]
     log_evidence: float = Field(examples=[-0.6])
     joint: list[JointState] | None = optional("The last target changes fastest.")
     intervals: dict[str, dict[str, Interval]] | None = optional("By state, or for `mean` and `sd`.")

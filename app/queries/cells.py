@@ -5,15 +5,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.data import Batch
 from engine.labels import label_of
 from engine.variables import Variable
 
-Cells: TypeAlias = list[Any] | pa.Array
+AnswerCells: TypeAlias = list[Any] | pa.Array
 
 
-def decoded(variable: Variable, column: Column) -> pa.Array:
+def decoded(variable: Variable, column: CodedColumn) -> pa.Array:
     """Labels or numbers, null where missing."""
     if not variable.discrete:
         return figures(column)
@@ -25,15 +25,15 @@ def decoded_table(batch: Batch) -> pa.RecordBatch:
     return pa.record_batch({v.name: decoded(v, batch.column(v.name)) for v in batch.variables})
 
 
-def figures(values: Floats | Column) -> pa.Array:
+def figures(values: Floats | CodedColumn) -> pa.Array:
     return pa.array(values, mask=~np.isfinite(values))
 
 
-def plain(cells: Cells) -> list[Any]:
+def plain(cells: AnswerCells) -> list[Any]:
     return cells if isinstance(cells, list) else cells.to_pylist()
 
 
-def as_text(cells: Cells) -> pa.Array:
+def as_text(cells: AnswerCells) -> pa.Array:
     if not isinstance(cells, list):
         return cells
     texts = [cell if cell is None or isinstance(cell, str) else label_of(cell) for cell in cells]

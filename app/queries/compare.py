@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.errors import TooLarge, as_invalid_input
+from app.errors import as_invalid_input
 from app.models.loaded import Loaded, Versions
 from app.queries.answers import CompareAnswer, HypothesisResult, Prediction
 from app.queries.evidence import evidence_row
@@ -14,7 +14,7 @@ from app.queries.rows import Rows
 from app.queries.sampled import sampling_warnings
 from app.queries.schemas import CompareQuestion, Predict
 from engine.arrays import Floats
-from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.errors import InvalidInput, Notice, TooLarge, listing, quoted
 from engine.inference.answers import Answers, infer, without
 from engine.learn.hypotheses import Comparison
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from app.datasets.values import code_of, refusal
 from app.models.loaded import Loaded
 from app.queries.records import Records
 from app.queries.row_warnings import ADVICE, far_cell, ignored_cell
 from engine.data import Batch
+from engine.data.encoder import code_of, refusal
 from engine.errors import InvalidInput, Notice, listing
 from engine.variables import Variable
 

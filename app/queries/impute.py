@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from app.db.store import Store
 from app.db.tables import Json
 from app.models.loaded import Loaded
-from app.queries.cells import Cells, as_text, decoded, plain
+from app.queries.cells import AnswerCells, as_text, decoded, plain
 from app.queries.per_row import PerRow
 from app.queries.rows import Part
 from app.queries.schemas import Fill, ImputeQuestion
@@ -15,7 +15,7 @@ from engine.data import Batch
 from engine.errors import InvalidInput, Notice
 from engine.inference.answers import Answers, infer
 from engine.inference.completion import most_probable
-from engine.inference.ordering import NotExact
+from engine.inference.exact.ordering import NotExact
 from engine.inference.sampling import Precision
 
 
@@ -52,10 +52,10 @@ class Imputation(PerRow):
             self._filled.column(variable.name)[rows] = best
         return answers
 
-    def _completed(self, part: Part) -> dict[str, Cells]:
+    def _completed(self, part: Part) -> dict[str, AnswerCells]:
         """Other columns pass through, and a number that was put in a bin stays a number."""
         sent, variables = self._rows.columns, part.batch.layout.by_name
-        columns: dict[str, Cells] = {}
+        columns: dict[str, AnswerCells] = {}
         for name in dict.fromkeys([*sent, *variables]):
             if (variable := variables.get(name)) is None:
                 columns[name] = part.sent(name)

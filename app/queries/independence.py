@@ -4,8 +4,8 @@ from app.errors import NotFound
 from app.models.loaded import Loaded
 from app.queries.answers import BlanketAnswer, SeparationAnswer
 from app.queries.schemas import SeparationQuestion
-from engine import dag
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.graph import dag
 
 
 def blanket(version: Loaded, name: str) -> BlanketAnswer:

@@ -14,10 +14,10 @@ from app.queries.rows import Part, Rows
 from app.queries.sampled import sampling_warnings
 from app.queries.schemas import LikelihoodQuestion, PerRowQuestion
 from engine.errors import Notice
+from engine.inference.analyses.leave_one_out import LeavingOut
 from engine.inference.answers import Answers, infer
-from engine.inference.leaving_out import LeavingOut
 from engine.inference.sampling import Precision
-from engine.learn.evaluation import telling_of
+from engine.learn.evaluation import target_and_indicators
 from engine.learn.likelihood import weighted_sum
 
 
@@ -28,7 +28,9 @@ class PerRow(ABC):
         self, store: Store, version: Loaded, question: PerRowQuestion, targets: Sequence[str] = ()
     ) -> None:
         self.version, self._how, self._targets = version, question.how, targets
-        skipped = [name for target in targets for name in telling_of(version.network, target)]
+        skipped = [
+            name for target in targets for name in target_and_indicators(version.network, target)
+        ]
         self._rows = Rows(store, version, question, skipped)
         self._leaving_out = LeavingOut(version.network, version.planner, self._how)
         self.warnings = self._rows.warnings

@@ -14,9 +14,9 @@ from engine.arrays import Floats
 from engine.cpd.documents import by_state
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.inference.analyses.credible import credible_intervals
 from engine.inference.answers import infer
-from engine.inference.credible import credible_intervals
-from engine.inference.exact import Planner
+from engine.inference.exact.planning import Planner
 from engine.inference.intervention import intervened
 from engine.inference.joint import joint_table
 from engine.variables import Variable

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from app.datasets.coding import Misfit, derive_indicators
-from app.datasets.values import LARGEST, UNKNOWN, bad_weight, code_of, far_outside, number_of
 from app.models.loaded import Loaded
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.data import MISSING
+from engine.data.encoder import LARGEST, UNKNOWN, bad_weight, code_of, far_outside, number_of
+from engine.datasets.coding import Misfit, derive_indicators
 from engine.errors import InvalidInput, listing, quoted
 from engine.labels import Matcher
 from engine.variables import Variable
@@ -136,7 +136,7 @@ def _kinds(cells: list[Any], name: str) -> set[type]:
     return kinds
 
 
-def _read(cells: list[Any], name: str, read: Callable[[Any], float], absent: float) -> Column:
+def _read(cells: list[Any], name: str, read: Callable[[Any], float], absent: float) -> CodedColumn:
     """`read` of each distinct cell, spread over the cells."""
     if bool in _kinds(cells, name):  # As keys of a dict, True and 1 would be one.
         cells = [("true" if cell else "false") if type(cell) is bool else cell for cell in cells]

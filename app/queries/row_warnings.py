@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from app.datasets.coding import Misfit
-from app.datasets.values import misfit
 from app.models.loaded import Loaded
+from engine.data.encoder import misfit
+from engine.datasets.coding import Misfit
 from engine.errors import Notice, counted, quoted
 
 ADVICE = 'With "on_unknown": "ignore" it would count as missing.'

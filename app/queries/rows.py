@@ -6,18 +6,18 @@ from functools import partial
 from typing import NamedTuple
 
 from app.datasets import service as datasets
-from app.datasets.coding import CodedDataset, Misfit
 from app.datasets.stored import StoredDataset
-from app.datasets.values import refusal
 from app.db.store import Store
-from app.errors import TooLarge, as_invalid_input
+from app.errors import as_invalid_input
 from app.models.loaded import Loaded
-from app.queries.cells import Cells
+from app.queries.cells import AnswerCells
 from app.queries.records import Records
 from app.queries.row_warnings import ADVICE, far_cell, ignored_cell
 from app.queries.schemas import RowsQuestion
 from engine.data import Batch
-from engine.errors import InvalidInput, Notice, counted, listing, quoted, suggestion
+from engine.data.encoder import refusal
+from engine.datasets.coding import CodedDataset, Misfit
+from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted, suggestion
 from engine.labels import Matcher
 
 MOST_CELLS = 200_000_000
@@ -29,7 +29,7 @@ class Part(NamedTuple):
 
     batch: Batch
     warnings: Mapping[int, list[Notice]]
-    sent: Callable[[str], Cells]
+    sent: Callable[[str], AnswerCells]
 
 
 class Rows:
@@ -132,7 +132,7 @@ class Rows:
             yield Part(batch, warnings, partial(self._stored_cells, part))
             before += batch.rows
 
-    def _stored_cells(self, part: int, name: str) -> Cells:
+    def _stored_cells(self, part: int, name: str) -> AnswerCells:
         partition, at = self._dataset.partition(part), self.columns.index(name)
         return partition.labels(at).take(partition.indices(at))
 

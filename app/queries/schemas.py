@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SkipValidation, model_validator
 
-from app.http.shapes import Body, Real, Seed, Whole
 from app.models.schemas import VersionReference
 from engine.cpd.documents import Amount, Label
 from engine.inference.answers import Method
 from engine.labels import Value
+from engine.shapes import Body, Real, Seed, Whole
 
 Row = dict[str, Value]
 """Checked cell by cell as it is coded, which is many times faster than checking it here."""

@@ -13,8 +13,8 @@ from starlette import types as asgi
 from app.db.tables import Json
 from app.http.answers import json_answer
 from app.models.loaded import Versions
+from app.queries.micro_batching import Together, can_share
 from app.queries.routes import routes
-from app.queries.together import Together, can_share
 
 _MOST_BYTES = 2**16
 

@@ -31,7 +31,7 @@ _CELLS_FOR_GRAPHS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Classifier(Fitted):
+class FittedClassifier(Fitted):
     recipe: Recipe
     selection: Selection | None
 
@@ -69,7 +69,7 @@ class ClassifierLearner:
             fitted = replace(fitted, stopped="time_limit")
         fitted = replace(fitted, notices=[*notices, *_worth_telling(fitted)])
         own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
-        return Classifier(**own, recipe=recipe, selection=selection)
+        return FittedClassifier(**own, recipe=recipe, selection=selection)
 
     def _fit_tables(
         self, source: Source, goal: Goal, recipe: Recipe, most_bytes: int

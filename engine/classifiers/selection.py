@@ -9,7 +9,7 @@ from engine.classifiers.generative import Graphs
 from engine.classifiers.recipe import Goal, Recipe
 from engine.data import Batch, Layout, Source
 from engine.inference.answers import Method, infer, without
-from engine.inference.exact import Planner
+from engine.inference.exact.planning import Planner
 from engine.learn.bins import Binning
 from engine.learn.folds import Split, sample_rows
 from engine.learn.scorecard import Scorecard

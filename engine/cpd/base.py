@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions, Prior
 from engine.data import Batch
@@ -69,7 +69,7 @@ class CPD(Conditional, ABC):
         """Add ln p(variable | parents) to `out`, (N,). Every row must show the family."""
 
     @abstractmethod
-    def sample(self, batch: Batch, rng: np.random.Generator) -> Column:
+    def sample(self, batch: Batch, rng: np.random.Generator) -> CodedColumn:
         """(N,): a draw for each row's parents."""
 
     @abstractmethod

@@ -19,7 +19,7 @@ C = TypeVar("C", bound=CPD)
 _STEPS_IN_EM = 15
 
 
-class Inputs(NamedTuple):
+class ParentInputs(NamedTuple):
     """Parents, row by row, as `engine.kernels.affine` takes them."""
 
     codes: Codes
@@ -71,8 +71,8 @@ class Examples:
         return concatenate(self.parts) if self.parts else Layout(self.node.members).blank(0)
 
     @cached_property
-    def inputs(self) -> Inputs:
-        return Inputs.of(self.node, self.batch)
+    def inputs(self) -> ParentInputs:
+        return ParentInputs.of(self.node, self.batch)
 
     @cached_property
     def outcomes(self) -> Ints:

@@ -23,7 +23,7 @@ from engine.cpd.documents import (
     by_variable,
     state_position,
 )
-from engine.cpd.gradient import Examples, GradientFamily, Inputs, input_count, starts
+from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.variables import Variable
@@ -83,7 +83,7 @@ class NoisyOr(CPD):
 
     def _log_off(self, batch: Batch) -> Floats:
         with np.errstate(divide="ignore"):
-            return Inputs.of(self, batch).times(np.log1p(-self.p)[:, None])[:, 0]
+            return ParentInputs.of(self, batch).times(np.log1p(-self.p)[:, None])[:, 0]
 
     def add_log_density(self, batch: Batch, out: Floats) -> None:
         log_off = self._log_off(batch)

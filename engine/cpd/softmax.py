@@ -16,7 +16,7 @@ from pydantic import Field
 from engine.arrays import Codes, Floats
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
 from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
-from engine.cpd.gradient import Examples, GradientFamily, Inputs, input_count, starts
+from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, quoted
 from engine.kernels import counting
@@ -56,7 +56,7 @@ def unit_column(node: Conditional, unit: Unit) -> list[float]:
     return column
 
 
-def _forward(layers: Sequence[Floats], inputs: Inputs) -> tuple[list[Floats], Floats]:
+def _forward(layers: Sequence[Floats], inputs: ParentInputs) -> tuple[list[Floats], Floats]:
     """The hidden layers' activations, and the (N, states) log-probabilities."""
     scores, activations = inputs.times(layers[0]), []
     for layer in layers[1:]:
@@ -82,7 +82,7 @@ class Softmax(CPD):
         return sum(i * o for i, o in zip(inputs, outputs, strict=True))
 
     def log_probabilities(self, batch: Batch) -> Floats:
-        return _forward(self.layers, Inputs.of(self, batch))[1]
+        return _forward(self.layers, ParentInputs.of(self, batch))[1]
 
     def add_log_density(self, batch: Batch, out: Floats) -> None:
         out += self.log_probabilities(batch)[np.arange(batch.rows), batch.column(self.name)]
@@ -183,7 +183,9 @@ class SoftmaxFamily(GradientFamily[C]):
 
         def of_rows(start: int) -> tuple[float, Floats]:
             rows = slice(start, start + _ROWS_AT_ONCE)
-            inputs = Inputs(whole.codes[rows], (whole.values[rows] - centre) / spread, whole.starts)
+            inputs = ParentInputs(
+                whole.codes[rows], (whole.values[rows] - centre) / spread, whole.starts
+            )
             weights = all_weights[rows]
             seen = np.arange(len(weights)), all_outcomes[rows]
             activations, log_p = _forward(layers, inputs)

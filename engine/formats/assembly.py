@@ -12,11 +12,19 @@ from engine.cpd.base import Node
 from engine.cpd.documents import row_name
 from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.cpd.table import Table, TableFamily, normalised
-from engine.dag import topological_order
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
-from engine.formats.draft import Declaration, Definition, Draft, FileFault, Limits, Rows, at
+from engine.formats.draft import (
+    Declaration,
+    Definition,
+    Draft,
+    DraftRows,
+    FileFault,
+    FileLimits,
+    at,
+)
 from engine.formats.notes import KEY, NodeNotes, Notes, decoded
 from engine.formats.usage import Usage
+from engine.graph.dag import topological_order
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -57,13 +65,13 @@ def assembled(draft: Draft, characters: int) -> Imported:
     return Imported(Network(nodes.values()), Usage(notes.missing, target), draft.notices)
 
 
-def check_states(name: str, count: int, line: int, limits: Limits) -> None:
+def check_states(name: str, count: int, line: int, limits: FileLimits) -> None:
     if count > limits.states:
         message = f"{quoted(name)} has {count:,} states; the limit is {limits.states:,} "
         raise FileFault(line, message + "(max_states).", "too_many_states")
 
 
-def check_nodes(count: int, line: int, limits: Limits) -> None:
+def check_nodes(count: int, line: int, limits: FileLimits) -> None:
     if count > limits.nodes:
         message = f"The file has {count:,} nodes; the limit is {limits.nodes:,} (max_columns)."
         raise FileFault(line, message, "too_many_nodes")
@@ -81,7 +89,7 @@ def _variables(draft: Draft) -> dict[str, Variable]:
     return variables
 
 
-def _variable(declared: Declaration, limits: Limits) -> Variable:
+def _variable(declared: Declaration, limits: FileLimits) -> Variable:
     name, states, line = declared.name, tuple(s.strip() for s in declared.states), declared.line
     check_states(name, len(states), line, limits)
     if not name:
@@ -118,7 +126,7 @@ def _definitions(draft: Draft, variables: Mapping[str, Variable]) -> dict[str, D
     return definitions
 
 
-def _cells(node: Node, line: int, room: int, limits: Limits) -> int:
+def _cells(node: Node, line: int, room: int, limits: FileLimits) -> int:
     TableFamily.check(node, limits.cells)
     if len(node.parents) > MOST_TABLE_PARENTS:
         message = f"The table of {quoted(node.name)} has over {MOST_TABLE_PARENTS} parents."
@@ -132,7 +140,7 @@ def _cells(node: Node, line: int, room: int, limits: Limits) -> int:
     raise FileFault(line, message, "table_too_large")
 
 
-def _table(node: Node, rows: Rows, notices: list[Notice]) -> Table:
+def _table(node: Node, rows: DraftRows, notices: list[Notice]) -> Table:
     p = rows.p
     if len(wrong := np.flatnonzero(~((p >= 0) & (p < 1e100)))):
         row = int(wrong[0]) // node.variable.size

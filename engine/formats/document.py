@@ -10,9 +10,9 @@ from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Document, Json, Label, Number
 from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.cpd.registry import FAMILIES, AnyCpdDocument
-from engine.dag import topological_order
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.formats.usage import PLAIN_USAGE, Usage
+from engine.graph.dag import topological_order
 from engine.network import Network, without_cpds
 from engine.variables import Variable
 

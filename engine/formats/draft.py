@@ -13,7 +13,7 @@ from engine.variables import MOST_STATES
 BAD_FILE = "bad_network_file"
 
 
-class Limits(NamedTuple):
+class FileLimits(NamedTuple):
     cells: int = 2**24
     states: int = MOST_STATES
     nodes: int = 2**20
@@ -50,7 +50,7 @@ class Declaration(NamedTuple):
     continuous: bool = False
 
 
-class Rows(NamedTuple):
+class DraftRows(NamedTuple):
     """p: (configurations, states). experience: (configurations,), each row's Dirichlet total."""
 
     p: Floats
@@ -67,7 +67,7 @@ class Definition(NamedTuple):
     name: str
     parents: Sequence[str]
     line: int
-    rows: Callable[[Node], Rows]
+    rows: Callable[[Node], DraftRows]
     compact: Callable[[Node], CPD | None] | None = None
 
 
@@ -75,7 +75,7 @@ class Definition(NamedTuple):
 class Draft:
     """notes: the property that an export left, to restore what the format cannot say."""
 
-    limits: Limits
+    limits: FileLimits
     declarations: list[Declaration] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
     notes: Text | None = None

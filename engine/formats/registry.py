@@ -5,39 +5,39 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from engine.errors import quoted
-from engine.formats import bif, dne, dot, net, uai, xdsl, xmlbif
 from engine.formats.assembly import Imported, assembled
-from engine.formats.draft import Draft, FileFault, Limits
-from engine.formats.outgoing import Writer
+from engine.formats.dialects import bif, dne, dot, net, uai, xdsl, xmlbif
+from engine.formats.draft import Draft, FileFault, FileLimits
+from engine.formats.writing.outgoing import Writer
 
 
 class Reader(NamedTuple):
     """sign: matches the start of such a file, and of no other format's."""
 
     sign: re.Pattern[str]
-    read: Callable[[str, Limits], Draft]
+    read: Callable[[str, FileLimits], Draft]
 
 
-class Format(NamedTuple):
+class NetworkFormat(NamedTuple):
     reader: Reader | None
     write: Writer | None
     media_type: str = "text/plain"
 
 
 FORMATS = {
-    "bif": Format(Reader(bif.SIGN, bif.read), bif.write),
-    "xmlbif": Format(Reader(xmlbif.SIGN, xmlbif.read), xmlbif.write, "application/xml"),
-    "xdsl": Format(Reader(xdsl.SIGN, xdsl.read), xdsl.write, "application/xml"),
-    "net": Format(Reader(net.SIGN, net.read), net.write),
-    "dne": Format(Reader(dne.SIGN, dne.read), None),
-    "uai": Format(Reader(uai.SIGN, uai.read), uai.write),
-    "dot": Format(None, dot.write, "text/vnd.graphviz"),
+    "bif": NetworkFormat(Reader(bif.SIGN, bif.read), bif.write),
+    "xmlbif": NetworkFormat(Reader(xmlbif.SIGN, xmlbif.read), xmlbif.write, "application/xml"),
+    "xdsl": NetworkFormat(Reader(xdsl.SIGN, xdsl.read), xdsl.write, "application/xml"),
+    "net": NetworkFormat(Reader(net.SIGN, net.read), net.write),
+    "dne": NetworkFormat(Reader(dne.SIGN, dne.read), None),
+    "uai": NetworkFormat(Reader(uai.SIGN, uai.read), uai.write),
+    "dot": NetworkFormat(None, dot.write, "text/vnd.graphviz"),
 }
 READERS = {name: format.reader for name, format in FORMATS.items() if format.reader}
 WRITERS = {name: format.write for name, format in FORMATS.items() if format.write}
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_DEFAULT_LIMITS = Limits()
+_DEFAULT_LIMITS = FileLimits()
 
 
 def recognised(text: str) -> str:
@@ -54,7 +54,7 @@ def recognised(text: str) -> str:
     )
 
 
-def read(text: str, limits: Limits = _DEFAULT_LIMITS) -> Imported:
+def read(text: str, limits: FileLimits = _DEFAULT_LIMITS) -> Imported:
     """The network in a file of any format. Lines end with a line feed."""
     reader = READERS[recognised(text)]
     if found := _NOT_TEXT.search(text):

@@ -9,10 +9,10 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.data import MISSING, Batch
 from engine.errors import InvalidInput
-from engine.inference import enumeration, exact
-from engine.inference.exact import Planner
-from engine.inference.ordering import NotExact
-from engine.inference.plan import Beliefs
+from engine.inference.exact import enumeration, planning
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import Beliefs
+from engine.inference.exact.planning import Planner
 from engine.inference.sampling import Precision, likelihood_weighting
 from engine.network import Network
 from engine.threads import ordered_map
@@ -46,7 +46,7 @@ def infer(
 ) -> Answers:
     """P(evidence) and each target's posterior, row by row. `soft` weighs states in every row."""
     soft, method = soft or {}, method or Method()
-    groups: list[exact.Group] = []
+    groups: list[planning.Group] = []
     to_sample: list[int] = []
     reason = None
     listed = np.zeros(batch.rows, np.bool_)
@@ -54,7 +54,7 @@ def infer(
         to_sample = list(range(batch.rows))
     elif batch.rows:
         discrete = all(network.nodes[name].variable.discrete for name in targets)
-        if planner.crowded(batch) and discrete and not soft:
+        if planner.prefers_enumeration(batch) and discrete and not soft:
             listed = enumeration.enumerable(batch)
         rest = np.flatnonzero(~listed)
         others = batch.take(rest) if listed.any() else batch
@@ -63,7 +63,7 @@ def infer(
                 to_sample += rest[own].tolist()
                 reason = plan.message
             else:
-                groups.append(exact.Group(rest[own], plan))
+                groups.append(planning.Group(rest[own], plan))
     if (cells := len(to_sample) * method.samples * len(network.nodes)) > MOST_SAMPLED_CELLS:
         raise InvalidInput(
             "too_much_sampling",
@@ -84,7 +84,7 @@ def infer(
         alone = batch.take(slice(row, row + 1))
         return likelihood_weighting(network, alone, targets, soft, method.samples, method.seed)
 
-    for rows, found in exact.beliefs(network, batch, groups, soft):
+    for rows, found in planning.beliefs(network, batch, groups, soft):
         store(rows, found)
     if listed.any():
         for rows, found in enumeration.beliefs(network, batch, np.flatnonzero(listed), targets):

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import softmax
 
 from engine.arrays import Floats
-from engine.dag import with_ancestors
 from engine.data import Batch, concatenate
 from engine.errors import InvalidInput
-from engine.inference import tracing
+from engine.graph.dag import with_ancestors
 from engine.inference.answers import Method, infer
-from engine.inference.exact import Planner
-from engine.inference.ordering import NotExact
-from engine.inference.plan import Plan, Purpose
+from engine.inference.exact import tracing
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import Plan, Purpose
+from engine.inference.exact.planning import Planner
 from engine.inference.sampling import weighted_completions
 from engine.network import Network
 

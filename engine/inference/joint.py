@@ -8,7 +8,7 @@ from scipy.special import softmax
 from engine.arrays import Floats
 from engine.data import Batch, Layout
 from engine.inference.answers import Method, infer
-from engine.inference.exact import Planner
+from engine.inference.exact.planning import Planner
 from engine.network import Network
 from engine.variables import Variable
 

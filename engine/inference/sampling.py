@@ -8,9 +8,9 @@ import numpy as np
 from engine.arrays import Floats
 from engine.cpd.base import CPD
 from engine.cpd.softmax import Softmax
-from engine.dag import with_ancestors
 from engine.data import Batch
-from engine.inference.plan import Beliefs
+from engine.graph.dag import with_ancestors
+from engine.inference.exact.plan import Beliefs
 from engine.network import Network
 from engine.variables import Variable
 

@@ -5,12 +5,14 @@ from typing import TypeVar, cast
 
 from numba import njit
 
+from engine.kernels.cache import cached
+
 F = TypeVar("F", bound=Callable[..., object])
 
 
 def kernel(function: F) -> F:
     """Compile on first call, cache on disk, and release the GIL while running."""
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(F, cached(njit(nogil=True, error_model="numpy")(function)))
 
 
 def summing_kernel(function: F) -> F:
@@ -18,5 +20,5 @@ def summing_kernel(function: F) -> F:
 
     Infinities and NaN keep their meaning, unlike under numba's full `fastmath`.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy"}
-    return cast(F, njit(fastmath={"reassoc", "contract"}, **options)(function))
+    compiler = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+    return cast(F, cached(compiler(function)))

@@ -6,7 +6,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.arrays import Codes, Column, Floats, Ints
+from engine.arrays import CodedColumn, Codes, Floats, Ints
 from engine.kernels import kernel
 
 _BLOCK = 2048
@@ -16,7 +16,7 @@ _SMALL_TABLE = 1024
 
 
 @kernel
-def recode(indices: Column, lookup: Codes, out: Codes) -> None:
+def recode(indices: CodedColumn, lookup: Codes, out: Codes) -> None:
     for row in range(len(indices)):
         out[row] = lookup[np.uint32(indices[row])]
 

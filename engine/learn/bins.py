@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import xlogy
 
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.cpd.base import Node
 from engine.data import Batch, Layout, Mapped, Source
 from engine.learn.folds import sample_rows
@@ -74,7 +74,7 @@ def _equal_widths(source: Source, names: Sequence[str], bins: int) -> dict[str, 
     }
 
 
-def _quantiles(values: Floats, which: Column, weights: Floats, bins: int) -> list[float]:
+def _quantiles(values: Floats, which: CodedColumn, weights: Floats, bins: int) -> list[float]:
     """Interpolated as `numpy.quantile` does, a weight being so many repeats."""
     ends = np.bincount(which, weights / min(weights.mean(), 1)).cumsum()
     places = np.arange(1, bins) / bins * (ends[-1] - 1)
@@ -90,7 +90,9 @@ def _quantiles(values: Floats, which: Column, weights: Floats, bins: int) -> lis
     return _tidied(cuts[firsts], values)
 
 
-def _mdl(values: Floats, which: Column, classes: Column, weights: Floats, bins: int) -> list[float]:
+def _mdl(
+    values: Floats, which: CodedColumn, classes: CodedColumn, weights: Floats, bins: int
+) -> list[float]:
     """Split where the class entropy falls most, for as long as a split pays for its description."""
     size = int(classes.max()) + 1
     if (stride := -(-len(values) * size // _MOST_CELLS)) > 1:

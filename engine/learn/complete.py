@@ -8,7 +8,7 @@ import numpy as np
 from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted, listing, quoted
-from engine.inference.exact import Statistics, added
+from engine.inference.exact.planning import Statistics, added
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Task, assumptions, estimated, summarised
 from engine.network import Network

@@ -11,7 +11,7 @@ from engine.cluster import each
 from engine.cpd.table import Table
 from engine.data import Source
 from engine.errors import InvalidInput, Notice, counted
-from engine.inference.exact import Statistics
+from engine.inference.exact.planning import Statistics
 from engine.learn.expectation import Expectation
 from engine.learn.starts import sample_of, start
 from engine.learn.task import Families, Fitted, Task, assumptions

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.cluster import each
 from engine.data import Batch, Source
 from engine.errors import Notice, counted, listing, quoted
 from engine.inference.answers import Method, infer, without
-from engine.inference.exact import Planner
-from engine.inference.ordering import NotExact
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.planning import Planner
 from engine.learn.folds import Split
 from engine.learn.likelihood import weighted_sum
 from engine.learn.scorecard import Scorecard
@@ -31,7 +31,7 @@ class _Classified(NamedTuple):
 
     states: tuple[str, ...]
     p: Floats
-    truth: Column
+    truth: CodedColumn
     weights: Floats
 
 
@@ -107,7 +107,7 @@ class Evaluation:
             yield Notice("no_labelled_rows", message)
 
 
-def telling_of(network: Network, target: str) -> list[str]:
+def target_and_indicators(network: Network, target: str) -> list[str]:
     """What may not be evidence about a target: itself, and whether it is missing."""
     return [target, *(n.name for n in network.nodes.values() if n.options.missingness_of == target)]
 
@@ -122,7 +122,7 @@ def _scored(
     answers, weights = infer(network, planner, batch, method=method), batch.row_weights
     classified = None
     if target is not None and (labelled := batch.take(~batch.missing(target))).rows:
-        unlabelled = without(labelled, telling_of(network, target))
+        unlabelled = without(labelled, target_and_indicators(network, target))
         p = infer(network, planner, unlabelled, [target], method=method).posteriors[target]
         states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
         classified = _Classified(states, p, truth, labelled.row_weights)

@@ -8,10 +8,10 @@ from engine.arrays import Flags
 from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, quoted
-from engine.inference import exact
-from engine.inference.exact import Group, Planner, Statistics, added
-from engine.inference.ordering import NotExact
-from engine.inference.plan import Purpose
+from engine.inference.exact import planning
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import Purpose
+from engine.inference.exact.planning import Group, Planner, Statistics, added
 from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Families, Task, estimated, summarised
 from engine.network import Network
@@ -66,7 +66,7 @@ class _Parts:
 
     def expect(self, part: int, network: Network, families: Families) -> tuple[float, Statistics]:
         batch, groups = self._kept.get(part) or self._gaps_of(part, self._source[part])
-        logs, statistics = exact.expectations(network, batch, groups, families)
+        logs, statistics = planning.expectations(network, batch, groups, families)
         return weighted_sum(logs, batch.row_weights), statistics
 
     def _gaps_of(self, part: int, batch: Batch) -> _Gaps:

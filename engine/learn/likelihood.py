@@ -6,9 +6,9 @@ from engine.arrays import Floats
 from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import Notice
-from engine.inference import exact
-from engine.inference.exact import Planner
-from engine.inference.ordering import NotExact
+from engine.inference.exact import planning
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.planning import Planner
 from engine.network import Network
 from engine.steps import Progress, Steps
 
@@ -34,7 +34,7 @@ def _of_batch(network: Network, planner: Planner, batch: Batch) -> float:
         cost += plan.cost * len(rows)
     if cost > max(_MOST_COST, _MOST_COST_PER_ROW * batch.rows):
         return math.nan
-    found = exact.beliefs(network, batch, groups, {})
+    found = planning.beliefs(network, batch, groups, {})
     return sum(weighted_sum(own.log_evidence, batch.row_weights[rows]) for rows, own in found)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.learn.likelihood import weighted_sum
 
 CALIBRATION_BINS = 10
@@ -46,7 +46,7 @@ class Scorecard:
         self._correct = self._log_loss = self._squares = 0.0
         self._rankings = [_Ranking(*np.empty((3, 0)))] * len(states)
 
-    def add(self, p: Floats, truth: Column, weights: Floats) -> None:
+    def add(self, p: Floats, truth: CodedColumn, weights: Floats) -> None:
         """p: (states, N), all zero in a row that is impossible, which counts as wrong."""
         size, rows, truth = len(p), np.arange(len(truth)), truth.astype(np.int64)
         label, of_truth, answered = p.argmax(0), p[truth, rows], p.any(0)

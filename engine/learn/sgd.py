@@ -19,9 +19,9 @@ from engine.cpd.gradient import Examples, GradientFamily
 from engine.cpd.options import Prior
 from engine.data import Batch, Source
 from engine.errors import Notice, counted
-from engine.inference import exact
-from engine.inference.exact import Group, Planner, Statistics, added
-from engine.inference.plan import Plan, Purpose
+from engine.inference.exact import planning
+from engine.inference.exact.plan import Plan, Purpose
+from engine.inference.exact.planning import Group, Planner, Statistics, added
 from engine.inference.sampling import weighted_completions
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.starts import sample_of, start
@@ -127,7 +127,7 @@ class _Expecter:
                 statistics = added(statistics, more)
         else:
             groups = [Group(np.arange(batch.rows), plan)]
-            logs, statistics = exact.expectations(network, batch, groups, self._families)
+            logs, statistics = planning.expectations(network, batch, groups, self._families)
         return float(np.where(logs > -np.inf, logs, 0.0) @ batch.row_weights), statistics
 
     def _drawn(self, network: Network, batch: Batch) -> tuple[np.ndarray, Statistics]:

@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.arrays import Column, Floats
+from engine.arrays import CodedColumn, Floats
 from engine.cpd.base import CPD
 from engine.cpd.options import Prior
 from engine.cpd.table import Table
 from engine.data import Batch, Source, concatenate
 from engine.errors import InvalidInput
-from engine.inference.exact import Statistics
+from engine.inference.exact.planning import Statistics
 from engine.learn.task import Task, estimated, summarised
 from engine.network import Network
 from engine.variables import Variable
@@ -102,7 +102,7 @@ def _features(batch: Batch, names: list[str], rng: np.random.Generator, varied: 
     """(N, F): standardised numbers, and indicators of each column's commonest states."""
     columns = [np.zeros((batch.rows, 1))]
     for at in rng.permutation(len(names))[:_MOST_FEATURES]:
-        column: Column = batch.column(names[at])[:, None]
+        column: CodedColumn = batch.column(names[at])[:, None]
         if batch.layout.by_name[names[at]].discrete:
             column = column == np.argsort(-np.bincount(column[:, 0]), kind="stable")[:20]
         else:
@@ -113,7 +113,7 @@ def _features(batch: Batch, names: list[str], rng: np.random.Generator, varied: 
     return features + rng.normal(0, 0.01, features.shape)
 
 
-def _guess(variable: Variable, features: Floats, rng: np.random.Generator) -> Column:
+def _guess(variable: Variable, features: Floats, rng: np.random.Generator) -> CodedColumn:
     if not variable.discrete:
         along = (features - features.mean(0)) @ rng.normal(size=features.shape[1])
         return 0.8 * along / (along.std() or 1.0) + rng.normal(0, 0.6, len(along))

@@ -11,7 +11,7 @@ from engine.cpd.options import Prior
 from engine.cpd.registry import FAMILIES
 from engine.data import Batch, Layout, Source
 from engine.errors import Notice
-from engine.inference.exact import Statistics
+from engine.inference.exact.planning import Statistics
 from engine.network import Network
 from engine.steps import Steps
 

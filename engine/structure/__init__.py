@@ -1,0 +1,1 @@
+"""Structure learning: scores, constraints, and the searches that `search` registers."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.data import Batch
-from engine.structure.assembly import assembled, constrained_pattern, directed
 from engine.structure.constraints import Constraints
+from engine.structure.edge_assembly import assembled, constrained_pattern, directed
 from engine.structure.equivalence import EquivalenceClass
 from engine.structure.options import Edge
 

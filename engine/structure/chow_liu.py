@@ -11,7 +11,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.errors import InvalidInput, counted, quoted
 from engine.steps import Steps
-from engine.structure.constraints import Constraints, Family
+from engine.structure.constraints import Constraints, ParentSet
 from engine.structure.options import Found, SearchOptions
 from engine.structure.problem import Problem
 
@@ -38,7 +38,7 @@ def chow_liu(problem: Problem) -> Steps[Found]:
     # rounding does not choose between the equivalent ways to direct a tree.
     weights = np.full((nodes + 1, nodes + 1), -np.inf)
 
-    def weigh(child: int, required: Family, sweep: Floats) -> None:
+    def weigh(child: int, required: ParentSet, sweep: Floats) -> None:
         if required:
             weights[child, required[0]] = 0.0
         else:

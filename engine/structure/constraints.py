@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from engine.arrays import Flags, Floats
-from engine.dag import edges, topological_order
 from engine.errors import InvalidInput, counted, quoted, suggestion
+from engine.graph.dag import edges, topological_order
 from engine.structure.options import Edge, SearchOptions
 from engine.structure.subsets import products
 from engine.variables import Variable
 
-Family = tuple[int, ...]
+ParentSet = tuple[int, ...]
 """One node's parents, as ascending positions among the variables."""
-Graph = list[Family]
+ParentSets = list[ParentSet]
 
 _MOST_CELLS = 2**28
 """Whatever the options say, a table's counts must fit in memory."""
@@ -53,7 +53,7 @@ class Constraints:
             described = "the starting graph" + (" and the required edges" if required else "")
             self.start = self._graph_of(required + given, described)
 
-    def cells(self, child: int, parents: Family) -> int:
+    def cells(self, child: int, parents: ParentSet) -> int:
         """A table's cells, or for a Gaussian node the parameters of all its regressions."""
         configurations = math.prod(int(self.sizes[parent]) for parent in parents)
         if self.discrete[child]:
@@ -81,7 +81,7 @@ class Constraints:
             & ((products(self.sizes[others]) * width <= self.max_cells) | (sets == 0))
         )
 
-    def toggles(self, child: int, parents: Family) -> Flags:
+    def toggles(self, child: int, parents: ParentSet) -> Flags:
         """(n,): the variables that may join a permitted family, or leave it. Cycles aside."""
         if len(parents) >= self.max_parents:
             legal = np.zeros(len(self.names), np.bool_)
@@ -121,7 +121,7 @@ class Constraints:
                 tier_of[at] = tier
         return tier_of
 
-    def _graph_of(self, numbered: list[tuple[int, int]], described: str) -> Graph:
+    def _graph_of(self, numbered: list[tuple[int, int]], described: str) -> ParentSets:
         families: list[set[int]] = [set() for _ in self.names]
         for parent, child in numbered:
             if not self.allowed[child, parent]:
@@ -158,7 +158,7 @@ class Constraints:
             f"discretize {quoted(self.names[parent])}"
         )
 
-    def _check_size(self, child: int, parents: Family, described: str) -> None:
+    def _check_size(self, child: int, parents: ParentSet, described: str) -> None:
         has = f"{quoted(self.names[child])} has {counted(len(parents), 'parent')} in {described}"
         if len(parents) > self.max_parents:
             raise _conflict(
@@ -173,7 +173,7 @@ class Constraints:
             )
 
 
-def toggled(parents: Family, other: int) -> Family:
+def toggled(parents: ParentSet, other: int) -> ParentSet:
     """`parents` without `other` if it is one of them, else with it."""
     if other in parents:
         return tuple(parent for parent in parents if parent != other)

@@ -9,20 +9,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.cluster import each
-from engine.dag import Parents
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, counted, listing
+from engine.graph.dag import Parents
 from engine.steps import Steps
 from engine.structure import bootstrap
 from engine.structure.bootstrap import Confidence
-from engine.structure.clock import Clock
 from engine.structure.constraints import Constraints
 from engine.structure.equivalence import EquivalenceClass, equivalence_class
+from engine.structure.incomplete.structural_em import Searched, structural_em
 from engine.structure.options import Edge, Found, SearchOptions
+from engine.structure.progress import Clock
 from engine.structure.scores import SCORES
-from engine.structure.scores.sample import Intervened, Sample, in_search_order
+from engine.structure.scores.sample import Intervened, ScoredRows, in_search_order
 from engine.structure.search import TIME_LIMIT, check, search
-from engine.structure.structural_em import Searched, structural_em
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class _Scorer:
     """Scores by name, on the complete rows that a search ended with."""
 
     def __init__(self, searched: Searched, options: SearchOptions) -> None:
-        sample = Sample(searched.batch, searched.intervened)
+        sample = ScoredRows(searched.batch, searched.intervened)
         self._score = SCORES[options.score](sample, options.ess)
         self._number = {name: at for at, name in enumerate(sample.names)}
 

@@ -7,10 +7,10 @@ with a and b not joined. Constraints and experiments narrow a class further.
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from engine.dag import Parents, edges
+from engine.graph.dag import Parents, edges
+from engine.graph.pdag import Pdag
 from engine.structure.constraints import Constraints
 from engine.structure.options import Edge
-from engine.structure.pattern import Pattern
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def equivalence_class(
     numbered = [(number[parent], number[child]) for parent, child in named]
     set_in = _experiments_of_each(names, experiments)
 
-    pattern = Pattern(len(names), numbered)
+    pattern = Pdag(len(names), numbered)
     families = {number[c]: {number[p] for p in its} for c, its in parents.items() if its}
     for parent, child in numbered:
         collides = len(families[child] - pattern.adjacent[parent]) > 1

@@ -11,11 +11,11 @@ from engine.learn.complete import fit_complete, likelihoods
 from engine.learn.em import fit_em
 from engine.learn.task import Fitted, Learner, Task, assumptions, estimated
 from engine.steps import Steps
-from engine.structure.clock import Clock
 from engine.structure.discover import Bootstrap, Discovery, discover
+from engine.structure.incomplete.structural_em import Searched
 from engine.structure.options import SearchOptions
+from engine.structure.progress import Clock
 from engine.structure.scores.sample import Intervened
-from engine.structure.structural_em import Searched
 
 _FROM_FILLED_ROWS = Notice(
     "fitted_on_filled_rows",

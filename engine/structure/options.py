@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engine.dag import Parents
 from engine.errors import Notice
+from engine.graph.dag import Parents
 
 Edge = tuple[str, str]
 """(parent, child)."""

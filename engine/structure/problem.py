@@ -7,10 +7,10 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.steps import Progress, Steps
-from engine.structure.constraints import Constraints, Family, Graph
+from engine.structure.constraints import Constraints, ParentSet, ParentSets
 from engine.structure.options import Found, SearchOptions
 from engine.structure.scores import SCORES
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.sample import ScoredRows
 from engine.threads import ordered_map
 
 _CACHE_BYTES = 128 * 2**20
@@ -26,7 +26,7 @@ _OVERHEAD_CELLS = 2e5
 class Problem:
     """A score and constraints over nodes 0 to n − 1, and the best graph found so far."""
 
-    def __init__(self, sample: Sample, options: SearchOptions) -> None:
+    def __init__(self, sample: ScoredRows, options: SearchOptions) -> None:
         self.sample = sample
         self.options = options
         self.nodes = len(sample.names)
@@ -35,7 +35,7 @@ class Problem:
         self.tolerance = self.score.tolerance
         self.rng = np.random.default_rng(options.seed)
 
-        self.best: Graph = list(self.constraints.start)
+        self.best: ParentSets = list(self.constraints.start)
         self.trace = [self.score.total(self.best)]
         self.out_of_time = False
         self._step = 0
@@ -47,7 +47,7 @@ class Problem:
         self._sweep_cells = slowness * (sample.batch.rows * self.nodes + _OVERHEAD_CELLS)
         self._unreported = 0.0
 
-    def offer(self, graph: Sequence[Family], score: float) -> bool:
+    def offer(self, graph: Sequence[ParentSet], score: float) -> bool:
         """Keep `graph` if it is the best so far, and say whether it is."""
         if better := score > self.trace[-1] + self.tolerance:
             self.best = list(graph)
@@ -70,7 +70,9 @@ class Problem:
         return self.out_of_time
 
     def sweep_all(
-        self, families: Iterable[tuple[int, Family]], use: Callable[[int, Family, Floats], object]
+        self,
+        families: Iterable[tuple[int, ParentSet]],
+        use: Callable[[int, ParentSet, Floats], object],
     ) -> Steps[bool]:
         """Sweep each (child, parents) on threads and `use` it, in order; say if time ran out."""
         waiting = list(families)
@@ -93,7 +95,7 @@ class Problem:
         stopped = "time_limit" if self.out_of_time else "converged"
         return Found(parents, self.score.total(self.best), stopped, self.trace)
 
-    def _sweep(self, child: int, parents: Family) -> Floats:
+    def _sweep(self, child: int, parents: ParentSet) -> Floats:
         wanted = self.constraints.toggles(child, parents)
         scores = self.score.sweep(child, parents, wanted)
         wanted[child] = True

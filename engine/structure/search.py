@@ -8,19 +8,19 @@ from engine.arrays import Flags
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, counted, quoted, suggestion
 from engine.steps import Steps
-from engine.structure.anneal import anneal
 from engine.structure.chow_liu import check_tree, chow_liu
+from engine.structure.constraint_based.pc import check_tests, pc
 from engine.structure.constraints import Constraints
-from engine.structure.exact import check_size, exact
-from engine.structure.hill_climb import hill_climb
-from engine.structure.mcmc import check_chains, mcmc
+from engine.structure.local.anneal import anneal
+from engine.structure.local.hill_climb import hill_climb
+from engine.structure.local.tabu import tabu
 from engine.structure.options import Found, SearchOptions
-from engine.structure.order import order
-from engine.structure.pc import check_tests, pc
+from engine.structure.orderings.dynamic_programming import check_size, exact
+from engine.structure.orderings.iterated_search import order
+from engine.structure.posterior.mcmc import check_chains, mcmc
 from engine.structure.problem import Problem
 from engine.structure.scores import check_score
-from engine.structure.scores.sample import Sample, in_search_order
-from engine.structure.tabu import tabu
+from engine.structure.scores.sample import ScoredRows, in_search_order
 from engine.variables import Variable
 
 __all__ = ["ALGORITHMS", "Algorithm", "Found", "SearchOptions", "check", "search"]
@@ -104,7 +104,7 @@ def search(
     The result lists the nodes in the batch's order, and each node's parents by name.
     """
     check(batch.variables, options)
-    sample = Sample(batch, intervened)
+    sample = ScoredRows(batch, intervened)
     cap = _cap_on_parents(sample, options)
     problem = Problem(sample, options if cap is None else replace(options, max_parents=cap))
     if (yield from problem.report()):
@@ -127,7 +127,7 @@ def search(
     return replace(found, parents=parents, notices=tuple(notices))
 
 
-def _cap_on_parents(sample: Sample, options: SearchOptions) -> int | None:
+def _cap_on_parents(sample: ScoredRows, options: SearchOptions) -> int | None:
     """N / (2 ln m), about the most parents that N rows can pick out of m continuous columns.
 
     Only when the columns are many and the rows few, and no limit was given.

@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 
-from app.jobs.worker import MOST_ATTEMPTS, MOST_FAULTS
+from app.jobs.workers.job_supervisor import MOST_ATTEMPTS, MOST_FAULTS
 from tests.app.examples import A_TO_B, AB, CANDIES, ENDLESS
 from tests.app.service import Service, new_name, ok, refused, table, until, warnings
 from tests.app.watching import at_work, cancelled, computing, gone, job_of, numbers, running

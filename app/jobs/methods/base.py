@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from app.datasets.coding import CodedDataset
 from app.datasets.stored import StoredDataset
-from app.http.shapes import Body, Real, Seed, Whole
 from app.models.schemas import Name, Report, VersionReference
 from app.settings import Settings
 from engine.cpd.documents import Label
+from engine.datasets.coding import CodedDataset
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.formats.document import Graph, GraphDocument
 from engine.labels import Matcher
@@ -20,6 +19,7 @@ from engine.learn.bins import Binning, BinningLearner
 from engine.learn.folds import Split
 from engine.learn.task import Fitted, Learner, Task
 from engine.network import Network
+from engine.shapes import Body, Real, Seed, Whole
 
 
 def _kind_of_graph(value: Any) -> str:
@@ -84,7 +84,7 @@ class Discretize(Body):
         return self.bins or (10 if self.method == "mdl" else 5)
 
 
-class Base(NamedTuple):
+class BaseVersion(NamedTuple):
     """The version that an update starts from."""
 
     network: Network
@@ -92,13 +92,13 @@ class Base(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class FitInputs:
     """What a request refers to, looked up when it was submitted."""
 
     settings: Settings
     dataset: StoredDataset
     graph: Graph | None = None
-    base: Base | None = None
+    base: BaseVersion | None = None
 
 
 class Extras(NamedTuple):
@@ -152,7 +152,7 @@ class JobFields(Body):
     def predicted(self) -> str | None:
         return self.validation.target if self.validation else None
 
-    def ready(self, inputs: Inputs) -> Prepared:
+    def ready(self, inputs: FitInputs) -> Prepared:
         """`prepare`, with the learning of bins before each fit."""
         prepared, asked = self.prepare(inputs), self.discretize
         if asked is None or not asked.learns:
@@ -167,7 +167,7 @@ class JobFields(Body):
         return replace(prepared, learner=BinningLearner(prepared.learner, binning))
 
     @abstractmethod
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         """Called at submission, where its refusals are 422s, and again to run the job."""
 
     def check(self, prepared: Prepared) -> None:

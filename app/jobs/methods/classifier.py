@@ -4,18 +4,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.http.shapes import Whole
-from app.jobs.methods.base import Extras, Inputs, JobFields, Prepared
+from app.jobs.methods.base import Extras, FitInputs, JobFields, Prepared
 from app.jobs.methods.columns import Columns
 from app.jobs.methods.priors import PriorChoice
 from app.models.classifier_report import classifier_report
-from engine.classifiers.learner import Classifier, ClassifierLearner
+from engine.classifiers.learner import ClassifierLearner, FittedClassifier
 from engine.classifiers.recipe import Algorithm
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
 from engine.cpd.registry import FAMILIES
 from engine.errors import InvalidInput, quoted
 from engine.learn.task import Fitted
+from engine.shapes import Whole
 from engine.variables import Variable
 
 
@@ -34,7 +34,7 @@ class ClassifierJob(JobFields):
     def predicted(self) -> str:
         return self.target
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         if self.prior and self.prior.kind == "graph":
             message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
             raise InvalidInput("unsupported_option", message)
@@ -75,5 +75,5 @@ class ClassifierJob(JobFields):
 
 
 def _extras(fitted: Fitted) -> Extras:
-    assert isinstance(fitted, Classifier)
+    assert isinstance(fitted, FittedClassifier)
     return Extras({}, dict(classifier_report(fitted)))

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from app.datasets.coding import CodedDataset
-from app.datasets.variables import variable_of
-from app.jobs.methods.base import Discretize, Inputs, JobFields
+from app.jobs.methods.base import Discretize, FitInputs, JobFields
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.data import Layout
+from engine.datasets.coding import CodedDataset
+from engine.datasets.variables import variable_of
 from engine.errors import InvalidInput, Notice, counted, listing, quoted
 from engine.formats.document import Graph
 from engine.learn.task import Task
@@ -19,7 +19,7 @@ _ABOUT_CELLS = {"stray_words", "case_merged", "possible_missing_marker"}
 class Columns:
     """Collects a job's variables. positions: each one's column, if it has one."""
 
-    def __init__(self, request: JobFields, inputs: Inputs) -> None:
+    def __init__(self, request: JobFields, inputs: FitInputs) -> None:
         self._request, self._dataset, self._settings = request, inputs.dataset, inputs.settings
         self.variables: dict[str, Variable] = {}
         self.positions: dict[str, int] = {}

@@ -6,8 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.http.shapes import Real, Whole
-from app.jobs.methods.base import GraphChoice, Inputs, JobFields, Prepared
+from app.jobs.methods.base import FitInputs, GraphChoice, JobFields, Prepared
 from app.jobs.methods.columns import Columns
 from app.jobs.methods.priors import PriorChoice
 from engine.cpd.table import Table
@@ -18,6 +17,7 @@ from engine.learn.em import EmOptions, fit_em
 from engine.learn.expectation import check_exact
 from engine.learn.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Learner, Task
+from engine.shapes import Real, Whole
 
 MISSING_HELP = "`available`: each node uses the rows that show its family. `drop`: whole rows only."
 
@@ -27,7 +27,7 @@ class _GraphJob(JobFields):
 
     def _prepared(
         self,
-        inputs: Inputs,
+        inputs: FitInputs,
         learner: Learner,
         choice: PriorChoice | None = None,
         estimate: Literal["mean", "map"] = "mean",
@@ -69,7 +69,7 @@ class MleJob(_GraphJob):
     method: Literal["mle"]
     missing: Missing = Field("available", description=MISSING_HELP)
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         return self._prepared(inputs, partial(fit_complete, missing=self.missing))
 
     def check(self, prepared: Prepared) -> None:
@@ -84,7 +84,7 @@ class BayesianJob(MleJob):
     prior: PriorChoice = PriorChoice(kind="uniform", alpha=1)
     estimate: Literal["mean", "map"] = "mean"
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         learner = partial(fit_complete, missing=self.missing)
         return self._prepared(inputs, learner, self.prior, self.estimate)
 
@@ -109,7 +109,7 @@ class EmJob(_GraphJob):
         "node has a `cpd`.",
     )
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         options = EmOptions(self.max_iterations, self.tolerance, self.restarts)
         return self._prepared(inputs, partial(fit_em, options=options), self.prior)
 
@@ -134,6 +134,6 @@ class SgdJob(_GraphJob):
         "exactly where that costs less.",
     )
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         options = SgdOptions(self.epochs, self.batch_size, self.learning_rate, self.samples)
         return self._prepared(inputs, partial(fit_sgd, options=options), self.prior)

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from app.http.shapes import Body
 from app.models.schemas import PriorUsed
 from engine.cpd.options import Prior
 from engine.learn.strength import with_chosen_strength
 from engine.learn.task import Learner
+from engine.shapes import Body
 
 
 def _as_strength(value: Any) -> Any:

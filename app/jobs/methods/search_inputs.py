@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from app.http.shapes import Body
-from app.jobs.methods.base import Inputs
+from app.jobs.methods.base import FitInputs
 from app.jobs.methods.columns import Columns
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.formats.document import Graph, GraphDocument, NodeDocument
 from engine.labels import Matcher
+from engine.shapes import Body
 from engine.structure.learner import Experiments
 from engine.structure.options import Edge
 from engine.variables import Variable
@@ -32,7 +32,7 @@ class Interventions(Body):
 class Names:
     """Finds the searched variable that a constraint or an experiment names."""
 
-    def __init__(self, names: list[str], inputs: Inputs, notices: list[Notice]) -> None:
+    def __init__(self, names: list[str], inputs: FitInputs, notices: list[Notice]) -> None:
         self.names, self._dataset, self._notices = names, inputs.dataset, notices
         self.matcher = Matcher(names)
 
@@ -64,7 +64,7 @@ class Names:
         return [(self.find(parent, who), self.find(child, who)) for parent, child in edges]
 
 
-def unlinked_nodes(columns: Columns, inputs: Inputs) -> list[Node]:
+def unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
     """A node for each variable, with the options that the starting graph gives it."""
     entries = {name: NodeDocument(name=name) for name in columns.variables}
     for name, entry in (inputs.graph.entries if inputs.graph else {}).items():

@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from app.http.shapes import Real, Whole
-from app.jobs.methods.base import Extras, GraphChoice, Inputs, JobFields, Prepared
+from app.jobs.methods.base import Extras, FitInputs, GraphChoice, JobFields, Prepared
 from app.jobs.methods.columns import Columns
 from app.jobs.methods.priors import PriorChoice
 from app.jobs.methods.search_inputs import Interventions, Names, experiments_of, unlinked_nodes
@@ -15,9 +14,10 @@ from app.models.search_report import search_report
 from engine.cpd.documents import Label
 from engine.errors import InvalidInput, Notice, quoted
 from engine.learn.task import Fitted
+from engine.shapes import Real, Whole
 from engine.structure import search
+from engine.structure.constraint_based.independence import TESTS
 from engine.structure.discover import Bootstrap
-from engine.structure.independence import TESTS
 from engine.structure.learner import Learned, StructureLearner
 from engine.structure.options import SearchOptions
 from engine.structure.scores import SCORES
@@ -81,7 +81,7 @@ class StructureJob(JobFields):
         SearchOptions.kept_graphs, ge=0, le=1000, description="mcmc: the draws to return."
     )
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         self._refuse_combinations()
         columns, log = Columns(self, inputs), None
         if self.interventions is not None:
@@ -113,7 +113,7 @@ class StructureJob(JobFields):
         notices = [*columns.warnings(source), *self._notices()]
         return Prepared(task, source, learner, notices, partial(_extras, options))
 
-    def _options(self, inputs: Inputs, names: Names) -> SearchOptions:
+    def _options(self, inputs: FitInputs, names: Names) -> SearchOptions:
         same = {"algorithm", "score", "ess", "seed", "max_parents", *_OWN_OPTIONS}
         return SearchOptions(
             required=names.edges(self.required, "`required`"),

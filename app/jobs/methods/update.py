@@ -6,13 +6,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.datasets.coding import CodedDataset
-from app.datasets.states import states_by_label
-from app.http.shapes import Real
-from app.jobs.methods.base import Base, Inputs, JobFields, Prepared
+from app.jobs.methods.base import BaseVersion, FitInputs, JobFields, Prepared
 from app.jobs.methods.columns import Columns
 from app.models.schemas import Reference
 from engine.cpd.options import Prior
+from engine.data.states import states_by_label
+from engine.datasets.coding import CodedDataset
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.labels import in_natural_order
 from engine.learn import complete
@@ -20,6 +19,7 @@ from engine.learn.em import EmOptions, fit_em
 from engine.learn.expectation import check_exact
 from engine.learn.task import Learner, Task
 from engine.learn.update import continuation
+from engine.shapes import Real
 from engine.variables import Variable
 
 
@@ -33,7 +33,7 @@ class UpdateJob(JobFields):
         None, description="Default: `em` if the graph has hidden values, and else `available`."
     )
 
-    def prepare(self, inputs: Inputs) -> Prepared:
+    def prepare(self, inputs: FitInputs) -> Prepared:
         base = inputs.base
         assert base is not None
         if self.discretize or self.kinds:
@@ -68,14 +68,14 @@ class UpdateJob(JobFields):
             complete.check(prepared.task)
 
 
-def _prior_of(base: Base) -> Prior | None:
+def _prior_of(base: BaseVersion) -> Prior | None:
     if (used := base.report.fit.prior) is None:
         return None
     return Prior(used.kind, used.alpha or used.ess or 0.0, base.report.fit.estimate or "mean")
 
 
 def _with_new_states(
-    base: Base, inputs: Inputs, columns: Columns, source: CodedDataset
+    base: BaseVersion, inputs: FitInputs, columns: Columns, source: CodedDataset
 ) -> dict[str, Variable]:
     fixed = (node for node in base.network.nodes.values() if node.options.fixed)
     closed = {name for node in fixed for name in node.member_names}

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.arrays import Flags
-from engine.dag import Parents
 from engine.data import Batch
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.graph.dag import Parents
 from engine.structure.scores.aic import Aic
 from engine.structure.scores.base import Score
 from engine.structure.scores.bdeu import Bdeu
@@ -16,7 +16,7 @@ from engine.structure.scores.bic import Bic
 from engine.structure.scores.k2 import K2
 from engine.structure.scores.mdl import Mdl
 from engine.structure.scores.qnml import Qnml
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.sample import ScoredRows
 from engine.variables import Variable
 
 SCORES: dict[str, type[Score]] = {
@@ -73,7 +73,7 @@ def score_graph(
     """The score of a graph over all of a complete batch's variables; those not named are roots."""
     check_score(batch.variables, score, ess)
     _check_families(batch, parents)
-    sample = Sample(batch, intervened)
+    sample = ScoredRows(batch, intervened)
     local = SCORES[score](sample, ess)
     number = {name: at for at, name in enumerate(sample.names)}
     nodes = {

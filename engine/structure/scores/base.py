@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import ClassVar, Literal
 
 from engine.arrays import Flags, Floats
-from engine.structure.constraints import Family
-from engine.structure.scores.sample import Sample
+from engine.structure.constraints import ParentSet
+from engine.structure.scores.sample import ScoredRows
 
 Suits = Literal["discrete", "continuous", "any"]
 """The kind of variable that a score is for."""
@@ -23,26 +23,26 @@ class Score(ABC):
     nat: ClassVar[float] = 1.0
     """One nat in this score's units."""
 
-    def __init__(self, sample: Sample, ess: float) -> None:
+    def __init__(self, sample: ScoredRows, ess: float) -> None:
         self.sample = sample
         self.ess = ess
         self.tolerance = 1e-10 * max(sample.batch.total_weight, 10.0)
         """Scores this close differ by rounding alone."""
         self._cached = lru_cache(_CACHED_FAMILIES)(self.local)
 
-    def __call__(self, child: int, parents: Family) -> float:
+    def __call__(self, child: int, parents: ParentSet) -> float:
         """The local score, cached."""
         return self._cached(child, parents)
 
-    def total(self, graph: Sequence[Family]) -> float:
+    def total(self, graph: Sequence[ParentSet]) -> float:
         return math.fsum(self(child, parents) for child, parents in enumerate(graph))
 
     @abstractmethod
-    def local(self, child: int, parents: Family) -> float:
+    def local(self, child: int, parents: ParentSet) -> float:
         """The local score of a family of any size."""
 
     @abstractmethod
-    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+    def sweep(self, child: int, parents: ParentSet, wanted: Flags) -> Floats:
         """(n,): at x, the local score with x added to `parents` or removed; at `child`, its own.
 
         Only `child` and the `wanted` entries count, and the array may end after the last of them.

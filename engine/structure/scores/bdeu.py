@@ -1,6 +1,6 @@
 """The Bayesian Dirichlet equivalent uniform score."""
 
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.sample import ScoredRows
 from engine.structure.scores.tables import TableScore
 
 
@@ -9,6 +9,6 @@ class Bdeu(TableScore):
 
     spreads_prior = True
 
-    def __init__(self, sample: Sample, ess: float) -> None:
+    def __init__(self, sample: ScoredRows, ess: float) -> None:
         super().__init__(sample, ess)
         self.prior = float(ess)

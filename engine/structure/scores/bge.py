@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from engine.arrays import Flags, Floats, Ints
-from engine.kernels.scatter import regress
-from engine.structure.constraints import Family
+from engine.kernels.scoring.scatter import regress
+from engine.structure.constraints import ParentSet
 from engine.structure.scores.base import Score
-from engine.structure.scores.moments import Moments, Scatter, regress_on_subsets
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.moments import ColumnMoments, Scatter, regress_on_subsets
+from engine.structure.scores.sample import ScoredRows
 
 _PRIOR_SCALE = 0.5
 
@@ -29,17 +29,17 @@ class Bge(Score):
 
     suits = "continuous"
 
-    def __init__(self, sample: Sample, ess: float) -> None:
+    def __init__(self, sample: ScoredRows, ess: float) -> None:
         super().__init__(sample, ess)
-        self._moments = Moments(sample)
+        self._moments = ColumnMoments(sample)
         self._ridges = np.ldexp(_PRIOR_SCALE, -2 * self._moments.exponents)
         self._log_scales = 2 * math.log(2) * self._moments.exponents
 
-    def local(self, child: int, parents: Family) -> float:
+    def local(self, child: int, parents: ParentSet) -> float:
         columns = np.array((*parents, child))
         return float(self._toggled(child, columns, np.arange(len(columns)))[-1])
 
-    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+    def sweep(self, child: int, parents: ParentSet, wanted: Flags) -> Floats:
         return self._toggled(child, np.arange(len(wanted)), np.array((*parents, child)))
 
     def fill_subsets(self, child: int, wanted: Flags, scores: Floats) -> Iterator[None]:

@@ -9,8 +9,8 @@ from collections.abc import Generator
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.kernels.lattice import cell_sums
-from engine.structure.scores.sample import Sample
+from engine.kernels.scoring.lattice import cell_sums
+from engine.structure.scores.sample import ScoredRows
 from engine.threads import ordered_map
 
 _ROWS_PER_TASK = 30_000_000
@@ -21,7 +21,7 @@ _KEPT_PRIORS = 4
 class CellSums:
     """Over the rows that count toward `child`'s family, or over all rows for None."""
 
-    def __init__(self, sample: Sample, child: int | None) -> None:
+    def __init__(self, sample: ScoredRows, child: int | None) -> None:
         self._sizes = sample.sizes
         joint = sample.configurations(list(range(len(sample.sizes))))
         _, distinct, same_as = np.unique(joint, return_index=True, return_inverse=True)

@@ -7,8 +7,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from engine.arrays import Floats, Ints
-from engine.kernels.scatter import grouped_scatter
-from engine.structure.scores.sample import Sample
+from engine.kernels.scoring.scatter import grouped_scatter
+from engine.structure.scores.sample import ScoredRows
 
 _EXPLAINED = 1e-10
 """A residual below this share of a column's variance is rounding."""
@@ -30,10 +30,10 @@ class Scatter(NamedTuple):
     """(q, m): a residual sum of squares no larger than this is zero."""
 
 
-class Moments:
+class ColumnMoments:
     """Columns are numbered among the continuous ones: node `offset` + i is column i."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: ScoredRows) -> None:
         self.sample = sample
         self.offset = len(sample.sizes)
         values = sample.batch.values

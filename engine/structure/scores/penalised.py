@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Flags, Floats
-from engine.structure.constraints import Family
+from engine.structure.constraints import ParentSet
 from engine.structure.scores.regressions import Regressions
 from engine.structure.scores.tables import TableScore
 from engine.structure.subsets import products
@@ -28,14 +28,14 @@ class PenalisedLikelihood(TableScore):
     def penalties(self, child: int, configurations: Floats) -> Floats:
         return configurations * (self._price(child) * (self.sample.sizes[child] - 1))
 
-    def local(self, child: int, parents: Family) -> float:
+    def local(self, child: int, parents: ParentSet) -> float:
         if self.sample.variables[child].discrete:
             return super().local(child, parents)
         configurations, slopes = self._shape(parents)
         penalty = self._price(child) * configurations * (slopes + 2)
         return (self._regressions.local(child, parents) - penalty) * self.nat
 
-    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+    def sweep(self, child: int, parents: ParentSet, wanted: Flags) -> Floats:
         if self.sample.variables[child].discrete:
             return super().sweep(child, parents, wanted)
         configurations, slopes = self._shape(parents)
@@ -60,7 +60,7 @@ class PenalisedLikelihood(TableScore):
     def _price(self, child: int) -> float:
         return self.price(self.sample.totals[child])
 
-    def _shape(self, parents: Family) -> tuple[float, int]:
+    def _shape(self, parents: ParentSet) -> tuple[float, int]:
         """The configurations of the discrete parents, and the number of continuous ones."""
         sizes = [float(self.sample.sizes[p]) for p in parents if p < len(self.sample.sizes)]
         return math.prod(sizes), len(parents) - len(sizes)

@@ -14,10 +14,10 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-from engine.kernels.scatter import regress
-from engine.structure.constraints import Family, toggled
-from engine.structure.scores.moments import Moments, Scatter, regress_on_subsets
-from engine.structure.scores.sample import Sample
+from engine.kernels.scoring.scatter import regress
+from engine.structure.constraints import ParentSet, toggled
+from engine.structure.scores.moments import ColumnMoments, Scatter, regress_on_subsets
+from engine.structure.scores.sample import ScoredRows
 from engine.structure.subsets import members_of
 
 _MOST_NUMBERS = 2**21
@@ -26,17 +26,17 @@ _LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
 
 class Regressions:
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: ScoredRows) -> None:
         self._sample = sample
-        self._moments = Moments(sample)
+        self._moments = ColumnMoments(sample)
         self._offset = self._moments.offset
         self._overall: dict[int, float] = {}
 
-    def local(self, child: int, parents: Family) -> float:
+    def local(self, child: int, parents: ParentSet) -> float:
         discrete, members = self._split(child, parents)
         return float(self._toggled(child, discrete, members, np.arange(len(members)))[-1])
 
-    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+    def sweep(self, child: int, parents: ParentSet, wanted: Flags) -> Floats:
         """As `Score.sweep`."""
         discrete, members = self._split(child, parents)
         fits = np.zeros(len(wanted))
@@ -73,7 +73,7 @@ class Regressions:
                 yield
             fits[wanted[:, mask], mask] = sums[wanted[:, mask]]
 
-    def _split(self, child: int, parents: Family) -> tuple[list[int], Ints]:
+    def _split(self, child: int, parents: ParentSet) -> tuple[list[int], Ints]:
         """The discrete parents; and the columns of the continuous ones, then the child's."""
         discrete = [parent for parent in parents if parent < self._offset]
         return discrete, np.array((*parents[len(discrete) :], child)) - self._offset

@@ -25,7 +25,7 @@ def in_search_order(variables: tuple[Variable, ...] | list[Variable]) -> list[Va
     return sorted(variables, key=lambda variable: (not variable.discrete, variable.name))
 
 
-class Sample:
+class ScoredRows:
     """A complete batch whose variables are numbered in search order, with positive weights."""
 
     def __init__(self, batch: Batch, intervened: Intervened | None = None) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Codes, Flags, Ints
-from engine.kernels.contingency import Words, aligned_words
+from engine.kernels.scoring.contingency import Words, aligned_words
 
 
 class StateSets:

@@ -1,4 +1,4 @@
-"""Counting for the families of discrete nodes. `engine.kernels.cells` defines a table's fit."""
+"""Counting for discrete nodes. `engine.kernels.scoring.cells` defines a table's fit."""
 
 import math
 from collections.abc import Iterator
@@ -9,15 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Flags, Floats, Ints
-from engine.kernels.bitsets import Words, count_slots, fit_with_bitsets, pack_rows
-from engine.kernels.cells import Rows, fit_with_columns, fit_without_parents, group_rows, table_fit
 from engine.kernels.counting import count
-from engine.kernels.histograms import fit_with_histograms
-from engine.kernels.state_sets import count_with_state_sets, fit_from_counts
-from engine.structure.constraints import Family
+from engine.kernels.scoring.bitsets import Words, count_slots, fit_with_bitsets, pack_rows
+from engine.kernels.scoring.cells import (
+    Rows,
+    fit_with_columns,
+    fit_without_parents,
+    group_rows,
+    table_fit,
+)
+from engine.kernels.scoring.histograms import fit_with_histograms
+from engine.kernels.scoring.state_sets import count_with_state_sets, fit_from_counts
+from engine.structure.constraints import ParentSet
 from engine.structure.scores.base import Score, Suits
 from engine.structure.scores.cell_sums import CellSums
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.sample import ScoredRows
 from engine.structure.subsets import members_of, products, with_gap
 
 _MOST_SET_CELLS = 32
@@ -37,7 +43,7 @@ class TableScore(Score):
     spreads_prior = False
     """Whether `prior` is instead the whole table's, shared among its cells."""
 
-    def __init__(self, sample: Sample, ess: float) -> None:
+    def __init__(self, sample: ScoredRows, ess: float) -> None:
         super().__init__(sample, ess)
         self._codes = sample.batch.codes
         self._sizes = sample.sizes
@@ -50,13 +56,13 @@ class TableScore(Score):
     def penalties(self, child: int, configurations: Floats) -> Floats:
         return np.zeros(len(configurations))
 
-    def local(self, child: int, parents: Family) -> float:
+    def local(self, child: int, parents: ParentSet) -> float:
         shape = np.array([math.prod(float(self._sizes[parent]) for parent in parents)])
         states, alpha = int(self._sizes[child]), self._alphas(child, shape)[0]
         fit = table_fit(*self._cells(child, parents), states, alpha)
         return float(fit - self.penalties(child, shape)[0]) * self.nat
 
-    def sweep(self, child: int, parents: Family, wanted: Flags) -> Floats:
+    def sweep(self, child: int, parents: ParentSet, wanted: Flags) -> Floats:
         sizes = self._sizes
         members = np.array((*parents, child))
         own = math.prod(float(sizes[parent]) for parent in parents)
@@ -140,7 +146,7 @@ class TableScore(Score):
             return self.prior / (configurations * self._sizes[child])
         return np.full(len(configurations), self.prior)
 
-    def _cells(self, child: int, parents: Family) -> tuple[Ints, Floats]:
+    def _cells(self, child: int, parents: ParentSet) -> tuple[Ints, Floats]:
         """The keys of the occupied cells, ascending, and their weights.
 
         Past `_MOST_DENSE_CELLS`, the keys number only the configurations that occur.

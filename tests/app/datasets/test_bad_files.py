@@ -7,9 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from app.errors import TooLarge
 from app.settings import Settings
-from engine.errors import InvalidInput
+from engine.errors import InvalidInput, TooLarge
 from tests.app.datasets.uploads import Upload, refusal
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from app.datasets import ingest
-from app.datasets.reading import delimited
+from engine.datasets.reading.text import delimited
 from tests.app.datasets.uploads import Upload, refusal
 
 CLEAN = "city,size,n\nKöln,1.5,1\nSan José,2.25,2\nKöln,1234.5,2\n"

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from app.datasets.reading import parquet as reader
-from app.errors import TooLarge
 from app.settings import Settings
+from engine.datasets.reading.formats import parquet as reader
+from engine.errors import TooLarge
 from tests.app.datasets.uploads import Upload, refusal
 
 

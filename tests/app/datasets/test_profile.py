@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from app.datasets import ingest
-from app.datasets.reading.distinct import distinct
+from engine.datasets.reading.distinct import distinct
 from tests.app.datasets.uploads import one_column
 
 

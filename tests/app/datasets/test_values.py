@@ -2,8 +2,8 @@ import pytest
 from pydantic import ValidationError
 
 from app.datasets import ingest
-from app.datasets.schemas import UploadOptions
 from app.settings import Settings
+from engine.datasets.schemas import UploadOptions
 from tests.app.datasets.uploads import Upload, one_column, refusal
 
 MEASURED = [f"{at}.5" for at in range(40)]

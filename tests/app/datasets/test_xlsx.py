@@ -7,8 +7,8 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.worksheet.table import Table
 
-from app.errors import TooLarge
 from app.settings import Settings
+from engine.errors import TooLarge
 from tests.app.datasets.uploads import Upload, refusal
 
 ROWS = [["city", "size", "n"], ["Köln", 1.234, 1], ["Oslo", 2.25, 2], ["Köln", None, 2]]

@@ -6,9 +6,9 @@ import math
 import pytest
 
 from app.datasets.ingest import ingest
-from app.datasets.partitions import Partition
-from app.datasets.schemas import UploadOptions
 from app.settings import Settings
+from engine.datasets.partitions import Partition
+from engine.datasets.schemas import UploadOptions
 from engine.errors import InvalidInput
 
 SETTINGS = Settings()

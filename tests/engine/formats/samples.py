@@ -9,7 +9,7 @@ from engine.cpd.table import Table
 from engine.data import Layout
 from engine.errors import InvalidInput
 from engine.formats import registry
-from engine.formats.draft import Limits
+from engine.formats.draft import FileLimits
 from engine.formats.usage import Usage
 from engine.labels import canonical
 from engine.network import Network
@@ -152,7 +152,7 @@ def line_with(text, part):
 def refusal(text, *words, at=None, **limits):
     """The code. The message must hold `words`, and name the line that holds `at`."""
     with pytest.raises(InvalidInput) as raised:
-        registry.read(text, Limits(**limits))
+        registry.read(text, FileLimits(**limits))
     message = raised.value.message
     assert message.startswith(f"At line {line_with(text, at)}:" if at else "At line "), message
     assert [word for word in words if word not in message] == [], message

@@ -9,8 +9,9 @@ import pytest
 from pytest import approx
 
 from engine.cpd.table import Table
-from engine.formats import dot, grammar
+from engine.formats.dialects import dot
 from engine.formats.registry import read
+from engine.formats.syntax import grammar
 from engine.network import Network
 from engine.variables import Variable
 from tests.engine.formats.samples import LAWN, SAMPLES, by_label, codes, exported, refusal

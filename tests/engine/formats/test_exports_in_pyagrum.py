@@ -4,7 +4,7 @@ import numpy as np
 from pytest import approx
 
 from engine.formats.assembly import assembled
-from engine.formats.draft import Limits
+from engine.formats.draft import FileLimits
 from engine.formats.registry import READERS, WRITERS
 from tests.engine.formats.peer import needs_pyagrum, pyagrum, saved
 from tests.engine.formats.samples import exported, labelled_network
@@ -12,7 +12,7 @@ from tests.engine.formats.samples import exported, labelled_network
 
 def as_spelled(text, format):
     """The network with the names that stand in the file."""
-    draft = READERS[format].read(text, Limits())
+    draft = READERS[format].read(text, FileLimits())
     draft.notes = None
     return assembled(draft, len(text)).network
 

@@ -9,10 +9,10 @@ from pytest import approx
 from engine import threads
 from engine.cpd.noisy_or import NoisyOr
 from engine.cpd.table import Table
-from engine.inference import exact
 from engine.inference.answers import Method, infer, without
-from engine.inference.exact import Planner
-from engine.inference.ordering import NotExact
+from engine.inference.exact import planning
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.planning import Planner
 from engine.inference.sampling import sample
 from engine.learn.task import Task
 from engine.network import Network
@@ -53,7 +53,7 @@ def ask(network, batch, targets=(), soft=None, most_bytes=BYTES):
 @pytest.mark.parametrize("kind", KINDS)
 def test_evidence_and_posteriors_agree_with_enumeration(kind, seed, monkeypatch):
     if seed % 2:  # Makes one plan for each pattern of gaps the cheaper way.
-        monkeypatch.setattr(exact, "_PLANNING_COST", 0)
+        monkeypatch.setattr(planning, "_PLANNING_COST", 0)
     network, batch, rng = case(kind, seed)
     targets = [str(name) for name in rng.permutation(network.order)[:3]]
     answers, alone = ask(network, batch, targets), ask(network, batch)
@@ -82,7 +82,7 @@ def test_expected_counts_agree_with_enumeration(kind, seed):
     batch = batch.weighted(rng.uniform(0.5, 3, batch.rows))
     groups = Planner(network, BYTES).groups(batch, learning=True)
     families = Task(list(network.nodes.values())).families
-    _, counts = exact.expectations(network, batch, groups, families)
+    _, counts = planning.expectations(network, batch, groups, families)
     expected = {name: np.zeros([m.size for m in cpd.members]) for name, cpd in network.cpds.items()}
     for row in range(batch.rows):
         for states, p, _, _ in enumerated(network, batch, row)[1]:
@@ -118,7 +118,7 @@ def test_thousands_of_observations_do_not_underflow():
     assert answers.posteriors["cause"] == approx(np.exp(logs - np.logaddexp(*logs)))
     groups = Planner(network, BYTES).groups(batch, learning=True)
     families = Task(list(network.nodes.values())).families
-    counts = exact.expectations(network, batch, groups, families)[1]
+    counts = planning.expectations(network, batch, groups, families)[1]
     assert counts["s7"] == approx(answers.posteriors["cause"][:, ::-1])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components, shortest_path
 
-from engine.kernels.moves import ancestor_sets, best_move
+from engine.kernels.search.moves import ancestor_sets, best_move
 
 
 def random_graph(rng, nodes, density):

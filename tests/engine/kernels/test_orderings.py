@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.kernels.kicks import iterate, tuck
-from engine.kernels.orders import Ordering, Prices, first_fitting, move_node, price_places
-from engine.structure.pool import Pool
+from engine.kernels.search.iterated_local_search import iterate, tuck
+from engine.kernels.search.orders import Ordering, Prices, first_fitting, move_node, price_places
+from engine.structure.orderings.scored_parent_sets import ScoredParentSets
 
 NODES = 6
 each_seed = pytest.mark.parametrize("seed", range(4))
@@ -16,7 +16,7 @@ each_seed = pytest.mark.parametrize("seed", range(4))
 
 def random_menu(rng):
     """Random scores for families of up to two parents. Node 1 must have the parent 0."""
-    pool = Pool(np.arange(NODES), 1e-9, np.inf)
+    pool = ScoredParentSets(np.arange(NODES), 1e-9, np.inf)
     for child in range(NODES):
         others = [node for node in range(NODES) if node != child]
         for parents in (p for size in range(3) for p in combinations(others, size)):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.kernels.scatter import grouped_scatter, regress
+from engine.kernels.scoring.scatter import grouped_scatter, regress
 
 RNG = np.random.default_rng(0)
 TABLE = RNG.normal(size=(90, 6)) @ RNG.normal(size=(6, 6)) + 5

@@ -8,11 +8,11 @@ import pytest
 from pytest import approx
 from scipy.special import xlogy
 
-from engine.kernels import cells
-from engine.kernels.bitsets import count_slots, fit_with_bitsets, pack_rows
-from engine.kernels.histograms import fit_with_histograms
-from engine.kernels.lattice import cell_sums
-from engine.kernels.state_sets import count_with_state_sets, fit_from_counts
+from engine.kernels.scoring import cells
+from engine.kernels.scoring.bitsets import count_slots, fit_with_bitsets, pack_rows
+from engine.kernels.scoring.histograms import fit_with_histograms
+from engine.kernels.scoring.lattice import cell_sums
+from engine.kernels.scoring.state_sets import count_with_state_sets, fit_from_counts
 from engine.structure.scores.state_sets import StateSets
 from tests.engine.structure.plain_scores import table_fit
 

@@ -108,7 +108,7 @@ def best_by_enumeration(batch, score, permits=lambda child, parents: True, inter
 
 
 def table_fit(configurations, states, weights, size, alpha):
-    """The fit that `engine.kernels.cells` defines, from each row's configuration and state."""
+    """The fit of `engine.kernels.scoring.cells`, from each row's configuration and state."""
     tables = defaultdict(Counter)
     for configuration, state, weight in zip(configurations, states, weights, strict=True):
         tables[configuration][state] += weight

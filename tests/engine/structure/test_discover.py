@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 from engine import threads
-from engine.dag import topological_order
 from engine.data import MISSING, Layout
+from engine.graph.dag import topological_order
 from engine.steps import finish
 from engine.structure import bootstrap
 from engine.structure.bootstrap import Confidence

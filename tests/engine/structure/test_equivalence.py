@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import pytest
 
+from engine.graph.pdag import Pdag
 from engine.structure.constraints import Constraints
 from engine.structure.equivalence import equivalence_class, hamming_distance
 from engine.structure.options import SearchOptions
-from engine.structure.pattern import Pattern
 from engine.variables import Variable
 from tests.engine.structure.every_graph import colliders, every_graph, parents_of, skeleton
 
@@ -65,7 +65,7 @@ def test_constraints_and_experiments_narrow_the_class():
 def test_a_patterns_ordering_gives_a_member_of_its_class():
     for members in classes("abcde")[::7]:
         numbered = [{("abcde".index(a), "abcde".index(b)) for a, b in g} for g in members]
-        pattern = Pattern(5, numbered[0])
+        pattern = Pdag(5, numbered[0])
         for edge in set.intersection(*numbered):
             pattern.orient(*edge)
         places = pattern.ordering()

@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from engine.structure.independence import TESTS, Outcomes
-from engine.structure.scores.sample import Sample
+from engine.structure.constraint_based.independence import TESTS, Outcomes
+from engine.structure.scores.sample import ScoredRows
 from tests.engine.structure.small_tables import labelled, public_columns, tangled
 
 
@@ -39,7 +39,7 @@ def test_statistics_match_the_plain_ones(test, weighted, experiments):
     shape = {"continuous": 6} if test == "fisher_z" else {"sizes": (3, 2, 4, 1, 5, 40)}
     batch = tangled(1, rows, **shape).weighted(rng.exponential(size=rows) if weighted else None)
     targets = sorted(batch.layout.by_name)[: 2 * experiments]
-    sample = Sample(batch, {name: rng.random(rows) < 0.3 for name in targets})
+    sample = ScoredRows(batch, {name: rng.random(rows) < 0.3 for name in targets})
     run = TESTS[test](sample)
     for x, others, given in [
         (0, [1, 2, 3, 4], ()),
@@ -62,7 +62,7 @@ def test_statistics_match_the_plain_ones(test, weighted, experiments):
 def test_a_neighbourhood_s_distinct_rows_give_the_same_statistics(weighted):
     rng, rows = np.random.default_rng(0), 5000
     batch = tangled(1, rows, sizes=(3, 2, 4, 2, 5, 40))
-    sample = Sample(batch.weighted(rng.exponential(size=rows) if weighted else None))
+    sample = ScoredRows(batch.weighted(rng.exponential(size=rows) if weighted else None))
     run = TESTS["g2"](sample)
     run.expect(1, np.array([0, 2, 3, 4]))
     run.expect(5, np.array([0, 2, 3, 4]))
@@ -94,14 +94,14 @@ def test_a_variable_that_the_given_ones_determine_is_independent_of_all(test):
     columns = {"a": cells, "b": 2 * cells, "c": cells + np.arange(60) % 2}
     if not continuous:
         columns = {name: column.astype(str) for name, column in columns.items()}
-    run = TESTS[test](Sample(labelled(columns, continuous)))
+    run = TESTS[test](ScoredRows(labelled(columns, continuous)))
     assert run(0, np.array([1, 2]), ()).p.max() < 1e-6
     assert run(0, np.array([2]), (1,)).p.tolist() == [1.0]
 
 
 @pytest.mark.public_data
 def test_g_squared_agrees_with_bnlearn():
-    sample = Sample(labelled(public_columns("bnlearn-learning.test.csv")))
+    sample = ScoredRows(labelled(public_columns("bnlearn-learning.test.csv")))
     a, b, e = (sample.names.index(name) for name in "ABE")
     found = TESTS["g2"](sample)(a, np.array([e]), (b,))
     assert (*found.statistic, *found.freedom, *found.p) == approx(

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from engine.errors import InvalidInput
-from engine.structure import chains, mcmc, plausible
+from engine.structure.posterior import candidate_parents, chains, mcmc
 from engine.structure.scores import score_graph
 from engine.structure.search import SearchOptions, check
 from tests.engine.structure.every_graph import every_graph, parents_of
@@ -66,7 +66,7 @@ def test_smaller_blocks_draw_each_graph_as_often_as_they_should(block_size, monk
 
 
 def test_families_found_by_exploring_give_the_posterior_under_constraints(monkeypatch):
-    monkeypatch.setattr(plausible, "FEW_NODES", 0)
+    monkeypatch.setattr(candidate_parents, "FEW_NODES", 0)
 
     def obeys(graph):
         most = max(Counter(child for _, child in graph).values(), default=0)
@@ -111,8 +111,8 @@ def test_chains_that_never_reach_the_best_graph_are_reported(monkeypatch):
 
 
 def test_a_posterior_wider_than_the_families_scored_is_reported(monkeypatch):
-    monkeypatch.setattr(plausible, "FEW_NODES", 0)
-    monkeypatch.setattr(plausible, "_MOST_FAMILIES", 20)
+    monkeypatch.setattr(candidate_parents, "FEW_NODES", 0)
+    monkeypatch.setattr(candidate_parents, "_MOST_FAMILIES", 20)
     result = found(GAUSSIAN, algorithm="mcmc", score="bge", samples=200)
     assert "diffuse_posterior" in [notice.code for notice in result.notices]
 

@@ -11,10 +11,10 @@ from engine.learn.complete import fit_complete
 from engine.learn.em import fit_em
 from engine.learn.task import Task
 from engine.steps import finish
-from engine.structure import structural_em
-from engine.structure.completion import completions
 from engine.structure.discover import discover
 from engine.structure.equivalence import hamming_distance
+from engine.structure.incomplete import structural_em
+from engine.structure.incomplete.completion import completions
 from engine.structure.search import ALGORITHMS, SearchOptions
 from tests.engine.structure.small_tables import edge_set, found, labelled, tangled
 

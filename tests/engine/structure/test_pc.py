@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from engine.dag import topological_order
 from engine.errors import InvalidInput
-from engine.structure import independence
+from engine.graph.dag import topological_order
+from engine.structure.constraint_based import independence
 from engine.structure.equivalence import hamming_distance
 from engine.structure.search import SearchOptions, check
 from tests.engine.structure.every_graph import every_graph, parents_of, skeleton

@@ -9,7 +9,7 @@ from engine.errors import InvalidInput
 from engine.structure.constraints import toggled
 from engine.structure.scores import SCORES, score_graph, suitable_scores
 from engine.structure.scores.qnml import regret
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.sample import ScoredRows
 from engine.structure.subsets import members_of, with_gap
 from engine.variables import Variable
 from tests.engine.structure.plain_scores import local_score, plain_regret
@@ -50,7 +50,7 @@ def test_every_score_has_a_case():
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_families_sweeps_and_subsets_match_the_definition(kind, name, treatment):
     batch, intervened = with_rows_treated(TABLES[kind], treatment, name)
-    sample = Sample(batch, intervened)
+    sample = ScoredRows(batch, intervened)
     score, nodes = SCORES[name](sample, 2.5), len(sample.names)
     # Beyond a thousand rows qNML's regret is a series, good to a few digits.
     closeness = 0.01 if name == "qnml" and batch.total_weight > 1000 else 1e-6

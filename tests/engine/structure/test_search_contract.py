@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 from engine import threads
-from engine.dag import topological_order
 from engine.data import Layout
+from engine.graph.dag import topological_order
 from engine.steps import finish
 from engine.structure import problem
 from engine.structure.scores import score_graph

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.dag import topological_order
 from engine.errors import InvalidInput
 from engine.formats import registry
-from engine.structure import order, problem
+from engine.graph.dag import topological_order
+from engine.structure import problem
 from engine.structure.chow_liu import best_arborescence
+from engine.structure.orderings import iterated_search
 from engine.structure.scores import score_graph, suitable_scores
-from engine.structure.scores.sample import Sample
+from engine.structure.scores.sample import ScoredRows
 from engine.structure.search import SearchOptions
 from tests.engine.structure.plain_scores import best_by_enumeration
 from tests.engine.structure.small_tables import edge_set, found, labelled, public_columns, tangled
@@ -94,13 +95,13 @@ def test_order_finds_parents_that_only_matter_together():
 
 
 def test_order_goes_on_when_its_pool_is_full(monkeypatch):
-    monkeypatch.setattr(order, "_KEPT_PER_NODE", 1)
+    monkeypatch.setattr(iterated_search, "_KEPT_PER_NODE", 1)
     assert found(RUGGED).score > found(RUGGED, algorithm="hill_climb").score + 1
 
 
 def test_the_cache_of_sweeps_is_bounded(monkeypatch):
     monkeypatch.setattr(problem, "_CACHE_BYTES", 5000)
-    small = problem.Problem(Sample(RUGGED), SearchOptions())
+    small = problem.Problem(ScoredRows(RUGGED), SearchOptions())
     for child, parent in permutations(range(small.nodes), 2):
         small.sweep(child, (parent,))
     assert 0 < small.sweep.cache_info().currsize * 8 * small.nodes <= 5000

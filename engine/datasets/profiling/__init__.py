@@ -1,0 +1,1 @@
+"""Summaries of a table's columns, and a guess at the kind of each."""

@@ -1,0 +1,1 @@
+"""The formats of tables other than delimited text."""

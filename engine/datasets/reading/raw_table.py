@@ -1,0 +1,135 @@
+"""What the reader of every format gives, and the checks that they share."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from engine.datasets.reading.input_file import InputFile
+from engine.datasets.schemas import Mark
+from engine.errors import InvalidInput, counted, listing
+
+CELLS_PER_BATCH = 2**19
+"""For readers that hold their cells as Python objects on the way."""
+
+ArrowRows: TypeAlias = pa.Table
+"""Some rows as untrimmed strings, without nulls. Its columns are named by position, from 0."""
+
+_CHARACTERS_PER_BATCH = 2**24
+_LONGEST_NAME = 1000
+_LINES_SHOWN = 10
+
+
+@dataclass
+class RawTable:
+    names: list[str]
+    batches: Iterator[ArrowRows]
+    read: dict[str, Any]
+    """The fields of `Reading` that this format knows."""
+    decimal: Mark | None = None
+    """The decimal mark, where the format or the user settles it."""
+    unnamed: set[int] = field(default_factory=set)
+    """The positions of columns whose names were made up."""
+    declared: dict[int, list[str]] = field(default_factory=dict)
+    """The states that the file declares, by position. Such a column has no other labels."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    """Why the format itself rules a column out of automatic models, by position."""
+
+
+def batch_of(rows: Sequence[Sequence[str]]) -> ArrowRows:
+    columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+    return pa.table(columns, names=positions(len(columns)))
+
+
+def batched(rows: Iterable[Sequence[str]], width: int) -> Iterator[ArrowRows]:
+    held: list[Sequence[str]] = []
+    characters = 0
+    for row in rows:
+        held.append(row)
+        characters += sum(map(len, row))
+        if len(held) >= max(CELLS_PER_BATCH // width, 64) or characters > _CHARACTERS_PER_BATCH:
+            yield batch_of(held)
+            held, characters = [], 0
+    if held:
+        yield batch_of(held)
+
+
+def positions(width: int) -> list[str]:
+    return [str(at) for at in range(width)]
+
+
+def named(written: Sequence[str], source: InputFile) -> tuple[list[str], set[int]]:
+    """The names of a format that always has them, and the positions of those made up."""
+    check_width(len(written), source)
+    names = [name.strip() for name in written]
+    if given := source.options.columns:
+        if len(given) != len(names):
+            raise wrong_column_count(len(given), len(names))
+        names = given
+    unnamed = {at for at, name in enumerate(names) if not name}
+    names = [name or f"column_{at + 1}" for at, name in enumerate(names)]
+    check_names(names, "Rename them in the file, or give all the names with `columns`.")
+    return names, unnamed
+
+
+def wrong_column_count(given: int, width: int) -> InvalidInput:
+    return InvalidInput(
+        "wrong_column_count",
+        f"The option `columns` gives {counted(given, 'name')}, and the file has "
+        f"{counted(width, 'column')}. Give one name for each.",
+    )
+
+
+def check_width(columns: int, source: InputFile) -> None:
+    if columns > source.limits.max_columns:
+        raise InvalidInput(
+            "too_many_columns",
+            f"The table has {columns:,} columns, and the limit is {source.limits.max_columns:,}. "
+            "Leave some out, or raise DAGFIT_MAX_COLUMNS.",
+        )
+
+
+def check_names(names: Sequence[str], way_out: str) -> None:
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InvalidInput(
+            "duplicate_columns", f"More than one column is named {listing(repeated)}. {way_out}"
+        )
+    if long := [name for name in names if len(name) > _LONGEST_NAME]:
+        raise InvalidInput(
+            "name_too_long",
+            f"The column name {listing(long, 1)} is over {_LONGEST_NAME:,} characters. {way_out}",
+        )
+
+
+class Lines:
+    """How many lines something was found on, and the first few of them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[int] = []
+
+    def add(self, lines: Sequence[int]) -> None:
+        self.count += len(lines)
+        self._first += lines[: _LINES_SHOWN - len(self._first)]
+
+    def __str__(self) -> str:
+        more = self.count - len(self._first)
+        shown = ", ".join(map(str, self._first)) + (f" and {more:,} more" if more else "")
+        return f"line {shown}" if self.count == 1 else f"lines {shown}"
+
+
+def warn_of_blank_lines(blank: Lines, source: InputFile) -> None:
+    if blank.count:
+        source.warn("blank_lines", f"Dropped {counted(blank.count, 'blank line')}: {blank}.")
+
+
+def check_filled(given: int, cells: int) -> None:
+    """A few bytes for each row of a wide table would otherwise unfold into billions of cells."""
+    if cells > 2**24 + 100 * given:
+        raise InvalidInput(
+            "too_sparse",
+            f"The rows give under 1% of the table's {cells:,} cells. Leave out the columns that "
+            "few rows have.",
+        )

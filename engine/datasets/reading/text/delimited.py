@@ -1,0 +1,256 @@
+"""Delimited text.
+
+Arrow parses blocks of lines on threads. It cannot say which line a row came from,
+nor pad a short one, so a block that is not one full row to a line is parsed again, slowly.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from engine.datasets.reading.footer import above_footer
+from engine.datasets.reading.input_file import BLOCK_CHARACTERS, LONGEST_ROW, InputFile, TextBlock
+from engine.datasets.reading.raw_table import (
+    CELLS_PER_BATCH,
+    ArrowRows,
+    Lines,
+    RawTable,
+    batch_of,
+    check_filled,
+    positions,
+    warn_of_blank_lines,
+)
+from engine.datasets.reading.text.fields import (
+    Row,
+    extent,
+    is_well_quoted,
+    rows_of,
+    separator_of,
+    spans_of,
+    unaligned,
+)
+from engine.datasets.reading.text.header import Header, header_of, skips_units
+from engine.datasets.reading.text.layout import TextLayout, layout_of
+from engine.errors import InvalidInput, counted, quoted
+from engine.threads import ordered_map
+
+_RULE = re.compile(r"[-=+:|,;\s]+")
+
+
+def recognises(source: InputFile) -> bool:
+    return True
+
+
+def read(source: InputFile) -> RawTable:
+    layout = layout_of(source)
+    body = _Body(layout, source)
+    read = {
+        "encoding": source.encoding,
+        "delimiter": layout.delimiter[0],
+        "header": body.header.present,
+        "skip_rows": layout.skipped,
+    }
+    header = body.header
+    batches = above_footer(body.batches(), source)
+    return RawTable(header.names, batches, read, source.options.decimal, header.unnamed)
+
+
+class _Body:
+    def __init__(self, layout: TextLayout, source: InputFile) -> None:
+        self._source = source
+        self._delimiter = layout.delimiter
+        self._separator = separator_of(layout.delimiter)
+        self._aligned = self._separator != self._delimiter
+        self._blank, self._short, self._joined, self._misquoted = (Lines() for _ in range(4))
+        first = layout.sample[0]
+        if not first.closed:
+            raise _open_quote(first)
+        self.header: Header = header_of(layout.sample, source)
+        if self.header.present:
+            self._check_quotes(first)
+        self._blank.add(range(layout.skipped + 1, first.line))
+        self._start = first.line + len(first.lines) * self.header.present
+        self._width = self.header.fields[-1] + 1
+        self._spans = spans_of(layout.text, self._delimiter, self._width)
+        self._unused = sorted(set(range(self._width)) - set(self.header.fields))
+        self._given = self._cells = 0
+        self._unfinished: Row | None = None
+        if self.header.present and len(layout.sample) > 1:
+            self._skip_rule(layout.sample[1])
+            if layout.sample[1].line == self._start and skips_units(layout.sample[1:], source):
+                self._start += len(layout.sample[1].lines)
+
+    def batches(self) -> Iterator[ArrowRows]:
+        for block, table in ordered_map(lambda b: (b, self._parsed_fast(b)), self._blocks()):
+            slow = table is None or self._unfinished
+            yield from self._parsed_slowly(block) if slow else [self._filled(table, block)]
+        if self._unfinished:
+            raise _open_quote(self._unfinished)
+        self._warn()
+
+    def _skip_rule(self, row: Row) -> None:
+        """Markdown and database consoles underline the header."""
+        if row.line == self._start and "---" in row.lines[0] and _RULE.fullmatch(row.lines[0]):
+            self._start += 1
+            self._source.warn("rule_skipped", f"Skipped the dashes on line {row.line:,}.")
+
+    def _blocks(self) -> Iterator[TextBlock]:
+        # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
+        size = BLOCK_CHARACTERS * min(1 + self._width // 2500, 4)
+        for content, line, lines in self._source.blocks(size):
+            above = max(self._start - line, 0)
+            if above < lines:
+                content = content.split(b"\n", above)[-1]
+                if self._aligned:
+                    content = unaligned(content.decode(), self._delimiter, self._spans).encode()
+                yield TextBlock(content, line + above, lines - above)
+
+    def _parsed_fast(self, block: TextBlock) -> ArrowRows | None:
+        """None unless each line is one row that fits."""
+        content = block.content
+        first = content[: content.index(b"\n") + 1].decode()
+        width = max(len(next(rows_of(first, self._separator, 1)).cells), self._width)
+        # Arrow would fill a flood of blank lines with cells.
+        if block.lines * width > 2 * len(content) or width > 2 * self._source.limits.max_columns:
+            return None
+        if b'"' in content and not _is_plainly_quoted(content, self._separator):
+            return None
+        names = positions(width)
+        size = max(2**19, width * 2**12, 4 * len(first))
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(content),
+                csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
+                csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if table.num_rows != block.lines:
+            return None
+        if width == len(self.header.fields):
+            return table
+        others = [*self._unused, *range(self._width, width)]
+        if not all(pc.all(_are_empty(table.column(at))).as_py() for at in others):
+            return None
+        return table.select(self.header.fields).rename_columns(names[: len(self.header.fields)])
+
+    def _filled(self, batch: ArrowRows, block: TextBlock) -> ArrowRows:
+        """The rows that are not blank."""
+        blank = np.flatnonzero(_are_empty(batch.column(0)).to_numpy())
+        for at in range(1, batch.num_columns):
+            if len(blank):
+                blank = blank[_are_empty(batch.column(at).take(blank)).to_numpy()]
+        if not len(blank):
+            return batch
+        self._blank.add((block.first_line + blank).tolist())
+        return batch.take(np.delete(np.arange(batch.num_rows), blank))
+
+    def _parsed_slowly(self, block: TextBlock) -> Iterator[ArrowRows]:
+        self._given += len(block.content)
+        self._cells += block.lines * self._width
+        check_filled(self._given, self._cells)
+        text, line = block.content.decode(), block.first_line
+        if self._unfinished:
+            carried = "\n".join(self._unfinished.lines)
+            if len(carried) > LONGEST_ROW:
+                raise _open_quote(self._unfinished)
+            text, line, self._unfinished = f"{carried}\n{text}", self._unfinished.line, None
+        rows: list[list[str]] = []
+        for row in rows_of(text, self._separator, line):
+            if not row.closed:
+                self._unfinished = row
+            elif size := extent(row.cells):
+                rows.append(self._fitted(row, size))
+            else:
+                self._blank.add([row.line])
+            if len(rows) * self._width >= CELLS_PER_BATCH and len(rows) >= 64:
+                yield batch_of(rows)
+                rows = []
+        if rows:
+            yield batch_of(rows)
+
+    def _fitted(self, row: Row, size: int) -> list[str]:
+        cells = row.cells
+        if '"' in row.lines[0]:
+            self._check_quotes(row)
+        if size > self._width:
+            raise self._misfit(row, size, "Quote any cell that holds the delimiter")
+        if len(cells) < self._width:
+            if self._aligned:
+                raise self._misfit(row, size, "The spaces do not show which is empty: write NA")
+            self._short.add([row.line])
+        cells = cells[: self._width] + [""] * (self._width - len(cells))
+        if not self._unused:
+            return cells
+        if stray := [at + 1 for at in self._unused if cells[at].strip()]:
+            raise InvalidInput(
+                "unnamed_column",
+                f"Line {row.line:,} has a value in field {stray[0]}, which has no name and is "
+                "empty in the first rows. Name that column in the header.",
+            )
+        return [cells[at] for at in self.header.fields]
+
+    def _check_quotes(self, row: Row) -> None:
+        if not row.closed or not is_well_quoted(row, self._separator):
+            if len(row.lines) > 1 or not row.closed:
+                raise _open_quote(row)
+            self._misquoted.add([row.line])
+        # Two stray quotes are valid CSV, but then each line between them looks like a row.
+        separators = len(row.cells) - 1
+        if len(row.lines) > 1 and all(t.count(self._separator) >= separators for t in row.lines):
+            self._joined.add([row.line])
+
+    def _misfit(self, row: Row, size: int, way_out: str) -> InvalidInput:
+        return InvalidInput(
+            "long_row" if size > self._width else "short_row",
+            f"Line {row.line:,} ({quoted(row.lines[0])}) has {counted(size, 'field')}, and the "
+            f"table has {counted(self._width, 'column')}. {way_out}. If the delimiter is not "
+            f"{self._delimiter[0]!r}, give `delimiter`; if the table starts lower, `skip_rows`.",
+        )
+
+    def _warn(self) -> None:
+        warn_of_blank_lines(self._blank, self._source)
+        if self._short.count:
+            self._source.warn(
+                "short_rows",
+                f"Filled the end of {counted(self._short.count, 'short row')} with missing "
+                f"cells: {self._short}.",
+            )
+        if self._misquoted.count:
+            self._source.warn(
+                "quotes_dropped",
+                f"Text follows a closing quote on {self._misquoted}, and the two quotes were "
+                'dropped. Write a quote inside a quoted cell as "".',
+            )
+        if self._joined.count:
+            self._source.warn(
+                "rows_joined",
+                f"A quoted cell runs over lines that look like rows, from {self._joined}. If they "
+                "are rows, remove the stray quotes.",
+            )
+
+
+def _is_plainly_quoted(content: bytes, separator: str) -> bool:
+    """Arrow accepts an open quote and text after a closed one, and keeps a quote after a space."""
+    end = rf"\n\x{ord(separator):02x}"
+    cell = rf'"(?:[^"\n]|"")*" *| *(?:[^ "{end}][^{end}]*)?'
+    return pc.match_substring_regex(pa.scalar(content), f"^(?:(?:{cell})[{end}])*$").as_py()
+
+
+def _are_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(column), "")
+
+
+def _open_quote(row: Row) -> InvalidInput:
+    return InvalidInput(
+        "unclosed_quote",
+        f"A quote that opens on line {row.line:,} ({quoted(row.lines[0])}) is not closed at the "
+        'end of its cell. Close it, and write a quote inside a quoted cell as "".',
+    )

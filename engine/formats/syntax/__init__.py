@@ -1,0 +1,1 @@
+"""Parsing that the formats share: grammars, XML and runs of numbers."""

@@ -1,0 +1,102 @@
+"""XML with line numbers. A DOCTYPE is passed over; entities and outside files are never read."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from xml.parsers.expat import ErrorString
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser, ParseError
+
+from engine.formats.draft import FileFault, Text
+from engine.formats.syntax.grammar import check_extent
+
+XML_OPENING = r"(?:\s++|<\?(?s:.*?)\?>|<!--(?s:.*?)-->)*+<(?:!DOCTYPE\s+)?"
+"""A pattern for all that comes before the name of the root element."""
+XML_SAFE = re.compile(r"(?:[^\s\x00-\x1f\x7f-\x9f\ufffe\uffff]| (?! ))+")
+"""Text that every XML reader gives back unchanged."""
+
+
+@dataclass(slots=True)
+class Element:
+    """The tag and the attributes' names are in lower case."""
+
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list["Element"] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
+
+    @property
+    def content(self) -> Text:
+        return Text("".join(self.pieces), self.line)
+
+    @property
+    def text(self) -> str:
+        return self.content.text.strip()
+
+    def every(self, tag: str) -> list["Element"]:
+        return [child for child in self.children if child.tag == tag]
+
+    def optional(self, tag: str) -> "Element | None":
+        if len(found := self.every(tag)) > 1:
+            raise FileFault(found[1].line, f"<{self.tag}> has a second <{tag}>.")
+        return found[0] if found else None
+
+    def one(self, tag: str) -> "Element":
+        if (child := self.optional(tag)) is None:
+            raise FileFault(self.line, f"<{self.tag}> has no <{tag}>.")
+        return child
+
+    def attribute(self, name: str) -> str:
+        if name not in self.attributes:
+            raise FileFault(self.line, f"<{self.tag}> has no `{name}`.")
+        return self.attributes[name].strip()
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.open, self.count = [Element("", {}, 1)], 0
+        self.parser = DefusedXMLParser(target=self)
+        self.expat: Any = self.parser.parser
+        # A long default in the DOCTYPE would otherwise be copied into every element.
+        self.expat.specified_attributes = True
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.count += 1
+        check_extent(self.count, len(self.open), line := self.expat.CurrentLineNumber)
+        folded = {name.lower(): value for name, value in attributes.items()}
+        element = Element(tag.rpartition("}")[2].lower(), folded, line)
+        self.open[-1].children.append(element)
+        self.open.append(element)
+
+    def end(self, tag: str) -> None:
+        self.open.pop()
+
+    def data(self, text: str) -> None:
+        self.open[-1].pieces.append(text)
+
+    def comment(self, text: str) -> None:
+        self.data("\n" * text.count("\n"))
+
+
+def root(text: str) -> Element:
+    builder = _Builder()
+    try:
+        # XML allows nothing before its declaration, but pasted files often have a blank line.
+        builder.parser.feed(re.sub(r"\A(\s++)<\?xml[^>\n]*>", r"\1", text))
+        builder.parser.close()
+    except ParseError as error:
+        message = f"The XML is not well formed: {ErrorString(error.code)}."
+        raise FileFault(error.position[0], message) from None
+    except DefusedXmlException:
+        message = "The DOCTYPE declares an entity, and those are never expanded. Write it out."
+        raise FileFault(builder.expat.CurrentLineNumber, message) from None
+    return builder.open[0].children[0]
+
+
+def xml_opening(comments: Iterable[str]) -> Iterator[str]:
+    yield '<?xml version="1.0" encoding="UTF-8"?>'
+    for comment in comments:
+        yield f"<!-- {re.sub('-(?=-)', '- ', comment)} -->"

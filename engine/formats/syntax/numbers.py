@@ -1,0 +1,81 @@
+"""Runs of numbers in a file, read in bulk. Lines are counted only when something is wrong."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.cpd.base import Node
+from engine.errors import counted, quoted
+from engine.formats.draft import DraftRows, FileFault, Text
+from engine.variables import configurations
+
+DECIMAL = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+
+_NUMBER = re.compile(rf"[-+]?{DECIMAL}")
+_FOREIGN = re.compile(r"[^-+.0-9eE\s]")
+_WORD = re.compile(r"[^\s,]+")
+
+
+def words(runs: Sequence[Text]) -> Iterator[Text]:
+    """What white space and commas separate."""
+    for text, line in runs:
+        counted_to = 0
+        for word in _WORD.finditer(text):
+            line += text.count("\n", counted_to, word.start())
+            counted_to = word.start()
+            yield Text(word[0], line)
+
+
+def numbers(runs: Sequence[Text], needed: int, what: str, line: int) -> Floats:
+    """(needed,). `what` starts the sentence of a refusal, at `line` if nothing is more exact."""
+    text = " ".join(run.text for run in runs).replace(",", " ")
+    found = text.split(None, needed)
+    if len(found) == needed and not _FOREIGN.search(text):
+        try:
+            return np.array(found, np.float64)
+        except ValueError:
+            pass
+    for word in islice(words(runs), needed):
+        if not _NUMBER.fullmatch(word.text):
+            raise FileFault(word.line, f"{what} holds {quoted(word.text)}, which is not a number.")
+    has = f"only {len(found):,}" if len(found) < needed else "more"
+    message = f"{what} needs {counted(needed, 'number')}, but has {has}."
+    if len(found) > needed and re.search(r"[0-9],[0-9]", runs[0].text):
+        message += " Write decimals with a point."
+    raise FileFault(line, message)
+
+
+def line_of(runs: Sequence[Text], position: int) -> int:
+    return next(islice(words(runs), position, None)).line
+
+
+def listed_rows(runs: Sequence[Text], line: int, node: Node) -> DraftRows:
+    """A whole table, with the node's state changing fastest and then the last parent's."""
+    size = node.variable.size
+    p = numbers(runs, configurations(node.members), f"The table of {quoted(node.name)}", line)
+    return DraftRows(p.reshape(-1, size), lambda row: line_of(runs, row * size))
+
+
+def certain_rows(outcomes: Sequence[int], line: int, node: Node) -> DraftRows:
+    """A deterministic node, from the position of its state in each configuration."""
+    needed = configurations(node.parents)
+    if len(outcomes) != needed:
+        message = f"{quoted(node.name)} needs {counted(needed, 'resulting state')}, "
+        raise FileFault(line, message + f"but has {len(outcomes):,}.")
+    p = np.zeros((needed, node.variable.size))
+    p[np.arange(needed), outcomes] = 1
+    return DraftRows(p, lambda _: line)
+
+
+def whole(word: Text, what: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", word.text):
+        raise FileFault(word.line, f"{what} is {quoted(word.text)}, but must be a whole number.")
+    return int(word.text)
+
+
+def written_rows(p: Floats, separator: str = " ") -> list[str]:
+    """With the fewest digits that read back to the same bits."""
+    return [separator.join(map(repr, row)) for row in (p + 0.0).tolist()]

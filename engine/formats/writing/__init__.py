@@ -1,0 +1,1 @@
+"""What the writers share: spelling, order and placement."""

@@ -1,0 +1,197 @@
+"""A network made ready for a writer: spelled for its format, with every change reported."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.cpd.base import CPD, Node
+from engine.cpd.gaussian import Gaussian
+from engine.cpd.options import SHARED_OPTIONS
+from engine.cpd.table import Table
+from engine.data import Layout
+from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.formats.notes import KEY, NodeNotes, Notes, encoded
+from engine.formats.usage import Usage
+from engine.formats.writing.spelling import WORD, Spelling
+from engine.network import Network
+from engine.variables import Variable, configurations
+
+
+class Dialect(NamedTuple):
+    """What a format can hold.
+
+    own_families: written as they are when they cannot be tables.
+    experience: it has a place for the total of each row's Dirichlet counts.
+    """
+
+    title: str
+    names: Spelling
+    states: Spelling
+    own_families: frozenset[str] = frozenset()
+    experience: bool = False
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """cpds: over the variables as the file spells them. originals: node names by spelling."""
+
+    title: str
+    cpds: Sequence[CPD]
+    originals: dict[str, str]
+    notes: str
+    notices: Sequence[Notice]
+
+    @property
+    def tables(self) -> list[Table]:
+        """For formats that have no families of their own, these are all the CPDs."""
+        return [cpd for cpd in self.cpds if isinstance(cpd, Table)]
+
+    @property
+    def comments(self) -> list[str]:
+        return comments(self.notices)
+
+
+class Exported(NamedTuple):
+    text: str
+    notices: Sequence[Notice]
+
+
+Writer = Callable[[Network, str, Usage, int], Exported]
+"""Takes the network, its title, its usage and the most cells to expand."""
+
+
+def writer(dialect: Dialect, lines: Callable[[Outgoing], Iterator[str]]) -> Writer:
+    def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exported:
+        outgoing = _prepared(network, title, usage, max_cells, dialect)
+        return Exported("\n".join(lines(outgoing)) + "\n", outgoing.notices)
+
+    return write
+
+
+def comments(notices: Sequence[Notice]) -> list[str]:
+    """One printable line for each, so that no label can end a comment."""
+    return [
+        "".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"Warning {n.code}: {n.message}")
+        for n in notices
+    ]
+
+
+def experience(table: Table) -> Floats | None:
+    """(configurations,): totals that give `alpha` back when multiplied by `p`, if any do."""
+    if table.alpha is None:
+        return None
+    totals = table.alpha.sum(1)
+    return totals if np.allclose(table.p * totals[:, None], table.alpha, 1e-9, 0) else None
+
+
+def _prepared(
+    network: Network, title: str, usage: Usage, max_cells: int, dialect: Dialect
+) -> Outgoing:
+    notices: list[Notice] = []
+    variables, noted = {}, {}
+    names = dialect.names.spell(list(network.nodes), "n")
+    for name, node in zip(names, network.nodes.values(), strict=True):
+        states = tuple(dialect.states.spell(node.variable.states, "s"))
+        variables[node.name] = spelled = Variable(name, states)
+        notices += _renamed(node.variable, spelled)
+        if (notes := _notes(node, spelled)).model_dump(exclude_defaults=True):
+            noted[name] = notes
+    cpds = [
+        replace(
+            cpd, variable=variables[cpd.name], parents=tuple(variables[p] for p in cpd.parent_names)
+        )
+        for cpd in _writable(network, max_cells, dialect, notices)
+    ]
+    notices += _beyond_the_format(network, usage, dialect)
+    return Outgoing(
+        Spelling(WORD).spell([title], "n")[0],
+        cpds,
+        dict(zip(names, network.nodes, strict=True)),
+        encoded(Notes(format=1, nodes=noted, missing=list(usage.missing), target=usage.target)),
+        notices,
+    )
+
+
+def _renamed(original: Variable, spelled: Variable) -> Iterator[Notice]:
+    name = quoted(original.name)
+    if spelled.name != original.name:
+        yield Notice("names_changed", f"The node {name} is written {spelled.name}.")
+    pairs = zip(original.states, spelled.states, strict=True)
+    if changes := [f"{quoted(old)} is written {new}" for old, new in pairs if old != new]:
+        yield Notice("names_changed", f"In {name}, the state {', '.join(changes)}.")
+
+
+def _notes(node: Node, spelled: Variable) -> NodeNotes:
+    pairs = zip(spelled.states, node.variable.states, strict=True)
+    return NodeNotes(
+        name=None if spelled.name == node.name else node.name,
+        states={new: old for new, old in pairs if new != old or node.variable.cuts},
+        bins=node.variable.cuts,
+        **node.options.model_dump(include=set(SHARED_OPTIONS)),
+    )
+
+
+def _writable(
+    network: Network, max_cells: int, dialect: Dialect, notices: list[Notice]
+) -> Iterator[CPD]:
+    room = max_cells
+    for cpd in network.cpds.values():
+        name, cells = quoted(cpd.name), configurations(cpd.members)
+        discrete = all(member.discrete for member in cpd.members)
+        if isinstance(cpd, Table):
+            yield cpd
+        elif discrete and cells <= room:
+            room -= cells
+            message = f"The {cpd.family} CPD of {name} is written as a table of {cells:,} cells."
+            notices.append(Notice("cpd_expanded", message))
+            p = np.exp(cpd.log_density(Layout(cpd.members).every_row()))
+            yield Table(cpd.variable, cpd.parents, p.reshape(-1, cpd.variable.size))
+        elif cpd.family in dialect.own_families:
+            yield cpd
+        elif discrete:
+            raise InvalidInput(
+                "table_too_large",
+                f"{dialect.title} needs the {cpd.family} CPD of {name} as a table, but with its "
+                f"{len(cpd.parents):,} parents the export would expand over {max_cells:,} cells "
+                "(max_table_cells). Export as json.",
+            )
+        else:
+            raise InvalidInput(
+                "cannot_export",
+                f"{dialect.title} cannot hold the {cpd.family} node {name}, because "
+                f"{listing([m.name for m in cpd.members if not m.discrete])} is continuous. "
+                "Export as json, or fit with `discretize`.",
+            )
+
+
+def _beyond_the_format(network: Network, usage: Usage, dialect: Dialect) -> Iterator[Notice]:
+    nodes = network.nodes.values()
+    stated = {node.name: node.options.model_dump(exclude_defaults=True).keys() for node in nodes}
+    noted = {
+        "bins": [node.name for node in nodes if node.variable.cuts],
+        **{o: [name for name in stated if o in stated[name]] for o in sorted(SHARED_OPTIONS)},
+        "missing": usage.missing,
+        "target": [usage.target] if usage.target else [],
+    }
+    for field, values in noted.items():
+        if values:
+            message = f"{dialect.title} has no place for `{field}` ({listing(values)}). It is kept "
+            yield Notice("kept_as_property", message + f"in `{KEY}`, which other programs ignore.")
+    if names := [name for name, options in stated.items() if options - SHARED_OPTIONS]:
+        message = f"The fitting options of {listing(names)} are left out. json keeps them."
+        yield Notice("options_dropped", message)
+    if names := [name for name, cpd in network.cpds.items() if _loses_counts(cpd, dialect)]:
+        message = f"The counts behind the CPDs of {listing(names)} are left out, so the file "
+        yield Notice(
+            "counts_dropped", message + "cannot be updated with new rows. json keeps them."
+        )
+
+
+def _loses_counts(cpd: CPD, dialect: Dialect) -> bool:
+    if isinstance(cpd, Table):
+        kept = cpd.alpha is None or (dialect.experience and experience(cpd) is not None)
+        return cpd.counts is not None or not kept
+    return isinstance(cpd, Gaussian) and cpd.moments is not None

@@ -1,0 +1,1 @@
+"""Graphs without parameters: acyclic ones, partially directed ones, and separation."""

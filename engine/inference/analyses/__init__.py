@@ -1,0 +1,1 @@
+"""Figures derived from posteriors: intervals, information, influence and sensitivity."""

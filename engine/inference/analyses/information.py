@@ -1,0 +1,60 @@
+"""What to observe next: I(target; X | evidence) = Σₜ P(t | e) KL(p(X | t, e) ‖ p(X | e))."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, rel_entr
+
+from engine.arrays import Floats
+from engine.data import Batch
+from engine.inference.answers import Answers, Method, infer
+from engine.inference.exact.planning import Planner
+from engine.network import Network
+
+_GRID = np.linspace(-8, 8, 257)
+_COARSE_GRID = np.linspace(-4, 4, 33)
+_MOST_POINTS = 4096
+
+
+class Gains(NamedTuple):
+    """In bits. entropy: the target's, given the evidence. answers: all that were used."""
+
+    entropy: float
+    bits: dict[str, float]
+    answers: list[Answers]
+
+
+def gains(
+    network: Network,
+    planner: Planner,
+    row: Batch,
+    target: str,
+    prior: Floats,
+    candidates: Sequence[str],
+    method: Method,
+) -> Gains:
+    """prior: P(target | evidence)."""
+    states = np.flatnonzero(prior > 0)
+    shares, rows = prior[states], row.take(np.zeros(len(states), np.int64))
+    rows.column(target)[:] = states
+    answers = [given := infer(network, planner, rows, candidates, None, method)]
+    nats = {}
+    for name, by_state in given.posteriors.items():
+        if network.nodes[name].variable.discrete:
+            mixed = by_state @ shares
+            nats[name] = rel_entr(by_state, mixed[:, None]).sum(0) @ shares
+            continue
+        # A number's integral is taken on points around its mean under each state.
+        points = np.unique(
+            by_state[0] + by_state[1] * (_COARSE_GRID if given.sampled else _GRID)[:, None]
+        )
+        points = points[:: -(-len(points) // _MOST_POINTS)]
+        grid = row.take(np.zeros(len(points), np.int64))
+        grid.column(name)[:] = points
+        answers.append(found := infer(network, planner, grid, [target], None, method))
+        density = np.exp(found.log_evidence - found.log_evidence.max())
+        divergence = rel_entr(found.posteriors[target][states], shares[:, None]).sum(0)
+        nats[name] = np.trapezoid(density * divergence, points) / np.trapezoid(density, points)
+    bits = {name: max(round(float(own / np.log(2)), 14), 0.0) for name, own in nats.items()}
+    return Gains(float(entr(prior).sum() / np.log(2)), bits, answers)

@@ -1,0 +1,1 @@
+"""Exact inference: variable elimination, planned once and run over blocks of rows."""

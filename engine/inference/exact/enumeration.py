@@ -1,0 +1,64 @@
+"""Exact beliefs by listing each row's completions, for rows that lack only a few states.
+
+A compact CPD with many parents ties them all together, so rows with different gaps cannot share
+a plan, and planning for each would take far longer than this.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine.arrays import Flags, Ints
+from engine.data import Batch
+from engine.inference.exact.plan import Beliefs
+from engine.network import Network
+from engine.threads import ordered_map
+
+MOST_COMPLETIONS = 4096
+_CELLS_AT_ONCE = 2**21
+
+
+def _log_counts(batch: Batch) -> np.ndarray:
+    total = np.zeros(batch.rows)
+    for variable in batch.layout.discrete:
+        if variable.name in batch.incomplete:
+            total += np.log2(variable.size) * batch.missing(variable.name)
+    return total
+
+
+def enumerable(batch: Batch) -> Flags:
+    return (_log_counts(batch) <= np.log2(MOST_COMPLETIONS)) & ~np.isnan(batch.values).any(0)
+
+
+def beliefs(
+    network: Network, batch: Batch, rows: Ints, targets: Sequence[str]
+) -> Iterator[tuple[Ints, Beliefs]]:
+    """`rows` must be enumerable, and `targets` discrete."""
+    cells = np.exp2(_log_counts(batch)[rows]).cumsum() * len(network.nodes)
+    pieces = np.split(rows, np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
+    return ordered_map(lambda own: (own, _beliefs(network, batch.take(own), targets)), pieces)
+
+
+def _beliefs(network: Network, batch: Batch, targets: Sequence[str]) -> Beliefs:
+    gaps = [v for v in batch.layout.discrete if v.name in batch.incomplete]
+    sizes = [np.where(batch.missing(v.name), v.size, 1).astype(np.int32) for v in gaps]
+    counts = np.prod(np.reshape(sizes, (-1, batch.rows)), 0, np.int64)
+    firsts, source = counts.cumsum() - counts, np.repeat(np.arange(batch.rows), counts)
+    completed, nth = batch.take(source), (np.arange(len(source)) - firsts[source]).astype(np.int32)
+    for variable, size in zip(gaps, sizes, strict=True):
+        nth, state = np.divmod(nth, np.repeat(size, counts))
+        column = completed.column(variable.name)
+        np.copyto(column, state, "unsafe", column < 0)
+
+    logs = np.zeros(completed.rows)
+    for cpd in network.cpds.values():
+        cpd.add_log_density(completed, logs)
+    largest = np.maximum.reduceat(logs, firsts)
+    shares = np.exp(logs - np.where(largest > -np.inf, largest, 0.0)[source])
+    totals = np.maximum(np.add.reduceat(shares, firsts), 1.0)
+    posteriors = {}
+    for name in targets:
+        cells = completed.column(name).astype(np.int64) * batch.rows + source
+        sums = np.bincount(cells, shares, batch.layout.by_name[name].size * batch.rows)
+        posteriors[name] = sums.reshape(-1, batch.rows) / totals
+    return Beliefs(largest + np.log(totals), posteriors)

@@ -1,0 +1,258 @@
+"""An exact plan: compiled once from a network's structure, then run over any number of rows.
+
+Families that every row shows are looked up. The rest go through one elimination, where evidence
+enters as a vector for each row and variable, so a plan serves every pattern of missing cells
+among its hidden variables.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.cpd.base import AnyFamily, Node
+from engine.data import Batch
+from engine.errors import quoted
+from engine.graph.dag import with_ancestors
+from engine.inference.exact import tracing
+from engine.inference.exact.compiler import BYTES_PER_CELL, compile_elimination
+from engine.inference.exact.ordering import NotExact, too_wide
+from engine.inference.exact.terms import Completions, Density, LinkedGaussians, Term
+from engine.network import Network
+from engine.variables import Variable, configurations
+
+_CHUNK_FLOATS = 2**21
+_CHUNK_COST = 2**24
+_MOST_CHUNK_ROWS = 65_536
+
+
+class Purpose(NamedTuple):
+    """All that a plan depends on beside the network's structure.
+
+    hidden: the variables that may be missing. absent: those of them that always are.
+    soft: the variables with a likelihood vector. learning: expected statistics are wanted.
+    maximising: the best completion is wanted, so nothing may be summed away beforehand.
+    """
+
+    hidden: frozenset[str]
+    absent: frozenset[str] = frozenset()
+    targets: tuple[str, ...] = ()
+    soft: tuple[str, ...] = ()
+    learning: bool = False
+    maximising: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """For N rows. An impossible row has a `log_evidence` of −∞ and zeros elsewhere.
+
+    posteriors: (states, N) probabilities of a discrete target; (2, N) mean and sd of another.
+    """
+
+    log_evidence: Floats
+    posteriors: dict[str, Floats] = field(default_factory=dict)
+
+
+class _Given(NamedTuple):
+    """Terms that are multiplied into one factor, which lies at `cells`."""
+
+    terms: Sequence[Term]
+    cells: slice
+
+
+class Plan:
+    def __init__(self, network: Network, purpose: Purpose, most_bytes: int) -> None:
+        self._purpose = purpose
+        hidden, variables = purpose.hidden, network.layout.by_name
+        relevant = set(variables)
+        if not (purpose.learning or purpose.maximising):
+            # A node with no evidence at or below it sums to 1.
+            asked = (variables.keys() - purpose.absent).union(purpose.targets, purpose.soft)
+            relevant = with_ancestors(network.parents, asked)
+        nodes = [network.nodes[name] for name in network.order if name in relevant]
+        self._observed = [node.name for node in nodes if hidden.isdisjoint(node.member_names)]
+        open_nodes = [node for node in nodes if not hidden.isdisjoint(node.member_names)]
+
+        summed = {
+            n.name: n.variable for n in open_nodes if n.variable.discrete and n.name in hidden
+        }
+        tables: list[tuple[int, Sequence[Variable]]] = []
+        self._tabled: dict[str, list[slice]] = defaultdict(list)
+        terms = list(_gaussian_terms(open_nodes, hidden, purpose.targets))
+        self._table_cells = 0
+        for node in (node for node in open_nodes if node.variable.discrete):
+            _require_observed_numbers(node, hidden)
+            factors = network.cpds[node.name].factors
+            helped = any(v.name not in variables for each in factors or () for v in each.variables)
+            if factors is None or (helped and purpose.maximising):
+                factors = None
+                terms.append(Completions([node], hidden))
+            for factor in factors or ():
+                start, self._table_cells = self._table_cells, self._table_cells + len(factor.p)
+                tables.append((start, factor.variables))
+                self._tabled[node.name].append(slice(start, self._table_cells))
+                summed |= {v.name: v for v in factor.variables if v.name not in variables}
+
+        self._given, scopes = _gathered(terms, [variables[name] for name in purpose.soft])
+        self._given_cells = sum(map(configurations, scopes))
+        most_cells = most_bytes // BYTES_PER_CELL
+        floats = 3 * self._given_cells + max((term.floats_per_row for term in terms), default=0)
+        if floats > most_cells:
+            widest = max(scopes, key=configurations)
+            raise too_wide([variable.name for variable in widest], floats, most_cells)
+        self._targets = [variables[name] for name in purpose.targets if variables[name].discrete]
+        self._watch_given = purpose.learning or len(self._targets) < len(purpose.targets)
+        self._elimination = compile_elimination(
+            list(summed.values()),
+            network.layout.slots,
+            tables,
+            scopes,
+            range(len(scopes) if self._watch_given else 0),
+            self._targets,
+            most_cells,
+        )
+        self.cost = self._elimination.cost + floats
+        """Roughly the multiplications for each row."""
+        rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
+        self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
+        program = self._elimination.program
+        self.nbytes = program.offsets.nbytes + program.steps.nbytes + 500 * len(nodes) + 2000
+
+    def tables(self, network: Network) -> Floats:
+        """The parameters that the elimination reads, which every chunk of rows shares."""
+        parts = [factor.p for name in self._tabled for factor in network.cpds[name].factors or ()]
+        return np.concatenate(parts) if parts else np.empty(0)
+
+    def beliefs(
+        self, network: Network, tables: Floats, batch: Batch, soft: Mapping[str, Floats]
+    ) -> Beliefs:
+        log_p, posterior = self._run(network, tables, batch, soft, np.ones(batch.rows), None)
+        posterior[:, log_p == -np.inf] = 0
+        found: dict[str, Floats] = {}
+        at = self._given_cells if self._watch_given else 0
+        for target in self._targets:
+            cells, at = posterior[at : at + target.size], at + target.size
+            totals = cells.sum(0)
+            found[target.name] = cells / np.where(totals > 0, totals, 1.0)
+        for terms, cells_at in self._given if self._watch_given else ():
+            for term in terms:
+                wanted = any(node.name in self._purpose.targets for node in term.nodes)
+                if wanted and isinstance(term, LinkedGaussians):
+                    found |= term.moments(network.cpds, batch, posterior[cells_at])
+        return Beliefs(log_p, {name: found[name] for name in self._purpose.targets})
+
+    def expectations(
+        self, network: Network, tables: Floats, batch: Batch, families: Mapping[str, AnyFamily]
+    ) -> tuple[Floats, dict[str, Any]]:
+        """Each row's log-likelihood, and the expected statistics of each of `families`."""
+        counts = np.zeros(self._table_cells)
+        log_p, posterior = self._run(network, tables, batch, {}, batch.row_weights, counts)
+        found = {n: families[n].summarise(batch) for n in self._observed if n in families}
+        for name, spans in self._tabled.items():
+            if name in families:
+                own = [counts[span] for span in spans]
+                found[name] = families[name].from_counts(network.cpds[name], own)
+        for terms, cells in self._given:
+            for term in terms:
+                found |= term.statistics(network.cpds, batch, posterior[cells], families)
+        return log_p, {name: found[name] for name in families}
+
+    def best(self, network: Network, batch: Batch) -> tuple[Floats, Batch]:
+        """Each row with its most probable discrete states filled in, and its log-probability."""
+        known, given = self._given_logs(network, batch, {})
+        log_p, codes = tracing.best(self._elimination, self.tables(network), batch.codes, given)
+        return known + log_p, replace(batch, codes=codes, values=batch.values.copy())
+
+    def draws(self, network: Network, row: Batch, count: int, rng: np.random.Generator) -> Batch:
+        """`count` copies of a possible row, the plan's discrete states drawn given the rest."""
+        _, given = self._given_logs(network, row, {})
+        codes = tracing.draws(self._elimination, self.tables(network), row.codes, given, count, rng)
+        return replace(row, codes=codes, values=row.values.repeat(count, 1))
+
+    def _run(
+        self,
+        network: Network,
+        tables: Floats,
+        batch: Batch,
+        soft: Mapping[str, Floats],
+        weights: Floats,
+        counts: Floats | None,
+    ) -> tuple[Floats, Floats]:
+        known, given = self._given_logs(network, batch, soft)
+        log_p, posterior = self._elimination.run(tables, batch.codes, given, weights, counts)
+        return known + log_p, posterior
+
+    def _given_logs(
+        self, network: Network, batch: Batch, soft: Mapping[str, Floats]
+    ) -> tuple[Floats, Floats]:
+        """What each row has outside the elimination, and the factors that it brings into it."""
+        known = np.zeros(batch.rows)
+        for name in self._observed:
+            network.cpds[name].add_log_density(batch, known)
+        given, at = np.zeros((self._given_cells, batch.rows)), 0
+        for terms, cells in self._given:
+            for term in terms:
+                term.add_logs(network.cpds, batch, given[cells])
+            if terms[0].is_density:
+                known += _take_out_largest(given[cells])
+            at = cells.stop
+        for name in self._purpose.soft:
+            logs, at = given[at : at + len(soft[name])], at + len(soft[name])
+            with np.errstate(divide="ignore"):
+                logs += np.log(soft[name])[:, None]
+            known += _take_out_largest(logs)
+        return known, given
+
+
+def _take_out_largest(logs: Floats) -> Floats:
+    """Scale each row's factor to a maximum of 1, as the elimination requires."""
+    largest = logs.max(0)
+    largest[largest == -np.inf] = 0
+    logs -= largest
+    return largest
+
+
+def _require_observed_numbers(node: Node, hidden: frozenset[str]) -> None:
+    for parent in node.continuous_parents:
+        if parent.name in hidden:
+            raise NotExact(
+                "no_exact_method",
+                f"The {node.family} node {quoted(node.name)} has no exact answer while its "
+                f"continuous parent {quoted(parent.name)} is missing.",
+            )
+
+
+def _gaussian_terms(
+    nodes: Iterable[Node], hidden: frozenset[str], targets: Sequence[str]
+) -> Iterator[Term]:
+    """One term for each set of Gaussians that hidden values link."""
+    groups: dict[str, list[tuple[int, Node]]] = {}
+    for at, node in enumerate(node for node in nodes if not node.variable.discrete):
+        own = groups[node.name] = [(at, node)]
+        for parent in node.continuous_parents:
+            if parent.name in hidden and (other := groups[parent.name]) is not own:
+                own, other = sorted((own, other), key=len, reverse=True)
+                own += other
+                groups |= {member.name: own for _, member in other}
+    for group in {id(group): group for group in groups.values()}.values():
+        members = [node for _, node in sorted(group, key=lambda entry: entry[0])]
+        alone = len(members) == 1 and members[0].name not in targets
+        yield (Density if alone else LinkedGaussians)(members, hidden)
+
+
+def _gathered(
+    terms: Iterable[Term], soft: Iterable[Variable]
+) -> tuple[list[_Given], list[Sequence[Variable]]]:
+    """Densities over one scope share a factor. Returns them, and every given factor's scope."""
+    groups = defaultdict(list)
+    for term in terms:
+        groups[term.scope if term.is_density else term].append(term)
+    given, at = [], 0
+    for group in groups.values():
+        size = configurations(group[0].scope)
+        given.append(_Given(group, slice(at, at + size)))
+        at += size
+    return given, [*(each.terms[0].scope for each in given), *([variable] for variable in soft)]

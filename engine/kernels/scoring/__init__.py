@@ -1,0 +1,1 @@
+"""Counts and sums of products, for the scores and tests of structure search."""

@@ -1,0 +1,1 @@
+"""Structure from tests of conditional independence."""

@@ -1,0 +1,101 @@
+"""The first half of PC-stable: part each pair of nodes that some set makes independent.
+
+Sets of one size are all drawn from the neighbours that a node had before that size was tried,
+so the result does not depend on the order of the tests.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations, islice
+
+import numpy as np
+
+from engine.arrays import Flags, Ints
+from engine.graph.pdag import Pair
+from engine.steps import Steps
+from engine.structure.constraint_based.independence import IndependenceTest
+from engine.structure.constraints import ParentSet
+from engine.structure.problem import Problem
+
+_MOST_SETS_AT_ONCE = 32
+
+
+class Skeleton:
+    """strengths: (n, n), the weakest dependence that any test of a pair has shown.
+
+    levels: every set smaller than this has been tried.
+    """
+
+    def __init__(self, problem: Problem, test: IndependenceTest) -> None:
+        self._problem = problem
+        self._test = test
+        self._allowed = problem.constraints.allowed
+        self._required = np.zeros_like(self._allowed)
+        for child, parents in enumerate(problem.constraints.required):
+            self._required[child, parents] = self._required[parents, child] = True
+        # A forbidden pair is tested all the same: what parts it tells colliders from chains.
+        self._unparted = ~np.eye(problem.nodes, dtype=np.bool_)
+        self._separators: dict[Pair, ParentSet] = {}
+        self.strengths = np.full(self._allowed.shape, np.inf, np.float32)
+        self.levels = 0
+
+    def pairs(self) -> list[Pair]:
+        """Those that are still joined, the strongest first."""
+        a, b = np.nonzero(np.triu(self._unparted & (self._allowed | self._allowed.T)))
+        strongest = np.argsort(-self.strengths[a, b], kind="stable")
+        return list(zip(a[strongest].tolist(), b[strongest].tolist(), strict=True))
+
+    def separator(self, a: int, b: int) -> ParentSet | None:
+        """The set that made the pair independent, if one did."""
+        return None if self._unparted[a, b] else self._separators.get((min(a, b), max(a, b)), ())
+
+    def thin(self) -> Steps[None]:
+        problem, options = self._problem, self._problem.options
+        # A pair that is not joined is parted by the parents of one of the two.
+        largest = problem.constraints.max_parents
+        if options.max_conditioning is not None:
+            largest = min(largest, options.max_conditioning)
+        while self.levels <= largest:
+            # [z, x]: whether z may be a parent of x.
+            candidates = self._unparted & self._allowed.T
+            if candidates.sum(0).max() < self.levels:
+                return
+            for x in np.flatnonzero(candidates.sum(0) >= self.levels).tolist():
+                for tests in self._part(x, candidates):
+                    if (yield from problem.spend(tests / problem.nodes + 1)):
+                        return
+            self.levels += 1
+
+    def _part(self, x: int, candidates: Flags) -> Iterator[int]:
+        """Test x against its neighbours given each set, and yield the tests made now and then."""
+        waiting = np.flatnonzero(self._unparted[x] & ~self._required[x])
+        own = np.flatnonzero(candidates[:, x])
+        if not len(waiting):
+            return
+        if self.levels >= 2:
+            self._test.expect(x, np.union1d(own, waiting))
+        # The strongest neighbours are the likeliest to explain the others away. So the first
+        # sets are tried singly, and the later ones, which seldom part a pair, many at a time.
+        own = own[np.argsort(-self.strengths[x, own], kind="stable")]
+        every, at_once = combinations(own.tolist(), self.levels), 1
+        while len(waiting) and (sets := list(islice(every, at_once))):
+            members = np.array(sets, np.int64)[:, :, None]
+            # An earlier node has already tried the sets that it shares with x.
+            tried = (waiting < x) & candidates[members, waiting].all(1)
+            wanted = ~tried & (members != waiting).all(1)
+            if tests := np.count_nonzero(wanted):
+                self._record(x, waiting, sets, wanted)
+                waiting = waiting[self._unparted[x][waiting]]
+            at_once = min(2 * at_once, _MOST_SETS_AT_ONCE)
+            yield int(tests)
+
+    def _record(self, x: int, others: Ints, sets: list[ParentSet], wanted: Flags) -> None:
+        """Make the `wanted` (sets, others) tests. The first set that parts a pair is kept."""
+        outcomes = self._test.given_each(x, others, sets, wanted)
+        row, column = self.strengths[x], self.strengths[:, x]
+        row[others] = column[others] = np.minimum(row[others], outcomes.strength.min(0))
+        parts = outcomes.p > self._problem.options.alpha
+        for at in np.flatnonzero(parts.any(0)).tolist():
+            y = int(others[at])
+            self._unparted[x, y] = self._unparted[y, x] = False
+            if self.levels:
+                self._separators[min(x, y), max(x, y)] = sets[parts[:, at].argmax()]

@@ -1,0 +1,1 @@
+"""Structure search over rows with missing cells."""

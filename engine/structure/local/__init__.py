@@ -1,0 +1,1 @@
+"""Local searches, which change one edge at a time."""

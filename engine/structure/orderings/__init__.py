@@ -1,0 +1,1 @@
+"""Searches over orderings of the variables: iterated local search, and the exact optimum."""
