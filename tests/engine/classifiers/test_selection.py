@@ -1,0 +1,70 @@
+import numpy as np
+from pytest import approx
+
+from engine.classifiers.recipe import Goal, Recipe
+from engine.classifiers.selection import recipes_for, select
+from engine.data import Batch, Layout, concatenate
+from engine.inference.answers import infer, without
+from engine.steps import finish
+from engine.variables import Variable
+from tests.engine.classifiers.plain_classifiers import LABEL, labelled_rows, trained, training
+from tests.engine.inference.plain_inference import counts_of, planned
+from tests.engine.learn.plain_learning import codes, proportions
+from tests.engine.networks import discrete
+
+
+def naive_bayes_squares(seen, held, virtual):
+    """(N,): each held-out row's squared error."""
+    p = proportions(counts_of(seen, ["label"]) + virtual)[:, None]
+    for name in "abcde":
+        p = p * proportions(counts_of(seen, ["label", name]) + virtual)[:, held.column(name)]
+    return ((p / p.sum(0) - np.eye(3)[:, held.column("label")]) ** 2).sum(0)
+
+
+def test_the_recipe_with_the_least_held_out_brier_score_is_chosen():
+    batch = labelled_rows(100).weighted(None)
+    recipes = [Recipe("naive_bayes", None, virtual) for virtual in (100.0, 1.0, 0.001)]
+    found = finish(select([batch], Goal(LABEL), recipes))
+    folds = [tuple(map(concatenate, fold)) for fold in found.split.of([batch], 0)]
+    briers = [
+        np.concatenate([naive_bayes_squares(*fold, recipe.smoothing) for fold in folds]).mean()
+        for recipe in recipes
+    ]
+    assert [each.card.brier for each in found.tried] == approx(briers)
+    assert found.best == recipes[np.argmin(briers)] != recipes[0]
+
+
+def test_bins_are_cut_without_the_rows_that_they_are_scored_on():
+    """Only the other rows can place the cut, so the one row at the border falls on the far side."""
+    label, x = discrete("label"), np.array([*range(19), *range(98, 119)], np.float64)
+    batch = Batch.of([Variable("x"), label], {"x": x, "label": np.arange(2).repeat(20)})
+    [tried] = finish(select([batch], Goal(label), [Recipe("naive_bayes", "mdl", 1.0)])).tried
+    assert tried.card.confusion[0, 1] == 1
+    assert trained(batch, "tan").network.layout.by_name["x"].cuts == (98.5,)
+
+
+def test_the_automatic_choice_solves_what_naive_bayes_cannot():
+    a, b = np.random.default_rng(0).integers(2, size=(2, 60))
+    batch = Batch.of(map(discrete, ("a", "b", "label")), {"a": a, "b": b, "label": a ^ b})
+    fitted = trained(batch)
+    found = infer(*planned(fitted.network), without(batch, ["label"]), ["label"])
+    assert (found.posteriors["label"].argmax(0) == a ^ b).all()
+    assert fitted.recipe == fitted.selection.best and fitted.selection.finished
+
+
+def test_a_choice_out_of_time_fits_the_first_recipe_and_says_so():
+    fitted = finish(training(labelled_rows(50)), lambda _: True)
+    assert [each.recipe for each in fitted.selection.tried] == [fitted.recipe]
+    assert fitted.recipe.algorithm == "naive_bayes"
+    assert fitted.stopped == "time_limit" and "time_limit" in codes(fitted.notices)
+
+
+def test_recipes_are_tried_only_where_they_differ_and_are_affordable():
+    def recipes(columns):
+        return recipes_for(Layout([LABEL, *columns]), Goal(LABEL))
+
+    plain = recipes([discrete("a")])
+    assert len(set(plain)) == len(plain) and {recipe.bins for recipe in plain} == {None}
+    assert {recipe.bins for recipe in recipes([Variable("x")])} == {None, "mdl", "quantile"}
+    wide = recipes(discrete(f"c{at}") for at in range(3000))
+    assert {recipe.algorithm for recipe in wide} == {"naive_bayes", "logistic"}
