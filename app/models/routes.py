@@ -12,12 +12,11 @@ from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import uploaded
 from app.models import files, service, tidy
-from app.models.diff import diff
+from app.models.diff import Diff, diff
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
 from app.models.schemas import (
     Alias,
     AliasTarget,
-    Diff,
     Influences,
     ModelSummary,
     Name,

@@ -169,32 +169,3 @@ class EdgeInfluence(BaseModel):
 
 class Influences(Served):
     edges: list[EdgeInfluence] = Field(description="The strongest first.")
-
-
-class NodeChanges(BaseModel):
-    added: list[str]
-    removed: list[str]
-
-
-class EdgeChanges(BaseModel):
-    added: list[tuple[str, str]]
-    removed: list[tuple[str, str]]
-    reversed: list[tuple[str, str]] = Field(description="As they run in `to`.")
-
-
-class CpdChange(BaseModel):
-    node: str
-    change: Literal["parameters", "parents", "states", "family"]
-    largest_difference: float | None = Field(
-        description="Between two parameters, where only those changed."
-    )
-
-
-class Diff(BaseModel, validate_by_name=True):
-    model: str
-    from_: int = Field(validation_alias="from", serialization_alias="from")
-    to: int
-    nodes: NodeChanges
-    edges: EdgeChanges
-    shd: int = Field(description="The structural Hamming distance between equivalence classes.")
-    cpds: list[CpdChange] = Field(description="Those that changed, the largest changes first.")

@@ -1,7 +1,7 @@
 """A CPD is frozen parameters. A family makes one in two verbs: summarise, then estimate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
@@ -11,6 +11,7 @@ import numpy as np
 from engine.arrays import CodedColumn, Floats
 from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions, Prior
+from engine.cpd.parameters import Parameter, parameters_in
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.variables import Variable
@@ -92,6 +93,14 @@ class CPD(Conditional, ABC):
     def draw_parameters(self, rng: np.random.Generator) -> Self:
         """A CPD drawn from the posterior over its parameters, if it has one."""
         return self
+
+    def parameter_rows(self) -> Iterator[Parameter]:
+        """Its rows of the parameter table. By default, every number in `document`."""
+        return parameters_in(self.document(), self.variable, self.parents)
+
+    def compared_parameters(self) -> dict[Hashable, float]:
+        """The numbers that a diff compares. Other keys mean another form of distribution."""
+        return {parameter.key: parameter.value for parameter in self.parameter_rows()}
 
     def log_density(self, batch: Batch) -> Floats:
         out = np.zeros(batch.rows)

@@ -4,6 +4,7 @@ j is one of the Q configurations of the discrete parents, and x holds the contin
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -30,6 +31,7 @@ from engine.cpd.documents import (
 )
 from engine.cpd.moments import Moments
 from engine.cpd.options import GaussianPrior, NormalInverseGamma
+from engine.cpd.parameters import Parameter
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.kernels import counting, gaussian
@@ -144,6 +146,10 @@ class Gaussian(CPD):
                 }
         prior = self.prior.model_dump() if isinstance(self.prior, Document) else self.prior
         return {"rows": rows} | ({"prior": prior} if prior else {})
+
+    def parameter_rows(self) -> Iterator[Parameter]:
+        for row in super().parameter_rows():
+            yield row._replace(name="coefficient") if row.parent else row
 
     @classmethod
     def from_document(cls, node: Node, document: GaussianDocument, notices: list[Notice]) -> Self:

@@ -4,7 +4,7 @@ Each parent has an off state, whose p is 0. In θ = −ln(1 − p) the log-likel
 Inference sees a chain of small tables, one for each parent, so any number of them stays exact.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -24,6 +24,7 @@ from engine.cpd.documents import (
     state_position,
 )
 from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
+from engine.cpd.parameters import Parameter
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.variables import Variable
@@ -122,6 +123,17 @@ class NoisyOr(CPD):
         }
         off_states = {v.name: v.states[at] for v, at in zip(self.members, self.off, strict=True)}
         return {"leak": float(self.p[0]), "causes": causes, "off": off_states}
+
+    def parameter_rows(self) -> Iterator[Parameter]:
+        yield Parameter("leak", float(self.p[0]))
+        for parent, causes in self.document()["causes"].items():
+            for state, p in causes.items():
+                yield Parameter("cause", p, {parent: state}, parent=parent)
+
+    def compared_parameters(self) -> dict[Hashable, float]:
+        """The same chances make another distribution if the node's other state means off."""
+        off = self.variable.states[self.off[-1]]
+        return {(off, key): value for key, value in super().compared_parameters().items()}
 
     @classmethod
     def from_document(cls, node: Node, document: NoisyOrDocument, notices: list[Notice]) -> Self:

@@ -5,7 +5,7 @@ each state of each discrete parent, and then the continuous parents in their own
 standardised while fitting, so that the penalty does not depend on those units.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -17,6 +17,7 @@ from engine.arrays import Codes, Floats
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
 from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
 from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
+from engine.cpd.parameters import Parameter
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, quoted
 from engine.kernels import counting
@@ -80,6 +81,26 @@ class Softmax(CPD):
         outputs = [layer.shape[1] for layer in self.layers]
         outputs[-1] -= 1
         return sum(i * o for i, o in zip(inputs, outputs, strict=True))
+
+    def parameter_rows(self) -> Iterator[Parameter]:
+        for depth, layer in enumerate(self.layers, 1):
+            last = depth == len(self.layers)
+            for unit, (intercept, *weights) in enumerate(layer.T.tolist()):
+                prefix = "" if last else f"layer{depth}.unit{unit + 1}."
+                state = self.variable.states[unit] if last else None
+                yield Parameter(f"{prefix}intercept", intercept, state=state)
+                if depth == 1:
+                    for (parent, given), weight in zip(self._inputs, weights, strict=True):
+                        yield Parameter(f"{prefix}coefficient", weight, given, state, parent)
+                else:
+                    for number, weight in enumerate(weights, 1):
+                        yield Parameter(f"{prefix}weight{number}", weight, state=state)
+
+    @cached_property
+    def _inputs(self) -> list[tuple[str, dict[str, str]]]:
+        """The parent behind each input of the first layer, and its state if it has any."""
+        indicators = [(p.name, {p.name: s}) for p in self.discrete_parents for s in p.states]
+        return indicators + [(parent.name, {}) for parent in self.continuous_parents]
 
     def log_probabilities(self, batch: Batch) -> Floats:
         return _forward(self.layers, ParentInputs.of(self, batch))[1]

@@ -3,7 +3,7 @@
 Arrays are (parent configurations, states), with the last parent changing fastest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -26,6 +26,7 @@ from engine.cpd.documents import (
     in_table_order,
     row_name,
 )
+from engine.cpd.parameters import Parameter
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted
 from engine.kernels import counting
@@ -108,6 +109,13 @@ class Table(CPD):
                 if name == "counts":
                     row["count"] = sum(values)
         return {"rows": rows}
+
+    def parameter_rows(self) -> Iterator[Parameter]:
+        for row in self.document()["rows"]:
+            intervals, counts = row.get("interval", {}), row.get("counts", {})
+            for state, p in row["p"].items():
+                interval, count = intervals.get(state), counts.get(state)
+                yield Parameter("p", p, row["given"], state, interval=interval, rows=count)
 
     @classmethod
     def from_document(cls, node: Node, document: TableDocument, notices: list[Notice]) -> Self:

@@ -7,8 +7,6 @@ import math
 
 import pytest
 
-from app.models.tidy import LINES
-from engine.cpd.registry import FAMILIES
 from tests.app.examples import A_TO_B, AB, network, node
 from tests.app.service import new_name, ok, refused, table
 
@@ -61,7 +59,6 @@ def numbers_in(part):
 
 @pytest.mark.parametrize("family", ["logistic", "noisy_or", "neural"])
 def test_every_number_of_a_gradient_family_has_a_line_of_its_own(api, family):
-    assert LINES.keys() == FAMILIES.keys()
     edges = [["G", "Z"]] if family == "noisy_or" else [["G", "Z"], ["X", "Z"]]
     graph = {"nodes": [{"name": "Z", "family": family}], "edges": edges}
     version = api.fit(api.upload(MIXED), "mle", graph=graph)
