@@ -111,6 +111,14 @@ def test_a_linked_column_is_smoothed_towards_naive_bayes(algorithm):
         assert cpd.p.ravel() == approx(expected.ravel())
 
 
+def test_unlabelled_rows_take_no_part_in_the_graph_or_the_tables():
+    batch = labelled_rows()
+    batch.column("label")[:80] = -1
+    found, expected = (trained(own, "tan") for own in (batch, batch.take(slice(80, None))))
+    assert found.network.parents == expected.network.parents
+    assert found.log_likelihood == approx(expected.log_likelihood)
+
+
 def test_a_stated_prior_replaces_that_smoothing():
     batch = labelled_rows()
     for cpd in trained(batch, "tan", Prior("uniform", 0.5)).network.cpds.values():

@@ -95,6 +95,15 @@ def test_em_climbs_to_the_closed_form_for_cells_missing_at_random():
     assert fitted.stopped == "converged" and (np.diff(fitted.trace) > -1e-9).all()
 
 
+def test_the_maximum_likelihood_beside_an_em_fit_is_free_of_its_prior():
+    task, batch, best = lacking_causes(300)
+    fitted = finish(fit_em(replace(task, prior=Prior("uniform", 10.0)), [batch]))
+    a, b = batch.codes
+    expected = np.log(np.where(a < 0, best.sum(0)[b], best[a, b])).sum()
+    assert fitted.maximum_log_likelihood == approx(expected)
+    assert fitted.log_likelihood < expected - 2
+
+
 @pytest.mark.parametrize("samples", [None, 32])
 def test_sgd_comes_near_that_closed_form_by_sums_or_by_draws(samples):
     task, batch, best = lacking_causes(2000)

@@ -13,7 +13,8 @@ def case(size, rows=90):
     """Coarse probabilities, so that many tie. They are added in two parts."""
     rng = np.random.default_rng(size)
     truth, weights = rng.integers(size, size=rows), rng.uniform(0.2, 3, rows)
-    p = rng.choice([1.0, math.e, math.pi], (size, rows)) + 1.1 * np.eye(size)[:, truth]
+    favoured = np.where(rng.random(rows) < 0.5, truth, rng.integers(size, size=rows))
+    p = rng.choice([1.0, math.e, math.pi], (size, rows)) + 1.1 * np.eye(size)[:, favoured]
     p /= p.sum(0)
     card = Scorecard(tuple("xyz"[:size]))
     for part in (slice(40), slice(40, None)):
