@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
@@ -101,11 +102,19 @@ def _starting(settings: "Settings") -> Iterator[None]:
         raise SystemExit("`--dask-scheduler` needs Dask. Install dagfit[dask].")
     if settings.worker:
         start_template()  # It loads the kernels while this process loads the service.
-    # Loading makes many objects and little garbage, and so does reading a large request.
-    gc.set_threshold(50_000)
+    _load_service()
     from app.errors import CannotStart
 
     try:
         yield
     except CannotStart as error:
         raise SystemExit(str(error)) from None
+
+
+def _load_service() -> None:
+    """Loading makes many objects and little garbage, so no collection looks at them, even later."""
+    gc.disable()
+    import_module("app.server")
+    gc.freeze()
+    gc.set_threshold(50_000)  # Reading a large request makes many objects too.
+    gc.enable()

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.app.service import Service
 from tests.public_data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,24 +33,18 @@ def shown(actual, expected):
     return actual
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("docs"), None, "--demo") as service:
-        yield service
-
-
 @pytest.mark.skipif(not all(map(shutil.which, ["bash", "curl", "jq"])), reason="needs curl and jq")
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```sh\n" in p.read_text()], ids=lambda p: p.name
 )
-def test_the_examples_print_what_the_page_shows(demo, page, tmp_path):
+def test_the_examples_print_what_the_page_shows(service, page, tmp_path):
     examples = EXAMPLE.findall(page.read_text())
     script = "".join(f"{commands}\necho '{END}'\n" for commands, _, _ in examples)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script.replace("http://127.0.0.1:8000", demo.url)],
+        ["bash", "-euo", "pipefail", "-c", script.replace("http://127.0.0.1:8000", service.url)],
         cwd=tmp_path,
-        env=os.environ | {"API": f"{demo.url}/api/v1", "PATH": path, "no_proxy": "127.0.0.1"},
+        env=os.environ | {"API": f"{service.url}/api/v1", "PATH": path, "no_proxy": "127.0.0.1"},
         capture_output=True,
         text=True,
         timeout=300,

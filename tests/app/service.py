@@ -1,6 +1,7 @@
 """The real service in a process of its own, and a client that checks every answer's schema."""
 
 import os
+import random
 import re
 import signal
 import socket
@@ -8,7 +9,9 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import closing
 from functools import cache
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -16,18 +19,36 @@ import psutil
 from jsonschema import Draft202012Validator
 
 _LARGEST_CHECKED = 100_000
+_PORTS = range(20_000, 32_768)
+"""Below those that the system hands out by itself."""
+
+_documents = {}
+"""The OpenAPI document by command. A service takes half a second to write it."""
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free while its server starts or restarts, with other tests running.
+
+    This process holds the UDP port of the same number, which tells the others that it is taken.
+    """
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            claim.close()
+        else:
+            claim.detach()  # It stays open until the process ends.
+            return port
+    raise OSError("There is no free port.")
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        time.sleep(pause)
     return found
 
 
@@ -62,7 +83,7 @@ class Service:
 
     def wait_until_ready(self):
         try:
-            until(self.is_ready, 600)
+            until(self.is_ready, 600, pause=0.1)
         except BaseException:
             self.process.kill()
             raise
@@ -70,13 +91,17 @@ class Service:
         return self
 
     def _client(self):
-        return Api(self.url)
+        api = Api(self.url, _documents.get(command := tuple(self._command)))
+        _documents[command] = api.openapi
+        return api
 
     def is_ready(self):
         assert self.process.poll() is None, self.log
         try:
-            return httpx.get(f"{self.url}/readyz", verify=False, trust_env=False).status_code == 200
-        except httpx.TransportError:
+            with closing(HTTPConnection("127.0.0.1", self.port, timeout=5)) as connection:
+                connection.request("GET", "/readyz")
+                return connection.getresponse().status == 200
+        except OSError:
             return False
 
     @property
@@ -138,10 +163,10 @@ def new_name():
 class Api(httpx.Client):
     """Paths are relative to /api/v1."""
 
-    def __init__(self, url):
+    def __init__(self, url, openapi=None):
         super().__init__(base_url=f"{url}/api/v1", timeout=300, trust_env=False)
         self.root = url
-        self.openapi = self.get(f"{url}/openapi.json").json()
+        self.openapi = openapi or self.get(f"{url}/openapi.json").json()
         self._validator = cache(self._validator)
         self.event_hooks = {"response": [self._check]}
 

@@ -18,6 +18,8 @@ from app.settings import Settings
 from tests.app.commands import dagfit
 from tests.app.service import Service, free_port, ok, refused
 
+pytestmark = pytest.mark.storage
+
 OWN = "http://localhost"
 FROM_OWN_PAGE = {"Origin": OWN, "X-Requested-With": "dagfit"}
 FOREIGN = "https://foreign.example"

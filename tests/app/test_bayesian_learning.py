@@ -9,6 +9,8 @@ from pytest import approx
 from tests.app.examples import A_TO_B, AB, STUDENT, network, node
 from tests.app.service import refused, table, warnings
 
+pytestmark = pytest.mark.storage
+
 FLAVOR = {"nodes": [{"name": "Flavor", "states": ["cherry", "lime"]}]}
 
 

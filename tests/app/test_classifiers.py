@@ -147,6 +147,7 @@ def test_a_number_far_outside_the_training_range_is_flagged(api, chosen):
         ({"cuts": {"X": [3]}}, [3]),
     ],
 )
+@pytest.mark.storage
 def test_bins_are_stored_and_questions_take_numbers(api, discretize, cuts):
     dataset = api.upload(table("X,Y 0,a 1,a 2,a 3,b 4,b 100,b"))
     fields = {"graph": {"edges": [["X", "Y"]]}, "kinds": {"X": "continuous"}}

@@ -18,6 +18,8 @@ from app.settings import Settings
 from tests.app.examples import AB
 from tests.app.service import ok, refused
 
+pytestmark = pytest.mark.storage
+
 
 @pytest.fixture
 def settings(tmp_path, database_url):

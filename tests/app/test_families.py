@@ -44,6 +44,7 @@ def test_a_gaussian_network_agrees_with_bnlearn(api):
     assert version.row("F")["intercept"] == approx(-0.006047, abs=1e-6)
 
 
+@pytest.mark.storage
 def test_a_huge_mean_costs_no_precision(api):
     noise = np.random.default_rng(0).normal(size=(2, 500)).round(3)
     x, y = 1e9 + noise[0], 1e9 + 2 * noise[0] + noise[1]

@@ -8,6 +8,8 @@ from pytest import approx
 from tests.app.examples import A_TO_B, AB, ABC, NUMBERED, network, node
 from tests.app.service import ok, refused, table, warnings
 
+pytestmark = pytest.mark.storage
+
 GAPS = table("A,B a,x a,x b,x a,y b,y b,y ?,y ?,y ?,y")
 DECLARED = {
     "nodes": [{"name": "A", "states": [*"abc"]}, {"name": "B", "states": [*"xyz"]}]

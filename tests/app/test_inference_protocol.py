@@ -122,6 +122,7 @@ def test_a_classifier_needs_no_target(client, api):
     assert answer.as_numpy("label").tolist() == [b"yes", b"no"]
 
 
+@pytest.mark.storage
 def test_versions_and_aliases(client, api):
     def coin(heads):
         return network(node("C", ["h", "t"], rows=[(heads, 1 - heads)]))

@@ -12,6 +12,8 @@ from tests.app.examples import A_TO_B, AB, CANDIES, ENDLESS
 from tests.app.service import Service, new_name, ok, refused, until, warnings
 from tests.app.watching import at_work, cancelled, gone, job_of, numbers, running
 
+pytestmark = pytest.mark.storage
+
 
 @pytest.fixture(scope="module")
 def candies(api):
@@ -139,13 +141,13 @@ def test_an_aliased_version_stays_and_no_number_is_given_twice(api):
 def test_jobs_accepted_before_a_kill_make_one_version_each(tmp_path, database_url):
     # With so long a lease, only knowing that the old process is gone lets the jobs go on.
     with Service(tmp_path, database_url, job_slots=1, lease_seconds=3600) as service:
-        api = service.api
+        api, pairs = service.api, service.api.upload(AB)
+        [child] = service.workers
+        family = psutil.Process(service.process.pid).children(recursive=True)
         slow = running(
             api, ok(api.submit(api.upload(CANDIES), "em", time_limit=1.5, **ENDLESS), 202)
         )
-        waiting = ok(api.submit(api.upload(AB), "mle", graph=A_TO_B), 202)
-        family = psutil.Process(service.process.pid).children(recursive=True)
-        [child] = service.workers
+        waiting = ok(api.submit(pairs, "mle", graph=A_TO_B), 202)
         service.stop(signal.SIGKILL)
         assert child in family
         until(lambda: all(map(gone, family)), 10)

@@ -105,6 +105,7 @@ def test_bins_come_back_and_take_raw_numbers(api, binned, format):
 
 
 @pytest.mark.parametrize("format", ["json", *BOTH_WAYS])
+@pytest.mark.storage
 def test_a_classifier_keeps_its_target_and_bins(api, format):
     rows = "".join(f"{age + 0.5},{'yes' if age > 20 else 'no'}\n" for age in range(40))
     fields = {"target": "Is old?", "algorithm": "naive_bayes"}
@@ -161,6 +162,7 @@ def test_a_gaussian_node_is_refused_where_there_is_no_place_for_it(api):
     assert back.ask("query")["moments"]["X"] == approx({"mean": 2.5, "sd": 2})
 
 
+@pytest.mark.storage
 def test_an_expert_s_file_is_the_prior_of_a_fit(api):
     expert = api.imported(SAMPLES["xdsl"])
     dataset = api.upload(table("Lawn,Sky,Hose wet,rain,on dry,rain,on wet,clear,off"))

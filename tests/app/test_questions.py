@@ -52,6 +52,7 @@ def test_an_unknown_state_is_refused_or_ignored_aloud(ab):
     assert (set(warnings(first)), set(warnings(second))) == (set(), {"unknown_state"})
 
 
+@pytest.mark.storage
 def test_a_state_is_a_label_through_export_and_import(api):
     graph = {"nodes": [{"name": "N", "family": "table"}], "edges": [["N", "Y"]]}
     fitted = api.fit(api.upload(NUMBERED), "mle", graph=graph)
@@ -84,6 +85,7 @@ def test_unused_columns_are_named_once(ab):
     assert "'Note'" in answer["warnings"][0]["message"]
 
 
+@pytest.mark.storage
 def test_a_dataset_gives_the_same_answers_as_its_rows_and_streams(api, ab):
     dataset = api.upload(table("B,A y,a ?,b x,?"))
     rows = [{"B": "y"}, {}, {"B": "x"}]

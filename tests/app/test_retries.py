@@ -7,6 +7,8 @@ import pytest
 from tests.app.examples import A_TO_B, AB, ABC, STUDENT, TWO_BAGS
 from tests.app.service import new_name, ok, refused
 
+pytestmark = pytest.mark.storage
+
 
 @pytest.fixture(params=["datasets", "graphs", "jobs", "versions"])
 def creating(request, api):

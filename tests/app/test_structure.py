@@ -84,6 +84,7 @@ def test_the_scores_of_a_small_table(api, score, expected):
     assert metrics["log_likelihood"] == approx(-5.274601)
 
 
+@pytest.mark.storage
 def test_a_start_is_climbed_from_and_its_nodes_are_kept(api, six):
     start = {"nodes": [{"name": "f", "states": ["True", "False", "?!"]}], "edges": [["e", "d"]]}
     version = api.fit(six, "structure", algorithm="hill_climb", graph=start, restarts=2)
@@ -162,6 +163,7 @@ def test_a_search_is_validated_with_its_weights_and_experiments(api):
     assert warnings(version).keys() >= expected | {"validated_as_observed"}
 
 
+@pytest.mark.storage
 def test_progress_shows_the_best_score_and_a_time_limit_returns_it(api, six):
     endless = {"algorithm": "anneal", "effort": 1000, "time_limit": 1}
     job = ok(api.submit(six, "structure", **endless), 202)
@@ -180,6 +182,7 @@ def test_an_option_of_another_algorithm_is_pointed_out(api, six):
     )
 
 
+@pytest.mark.storage
 def test_the_diff_counts_edges_that_differ_between_equivalence_classes(api):
     dataset, model = api.upload(ABC), new_name()
     for edges in (["AB", "BC"], ["CB", "BA"], ["AB", "CB"]):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
@@ -9,6 +10,8 @@ from app.main import create_app
 from app.settings import Settings
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import new_name, ok, refused, until
+
+pytestmark = pytest.mark.storage
 
 
 def lines(service, **fields):

@@ -10,6 +10,8 @@ import pytest
 from tests.app.examples import A_TO_B, AB, network, node
 from tests.app.service import new_name, ok, refused, table
 
+pytestmark = pytest.mark.storage
+
 MIXED = table(
     "G,X,Y,Z "
     + " ".join(f"{'ab'[i % 2]},{i}.5,{i * i % 7}.25,{'ny'[i % 3 > 0]}" for i in range(30))

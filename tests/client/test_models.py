@@ -6,9 +6,17 @@ import pytest
 
 from dagfit_client import Client, DagfitWarning, InvalidRequest, JobFailed, NotFound
 from tests.app.examples import A_TO_B, AB, CANDIES, ENDLESS, network, node
-from tests.app.service import new_name
+from tests.app.service import Service, new_name
 
 pytestmark = pytest.mark.filterwarnings("error::dagfit_client.DagfitWarning")
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """One whose limit on rows is small enough to reach."""
+    with Service(tmp_path_factory.mktemp("client"), max_request_rows=1000, job_slots=1) as running:
+        yield running
+    assert "Traceback" not in running.log, running.log
 
 
 @pytest.fixture(scope="module")

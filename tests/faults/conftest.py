@@ -5,10 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.app.conftest import database, database_url
 from tests.faults.servers import S3, Postgres
-
-__all__ = ["database", "database_url"]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -19,13 +21,18 @@ SECONDS, CLIENTS, MIB = 60, 32, 2**20
 
 
 def memory(service):
-    """Of the service and its children, with shared pages counted once."""
+    """Of the service and its children, with the pages that forks share counted once.
+
+    Mapped files count in full: a share of them would change as other programs come and go.
+    """
     parent, total = psutil.Process(service.process.pid), 0
     for process in (parent, *parent.children(recursive=True)):
         try:
-            total += process.memory_full_info().pss
-        except psutil.Error:
+            report = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        except (FileNotFoundError, ProcessLookupError):
             continue
+        size = {name: 1024 * int(kib) for name, kib in re.findall(r"(\w+): +(\d+) kB", report)}
+        total += size["Pss_Anon"] + size["Rss"] - size["Anonymous"]
     return total
 
 

@@ -15,12 +15,11 @@ from app.errors import CannotStart
 from app.settings import Settings
 from engine.cpd import registry
 from tests.app.commands import dagfit
-from tests.app.conftest import database, database_url
 from tests.app.service import Service, ok, refused
 from tests.app.stores import FAMILIES, contents
 from tests.faults.servers import sql
 
-__all__ = ["database", "database_url"]
+pytestmark = pytest.mark.storage
 
 STORES = sorted(Path(__file__).parent.glob("*.zip"))
 

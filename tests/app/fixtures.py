@@ -1,11 +1,12 @@
-"""The service's tests run on SQLite, and on Postgres too if DAGFIT_TEST_POSTGRES names a server."""
+"""The service that tests in every folder share: one for each pytest process.
+
+Tests run on SQLite, and on Postgres too if DAGFIT_TEST_POSTGRES names a server.
+"""
 
 import os
 from contextlib import contextmanager
 
-import psycopg
 import pytest
-from sqlalchemy import make_url
 
 from tests.app.service import Service, new_name
 
@@ -22,6 +23,10 @@ def _empty_database(kind):
     if kind == "sqlite":
         yield None
         return
+    # Here, so that a test of the engine does not wait for them.
+    import psycopg
+    from sqlalchemy import make_url
+
     with psycopg.connect(POSTGRES, autocommit=True) as server:
         server.execute(f"CREATE DATABASE {(name := new_name())}")
         yield make_url(POSTGRES).set(database=name).render_as_string(hide_password=False)
