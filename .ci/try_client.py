@@ -1,4 +1,4 @@
-"""Has another environment's Python, with only the client installed, use a real service."""
+"""Has two other Pythons use a real service: one with the client alone, and one with pandas too."""
 
 import subprocess
 import sys
@@ -37,8 +37,8 @@ else:
     assert client.fit("ab", rows, "mle", graph=model).network == model.network
 """
 
-python, extra = sys.argv[1:]
 with tempfile.TemporaryDirectory() as folder, Service(Path(folder)) as service:
     Path(folder, "ab.csv").write_text(AB)
-    subprocess.run([python, "-I", "-c", PROGRAM, service.url, extra], cwd=folder, check=True)
-print(f"dagfit-client{extra} fitted a model and classified a row.")
+    for python, extra in zip(sys.argv[1:], ("", "[pandas]"), strict=True):
+        subprocess.run([python, "-I", "-c", PROGRAM, service.url, extra], cwd=folder, check=True)
+        print(f"dagfit-client{extra} fitted a model and classified a row.")

@@ -1,9 +1,12 @@
-"""Runs the README's two commands as they are written, with the standard library alone."""
+"""Runs the README's two commands as they are written, with the standard library alone.
+
+UV_PROJECT_ENVIRONMENT should name a new folder, so that they find nothing installed.
+"""
 
 import os
 import re
-import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -24,7 +27,10 @@ def demo_answers() -> bool:
 
 commands, *_ = re.findall(r"```console\n(.*?)```", Path("README.md").read_text(), re.S)
 serve, test = commands.splitlines()
-shutil.rmtree(".venv", ignore_errors=True)
+try:
+    socket.create_server(("127.0.0.1", 8000)).close()
+except OSError:
+    sys.exit("Port 8000 is in use, and the README's service needs it.")
 with tempfile.TemporaryDirectory() as folder:
     env = os.environ | {"DAGFIT_DATA_DIR": folder}
     service = subprocess.Popen(["bash", "-c", serve], env=env, start_new_session=True)
@@ -37,4 +43,4 @@ with tempfile.TemporaryDirectory() as folder:
         if service.poll() is None:
             os.killpg(service.pid, signal.SIGTERM)
             service.wait()
-sys.exit(subprocess.run(["bash", "-c", test], check=False).returncode)
+os.execvp("bash", ["bash", "-c", test])
