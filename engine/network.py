@@ -1,17 +1,38 @@
 """A Bayesian network: an immutable graph whose every node has a CPD."""
 
 import copy
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from engine.cpd.base import CPD, Node
+from engine.cpd.registry import FAMILIES
 from engine.data import Layout
-from engine.errors import InvalidInput, listing
+from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.graph.dag import Parents, children_of, topological_order
+from engine.variables import Variable
 
 
 class Network:
+    """Its constructors refuse a graph or a CPD that is not valid, which kernels do not check."""
+
     def __init__(self, nodes: Iterable[Node]) -> None:
+        nodes = list(nodes)
+        check_nodes(nodes)
+        self._assemble(nodes)
+
+    @classmethod
+    def of(cls, cpds: Iterable[CPD]) -> "Network":
+        return cls(map(Node.of, cpds))
+
+    @classmethod
+    def unchecked(cls, nodes: Iterable[Node]) -> "Network":
+        """From nodes that are known to be valid: fitted, stored, or taken from a network."""
+        network = cls.__new__(cls)
+        network._assemble(nodes)
+        return network
+
+    def _assemble(self, nodes: Iterable[Node]) -> None:
         self.nodes: Mapping[str, Node] = {node.name: node for node in nodes}
         self.cpds: Mapping[str, CPD] = {n.name: n.cpd for n in self.nodes.values() if n.cpd}
         if lacking := [name for name in self.nodes if name not in self.cpds]:
@@ -19,10 +40,6 @@ class Network:
         self.parents = {name: node.parent_names for name, node in self.nodes.items()}
         self.order = topological_order(self.parents)
         self.layout = Layout(node.variable for node in self.nodes.values())
-
-    @classmethod
-    def of(cls, cpds: Iterable[CPD]) -> "Network":
-        return cls(map(Node.of, cpds))
 
     @property
     def parameter_count(self) -> int:
@@ -33,11 +50,59 @@ class Network:
         return children_of(self.parents)
 
     def with_cpds(self, cpds: Mapping[str, CPD]) -> "Network":
-        """The same graph with some CPDs replaced by others over the same variables."""
+        """The same graph with some CPDs replaced, unchecked, by others over the same variables."""
         changed = copy.copy(self)
         changed.cpds = {**self.cpds, **cpds}
         changed.nodes = {**self.nodes, **{n: self.nodes[n].with_cpd(c) for n, c in cpds.items()}}
         return changed
+
+
+def check_nodes(nodes: Sequence[Node]) -> None:
+    """Refuse nodes that do not fit together, and any CPD among them that is not valid."""
+    variables: dict[str, Variable] = {}
+    for node in nodes:
+        if node.name in variables:
+            message = f"Two nodes are named {quoted(node.name)}."
+            raise InvalidInput("duplicate_node", message, node=node.name)
+        variables[node.name] = node.variable
+    for node in nodes:
+        _check_parents(node, variables)
+        if node.cpd is not None:
+            _check_cpd(node, node.cpd)
+
+
+def _check_parents(node: Node, variables: Mapping[str, Variable]) -> None:
+    for parent in node.parents:
+        if (own := variables.get(parent.name)) is parent or own == parent:
+            continue
+        has = f"{quoted(node.name)} has the parent {quoted(parent.name)}"
+        if own is None:
+            message = f"{has}, which is not a node. {suggestion(parent.name, variables)}"
+            raise InvalidInput("unknown_parent", message, node=node.name)
+        message = f"{has} with {_described(parent)}, but that node has {_described(own)}."
+        raise InvalidInput("wrong_parents", message, node=node.name)
+    if len(set(node.parent_names)) < len(node.parents):
+        message = f"{quoted(node.name)} has a parent twice: {listing(node.parent_names)}."
+        raise InvalidInput("wrong_parents", message, node=node.name)
+
+
+def _described(variable: Variable) -> str:
+    cuts = f" and the cut points {listing(variable.cuts)}" if variable.cuts else ""
+    return f"the states {listing(variable.states)}{cuts}" if variable.discrete else "no states"
+
+
+def _check_cpd(node: Node, cpd: CPD) -> None:
+    name = quoted(node.name)
+    if cpd.family != node.family:
+        message = f"{name} is {node.family}, but its `cpd` has the family {cpd.family}."
+        raise InvalidInput("invalid_node", message, node=node.name, option="family")
+    if cpd.members != node.members:
+        message = f"The `cpd` of {name} is not over that node's own states and parents."
+        raise InvalidInput("invalid_node", message, node=node.name, option="cpd")
+    if family := FAMILIES.get(node.family):
+        family.options_of(node)
+        family.check(node.with_cpd(None), sys.maxsize)
+    cpd.check_parameters()
 
 
 def without_cpds(names: Sequence[str]) -> InvalidInput:
@@ -45,4 +110,6 @@ def without_cpds(names: Sequence[str]) -> InvalidInput:
         "missing_cpd",
         f"A network needs a `cpd` on every node, but {listing(names)} has none. "
         "To learn them from data, send this graph in a job.",
+        node=names[0],
+        option="cpd",
     )

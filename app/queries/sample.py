@@ -14,7 +14,7 @@ from app.queries.schemas import SampleQuestion
 from app.settings import Settings
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice
-from engine.inference.completion import PosteriorSampler, Resampled
+from engine.inference.posterior_sampling import PosteriorSampler, Resampled
 from engine.inference.sampling import sample
 
 _CELLS_AT_ONCE = 2**22

@@ -11,7 +11,7 @@ from engine.arrays import Floats
 from engine.classifiers.recipe import Goal, Recipe
 from engine.cpd.base import Node
 from engine.cpd.options import NodeOptions, Prior
-from engine.cpd.softmax import Softmax
+from engine.cpd.registry import default_family
 from engine.data import Batch, concatenate
 from engine.inference.sampling import weighted_completions
 from engine.learn.task import Task, estimated, summarised
@@ -30,10 +30,7 @@ def fit(batch: Batch, goal: Goal, recipe: Recipe) -> Network:
     """Every row must show the class."""
     options = NodeOptions(l2=recipe.smoothing)
     child = Node(goal.target, tuple(goal.features(batch.layout)), recipe.algorithm, None, options)
-    nodes = [
-        child if v == goal.target else Node(v, (), "table" if v.discrete else "gaussian")
-        for v in batch.variables
-    ]
+    nodes = [child if v == goal.target else Node(v, (), default_family(v)) for v in batch.variables]
     task = Task(nodes, goal.prior or _ROOT_PRIOR, goal.seed)
     roots = {name: family for name, family in task.families.items() if name != child.name}
     cpds = estimated(roots, summarised(roots, batch))
@@ -41,7 +38,7 @@ def fit(batch: Batch, goal: Goal, recipe: Recipe) -> Network:
     whole = batch.showing(batch.incomplete)
     complete, gaps = batch.take(whole), batch.take(~whole)
     draws = min(_MOST_DRAWS, _MOST_DRAWN_CELLS // (gaps.rows * len(nodes) + 1) + 1)
-    drawn = _completions(Network.of(cpds.values()), gaps, draws, goal.seed)
+    drawn = _completions(Network.unchecked(map(Node.of, cpds.values())), gaps, draws, goal.seed)
     shares = np.full((gaps.rows, draws), 1 / draws)
     family, cpd = task.families[child.name], None
     for _ in range(1 + _EM_STEPS * bool(gaps.rows and draws > 1)):
@@ -64,7 +61,6 @@ def _completions(network: Network, batch: Batch, draws: int, seed: int) -> Batch
 def probabilities(network: Network, batch: Batch, goal: Goal) -> Floats:
     """(states, N): a quick estimate, for comparing recipes."""
     cpd = network.cpds[goal.target.name]
-    assert isinstance(cpd, Softmax)
     whole, p = batch.showing(cpd.parent_names), np.empty((batch.rows, goal.target.size))
     p[whole] = np.exp(cpd.log_probabilities(batch.take(whole)))
     gaps = np.flatnonzero(~whole)

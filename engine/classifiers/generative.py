@@ -9,6 +9,7 @@ from engine.classifiers import dependence
 from engine.classifiers.recipe import Algorithm, Goal, Recipe
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
+from engine.cpd.registry import default_family
 from engine.cpd.table import Table, TableFamily
 from engine.data import Batch
 from engine.learn.task import Task
@@ -47,10 +48,7 @@ class Graphs:
                 link = dependence.tree if algorithm == "tan" else dependence.k_dependence
                 extra = link(self.linked, self._information, self._goal)
             parents = {v.name: (target, *extra.get(v.name, ())) for v in variables if v != target}
-        return [
-            Node(v, parents.get(v.name, ()), "table" if v.discrete else "gaussian")
-            for v in variables
-        ]
+        return [Node(v, parents.get(v.name, ()), default_family(v)) for v in variables]
 
     @cached_property
     def linked(self) -> list[Variable]:
@@ -83,7 +81,7 @@ class Graphs:
         """
         target = self._goal.target
         kept = (target,) if target in node.parents else ()
-        if node.family != "table" or node.parents == kept:
+        if not node.variable.discrete or node.parents == kept:
             return node
         family = TableFamily(Node(node.variable, kept), _BACK_OFF_PRIOR)
         p = family.estimate(family.summarise(self._batch)).p

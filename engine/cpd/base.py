@@ -1,27 +1,31 @@
-"""A CPD is frozen parameters. A family makes one in two verbs: summarise, then estimate."""
+"""What a family implements. A `CPD` is frozen parameters; a `Family` learns one from rows.
 
+Only the abstract methods are required: a density and draws, and a fit in two verbs, summarise
+and estimate. Every other method has a default, and overriding it offers more.
+"""
+
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from functools import cache, cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from pydantic import ValidationError
 
 from engine.arrays import CodedColumn, Floats
-from engine.cpd.documents import Json
-from engine.cpd.options import NodeOptions, Prior
+from engine.cpd.checks import first_fault, invalid_cpd, require_array, require_rows_sum_to_one
+from engine.cpd.documents import CpdDocument, Json, OpenCpdDocument
+from engine.cpd.forms import Factor as Factor
+from engine.cpd.forms import LinearGaussianForm, NoisyOrForm, TableForm
+from engine.cpd.moments import Moments
+from engine.cpd.options import FamilyOptions, NodeOptions, Prior
 from engine.cpd.parameters import Parameter, parameters_in
-from engine.data import Batch
+from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
-from engine.variables import Variable
-
-
-class Factor(NamedTuple):
-    """P(last variable | the others), flat, with the last variable changing fastest."""
-
-    variables: tuple[Variable, ...]
-    p: Floats
+from engine.kernels import counting
+from engine.variables import Variable, configurations
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ class CPD(Conditional, ABC):
 
     @abstractmethod
     def add_log_density(self, batch: Batch, out: Floats) -> None:
-        """Add ln p(variable | parents) to `out`, (N,). Every row must show the family."""
+        """Add ln p(variable | parents) to `out`, (N,). The family must be observed."""
 
     @abstractmethod
     def sample(self, batch: Batch, rng: np.random.Generator) -> CodedColumn:
@@ -85,6 +89,77 @@ class CPD(Conditional, ABC):
     def factors(self) -> Sequence[Factor] | None:
         """Small tables whose product, summed over any helper variables, is this CPD."""
         return None
+
+    @property
+    def table(self) -> TableForm | None:
+        """Its one table, if the entries are its parameters. Goes with `with_table`."""
+        return None
+
+    def with_table(self, p: Floats) -> Self:
+        """This CPD with other probabilities in `table`."""
+        raise NotImplementedError
+
+    @property
+    def linear_gaussian(self) -> LinearGaussianForm | None:
+        """Its linear-Gaussian form, with which missing numbers are integrated out exactly."""
+        return None
+
+    @property
+    def density_only(self) -> bool:
+        """Whether it is continuous and cannot be integrated out in closed form."""
+        return not self.variable.discrete and self.linear_gaussian is None
+
+    @property
+    def noisy_or(self) -> NoisyOrForm | None:
+        """Its noisy-OR form, which some file formats hold without expanding it."""
+        return None
+
+    @property
+    def statistics(self) -> Any:
+        """Its family's statistics of the rows that it was fitted on. An update needs them."""
+        return None
+
+    @property
+    def stored_arrays(self) -> Mapping[str, Floats] | None:
+        """Fields of shape (configurations, states) that are stored in place of `document`."""
+        return None
+
+    @classmethod
+    @cache
+    def document_type(cls) -> type[CpdDocument]:
+        """The model of its JSON form: the annotation of `document` in `from_document`."""
+        _, document, _ = inspect.signature(cls.from_document, eval_str=True).parameters.values()
+        named = document.annotation
+        modelled = isinstance(named, type) and issubclass(named, CpdDocument)
+        return named if modelled else OpenCpdDocument
+
+    def check_parameters(self) -> None:
+        """Refuse parameters that make no distribution over its variables.
+
+        By default its JSON form must pass its own model, so the bounds are stated only there.
+        """
+        for name, value in vars(self).items():
+            numeric = isinstance(value, np.ndarray | float) and np.result_type(value).kind == "f"
+            if numeric and name in self.__dataclass_fields__:
+                require_array(self.name, name, np.asarray(value), np.shape(value))
+        try:
+            self.document_type().model_validate({"family": self.family, **self.document()})
+        except ValidationError as error:
+            raise invalid_cpd(self.name, f"is not valid: {first_fault(error)}") from None
+        except (IndexError, ValueError) as error:
+            raise invalid_cpd(
+                self.name, f"has parameters that do not fit its nodes: {error}"
+            ) from error
+        for factor in self.factors or ():
+            *parents, variable = factor.variables
+            require_array(
+                self.name, "factors", factor.p, (configurations(factor.variables),), least=0
+            )
+            require_rows_sum_to_one(self.name, parents, factor.p.reshape(-1, variable.size))
+        if form := self.linear_gaussian:
+            rows, width = configurations(self.parents), len(self.continuous_parents) + 2
+            require_array(self.name, "linear_gaussian", form.parameters, (rows, width))
+            require_array(self.name, "sd", form.parameters[:, -1], (rows,), positive=True)
 
     @property
     def has_posterior(self) -> bool:
@@ -106,6 +181,24 @@ class CPD(Conditional, ABC):
         out = np.zeros(batch.rows)
         self.add_log_density(batch, out)
         return out
+
+    def log_probabilities(self, batch: Batch) -> Floats:
+        """(N, states): a discrete node's distribution at each row's parents."""
+        family, logs = batch.select(Layout(self.members)), []
+        for state in range(self.variable.size):
+            family.column(self.name)[:] = state
+            logs.append(self.log_density(family))
+        return np.transpose(logs)
+
+    def mean_and_sd(self, batch: Batch) -> tuple[Floats, Floats]:
+        """(N,) each, at each row's parents. Only for a CPD that offers `linear_gaussian`."""
+        assert self.linear_gaussian is not None
+        parameters = self.linear_gaussian.parameters
+        rows = counting.locate(batch.codes, batch.layout.axes(self.discrete_parents))
+        mean = parameters[rows, 0]
+        for at, parent in enumerate(self.continuous_parents, 1):
+            mean += parameters[rows, at] * batch.column(parent.name)
+        return mean, parameters[rows, -1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,16 +228,25 @@ S = TypeVar("S")
 class Family(ABC, Generic[C, S]):
     """How one node is learned. Its statistics S add with `+` and are weighted with `*`.
 
+    options_type: the options that its nodes take. own_options: their names.
+    takes_prior: False if `estimate` passes over `prior`, which a fit then warns of.
     earlier: statistics of rows that were seen before, which count in every estimate.
     """
 
     cpd_type: ClassVar[type[CPD]]
+    options_type: ClassVar[type[FamilyOptions]] = FamilyOptions
     own_options: ClassVar[frozenset[str]] = frozenset()
+    takes_prior: ClassVar[bool] = True
 
     node: Node
     prior: Prior | None = None
     earlier: S | None = None
     seed: int = 0
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "options_type" in vars(cls):
+            cls.own_options = frozenset(cls.options_type.model_fields)
 
     @classmethod
     @abstractmethod
@@ -153,7 +255,7 @@ class Family(ABC, Generic[C, S]):
 
     @abstractmethod
     def summarise(self, batch: Batch) -> S:
-        """The statistics of the rows that show the whole family."""
+        """The statistics of the rows in which the node and its parents are observed."""
 
     @abstractmethod
     def estimate(self, statistics: S, start: C | None = None) -> C:
@@ -172,7 +274,68 @@ class Family(ABC, Generic[C, S]):
 
     def from_counts(self, cpd: C, counts: Sequence[Floats]) -> S:
         """Statistics from the expected counts of each of `cpd.factors`."""
-        raise NotImplementedError
+        factors = cpd.factors or ()
+        if len(factors) != 1 or set(factors[0].variables) != set(cpd.members):
+            raise InvalidInput(
+                "no_exact_method",
+                f"The {cpd.family} family of {quoted(cpd.name)} cannot learn from the expected "
+                "counts of its factors. Use the method `sgd` with `samples`.",
+                node=cpd.name,
+                option="method",
+            )
+        return self.summarise(Layout(factors[0].variables).every_row().weighted(counts[0]))
+
+    def from_moments(self, cpd: C, moments: Moments) -> S:
+        """Statistics from the expected moments of a CPD that offers `linear_gaussian`.
+
+        Its likelihood depends on the rows through their moments alone, so by default a few rows
+        with those moments are summarised.
+        """
+        points, weights = moments.sigma_points()
+        states = Layout(cpd.discrete_parents).every_row()
+        rows = states.take(np.arange(states.rows).repeat(len(weights) // states.rows))
+        rows = rows.select(Layout(cpd.members))
+        rows.values[:] = points
+        return self.summarise(rows.weighted(weights))
+
+    @classmethod
+    def continued(cls, node: Node, cpd: C) -> tuple[Node, S]:
+        """For an update: the node to fit, and the statistics of the rows that `cpd` has seen.
+
+        `node` may have more states than `cpd`, after the old ones.
+        """
+        if cpd.statistics is None:
+            why = f"is {cpd.family}, which keeps no summary of its rows"
+        elif node.members != cpd.members:
+            why = f"is {cpd.family}, whose summary of its rows cannot take new states"
+        else:
+            return node, cpd.statistics
+        raise cannot_update(node, f"{why}. Fit it again on all of them")
+
+    @classmethod
+    def options_of(cls, node: Node) -> Any:
+        """The node's options as an `options_type`. Refuses those of other families."""
+        stated, fields = node.options.of_family, cls.options_type.__pydantic_fields__
+        if foreign := sorted(stated.keys() - cls.own_options - fields.keys()):
+            raise InvalidInput(
+                "invalid_node",
+                f"{quoted(node.name)} is a {node.family} node, which takes no {listing(foreign)}.",
+                node=node.name,
+                option=foreign[0],
+            )
+        try:
+            return cls.options_type(**{name: stated[name] for name in stated if name in fields})
+        except ValidationError as error:
+            raise InvalidInput(
+                "invalid_node",
+                f"An option of {quoted(node.name)} is not valid: {first_fault(error)}.",
+                node=node.name,
+                option=".".join(map(str, error.errors()[0]["loc"][:1])) or None,
+            ) from None
+
+    @cached_property
+    def options(self) -> Any:
+        return self.options_of(self.node)
 
     def for_iteration(self, statistics: S) -> Self:
         """This family with whatever it scales to the data held still, so that EM only climbs."""
@@ -193,6 +356,22 @@ class Family(ABC, Generic[C, S]):
 
 
 AnyFamily = Family[Any, Any]
+
+
+def cannot_update(node: Node, why: str) -> InvalidInput:
+    message = f"{quoted(node.name)} {why}, or make it `fixed`."
+    return InvalidInput("cannot_update", message, node=node.name, option="fixed")
+
+
+def require_continuous(node: Node) -> None:
+    if node.variable.discrete:
+        raise InvalidInput(
+            "wrong_family",
+            f"{quoted(node.name)} has states, but a {node.family} node is continuous. "
+            "Remove one or the other.",
+            node=node.name,
+            option="family",
+        )
 
 
 def require_discrete(node: Node, parents_too: bool) -> None:

@@ -6,17 +6,31 @@ a′ = a + n / 2 and b′ = b + (the residual of that sum) / 2.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 from scipy.special import gammainccinv, stdtrit
 
 from engine.arrays import Floats
+from engine.cpd.documents import Document, Label, Number, Positive
 from engine.cpd.moments import Moments
-from engine.cpd.options import GaussianPrior, NormalInverseGamma
 
 _TAILS = np.array([0.025, 0.975])
 _WEAK_ROWS = 0.01
+
+
+class NormalInverseGamma(Document):
+    """σ² ~ InverseGamma(shape, scale); each coefficient ~ Normal(its mean, σ² / precision)."""
+
+    intercept: Number = Field(0.0, description="The intercept's prior mean.")
+    coefficients: dict[Label, Number] = Field({}, description="Prior means by parent; else 0.")
+    precision: Positive = Field(1.0, description="How many rows the means are worth.")
+    shape: Positive = 2.0
+    scale: Positive = 1.0
+
+
+GaussianPrior = NormalInverseGamma | Literal["weak"]
 
 
 @dataclass(frozen=True, eq=False)

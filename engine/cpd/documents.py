@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -39,9 +39,21 @@ class Document(BaseModel):
 class CpdDocument(Document):
     parents: list[Label] | None = Field(None, description="Default: the node's incoming edges.")
 
+    if TYPE_CHECKING:
+
+        @property
+        def family(self) -> str:
+            """Each family's document has this field, as a `Literal`."""
+
     def states(self) -> list[str]:
         """The node's states as far as this document shows them."""
         return []
+
+
+class OpenCpdDocument(CpdDocument, extra="allow"):
+    """The JSON form of a family that has no model of its own for it."""
+
+    family: str
 
 
 class KeyedRow(Document):

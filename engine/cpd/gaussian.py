@@ -13,8 +13,17 @@ import numpy as np
 from pydantic import Field
 
 from engine.arrays import Flags, Floats
-from engine.cpd.base import CPD, Conditional, Family, Node, require_size
-from engine.cpd.conjugate import Conjugate
+from engine.cpd.base import (
+    CPD,
+    Conditional,
+    Family,
+    Node,
+    cannot_update,
+    require_continuous,
+    require_size,
+)
+from engine.cpd.checks import require_array
+from engine.cpd.conjugate import Conjugate, GaussianPrior, NormalInverseGamma
 from engine.cpd.documents import (
     CpdDocument,
     Document,
@@ -29,9 +38,11 @@ from engine.cpd.documents import (
     in_table_order,
     row_name,
 )
+from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.moments import Moments
-from engine.cpd.options import GaussianPrior, NormalInverseGamma
+from engine.cpd.options import FamilyOptions
 from engine.cpd.parameters import Parameter
+from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.kernels import counting, gaussian
@@ -70,6 +81,13 @@ class GaussianDocument(CpdDocument):
     prior: GaussianPrior | None = Field(None, description="The prior that it was fitted under.")
 
 
+class GaussianOptions(FamilyOptions):
+    prior: GaussianPrior | None = Field(
+        None, description="its prior. `weak`, the Bayesian default, scales to the data."
+    )
+    min_sd: Positive | None = Field(None, description="the least `sd` to report.")
+
+
 def _regressors(node: Conditional) -> list[str]:
     return [parent.name for parent in node.continuous_parents]
 
@@ -89,9 +107,13 @@ class Gaussian(CPD):
         return self.parameters.size
 
     @cached_property
+    def linear_gaussian(self) -> LinearGaussianForm:
+        return LinearGaussianForm.of(self.intercept, self.coefficients, self.sd, self.moments)
+
+    @property
     def parameters(self) -> Floats:
         """(Q, continuous parents + 2): the intercept, the coefficients and sd."""
-        return np.ascontiguousarray(np.column_stack([self.intercept, self.coefficients, self.sd]))
+        return self.linear_gaussian.parameters
 
     def add_log_density(self, batch: Batch, out: Floats) -> None:
         slots = batch.layout.slots_of([*self.continuous_parents, self.variable])
@@ -101,16 +123,23 @@ class Gaussian(CPD):
         )
 
     def sample(self, batch: Batch, rng: np.random.Generator) -> Floats:
-        mean, sd = self.given(batch)
+        mean, sd = self.mean_and_sd(batch)
         return mean + sd * rng.normal(size=batch.rows)
 
-    def given(self, batch: Batch) -> tuple[Floats, Floats]:
-        """(N,) each: the mean and the sd at each row's parents."""
-        rows = counting.locate(batch.codes, batch.layout.axes(self.discrete_parents))
-        mean = self.intercept[rows]
-        for at, parent in enumerate(self.continuous_parents):
-            mean += self.coefficients[rows, at] * batch.column(parent.name)
-        return mean, self.sd[rows]
+    @property
+    def statistics(self) -> Moments | None:
+        return self.moments
+
+    def check_parameters(self) -> None:
+        rows, width = configurations(self.parents), len(self.continuous_parents) + 1
+        require_array(self.name, "intercept", self.intercept, (rows,))
+        require_array(self.name, "coefficients", self.coefficients, (rows, width - 1))
+        require_array(self.name, "sd", self.sd, (rows,), positive=True)
+        if seen := self.moments:
+            require_array(self.name, "moments.n", seen.n, (rows,), least=0)
+            require_array(self.name, "moments.mean", seen.mean, (rows, width))
+            require_array(self.name, "moments.scatter", seen.scatter, (rows, width, width))
+        _check_prior(self, self.prior)
 
     @cached_property
     def _posterior(self) -> Conjugate | None:
@@ -187,7 +216,7 @@ def _moments_of(node: Node, rows: list[GaussianRow]) -> Moments | None:
     )
 
 
-def _check_prior(node: Node, prior: GaussianPrior | None) -> None:
+def _check_prior(node: Conditional, prior: GaussianPrior | None) -> None:
     for name in prior.coefficients if isinstance(prior, NormalInverseGamma) else ():
         if name not in _regressors(node):
             raise InvalidInput(
@@ -205,22 +234,20 @@ class GaussianFamily(Family[Gaussian, Moments]):
     """
 
     cpd_type = Gaussian
-    own_options = frozenset({"prior", "min_sd"})
+    options_type = GaussianOptions
 
     floor: float | None = None
 
     @classmethod
     def check(cls, node: Node, max_cells: int) -> None:
-        if node.variable.discrete:
-            message = f"{quoted(node.name)} has states, but a gaussian node is continuous."
-            raise InvalidInput("wrong_family", message + " Remove one or the other.")
-        _check_prior(node, node.options.prior)
+        require_continuous(node)
+        _check_prior(node, cls.options_of(node).prior)
         cells = configurations(node.parents) * (len(node.continuous_parents) + 1) ** 2
         require_size(node, cells, max_cells, "Remove some of its parents.")
 
     @property
     def _prior(self) -> GaussianPrior | None:
-        stated = self.node.options.prior
+        stated = self.options.prior
         if self.floor is not None:
             return stated if isinstance(stated, NormalInverseGamma) else None
         return stated or ("weak" if self.prior else None)
@@ -234,7 +261,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
         return replace(super().unpenalised(), node=replace(self.node, options=options))
 
     def for_iteration(self, statistics: Moments) -> Self:
-        least = self.node.options.min_sd
+        least = self.options.min_sd
         return replace(self, floor=least**2 if least else FLOOR * statistics.typical_variance)
 
     def summarise(self, batch: Batch) -> Moments:
@@ -256,6 +283,18 @@ class GaussianFamily(Family[Gaussian, Moments]):
         )
         return found
 
+    def from_moments(self, cpd: Gaussian, moments: Moments) -> Moments:
+        return moments
+
+    @classmethod
+    def continued(cls, node: Node, cpd: Gaussian) -> tuple[Node, Moments]:
+        if (seen := cpd.moments) is None:
+            raise cannot_update(node, NO_STATISTICS)
+        old, new = cpd.discrete_parents, node.discrete_parents
+        moments = Moments(*(padded(each, old, new) for each in (seen.n, seen.mean, seen.scatter)))
+        options = node.options.model_copy(update={"prior": cpd.prior})
+        return replace(node, cpd=cpd if old == new else None, options=options), moments
+
     def estimate(self, statistics: Moments, start: Gaussian | None = None) -> Gaussian:
         data = statistics if self.earlier is None else self.earlier + statistics
         if self._prior is None:
@@ -265,7 +304,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
             intercept, coefficients = posterior.rows.regression[:2]
             mode = self.floor is not None or (self.prior and self.prior.estimate == "map")
             variance = posterior.modal_variance if mode else posterior.mean_variance
-        least = self.node.options.min_sd or math.sqrt(self.floor or 1e-300)
+        least = self.options.min_sd or math.sqrt(self.floor or 1e-300)
         sd = np.maximum(np.sqrt(variance), least)
         return Gaussian(
             self.node.variable, self.node.parents, intercept, coefficients, sd, data, self._prior
@@ -305,7 +344,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
         cases = [("unseen_configuration", ~seen, f"has no rows; it is taken from {source}")]
         if cpd.prior is None:
             few = seen & _too_few_rows(data) & (self.floor is None)
-            least = self.node.options.min_sd or math.sqrt(self.floor or 0.0)
+            least = self.options.min_sd or math.sqrt(self.floor or 0.0)
             floored = seen & ~few & (fit.exact | (cpd.sd <= least))
             collinear = seen & ~few & (fit.rank < len(cpd.continuous_parents))
             cases += [

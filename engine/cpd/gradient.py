@@ -7,9 +7,12 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from engine.arrays import Codes, Floats, Ints
 from engine.cpd.base import CPD, Conditional, Family
+from engine.cpd.documents import Amount
+from engine.cpd.options import FamilyOptions
 from engine.data import Batch, Layout, concatenate
 from engine.errors import Notice, quoted
 from engine.kernels import affine
@@ -17,6 +20,10 @@ from engine.kernels import affine
 C = TypeVar("C", bound=CPD)
 
 _STEPS_IN_EM = 15
+
+
+class GradientOptions(FamilyOptions):
+    l2: Amount | None = Field(None, description="the L2 penalty.")
 
 
 class ParentInputs(NamedTuple):
@@ -50,7 +57,7 @@ def input_count(node: Conditional) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Weighted rows that show a whole family.
+    """Weighted rows in which a node and its parents are observed.
 
     trials: (inputs, 2), how often an input alone was expected to fail and to succeed.
     """
@@ -87,7 +94,7 @@ class Examples:
 class GradientFamily(Family[C, Examples]):
     """Maximises the log-likelihood less an L2 penalty over a flat vector θ, by L-BFGS."""
 
-    own_options = frozenset({"l2"})
+    options_type = GradientOptions
     most_steps: ClassVar[int] = 1000
 
     @abstractmethod
@@ -113,7 +120,7 @@ class GradientFamily(Family[C, Examples]):
 
     @property
     def l2(self) -> float:
-        stated = self.node.options.l2
+        stated = self.options.l2
         return float(self.prior is not None) if stated is None else stated
 
     @property

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from engine.arrays import Floats
 from engine.cpd.base import Node
+from engine.cpd.checks import invalid_cpd
 from engine.cpd.documents import CpdDocument, Json, Label, state_position
 from engine.cpd.gradient import Examples, input_count
 from engine.cpd.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
@@ -27,6 +28,11 @@ class LogisticDocument(CpdDocument):
 @dataclass(frozen=True, eq=False)
 class Logistic(Softmax):
     family = "logistic"
+
+    def check_parameters(self) -> None:
+        if len(self.layers) != 1:
+            raise invalid_cpd(self.name, f"needs one layer, not {len(self.layers)}")
+        super().check_parameters()
 
     def document(self) -> Json:
         columns = zip(self.variable.states, self.layers[0].T, strict=True)

@@ -67,6 +67,18 @@ class Moments:
         squares = np.einsum("qii->qi", self.scatter)
         return squares > self.n[:, None] * (_RESOLUTION * self.mean) ** 2
 
+    def sigma_points(self) -> tuple[Floats, Floats]:
+        """2D weighted rows for each configuration that have these moments: (D, 2DQ) and (2DQ,)."""
+        width = self.mean.shape[1]
+        covariance = self.scatter / np.where(self.n > 0, self.n, 1.0)[:, None, None]
+        # The root of the correlations, so that a value in small units is not lost to rounding.
+        sd = np.sqrt(np.einsum("qii->qi", covariance))
+        scale = np.where(sd > 0, sd, 1.0)
+        sizes, directions = np.linalg.eigh(covariance / scale[:, :, None] / scale[:, None, :])
+        steps = sd[:, :, None] * directions * np.sqrt(width * np.maximum(sizes, 0))[:, None, :]
+        points = self.mean[:, :, None] + np.concatenate([steps, -steps], 2)
+        return np.hstack(list(points)), np.repeat(self.n / (2 * width), 2 * width)
+
     def squared_error(self, intercept: Floats, coefficients: Floats) -> Floats:
         """(Q,): Σ w (y − intercept − coefficients · x)²."""
         signs = np.column_stack([-coefficients, np.ones(len(self.n))])

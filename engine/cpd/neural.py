@@ -2,18 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from engine.arrays import Floats
 from engine.cpd.base import Node
+from engine.cpd.checks import invalid_cpd
 from engine.cpd.documents import CpdDocument, Document, Json, Label, Number, state_position
+from engine.cpd.gradient import GradientOptions
 from engine.cpd.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
 from engine.errors import InvalidInput, Notice, quoted
 
 DEFAULT_HIDDEN = (16,)
+
+
+HiddenLayers = Annotated[
+    list[Annotated[int, Field(strict=True, ge=1, le=256)]], Field(min_length=1, max_length=3)
+]
+
+
+class NeuralOptions(GradientOptions):
+    hidden: HiddenLayers | None = Field(None, description="the hidden layers' widths.")
 
 
 class InnerUnit(Document):
@@ -34,6 +45,11 @@ class NeuralDocument(CpdDocument):
 @dataclass(frozen=True, eq=False)
 class Neural(Softmax):
     family = "neural"
+
+    def check_parameters(self) -> None:
+        if not 2 <= len(self.layers) <= 4:
+            raise invalid_cpd(self.name, f"needs two to four layers, not {len(self.layers)}")
+        super().check_parameters()
 
     def document(self) -> Json:
         inner = [
@@ -64,18 +80,18 @@ class Neural(Softmax):
 @dataclass(frozen=True, eq=False)
 class NeuralFamily(SoftmaxFamily[Neural]):
     cpd_type = Neural
-    own_options = frozenset({"l2", "hidden"})
+    options_type = NeuralOptions
     most_steps = 200
 
     @classmethod
     def hidden_widths(cls, node: Node) -> Sequence[int]:
         if isinstance(node.cpd, Neural):
             return [layer.shape[1] for layer in node.cpd.layers[:-1]]
-        return node.options.hidden or DEFAULT_HIDDEN
+        return cls.options_of(node).hidden or DEFAULT_HIDDEN
 
     @property
     def l2(self) -> float:
-        return 1.0 if self.node.options.l2 is None else self.node.options.l2
+        return 1.0 if self.options.l2 is None else self.options.l2
 
     @property
     def penalised(self) -> bool:

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from engine.arrays import Codes, Floats
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete
+from engine.cpd.checks import invalid_cpd, require_array
 from engine.cpd.documents import (
     CpdDocument,
     Json,
@@ -23,7 +24,15 @@ from engine.cpd.documents import (
     by_variable,
     state_position,
 )
-from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
+from engine.cpd.forms import NoisyOrForm
+from engine.cpd.gradient import (
+    Examples,
+    GradientFamily,
+    GradientOptions,
+    ParentInputs,
+    input_count,
+    starts,
+)
 from engine.cpd.parameters import Parameter
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
@@ -40,6 +49,12 @@ class NoisyOrDocument(CpdDocument):
         {}, description="By parent and state: the chance that this alone turns the node on."
     )
     off: dict[Label, Label] = Field({}, description="The off state of the node and its parents.")
+
+
+class NoisyOrOptions(GradientOptions):
+    off: dict[Label, Label] | None = Field(
+        None, description="the state that means absent, for the node and its parents."
+    )
 
 
 def _usual_off(variable: Variable) -> int | None:
@@ -81,6 +96,18 @@ class NoisyOr(CPD):
     @property
     def parameter_count(self) -> int:
         return len(self.p) - len(self.parents)
+
+    @property
+    def noisy_or(self) -> NoisyOrForm:
+        return NoisyOrForm(self.p, self.off)
+
+    def check_parameters(self) -> None:
+        require_array(self.name, "p", self.p, (input_count(self),), least=0, most=1)
+        states = zip(self.off, self.members, strict=False)
+        if len(self.off) != len(self.members) or any(at not in range(v.size) for at, v in states):
+            raise invalid_cpd(self.name, "needs in `off` a state of each parent and of the node")
+        if any(p[off] for p, off in zip(self._by_parent, self.off, strict=False)):
+            raise invalid_cpd(self.name, "gives a chance to the off state of a parent")
 
     def _log_off(self, batch: Batch) -> Floats:
         with np.errstate(divide="ignore"):
@@ -138,7 +165,7 @@ class NoisyOr(CPD):
     @classmethod
     def from_document(cls, node: Node, document: NoisyOrDocument, notices: list[Notice]) -> Self:
         where = f"The causes of {quoted(node.name)}"
-        stated = (node.options.off or {}) | document.off
+        stated = (NoisyOrFamily.options_of(node).off or {}) | document.off
         p = [document.leak]
         causes = by_variable(node.parents, document.causes, where)
         for parent, chances in zip(node.parents, causes, strict=True):
@@ -158,7 +185,7 @@ class NoisyOr(CPD):
 @dataclass(frozen=True, eq=False)
 class NoisyOrFamily(GradientFamily[NoisyOr]):
     cpd_type = NoisyOr
-    own_options = frozenset({"l2", "off"})
+    options_type = NoisyOrOptions
 
     @classmethod
     def check(cls, node: Node, max_cells: int) -> None:
@@ -169,13 +196,13 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
                 f"A noisy_or node has two states, but {quoted(node.name)} has "
                 f"{listing(node.variable.states)}. Declare two, or make it logistic.",
             )
-        _off_states(node, node.options.off or {})
+        _off_states(node, cls.options_of(node).off or {})
 
     @cached_property
     def _off(self) -> tuple[int, ...]:
-        if isinstance(self.node.cpd, NoisyOr):
-            return self.node.cpd.off
-        return _off_states(self.node, self.node.options.off or {})
+        if self.node.cpd and (form := self.node.cpd.noisy_or):
+            return form.off
+        return _off_states(self.node, self.options.off or {})
 
     @cached_property
     def penalised_entries(self) -> Floats:
@@ -223,7 +250,7 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
         return self.cpd_at(most)
 
     def notices(self, cpd: NoisyOr, statistics: Examples) -> list[Notice]:
-        stated = self.node.options.off or {}
+        stated = self.options.off or {}
         guessed = [] if self.node.cpd else _guessed_off(cpd.members, cpd.name, stated)
         return guessed + super().notices(cpd, statistics)
 

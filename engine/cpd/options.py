@@ -1,11 +1,11 @@
 """How a node is to be fitted: the job's prior, and the options on the node itself."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from engine.cpd.documents import Amount, Document, Label, Number, Positive
+from engine.cpd.documents import Document, Json, Label, Number
 
 
 @dataclass(frozen=True)
@@ -21,23 +21,9 @@ class Prior:
     estimate: Literal["mean", "map"] = "mean"
 
 
-class NormalInverseGamma(Document):
-    """σ² ~ InverseGamma(shape, scale); each coefficient ~ Normal(its mean, σ² / precision)."""
+class SharedOptions(Document):
+    """The options that a node of any family takes."""
 
-    intercept: Number = Field(0.0, description="The intercept's prior mean.")
-    coefficients: dict[Label, Number] = Field({}, description="Prior means by parent; else 0.")
-    precision: Positive = Field(1.0, description="How many rows the means are worth.")
-    shape: Positive = 2.0
-    scale: Positive = 1.0
-
-
-GaussianPrior = NormalInverseGamma | Literal["weak"]
-HiddenLayers = Annotated[
-    list[Annotated[int, Field(strict=True, ge=1, le=256)]], Field(min_length=1, max_length=3)
-]
-
-
-class NodeOptions(Document):
     latent: bool = Field(False, description="Never observed. Needs `states`.")
     missingness_of: Label | None = Field(
         None, description="This node tells whether that one is `observed` or `missing`."
@@ -46,16 +32,42 @@ class NodeOptions(Document):
     range: tuple[Number, Number] | None = Field(
         None, description="The least and the greatest number that it was fitted on."
     )
-    prior: GaussianPrior | None = Field(
-        None, description="gaussian: its prior. `weak`, the Bayesian default, scales to the data."
-    )
-    min_sd: Positive | None = Field(None, description="gaussian: the least `sd` to report.")
-    l2: Amount | None = Field(None, description="logistic, noisy_or, neural: the L2 penalty.")
-    hidden: HiddenLayers | None = Field(None, description="neural: the hidden layers' widths.")
-    off: dict[Label, Label] | None = Field(
-        None, description="noisy_or: the state that means absent, for the node and its parents."
-    )
 
 
-SHARED_OPTIONS = frozenset({"latent", "missingness_of", "fixed", "range"})
+class FamilyOptions(Document):
+    """A family subclasses this with the options that its nodes take. Each needs a default."""
+
+
+FAMILY_OPTION_DEFAULTS: dict[str, Any] = {}
+"""By name, filled as families are registered."""
+
+
+class NodeOptions(SharedOptions, extra="allow"):
+    """The shared options, and as further keywords those of the node's family.
+
+    The family checks its own when it reads them, in `Family.options_of`.
+    """
+
+    @property
+    def of_family(self) -> dict[str, Any]:
+        """The family's options that are stated."""
+        stated = self.model_extra or {}
+        return {name: value for name, value in stated.items() if value is not None}
+
+    def document(self) -> Json:
+        """Those that are stated."""
+        stated = self.model_dump(mode="json", exclude_defaults=True)
+        return {name: value for name, value in stated.items() if value is not None}
+
+    def __getattr__(self, name: str) -> Any:
+        if name in FAMILY_OPTION_DEFAULTS:
+            return (self.model_extra or {}).get(name, FAMILY_OPTION_DEFAULTS[name])
+        return super().__getattr__(name)  # type: ignore[misc]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **options: Any) -> None: ...
+
+
+SHARED_OPTIONS = frozenset(SharedOptions.model_fields)
 INDICATOR_STATES = ("observed", "missing")

@@ -1,39 +1,94 @@
-"""Every family, by the name that documents give it."""
+"""Every family, by the name that documents give it. `register` adds one, at any time."""
 
-from typing import Annotated, Any
+import sys
+from functools import cache
+from typing import Any, TypeVar
 
-from pydantic import Discriminator, Tag
+from pydantic.fields import FieldInfo
 
-from engine.cpd.base import AnyFamily
-from engine.cpd.gaussian import GaussianDocument, GaussianFamily
-from engine.cpd.logistic import LogisticDocument, LogisticFamily
-from engine.cpd.neural import NeuralDocument, NeuralFamily
-from engine.cpd.noisy_or import NoisyOrDocument, NoisyOrFamily
-from engine.cpd.table import TableDocument, TableFamily
+from engine.cpd.base import AnyFamily, Node
+from engine.cpd.gaussian import GaussianFamily
+from engine.cpd.logistic import LogisticFamily
+from engine.cpd.neural import NeuralFamily
+from engine.cpd.noisy_or import NoisyOrFamily
+from engine.cpd.options import FAMILY_OPTION_DEFAULTS, SHARED_OPTIONS
+from engine.cpd.table import TableFamily
+from engine.errors import InvalidInput, quoted, suggestion
+from engine.variables import Variable
 
-FAMILIES: dict[str, type[AnyFamily]] = {
-    "table": TableFamily,
-    "gaussian": GaussianFamily,
-    "logistic": LogisticFamily,
-    "noisy_or": NoisyOrFamily,
-    "neural": NeuralFamily,
-}
+F = TypeVar("F", bound=type[AnyFamily])
 
+FAMILIES: dict[str, type[AnyFamily]] = {}
 
-def _family_of(cpd: Any) -> str:
-    named = cpd.get("family", "table") if isinstance(cpd, dict) else getattr(cpd, "family", "")
-    return f"<{named}>"
+_NODE_FIELDS = SHARED_OPTIONS | {"name", "states", "family", "bins", "cpd", "parents", "table"}
 
 
-AnyCpdDocument = Annotated[
-    Annotated[TableDocument, Tag("<table>")]
-    | Annotated[GaussianDocument, Tag("<gaussian>")]
-    | Annotated[LogisticDocument, Tag("<logistic>")]
-    | Annotated[NoisyOrDocument, Tag("<noisy_or>")]
-    | Annotated[NeuralDocument, Tag("<neural>")],
-    Discriminator(
-        _family_of,
-        custom_error_type="unknown_family",
-        custom_error_message=f"a CPD is an object whose family is one of {', '.join(FAMILIES)}",
-    ),
-]
+def register(family: F) -> F:
+    """Make a family known to fits, documents and stores under the `family` of its `cpd_type`.
+
+    It holds for this process. It returns the family, so it can decorate the class.
+    """
+    name = family.cpd_type.family
+    if FAMILIES.get(name, family) is not family:
+        raise ValueError(f"A family is already named {name!r}. Unregister it first.")
+    fields, known = family.options_type.model_fields, option_fields()
+    for option, field in fields.items():
+        if option in _NODE_FIELDS or _meaning(known.get(option, field)) != _meaning(field):
+            raise ValueError(f"The option {option!r} of {name!r} means something else on a node.")
+        if field.is_required():
+            raise ValueError(f"The option {option!r} of {name!r} needs a default.")
+    FAMILIES[name] = family
+    FAMILY_OPTION_DEFAULTS.update({option: _default(field) for option, field in fields.items()})
+    return family
+
+
+def unregister(name: str) -> None:
+    del FAMILIES[name]
+    for option in FAMILY_OPTION_DEFAULTS.keys() - option_fields():
+        del FAMILY_OPTION_DEFAULTS[option]
+
+
+def option_fields() -> dict[str, FieldInfo]:
+    """Every family's options. Families that share a name share its type and its default."""
+    models = (family.options_type for family in FAMILIES.values())
+    return {name: field for model in models for name, field in model.model_fields.items()}
+
+
+def _default(field: FieldInfo) -> Any:
+    return field.get_default(call_default_factory=True)
+
+
+def _meaning(field: FieldInfo) -> tuple[Any, ...]:
+    return field.annotation, field.metadata, _default(field)
+
+
+def family_of(node: Node) -> type[AnyFamily]:
+    if node.family not in FAMILIES:
+        raise InvalidInput(
+            "unknown_family",
+            f"{quoted(node.name)} has the family {quoted(node.family)}, which is not registered. "
+            + suggestion(node.family, FAMILIES),
+            node=node.name,
+            option="family",
+        )
+    return FAMILIES[node.family]
+
+
+def default_family(variable: Variable) -> str:
+    """The family of a node that names none, and of every node that a search finds."""
+    return "table" if variable.discrete else "gaussian"
+
+
+@cache
+def can_model(family: type[AnyFamily], discrete: bool) -> bool:
+    """Whether the family takes a discrete node, or a continuous one, by its own `check`."""
+    variable = Variable("node", ("no", "yes") if discrete else ())
+    try:
+        family.check(Node(variable, (), family.cpd_type.family), sys.maxsize)
+    except InvalidInput:
+        return False
+    return True
+
+
+for _built_in in (TableFamily, GaussianFamily, LogisticFamily, NoisyOrFamily, NeuralFamily):
+    register(_built_in)

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from engine.arrays import Codes, Floats
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
+from engine.cpd.checks import require_array
 from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
 from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
 from engine.cpd.parameters import Parameter
@@ -81,6 +82,14 @@ class Softmax(CPD):
         outputs = [layer.shape[1] for layer in self.layers]
         outputs[-1] -= 1
         return sum(i * o for i, o in zip(inputs, outputs, strict=True))
+
+    def check_parameters(self) -> None:
+        inputs = input_count(self)
+        for at, layer in enumerate(self.layers):
+            last = at == len(self.layers) - 1
+            outputs = self.variable.size if last else np.atleast_2d(layer).shape[1]
+            require_array(self.name, f"layers[{at}]", layer, (inputs, outputs))
+            inputs = 1 + outputs
 
     def parameter_rows(self) -> Iterator[Parameter]:
         for depth, layer in enumerate(self.layers, 1):
@@ -154,9 +163,6 @@ class SoftmaxFamily(GradientFamily[C]):
         spread = np.sqrt(shares @ (values - centre) ** 2)
         varying = spread > 1e-12 * np.abs(centre)
         return replace(self, standard=(centre, np.where(varying, spread, np.abs(centre) + 1)))
-
-    def from_counts(self, cpd: C, counts: Sequence[Floats]) -> Examples:
-        return self.summarise(Layout(self.node.members).every_row().weighted(counts[0]))
 
     @cached_property
     def _shapes(self) -> list[tuple[int, int]]:

@@ -3,7 +3,7 @@
 Arrays are (parent configurations, states), with the last parent changing fastest.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -13,7 +13,8 @@ from pydantic import Field
 from scipy.special import betaincinv, xlogy
 
 from engine.arrays import Codes, Floats
-from engine.cpd.base import CPD, Factor, Family, Node, require_discrete, require_size
+from engine.cpd.base import CPD, Family, Node, cannot_update, require_discrete, require_size
+from engine.cpd.checks import require_array, require_rows_sum_to_one
 from engine.cpd.documents import (
     Amount,
     CpdDocument,
@@ -26,7 +27,9 @@ from engine.cpd.documents import (
     in_table_order,
     row_name,
 )
+from engine.cpd.forms import Factor, TableForm
 from engine.cpd.parameters import Parameter
+from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted
 from engine.kernels import counting
@@ -72,6 +75,30 @@ class Table(CPD):
     @property
     def factors(self) -> Sequence[Factor]:
         return [Factor(self.members, self.p.ravel())]
+
+    @cached_property
+    def table(self) -> TableForm:
+        return TableForm(self.p, self.counts, self.alpha)
+
+    def with_table(self, p: Floats) -> Self:
+        return replace(self, p=p)
+
+    @property
+    def statistics(self) -> Floats | None:
+        return self.counts
+
+    @property
+    def stored_arrays(self) -> Mapping[str, Floats] | None:
+        if self.__dataclass_fields__.keys() != Table.__dataclass_fields__.keys():
+            return None  # A subclass with fields of its own is stored by its document.
+        return {name: array for name, array in self.table._asdict().items() if array is not None}
+
+    def check_parameters(self) -> None:
+        shape = configurations(self.parents), self.variable.size
+        for name, array in self.table._asdict().items():
+            if array is not None or name == "p":
+                require_array(self.name, name, array, shape, least=0)
+        require_rows_sum_to_one(self.name, self.parents, self.p)
 
     @cached_property
     def _log_p(self) -> Floats:
@@ -192,8 +219,8 @@ class TableFamily(Family[Table, Floats]):
             return self.prior.strength
         if self.prior.kind == "bdeu":
             return self.prior.strength / configurations(self.node.members)
-        expert = self.node.cpd
-        if not isinstance(expert, Table):
+        expert = self.node.cpd.table if self.node.cpd else None
+        if expert is None:
             return self.prior.strength / self.node.variable.size
         weighted = self.prior.strength * expert.p
         if expert.alpha is None:
@@ -208,6 +235,23 @@ class TableFamily(Family[Table, Floats]):
 
     def from_counts(self, cpd: Table, counts: Sequence[Floats]) -> Floats:
         return counts[0].reshape(self._shape)
+
+    @classmethod
+    def continued(cls, node: Node, cpd: Table) -> tuple[Node, Floats]:
+        """The node's CPD is a start, whose `alpha` holds the prior's counts alone."""
+        if cpd.counts is None and cpd.alpha is None:
+            raise cannot_update(node, NO_STATISTICS)
+
+        def grown(array: Floats) -> Floats:
+            return padded(array.ravel(), cpd.members, node.members).reshape(-1, node.variable.size)
+
+        counts = grown(np.zeros_like(cpd.p) if cpd.counts is None else cpd.counts)
+        virtual = None if cpd.alpha is None else np.maximum(grown(cpd.alpha) - counts, 0)
+        p = grown(cpd.p)
+        if p.shape != cpd.p.shape:
+            p = p + 1e-3 * (grown(np.ones_like(cpd.p)) == 0)
+            p /= p.sum(1, keepdims=True)
+        return node.with_cpd(Table(node.variable, node.parents, p, alpha=virtual)), counts
 
     def estimate(self, statistics: Floats, start: Table | None = None) -> Table:
         counts = statistics if self.earlier is None else statistics + self.earlier

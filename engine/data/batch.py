@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from engine.arrays import CodedColumn, Codes, Flags, Floats, Ints
+from engine.data.checks import checked_columns, checked_weights
 from engine.variables import Variable, configurations, strides
 
 MISSING = -1
@@ -71,11 +72,17 @@ class Batch:
         columns: Mapping[str, CodedColumn],
         weights: Floats | None = None,
     ) -> "Batch":
-        """From coded columns by name. A variable without a column is missing throughout."""
-        batch = Layout(variables).blank(len(next(iter(columns.values()))))
-        for name, column in columns.items():
+        """From coded columns by name. A variable without a column is missing throughout.
+
+        It refuses what kernels would misread. The plain constructor checks nothing.
+        """
+        layout = Layout(variables)
+        checked = checked_columns(layout.variables, columns)
+        rows = len(next(iter(checked.values())))
+        batch = layout.blank(rows)
+        for name, column in checked.items():
             batch.column(name)[:] = column
-        return batch.weighted(weights)
+        return batch.weighted(None if weights is None else checked_weights(weights, rows))
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from engine.cpd.base import CPD, Node
-from engine.cpd.documents import Document, Json, Label, Number
-from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
-from engine.cpd.registry import FAMILIES, AnyCpdDocument
+from engine.cpd.documents import Document, Json, Label
+from engine.cpd.options import INDICATOR_STATES
+from engine.cpd.registry import FAMILIES, default_family
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
+from engine.formats.node_document import AnyNodeDocument
+from engine.formats.node_document import NodeDocument as NodeDocument
 from engine.formats.usage import PLAIN_USAGE, Usage
 from engine.graph.dag import topological_order
 from engine.network import Network, without_cpds
@@ -19,47 +21,9 @@ from engine.variables import Variable
 FORMAT = 1
 
 
-class NodeDocument(NodeOptions):
-    name: Label = Field(examples=["Flavor"])
-    states: list[Label] | None = Field(
-        None, min_length=1, description="Default: those of `cpd`, or else of the data."
-    )
-    family: str | None = Field(
-        None, description=f"One of {', '.join(FAMILIES)}. Default: by the column's kind."
-    )
-    bins: list[Number] | None = Field(
-        None, max_length=1000, description="Cut points. A bin holds its upper end: `(12, 30]`."
-    )
-    cpd: AnyCpdDocument | None = None
-
-    @field_validator("family")
-    @classmethod
-    def _known(cls, family: str | None) -> str | None:
-        if family is not None and family not in FAMILIES:
-            raise ValueError(f"there is no family {quoted(family)}. {suggestion(family, FAMILIES)}")
-        return family
-
-    @property
-    def stated_family(self) -> str | None:
-        return self.family or (self.cpd.family if self.cpd else None)
-
-    @property
-    def stated_states(self) -> tuple[str, ...]:
-        default = INDICATOR_STATES if self.missingness_of else ()
-        return tuple(self.states or (self.cpd.states() if self.cpd else ()) or default)
-
-    @property
-    def stated_variable(self) -> Variable:
-        if self.bins is None:
-            return Variable(self.name, self.stated_states)
-        binned = Variable.of_bins(self.name, self.bins)
-        # The keys of a CPD have no order, so only `states` can rename bins.
-        return Variable(self.name, tuple(self.states), binned.cuts) if self.states else binned
-
-
 class GraphDocument(Document):
     format_version: Literal[1] = Field(1, description="The version of this format.")
-    nodes: list[NodeDocument] = Field([], description="A node named in `edges` needs no entry.")
+    nodes: list[AnyNodeDocument] = Field([], description="A node named in `edges` needs no entry.")
     edges: list[tuple[Label, Label]] = Field(
         [], description="Pairs of parent and child.", examples=[[["Flavor", "Wrapper"]]]
     )
@@ -102,7 +66,7 @@ class Graph:
             message = f"{name} is {entry.family}, but its `cpd` has the family {entry.cpd.family}."
         elif entry.fixed and not entry.cpd:
             message = f"{name} is `fixed`, so it needs a `cpd`."
-        elif entry.latent and not discrete and entry.stated_family != "gaussian":
+        elif entry.latent and not discrete and not entry.stated_continuous:
             message = f"{name} is `latent`, so no data can give its states. Give it `states`."
         elif told is None:
             return
@@ -124,7 +88,7 @@ class Graph:
         return {
             name: variable
             for name, entry in self.entries.items()
-            if (variable := entry.stated_variable).discrete or entry.stated_family == "gaussian"
+            if (variable := entry.stated_variable).discrete or entry.stated_continuous
         }
 
     def nodes(
@@ -163,7 +127,7 @@ def _node(
     max_cells: int,
     notices: list[Notice],
 ) -> Node:
-    family = entry.stated_family or ("table" if variable.discrete else "gaussian")
+    family = entry.stated_family or default_family(variable)
     continuous = [parent.name for parent in parents if not parent.discrete]
     if not entry.stated_family and variable.discrete and continuous:
         family = "logistic"
@@ -172,16 +136,9 @@ def _node(
             f"{listing(continuous)}. If those are states, give them the family `table`."
         )
         notices.append(Notice("family_chosen", message))
-    stated = {
-        option: value
-        for option, field in NodeOptions.model_fields.items()
-        if (value := getattr(entry, option)) != field.default
-    }
+    node = Node(variable, parents, family, options=entry.stated_options)
     kind = FAMILIES[family]
-    if foreign := sorted(stated.keys() - SHARED_OPTIONS - kind.own_options):
-        message = f"{quoted(entry.name)} is a {family} node, which takes no {listing(foreign)}."
-        raise InvalidInput("invalid_node", message)
-    node = Node(variable, parents, family, options=NodeOptions(**stated))
+    kind.options_of(node)
     kind.check(node, max_cells)
     return (
         node.with_cpd(kind.cpd_type.from_document(node, entry.cpd, notices)) if entry.cpd else node
@@ -199,8 +156,7 @@ def node_document(node: Node) -> Json:
     )
     if node.variable.binned:
         states["bins"] = list(node.variable.cuts)
-    options = node.options.model_dump(mode="json", exclude_defaults=True)
-    return {"name": node.name, **states, "family": node.family, **options}
+    return {"name": node.name, **states, "family": node.family, **node.options.document()}
 
 
 def network_document(network: Network, usage: Usage = PLAIN_USAGE, cpds: bool = True) -> Json:

@@ -6,22 +6,22 @@ node's state changing fastest and then the last parent's: rows keyed by label wo
 times the size.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import orjson
-from pydantic import TypeAdapter
 
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions
-from engine.cpd.registry import FAMILIES, AnyCpdDocument
-from engine.cpd.table import Table
+from engine.cpd.registry import family_of
 from engine.formats.document import cpd_document, node_document
 from engine.network import Network
 from engine.variables import Variable
 
 FORMAT = 1
 
-_CPD: TypeAdapter[AnyCpdDocument] = TypeAdapter(AnyCpdDocument)
+_NOT_OPTIONS = frozenset({"name", "states", "bins", "family", "parents", "table", "cpd"})
 
 
 def dumps(network: Network) -> bytes:
@@ -33,10 +33,9 @@ def dumps(network: Network) -> bytes:
 
 
 def _parameters(cpd: CPD) -> Json:
-    if not isinstance(cpd, Table):
+    if (arrays := cpd.stored_arrays) is None:
         return {"cpd": cpd_document(cpd)}
-    arrays = {"p": cpd.p, "counts": cpd.counts, "alpha": cpd.alpha}
-    return {"table": {name: array.ravel() for name, array in arrays.items() if array is not None}}
+    return {"table": {name: array.ravel() for name, array in arrays.items()}}
 
 
 def loads(content: bytes) -> Network:
@@ -48,18 +47,20 @@ def loads(content: bytes) -> Network:
         e["name"]: Variable(e["name"], tuple(e.get("states", ())), tuple(e.get("bins", ())))
         for e in entries
     }
-    return Network(_node(entry, variables) for entry in entries)
+    return Network.unchecked(_node(entry, variables) for entry in entries)
 
 
 def _node(entry: Json, variables: dict[str, Variable]) -> Node:
     variable, parents = variables[entry["name"]], tuple(variables[p] for p in entry["parents"])
-    options = NodeOptions(
-        **{name: entry[name] for name in NodeOptions.model_fields if name in entry}
-    )
+    options = NodeOptions(**{name: entry[name] for name in entry if name not in _NOT_OPTIONS})
     node = Node(variable, parents, entry["family"], options=options)
+    family = family_of(node)
+    if stated := options.of_family:
+        parsed = {name: value for name, value in family.options_of(node) if name in stated}
+        node = replace(node, options=options.model_copy(update=parsed))
     if "table" in entry:
         shape = (-1, variable.size)
         arrays = {k: np.array(v, np.float64).reshape(shape) for k, v in entry["table"].items()}
-        return node.with_cpd(Table(variable, parents, **arrays))
-    document = _CPD.validate_python(entry["cpd"])
-    return node.with_cpd(FAMILIES[node.family].cpd_type.from_document(node, document, []))
+        return node.with_cpd(family.cpd_type(variable, parents, **arrays))
+    document = family.cpd_type.document_type().model_validate(entry["cpd"])
+    return node.with_cpd(family.cpd_type.from_document(node, document, []))

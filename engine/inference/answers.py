@@ -8,17 +8,21 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data import MISSING, Batch
-from engine.errors import InvalidInput
+from engine.errors import InvalidInput, Notice
+from engine.inference.distributions import Distribution, RowGroups
 from engine.inference.exact import enumeration, planning
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Beliefs
 from engine.inference.exact.planning import Planner
-from engine.inference.sampling import Precision, likelihood_weighting
+from engine.inference.gathering import Gatherer
+from engine.inference.sampling import Estimates, Precision, likelihood_weighting
 from engine.network import Network
 from engine.threads import ordered_map
 
 MOST_SAMPLED_CELLS = 2 * 10**9
 """Rows × samples × nodes in one call: about a minute's work."""
+MOST_COMPONENTS = 1024
+"""Of one row's exact mixture of normals."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,15 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Answers(Beliefs):
-    """sampled: the precision of each row that is not exact. reason: why one is not."""
+    """sampled: the precision of each row that is not exact. reason: why one is not.
+
+    distributions, notices: from `infer_distributions`.
+    """
 
     sampled: dict[int, Precision] = field(default_factory=dict)
     reason: str | None = None
+    distributions: dict[str, Distribution] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
 
 
 def infer(
@@ -45,7 +54,40 @@ def infer(
     method: Method | None = None,
 ) -> Answers:
     """P(evidence) and each target's posterior, row by row. `soft` weighs states in every row."""
-    soft, method = soft or {}, method or Method()
+    return _answers(network, planner, batch, targets, soft or {}, method or Method(), None)
+
+
+def infer_distributions(
+    network: Network,
+    planner: Planner,
+    batch: Batch,
+    targets: Sequence[str],
+    soft: Mapping[str, Floats] | None = None,
+    method: Method | None = None,
+    most_components: int = MOST_COMPONENTS,
+) -> Answers:
+    """What `infer` gives, and in `distributions` the whole posterior of each continuous target.
+
+    In an exact row it is a mixture of normals, one for each possible joint state of the discrete
+    variables that it depends on. Past `most_components`, neighbours are merged, and `notices`
+    says so. In a sampled row it is the weighted draws. In an impossible row all of it is NaN.
+    """
+    kept = Gatherer([n for n in targets if not network.nodes[n].variable.discrete], most_components)
+    answers = _answers(network, planner, batch, targets, soft or {}, method or Method(), kept)
+    answers.distributions.update({n: RowGroups(batch.rows, own) for n, own in kept.groups.items()})
+    answers.notices.extend(kept.notices())
+    return answers
+
+
+def _answers(
+    network: Network,
+    planner: Planner,
+    batch: Batch,
+    targets: Sequence[str],
+    soft: Mapping[str, Floats],
+    method: Method,
+    kept: Gatherer | None,
+) -> Answers:
     groups: list[planning.Group] = []
     to_sample: list[int] = []
     reason = None
@@ -69,6 +111,7 @@ def infer(
             "too_much_sampling",
             f"Sampling {len(to_sample):,} rows would draw {cells:,} values; the limit is "
             f"{MOST_SAMPLED_CELLS:,}. Send fewer rows or lower `samples`. {reason or ''}".strip(),
+            option="samples",
         )
 
     sizes = {name: network.layout.by_name[name].size or 2 for name in targets}
@@ -80,18 +123,22 @@ def infer(
         for name, posterior in found.posteriors.items():
             posteriors[name][:, rows] = posterior
 
-    def sample(row: int) -> tuple[Beliefs, Precision]:
+    def sample(row: int) -> Estimates:
         alone = batch.take(slice(row, row + 1))
         return likelihood_weighting(network, alone, targets, soft, method.samples, method.seed)
 
-    for rows, found in planning.beliefs(network, batch, groups, soft):
+    for rows, found in planning.beliefs(network, batch, groups, soft, kept is not None):
         store(rows, found)
+        if kept:
+            kept.add_mixtures(rows, found)
     if listed.any():
         for rows, found in enumeration.beliefs(network, batch, np.flatnonzero(listed), targets):
             store(rows, found)
-    for row, (found, precision) in zip(to_sample, ordered_map(sample, to_sample), strict=True):
-        store(np.array([row]), found)
-        answers.sampled[row] = precision
+    for row, estimates in zip(to_sample, ordered_map(sample, to_sample), strict=True):
+        store(np.array([row]), estimates.beliefs)
+        answers.sampled[row] = estimates.precision
+        if kept:
+            kept.add_draws(row, estimates)
     return answers
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Floats
-from engine.cpd.base import CPD
-from engine.cpd.softmax import Softmax
 from engine.data import Batch
 from engine.graph.dag import with_ancestors
 from engine.inference.exact.plan import Beliefs
@@ -56,6 +55,15 @@ class Precision:
     posteriors: dict[str, Floats] = field(default_factory=dict)
 
 
+class Estimates(NamedTuple):
+    """draws: (samples,), of each continuous target. weights: (samples,), summing to 1 or to 0."""
+
+    beliefs: Beliefs
+    precision: Precision
+    draws: dict[str, Floats]
+    weights: Floats
+
+
 def likelihood_weighting(
     network: Network,
     row: Batch,
@@ -63,7 +71,7 @@ def likelihood_weighting(
     soft: Mapping[str, Floats],
     samples: int,
     seed: int,
-) -> tuple[Beliefs, Precision]:
+) -> Estimates:
     """With normalised weights w, an estimate Σ w f has the variance Σ w² (f − Σ w f)²."""
     rng = np.random.default_rng(seed)
     asked = (network.nodes.keys() - row.absent).union(targets, soft)
@@ -79,7 +87,7 @@ def likelihood_weighting(
                 log_weights += np.log(likelihoods)[filled.column(name)]
         logs.append(log_weights)
         if averaged:
-            drawn.append([_probabilities(network.cpds[targets[0]], filled)])
+            drawn.append([np.exp(network.cpds[targets[0]].log_probabilities(filled))])
         else:
             drawn.append([filled.column(name).copy() for name in targets])
 
@@ -91,12 +99,14 @@ def likelihood_weighting(
     weights /= weights.sum() or 1.0
     squares = float(weights @ weights)
     posteriors, errors = {}, {}
+    numbers: dict[str, Floats] = {}
     for name, *columns in zip(targets, *drawn, strict=True):
-        variable = network.layout.by_name[name]
-        posteriors[name], errors[name] = _estimate(variable, np.concatenate(columns), weights)
+        variable, values = network.layout.by_name[name], np.concatenate(columns)
+        posteriors[name], errors[name] = _estimate(variable, values, weights)
+        numbers |= {} if variable.discrete else {name: values}
     error = float(np.sqrt(max(squares - 1 / samples, 0.0)))
     precision = Precision(samples, 1 / squares if possible else 0.0, error, errors)
-    return Beliefs(np.array([log_evidence]), posteriors), precision
+    return Estimates(Beliefs(np.array([log_evidence]), posteriors), precision, numbers, weights)
 
 
 def _averaged(
@@ -116,17 +126,6 @@ def _averaged(
         return False
     childless = all(name not in network.parents[other] for other in relevant)
     return childless and 0 < network.nodes[name].variable.size * samples <= 4 * _CELLS_AT_ONCE
-
-
-def _probabilities(cpd: CPD, filled: Batch) -> Floats:
-    """(samples, states)."""
-    if isinstance(cpd, Softmax):
-        return np.exp(cpd.log_probabilities(filled))
-    logs = []
-    for state in range(cpd.variable.size):
-        filled.column(cpd.name)[:] = state
-        logs.append(cpd.log_density(filled))
-    return np.exp(logs).T
 
 
 def _estimate(variable: Variable, values: Floats, weights: Floats) -> tuple[Floats, Floats]:

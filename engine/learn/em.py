@@ -5,10 +5,9 @@ The objective is the log-likelihood of the observed cells plus each family's `lo
 
 import copy
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from engine.cluster import each
-from engine.cpd.table import Table
 from engine.data import Source
 from engine.errors import InvalidInput, Notice, counted
 from engine.inference.exact.planning import Statistics
@@ -142,9 +141,9 @@ def _first_run(
     if run.log_likelihood > -math.inf:
         return run
     lifted = {
-        name: replace(cpd, p=(1 - _LIFT) * cpd.p + _LIFT / cpd.variable.size)
+        name: cpd.with_table((1 - _LIFT) * cpd.table.p + _LIFT / cpd.variable.size)
         for name, cpd in network.cpds.items()
-        if name in families and isinstance(cpd, Table)
+        if name in families and cpd.table
     }
     run = _Run(expect, families, network.with_cpds(lifted))
     if run.log_likelihood == -math.inf:

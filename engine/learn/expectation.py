@@ -118,23 +118,41 @@ def check_exact(task: Task, incomplete: frozenset[str], batch: Batch) -> None:
 
     incomplete: the variables that some row lacks. Width is tried on `batch`'s emptiest row.
     """
-    for node in task.nodes:
-        lacking = [p.name for p in node.continuous_parents if p.name in incomplete]
-        if lacking and node.variable.discrete:
+    if not incomplete and not batch.incomplete:
+        return
+    unfitted = {name: f for name, f in task.families.items() if f.node.cpd is None}
+    blank = task.network(estimated(unfitted, summarised(unfitted, task.layout.blank(0))))
+    for name, cpd in blank.cpds.items():
+        lacking = [p.name for p in cpd.continuous_parents if p.name in incomplete]
+        if lacking and cpd.linear_gaussian is None:
             raise InvalidInput(
                 "no_exact_method",
-                f"EM has no exact step for the {node.family} node {quoted(node.name)} in rows "
+                f"EM has no exact step for the {cpd.family} node {quoted(name)} in rows "
                 f"that lack its continuous parent {quoted(lacking[0])}. Use the method `sgd`.",
+                node=name,
+                column=lacking[0],
+                option="method",
+            )
+        if name in incomplete and cpd.density_only and blank.children[name]:
+            raise InvalidInput(
+                "no_exact_method",
+                f"EM has no exact step in rows that lack the {cpd.family} node {quoted(name)}, "
+                "because it has children. Use the method `sgd`.",
+                node=name,
+                option="method",
             )
     if not batch.incomplete:
         return
     row = ((batch.codes < 0).sum(0) + np.isnan(batch.values).sum(0)).argmax()
     hidden = batch.take(slice(row, row + 1)).absent
-    unfitted = {name: f for name, f in task.families.items() if f.node.cpd is None}
-    blank = task.network(estimated(unfitted, summarised(unfitted, task.layout.blank(0))))
     _require_exact(Planner(blank, task.most_bytes).plan(Purpose(hidden, hidden, learning=True)))
 
 
 def _require_exact(plan: object) -> None:
     if isinstance(plan, NotExact):
-        raise InvalidInput(plan.code, f"{plan.message} The method `sgd` samples instead.")
+        raise InvalidInput(
+            plan.code,
+            f"{plan.message} The method `sgd` samples instead.",
+            node=plan.node,
+            option="method",
+        )

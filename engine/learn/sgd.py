@@ -2,8 +2,8 @@
 
 The gradient of that likelihood is the expected gradient of the complete one, given each row's
 observed cells. Hidden values are drawn by likelihood weighting, or summed out where an exact
-plan costs less than the draws. Tables and Gaussians follow the natural gradient, which is
-s ← (1 − η) s + η ŝ on their statistics. The other families follow Adam.
+plan costs less than the draws. A `GradientFamily` follows Adam. Any other follows the natural
+gradient, which is s ← (1 − η) s + η ŝ on its statistics.
 """
 
 import math
@@ -25,7 +25,7 @@ from engine.inference.exact.planning import Group, Planner, Statistics, added
 from engine.inference.sampling import weighted_completions
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.starts import sample_of, start
-from engine.learn.task import Families, Fitted, Task, summarised
+from engine.learn.task import Families, Fitted, Task, summarised, unused_priors
 from engine.network import Network
 from engine.steps import Progress, Steps
 
@@ -192,7 +192,8 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
     if any(family.penalised for family in families.values()) and not math.isnan(own):
         plain = {name: climber.result(seen == rows, False)[0] for name, climber in climbers.items()}
         best = max(own, (yield from log_likelihood(task.network(plain), source, task.most_bytes)))
-    notices = [notice for _, found in results.values() for notice in found]
+    notices = [replace(each, node=name) for name, (_, found) in results.items() for each in found]
+    notices += unused_priors(task.families)
     if stopped == "time_limit":
         notices.append(Notice(stopped, f"SGD reached its `time_limit` in {counted(step, 'step')}."))
     notices += likelihood_notices(own)

@@ -13,7 +13,6 @@ import numpy as np
 from engine.arrays import CodedColumn, Floats
 from engine.cpd.base import CPD
 from engine.cpd.options import Prior
-from engine.cpd.table import Table
 from engine.data import Batch, Source, concatenate
 from engine.errors import InvalidInput
 from engine.inference.exact.planning import Statistics
@@ -67,10 +66,10 @@ def start(task: Task, sample: Batch, run: int) -> tuple[Network, Statistics]:
 
 
 def _shaken(cpd: CPD, rng: np.random.Generator) -> CPD:
-    if not isinstance(cpd, Table):
+    if cpd.table is None:
         return cpd
-    noise = rng.dirichlet(np.ones(cpd.variable.size), len(cpd.p))
-    return replace(cpd, p=(1 - _RANDOM_SHARE) * cpd.p + _RANDOM_SHARE * noise)
+    noise = rng.dirichlet(np.ones(cpd.variable.size), len(cpd.table.p))
+    return cpd.with_table((1 - _RANDOM_SHARE) * cpd.table.p + _RANDOM_SHARE * noise)
 
 
 def _filled(task: Task, sample: Batch, rng: np.random.Generator, varied: bool) -> Batch:

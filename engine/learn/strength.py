@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from engine.cluster import each, over_parts
-from engine.cpd.table import Table
 from engine.data import Source
 from engine.errors import Notice
 from engine.learn.folds import Split
@@ -58,10 +57,12 @@ def _held_out_totals(
     def score(fold: int) -> Steps[list[float]]:
         training, held_out = folds[fold]
         network, found = (yield from learner(task, training)).network, []
-        tables = {n: c for n, c in network.cpds.items() if isinstance(c, Table)}
+        tables = {n: c for n, c in network.cpds.items() if c.table and c.statistics is not None}
         for candidate in candidates:
             families = candidate.families
-            cpds = {n: families[n].estimate(c.counts) for n, c in tables.items() if n in families}
+            cpds = {
+                n: families[n].estimate(c.statistics) for n, c in tables.items() if n in families
+            }
             own = yield from log_likelihood(network.with_cpds(cpds), held_out, task.most_bytes)
             found.append(-math.inf if math.isnan(own) else own)
         return found

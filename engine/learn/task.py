@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from engine.cpd.base import CPD, AnyFamily, Node
 from engine.cpd.options import Prior
-from engine.cpd.registry import FAMILIES
+from engine.cpd.registry import family_of
 from engine.data import Batch, Layout, Source
-from engine.errors import Notice
+from engine.errors import Notice, quoted
 from engine.inference.exact.planning import Statistics
-from engine.network import Network
+from engine.network import Network, check_nodes
 from engine.steps import Steps
 
 Families = Mapping[str, AnyFamily]
@@ -38,10 +38,9 @@ class Task:
 
     @cached_property
     def every_family(self) -> Families:
+        check_nodes(self.nodes)
         return {
-            node.name: FAMILIES[node.family](
-                node, self.prior, self.earlier.get(node.name), self.seed
-            )
+            node.name: family_of(node)(node, self.prior, self.earlier.get(node.name), self.seed)
             for node in self.nodes
         }
 
@@ -56,7 +55,9 @@ class Task:
 
     def network(self, cpds: Mapping[str, CPD]) -> Network:
         """The graph with `cpds`. Other nodes keep their own."""
-        return Network(node.with_cpd(cpds.get(node.name, node.cpd)) for node in self.nodes)
+        return Network.unchecked(
+            node.with_cpd(cpds.get(node.name, node.cpd)) for node in self.nodes
+        )
 
 
 def summarised(families: Families, batch: Batch) -> Statistics:
@@ -68,10 +69,25 @@ def estimated(families: Families, statistics: Statistics) -> dict[str, CPD]:
 
 
 def assumptions(families: Families, network: Network, statistics: Statistics) -> list[Notice]:
-    return [
-        notice
+    """What the families assumed in making the network's CPDs."""
+    return unused_priors(families) + [
+        replace(notice, node=notice.node or name)
         for name, family in families.items()
         for notice in family.notices(network.cpds[name], statistics[name])
+    ]
+
+
+def unused_priors(families: Families) -> list[Notice]:
+    return [
+        Notice(
+            "prior_not_used",
+            f"The {family.node.family} family takes no prior, so {quoted(name)} was fitted by "
+            "maximum likelihood.",
+            node=name,
+            option="prior",
+        )
+        for name, family in families.items()
+        if family.prior is not None and not family.takes_prior
     ]
 
 

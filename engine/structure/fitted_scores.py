@@ -1,32 +1,32 @@
 """The scores of a fitted network's graph, from the statistics that its CPDs keep."""
 
 import math
-from typing import cast
 
 import numpy as np
 from scipy.special import gammaln
 
 from engine.arrays import Floats
-from engine.cpd.gaussian import Gaussian
 from engine.cpd.moments import Moments
-from engine.cpd.table import Table
 from engine.learn.task import Fitted
 from engine.structure.scores.qnml import regret
 
 
 def scores_of(fitted: Fitted) -> dict[str, float]:
-    """Those that apply: the marginal likelihoods need whole rows and a single family."""
+    """Those that apply: the marginal likelihoods need complete rows and CPDs of one form."""
     scores = {"bic": fitted.bic, "mdl": fitted.bic / math.log(2), "aic": fitted.aic}
-    cpds = list(fitted.network.cpds.values())
-    families = {cpd.family for cpd in cpds} if fitted.from_whole_rows else set()
-    if families == {"table"}:
-        tables = [cast(Floats, cast(Table, cpd).counts) for cpd in cpds]
+    if not fitted.from_whole_rows:
+        return scores
+    cpds = fitted.network.cpds.values()
+    tables = [cpd.table.counts for cpd in cpds if cpd.table and cpd.table.counts is not None]
+    if len(tables) == len(cpds):
         regrets = (regret(n.sum(), n.size) - regret(n.sum(), len(n)) for n in tables)
         scores["bdeu"] = sum(_dirichlet(counts, 1 / counts.size) for counts in tables)
         scores["k2"] = sum(_dirichlet(counts, 1.0) for counts in tables)
         scores["qnml"] = fitted.maximum_log_likelihood - sum(regrets)
-    if families == {"gaussian"}:
-        scores["bge"] = sum(_bge(cast(Moments, cast(Gaussian, cpd).moments)) for cpd in cpds)
+    forms = (cpd.linear_gaussian for cpd in cpds)
+    moments = [form.moments for form in forms if form and form.moments]
+    if len(moments) == len(cpds):
+        scores["bge"] = sum(map(_bge, moments))
     return scores
 
 

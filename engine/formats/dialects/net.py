@@ -10,8 +10,6 @@ from functools import partial
 from lark import Token
 
 from engine.cpd.base import CPD, Node
-from engine.cpd.gaussian import Gaussian
-from engine.cpd.table import Table
 from engine.errors import quoted
 from engine.formats.dialects.intervals import level, of_intervals
 from engine.formats.dialects.normals import gaussian, written_normals
@@ -161,13 +159,14 @@ def _potential(cpd: CPD) -> Iterator[str]:
     # Hugin lists discrete parents before continuous ones.
     given = " ".join(parent.name for parent in (*cpd.discrete_parents, *cpd.continuous_parents))
     yield f"potential ({cpd.name}{' | ' if given else ''}{given})\n{{"
-    if isinstance(cpd, Gaussian):
-        data = _nested(list(written_normals(cpd)), cpd.discrete_parents)
+    if form := cpd.linear_gaussian:
+        data = _nested(list(written_normals(form, cpd.continuous_parents)), cpd.discrete_parents)
         yield f"  data = {data if cpd.discrete_parents else f'( {data} )'};"
     else:
-        assert isinstance(cpd, Table)
-        yield f"  data = {_nested([f'({row})' for row in written_rows(cpd.p)], cpd.parents)};"
-        if (totals := experience(cpd)) is not None:
+        assert cpd.table is not None
+        rows = [f"({row})" for row in written_rows(cpd.table.p)]
+        yield f"  data = {_nested(rows, cpd.parents)};"
+        if (totals := experience(cpd.table)) is not None:
             data = _nested(written_rows(totals[:, None]), cpd.parents)
             yield f"  experience = {data if cpd.parents else f'({data})'};"
     yield "}"
@@ -189,5 +188,5 @@ _NAMES = Spelling(
 )
 
 write = writer(
-    Dialect("NET", _NAMES, Spelling(_STRING), frozenset({"gaussian"}), experience=True), _lines
+    Dialect("NET", _NAMES, Spelling(_STRING), linear_gaussian=True, experience=True), _lines
 )

@@ -13,12 +13,13 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import CPD, Node
+from engine.cpd.forms import NoisyOrForm
 from engine.cpd.noisy_or import NoisyOr
 from engine.cpd.table import ROUNDING, Table
 from engine.errors import Notice, quoted
 from engine.formats.draft import DraftRows, FileFault, Text
 from engine.formats.syntax.numbers import line_of, numbers, written_rows
-from engine.variables import configurations
+from engine.variables import Variable, configurations
 
 LARGEST_EXPANDED = 4096
 """Up to so many cells a noisy-OR becomes a table, which can be the prior of a fit."""
@@ -76,21 +77,21 @@ class NoisyMax:
         return proposals
 
 
-def noisy_max_fields(cpd: NoisyOr) -> tuple[str, str]:
+def noisy_max_fields(form: NoisyOrForm, parents: Sequence[Variable]) -> tuple[str, str]:
     """`strengths` and `parameters`, for a child whose on state is listed first."""
     strengths, chances, start = [], [], 1
-    for parent, off in zip(cpd.parents, cpd.off, strict=False):
+    for parent, off in zip(parents, form.off, strict=False):
         order = sorted(range(parent.size), key=lambda state: state == off)
         strengths += order
-        chances += [cpd.p[start + state] for state in order]
+        chances += [form.p[start + state] for state in order]
         start += parent.size
-    on = np.array([*chances, cpd.p[0]])
+    on = np.array([*chances, form.p[0]])
     return " ".join(map(str, strengths)), " ".join(written_rows(np.stack([on, 1 - on], 1)))
 
 
 def with_on_states_first(cpds: Sequence[CPD]) -> Iterator[CPD]:
     """The same network, with the states of each noisy-OR in the order that noisy-MAX needs."""
-    turned = {cpd.name for cpd in cpds if isinstance(cpd, NoisyOr) and cpd.off[-1] == 0}
+    turned = {cpd.name for cpd in cpds if cpd.noisy_or and cpd.noisy_or.off[-1] == 0}
     for cpd in cpds:
         for at, member in enumerate(cpd.members):
             if member.name in turned:
@@ -102,11 +103,12 @@ def _turned(cpd: CPD, at: int) -> CPD:
     """With the two states of member `at` swapped."""
     members = list(cpd.members)
     members[at] = replace(members[at], states=members[at].states[::-1])
-    cpd = replace(cpd, variable=members[-1], parents=tuple(members[:-1]))
-    if isinstance(cpd, Table):
-        swapped = cpd.p.reshape(configurations(members[:at]), 2, -1)[:, ::-1]
-        return replace(cpd, p=swapped.reshape(cpd.p.shape))
-    assert isinstance(cpd, NoisyOr)
-    p, off, start = cpd.p.copy(), list(cpd.off), 1 + sum(member.size for member in members[:at])
-    p[start : start + 2], off[at] = cpd.p[start : start + 2][::-1], 1 - off[at]
-    return replace(cpd, p=p, off=tuple(off))
+    variable, parents = members[-1], tuple(members[:-1])
+    if cpd.table:
+        swapped = cpd.table.p.reshape(configurations(members[:at]), 2, -1)[:, ::-1]
+        return Table(variable, parents, swapped.reshape(cpd.table.p.shape))
+    form = cpd.noisy_or
+    assert form is not None
+    p, off, start = form.p.copy(), list(form.off), 1 + sum(member.size for member in members[:at])
+    p[start : start + 2], off[at] = form.p[start : start + 2][::-1], 1 - off[at]
+    return NoisyOr(variable, parents, p, tuple(off))

@@ -10,11 +10,12 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import Node
+from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.gaussian import Gaussian, GaussianFamily
 from engine.errors import counted, quoted
 from engine.formats.draft import FileFault, Text
 from engine.formats.syntax.numbers import DECIMAL
-from engine.variables import configurations
+from engine.variables import Variable, configurations
 
 _TERM = re.compile(
     rf"\s*+(?P<signs>(?:\A|[-+])[-+\s]*+)"
@@ -68,11 +69,11 @@ def _unreadable(run: Text, node: Node) -> FileFault:
     )
 
 
-def written_normals(cpd: Gaussian) -> Iterator[str]:
-    columns = cpd.intercept.tolist(), cpd.coefficients.tolist(), cpd.sd.tolist()
-    for intercept, slopes, sd in zip(*columns, strict=True):
+def written_normals(form: LinearGaussianForm, parents: Sequence[Variable]) -> Iterator[str]:
+    """parents: the continuous ones."""
+    for intercept, *slopes, sd in form.parameters.tolist():
         terms = "".join(
             f" {'-' if slope < 0 else '+'} {abs(slope)!r} * {parent.name}"
-            for slope, parent in zip(slopes, cpd.continuous_parents, strict=True)
+            for slope, parent in zip(slopes, parents, strict=True)
         )
         yield f"normal ( {intercept!r}{terms}, {sd * sd!r} )"

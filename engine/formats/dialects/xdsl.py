@@ -10,8 +10,6 @@ from xml.sax.saxutils import escape
 
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import state_position
-from engine.cpd.noisy_or import NoisyOr
-from engine.cpd.table import Table
 from engine.errors import quoted
 from engine.formats.dialects.noisy_max import NoisyMax, noisy_max_fields, with_on_states_first
 from engine.formats.draft import (
@@ -112,17 +110,17 @@ def _lines(network: Outgoing) -> Iterator[str]:
 
 def _node(cpd: CPD) -> Iterator[str]:
     fields = {"parents": " ".join(cpd.parent_names)}
-    if isinstance(cpd, Table):
+    if cpd.table:
         tag = "cpt"
-        fields["probabilities"] = " ".join(written_rows(cpd.p))
+        fields["probabilities"] = " ".join(written_rows(cpd.table.p))
     else:
-        assert isinstance(cpd, NoisyOr)
+        assert cpd.noisy_or is not None
         tag = "noisymax"
-        fields["strengths"], fields["parameters"] = noisy_max_fields(cpd)
+        fields["strengths"], fields["parameters"] = noisy_max_fields(cpd.noisy_or, cpd.parents)
     yield f'    <{tag} id="{cpd.name}">'
     yield from (f'      <state id="{state}" />' for state in cpd.variable.states)
     yield from (f"      <{name}>{value}</{name}>" for name, value in fields.items() if value)
     yield f"    </{tag}>"
 
 
-write = writer(Dialect("XDSL", Spelling(WORD), Spelling(WORD), frozenset({"noisy_or"})), _lines)
+write = writer(Dialect("XDSL", Spelling(WORD), Spelling(WORD), noisy_or=True), _lines)

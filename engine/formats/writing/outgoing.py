@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import CPD, Node
-from engine.cpd.gaussian import Gaussian
+from engine.cpd.forms import TableForm
 from engine.cpd.options import SHARED_OPTIONS
 from engine.cpd.table import Table
 from engine.data import Layout
@@ -23,14 +23,15 @@ from engine.variables import Variable, configurations
 class Dialect(NamedTuple):
     """What a format can hold.
 
-    own_families: written as they are when they cannot be tables.
+    linear_gaussian, noisy_or: it holds CPDs of that form, beside tables.
     experience: it has a place for the total of each row's Dirichlet counts.
     """
 
     title: str
     names: Spelling
     states: Spelling
-    own_families: frozenset[str] = frozenset()
+    linear_gaussian: bool = False
+    noisy_or: bool = False
     experience: bool = False
 
 
@@ -46,8 +47,8 @@ class Outgoing:
 
     @property
     def tables(self) -> list[Table]:
-        """For formats that have no families of their own, these are all the CPDs."""
-        return [cpd for cpd in self.cpds if isinstance(cpd, Table)]
+        """For formats that hold only tables, these are all the CPDs."""
+        return [Table(cpd.variable, cpd.parents, *cpd.table) for cpd in self.cpds if cpd.table]
 
     @property
     def comments(self) -> list[str]:
@@ -79,7 +80,7 @@ def comments(notices: Sequence[Notice]) -> list[str]:
     ]
 
 
-def experience(table: Table) -> Floats | None:
+def experience(table: TableForm) -> Floats | None:
     """(configurations,): totals that give `alpha` back when multiplied by `p`, if any do."""
     if table.alpha is None:
         return None
@@ -141,7 +142,7 @@ def _writable(
     for cpd in network.cpds.values():
         name, cells = quoted(cpd.name), configurations(cpd.members)
         discrete = all(member.discrete for member in cpd.members)
-        if isinstance(cpd, Table):
+        if cpd.table:
             yield cpd
         elif discrete and cells <= room:
             room -= cells
@@ -149,7 +150,9 @@ def _writable(
             notices.append(Notice("cpd_expanded", message))
             p = np.exp(cpd.log_density(Layout(cpd.members).every_row()))
             yield Table(cpd.variable, cpd.parents, p.reshape(-1, cpd.variable.size))
-        elif cpd.family in dialect.own_families:
+        elif (dialect.linear_gaussian and cpd.linear_gaussian) or (
+            dialect.noisy_or and cpd.noisy_or
+        ):
             yield cpd
         elif discrete:
             raise InvalidInput(
@@ -157,6 +160,14 @@ def _writable(
                 f"{dialect.title} needs the {cpd.family} CPD of {name} as a table, but with its "
                 f"{len(cpd.parents):,} parents the export would expand over {max_cells:,} cells "
                 "(max_table_cells). Export as json.",
+            )
+        elif dialect.linear_gaussian and cpd.density_only:
+            raise InvalidInput(
+                "cannot_export",
+                f"{dialect.title} cannot hold the {cpd.family} node {name}, because its "
+                "continuous nodes must be linear Gaussians. Export as json.",
+                node=cpd.name,
+                option="format",
             )
         else:
             raise InvalidInput(
@@ -169,7 +180,7 @@ def _writable(
 
 def _beyond_the_format(network: Network, usage: Usage, dialect: Dialect) -> Iterator[Notice]:
     nodes = network.nodes.values()
-    stated = {node.name: node.options.model_dump(exclude_defaults=True).keys() for node in nodes}
+    stated = {node.name: node.options.document().keys() for node in nodes}
     noted = {
         "bins": [node.name for node in nodes if node.variable.cuts],
         **{o: [name for name in stated if o in stated[name]] for o in sorted(SHARED_OPTIONS)},
@@ -191,7 +202,8 @@ def _beyond_the_format(network: Network, usage: Usage, dialect: Dialect) -> Iter
 
 
 def _loses_counts(cpd: CPD, dialect: Dialect) -> bool:
-    if isinstance(cpd, Table):
-        kept = cpd.alpha is None or (dialect.experience and experience(cpd) is not None)
-        return cpd.counts is not None or not kept
-    return isinstance(cpd, Gaussian) and cpd.moments is not None
+    if cpd.statistics is not None:
+        return True
+    if cpd.table is None or cpd.table.alpha is None:
+        return False
+    return not dialect.experience or experience(cpd.table) is None

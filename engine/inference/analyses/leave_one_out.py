@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-from engine.cpd.gaussian import Gaussian
 from engine.data import Batch, Layout
 from engine.inference.answers import Method, infer, without
 from engine.inference.exact.plan import Beliefs
@@ -89,11 +88,11 @@ class LeavingOut:
         families = [network.cpds[each] for each in (name, *network.children[name])]
         near = Layout({member: None for cpd in families for member in cpd.members})
         local: Flags = batch.showing(near.by_name) & np.isfinite(logs)
-        local &= variable.discrete or len(families) == 1
+        local &= variable.discrete or (len(families) == 1 and not families[0].density_only)
         if local.any():
             own = batch.select(near).take(local)
-            if isinstance(families[0], Gaussian):
-                conditional, posterior = families[0].log_density(own), families[0].given(own)
+            if not variable.discrete:
+                conditional, posterior = families[0].log_density(own), families[0].mean_and_sd(own)
                 found.posteriors[name][:, local] = posterior
             else:
                 seen, by_state = own.column(name).copy(), np.zeros((variable.size, own.rows))

@@ -4,8 +4,6 @@ An entry's expected count is n = θ ∂ln P/∂θ, so the free derivative is g =
 The rest of the entry's row gives way in proportion: gᵢ − Σⱼ gⱼ θⱼ / Σⱼ θⱼ over j ≠ i.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from engine.arrays import Floats
@@ -24,11 +22,11 @@ def derivatives(
 ) -> dict[str, Floats]:
     """By table node, shaped as its `p`. Nodes that are left out cannot move the answer."""
     relevant = with_ancestors(network.parents, [target, *(network.nodes.keys() - row.absent)])
-    network = Network(node for name, node in network.nodes.items() if name in relevant)
+    network = Network.unchecked(node for name, node in network.nodes.items() if name in relevant)
     tables = {
-        name: replace(cpd, p=np.maximum(cpd.p, _NEARLY_ZERO))
+        name: Table(cpd.variable, cpd.parents, np.maximum(cpd.table.p, _NEARLY_ZERO))
         for name, cpd in network.cpds.items()
-        if isinstance(cpd, Table)
+        if cpd.table
     }
     network = network.with_cpds(tables)
     families = {name: TableFamily(network.nodes[name]) for name in tables}

@@ -17,6 +17,10 @@ Heuristic = Callable[[int, Neighbours, Sequence[int]], float]
 class NotExact(InvalidInput):
     """No exact plan exists, or none within the memory limit."""
 
+    def anew(self) -> "NotExact":
+        """A copy to raise: this one is cached, and would gather tracebacks."""
+        return NotExact(self.code, self.message, **self.subject)
+
 
 def too_wide(names: Sequence[str], cells: int, most_cells: int) -> NotExact:
     size = f"{cells:,}" if cells < 10**18 else f"over 2^{cells.bit_length() - 1}"
@@ -24,6 +28,7 @@ def too_wide(names: Sequence[str], cells: int, most_cells: int) -> NotExact:
         "network_too_wide",
         f"Exact inference needs {size} cells at once around {listing(names, 6)}; the memory limit "
         f"(max_inference_bytes) allows {most_cells:,}. Observe more variables or remove edges.",
+        option="max_inference_bytes",
     )
 
 

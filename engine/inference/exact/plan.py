@@ -1,8 +1,9 @@
 """An exact plan: compiled once from a network's structure, then run over any number of rows.
 
-Families that every row shows are looked up. The rest go through one elimination, where evidence
-enters as a vector for each row and variable, so a plan serves every pattern of missing cells
-among its hidden variables.
+Families that are observed in every row are looked up. The rest go through one elimination, where
+evidence enters as a vector for each row and variable, so a plan serves every pattern of missing
+cells among its hidden variables. Each CPD enters in the form that it offers: as tables, as a
+linear Gaussian, or by its density at each state of its hidden discrete parents.
 """
 
 from collections import defaultdict
@@ -12,15 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
 from engine.cpd.base import AnyFamily, Node
 from engine.data import Batch
 from engine.errors import quoted
 from engine.graph.dag import with_ancestors
+from engine.inference.distributions import NormalMixture
 from engine.inference.exact import tracing
 from engine.inference.exact.compiler import BYTES_PER_CELL, compile_elimination
 from engine.inference.exact.ordering import NotExact, too_wide
-from engine.inference.exact.terms import Completions, Density, LinkedGaussians, Term
+from engine.inference.exact.terms import Completions, LinkedGaussians, LoneGaussian, Term
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -50,10 +52,12 @@ class Beliefs:
     """For N rows. An impossible row has a `log_evidence` of −∞ and zeros elsewhere.
 
     posteriors: (states, N) probabilities of a discrete target; (2, N) mean and sd of another.
+    mixtures: the whole posterior of each continuous target, if that was asked for.
     """
 
     log_evidence: Floats
     posteriors: dict[str, Floats] = field(default_factory=dict)
+    mixtures: dict[str, NormalMixture] = field(default_factory=dict, kw_only=True)
 
 
 class _Given(NamedTuple):
@@ -81,10 +85,12 @@ class Plan:
         }
         tables: list[tuple[int, Sequence[Variable]]] = []
         self._tabled: dict[str, list[slice]] = defaultdict(list)
-        terms = list(_gaussian_terms(open_nodes, hidden, purpose.targets))
+        linear = [node for node in open_nodes if network.cpds[node.name].linear_gaussian]
+        _require_observed_numbers(network, open_nodes, purpose)
+        terms = list(_gaussian_terms(linear, hidden, purpose.targets))
+        self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
         self._table_cells = 0
-        for node in (node for node in open_nodes if node.variable.discrete):
-            _require_observed_numbers(node, hidden)
+        for node in (node for node in open_nodes if not network.cpds[node.name].linear_gaussian):
             factors = network.cpds[node.name].factors
             helped = any(v.name not in variables for each in factors or () for v in each.variables)
             if factors is None or (helped and purpose.maximising):
@@ -97,6 +103,7 @@ class Plan:
                 summed |= {v.name: v for v in factor.variables if v.name not in variables}
 
         self._given, scopes = _gathered(terms, [variables[name] for name in purpose.soft])
+        self._cells_of = {term: cells for terms, cells in self._given for term in terms}
         self._given_cells = sum(map(configurations, scopes))
         most_cells = most_bytes // BYTES_PER_CELL
         floats = 3 * self._given_cells + max((term.floats_per_row for term in terms), default=0)
@@ -104,7 +111,9 @@ class Plan:
             widest = max(scopes, key=configurations)
             raise too_wide([variable.name for variable in widest], floats, most_cells)
         self._targets = [variables[name] for name in purpose.targets if variables[name].discrete]
-        self._watch_given = purpose.learning or len(self._targets) < len(purpose.targets)
+        numbers = [name for name in purpose.targets if not variables[name].discrete]
+        self._observed_targets = [name for name in numbers if name not in hidden]
+        self._watch_given = purpose.learning or not hidden.isdisjoint(numbers)
         self._elimination = compile_elimination(
             list(summed.values()),
             network.layout.slots,
@@ -118,6 +127,11 @@ class Plan:
         """Roughly the multiplications for each row."""
         rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
         self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
+        components = 3 * len(numbers) * self._given_cells
+        self.mixture_chunk_rows = max(min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1)
+        widest_choice = max((variable.size for variable in summed.values()), default=0)
+        linked = max((term.floats_per_row for term in self._linked), default=0)
+        self.floats_per_draw = 4 * widest_choice + len(variables) + 2 * linked
         program = self._elimination.program
         self.nbytes = program.offsets.nbytes + program.steps.nbytes + 500 * len(nodes) + 2000
 
@@ -127,7 +141,12 @@ class Plan:
         return np.concatenate(parts) if parts else np.empty(0)
 
     def beliefs(
-        self, network: Network, tables: Floats, batch: Batch, soft: Mapping[str, Floats]
+        self,
+        network: Network,
+        tables: Floats,
+        batch: Batch,
+        soft: Mapping[str, Floats],
+        mixtures: bool = False,
     ) -> Beliefs:
         log_p, posterior = self._run(network, tables, batch, soft, np.ones(batch.rows), None)
         posterior[:, log_p == -np.inf] = 0
@@ -137,12 +156,19 @@ class Plan:
             cells, at = posterior[at : at + target.size], at + target.size
             totals = cells.sum(0)
             found[target.name] = cells / np.where(totals > 0, totals, 1.0)
-        for terms, cells_at in self._given if self._watch_given else ():
-            for term in terms:
-                wanted = any(node.name in self._purpose.targets for node in term.nodes)
-                if wanted and isinstance(term, LinkedGaussians):
-                    found |= term.moments(network.cpds, batch, posterior[cells_at])
-        return Beliefs(log_p, {name: found[name] for name in self._purpose.targets})
+        whole: dict[str, NormalMixture] = {}
+        for name in self._observed_targets:
+            values = np.where(log_p > -np.inf, batch.column(name), 0.0)
+            found[name] = np.stack([values, np.zeros(batch.rows)])
+            whole |= {name: NormalMixture.certain(values)} if mixtures else {}
+        for term in self._linked if self._watch_given else ():
+            asked = self._purpose.targets
+            if names := [n.name for n in term.nodes if n.name in asked and n.name not in found]:
+                of_cells = posterior[self._cells_of[term]]
+                moments = term.moments(network.cpds, batch, of_cells)
+                found |= {name: moments[name] for name in names}
+                whole |= term.mixtures(network.cpds, batch, of_cells, names) if mixtures else {}
+        return Beliefs(log_p, {name: found[name] for name in self._purpose.targets}, mixtures=whole)
 
     def expectations(
         self, network: Network, tables: Floats, batch: Batch, families: Mapping[str, AnyFamily]
@@ -166,11 +192,22 @@ class Plan:
         log_p, codes = tracing.best(self._elimination, self.tables(network), batch.codes, given)
         return known + log_p, replace(batch, codes=codes, values=batch.values.copy())
 
-    def draws(self, network: Network, row: Batch, count: int, rng: np.random.Generator) -> Batch:
-        """`count` copies of a possible row, the plan's discrete states drawn given the rest."""
-        _, given = self._given_logs(network, row, {})
-        codes = tracing.draws(self._elimination, self.tables(network), row.codes, given, count, rng)
-        return replace(row, codes=codes, values=row.values.repeat(count, 1))
+    def draws(
+        self, network: Network, batch: Batch, origins: Ints, uniforms: tracing.Uniforms
+    ) -> tuple[Floats, Batch]:
+        """Each row's log-probability, and the rows `origins` with their missing cells drawn.
+
+        Cells that the plan leaves out, because no evidence lies below them, stay missing.
+        """
+        known, given = self._given_logs(network, batch, {})
+        tables = self.tables(network)
+        log_p, codes = tracing.draws(
+            self._elimination, tables, batch.codes, given, origins, uniforms
+        )
+        drawn = Batch(batch.layout, codes, batch.values.take(origins, 1))
+        for term in self._linked:
+            term.draw(network.cpds, drawn, origins, uniforms)
+        return known + log_p, drawn
 
     def _run(
         self,
@@ -215,22 +252,50 @@ def _take_out_largest(logs: Floats) -> Floats:
     return largest
 
 
-def _require_observed_numbers(node: Node, hidden: frozenset[str]) -> None:
-    for parent in node.continuous_parents:
-        if parent.name in hidden:
-            raise NotExact(
-                "no_exact_method",
-                f"The {node.family} node {quoted(node.name)} has no exact answer while its "
-                f"continuous parent {quoted(parent.name)} is missing.",
-            )
+def traceable(plan: Plan | NotExact) -> Plan:
+    """The plan, if joint states can be found with it."""
+    if isinstance(plan, NotExact):
+        raise plan.anew()
+    if plan.cost > tracing.MOST_COST:
+        raise NotExact(
+            "network_too_wide",
+            f"A joint state would take {plan.cost:,} steps to find; the limit is "
+            f"{tracing.MOST_COST:,}. Observe more variables or remove edges.",
+        )
+    return plan
+
+
+def _require_observed_numbers(network: Network, nodes: Sequence[Node], purpose: Purpose) -> None:
+    """A missing number is integrated out only among linear Gaussians, or if nothing needs it."""
+    needed = {parent.name for node in nodes for parent in node.continuous_parents}
+    needed.update(purpose.targets)
+    for node in nodes:
+        cpd = network.cpds[node.name]
+        if cpd.linear_gaussian:
+            continue
+        missing = [
+            parent.name for parent in cpd.continuous_parents if parent.name in purpose.hidden
+        ]
+        if missing:
+            why = f"its continuous parent {quoted(missing[0])}"
+        elif cpd.density_only and node.name in purpose.hidden and node.name in needed:
+            why = "it"
+        else:
+            continue
+        raise NotExact(
+            "no_exact_method",
+            f"The {node.family} node {quoted(node.name)} has no exact answer while {why} is "
+            "missing.",
+            node=node.name,
+        )
 
 
 def _gaussian_terms(
     nodes: Iterable[Node], hidden: frozenset[str], targets: Sequence[str]
 ) -> Iterator[Term]:
-    """One term for each set of Gaussians that hidden values link."""
+    """One term for each set of linear Gaussians that hidden values link."""
     groups: dict[str, list[tuple[int, Node]]] = {}
-    for at, node in enumerate(node for node in nodes if not node.variable.discrete):
+    for at, node in enumerate(nodes):
         own = groups[node.name] = [(at, node)]
         for parent in node.continuous_parents:
             if parent.name in hidden and (other := groups[parent.name]) is not own:
@@ -239,8 +304,8 @@ def _gaussian_terms(
                 groups |= {member.name: own for _, member in other}
     for group in {id(group): group for group in groups.values()}.values():
         members = [node for _, node in sorted(group, key=lambda entry: entry[0])]
-        alone = len(members) == 1 and members[0].name not in targets
-        yield (Density if alone else LinkedGaussians)(members, hidden)
+        alone = len(members) == 1 and not (members[0].name in targets and members[0].name in hidden)
+        yield (LoneGaussian if alone else LinkedGaussians)(members, hidden)
 
 
 def _gathered(

@@ -96,15 +96,17 @@ class Planner:
         learning: bool = False,
         maximising: bool = False,
     ) -> list[Group]:
-        """One plan for all the rows if that is cheap, or else one for each pattern of gaps."""
+        """One plan for all the rows if that is cheap, or one for each pattern of missing cells."""
         everything, planning = np.arange(batch.rows), _PLANNING_COST * len(self._names)
 
+        discrete_targets = [n for n in targets if self._network.nodes[n].variable.discrete]
+
         def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
-            hidden = hidden.union(targets, soft)
+            hidden = hidden.union(discrete_targets, soft)
             asked = tuple(targets), tuple(soft)
             return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 
-        # Small requests differ in their gaps; one plan that fits all saves planning each.
+        # Small requests differ in what they miss; one plan that fits all saves planning each.
         small = self._tabular and not learning and batch.rows <= 256
         if (
             small
@@ -117,8 +119,8 @@ class Planner:
         varying = sorted(batch.incomplete - batch.absent)
         if not varying or (isinstance(whole, Plan) and whole.cost <= planning):
             return [Group(everything, whole)]
-        gaps = np.array([batch.missing(name) for name in varying]).T
-        patterns, which = np.unique(gaps, axis=0, return_inverse=True)
+        missing = np.array([batch.missing(name) for name in varying]).T
+        patterns, which = np.unique(missing, axis=0, return_inverse=True)
         if isinstance(whole, Plan) and whole.cost * batch.rows <= planning * len(patterns):
             return [Group(everything, whole)]
         members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
@@ -127,13 +129,14 @@ class Planner:
 
 
 def _pieces(
-    network: Network, batch: Batch, groups: Sequence[Group]
+    network: Network, groups: Sequence[Group], mixtures: bool = False
 ) -> Iterator[tuple[Plan, Floats, Ints]]:
     for rows, plan in groups:
         if isinstance(plan, NotExact):
-            raise NotExact(plan.code, plan.message)
+            raise plan.anew()
         tables = plan.tables(network)
-        for part in np.array_split(rows, max(-(-len(rows) // plan.chunk_rows), 1)):
+        at_once = plan.mixture_chunk_rows if mixtures else plan.chunk_rows
+        for part in np.array_split(rows, max(-(-len(rows) // at_once), 1)):
             yield plan, tables, part
 
 
@@ -145,13 +148,17 @@ def _rows(batch: Batch, rows: Ints) -> Batch:
 
 
 def beliefs(
-    network: Network, batch: Batch, groups: Sequence[Group], soft: Mapping[str, Floats]
+    network: Network,
+    batch: Batch,
+    groups: Sequence[Group],
+    soft: Mapping[str, Floats],
+    mixtures: bool = False,
 ) -> Iterator[tuple[Ints, Beliefs]]:
     def run(piece: tuple[Plan, Floats, Ints]) -> tuple[Ints, Beliefs]:
         plan, tables, rows = piece
-        return rows, plan.beliefs(network, tables, _rows(batch, rows), soft)
+        return rows, plan.beliefs(network, tables, _rows(batch, rows), soft, mixtures)
 
-    return ordered_map(run, _pieces(network, batch, groups))
+    return ordered_map(run, _pieces(network, groups, mixtures))
 
 
 def expectations(
@@ -164,7 +171,7 @@ def expectations(
         return rows, *plan.expectations(network, tables, _rows(batch, rows), families)
 
     log_p, total = np.empty(batch.rows), None
-    for rows, own, statistics in ordered_map(run, _pieces(network, batch, groups)):
+    for rows, own, statistics in ordered_map(run, _pieces(network, groups)):
         log_p[rows], total = own, added(total, statistics)
     assert total is not None
     return log_p, total

@@ -2,20 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from engine.arrays import Floats, Ints
 from engine.cpd.base import CPD, AnyFamily, Node
-from engine.cpd.gaussian import Gaussian
 from engine.cpd.moments import Moments
 from engine.data import Batch, Layout
+from engine.inference.distributions import NormalMixture
+from engine.inference.exact.tracing import Uniforms
 from engine.kernels import counting, gaussian
 from engine.variables import Variable, configurations, strides
 
 Cpds = Mapping[str, CPD]
+
+_FLOATS_AT_ONCE = 2**21
 
 
 class Term(ABC):
@@ -55,19 +59,26 @@ def _numbers(node: Node) -> tuple[Variable, ...]:
     return (*node.continuous_parents, node.variable)
 
 
-class Density(Term):
-    """A Gaussian whose continuous parents are observed. Where it is missing it says nothing."""
+def _parameters(cpd: CPD) -> Floats:
+    assert cpd.linear_gaussian is not None
+    return cpd.linear_gaussian.parameters
+
+
+class LoneGaussian(Term):
+    """A linear Gaussian whose continuous parents are observed. Where it is missing it is 1."""
 
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None:
         [node] = self.nodes
-        slots, cpd = batch.layout.slots_of(_numbers(node)), cast(Gaussian, cpds[node.name])
+        slots, parameters = batch.layout.slots_of(_numbers(node)), _parameters(cpds[node.name])
         bases, offsets = self._configurations(node, batch)
-        gaussian.add_log_densities(batch.values, slots, bases, offsets, cpd.parameters, out)
+        gaussian.add_log_densities(batch.values, slots, bases, offsets, parameters, out)
 
     def statistics(
         self, cpds: Cpds, batch: Batch, posterior: Floats, families: Mapping[str, AnyFamily]
     ) -> dict[str, Any]:
         [node] = self.nodes
+        if node.name not in families:
+            return {}
         bases, offsets = self._configurations(node, batch)
         if node.name in batch.incomplete:
             bases[batch.missing(node.name)] = -1
@@ -76,11 +87,11 @@ class Density(Term):
         gaussian.add_moments(
             batch.values, slots, bases, offsets, posterior, found.n, found.mean, found.scatter
         )
-        return {node.name: found}
+        return {node.name: families[node.name].from_moments(cpds[node.name], found)}
 
 
 class LinkedGaussians(Term):
-    """Gaussians, parents first, that share values which may be missing and are integrated out."""
+    """Linear Gaussians, parents first, that share values which may be missing."""
 
     def __init__(self, nodes: Sequence[Node], hidden: Collection[str]) -> None:
         super().__init__(nodes, hidden)
@@ -96,7 +107,7 @@ class LinkedGaussians(Term):
         values = batch.values[batch.layout.slots_of(self._numbers.variables)]
         parameters = np.zeros((self._starts[-1], self._widths.max() + 1))
         for node, start in zip(self.nodes, self._starts, strict=False):
-            own = cast(Gaussian, cpds[node.name]).parameters
+            own = _parameters(cpds[node.name])
             rows = parameters[start : start + len(own)]
             rows[:, : own.shape[1] - 1], rows[:, -1] = own[:, :-1], own[:, -1]
         bases, offsets = zip(*(self._configurations(n, batch) for n in self.nodes), strict=True)
@@ -114,10 +125,12 @@ class LinkedGaussians(Term):
     ) -> dict[str, Any]:
         n, means, scatters, _, _ = gaussian.block_expectations(*self._block(cpds, batch), posterior)
         spans = zip(self.nodes, self._widths, self._starts, self._starts[1:], strict=False)
-        return {
+        found = {
             node.name: Moments(n[a:b], means[a:b, :width], scatters[a:b, :width, :width])
             for node, width, a, b in spans
+            if node.name in families
         }
+        return {name: families[name].from_moments(cpds[name], own) for name, own in found.items()}
 
     def moments(self, cpds: Cpds, batch: Batch, posterior: Floats) -> dict[str, Floats]:
         """(2, N): each node's posterior mean and standard deviation."""
@@ -125,21 +138,80 @@ class LinkedGaussians(Term):
         slots = ((node.name, self._numbers.slots[node.name]) for node in self.nodes)
         return {name: np.stack([means[at], np.sqrt(variances[at])]) for name, at in slots}
 
+    def mixtures(
+        self, cpds: Cpds, batch: Batch, posterior: Floats, names: Sequence[str]
+    ) -> dict[str, NormalMixture]:
+        """The posterior of each of `names`: a normal for each cell that a row leaves possible."""
+        block, most_missing = self._block(cpds, batch)
+        rows, cells = np.nonzero(posterior.T > 0)
+        components = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        weights = np.zeros((components.max(initial=0) + 1, batch.rows))
+        weights[components, rows] = posterior[cells, rows] / posterior.sum(0)[rows]
+        means, sds = np.zeros((2, len(names), *weights.shape))
+        slots = [self._numbers.slots[name] for name in names]
+        at_once = max(_FLOATS_AT_ONCE // self.floats_per_row, 1)
+        for start in range(0, len(rows), at_once):
+            row, cell, component = (a[start : start + at_once] for a in (rows, cells, components))
+            bases = block.bases.take(row, 1) + block.offsets.take(cell, 1)
+            pairs = block._replace(values=block.values.take(row, 1), bases=bases)
+            centres, variances = _conditioned(pairs, most_missing)
+            means[:, component, row] = centres[slots]
+            sds[:, component, row] = np.sqrt(variances[slots])
+        return {name: NormalMixture(weights, means[at], sds[at]) for at, name in enumerate(names)}
+
+    def draw(self, cpds: Cpds, batch: Batch, origins: Ints, uniforms: Uniforms) -> None:
+        """Fill the missing values in `batch`, whose discrete states are all known, with a draw.
+
+        With Normal(0, sd²) noise added to every family's intercept, the conditional mean of the
+        missing values is itself an exact joint draw. The noise enters as one more parent.
+        """
+        block, most_missing = self._block(cpds, batch)
+        if not most_missing:
+            return
+        cells = counting.locate(batch.codes, batch.layout.axes(self.scope))
+        missing, noise = np.isnan(block.values), np.zeros(block.bases.shape)
+        for own, members, width in zip(noise, self._members, self._widths, strict=True):
+            rows = np.flatnonzero(missing[members[:width]].any(0))
+            own[rows] = ndtri(uniforms(origins[rows]))
+        parameters = block.parameters
+        noisy = gaussian.Block(
+            np.vstack([block.values, noise]),
+            np.column_stack([len(block.values) + np.arange(len(noise)), self._members]),
+            self._widths + 1,
+            block.bases + block.offsets.take(cells, 1),
+            block.offsets,
+            np.ascontiguousarray(np.insert(parameters, 1, parameters[:, -1], 1)),
+        )
+        drawn = _conditioned(noisy, most_missing)[0][: len(missing)]
+        slots = batch.layout.slots_of(self._numbers.variables)
+        batch.values[slots] = np.where(missing, drawn, block.values)
+
+
+def _conditioned(block: gaussian.Block, most_missing: int) -> tuple[Floats, Floats]:
+    """(V, N) each: the values' means and variances, where `bases` are whole configurations."""
+    families, rows = block.bases.shape
+    one_cell = block._replace(offsets=np.zeros((families, 1), np.int64))
+    *_, means, variances = gaussian.block_expectations(one_cell, most_missing, np.ones((1, rows)))
+    return means, variances
+
 
 class Completions(Term):
-    """A discrete node without small tables, evaluated at each way to complete its family's row."""
+    """A node that offers only its density, evaluated at each completion of its family's states.
 
-    is_density = False
+    Its continuous parents are observed. If it is a number, the factor is 1 where it is missing.
+    """
 
     def __init__(self, nodes: Sequence[Node], hidden: Collection[str]) -> None:
         super().__init__(nodes, hidden)
+        self.is_density = not nodes[0].variable.discrete
         self._family = Layout(nodes[0].members)
         self.floats_per_row = configurations(self.scope) * (len(self._family.variables) + 4)
 
     def _completed(self, batch: Batch) -> tuple[Batch, tuple[Ints, Ints]]:
         """The completed rows, and the cell and the source row of each."""
         family = batch.select(self._family)
-        rows, cells = np.arange(batch.rows), np.zeros(batch.rows, np.int64)
+        rows = np.flatnonzero(~np.isnan(family.values).any(0))
+        cells = np.zeros(len(rows), np.int64)
         for variable in self.scope:
             codes = family.column(variable.name)[rows]
             copies = np.where(codes < 0, variable.size, 1)
@@ -154,6 +226,8 @@ class Completions(Term):
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None:
         completed, places = self._completed(batch)
         logs = np.full(out.shape, -np.inf)
+        if self.is_density:
+            logs[:, batch.missing(self.nodes[0].name)] = 0.0
         logs[places] = cpds[self.nodes[0].name].log_density(completed)
         out += logs
 

@@ -16,15 +16,18 @@ import numpy as np
 from engine.arrays import Ints
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
+from engine.cpd.registry import default_family
 from engine.data import Batch, Layout, concatenate
 from engine.errors import InvalidInput, Notice, counted
 from engine.graph.dag import Parents
+from engine.inference.exact.planning import Planner
+from engine.inference.posterior_sampling import exact_draws
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.task import Task, estimated, summarised
-from engine.steps import Steps, finish
+from engine.network import Network
+from engine.steps import Progress, Steps, finish
 from engine.structure.constraints import Constraints
 from engine.structure.equivalence import hamming_distance
-from engine.structure.incomplete.completion import completions
 from engine.structure.options import Found, SearchOptions
 from engine.structure.progress import Clock
 from engine.structure.scores import SCORES, score_graph
@@ -40,6 +43,7 @@ _MOST_DRAWS = 10
 _ENOUGH_DRAWS = 20_000
 """A table with fewer rows has each of them filled several times."""
 _MOST_COPIES = 200_000
+_CELLS_AT_ONCE = 2**21
 
 _UNSETTLED = Notice(
     "not_converged",
@@ -178,7 +182,7 @@ class _Rows:
         for name, variable in by_name.items():
             own = [by_name[parent] for parent in parents.get(name, ())]
             own += [self._switches[name]] if name in self._switches else []
-            nodes.append(Node(variable, tuple(own), "table" if variable.discrete else "gaussian"))
+            nodes.append(Node(variable, tuple(own), default_family(variable)))
         task = Task(nodes, _SMOOTHING, self._options.seed, self._options.max_plan_bytes)
         if earlier is None:
             return task
@@ -187,6 +191,24 @@ class _Rows:
             rows.column(switch.name)[:] = self.intervened[name]
         cpds = estimated(task.families, summarised(task.families, rows))
         return replace(task, nodes=[node.with_cpd(cpds[node.name]) for node in nodes])
+
+
+def completions(
+    network: Network, batch: Batch, copies: Ints, most_bytes: int, rng: np.random.Generator
+) -> Steps[Batch | None]:
+    """Row i `copies[i]` times over, each filled apart and with an equal share of its weight.
+
+    None if time runs out.
+    """
+    planner = Planner(network, most_bytes)
+    parts: list[Batch] = []
+    chunk_of = copies.cumsum() * len(batch.variables) // _CELLS_AT_ONCE
+    for rows in np.split(np.arange(batch.rows), np.flatnonzero(np.diff(chunk_of)) + 1):
+        if parts and (yield Progress(len(parts), phase="filling cells")):
+            return None
+        shares = batch.take(rows).weighted(batch.row_weights[rows] / copies[rows].clip(1))
+        parts.append(exact_draws(network, planner, shares, copies[rows], rng, stratified=True))
+    return concatenate(parts)
 
 
 def _copies(gappy: Batch, total_weight: float) -> Ints:

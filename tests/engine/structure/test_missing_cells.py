@@ -14,7 +14,7 @@ from engine.steps import finish
 from engine.structure.discover import discover
 from engine.structure.equivalence import hamming_distance
 from engine.structure.incomplete import structural_em
-from engine.structure.incomplete.completion import completions
+from engine.structure.incomplete.structural_em import completions
 from engine.structure.search import ALGORITHMS, SearchOptions
 from tests.engine.structure.small_tables import edge_set, found, labelled, tangled
 

@@ -1,0 +1,145 @@
+"""A node's JSON form, whose options and `cpd` are those of the families registered right now."""
+
+import copy
+import operator
+from functools import lru_cache, reduce
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import (
+    Discriminator,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    Tag,
+    create_model,
+    field_validator,
+)
+from pydantic_core import CoreSchema, core_schema
+
+from engine.cpd.base import AnyFamily
+from engine.cpd.documents import CpdDocument, Json, Label, Number
+from engine.cpd.options import INDICATOR_STATES, NodeOptions, SharedOptions
+from engine.cpd.registry import FAMILIES, can_model, option_fields
+from engine.errors import quoted, suggestion
+from engine.variables import Variable
+
+
+class NodeDocument(SharedOptions):
+    """The fields that every node has. `parsed_node` reads one with a family's fields too."""
+
+    name: Label = Field(examples=["Flavor"])
+    states: list[Label] | None = Field(
+        None, min_length=1, description="Default: those of `cpd`, or else of the data."
+    )
+    family: str | None = None
+    bins: list[Number] | None = Field(
+        None, max_length=1000, description="Cut points. A bin holds its upper end: `(12, 30]`."
+    )
+    cpd: CpdDocument | None = None
+
+    @field_validator("family")
+    @classmethod
+    def _known(cls, family: str | None) -> str | None:
+        if family is not None and family not in FAMILIES:
+            raise ValueError(f"there is no family {quoted(family)}. {suggestion(family, FAMILIES)}")
+        return family
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its class may have been made at run time, and then cannot be found by name."""
+        return parsed_node, ({name: getattr(self, name) for name in self.model_fields_set},)
+
+    @property
+    def stated_family(self) -> str | None:
+        return self.family or (self.cpd.family if self.cpd else None)
+
+    @property
+    def stated_continuous(self) -> bool:
+        """Whether its family makes it continuous. One that takes both kinds needs a `cpd`."""
+        if self.stated_family is None or self.stated_states or self.bins is not None:
+            return False
+        family = FAMILIES[self.stated_family]
+        return can_model(family, False) and (self.cpd is not None or not can_model(family, True))
+
+    @property
+    def stated_options(self) -> NodeOptions:
+        fields = type(self).model_fields
+        return NodeOptions(
+            **{
+                name: value
+                for name, value in vars(self).items()
+                if name not in _NOT_OPTIONS and value != fields[name].default
+            }
+        )
+
+    @property
+    def stated_states(self) -> tuple[str, ...]:
+        default = INDICATOR_STATES if self.missingness_of else ()
+        return tuple(self.states or (self.cpd.states() if self.cpd else ()) or default)
+
+    @property
+    def stated_variable(self) -> Variable:
+        if self.bins is None:
+            return Variable(self.name, self.stated_states)
+        binned = Variable.of_bins(self.name, self.bins)
+        # The keys of a CPD have no order, so only `states` can rename bins.
+        return Variable(self.name, tuple(self.states), binned.cuts) if self.states else binned
+
+
+_NOT_OPTIONS = NodeDocument.model_fields.keys() - SharedOptions.model_fields.keys()
+
+
+def parsed_node(entry: Json | NodeDocument) -> NodeDocument:
+    return entry if isinstance(entry, NodeDocument) else _current_model().model_validate(entry)
+
+
+def _current_model() -> type[NodeDocument]:
+    return _model_for(tuple(FAMILIES.items()))
+
+
+@lru_cache(maxsize=4)
+def _model_for(families: tuple[tuple[str, type[AnyFamily]], ...]) -> type[NodeDocument]:
+    fields: dict[str, Any] = {}
+    for option, declared in option_fields().items():
+        takers = ", ".join(name for name, family in families if option in family.own_options)
+        field = copy.copy(declared)
+        field.description = f"{takers}: {declared.description or 'an option.'}"
+        fields[option] = field.annotation, field
+    names = ", ".join(name for name, _ in families)
+    about_family = f"One of {names}. Default: by the column's kind."
+    fields["family"] = str | None, Field(None, description=about_family)
+    branches: list[Any] = [
+        Annotated[family.cpd_type.document_type(), Tag(f"<{name}>")] for name, family in families
+    ]
+    by_family = Discriminator(
+        _tag_of,
+        custom_error_type="unknown_family",
+        custom_error_message=f"a CPD is an object whose family is one of {names}",
+    )
+    any_cpd: Any = Annotated[reduce(operator.or_, branches), by_family]
+    fields["cpd"] = any_cpd | None, None
+    return create_model("NodeDocument", __base__=NodeDocument, __doc__="", **fields)
+
+
+def _tag_of(cpd: Any) -> str:
+    named = cpd.get("family", "table") if isinstance(cpd, dict) else getattr(cpd, "family", "")
+    return f"<{named}>"
+
+
+class _OfRegisteredFamilies:
+    """Defers a field's validation, serialisation and JSON schema to the current model."""
+
+    def __get_pydantic_core_schema__(self, source: Any, _: GetCoreSchemaHandler) -> CoreSchema:
+        by_own_class = core_schema.simple_ser_schema("any")
+        return core_schema.no_info_plain_validator_function(parsed_node, serialization=by_own_class)
+
+    def __get_pydantic_json_schema__(self, _: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
+        # Only a schema inside another is entered among the definitions and referred to.
+        inside = core_schema.list_schema(_current_model().__pydantic_core_schema__)
+        return handler(inside)["items"]
+
+
+if TYPE_CHECKING:
+    AnyNodeDocument = NodeDocument
+else:
+    # Not `NodeDocument`, which an OpenAPI document would then describe beside the current model.
+    AnyNodeDocument = Annotated[Any, _OfRegisteredFamilies()]

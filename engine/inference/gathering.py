@@ -1,0 +1,66 @@
+"""Continuous posteriors, gathered from the groups of rows that were answered together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.errors import InvalidInput, Notice, counted, quoted
+from engine.inference.distributions import Distribution, NormalMixture, WeightedDraws
+from engine.inference.exact.plan import Beliefs
+from engine.inference.sampling import Estimates
+
+MOST_KEPT_NUMBERS = 2**26
+
+
+class Gatherer:
+    """Keeps each row's mixture within `most_components`, and all within `MOST_KEPT_NUMBERS`."""
+
+    def __init__(self, targets: Sequence[str], most_components: int) -> None:
+        self.groups: dict[str, list[tuple[Ints, Distribution]]] = {name: [] for name in targets}
+        self._most_components, self._numbers = most_components, 0
+        self._merged: dict[str, list[int]] = {}
+
+    def add_mixtures(self, rows: Ints, found: Beliefs) -> None:
+        possible = found.log_evidence > -np.inf
+        for name, mixture in found.mixtures.items():
+            sizes = (mixture.weights > 0).sum(0)
+            large = sizes > self._most_components
+            if len(own := np.flatnonzero(possible & ~large)):
+                size = sizes[own].max()
+                parts = (each[:size, own] for each in (mixture.weights, mixture.means, mixture.sds))
+                self._keep(name, rows[own], NormalMixture(*parts), 3 * size)
+            if len(own := np.flatnonzero(large)):
+                merged = mixture.take(own).merged(self._most_components)
+                self._keep(name, rows[own], merged, 3 * self._most_components)
+                self._merged.setdefault(name, []).extend(rows[own].tolist())
+
+    def add_draws(self, row: int, found: Estimates) -> None:
+        for name, values in found.draws.items() if found.weights.any() else ():
+            draws = WeightedDraws.of(values[:, None], found.weights[:, None])
+            self._keep(name, np.array([row]), draws, 2 * len(values))
+
+    def _keep(self, name: str, rows: Ints, part: Distribution, numbers_per_row: int) -> None:
+        self._numbers += len(rows) * numbers_per_row
+        if self._numbers > MOST_KEPT_NUMBERS:
+            raise InvalidInput(
+                "too_many_rows",
+                f"The distributions of these rows would hold over {MOST_KEPT_NUMBERS:,} numbers. "
+                "Send fewer rows or targets at once, or lower `samples` if they are sampled.",
+                node=name,
+                option="rows",
+            )
+        self.groups[name].append((rows, part))
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(
+                "components_merged",
+                f"In {counted(len(rows), 'row')}, the posterior of {quoted(name)} is a mixture of "
+                f"over {self._most_components:,} normals, and neighbours among them were merged. "
+                "Its mean and sd are exact; its density and quantiles are approximate.",
+                node=name,
+                row=min(rows) + 1,
+            )
+            for name, rows in self._merged.items()
+        ]
