@@ -128,7 +128,9 @@ class Plan:
         rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
         self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
         components = 3 * len(numbers) * self._given_cells
-        self.mixture_chunk_rows = max(min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1)
+        self.mixture_chunk_rows = max(
+            min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1
+        )
         widest_choice = max((variable.size for variable in summed.values()), default=0)
         linked = max((term.floats_per_row for term in self._linked), default=0)
         self.floats_per_draw = 4 * widest_choice + len(variables) + 2 * linked
