@@ -13,8 +13,8 @@ from app.jobs import service as jobs
 from app.jobs.queue import Queue
 from app.jobs.schemas import JOB_REQUEST
 from app.models import service as models
-from app.queries.cells import decoded_table
 from engine.cpd.table import Table
+from engine.data.decoding import decoded_table
 from engine.datasets.schemas import UploadOptions
 from engine.formats.document import network_document
 from engine.inference.sampling import sample

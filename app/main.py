@@ -20,8 +20,8 @@ from app.lifecycle import Lifecycle
 from app.models.loaded import Versions
 from app.models.routes import routes as models
 from app.oip.routes import routes as inference_protocol
+from app.queries.micro_batching import MicroBatcher
 from app.queries.routes import routes as questions
-from app.queries.shortcut import Shortcut
 from app.settings import Settings
 from app.telemetry.requests import observe
 from engine import warmup
@@ -48,11 +48,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.store, app.state.lifecycle, app.state.queue = store, lifecycle, lifecycle.queue
     app.state.versions = Versions(store)
+    app.state.micro_batcher = MicroBatcher(app.state.versions)
     app.state.heavy_turns = asyncio.Semaphore(store.settings.heavy_request_slots)
     for routes in (datasets, graphs, jobs, models, questions, inference_protocol, health.routes):
         app.include_router(routes)
     answer_with_problems(app)
-    app.add_middleware(Shortcut, app.state.versions)
     guard(app, store)
     observe(app, store.settings)
     openapi.document(app)

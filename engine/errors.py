@@ -91,6 +91,11 @@ def quoted(value: object) -> str:
     return "'" + text.encode(errors="backslashreplace").decode() + "'"
 
 
+def field_name(option: str) -> str:
+    """A request's field as the subject of a sentence."""
+    return {"graph": "The graph", "base": "The base version"}.get(option, f"`{option}`")
+
+
 def listing(values: Collection[object], most: int = 12) -> str:
     """`'a', 'b' and 3 more`."""
     shown = ", ".join(quoted(value) for value in islice(values, most))

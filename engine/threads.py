@@ -22,6 +22,16 @@ _pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)
 _threads = CORES
 
 
+def _new_pool() -> None:
+    """A fork inherits a pool's record of its threads, but not the threads."""
+    global _pool
+    _pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_pool)
+
+
 def set_threads(count: int) -> None:
     """How many threads one piece of work may use in this process."""
     global _threads

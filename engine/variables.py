@@ -38,15 +38,19 @@ class Variable:
                 "too_many_states",
                 f"{quoted(self.name)} has {len(self.states):,} states; the limit is "
                 f"{MOST_STATES:,}. Merge its rare states or leave it out.",
+                node=self.name,
             )
         uses = Counter(map(canonical, self.states))
         if repeated := [state for state, count in uses.items() if count > 1]:
             raise InvalidInput(
                 "duplicate_state",
                 f"{quoted(self.name)} lists the state {listing(repeated)} more than once.",
+                node=self.name,
             )
         if self.cuts and (fault := self._fault_in_bins()):
-            raise InvalidInput("invalid_bins", f"The `bins` of {quoted(self.name)} {fault}.")
+            raise InvalidInput(
+                "invalid_bins", f"The `bins` of {quoted(self.name)} {fault}.", node=self.name
+            )
 
     def _fault_in_bins(self) -> str | None:
         if any(low >= high for low, high in pairwise(self.cuts)):

@@ -1,37 +1,16 @@
-"""From an uploaded file to stored partitions and a profile of its columns, in flat memory."""
+"""From an uploaded file to stored partitions, within the service's limits."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import IO, BinaryIO
 
 import pyarrow as pa
 
 from app.settings import Settings
-from engine.arrays import Floats
-from engine.datasets import partitions
-from engine.datasets.profiling.kinds import profile
-from engine.datasets.profiling.tally import Tally
-from engine.datasets.reading.cells import Cells, tidied
+from engine.datasets.ingest import PARTITION_CELLS, PARTITION_ROWS, Ingested, ingest_file
 from engine.datasets.reading.input_file import InputFile
-from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
-from engine.datasets.reading.raw_table import ArrowRows, RawTable
-from engine.datasets.reading.registry import FORMATS, format_of
-from engine.datasets.schemas import ColumnProfile, Reading, UploadOptions
-from engine.errors import InvalidInput, Notice, abridged, listing
+from engine.datasets.schemas import UploadOptions
 
-PARTITION_ROWS = 131_072
-PARTITION_CELLS = 5_000_000
-_PARTITION_BYTES = 160 * 2**20
-_REMEMBERED_LABELS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Ingested:
-    rows: int
-    columns: list[ColumnProfile]
-    read: Reading
-    warnings: list[Notice]
-    partitions: int
+__all__ = ["PARTITION_CELLS", "PARTITION_ROWS", "Ingested", "ingest"]
 
 
 def ingest(
@@ -42,88 +21,4 @@ def ingest(
     scratch: IO[bytes],
 ) -> Ingested:
     """Calls `write` with each partition, in order. Raises `InvalidInput` or `TooLarge`."""
-    source = InputFile(file, options, settings.limits, scratch)
-    format = format_of(source)
-    table = FORMATS[format].read(source)
-    width = len(table.names)
-    marks = DecimalMarks(table)
-    # Several labels may name one state, so more are remembered than may be states.
-    most_labels = max(min(2 * settings.max_states, _REMEMBERED_LABELS // width), 100)
-    tallies = [Tally(max(most_labels, len(table.declared.get(at, ())))) for at in range(width)]
-    written = 0
-    size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
-    for held in _cut(table.batches, size):
-        write(_serialised(tidied(held, options.markers, marks, table.declared), tallies))
-        written += 1
-    if not written:
-        raise InvalidInput(
-            "no_rows",
-            f"The file has a header ({listing(table.names, 5)}) and no rows. If it lost its line "
-            "ends, send it with curl's --data-binary; if that line is data, give `header=false`.",
-        )
-    profiles = [
-        profile(table, at, tally, fold_case=options.fold_case, max_states=settings.max_states)
-        for at, tally in enumerate(tallies)
-    ]
-    read = Reading(
-        format=format,
-        compression=source.compression,
-        decimal=table.decimal or ("," if "," in marks.by_column else "."),
-        missing=list(options.markers),
-        fold_case=options.fold_case,
-        **table.read,
-    )
-    warnings = [*source.warnings, *_guesses(table, marks, tallies)]
-    warnings += [notice for _, notices in profiles for notice in notices]
-    columns = [column for column, _ in profiles]
-    return Ingested(tallies[0].rows, columns, read, abridged(warnings, "column"), written)
-
-
-def _cut(batches: Iterable[ArrowRows], size: int) -> Iterator[list[ArrowRows]]:
-    """Partitions of `size` rows. Only cells of long text end one sooner, to bound memory."""
-    held: list[ArrowRows] = []
-    rows = weight = 0
-    for batch in batches:
-        row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1)
-        while batch.num_rows:
-            held.append(batch.slice(0, size - rows))
-            batch = batch.slice(held[-1].num_rows)
-            rows += held[-1].num_rows
-            weight += held[-1].num_rows * row_bytes
-            if rows == size or weight > _PARTITION_BYTES:
-                yield held
-                held, rows, weight = [], 0, 0
-    if held:
-        yield held
-
-
-def _serialised(columns: list[Cells], tallies: list[Tally]) -> pa.Buffer:
-    labels: list[pa.DictionaryArray] = []
-    numbers: list[Floats | None] = []
-    for cells, tally in zip(columns, tallies, strict=True):
-        tally.add(cells)
-        labels.append(partitions.coded(cells.indices, cells.labels))
-        text = tally.words and not tally.numbers
-        numbers.append(None if text else cells.values.take(cells.indices))
-    columns.clear()  # Frees the wide indices and the labels' values before the copy below.
-    return partitions.serialise(labels, numbers)
-
-
-def _guesses(table: RawTable, marks: DecimalMarks, tallies: list[Tally]) -> Iterator[Notice]:
-    own = zip(table.names, tallies, strict=True)
-    if len(tallies) > 1 and all(name in (t.labels or t.first_words) for name, t in own):
-        yield Notice(
-            "repeated_header",
-            "Every column holds its own name as a value. If the header is repeated among the "
-            "rows, as it is in files that were joined, remove the repeats.",
-        )
-    if table.unnamed:
-        names = listing([table.names[at] for at in sorted(table.unnamed)])
-        yield Notice("unnamed_columns", f"Columns without a name were named {names}.")
-    commas = [name for name, mark in zip(table.names, marks.by_column, strict=True) if mark == ","]
-    if commas and not table.decimal:
-        yield Notice(
-            "decimal_comma",
-            f"A comma was read as the decimal mark in {listing(commas)}. If it is not, give "
-            "`decimal=point`.",
-        )
+    return ingest_file(InputFile(file, options, settings.limits, scratch), write)

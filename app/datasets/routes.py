@@ -5,12 +5,13 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
+from app.datasets.stored import DatasetDocument
 from app.db.pages import Listing, Page, Paging
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import uploaded
-from engine.datasets.schemas import Dataset, UploadOptions
+from engine.datasets.schemas import UploadOptions
 
 routes = router("datasets")
 
@@ -31,7 +32,7 @@ async def upload_dataset(
     store: StoreIn,
     options: Annotated[UploadOptions, Query()],
     retry: RetryIn,
-) -> Dataset:
+) -> DatasetDocument:
     """Store a table, and guess each column's kind."""
     async with uploaded(request, store, "max_upload_bytes") as (file, filename):
         if options.name is None and filename and filename.isprintable():
@@ -42,12 +43,12 @@ async def upload_dataset(
 
 
 @routes.get("/datasets")
-def list_datasets(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[Dataset]:
+def list_datasets(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[DatasetDocument]:
     return service.page(store, paging)
 
 
 @routes.get("/datasets/{id}", responses=UNCHANGED_TOO)
-def get_dataset(request: Request, response: Response, store: StoreIn, id: str) -> Dataset:
+def get_dataset(request: Request, response: Response, store: StoreIn, id: str) -> DatasetDocument:
     about = service.stored(store, id).about
     response.headers.update(tagged(request, about.sha256))
     return about

@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from app.datasets.ingest import ingest
-from app.datasets.stored import StoredDataset
+from app.datasets.stored import DatasetDocument, StoredDataset, StoredPartitions
 from app.db.outages import is_full
 from app.db.pages import Listing, Page, Paging, page_of
 from app.db.retries import NO_RETRY, Retry
@@ -18,14 +18,14 @@ from app.db.store import Store, by_id
 from app.db.tables import LIVE_STATES, DatasetRow, JobRow, new_id, now
 from app.errors import Conflict
 from engine.datasets import partitions
-from engine.datasets.schemas import Dataset, UploadOptions
+from engine.datasets.schemas import UploadOptions
 
 _MOST_CELLS_IN_A_PAGE = 1_000_000
 
 
 def create(
     store: Store, file: BinaryIO, options: UploadOptions, retry: Retry = NO_RETRY
-) -> Dataset:
+) -> DatasetDocument:
     digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
     return retry.once(
@@ -38,13 +38,15 @@ def create(
 
 def _create(
     store: Store, file: BinaryIO, options: UploadOptions, digest: str, retry: Retry
-) -> Dataset:
+) -> DatasetDocument:
     id = new_id()
     with store.blobs.writing(id) as write, store.blobs.scratch() as scratch:
         found = ingest(file, options, store.settings, write, scratch)
     own: dict[str, Any] = {"id": id, "name": options.name, "rows": found.rows, "sha256": digest}
     own["created_at"] = now()
-    dataset = Dataset(**own, columns=found.columns, read=found.read, warnings=found.warnings)
+    dataset = DatasetDocument(
+        **own, columns=found.columns, read=found.read, warnings=found.warnings
+    )
     description = dataset.model_dump(mode="json", exclude=set(own))
     row = DatasetRow(
         **own, format=partitions.FORMAT, partitions=found.partitions, description=description
@@ -64,18 +66,18 @@ def _create(
     return dataset
 
 
-def _described(row: DatasetRow) -> Dataset:
+def _described(row: DatasetRow) -> DatasetDocument:
     own = {name: getattr(row, name) for name in ("id", "name", "rows", "sha256", "created_at")}
-    return Dataset(**own, **row.description)
+    return DatasetDocument(**own, **row.description)
 
 
 def stored(store: Store, id: str) -> StoredDataset:
     with store.database.reading() as session:
         row = by_id(session, DatasetRow, id)
-    return StoredDataset(_described(row), row.partitions, store.blobs)
+    return StoredDataset(_described(row), StoredPartitions(store.blobs, id, row.partitions))
 
 
-def page(store: Store, paging: Listing) -> Page[Dataset]:
+def page(store: Store, paging: Listing) -> Page[DatasetDocument]:
     with store.database.reading() as session:
         return page_of(session, select(DatasetRow), DatasetRow.serial, paging, _described)
 

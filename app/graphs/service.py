@@ -8,28 +8,8 @@ from app.db.pages import Listing, Page, page_of
 from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, Json, new_id
-from app.settings import Settings
-from engine.errors import InvalidInput, quoted
-from engine.formats.document import Graph, GraphDocument
-
-
-def checked(document: GraphDocument, settings: Settings) -> Graph:
-    """Refuses what is wrong with a graph whatever the data."""
-    graph = Graph(document)
-    if len(graph.entries) > settings.max_columns:
-        raise InvalidInput(
-            "too_many_nodes",
-            f"The graph has {len(graph.entries):,} nodes; the limit is {settings.max_columns:,} "
-            "(max_columns).",
-        )
-    for name, entry in graph.entries.items():
-        if len(entry.stated_states) > settings.max_states:
-            raise InvalidInput(
-                "too_many_states",
-                f"{quoted(name)} has {len(entry.stated_states):,} states; the limit is "
-                f"{settings.max_states:,} (max_states).",
-            )
-    return graph
+from engine.formats.document import GraphDocument
+from engine.network_files import checked_graph
 
 
 def create(store: Store, document: GraphDocument, retry: Retry = NO_RETRY) -> Json:
@@ -38,7 +18,7 @@ def create(store: Store, document: GraphDocument, retry: Retry = NO_RETRY) -> Js
 
 
 def _create(store: Store, document: GraphDocument, retry: Retry) -> Json:
-    graph = checked(document, store.settings)
+    graph = checked_graph(document, store.settings.limits)
     list(graph.nodes(graph.stated_variables, store.settings.max_table_cells, []))
     whole = document.model_dump(mode="json", exclude={"nodes"}, exclude_none=True)
     whole["nodes"] = [e.model_dump(mode="json", exclude_unset=True) for e in graph.entries.values()]

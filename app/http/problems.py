@@ -2,13 +2,13 @@
 
 import errno
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -16,11 +16,10 @@ from starlette.requests import ClientDisconnect
 from app.db.outages import is_full, is_outage
 from app.errors import HttpError
 from app.http.etags import Unchanged
-from engine.errors import InvalidInput, Refusal, Subject, TooLarge, quoted
-from engine.shapes import optional
+from engine.errors import Refusal, Subject, TooLarge, quoted
+from engine.shapes import optional, refusal_of
 
 MEDIA_TYPE = "application/problem+json"
-_FAULTS_SHOWN = 5
 
 log = logging.getLogger("dagfit")
 
@@ -64,37 +63,6 @@ def problem(
     return ProblemDocument.of(status, code, detail).response(headers)
 
 
-def invalid(error: ValidationError, place: str) -> InvalidInput:
-    """For a document that a route validates by itself."""
-    faults = [{**fault, "loc": (place, *fault["loc"])} for fault in error.errors()]
-    return InvalidInput("invalid_request", _described(faults))
-
-
-def _described(faults: Sequence[Mapping[str, Any]]) -> str:
-    sentences = list(dict.fromkeys(map(_sentence, faults[: 4 * _FAULTS_SHOWN])))
-    return " ".join(sentences[:_FAULTS_SHOWN]) + " There is more." * (
-        len(sentences) > _FAULTS_SHOWN
-    )
-
-
-def _sentence(fault: Mapping[str, Any]) -> str:
-    place, *path = fault["loc"]
-    # A union adds the branch that it tried; the branches here are tagged in angle brackets.
-    steps = [s for s in path if not str(s).startswith(("<", "function-", "[key]", "literal["))]
-    where = "".join(f"[{s}]" if isinstance(s, int) else f".{s[:80]}" for s in steps).lstrip(".")
-    subject = f"`{where}`" if where else f"The {place}"
-    if fault["type"] == "missing":
-        return f"{subject} is required."
-    if fault["type"] == "extra_forbidden":
-        return f"{subject} is not a field here; /docs lists those that are."
-    message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
-    if message.startswith("should"):
-        value = fault.get("input")
-        given = f", not {quoted(value)}" if isinstance(value, str | int | float) else ""
-        return f"{subject} {message}{given}."
-    return f"{subject}: {message[:500]}{'' if message.endswith('?') else '.'}"
-
-
 class ProtocolError(BaseModel):
     """A failure as the Open Inference Protocol words it."""
 
@@ -132,7 +100,8 @@ def _problem_for(request: Request, error: Exception) -> Response:
         case HttpError():
             return problem(error.status, error.code, error.message)
         case RequestValidationError():
-            return problem(422, "invalid_request", _described(error.errors()))
+            refusal = refusal_of(error.errors(), lambda _: "/docs lists those that are.")
+            return ProblemDocument.of_refusal(refusal).response()
         case HTTPException(status_code=404 | 405 as status):
             detail = f"There is no route {request.method} {quoted(request.url.path)}. See /docs."
             return problem(status, "unknown_route", detail, error.headers)

@@ -1,10 +1,8 @@
 """Reading requests: bounded bodies, JSON under any content type, and no unknown parameters."""
 
-import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-import orjson
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Header, Path
@@ -13,9 +11,8 @@ from starlette.types import Message
 
 from app.db.store import Store
 from app.http.lanes import LARGE_BYTES, turn
-from app.http.nesting import check_nesting
+from engine import json_text
 from engine.errors import InvalidInput, TooLarge, quoted, suggestion
-from engine.limits import Limits
 
 
 async def _store(request: Request) -> Store:
@@ -28,7 +25,9 @@ StoreIn = Annotated[Store, Depends(_store)]
 def bounded(request: Request, setting: str, kind: type[Request] = Request) -> Request:
     """The same request, refused as soon as its body is known to pass the limit `setting`."""
     limit, received = getattr(request.app.state.store.settings, setting), 0
-    refusal = TooLarge("body_too_large", f"The body is over {limit:,} bytes ({setting}).")
+    refusal = TooLarge(
+        "body_too_large", f"The body is over {limit:,} bytes ({setting}).", option=setting
+    )
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
 
@@ -41,22 +40,6 @@ def bounded(request: Request, setting: str, kind: type[Request] = Request) -> Re
         return message
 
     return kind(request.scope, receive)
-
-
-def parsed(content: bytes, most_depth: int = Limits.max_json_depth) -> Any:
-    """JSON in any of the encodings that editors save it in."""
-    try:
-        if (encoding := json.detect_encoding(content)) != "utf-8" or not content.isascii():
-            content = content.decode(encoding).encode()
-        check_nesting(content, most_depth)
-        return orjson.loads(content)
-    except UnicodeDecodeError as error:
-        cause = f"byte {error.start:,} is not {error.encoding}"
-    except orjson.JSONDecodeError as error:
-        near = error.doc[error.pos : error.pos + 20]
-        cause = f"{error.msg} at line {error.lineno}, column {error.colno}, near {quoted(near)}"
-        cause += "; write a missing value as null" * near.startswith("NaN")
-    raise InvalidInput("invalid_json", f"The body is not valid JSON: {cause}.")
 
 
 class _JsonRequest(Request):
@@ -75,7 +58,7 @@ class CheckedRoute(APIRoute):
         async def checked(request: Request) -> Response:
             for name in request.query_params.keys() - known:
                 message = f"There is no query parameter {quoted(name)}. {suggestion(name, known)}"
-                raise InvalidInput("invalid_request", message)
+                raise InvalidInput("invalid_request", message, option=name)
             return await (with_json(request) if self.body_field else handle(request))
 
         async def with_json(sent: Request) -> Response:
@@ -84,7 +67,7 @@ class CheckedRoute(APIRoute):
             # A job's request takes no turn, since it may wait for an hour, doing nothing.
             asks = "jobs" not in self.tags
             async with turn(request, asks and (len(body) > LARGE_BYTES or b'"dataset"' in body)):
-                request.document = parsed(body, depth) if body else None
+                request.document = json_text.loads(body, depth) if body else None
                 return await handle(request)
 
         return checked

@@ -50,4 +50,4 @@ def _overtaken(session: Session, row: JobRow) -> list[Notice]:
         f"Version {latest} was made after this update of version {base} was submitted, so its "
         "rows are not in this one. Wait for each update before sending the next."
     )
-    return [Notice("base_overtaken", message)] if latest > base else []
+    return [Notice("base_overtaken", message, option="base")] if latest > base else []

@@ -6,12 +6,17 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
 
 from app.http.problems import ProblemDocument
-from app.jobs.methods.base import JobFields
-from app.jobs.methods.classifier import ClassifierJob
-from app.jobs.methods.parameters import BayesianJob, EmJob, MleJob, SgdJob
-from app.jobs.methods.structure import StructureJob
-from app.jobs.methods.update import UpdateJob
-from app.models.schemas import Served
+from app.jobs.methods import (
+    BayesianJob,
+    ClassifierJob,
+    EmJob,
+    JobFields,
+    MleJob,
+    SgdJob,
+    StructureJob,
+    UpdateJob,
+)
+from engine.reports.report import Served
 from engine.shapes import Figure
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -13,18 +13,19 @@ from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, JobRow, Json, new_id
 from app.errors import Conflict, TooMany, as_invalid_input
-from app.graphs.service import checked
-from app.jobs.methods.base import JobFields
-from app.jobs.methods.update import UpdateJob
+from app.jobs.methods import JobFields, UpdateJob
 from app.jobs.queue import Queue
 from app.jobs.records import change_if_live
 from app.jobs.schemas import Job, JobProgress, State
 from app.jobs.work import Work
 from app.models import service as models
-from app.models.schemas import Served, VersionReference
+from app.models.schemas import VersionReference
 from engine.errors import InvalidInput, counted
 from engine.formats import stored
 from engine.formats.document import GraphDocument, network_document
+from engine.network_files import checked_graph
+from engine.reports.report import Served
+from engine.specs import fitting
 
 _QUEUED = select(func.count()).where(JobRow.state == "queued")
 
@@ -44,11 +45,7 @@ def _submit(store: Store, queue: Queue, request: JobFields, sent: Json, retry: R
     with as_invalid_input():
         work = Work(new_id(), store.settings, datasets.stored(store, request.dataset), sent)
         work = _with_copies(store, request, work)
-    prepared = request.ready(work.inputs())
-    request.check(prepared)
-    if request.validation is not None:
-        request.validation.split(prepared).check(work.dataset.about.rows)
-
+    fitting.checked(request, work.inputs())
     row = JobRow(
         id=work.job,
         model=request.model,
@@ -76,7 +73,7 @@ def _check_limits(store: Store, session: Session, request: JobFields) -> None:
     longest, most = store.settings.max_job_seconds, store.settings.max_queued_jobs
     if (request.time_limit or 0) > longest:
         message = f"`time_limit` can be at most {longest:g} seconds here (max_job_seconds)."
-        raise InvalidInput("time_limit_too_long", message)
+        raise InvalidInput("time_limit_too_long", message, option="time_limit")
     if (session.scalar(_QUEUED) or 0) >= most:
         message = f"The queue is full at {counted(most, 'job')} (max_queued_jobs). Try again later."
         raise TooMany("queue_full", message)
@@ -87,7 +84,7 @@ def _with_copies(store: Store, request: JobFields, work: Work) -> Work:
     graph = getattr(request, "graph", None)
     with store.database.reading() as session:
         if isinstance(graph, GraphDocument):
-            checked(graph, store.settings)
+            checked_graph(graph, store.settings.limits)
             return replace(work, graph=work.request["graph"])
         if isinstance(graph, str):
             return replace(work, graph=by_id(session, GraphRow, graph).document)

@@ -5,7 +5,6 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.db.pages import Listing, Page
-from app.errors import NotFound
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, EscapeFormulas, json_answer, warning_header
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
@@ -24,10 +23,10 @@ from app.models.schemas import (
     Version,
     VersionSummary,
 )
-from engine.errors import quoted, suggestion
 from engine.formats.document import GraphDocument, cpd_document, network_document
 from engine.formats.registry import FORMATS
 from engine.inference.analyses.influence import influences
+from engine.network_files import EXPORT_FORMATS, write_model
 
 routes = router("models")
 
@@ -157,9 +156,7 @@ def list_edges(request: Request, versions: VersionsIn, name: str, ref: Ref) -> R
 @routes.get(VERSION + "/cpds/{node:path}", response_model=NodeCpd, responses=UNCHANGED_TOO)
 def get_cpd(request: Request, versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
     version = versions.get(name, ref)
-    if (variable := version.find(node)) is None:
-        message = f"There is no node {quoted(node)}. {suggestion(node, version.network.nodes)}"
-        raise NotFound("unknown_node", message)
+    variable = version.node_in_path(node)
     own = {"node": variable.name, "states": variable.states or None}
     headers = _tagged(request, version)
     cpd = cpd_document(version.network.cpds[variable.name])
@@ -172,12 +169,12 @@ def export_network(
     versions: VersionsIn,
     name: str,
     ref: Ref,
-    format: Annotated[str, Query(description=f"{', '.join(files.EXPORT_FORMATS)}.")] = "json",
+    format: Annotated[str, Query(description=f"{', '.join(EXPORT_FORMATS)}.")] = "json",
 ) -> Response:
     """The network alone, as a file. Its comments hold the warnings that the header names."""
     version = versions.get(name, ref)
     headers = version.headers | _tagged(request, version)
-    content, media_type, warnings = files.export_network(version, format, versions.store.settings)
+    content, media_type, warnings = write_model(version, format)
     saved = {"Content-Disposition": f'attachment; filename="{name}-{version.version}.{format}"'}
     return Response(content, 200, headers | saved | warning_header(warnings), media_type)
 

@@ -8,8 +8,9 @@ from app.db.pages import Listing, Page, page_of
 from app.db.store import Store
 from app.db.tables import AliasRow, ModelRow, VersionRow
 from app.errors import Conflict, NotFound
-from app.models.schemas import REPORT_FORMAT, Alias, ModelSummary, Report, VersionSummary
+from app.models.schemas import Alias, ModelSummary, VersionSummary
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.reports.report import REPORT_FORMAT, Report
 
 _HAS_VERSIONS = exists().where(VersionRow.model == ModelRow.name)
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from app.db.tables import Json
 from app.models.loaded import Loaded
-from app.models.schemas import Served
 from engine.questions.parameter_table import SCHEMA, ParameterRow, parameter_chunks
+from engine.reports.report import Served
 
 
 class Parameter(ParameterRow, Served):

@@ -3,12 +3,11 @@
 import zlib
 from collections.abc import Mapping
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 
-from app.http.problems import invalid
 from app.oip.schemas import InferRequest
 from engine.errors import InvalidInput, TooLarge, quoted
+from engine.shapes import validated
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
@@ -27,10 +26,7 @@ def read(content: bytes, headers: Mapping[str, str], limit: int) -> tuple[InferR
         document = from_json(content[: int(length)])
     except ValueError as error:
         raise InvalidInput("invalid_json", f"The body is not valid JSON: {error}.") from None
-    try:
-        return InferRequest.model_validate(document), content[int(length) :]
-    except ValidationError as error:
-        raise invalid(error, "body") from None
+    return validated(InferRequest, document, "body"), content[int(length) :]
 
 
 def _inflated(content: bytes, encoding: str, limit: int) -> bytes:
@@ -46,7 +42,7 @@ def _inflated(content: bytes, encoding: str, limit: int) -> bytes:
         raise InvalidInput("invalid_request", damaged) from None
     if len(content) > limit:
         message = f"Decompressed, the body is over {limit:,} bytes (max_json_bytes)."
-        raise TooLarge("body_too_large", message)
+        raise TooLarge("body_too_large", message, option="max_json_bytes")
     if not stream.eof or stream.unused_data:
         raise InvalidInput("invalid_request", damaged)
     return content

@@ -13,11 +13,12 @@ from app.oip import signature, tensors
 from app.oip.body import JSON_LENGTH
 from app.oip.schemas import InferRequest, Tensor
 from app.oip.tensors import Array
-from app.queries.classify import Classification
-from app.queries.schemas import ClassifyQuestion, Inference
 from app.settings import Settings
 from engine import json_text
+from engine.datasets.records import Records
 from engine.errors import InvalidInput, TooLarge, counted, listing, quoted, suggestion
+from engine.questions.options import ClassifyOptions, Inference
+from engine.questions.rows.classify import Classification
 from engine.variables import Variable
 
 _LEAST_BYTES_OF_A_JSON_CELL = 6
@@ -36,8 +37,8 @@ def infer(
     _require_a_node(version, variable, columns)
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     how = {name: getattr(request.parameters, name) for name in Inference.model_fields}
-    question = ClassifyQuestion(rows=rows, target=variable.name, explain=explain, **how)
-    classification = Classification(store, version, question)
+    question = ClassifyOptions(target=variable.name, explain=explain, **how)
+    classification = Classification(version, Records(rows), question)
     [table] = classification.as_tables()
 
     sampled = table["effective_sample_size"].null_count < len(table)
@@ -78,7 +79,7 @@ def _require_few(rows: int, columns: int, settings: Settings) -> None:
     most, setting = min(limits)
     if rows > most:
         message = f"There are {rows:,} rows; the limit here is {most:,} ({setting})."
-        raise TooLarge("too_many_rows", f"{message} Send them in several requests.")
+        raise TooLarge("too_many_rows", f"{message} Send them in several requests.", option=setting)
 
 
 def _require_a_node(version: Loaded, target: Variable, names: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from app.queries.schemas import Inference, Target
+from engine.questions.options import Inference, Target
 from engine.shapes import Body, Whole, optional
 
 Datatype = Literal[

@@ -27,7 +27,9 @@ _NUMBERS = {
 
 
 def _invalid(tensor: Input, fault: str) -> InvalidInput:
-    return InvalidInput("invalid_tensor", f"The input {quoted(tensor.name)} {fault}.")
+    return InvalidInput(
+        "invalid_tensor", f"The input {quoted(tensor.name)} {fault}.", column=tensor.name
+    )
 
 
 def rows_in(inputs: Sequence[Input]) -> int:

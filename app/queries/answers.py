@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.models.schemas import Served
-from app.models.validation import Validation
-from app.queries.schemas import Fill
 from engine.cpd.documents import Interval
 from engine.errors import Notice
 from engine.labels import Value
+from engine.questions.options import Fill
+from engine.reports.report import Served
+from engine.reports.validation import Validation
 from engine.shapes import Figure, optional
 
 ByState = dict[str, float]

@@ -6,79 +6,93 @@ is looked up after all of it has arrived, so each request sees every earlier wri
 
 import asyncio
 from collections import defaultdict
-from contextlib import suppress
-from typing import Any
+from collections.abc import Hashable
 
 from fastapi.concurrency import run_in_threadpool
 
-from app.db.tables import Json
 from app.models.loaded import Loaded, Versions
-from app.queries.classify import Classification
-from app.queries.schemas import ClassifyQuestion
-from engine.errors import InvalidInput
+from app.queries.schemas import ClassifyQuestion, Row
+from engine.datasets.records import Records
+from engine.errors import Refusal
+from engine.json_text import Json
+from engine.questions.rows.classify import Classification
 
-_OPTIONS = {"target", "on_unknown"}
+_CHEAP_FIELDS = {"rows", "target", "on_unknown"}
 
-_Waiting = list[tuple[Json, asyncio.Future[Json | None]]]
+_Outcome = Json | Exception
 
 
-def can_share(body: Any) -> bool:
+def can_be_batched(question: ClassifyQuestion) -> bool:
     """One row, and no option that could make it slow."""
-    return (
-        type(body) is dict
-        and type(rows := body.get("rows")) is list
-        and len(rows) == 1
-        and type(rows[0]) is dict
-        and all(key == "rows" or (key in _OPTIONS and type(body[key]) is str) for key in body)
-    )
+    rows = question.rows or ()
+    return len(rows) == 1 and type(rows[0]) is dict and question.model_fields_set <= _CHEAP_FIELDS
 
 
-class Together:
+class MicroBatcher:
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
-        self._waiting: dict[tuple[str, str], _Waiting] = {}
+        self._waiting: dict[tuple[str, str], dict[asyncio.Future[Json], ClassifyQuestion]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def answer(self, name: str, ref: str, body: Json) -> asyncio.Future[Json | None]:
-        """None if it has to be asked alone, where its error or warning gets its own row number."""
+    def answer(self, name: str, ref: str, question: ClassifyQuestion) -> asyncio.Future[Json]:
+        """The answer, or the exception, that the question would get alone."""
         if (name, ref) not in self._waiting:
-            self._waiting[name, ref] = []
+            self._waiting[name, ref] = {}
             self._tasks.add(task := asyncio.create_task(self._serve(name, ref)))
             task.add_done_callback(self._tasks.discard)
         answer = asyncio.get_running_loop().create_future()
-        self._waiting[name, ref].append((body, answer))
+        self._waiting[name, ref][answer] = question
         return answer
 
     async def _serve(self, name: str, ref: str) -> None:
         while batch := self._waiting[name, ref]:
-            self._waiting[name, ref] = []
-            found: dict[int, Json] = {}
-            # Whatever went wrong does so again for each request alone, and is reported there.
-            with suppress(Exception):
-                found = await run_in_threadpool(self._answers, name, ref, [b for b, _ in batch])
-            for at, (_, answer) in enumerate(batch):
-                if not answer.cancelled():
-                    answer.set_result(found.get(at))
+            self._waiting[name, ref] = {}
+            outcomes: list[_Outcome]
+            try:
+                outcomes = await run_in_threadpool(self._outcomes, name, ref, [*batch.values()])
+            except Exception as error:
+                outcomes = [error] * len(batch)
+            for answer, outcome in zip(batch, outcomes, strict=True):
+                if answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    answer.set_exception(outcome)
+                else:
+                    answer.set_result(outcome)
         del self._waiting[name, ref]
 
-    def _answers(self, name: str, ref: str, bodies: list[Json]) -> dict[int, Json]:
+    def _outcomes(self, name: str, ref: str, questions: list[ClassifyQuestion]) -> list[_Outcome]:
         version = self._versions.get(name, ref)
-        alike: dict[Any, dict[int, Json]] = defaultdict(dict)
-        for at, body in enumerate(bodies):
-            [row] = body["rows"]
-            alike[*map(body.get, _OPTIONS), _other_keys(version, row)][at] = row
-        found = {}
+        alike: dict[Hashable, dict[int, Row]] = defaultdict(dict)
+        for at, question in enumerate(questions):
+            [row] = question.rows or []
+            alike[question.target, question.on_unknown, _other_keys(version, row)][at] = row
+        found: dict[int, _Outcome] = {}
         for rows in alike.values():
-            question = ClassifyQuestion(**bodies[next(iter(rows))] | {"rows": [*rows.values()]})
-            with suppress(InvalidInput):
-                answer = Classification(self._versions.store, version, question).as_json()
-                for at, result in zip(rows, answer["results"], strict=True):
-                    if len(rows) == 1 or (answer["method"] == "exact" and "warnings" not in result):
-                        found[at] = answer | {"results": [result]}
-        return found
+            found |= _classified(version, questions[next(iter(rows))], rows)
+        return [found[at] for at in range(len(questions))]
 
 
-def _other_keys(version: Loaded, row: Json) -> tuple[str, ...]:
+def _classified(
+    version: Loaded, question: ClassifyQuestion, rows: dict[int, Row]
+) -> dict[int, _Outcome]:
+    """A row that is refused, warned of or sampled is asked alone, so that it is row 1."""
+    found: dict[int, _Outcome] = {}
+    try:
+        answer = Classification(version, Records([*rows.values()]), question).as_json()
+    except Refusal as refusal:
+        if len(rows) == 1:
+            return dict.fromkeys(rows, refusal)
+    else:
+        for at, result in zip(rows, answer["results"], strict=True):
+            if len(rows) == 1 or (answer["method"] == "exact" and "warnings" not in result):
+                found[at] = version.served | answer | {"results": [result]}
+    for at in rows.keys() - found.keys():
+        found |= _classified(version, question, {at: rows[at]})
+    return found
+
+
+def _other_keys(version: Loaded, row: Row) -> tuple[str, ...]:
     """Rows that agree on these get the same warning about unused columns."""
     nodes = version.network.nodes
     if row.keys() <= nodes.keys():

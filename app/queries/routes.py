@@ -1,22 +1,46 @@
-from fastapi import Response
+from collections.abc import Callable
+from typing import Any
 
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.errors import as_invalid_input
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, json_answer
 from app.http.requests import router
-from app.models.loaded import VERSION, Ref, VersionsIn
-from app.queries import analyses, answers, compare, evaluate, independence, query, schemas
-from app.queries.anomalies import Anomalies
-from app.queries.classify import Classification
-from app.queries.impute import Imputation
-from app.queries.per_row import Likelihood, PerRow
-from app.queries.sample import Sample
+from app.models.loaded import VERSION, Loaded, Ref, Versions, VersionsIn
+from app.queries import answers, schemas
+from app.queries.micro_batching import can_be_batched
+from engine.json_text import Json
+from engine.model import Model
+from engine.questions import analyses, independence, options, query
+from engine.questions.rows import compare, evaluate
+from engine.questions.rows.anomalies import Anomalies
+from engine.questions.rows.classify import Classification
+from engine.questions.rows.coded_rows import Rows
+from engine.questions.rows.impute import Imputation
+from engine.questions.rows.per_row import Likelihood, PerRow
+from engine.questions.sample import Sample
 
 routes = router("questions")
 
 
-def _per_row(question: PerRow, csv: CsvWriter | None) -> Response:
+def _answer(ask: Callable[..., Json], version: Loaded, *arguments: Any) -> Response:
+    return json_answer(version.served | ask(version, *arguments))
+
+
+def _per_row(
+    kind: Callable[[Model, Rows, Any], PerRow],
+    versions: Versions,
+    name: str,
+    ref: str,
+    question: schemas.RowsQuestion,
+    csv: CsvWriter | None,
+) -> Response:
+    version = versions.get(name, ref)
+    asked = kind(version, question.table(versions.store), question)
     if csv is None:
-        return json_answer(question.as_json())
-    return csv.answer(question.as_tables(), question.version.headers, question.warnings)
+        return json_answer(version.served | asked.as_json())
+    return csv.answer(asked.as_tables(), version.headers, asked.warnings)
 
 
 @routes.post(VERSION + "/likelihood", response_model=answers.LikelihoodAnswer, responses=CSV_TOO)
@@ -24,15 +48,22 @@ def likelihood(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.LikelihoodQuestion, csv: CsvIn
 ) -> Response:
     """Each row's log-likelihood, with its missing values summed out."""
-    return _per_row(Likelihood(versions.store, versions.get(name, ref), question), csv)
+    return _per_row(Likelihood, versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/classify", response_model=answers.ClassifyAnswer, responses=CSV_TOO)
-def classify(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.ClassifyQuestion, csv: CsvIn
+async def classify(
+    request: Request,
+    versions: VersionsIn,
+    name: str,
+    ref: Ref,
+    question: schemas.ClassifyQuestion,
+    csv: CsvIn,
 ) -> Response:
     """The probabilities of a target's states in each row, and the most probable one."""
-    return _per_row(Classification(versions.store, versions.get(name, ref), question), csv)
+    if csv is None and can_be_batched(question):
+        return json_answer(await request.app.state.micro_batcher.answer(name, ref, question))
+    return await run_in_threadpool(_per_row, Classification, versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/impute", response_model=answers.ImputeAnswer, responses=CSV_TOO)
@@ -40,7 +71,7 @@ def impute(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.ImputeQuestion, csv: CsvIn
 ) -> Response:
     """Each row with its missing cells filled in."""
-    return _per_row(Imputation(versions.store, versions.get(name, ref), question), csv)
+    return _per_row(Imputation, versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/anomalies", response_model=answers.AnomaliesAnswer, responses=CSV_TOO)
@@ -48,77 +79,82 @@ def anomalies(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.AnomaliesQuestion, csv: CsvIn
 ) -> Response:
     """How surprising each row is, which cells are to blame, and what was expected there."""
-    return _per_row(Anomalies(versions.store, versions.get(name, ref), question), csv)
+    return _per_row(Anomalies, versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/query", response_model=answers.QueryAnswer)
 def query_network(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.QueryQuestion
+    versions: VersionsIn, name: str, ref: Ref, question: options.QueryOptions
 ) -> Response:
     """Each target's posterior. Impossible evidence is a 422."""
-    return json_answer(query.query(versions.get(name, ref), question))
+    return _answer(query.query, versions.get(name, ref), question)
 
 
 @routes.post(VERSION + "/mpe", response_model=answers.MpeAnswer)
 def most_probable_explanation(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.MpeQuestion
+    versions: VersionsIn, name: str, ref: Ref, question: options.MpeOptions
 ) -> Response:
     """The most probable joint state of the nodes without evidence."""
-    return json_answer(analyses.mpe(versions.get(name, ref), question))
+    return _answer(analyses.mpe, versions.get(name, ref), question)
 
 
 @routes.post(VERSION + "/information", response_model=answers.InformationAnswer)
 def information(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.InformationQuestion
+    versions: VersionsIn, name: str, ref: Ref, question: options.InformationOptions
 ) -> Response:
     """What to observe next: the bits that each variable is expected to tell of the target."""
-    return json_answer(analyses.information(versions.get(name, ref), question))
+    return _answer(analyses.information, versions.get(name, ref), question)
 
 
 @routes.post(VERSION + "/sensitivity", response_model=answers.SensitivityAnswer)
 def sensitivity(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.SensitivityQuestion
+    versions: VersionsIn, name: str, ref: Ref, question: options.SensitivityOptions
 ) -> Response:
     """The table entries that move P(target = state | evidence) most."""
-    return json_answer(analyses.sensitivity(versions.get(name, ref), question))
+    return _answer(analyses.sensitivity, versions.get(name, ref), question)
 
 
-@routes.get(VERSION + "/markov-blanket/{node:path}")
-def markov_blanket(versions: VersionsIn, name: str, ref: Ref, node: str) -> answers.BlanketAnswer:
-    """The nodes that, once known, leave no other anything to tell of this one."""
-    return independence.blanket(versions.get(name, ref), node)
+@routes.get(VERSION + "/markov-blanket/{node:path}", response_model=answers.BlanketAnswer)
+def markov_blanket(versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
+    """The nodes given which this one is independent of all the others."""
+    version = versions.get(name, ref)
+    return _answer(independence.blanket, version, version.node_in_path(node).name)
 
 
-@routes.post(VERSION + "/d-separation")
+@routes.post(VERSION + "/d-separation", response_model=answers.SeparationAnswer)
 def d_separation(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.SeparationQuestion
-) -> answers.SeparationAnswer:
+    versions: VersionsIn, name: str, ref: Ref, question: options.SeparationOptions
+) -> Response:
     """Whether the graph makes `x` independent of `y` once `given` is known."""
-    return independence.separation(versions.get(name, ref), question)
+    return _answer(independence.separation, versions.get(name, ref), question)
 
 
 @routes.post(VERSION + "/sample", response_model=answers.SampleAnswer, responses=CSV_TOO)
 def sample_rows(
-    versions: VersionsIn, name: str, ref: Ref, question: schemas.SampleQuestion, csv: CsvIn
+    versions: VersionsIn, name: str, ref: Ref, question: options.SampleOptions, csv: CsvIn
 ) -> Response:
     """Independent rows from the joint distribution, given any evidence."""
     sample = Sample(version := versions.get(name, ref), question)
     if csv is None:
-        return json_answer(sample.as_json(versions.store.settings))
+        return json_answer(version.served | sample.as_json())
     return csv.answer(sample.as_tables(), version.headers, sample.warnings)
 
 
-@routes.post(VERSION + "/evaluate")
+@routes.post(VERSION + "/evaluate", response_model=answers.EvaluateAnswer)
 def evaluate_version(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.EvaluateQuestion
-) -> answers.EvaluateAnswer:
+) -> Response:
     """The log-likelihood of held-out rows, in total and by node, and a target's accuracy."""
-    return evaluate.evaluate(versions.store, versions.get(name, ref), question)
+    version = versions.get(name, ref)
+    return _answer(evaluate.evaluate, version, question.table(versions.store), question)
 
 
-@routes.post("/compare")
-def compare_hypotheses(
-    versions: VersionsIn, question: schemas.CompareQuestion
-) -> answers.CompareAnswer:
+@routes.post("/compare", response_model=answers.CompareAnswer)
+def compare_hypotheses(versions: VersionsIn, question: schemas.CompareQuestion) -> Response:
     """The posterior over versions given rows, and Bayesian, MAP and ML predictions."""
-    return compare.compare(versions, question)
+    with as_invalid_input():
+        models = [versions.get(each.model, each.version) for each in question.hypotheses]
+    priors = [each.prior for each in question.hypotheses]
+    answer = compare.compare(models, priors, question.table(versions.store), question)
+    pairs = zip(models, answer["hypotheses"], strict=True)
+    return json_answer(answer | {"hypotheses": [model.served | own for model, own in pairs]})

@@ -1,15 +1,14 @@
 """Many rows as several requests, and their answers as one."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from dagfit_client.cells import is_frame, record, records_of
-from dagfit_client.errors import ApiError, TooLarge
+from dagfit_client.errors import TooLarge
 from dagfit_client.progress import Watcher, reporting
-from dagfit_client.shapes import Json, Notice, Row
+from dagfit_client.shapes import Json, Row
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,10 +16,11 @@ if TYPE_CHECKING:
 Rows: TypeAlias = "pd.DataFrame | Row | Iterable[Row]"
 
 _MOST_CELLS = 500_000
-_ROW = re.compile(r"^Row ([0-9,]+)")
 
 
-def answered(ask: Callable[[list[Json]], Json], rows: Rows, size: int, watcher: Watcher) -> Json:
+def answered(
+    ask: Callable[..., Json], rows: Rows, size: int, watcher: Watcher, first_row: int
+) -> Json:
     """The answer that one request with all the rows would have had."""
     if isinstance(rows, Mapping) or type(rows).__name__ == "Series":
         rows = [cast(Row, rows)]
@@ -34,24 +34,15 @@ def answered(ask: Callable[[list[Json]], Json], rows: Rows, size: int, watcher: 
         while (pending := pending or list(islice(records, size))) or not answers:
             batch = pending[:size]
             try:
-                answer = ask(batch)
-            except ApiError as error:
-                if isinstance(error, TooLarge) and len(batch) > 1:
-                    size = len(batch) // 2
-                    continue
-                raise type(error)(_moved(error.detail, done), error.code, error.status) from None
-            for notice in notices_of(answer):
-                notice["message"] = _moved(notice["message"], done)
-            answers.append(answer)
+                answers.append(ask(rows=batch, **{"first_row": first_row + done} if done else {}))
+            except TooLarge:
+                if len(batch) < 2:
+                    raise
+                size = len(batch) // 2
+                continue
             del pending[: len(batch)]
             report(done := done + len(batch))
     return _joined(answers)
-
-
-def notices_of(answer: Json) -> Iterator[Notice]:
-    yield from answer["warnings"]
-    for result in answer["results"]:
-        yield from result.get("warnings", ())
 
 
 def _records(rows: Rows, size: int) -> Iterator[Json]:
@@ -62,15 +53,10 @@ def _records(rows: Rows, size: int) -> Iterator[Json]:
     return chain.from_iterable(map(records_of, parts))
 
 
-def _moved(message: str, before: int) -> str:
-    """The service counts rows within a request."""
-    return _ROW.sub(lambda row: f"Row {int(row[1].replace(',', '')) + before:,}", message)
-
-
 def _joined(answers: list[Json]) -> Json:
     whole = answers[0] | {"results": [r for answer in answers for r in answer["results"]]}
     notices = (notice for answer in answers for notice in answer["warnings"])
-    whole["warnings"] = list({notice["message"]: notice for notice in notices}.values())
+    whole["warnings"] = list({tuple(notice.items()): notice for notice in notices}.values())
     whole["method"] = next((a["method"] for a in answers if a["method"] != "exact"), "exact")
     if "total" in whole:
         totals = [answer["total"] for answer in answers]

@@ -2,14 +2,30 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 import httpx
 
 from dagfit_client.shapes import Notice
 
 
-class DagfitError(Exception):
+class _HasSubject:
+    """What the service said it is about. option: the field or the setting that would mend it."""
+
+    node: str | None = None
+    column: str | None = None
+    row: int | None = None
+    line: int | None = None
+    option: str | None = None
+
+    def about(self, document: Mapping[str, Any]) -> Self:
+        for field in ("node", "column", "row", "line", "option"):
+            setattr(self, field, document.get(field))
+        return self
+
+
+class DagfitError(_HasSubject, Exception):
     """`detail` names the cause and the way out. `code` is a stable name for its kind."""
 
     def __init__(self, detail: str, code: str, status: int | None = None) -> None:
@@ -55,10 +71,11 @@ def error_of(response: httpx.Response) -> ApiError:
     except (ValueError, LookupError, TypeError):  # A proxy's page, or another program's.
         said = response.headers.get("location") or response.text[:200]
         detail, code = f"{response.url} answered {status}: {said}", "unexpected_answer"
-    return _BY_STATUS.get(status, ApiError)(detail, code, status)
+        problem = {}
+    return _BY_STATUS.get(status, ApiError)(detail, code, status).about(problem)
 
 
-class DagfitWarning(UserWarning):
+class DagfitWarning(_HasSubject, UserWarning):
     """Something was dropped, merged or guessed."""
 
     def __init__(self, message: str, code: str = "") -> None:
@@ -74,4 +91,5 @@ def warn(notices: Iterable[Notice]) -> None:
     ):
         level, frame = level + 1, frame.f_back
     for notice in notices:
-        warnings.warn(DagfitWarning(notice["message"], notice["code"]), stacklevel=level)
+        warning = DagfitWarning(notice["message"], notice["code"]).about(notice)
+        warnings.warn(warning, stacklevel=level)

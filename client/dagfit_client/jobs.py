@@ -50,7 +50,7 @@ class Job:
         if self.state != "succeeded":
             cancelled = {"detail": f"Job {self.id} was cancelled.", "code": "cancelled"}
             error = self.document["error"] or cancelled
-            raise JobFailed(error["detail"], error["code"])
+            raise JobFailed(error["detail"], error["code"]).about(error)
         result = self.document["result"]
         version = Version.fetch(self._connection, result["model"], result["version"])
         warn(version.warnings)

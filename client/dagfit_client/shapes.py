@@ -12,6 +12,11 @@ Result = TypeVar("Result")
 class Notice(TypedDict):
     code: str
     message: str
+    node: NotRequired[str]
+    column: NotRequired[str]
+    row: NotRequired[int]
+    line: NotRequired[int]
+    option: NotRequired[str]
 
 
 class Column(TypedDict):

@@ -142,11 +142,11 @@ class Version:
                 answer = ask(dataset=dataset.id)
         else:
             rows, watcher = cast(batches.Rows, data), self._connection.watcher
-            answer = batches.answered(lambda batch: ask(rows=batch), rows, batch_rows, watcher)
+            answer = batches.answered(ask, rows, batch_rows, watcher, fields.get("first_row", 1))
         warn(answer["warnings"])
         if own := [result["warnings"][0] for result in answer["results"] if result.get("warnings")]:
             more = f" In all, {len(own):,} rows have a warning." * (len(own) > 1)
-            warn([{"code": own[0]["code"], "message": own[0]["message"] + more}])
+            warn([own[0] | {"message": own[0]["message"] + more}])
         return answer
 
     def save_csv(

@@ -1,17 +1,20 @@
-"""What one cell means for one variable, whether it comes from a dataset or a request."""
+"""The one encoder: raw cells as a batch, whether they come from a dataset, records or Arrow."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from engine.arrays import Floats
-from engine.cpd.base import Node
-from engine.data.batch import MISSING
-from engine.data.states import is_missing
-from engine.errors import InvalidInput, listing, quoted
-from engine.labels import is_number, label_of
+from engine.arrays import CodedColumn, Flags, Floats
+from engine.data.batch import MISSING, Batch, Layout, in_bins
+from engine.data.states import is_missing, marked_numbers
+from engine.errors import InvalidInput, quoted
+from engine.kernels import counting
+from engine.labels import Value, is_number, label_of
 from engine.variables import Variable
 
 UNKNOWN = -2
@@ -42,32 +45,145 @@ def number_of(value: Cell, markers: Collection[str]) -> float:
     return float(label) if is_number(label) and abs(float(label)) <= LARGEST else math.inf
 
 
-def far_outside(node: Node, numbers: Floats) -> list[int]:
-    """The rows that lie beyond the node's range by more than half its width."""
-    assert node.options.range is not None
-    low, high = node.options.range
-    distance = np.abs(numbers - (low + high) / 2)
-    return np.flatnonzero((distance > high - low) & np.isfinite(distance)).tolist()
+class RawColumn(NamedTuple):
+    """A column before it is coded. Only `values` are looked at one by one.
+
+    indices: (N,), each row's position in `values`. Without them, `values` has one for each row.
+    numbers: (N,), if they are parsed already. NaN is a missing one.
+    """
+
+    values: list[Value] | pa.Array
+    indices: CodedColumn | None = None
+    numbers: Floats | None = None
+
+    @property
+    def listed(self) -> list[Value]:
+        return self.values if isinstance(self.values, list) else self.values.to_pylist()
+
+    def cell(self, row: int) -> Value:
+        value: Any = self.values[row if self.indices is None else int(self.indices[row])]
+        return value if isinstance(self.values, list) else value.as_py()
+
+    def by_row(self, by_value: CodedColumn) -> CodedColumn:
+        return by_value if self.indices is None else by_value[self.indices]
 
 
-def misfit(where: str, variable: Variable, value: object) -> str:
-    """`where` is such as "Row 3"."""
-    has = f"{where} has {quoted(value)} in {quoted(variable.name)}"
-    if variable.binned:
-        return f"{has}, which is no number and none of its bins: {listing(variable.states, 30)}."
-    if variable.discrete:
-        return f"{has}, which is not one of its states: {listing(variable.states, 30)}."
-    return f"{has}, which takes numbers with a decimal point, up to {LARGEST:g} in size."
+class RawCell(NamedTuple):
+    """`row` counts from 0 within its batch."""
+
+    row: int
+    variable: Variable
+    value: Value
 
 
-def refusal(where: str, variable: Variable, value: object, advice: str) -> InvalidInput:
-    code = "unknown_state" if variable.discrete else "not_a_number"
-    return InvalidInput(code, f"{misfit(where, variable, value)} {advice}".strip())
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """markers: the labels that mean a missing value.
+
+    indicators: for each variable that tells whether another is missing, that other.
+    ranges: of the numbers that a model was fitted on.
+    settled: by variable, the codes of labels that were judged among all those of their column.
+    """
+
+    layout: Layout
+    markers: tuple[str, ...]
+    indicators: Mapping[str, str] = field(default_factory=dict)
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    settled: Mapping[str, Mapping[Any, int]] = field(default_factory=dict)
+
+    def encode(
+        self, rows: int, columns: Mapping[str, RawColumn], skipped: Collection[str] = ()
+    ) -> tuple[Batch, list[str]]:
+        """The batch, and the variables that have `misfits`, which count as missing in it.
+
+        A variable without a column is missing throughout, but an indicator is derived wherever
+        a row does not give it, unless it is `skipped`.
+        """
+        batch = self.layout.blank(rows)
+        misfitting = [name for name, column in columns.items() if self._fill(batch, name, column)]
+        for name, other in self.indicators.items():
+            if name not in skipped:
+                states, own = self.layout.by_name[name].states, batch.column(name)
+                codes = states.index("missing"), states.index("observed")
+                np.copyto(own, np.where(batch.missing(other), *codes), where=own < 0)
+        return batch, misfitting
+
+    def _fill(self, batch: Batch, name: str, column: RawColumn) -> bool:
+        variable, out = self.layout.by_name[name], batch.column(name)
+        if not _is_read_as_labels(variable, column):
+            numbers = self.numbers(column)
+            unfit = np.isinf(numbers)
+            out[:] = in_bins(variable, numbers) if variable.binned else numbers
+            out[unfit] = MISSING if variable.binned else np.nan
+            return bool(unfit.any())
+        codes = self._codes(variable, column)
+        if unknown := UNKNOWN in codes:
+            codes = [max(code, MISSING) for code in codes]
+        if column.indices is None:
+            out[:] = codes
+        else:
+            counting.recode(column.indices, np.array(codes, np.int16), out)
+        return unknown
+
+    def _codes(self, variable: Variable, column: RawColumn) -> list[int]:
+        known = self.settled.get(variable.name, {})
+        return [
+            known[value]
+            if value in known
+            else MISSING
+            if value is None
+            else code_of(variable, value, self.markers)
+            for value in column.listed
+        ]
+
+    def numbers(self, column: RawColumn) -> Floats:
+        """(N,): as `number_of`."""
+        if (numbers := column.numbers) is None:
+            values = column.listed
+            if not set(map(type, values)) <= {float, type(None)}:
+                found = [math.nan if v is None else number_of(v, self.markers) for v in values]
+                return column.by_row(np.array(found, np.float64))
+            numbers = column.by_row(np.array(values, np.float64))
+        numbers = np.where(np.abs(numbers) > LARGEST, np.inf, numbers)
+        for marked in marked_numbers(self.markers):
+            numbers[numbers == marked] = np.nan
+        return numbers
+
+    def misfits(self, name: str, column: RawColumn) -> Iterator[RawCell]:
+        """The cells that are no value of their variable."""
+        variable = self.layout.by_name[name]
+        if not _is_read_as_labels(variable, column):
+            yield from _cells(variable, column, np.isinf(self.numbers(column)))
+        elif UNKNOWN in (codes := self._codes(variable, column)):
+            yield from _cells(variable, column, column.by_row(np.array(codes) == UNKNOWN))
+
+    def outliers(self, columns: Mapping[str, RawColumn]) -> Iterator[RawCell]:
+        """The numbers that lie beyond their variable's range by more than half its width."""
+        for name, (low, high) in self.ranges.items():
+            if (column := columns.get(name)) is not None:
+                distance = np.abs(self.numbers(column) - (low + high) / 2)
+                far = (distance > high - low) & np.isfinite(distance)
+                yield from _cells(self.layout.by_name[name], column, far)
+
+    def weights(self, name: str, column: RawColumn, first_row: int = 1) -> Floats:
+        """(N,). Refuses any but a number from 0 to `LARGEST`."""
+        weights = self.numbers(column)
+        for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1].tolist():
+            value = "null" if column.cell(row) is None else column.cell(row)
+            raise InvalidInput(
+                "invalid_weight",
+                f"Row {first_row + row:,} has {quoted(value)} in the weights column "
+                f"{quoted(name)}. Every weight must be a number from 0 to {LARGEST:g}.",
+                column=name,
+                row=first_row + row,
+                option="weights",
+            )
+        return weights
 
 
-def bad_weight(row: int, column: str, value: object) -> InvalidInput:
-    return InvalidInput(
-        "invalid_weight",
-        f"Row {row:,} has {quoted(value)} in the weights column {quoted(column)}. Every weight "
-        f"must be a number from 0 to {LARGEST:g}.",
-    )
+def _is_read_as_labels(variable: Variable, column: RawColumn) -> bool:
+    return variable.discrete and not (variable.binned and column.numbers is not None)
+
+
+def _cells(variable: Variable, column: RawColumn, rows: Flags) -> Iterator[RawCell]:
+    return (RawCell(row, variable, column.cell(row)) for row in np.flatnonzero(rows).tolist())

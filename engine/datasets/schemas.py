@@ -3,7 +3,6 @@
 import codecs
 import io
 import re
-from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -223,14 +222,10 @@ class Reading(BaseModel):
     fold_case: bool = Field(False, description="Whether labels that differ in case are merged.")
 
 
-class Dataset(BaseModel):
-    """An uploaded table. It never changes."""
+class DatasetProfile(BaseModel):
+    """What is known of a table once it has been read."""
 
-    id: str
-    name: str | None = Field(examples=["titanic"])
     rows: int = Field(examples=[891])
-    sha256: str = Field(description="The digest of the uploaded bytes.")
-    created_at: datetime
     columns: list[ColumnProfile]
     read: Reading
     warnings: list[Notice] = Field(description="What was dropped, merged or guessed.")

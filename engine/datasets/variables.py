@@ -1,14 +1,14 @@
 """The variable that a column becomes."""
 
-from app.datasets.stored import StoredDataset
 from engine.data.states import states_by_label
+from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, quoted
 from engine.labels import in_natural_order
 from engine.variables import Variable
 
 
 def variable_of(
-    dataset: StoredDataset, column: int, name: str, discrete: bool, max_states: int
+    dataset: Dataset, column: int, name: str, discrete: bool, max_states: int
 ) -> Variable:
     """Continuous if it holds numbers, unless `discrete` overrules that."""
     about, read = dataset.columns[column], dataset.about.read
@@ -17,6 +17,7 @@ def variable_of(
             "empty_column",
             f"The column {quoted(about.name)} has no values. Leave it out, or give its node "
             "`states` and make it `latent`.",
+            column=about.name,
         )
     if about.holds == "numbers" and not discrete:
         return Variable(name)
@@ -30,5 +31,7 @@ def variable_of(
             "too_many_states",
             f"The column {quoted(about.name)} has more than {max_states:,} different values, the "
             "limit for states (max_states). Leave it out, or model its numbers as gaussian.",
+            column=about.name,
+            option="max_states",
         )
     return Variable(name, tuple(in_natural_order(states)))

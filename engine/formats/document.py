@@ -33,6 +33,9 @@ class GraphDocument(Document):
     target: Label | None = Field(
         None, description="On import: what `classify` predicts unless it is told otherwise."
     )
+    saved_model: Json | None = Field(
+        None, exclude=True, description="What Python's `Model.save` keeps beside the network."
+    )
 
 
 class Graph:

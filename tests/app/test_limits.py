@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
-from app.http import nesting
 from app.main import create_app
 from app.settings import Settings
+from engine import json_text
 from engine.errors import InvalidInput
 from tests.app.examples import AB, ABC, STUDENT
 from tests.app.service import ok, refused
@@ -81,10 +81,10 @@ _TEXT = st.text('[]{}"\\a', max_size=6)
 def test_nesting_is_that_of_the_parsed_document(document, at_once):
     content, depth = json.dumps([document]).encode(), depth_of([document])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(nesting, "_AT_ONCE", at_once)
-        nesting.check_nesting(content, depth)
+        patch.setattr(json_text, "_AT_ONCE", at_once)
+        json_text.check_nesting(content, depth)
         with pytest.raises(InvalidInput):
-            nesting.check_nesting(content, depth - 1)
+            json_text.check_nesting(content, depth - 1)
 
 
 def test_the_request_rate_is_each_callers_own(limited):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from pyarrow import csv
 
-from app.datasets.ingest import PARTITION_ROWS
 from app.demo import student
-from app.queries.cells import decoded_table
+from engine.data.decoding import decoded_table
+from engine.datasets.ingest import PARTITION_ROWS
 from engine.inference.sampling import sample
 from tests.app.examples import A_TO_B, AB, CANDIES, mixture
 from tests.app.service import Service, Version, ok, until

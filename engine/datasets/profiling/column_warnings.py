@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from engine.datasets.profiling.tally import Tally
 from engine.datasets.schemas import ColumnProfile
@@ -25,6 +26,13 @@ def _bare(label: str) -> str:
 
 def column_warnings(
     column: ColumnProfile, tally: Tally, states: dict[str, str], fold_case: bool, declared: bool
+) -> list[Notice]:
+    found = _of_values(column, tally, states, fold_case, declared)
+    return [replace(notice, column=column.name) for notice in found]
+
+
+def _of_values(
+    column: ColumnProfile, tally: Tally, states: dict[str, str], fold_case: bool, declared: bool
 ) -> Iterator[Notice]:
     subject = f"Column {quoted(column.name)}"
     if tally.thousands:
@@ -33,6 +41,7 @@ def column_warnings(
             "thousands_separators",
             f"{subject} was read with thousands separators: {quoted(before)} is {after[:80]}. The "
             "option `decimal` sets the decimal mark.",
+            option="decimal",
         )
     if tally.unusual:
         before, after = tally.unusual
@@ -47,6 +56,7 @@ def column_warnings(
             "stray_words",
             f"{subject} holds numbers, so {counted(tally.words, 'other cell')} counted as "
             f"missing: {cells}.",
+            row=shown[0][0],
         )
     if column.reason in (AMOUNTS, MIXED):
         yield Notice(
@@ -68,6 +78,7 @@ def _of_states(
             "possible_missing_marker",
             f"{subject} has the state {listing(suspects)}. If that means a missing value, list "
             "it in the option `missing`.",
+            option="missing",
         )
     elif 0 < tally.words <= min(tally.numbers / 5, 3):
         yield Notice("stray_states", f"{subject} holds numbers, and also as states {cells}.")
@@ -102,5 +113,7 @@ def _of_spellings(subject: str, states: dict[str, str], fold_case: bool) -> Iter
     if alike := [label for same in spellings.values() if len(same) > 1 for label in sorted(same)]:
         code, outcome = _MERGED if fold_case else _DISTINCT
         yield Notice(
-            code, f"{subject} has labels that differ only in case: {listing(alike)}. {outcome}"
+            code,
+            f"{subject} has labels that differ only in case: {listing(alike)}. {outcome}",
+            option="fold_case",
         )

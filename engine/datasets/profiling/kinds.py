@@ -62,7 +62,7 @@ def profile(
     if column.states is not None and states is not None:
         column.counts = {state: counts[state] for state in column.states}
     _describe(column, tally, states)
-    return column, list(column_warnings(column, tally, named, fold_case, bool(declared)))
+    return column, column_warnings(column, tally, named, fold_case, bool(declared))
 
 
 def _describe(column: ColumnProfile, tally: Tally, states: set[str] | None) -> None:

@@ -32,7 +32,11 @@ def above_footer(batches: Iterator[ArrowRows], source: InputFile) -> Iterator[Ar
     if not held or not (rows := len(last := pa.concat_tables(held))):
         return
     if given is not None and given >= rows and not passed:
-        raise InvalidInput("no_rows", f"`skip_footer` leaves none of the {counted(rows, 'row')}.")
+        raise InvalidInput(
+            "no_rows",
+            f"`skip_footer` leaves none of the {counted(rows, 'row')}.",
+            option="skip_footer",
+        )
     yield last.slice(0, rows - (_notes(last, source) if given is None else given))
 
 
@@ -50,13 +54,14 @@ def _notes(last: ArrowRows, source: InputFile) -> int:
             "notes_skipped",
             f"Skipped {counted(notes, 'row')} of notes below the table, starting with "
             f"{quoted(first)}. The option `skip_footer` sets how many.",
+            option="skip_footer",
         )
     way_out = f"give `skip_footer={notes + 1}`"
     word = next((cell for cell in filled if not is_number(cell)), "")
     if _TOTAL.fullmatch(word):
         message = f"The last row has {quoted(word)} and was kept. If it sums up the others"
-        source.warn("total_row", f"{message}, {way_out}.")
+        source.warn("total_row", f"{message}, {way_out}.", option="skip_footer")
     elif lone and " " in word and len(cells) > 2:
         message = f"The last row has only {quoted(word)} and was kept. If it is a note"
-        source.warn("possible_note", f"{message}, {way_out}.")
+        source.warn("possible_note", f"{message}, {way_out}.", option="skip_footer")
     return notes

@@ -1,6 +1,5 @@
 """The bytes of an upload, decompressed and counted, and its text."""
 
-import codecs
 import gzip
 import io
 import re
@@ -9,23 +8,19 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, BinaryIO, NamedTuple, TextIO, cast
+from typing import IO, BinaryIO, NamedTuple, TextIO, Unpack, cast
 
-import chardet
 import numpy as np
 
 from engine.datasets.schemas import UploadOptions
-from engine.errors import InvalidInput, Notice, TooLarge, quoted
+from engine.errors import InvalidInput, Notice, Subject, TooLarge, quoted
 from engine.limits import Limits
+from engine.text import CODE_PAGE, as_text, encoding_of
 
 HEAD_BYTES = 2**20
 BLOCK_CHARACTERS = 2**22
 LONGEST_ROW = 2**24
 _BEST_GZIP_RATIO = 1032
-
-# A table has too little prose to tell code pages apart: French would pass for Russian.
-_CODE_PAGE = "cp1252"
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 class TextBlock(NamedTuple):
@@ -35,13 +30,23 @@ class TextBlock(NamedTuple):
     lines: int
 
 
-class InputFile:
-    def __init__(
-        self, file: BinaryIO, options: UploadOptions, limits: Limits, scratch: IO[bytes]
-    ) -> None:
+class ReadingContext:
+    """How a table is to be read, and what its reader has to warn of."""
+
+    def __init__(self, options: UploadOptions, limits: Limits) -> None:
         self.options = options
         self.limits = limits
         self.warnings: list[Notice] = []
+
+    def warn(self, code: str, message: str, **subject: Unpack[Subject]) -> None:
+        self.warnings.append(Notice(code, message, **subject))
+
+
+class InputFile(ReadingContext):
+    def __init__(
+        self, file: BinaryIO, options: UploadOptions, limits: Limits, scratch: IO[bytes]
+    ) -> None:
+        super().__init__(options, limits)
         self._file, self._scratch = file, scratch
         self._limit = limits.max_upload_bytes
         self.check_size(file.seek(0, io.SEEK_END))
@@ -50,9 +55,6 @@ class InputFile:
         if self.compression:
             self._check_decoded_size()
         self.head = self.open().read(HEAD_BYTES)
-
-    def warn(self, code: str, message: str) -> None:
-        self.warnings.append(Notice(code, message))
 
     def check_size(self, decoded: int) -> None:
         if decoded > self._limit:
@@ -75,22 +77,17 @@ class InputFile:
     def encoding(self) -> str:
         if self.options.encoding:
             return self.options.encoding
-        found = chardet.detect(
-            self.head,
-            max_bytes=HEAD_BYTES,
-            include_encodings=[*_ENCODINGS, _CODE_PAGE],
-            no_match_encoding="utf-8",
-        )
-        name = codecs.lookup(found["encoding"] or "utf-8").name
-        if name == _CODE_PAGE:
+        name = encoding_of(self.head)
+        if name == CODE_PAGE:
             word = re.search(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]*", self.head)
             example = word[0].decode(name, "replace") if word else ""
             self.warn(
                 "encoding_guessed",
                 f"The file is not UTF-8 and was read as {name}. If {quoted(example)} looks wrong, "
                 "name its encoding with the option `encoding`.",
+                option="encoding",
             )
-        return "utf-8" if name == "ascii" else name
+        return name
 
     @cached_property
     def opening(self) -> str:
@@ -118,6 +115,7 @@ class InputFile:
                         "row_too_long",
                         f"Line {line:,} is longer than {LONGEST_ROW:,} characters. Put each row "
                         "on a line of its own.",
+                        line=line,
                     )
                 content = (block if block.endswith("\n") else block + "\n").encode()
                 lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
@@ -127,9 +125,9 @@ class InputFile:
     @contextmanager
     def _decoded(self) -> Iterator[TextIO]:
         try:
-            yield io.TextIOWrapper(self.open(), self.encoding, errors="surrogateescape")
+            yield as_text(self.open(), self.encoding, errors="surrogateescape")
         except UnicodeError:
-            raise self._undecodable("The file") from None
+            raise self._undecodable(None) from None
 
     def _checked(self, block: str, line: int) -> str:
         if (at := block.find("\0")) >= 0:
@@ -138,20 +136,25 @@ class InputFile:
                 "not_text",
                 f"Line {line:,} holds a NUL character, so this is not text in {self.encoding}. "
                 "Upload a table as CSV or JSON, or name its encoding with the option `encoding`.",
+                line=line,
+                option="encoding",
             )
         try:
             if not block.isascii():
                 block.encode()
         except UnicodeEncodeError as error:
             line += block.count("\n", 0, error.start)
-            raise self._undecodable(f"Line {line:,}") from None
+            raise self._undecodable(line) from None
         return block
 
-    def _undecodable(self, where: str) -> InvalidInput:
+    def _undecodable(self, line: int | None) -> InvalidInput:
+        where = "The file" if line is None else f"Line {line:,}"
         return InvalidInput(
             "wrong_encoding",
             f"{where} is not valid {self.encoding}. Name the file's encoding with the option "
             "`encoding` (cp1252 is usual on Windows), or save it as UTF-8.",
+            line=line,
+            option="encoding",
         )
 
     def _check_decoded_size(self) -> None:
@@ -193,4 +196,5 @@ def _too_large(limit: int) -> TooLarge:
         "upload_too_large",
         f"The file holds more than {limit:,} bytes, uncompressed. Upload fewer rows, or raise "
         "DAGFIT_MAX_UPLOAD_BYTES.",
+        option="max_upload_bytes",
     )

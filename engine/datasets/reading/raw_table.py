@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from engine.datasets.reading.input_file import InputFile
+from engine.datasets.reading.input_file import ReadingContext
 from engine.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, listing
 
@@ -60,7 +60,7 @@ def positions(width: int) -> list[str]:
     return [str(at) for at in range(width)]
 
 
-def named(written: Sequence[str], source: InputFile) -> tuple[list[str], set[int]]:
+def named(written: Sequence[str], source: ReadingContext) -> tuple[list[str], set[int]]:
     """The names of a format that always has them, and the positions of those made up."""
     check_width(len(written), source)
     names = [name.strip() for name in written]
@@ -79,27 +79,33 @@ def wrong_column_count(given: int, width: int) -> InvalidInput:
         "wrong_column_count",
         f"The option `columns` gives {counted(given, 'name')}, and the file has "
         f"{counted(width, 'column')}. Give one name for each.",
+        option="columns",
     )
 
 
-def check_width(columns: int, source: InputFile) -> None:
+def check_width(columns: int, source: ReadingContext) -> None:
     if columns > source.limits.max_columns:
         raise InvalidInput(
             "too_many_columns",
             f"The table has {columns:,} columns, and the limit is {source.limits.max_columns:,}. "
             "Leave some out, or raise DAGFIT_MAX_COLUMNS.",
+            option="max_columns",
         )
 
 
 def check_names(names: Sequence[str], way_out: str) -> None:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InvalidInput(
-            "duplicate_columns", f"More than one column is named {listing(repeated)}. {way_out}"
+            "duplicate_columns",
+            f"More than one column is named {listing(repeated)}. {way_out}",
+            column=repeated[0],
+            option="columns",
         )
     if long := [name for name in names if len(name) > _LONGEST_NAME]:
         raise InvalidInput(
             "name_too_long",
             f"The column name {listing(long, 1)} is over {_LONGEST_NAME:,} characters. {way_out}",
+            option="columns",
         )
 
 
@@ -120,7 +126,7 @@ class Lines:
         return f"line {shown}" if self.count == 1 else f"lines {shown}"
 
 
-def warn_of_blank_lines(blank: Lines, source: InputFile) -> None:
+def warn_of_blank_lines(blank: Lines, source: ReadingContext) -> None:
     if blank.count:
         source.warn("blank_lines", f"Dropped {counted(blank.count, 'blank line')}: {blank}.")
 

@@ -40,14 +40,18 @@ def format_of(source: InputFile) -> str:
     named = _OTHER_NAMES.get(named, named)
     if named and named not in FORMATS:
         raise InvalidInput(
-            "unknown_format", f"{quoted(named)} is not a table format. {suggestion(named, FORMATS)}"
+            "unknown_format",
+            f"{quoted(named)} is not a table format. {suggestion(named, FORMATS)}",
+            option="format",
         )
     binary = next((name for name, format in _BINARY.items() if format.recognises(source)), None)
     if not binary:
         foreign.refuse(source)
     elif named not in ("", binary):
         raise InvalidInput(
-            "wrong_format", f"The file is {binary}, not {named}. Leave out `format`."
+            "wrong_format",
+            f"The file is {binary}, not {named}. Leave out `format`.",
+            option="format",
         )
     name = named or next(name for name, format in FORMATS.items() if format.recognises(source))
     _check_options(name, source.options)
@@ -63,4 +67,5 @@ def _check_options(name: str, options: UploadOptions) -> None:
             raise InvalidInput(
                 "option_not_for_format",
                 f"The file is {name}, where the option `{option}` has no meaning. Leave it out.",
+                option=option,
             )

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from app.datasets import ingest
+from engine.datasets import ingest
 from engine.datasets.reading.text import delimited
 from tests.app.datasets.uploads import Upload, refusal
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.datasets import ingest
+from engine.datasets import ingest
 from engine.datasets.reading.distinct import distinct
 from tests.app.datasets.uploads import one_column
 

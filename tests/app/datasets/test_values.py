@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from app.datasets import ingest
 from app.settings import Settings
+from engine.datasets import ingest
 from engine.datasets.schemas import UploadOptions
 from tests.app.datasets.uploads import Upload, one_column, refusal
 

@@ -3,9 +3,9 @@
 const OWN_PAGE = { "X-Requested-With": "dagfit" };
 
 export class Problem extends Error {
-  constructor({ status = 0, code = "unreachable", detail } = {}) {
+  constructor({ status = 0, code = "unreachable", detail, option } = {}) {
     super(detail ?? "The service did not answer. Check that it is running, and try again.");
-    Object.assign(this, { status, code });
+    Object.assign(this, { status, code, option });
   }
 }
 

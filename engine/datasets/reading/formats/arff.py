@@ -55,6 +55,8 @@ def read(source: InputFile) -> RawTable:
             "row_weights",
             f"The rows' weights are in the column {quoted(names[-1])}. A job uses them only if "
             "its `weights` names it.",
+            column=names[-1],
+            option="weights",
         )
     states = {state for some in declared.values() for state in some}
     if kept := [marker for marker in source.options.markers if marker in states]:
@@ -198,9 +200,13 @@ class _Rows:
                 "undeclared_state",
                 f"Line {line:,} has {quoted(label)} in {quoted(name)}, which declares "
                 f"{listing(states)}. Declare it, or write ? for a missing value.",
+                column=name,
+                line=line,
             )
         return self._known[at].setdefault(token, states[state])
 
 
 def _invalid(line: int, text: str, fault: str) -> InvalidInput:
-    return InvalidInput("invalid_arff", f"Line {line:,} of the ARFF file ({quoted(text)}) {fault}.")
+    return InvalidInput(
+        "invalid_arff", f"Line {line:,} of the ARFF file ({quoted(text)}) {fault}.", line=line
+    )

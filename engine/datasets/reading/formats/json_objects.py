@@ -55,6 +55,7 @@ def parser() -> Callable[[str, int], Any]:
         raise InvalidInput(
             "invalid_json",
             f"The file is not valid JSON: {cause}. If it is delimited text, give `format=csv`.",
+            option="format",
         )
 
     return parse
@@ -71,6 +72,7 @@ def table_of(records: Callable[[], Iterable[Any]], source: InputFile) -> RawTabl
                 "not_records",
                 f"Row {row:,} is not an object. Give each row as an object of column names and "
                 'values, such as {"A": "a", "B": 1}.',
+                row=row,
             )
         cells += len(record.keys) + 1
         if record.keys != keys:
@@ -97,7 +99,10 @@ def _names(keys: tuple[str, ...], row: int) -> list[str]:
     if len(set(names)) < len(names):
         [(name, _)] = Counter(names).most_common(1)
         raise InvalidInput(
-            "duplicate_key", f"Row {row:,} has the key {quoted(name)} twice. Keep one of them."
+            "duplicate_key",
+            f"Row {row:,} has the key {quoted(name)} twice. Keep one of them.",
+            column=name,
+            row=row,
         )
     _check_text(names, names, row)
     return names
@@ -127,6 +132,8 @@ def _label(value: object, key: str, row: int) -> str:
         "nested_value",
         f"Row {row:,} has a list or an object under {quoted(key)}. A cell is text, a number, "
         'true, false or null, and a table is a list of rows such as [{"A": "a", "B": 1}].',
+        column=key,
+        row=row,
     )
 
 
@@ -137,4 +144,5 @@ def _check_text(texts: list[str], keys: Iterable[str], row: int) -> None:
             "not_text",
             f"Row {row:,} has a NUL character or half a surrogate pair at "
             f"{quoted(ascii(key)[1:-1])}. Remove it.",
+            row=row,
         )

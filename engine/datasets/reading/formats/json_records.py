@@ -27,6 +27,7 @@ def read(source: InputFile) -> RawTable:
                 "json_too_large",
                 f"A JSON document is parsed whole, and this one is over {limit:,} bytes. Upload "
                 "it as JSON Lines or CSV, which stream, or raise DAGFIT_MAX_JSON_BYTES.",
+                option="max_json_bytes",
             )
     records = _unwrapped(parser()(source.text(size), 1), source)
     return table_of(lambda: records, source)

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
 
+from engine.datasets.reading.arrow import is_nested, labels_of, warn_of_nested
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.raw_table import ArrowRows, RawTable, check_width, named, positions
-from engine.errors import InvalidInput, listing, quoted
+from engine.errors import InvalidInput, quoted
 
 _CELLS_PER_BATCH = 2**20
 _BYTES_PER_BATCH = 2**25
 _OFFSET_BYTES = 4
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def recognises(source: InputFile) -> bool:
@@ -37,14 +37,11 @@ class _Reader:
         first = parquet.ParquetFile(content)
         about, fields = first.metadata, first.schema_arrow
         check_width(about.num_columns, source)
-        nested = [field.name for field in fields if types.is_nested(_storage(field.type))]
+        nested = [field.name for field in fields if is_nested(field.type)]
         if len(nested) == len(fields):
             raise InvalidInput("no_rows", "The Parquet file has no column of plain values.")
         if nested:
-            source.warn(
-                "nested_columns",
-                f"Left out {listing(nested)}, because a cell cannot hold a list or an object.",
-            )
+            warn_of_nested(nested, source)
         self.names = [field.name for field in fields if field.name not in nested]
         # Reading by position is the only way to tell apart two columns of one name.
         leaves = [about.schema.column(at) for at in range(about.num_columns)]
@@ -71,7 +68,7 @@ class _Reader:
         with _refusing_damage():
             for batch in self._read(self._columns):
                 for part in _in_parts(batch):
-                    cells = list(map(_labels, part.columns, self.names))
+                    cells = list(map(labels_of, part.columns, self.names))
                     yield pa.table(cells, names=positions(len(cells)))
 
     def _read(self, columns: list[int]) -> Iterator[pa.RecordBatch]:
@@ -79,10 +76,6 @@ class _Reader:
             row_bytes = self._row_bytes + group.total_byte_size // max(group.num_rows, 1)
             rows = min(_CELLS_PER_BATCH // len(columns), _BYTES_PER_BATCH // row_bytes)
             yield from self._file.reader.iter_batches(max(rows, 1), [at], columns, False)
-
-
-def _storage(kind: pa.DataType) -> pa.DataType:
-    return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
 
 
 def _width(leaf: parquet.ColumnSchema) -> int:
@@ -111,42 +104,6 @@ def _in_parts(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         yield from _in_parts(batch[batch.num_rows // 2 :])
     else:
         yield batch
-
-
-def _labels(column: pa.Array, name: str) -> pa.StringArray:
-    if isinstance(column, pa.ExtensionArray):
-        uuids = isinstance(column.type, pa.UuidType)
-        column = pa.array([u and str(u) for u in column.to_pylist()]) if uuids else column.storage
-    if types.is_duration(column.type):
-        counts = column.cast(pa.int64()).cast(pa.float64(), safe=False)
-        column = pc.divide(counts, _PER_SECOND[column.type.unit])
-    try:
-        labels = column.cast(pa.string())
-        labels.validate(full=True)
-    except pa.ArrowInvalid:
-        raise _not_text(name) from None
-    if types.is_floating(column.type):
-        labels = _of_floats(column.cast(pa.float64()), labels)
-    elif types.is_temporal(column.type) or types.is_decimal(column.type):
-        labels = pc.replace_substring_regex(labels, r"\.0+($|[Z+-])", r"\1")
-    elif not types.is_primitive(column.type) and pc.any(pc.match_substring(labels, "\0")).as_py():
-        raise _not_text(name)
-    return labels.fill_null("")
-
-
-def _of_floats(numbers: pa.Array, labels: pa.StringArray) -> pa.StringArray:
-    """NaN is how pandas writes a gap, and Arrow gives long whole numbers an exponent."""
-    size = pc.abs(numbers)
-    long = pc.and_(pc.greater(size, 1e9), pc.less(size, 1e16))
-    if pc.any(whole := pc.and_(long, pc.equal(pc.floor(size), size))).as_py():
-        labels = pc.if_else(whole, numbers.cast(pa.int64(), safe=False).cast(pa.string()), labels)
-    return pc.if_else(pc.is_nan(numbers), "", labels)
-
-
-def _not_text(name: str) -> InvalidInput:
-    return InvalidInput(
-        "not_text", f"Column {quoted(name)} holds bytes that are not text. Leave it out."
-    )
 
 
 @contextmanager

@@ -82,6 +82,7 @@ class Sheet:
                     "other_sheets",
                     f"Read the sheet {quoted(used[0].title)} and not {listing(others)}. The "
                     "option `sheet` chooses another.",
+                    option="sheet",
                 )
             return used[0]
         choices = {str(at): sheet for at, sheet in enumerate(sheets, 1)}
@@ -90,6 +91,7 @@ class Sheet:
             raise InvalidInput(
                 "unknown_sheet",
                 f"The workbook has no sheet {quoted(wanted)}. {suggestion(wanted, self.names)}",
+                option="sheet",
             )
         return chosen
 

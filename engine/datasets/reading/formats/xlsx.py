@@ -57,6 +57,7 @@ def _mark_in_text(sheet: Sheet, source: InputFile) -> Mark:
                     "decimal_comma",
                     "In numbers that are stored as text, a comma was read as the decimal mark. If "
                     "it is not, give `decimal=point`.",
+                    option="decimal",
                 )
                 return ","
     return "."
@@ -93,6 +94,7 @@ class _Body:
             raise InvalidInput(
                 "empty_file",
                 f"The sheet {quoted(self.sheet.name)} has no rows. Choose another with `sheet`.",
+                option="sheet",
             )
         if len(self.sheet.tables) > 1:
             self._source.warn(
@@ -148,6 +150,7 @@ class _Body:
                     "unnamed_column",
                     f"Cell {column}{line} has a value, and its column has no name. Name that "
                     "column in the header.",
+                    line=line,
                 )
             given, count = given + len(filled), count + 1
             check_filled(given, count * len(fields))
@@ -156,7 +159,11 @@ class _Body:
         warn_of_blank_lines(blank, source)
         if notes.count:
             dropped = counted(notes.count, "row")
-            source.warn("notes_skipped", f"Skipped {dropped} of notes below the table: {notes}.")
+            source.warn(
+                "notes_skipped",
+                f"Skipped {dropped} of notes below the table: {notes}.",
+                option="skip_footer",
+            )
         if merged := [area for area in self.sheet.merged if area.top > self.skipped + 1]:
             source.warn(
                 "merged_cells",

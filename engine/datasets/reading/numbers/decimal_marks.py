@@ -59,4 +59,6 @@ def _ambiguous(name: str, label: str) -> InvalidInput:
         f"Column {quoted(name)} holds {quoted(label)}, and nothing in the file shows whether its "
         f"{mark} is a decimal mark or separates thousands. Give `decimal={mark}` to read "
         f"{label.replace(',', '.')}, or `decimal={other}` to read {whole}.",
+        column=name,
+        option="decimal",
     )

@@ -96,7 +96,9 @@ class _Body:
         """Markdown and database consoles underline the header."""
         if row.line == self._start and "---" in row.lines[0] and _RULE.fullmatch(row.lines[0]):
             self._start += 1
-            self._source.warn("rule_skipped", f"Skipped the dashes on line {row.line:,}.")
+            self._source.warn(
+                "rule_skipped", f"Skipped the dashes on line {row.line:,}.", line=row.line
+            )
 
     def _blocks(self) -> Iterator[TextBlock]:
         # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
@@ -194,6 +196,7 @@ class _Body:
                 "unnamed_column",
                 f"Line {row.line:,} has a value in field {stray[0]}, which has no name and is "
                 "empty in the first rows. Name that column in the header.",
+                line=row.line,
             )
         return [cells[at] for at in self.header.fields]
 
@@ -213,6 +216,7 @@ class _Body:
             f"Line {row.line:,} ({quoted(row.lines[0])}) has {counted(size, 'field')}, and the "
             f"table has {counted(self._width, 'column')}. {way_out}. If the delimiter is not "
             f"{self._delimiter[0]!r}, give `delimiter`; if the table starts lower, `skip_rows`.",
+            line=row.line,
         )
 
     def _warn(self) -> None:
@@ -253,4 +257,5 @@ def _open_quote(row: Row) -> InvalidInput:
         "unclosed_quote",
         f"A quote that opens on line {row.line:,} ({quoted(row.lines[0])}) is not closed at the "
         'end of its cell. Close it, and write a quote inside a quoted cell as "".',
+        line=row.line,
     )

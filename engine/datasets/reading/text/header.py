@@ -53,6 +53,7 @@ def header_of(sample: list[Row], source: InputFile) -> Header:
             "one_column",
             f"The file was read as one column, {quoted(names[0])}. If it has more, give "
             "`delimiter`, or remove the quotes around its lines.",
+            option="delimiter",
         )
     unnamed = {at for at, name in enumerate(names) if not name} if present else set()
     names = [name or f"column_{at + 1}" for at, name in enumerate(names)]
@@ -82,6 +83,8 @@ def skips_units(rows: list[Row], source: InputFile) -> bool:
         "units_skipped",
         f"Skipped line {rows[0].line:,} ({quoted(rows[0].lines[0])}), which seems to give units. "
         "If it is data, give `skip_rows`, even as 0.",
+        line=rows[0].line,
+        option="skip_rows",
     )
     return True
 
@@ -118,11 +121,13 @@ def _has_header(first: list[str], sample: list[Row], source: InputFile) -> bool:
                 "header_unclear",
                 f"{line} looks like a header, but `columns` is for a file without one. Give "
                 "`header=true` to replace its names, or `header=false` to keep it as a row.",
+                option="header",
             )
         source.warn(
             "header_guessed",
             f"{line} was read as data, because `columns` is given. If it is a header, add "
             "`header=true`.",
+            option="header",
         )
         return False
     if not names_numbers and (cause := _sign_of_data(first, rows, options.markers)):
@@ -130,6 +135,7 @@ def _has_header(first: list[str], sample: list[Row], source: InputFile) -> bool:
             "header_unclear",
             f"{line} looks like data, not a header: {cause}. If the file has no header, "
             f"{_WITHOUT_HEADER}. If these are the names, give `header=true`.",
+            option="header",
         )
     return True
 

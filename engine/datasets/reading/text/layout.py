@@ -62,6 +62,7 @@ def warn_of_titles(rows: list[Row], titles: int, source: InputFile) -> None:
             "title_skipped",
             f"Skipped {counted(skipped, 'line')} above the table, starting with "
             f"{quoted(rows[0].lines[0])}. The option `skip_rows` sets how many.",
+            option="skip_rows",
         )
 
 
@@ -112,6 +113,7 @@ def _sniffed(text: str, source: InputFile) -> str:
         "delimiter_guessed",
         "The columns were taken to be separated by spaces. If the file is one column, give "
         "`delimiter=comma`.",
+        option="delimiter",
     )
     return runs
 

@@ -77,10 +77,10 @@ export function showError(place, message) {
   error.scrollIntoView({ block: "nearest" });
 }
 
-/** The API names a faulty field first in its message, or else the problem's code tells. */
+/** The field that the page blames for the problem's code, or else the one that the API names. */
 function culprit(element, error, codes) {
   const places = [...element.querySelectorAll("[data-field]")].filter((p) => !p.closest("[hidden]"));
-  const named = error.field ?? codes[error.code] ?? error.message.match(/`([\w.]+)/)?.[1];
+  const named = error.field ?? codes[error.code] ?? error.option?.split("[")[0];
   const exact = places.find(({ dataset }) => dataset.field === named);
   const related = ({ dataset: { field } }) => field.split(".")[0] === named?.split(".")[0];
   return exact ?? places.find(related) ?? element;

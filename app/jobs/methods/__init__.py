@@ -1,1 +1,0 @@
-"""One file for each kind of job: its request, and how that becomes a task for the engine."""

@@ -1,0 +1,1 @@
+"""Bayesian networks from DataFrames: the service's engine, in your own process."""

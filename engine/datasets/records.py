@@ -1,0 +1,131 @@
+"""Rows that come with a question, as raw columns. Unlike a dataset's, they are not profiled."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from engine.data.decoding import AnswerCells
+from engine.data.encoder import RawColumn
+from engine.datasets.reading.arrow import is_nested, labels_of
+from engine.errors import InvalidInput, listing, quoted
+from engine.labels import Value
+
+_ROWS_IN_CACHE = 128
+_TOO_FEW_ROWS_TO_REPEAT = 8
+_SCALARS = {str, int, float, bool, type(None)}
+
+
+class _Positions(dict[Value, int]):
+    def __missing__(self, value: Value) -> int:
+        position = self[value] = len(self)
+        return position
+
+
+class Records:
+    """JSON objects. first_row: the number that messages give the first of them."""
+
+    def __init__(self, rows: Sequence[Any], first_row: int = 1) -> None:
+        if set(map(type, rows)) - {dict}:
+            at = next(at for at, row in enumerate(rows, first_row) if not isinstance(row, dict))
+            message = f"Row {at:,} must be an object of values by column."
+            raise InvalidInput("invalid_request", message, row=at)
+        self._rows, self.first_row, self.count = rows, first_row, len(rows)
+        self.keys: list[str] = list(dict.fromkeys(chain.from_iterable(rows)))
+
+    def cells(self, key: str) -> list[Value]:
+        """As they were sent."""
+        cells = [row.get(key) for row in self._rows]
+        if not _SCALARS.issuperset(map(type, cells)):
+            at = next(at for at, cell in enumerate(cells) if type(cell) not in _SCALARS)
+            raise _not_one_value(key, self.first_row + at)
+        return cells
+
+    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
+        if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
+            return {key: RawColumn(self.cells(key)) for key in keys}
+        found = {key: (_Positions(), np.empty(self.count, np.int32)) for key in keys}
+        for start in range(0, self.count, _ROWS_IN_CACHE):
+            some = self._rows[start : start + _ROWS_IN_CACHE]
+            for key, (positions, indices) in found.items():
+                try:
+                    indices[start : start + len(some)] = [positions[row.get(key)] for row in some]
+                except TypeError:
+                    self.cells(key)  # Names the row whose cell is a list or an object.
+                    raise
+        return {key: self._column(key, *own) for key, own in found.items()}
+
+    def _column(self, key: str, positions: _Positions, indices: np.ndarray) -> RawColumn:
+        if 0 in positions or 1 in positions:
+            # As keys of a dict, True and 1 are one.
+            kinds = set(map(type, cells := self.cells(key)))
+            if bool in kinds and kinds & {int, float}:
+                return RawColumn(cells)
+        indices.flags.writeable = False  # As a partition's are, so one kernel serves both.
+        return RawColumn(list(positions), indices)
+
+    def merged(self, name: str, keys: list[str]) -> tuple["Records", list[str]]:
+        """One column `name` from keys that all spell it, and the keys that some row passed over."""
+        rows, known, passed_over = [], set(keys), dict[str, None]()
+        for at, row in enumerate(self._rows, self.first_row):
+            present = [key for key in row if key in known]
+            chosen = _exact_spelling(name, present, at) if present else None
+            passed_over |= {key: None for key in present if key != chosen}
+            rows.append({name: row.get(chosen)})
+        return Records(rows, self.first_row), list(passed_over)
+
+
+class ArrowRecords:
+    """An Arrow table, whose cells mean what they would as JSON."""
+
+    first_row = 1
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table, self.count = table, table.num_rows
+        self.keys: list[str] = table.column_names
+
+    def cells(self, key: str) -> AnswerCells:
+        return self._table[key].combine_chunks()
+
+    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
+        return {key: _arrow_column(self._table[key].combine_chunks(), key) for key in keys}
+
+    def merged(self, name: str, keys: list[str]) -> tuple["ArrowRecords", list[str]]:
+        chosen = _exact_spelling(name, keys, 1)
+        return ArrowRecords(pa.table({name: self._table[chosen]})), [k for k in keys if k != chosen]
+
+
+def _arrow_column(cells: pa.Array, name: str) -> RawColumn:
+    if is_nested(cells.type):
+        raise _not_one_value(name, 1)
+    if types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    numbers = None
+    if types.is_floating(cells.type):
+        if not types.is_float64(cells.type):  # By its shortest text, so that 0.1 stays 0.1.
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    if types.is_floating(cells.type) or types.is_integer(cells.type):
+        numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    elif not types.is_boolean(cells.type):
+        cells = labels_of(cells, name)
+    coded = cells.dictionary_encode(null_encoding="encode")
+    return RawColumn(coded.dictionary, coded.indices.to_numpy(), numbers)
+
+
+def _exact_spelling(name: str, keys: list[str], row: int) -> str:
+    """The exact name wins over other spellings of it in the same row."""
+    exact = [key for key in keys if key.strip() == name] or keys
+    if len(exact) > 1:
+        message = f"Row {row:,} names {quoted(name)} twice: {listing(exact)}."
+        raise InvalidInput("duplicate_column", message, column=name, row=row)
+    return exact[0]
+
+
+def _not_one_value(column: str, row: int) -> InvalidInput:
+    message = f"Row {row:,} has a list or an object in {quoted(column)}. A cell is one value."
+    return InvalidInput("invalid_request", message, column=column, row=row)

@@ -1,0 +1,86 @@
+"""A model: a network, how raw values are coded for it, its plans and its target."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from engine.data.encoder import Encoder
+from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.inference.exact.planning import Planner
+from engine.labels import DEFAULT_MISSING, Matcher
+from engine.limits import Limits
+from engine.network import Network
+from engine.reports.report import Report
+from engine.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """It never changes, so threads may share it, and its plans never go stale."""
+
+    network: Network
+    report: Report
+    limits: Limits = field(default_factory=Limits)
+    name: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the plans."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @property
+    def title(self) -> str:
+        """For messages."""
+        return "this model" if self.name is None else quoted(self.name)
+
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.network, self.limits.max_inference_bytes)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        nodes = self.network.nodes.values()
+        return Encoder(
+            self.network.layout,
+            (*DEFAULT_MISSING, *self.report.missing),
+            {n.name: n.options.missingness_of for n in nodes if n.options.missingness_of},
+            {n.name: n.options.range for n in nodes if n.options.range},
+        )
+
+    @cached_property
+    def _names(self) -> Matcher:
+        return Matcher(list(self.network.nodes))
+
+    def find(self, name: str) -> Variable | None:
+        if variable := self.network.layout.by_name.get(name):
+            return variable
+        at = self._names.find(name)
+        return None if at is None else self.network.layout.variables[at]
+
+    def variable(self, name: str, option: str, discrete: bool = False) -> Variable:
+        """The one that the request's field `option` names."""
+        if (variable := self.find(name)) is None:
+            raise InvalidInput(
+                "unknown_node",
+                f"`{option}` names {quoted(name)}, which is not a node of {self.title}. "
+                + suggestion(name, self.network.nodes),
+                node=name,
+                option=option,
+            )
+        if discrete and not variable.discrete:
+            raise InvalidInput(
+                "not_discrete",
+                f"`{option}` needs a node with states, but {quoted(name)} is continuous. "
+                "`query` gives its posterior.",
+                node=variable.name,
+                option=option,
+            )
+        return variable
+
+    def target(self, name: str | None) -> Variable:
+        """The discrete variable that is named, or else a classifier's own."""
+        if (name := name or self.report.target) is None:
+            choices = listing([variable.name for variable in self.network.layout.discrete])
+            message = f"{self.title} is no classifier, so it needs a `target`: {choices}."
+            message = message[0].upper() + message[1:]
+            raise InvalidInput("invalid_request", message, option="target")
+        return self.variable(name, "target", discrete=True)

@@ -1,0 +1,154 @@
+"""Models from network files and documents, within limits, and models as files."""
+
+import gzip
+import hashlib
+import io
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from engine import json_text
+from engine.errors import InvalidInput, Notice, TooLarge, abridged, quoted, suggestion
+from engine.formats import registry
+from engine.formats.assembly import Imported
+from engine.formats.document import Graph, GraphDocument, network_document
+from engine.formats.draft import BAD_FILE, FileFault, FileLimits
+from engine.formats.usage import Usage
+from engine.limits import Limits
+from engine.model import Model
+from engine.reports.report import Fit, Lineage, Metrics, Report, SavedModel
+from engine.shapes import validated
+from engine.text import CODE_PAGE, as_text, encoding_of
+
+EXPORT_FORMATS = ("json", *registry.WRITERS)
+
+_GZIP = b"\x1f\x8b"
+_JSON = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*+[{\[]")
+_XML_ENCODING = re.compile(rb"""\s*+<\?xml[^>]{0,80}encoding\s*=\s*["']([\w.-]{1,40})""")
+
+
+def checked_graph(document: GraphDocument, limits: Limits) -> Graph:
+    """Refuses what is wrong with a graph whatever the data."""
+    graph = Graph(document)
+    if len(graph.entries) > limits.max_columns:
+        raise InvalidInput(
+            "too_many_nodes",
+            f"The graph has {len(graph.entries):,} nodes; the limit is {limits.max_columns:,} "
+            "(max_columns).",
+            option="max_columns",
+        )
+    for name, entry in graph.entries.items():
+        if len(entry.stated_states) > limits.max_states:
+            raise InvalidInput(
+                "too_many_states",
+                f"{quoted(name)} has {len(entry.stated_states):,} states; the limit is "
+                f"{limits.max_states:,} (max_states).",
+                node=name,
+                option="max_states",
+            )
+    return graph
+
+
+def read_model(
+    content: bytes, limits: Limits, encoding: str | None = None
+) -> tuple[Model, SavedModel | None]:
+    """From a file of any format, perhaps gzipped, and what else it holds if Python saved it.
+
+    The model's report is that of an import: a file's own figures cannot be checked. It keeps a
+    saved prior, which an update needs.
+    """
+    digest = hashlib.sha256(content).hexdigest()
+    if content.startswith(_GZIP):
+        content = _unpacked(content, limits.max_json_bytes)
+    if not content.strip():
+        raise InvalidInput(BAD_FILE, "The file is empty.")
+    notices: list[Notice] = []
+    if _JSON.match(content):
+        format = "json"
+        imported, saved = _read_json(json_text.loads(content, limits.max_json_depth), limits)
+    else:
+        text, saved = _text(content, encoding, notices), None
+        own_limits = FileLimits(limits.max_table_cells, limits.max_states, limits.max_columns)
+        format, imported = registry.recognised(text), registry.read(text, own_limits)
+    how = Fit(method="import")
+    if saved is not None:
+        how.prior, how.estimate = saved.report.fit.prior, saved.report.fit.estimate
+    report = Report(
+        metrics=Metrics(parameters=imported.network.parameter_count),
+        fit=how,
+        lineage=Lineage(imported={"format": format, "sha256": digest}),
+        warnings=abridged(notices + imported.notices),
+        missing=list(imported.usage.missing),
+        target=imported.usage.target,
+    )
+    return Model(imported.network, report, limits), saved
+
+
+def _unpacked(content: bytes, limit: int) -> bytes:
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInput(BAD_FILE, f"The gzip file is damaged: {error}.") from None
+    if len(unpacked) > limit:
+        raise TooLarge(
+            "body_too_large",
+            f"The file unpacks to over {limit:,} bytes (max_json_bytes).",
+            option="max_json_bytes",
+        )
+    return unpacked
+
+
+def _text(content: bytes, encoding: str | None, notices: list[Notice]) -> str:
+    if not encoding and (declared := _XML_ENCODING.match(content)):
+        encoding = declared[1].decode()
+    stated, encoding = encoding, encoding or encoding_of(content)
+    # Hugin, Netica and Weka save in the Windows code page without saying so.
+    if not stated and encoding == CODE_PAGE and not content.isascii():
+        message = f"The file is not UTF-8 and was read as {encoding}. If its labels look wrong, "
+        message += "name its `encoding`."
+        notices.append(Notice("encoding_guessed", message, option="encoding"))
+    try:
+        return as_text(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        message = f"The file is not {encoding} text. Save it as UTF-8, or name its `encoding`."
+        raise FileFault(content.count(b"\n", 0, error.start) + 1, message) from None
+    except (LookupError, ValueError):
+        message = f"The file cannot be read in the encoding {quoted(encoding)}. Save it as UTF-8."
+        raise FileFault(1, message) from None
+
+
+def _read_json(found: Any, limits: Limits) -> tuple[Imported, SavedModel | None]:
+    if isinstance(found, dict) and {"network", "version"} <= found.keys():
+        found = found["network"]  # A whole version, as a service answered it.
+    document = validated(GraphDocument, found, "network")
+    notices: list[Notice] = []
+    network = checked_graph(document, limits).network(limits.max_table_cells, notices)
+    if (target := document.target) is not None and not network.nodes[target].variable.discrete:
+        message = f"`target` is {quoted(target)}, which is continuous and has no classes."
+        raise InvalidInput("invalid_node", message, node=target, option="target")
+    saved = document.saved_model and validated(SavedModel, document.saved_model, "`saved_model`")
+    return Imported(network, Usage(document.missing or (), target), notices), saved or None
+
+
+class NetworkFile(NamedTuple):
+    content: bytes
+    media_type: str
+    warnings: Sequence[Notice] = ()
+
+
+def write_model(model: Model, format: str) -> NetworkFile:
+    network, usage = model.network, model.report.usage
+    if format == "json":
+        content = orjson.dumps(network_document(network, usage), option=orjson.OPT_INDENT_2)
+        return NetworkFile(content, "application/json")
+    if format not in registry.WRITERS:
+        message = f"There is no export format {quoted(format)}. "
+        raise InvalidInput(
+            "unknown_format", message + suggestion(format, EXPORT_FORMATS), option="format"
+        )
+    write = registry.WRITERS[format]
+    text, notices = write(network, model.name or "network", usage, model.limits.max_table_cells)
+    return NetworkFile(text.encode(), registry.FORMATS[format].media_type, notices)

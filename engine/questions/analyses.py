@@ -1,0 +1,109 @@
+"""For one set of evidence: its best explanation, what to observe next, and what matters most."""
+
+import heapq
+import math
+
+import numpy as np
+
+from engine.cpd.table import Table
+from engine.data import Batch
+from engine.data.decoding import decoded
+from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.inference.analyses.information import gains
+from engine.inference.analyses.sensitivity import derivatives
+from engine.inference.answers import Method, infer
+from engine.inference.completion import most_probable
+from engine.json_text import Json
+from engine.model import Model
+from engine.questions.evidence import evidence_row, impossible, state_of
+from engine.questions.options import InformationOptions, MpeOptions, SensitivityOptions
+from engine.questions.sampled import sampling_warnings
+from engine.variables import Variable
+
+_ROUNDING = 1e-12
+
+
+def mpe(model: Model, options: MpeOptions) -> Json:
+    network, planner = model.network, model.planner
+    row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+    [log_p], best = most_probable(network, planner, row)
+    if log_p == -np.inf:
+        raise impossible(options.evidence)
+    log_p = min(log_p - infer(network, planner, row, method=Method("exact")).log_evidence[0], 0.0)
+    unobserved = (variable for variable in row.variables if variable.name in row.absent)
+    return {
+        "method": "exact",
+        "assignment": {v.name: decoded(v, best.column(v.name))[0].as_py() for v in unobserved},
+        "probability": math.exp(log_p),
+        "log_probability": log_p,
+        "warnings": warnings,
+    }
+
+
+def information(model: Model, options: InformationOptions) -> Json:
+    network, planner, target = model.network, model.planner, model.target(options.target)
+    row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+    _require_unobserved(target, row)
+    names = [name for name, node in network.nodes.items() if not node.options.latent]
+    if options.candidates is not None:
+        names = [model.variable(name, "candidates").name for name in options.candidates]
+    names = [name for name in dict.fromkeys(names) if name in row.absent and name != target.name]
+    before = infer(network, planner, row, [target.name], method=options.how)
+    if before.log_evidence[0] == -np.inf:
+        raise impossible(options.evidence, bool(before.sampled))
+    prior = before.posteriors[target.name][:, 0]
+    found = gains(network, planner, row, target.name, prior, names, options.how)
+    sampling = sampling_warnings([before, *found.answers])
+    ranked = sorted(found.bits.items(), key=lambda pair: -pair[1])
+    return {
+        "method": "likelihood_weighting" if sampling else "exact",
+        "target": target.name,
+        "entropy_bits": found.entropy,
+        "results": [{"variable": name, "bits": bits} for name, bits in ranked],
+        "warnings": warnings + sampling,
+    }
+
+
+def sensitivity(model: Model, options: SensitivityOptions) -> Json:
+    network, planner, target = model.network, model.planner, model.target(options.target)
+    state = state_of(target, options.state, "state")
+    row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+    _require_unobserved(target, row)
+    answer = infer(network, planner, row, [target.name], method=Method("exact"))
+    if answer.log_evidence[0] == -np.inf:
+        raise impossible(options.evidence)
+    slopes = derivatives(network, row, target.name, state, planner.most_bytes)
+    entries = (
+        (name, cell, own.flat[cell])
+        for name, own in slopes.items()
+        for cell in np.argsort(-np.abs(own.ravel()).round(12), kind="stable")[: options.limit]
+        if abs(own.flat[cell]) > _ROUNDING
+    )
+    largest = heapq.nlargest(options.limit, entries, key=lambda entry: round(abs(entry[2]), 12))
+    if others := [name for name, cpd in network.cpds.items() if cpd.family != "table"]:
+        message = f"Only tables have entries to rank, so {listing(others)} are left out."
+        warnings.append(Notice("not_tables", message, node=others[0]))
+    return {
+        "method": "exact",
+        "target": target.name,
+        "state": target.states[state],
+        "probability": answer.posteriors[target.name][state, 0],
+        "results": [_entry(model, *entry) for entry in largest],
+        "warnings": warnings,
+    }
+
+
+def _entry(model: Model, name: str, cell: int, derivative: float) -> Json:
+    cpd = model.network.cpds[name]
+    assert isinstance(cpd, Table)
+    codes = np.unravel_index(cell, [member.size for member in cpd.members])
+    given = {member.name: member.states[c] for member, c in zip(cpd.members, codes, strict=True)}
+    state = given.pop(name)
+    p = cpd.p.flat[cell]
+    return {"node": name, "given": given, "state": state, "p": p, "derivative": derivative}
+
+
+def _require_unobserved(target: Variable, row: Batch) -> None:
+    if target.name not in row.absent:
+        message = f"`evidence` gives the target, {quoted(target.name)}. Leave it out."
+        raise InvalidInput("invalid_request", message, node=target.name, option="evidence")

@@ -1,0 +1,46 @@
+"""One set of evidence, as a batch of one row."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from engine.data import Batch
+from engine.data.encoder import RawCell, code_of
+from engine.data.misfits import IGNORE_ADVICE, Place, counted_as_missing, out_of_range, refusal
+from engine.datasets.records import Records
+from engine.errors import InvalidInput, Notice, listing
+from engine.model import Model
+from engine.questions.rows.coded_records import CodedRecords
+from engine.variables import Variable
+
+
+def evidence_row(
+    model: Model, evidence: Mapping[str, Any], ignore: bool, option: str = "evidence"
+) -> tuple[Batch, list[Notice]]:
+    """Unlike a row, evidence may name only nodes, and says nothing by leaving one out."""
+    named, encoder = {model.variable(name, option).name for name in evidence}, model.encoder
+    coded = CodedRecords(model, Records([evidence]), encoder.indicators.keys() - named)
+    place = Place.of_option(option)
+    if coded.unused:
+        message = f"{place.text} repeats {listing(coded.unused)}."
+        raise InvalidInput("duplicate_column", message, node=coded.unused[0], option=option)
+    if coded.misfits and not ignore:
+        raise refusal(place, coded.misfits[0], IGNORE_ADVICE * (option == "evidence"))
+    warnings = [counted_as_missing(place, cell) for cell in coded.misfits]
+    warnings += [out_of_range(place, c, encoder.ranges[c.variable.name]) for c in coded.outliers]
+    return coded.batch, warnings
+
+
+def impossible(names: Collection[str], sampled: bool = False) -> InvalidInput:
+    message = (
+        f"The evidence on {listing(names)} is impossible: the model gives it probability zero."
+    )
+    if sampled:
+        message = f"No sample fitted the evidence on {listing(names)}: it is impossible, or too "
+        message += "rare for so few `samples`."
+    return InvalidInput("impossible_evidence", message, option="evidence")
+
+
+def state_of(variable: Variable, label: str, option: str) -> int:
+    if (code := code_of(variable, label, ())) < 0:
+        raise refusal(Place.of_option(option), RawCell(0, variable, label))
+    return code

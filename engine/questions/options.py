@@ -1,0 +1,146 @@
+"""The options of each question. Rows, where it takes them, come beside these."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SkipValidation, model_validator
+
+from engine.cpd.documents import Amount, Label
+from engine.inference.answers import Method
+from engine.labels import Value
+from engine.shapes import Body, Real, Seed, Whole
+
+Fill = Literal["joint", "marginal"]
+Evidence = Annotated[dict[str, SkipValidation[Value]], Field(examples=[{"Wrapper": "red"}])]
+OnUnknown = Annotated[
+    Literal["error", "ignore"],
+    Field(description="`ignore` takes an unknown state as missing, with a warning."),
+]
+Target = Annotated[
+    Label | None, Field(description="Default: a classifier's own.", examples=["Flavor"])
+]
+
+
+class Inference(Body):
+    method: Literal["auto", "exact", "likelihood_weighting"] = Field(
+        "auto", description="`auto` is exact wherever it can be. `exact` refuses elsewhere."
+    )
+    samples: Whole = Field(Method.samples, ge=100, le=10_000_000, description="For each row.")
+    seed: Seed = 0
+    on_unknown: OnUnknown = "error"
+
+    @property
+    def how(self) -> Method:
+        return Method(self.method, self.samples, self.seed)
+
+
+class WeightedOptions(Inference):
+    weights: Label | None = Field(None, description="A column of row weights.", examples=[None])
+
+
+class PerRowOptions(Inference):
+    id_column: Label | None = Field(
+        None, description="A column to repeat beside each result.", examples=[None]
+    )
+
+
+class LikelihoodOptions(PerRowOptions, WeightedOptions):
+    pass
+
+
+class ClassifyOptions(PerRowOptions):
+    """The target's value in a row is not evidence."""
+
+    target: Target = None
+    explain: bool = Field(False, description="Also give each column's contribution.")
+    costs: dict[Label, dict[Label, Annotated[Real, Field(ge=-1e100, le=1e100)]]] | None = Field(
+        None,
+        description="By true state, then by decision. Unless given, an error costs 1.",
+        examples=[None],
+    )
+
+
+class ImputeOptions(PerRowOptions):
+    fill: Fill | None = Field(
+        None,
+        description="`joint` gives a row its most probable completion, `marginal` each cell its "
+        "most probable state or its mean. Default: `joint` wherever it can be exact.",
+    )
+
+
+class AnomaliesOptions(PerRowOptions):
+    cells: Whole = Field(3, ge=0, le=100, description="The most cells to blame in a row.")
+
+
+class EvaluateOptions(WeightedOptions):
+    target: Target = None
+    samples: Whole = Field(1000, ge=100, le=10_000_000, description="For each sampled row.")
+
+
+class Intervals(Body):
+    draws: Whole = Field(1000, ge=20, le=20_000, description="Networks drawn from the posterior.")
+    level: Real = Field(0.95, gt=0, lt=1)
+
+
+class QueryOptions(Inference):
+    targets: list[Label] | None = Field(
+        None, description="Default: every node without evidence.", examples=[["Flavor"]]
+    )
+    evidence: Evidence = {}
+    do: Evidence = Field({}, description="Nodes set by intervention.", examples=[{}])
+    joint: bool = Field(False, description="Also give the targets' joint table.")
+    likelihoods: dict[Label, dict[Label, Amount]] = Field(
+        {}, description="Soft evidence: weights by state.", examples=[{}]
+    )
+    intervals: Intervals | None = Field(
+        None, description="Credible intervals, for a Bayesian fit. `true` takes the defaults."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switch(cls, body: Any) -> Any:
+        if isinstance(body, dict) and isinstance(wanted := body.get("intervals"), bool):
+            return body | {"intervals": {} if wanted else None}
+        return body
+
+
+class SampleOptions(Inference):
+    n: Whole = Field(ge=0, le=10**9, examples=[10])
+    evidence: Evidence = {}
+    samples: Whole = Field(
+        100_000, ge=100, le=10_000_000, description="The pool to resample, if not exact."
+    )
+
+
+class MpeOptions(Body):
+    evidence: Evidence = {}
+    on_unknown: OnUnknown = "error"
+
+
+class InformationOptions(Inference):
+    target: Target = None
+    evidence: Evidence = Field({}, examples=[{}])
+    candidates: list[Label] | None = Field(
+        None, description="Default: every node that is not latent.", examples=[None]
+    )
+
+
+class SensitivityOptions(MpeOptions):
+    target: Target = None
+    state: Label = Field(examples=["cherry"])
+    limit: Whole = Field(50, ge=1, le=10_000, description="The most entries to give.")
+
+
+class SeparationOptions(Body):
+    x: list[Label] = Field(min_length=1, examples=[["Flavor"]])
+    y: list[Label] = Field(min_length=1, examples=[["Wrapper"]])
+    given: list[Label] = []
+
+
+class Predict(Body):
+    target: Label
+    evidence: Evidence = {}
+
+
+class CompareOptions(WeightedOptions):
+    predict: Predict | None = None
+    trace: bool = Field(False, description="Also give the posterior after each row.")

@@ -1,0 +1,119 @@
+"""Posteriors for one set of evidence."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.cpd.documents import by_state
+from engine.data import Batch
+from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.inference.analyses.credible import credible_intervals
+from engine.inference.answers import infer
+from engine.inference.exact.planning import Planner
+from engine.inference.intervention import intervened
+from engine.inference.joint import joint_table
+from engine.json_text import Json
+from engine.model import Model
+from engine.questions.evidence import evidence_row, impossible
+from engine.questions.options import QueryOptions
+from engine.questions.sampled import sampling_warnings
+from engine.variables import Variable
+
+MOST_JOINT_STATES = 100_000
+
+
+def query(model: Model, options: QueryOptions) -> Json:
+    network, planner = model.network, model.planner
+    row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+    if options.do:
+        settings, far = evidence_row(model, options.do, False, "do")
+        network, row, warnings = intervened(network, settings), _with(row, settings), warnings + far
+        planner = Planner(network, planner.most_bytes)
+    soft = _soft_evidence(model, options, warnings)
+    if options.targets is None:
+        targets = [variable for variable in row.variables if variable.name in row.absent]
+    else:
+        targets = list(dict.fromkeys(model.variable(name, "targets") for name in options.targets))
+    names = [target.name for target in targets]
+    if options.joint:
+        _require_small_table(targets)
+    answers = infer(network, planner, row, names, soft, options.how)
+    if answers.log_evidence[0] == -np.inf:
+        raise impossible([*options.evidence, *soft], bool(answers.sampled))
+
+    answer = {
+        **_by_kind(targets, {name: p[:, 0] for name, p in answers.posteriors.items()}),
+        "log_evidence": float(answers.log_evidence[0]) + 0.0,
+        "method": "likelihood_weighting" if answers.sampled else "exact",
+    }
+    for precision in answers.sampled.values():
+        errors = _by_kind(targets, precision.posteriors)
+        answer["standard_error"] = errors | {"log_evidence": precision.log_evidence}
+        answer["effective_sample_size"] = precision.effective_sample_size
+    if options.joint:
+        table = joint_table(network, planner, row, targets, soft, options.how).tolist()
+        answer["joint"] = [
+            {"states": dict(zip(names, states, strict=True)), "p": p}
+            for states, p in zip(product(*(t.states for t in targets)), table, strict=True)
+        ]
+    if wanted := options.intervals:
+        intervals, notices = credible_intervals(
+            network, planner, row, names, soft, options.how, wanted.draws, wanted.level
+        )
+        answer["intervals"] = {t.name: _named(t, intervals[t.name]) for t in targets}
+        warnings += notices
+    return answer | {"warnings": warnings + sampling_warnings([answers])}
+
+
+def _with(row: Batch, settings: Batch) -> Batch:
+    both = row.take(slice(None))
+    for name in settings.layout.by_name.keys() - settings.absent:
+        if name not in row.absent:
+            message = f"`evidence` and `do` both name {quoted(name)}. It is either seen or set."
+            raise InvalidInput("invalid_request", message, node=name, option="do")
+        both.column(name)[:] = settings.column(name)
+    return both
+
+
+def _require_small_table(targets: list[Variable]) -> None:
+    if continuous := [target.name for target in targets if not target.discrete]:
+        message = f"`joint` needs `targets` with states, which {listing(continuous)} lack."
+        raise InvalidInput("not_discrete", message, node=continuous[0], option="joint")
+    if math.prod(target.size for target in targets) > MOST_JOINT_STATES:
+        message = f"A joint table may have {MOST_JOINT_STATES:,} entries. Name fewer `targets`."
+        raise InvalidInput("table_too_large", message, option="targets")
+
+
+def _named(target: Variable, values: Floats) -> Json:
+    return dict(zip(target.states or ("mean", "sd"), values.tolist(), strict=False))
+
+
+def _by_kind(targets: list[Variable], values: dict[str, Floats]) -> Json:
+    return {
+        "marginals": {t.name: _named(t, values[t.name]) for t in targets if t.discrete},
+        "moments": {t.name: _named(t, values[t.name]) for t in targets if not t.discrete},
+    }
+
+
+def _soft_evidence(
+    model: Model, options: QueryOptions, warnings: list[Notice]
+) -> dict[str, Floats]:
+    soft = {}
+    for name, weights in options.likelihoods.items():
+        variable = model.variable(name, "likelihoods", discrete=True)
+        if variable.name in soft:
+            raise InvalidInput(
+                "duplicate_column",
+                f"`likelihoods` repeats {quoted(name)}.",
+                node=variable.name,
+                option="likelihoods",
+            )
+        soft[variable.name] = np.array(by_state(variable, weights, "`likelihoods`"))
+        if len(weights) < variable.size:
+            message = f"`likelihoods` leaves out states of {quoted(name)}, which rules them out."
+            warnings.append(
+                Notice("states_ruled_out", message, node=variable.name, option="likelihoods")
+            )
+    return soft

@@ -1,0 +1,43 @@
+"""The questions that are asked with a body of options, by the name of their route."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from engine.json_text import Json
+from engine.model import Model
+from engine.questions import analyses, independence, options, query
+from engine.questions.rows.anomalies import Anomalies
+from engine.questions.rows.classify import Classification
+from engine.questions.rows.coded_rows import Rows
+from engine.questions.rows.evaluate import evaluate
+from engine.questions.rows.impute import Imputation
+from engine.questions.rows.per_row import Likelihood, PerRow
+from engine.questions.sample import Sample
+from engine.shapes import Body
+
+
+class Question(NamedTuple):
+    """answer: takes the model, then the rows if it `takes_rows`, then the options."""
+
+    options: type[Body]
+    answer: Callable[..., Json]
+    takes_rows: bool = False
+
+
+def _per_row(shape: type[Body], question: Callable[[Model, Rows, Any], PerRow]) -> Question:
+    return Question(shape, lambda *arguments: question(*arguments).as_json(), takes_rows=True)
+
+
+QUESTIONS = {
+    "query": Question(options.QueryOptions, query.query),
+    "mpe": Question(options.MpeOptions, analyses.mpe),
+    "information": Question(options.InformationOptions, analyses.information),
+    "sensitivity": Question(options.SensitivityOptions, analyses.sensitivity),
+    "d-separation": Question(options.SeparationOptions, independence.separation),
+    "sample": Question(options.SampleOptions, lambda *arguments: Sample(*arguments).as_json()),
+    "likelihood": _per_row(options.LikelihoodOptions, Likelihood),
+    "classify": _per_row(options.ClassifyOptions, Classification),
+    "impute": _per_row(options.ImputeOptions, Imputation),
+    "anomalies": _per_row(options.AnomaliesOptions, Anomalies),
+    "evaluate": Question(options.EvaluateOptions, evaluate, takes_rows=True),
+}

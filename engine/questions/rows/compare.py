@@ -1,0 +1,130 @@
+"""Bayesian learning over a finite set of hypotheses, each of them a model."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.errors import InvalidInput, Notice, TooLarge, listing
+from engine.inference.answers import Answers, infer, without
+from engine.json_text import Json
+from engine.learn.hypotheses import Comparison
+from engine.model import Model
+from engine.questions.evidence import evidence_row
+from engine.questions.options import CompareOptions, Predict
+from engine.questions.rows.coded_rows import CodedRows, Rows
+from engine.questions.rows.row_warnings import summarised
+from engine.questions.sampled import sampling_warnings
+
+MOST_CELLS = 20_000_000
+"""Hypotheses × rows."""
+
+
+class _Comparer:
+    def __init__(self, models: Sequence[Model], rows: Rows, options: CompareOptions) -> None:
+        self.models, self._rows, self._options = models, rows, options
+        self.warnings: list[Notice] = []
+        self.answered: list[Answers] = []
+        self._observed: dict[str, bool] | None = None
+
+    def prior(self, priors: Sequence[float | None]) -> Floats:
+        given = [prior for prior in priors if prior is not None]
+        if not given:
+            return np.full(len(self.models), 1 / len(self.models))
+        if len(given) < len(self.models) or not (total := math.fsum(given)):
+            message = "Give every hypothesis a `prior`, not all of them zero, or give none one."
+            raise InvalidInput("invalid_prior", message, option="hypotheses")
+        if abs(total - 1) > 1e-6:
+            message = f"The priors sum to {total:g}, and were scaled to sum to 1."
+            self.warnings.append(Notice("priors_normalised", message, option="hypotheses"))
+        return np.array(given) / total
+
+    def row_logs(self, at: int) -> tuple[Floats, float | None]:
+        """Each row's weighted log-likelihood, and the standard error of their sum."""
+        model = self.models[at]
+        rows = CodedRows(model, self._rows, self._options)
+        if rows.count * len(self.models) > MOST_CELLS:
+            message = f"Hypotheses times rows may be at most {MOST_CELLS:,}."
+            raise TooLarge("too_many_rows", message)
+        logs, variances, ignored = [], [], []
+        observed: dict[str, bool] = {}
+        for batch, warnings, _ in rows:
+            answers = infer(model.network, model.planner, batch, method=self._options.how)
+            weights = batch.row_weights
+            logs.append(np.where(weights > 0, answers.log_evidence, 0.0) * weights)
+            variances += [(weights[r] * p.log_evidence) ** 2 for r, p in answers.sampled.items()]
+            ignored.append(warnings)
+            observed |= {v.name: v.discrete for v in batch.variables if v.name not in batch.absent}
+            self.answered += [answers] if answers.sampled else []
+        self._require_same_columns(at, {name.casefold(): kind for name, kind in observed.items()})
+        self.warnings += [*rows.warnings, *summarised(ignored)]
+        return np.concatenate(logs), math.sqrt(sum(variances)) if variances else None
+
+    def _require_same_columns(self, at: int, observed: dict[str, bool]) -> None:
+        """A hypothesis that passed over a column would win by explaining less."""
+        if self._observed is None:
+            self._observed = observed
+        if differing := sorted({name for name, _ in observed.items() ^ self._observed.items()}):
+            raise InvalidInput(
+                "incomparable_hypotheses",
+                f"Hypothesis {at + 1} ({self.models[at].title}) and the first do not both model "
+                f"{listing(differing)}, or not as the same kind, so their likelihoods cannot be "
+                "compared. Leave those columns out of the rows.",
+                column=differing[0],
+                option=f"hypotheses[{at}]",
+            )
+
+    def prediction(self, comparison: Comparison, predict: Predict) -> Json:
+        targets = [model.variable(predict.target, "predict.target", True) for model in self.models]
+        states = list(dict.fromkeys(state for target in targets for state in target.states))
+        places = {state: at for at, state in enumerate(states)}
+        p, logs = np.zeros((len(targets), len(states))), np.empty(len(targets))
+        for at, (model, target) in enumerate(zip(self.models, targets, strict=True)):
+            ignore = self._options.on_unknown == "ignore"
+            row, warnings = evidence_row(model, predict.evidence, ignore)
+            row = without(row, [target.name])
+            answers = infer(
+                model.network, model.planner, row, [target.name], None, self._options.how
+            )
+            p[at, [places[state] for state in target.states]] = answers.posteriors[target.name][
+                :, 0
+            ]
+            logs[at] = answers.log_evidence[0]
+            self.warnings += warnings
+            self.answered.append(answers)
+
+        def named(values: Sequence[float]) -> dict[str, float]:
+            return dict(zip(states, values, strict=True))
+
+        def under(at: int) -> dict[str, float] | None:
+            return named(p[at].tolist()) if logs[at] > -np.inf else None
+
+        mixed = named(comparison.predict(logs, p).tolist())
+        return {"bayesian": mixed, "map": under(comparison.map), "ml": under(comparison.ml)}
+
+
+def compare(
+    models: Sequence[Model], priors: Sequence[float | None], rows: Rows, options: CompareOptions
+) -> Json:
+    """priors: one for each model, or None throughout to weigh them equally."""
+    comparer = _Comparer(models, rows, options)
+    prior = comparer.prior(priors)
+    logs, errors = zip(*map(comparer.row_logs, range(len(models))), strict=True)
+    comparison = Comparison(prior, np.array(logs))
+    figures = prior, comparison.posterior, comparison.log_likelihood, comparison.bits
+    hypotheses = [
+        dict(zip(("prior", "posterior", "log_likelihood", "bits"), own, strict=True))
+        | ({} if error is None else {"standard_error": error})
+        for own, error in zip(np.column_stack(figures).tolist(), errors, strict=True)
+    ]
+    answer = {"hypotheses": hypotheses, "map": comparison.map, "ml": comparison.ml}
+    if options.trace:
+        answer["trace"] = comparison.trace.tolist()
+    if options.predict:
+        answer["prediction"] = comparer.prediction(comparison, options.predict)
+    sampling = sampling_warnings(comparer.answered)
+    return answer | {
+        "method": "likelihood_weighting" if sampling else "exact",
+        "warnings": [*dict.fromkeys(comparer.warnings), *sampling],
+    }

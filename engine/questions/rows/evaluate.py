@@ -1,0 +1,25 @@
+"""The figures of validation, on any rows."""
+
+from collections.abc import Iterator, Mapping
+
+from engine.errors import Notice
+from engine.json_text import Json
+from engine.learn.evaluation import Evaluation
+from engine.model import Model
+from engine.questions.options import EvaluateOptions
+from engine.questions.rows.coded_rows import CodedRows, Rows
+from engine.questions.rows.row_warnings import summarised
+from engine.reports.validation import Validation
+
+
+def evaluate(model: Model, rows: Rows, options: EvaluateOptions) -> Json:
+    target = (options.target or model.report.target) and model.target(options.target).name
+    coded, found = CodedRows(model, rows, options), Evaluation(target, options.how)
+
+    def scored() -> Iterator[Mapping[int, list[Notice]]]:
+        for batch, warnings, _ in coded:
+            found.add(model.network, model.planner, batch)
+            yield warnings
+
+    warnings = [*coded.warnings, *summarised(scored()), *found.notices()]
+    return Validation.of(found).model_dump() | {"warnings": warnings}

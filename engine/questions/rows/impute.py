@@ -1,0 +1,100 @@
+"""Rows with their missing cells filled in."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.data import Batch
+from engine.data.decoding import AnswerCells, as_text, decoded, plain
+from engine.errors import InvalidInput, Notice
+from engine.inference.answers import Answers, infer
+from engine.inference.completion import most_probable
+from engine.inference.exact.ordering import NotExact
+from engine.inference.sampling import Precision
+from engine.json_text import Json
+from engine.model import Model
+from engine.questions.options import Fill, ImputeOptions
+from engine.questions.rows.coded_rows import Part, Rows
+from engine.questions.rows.per_row import PerRow
+
+
+class Imputation(PerRow):
+    def __init__(self, model: Model, rows: Rows, options: ImputeOptions) -> None:
+        super().__init__(model, rows, options)
+        sampled = options.method == "likelihood_weighting"
+        if sampled and options.fill == "joint":
+            message = "The `joint` fill is never sampled. Leave out `method`, or use `marginal`."
+            raise InvalidInput("invalid_request", message, option="fill")
+        self._may_give_way = options.fill is None
+        self._fill: Fill = options.fill or ("marginal" if sampled else "joint")
+        self._filled: Batch
+
+    def _infer(self, part: Part) -> Answers:
+        network, planner, batch = self.model.network, self.model.planner, part.batch
+        if self._fill == "joint":
+            try:
+                logs, self._filled = most_probable(network, planner, batch)
+                return Answers(logs, {})
+            except NotExact as error:
+                if not self._may_give_way:
+                    raise
+                self._fill = "marginal"
+                message = f"Cells were filled one by one, not jointly. {error.message}"
+                self.warnings.append(Notice("marginal_fill", message, option="fill"))
+        gaps = [variable for variable in batch.variables if variable.name in batch.incomplete]
+        answers = infer(network, planner, batch, [v.name for v in gaps], method=self._how)
+        self._filled = batch.take(slice(None))
+        for variable in gaps:
+            rows = batch.missing(variable.name) & (answers.log_evidence > -np.inf)
+            posterior = answers.posteriors.pop(variable.name)[:, rows]
+            best = posterior.argmax(0) if variable.discrete else posterior[0]
+            self._filled.column(variable.name)[rows] = best
+        return answers
+
+    def _completed(self, part: Part) -> dict[str, AnswerCells]:
+        """Other columns pass through, and a number that was put in a bin stays a number."""
+        sent, variables = self._rows.columns, part.batch.layout.by_name
+        columns: dict[str, AnswerCells] = {}
+        for name in dict.fromkeys([*sent, *variables]):
+            if (variable := variables.get(name)) is None:
+                columns[name] = part.sent(name)
+                continue
+            columns[name] = decoded(variable, self._filled.column(name))
+            if variable.binned and name in sent:
+                pairs = zip(plain(columns[name]), plain(part.sent(name)), strict=True)
+                gaps = part.batch.missing(name).tolist()
+                columns[name] = [pair[not gap] for pair, gap in zip(pairs, gaps, strict=True)]
+        return columns
+
+    def _gaps(self, part: Part, answers: Answers) -> list[list[str]]:
+        found: list[list[str]] = [[] for _ in range(part.batch.rows)]
+        for name in (name for name in part.batch.layout.by_name if name in part.batch.incomplete):
+            for row in np.flatnonzero(part.batch.missing(name) & (answers.log_evidence > -np.inf)):
+                found[row].append(name)
+        return found
+
+    def _results(self, part: Part, answers: Answers) -> list[Json]:
+        columns = self._completed(part)
+        rows = zip(*map(plain, columns.values()), strict=True)
+        impossible = (answers.log_evidence == -np.inf).tolist()
+        return [
+            {
+                "row": None if ruled_out else dict(zip(columns, row, strict=True)),
+                "filled": filled,
+                "fill": self._fill,
+                "impossible": ruled_out,
+            }
+            for row, filled, ruled_out in zip(
+                rows, self._gaps(part, answers), impossible, strict=True
+            )
+        ]
+
+    def _users_columns(self, part: Part) -> dict[str, pa.Array]:
+        return {name: as_text(cells) for name, cells in self._completed(part).items()}
+
+    def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
+        gaps = pa.array(self._gaps(part, answers), pa.list_(pa.string()))
+        return {"filled": pc.binary_join(gaps, "; "), "fill": pa.repeat(self._fill, len(gaps))}
+
+    def _precision(self, precision: Precision) -> Json:
+        return {}

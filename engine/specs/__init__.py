@@ -1,0 +1,1 @@
+"""What to fit: the options of each method, and the task and the learner that they make."""

@@ -1,0 +1,154 @@
+"""What every specification of a fit has, and what preparing one gives."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from engine.cpd.documents import Label
+from engine.datasets.coding import CodedDataset
+from engine.datasets.dataset import Dataset
+from engine.errors import InvalidInput, Notice, quoted, suggestion
+from engine.formats.document import Graph
+from engine.labels import Matcher
+from engine.learn.bins import Binning, BinningLearner
+from engine.learn.folds import Split
+from engine.learn.task import Fitted, Learner, Task
+from engine.limits import Limits
+from engine.model import Model
+from engine.shapes import Body, Real, Seed, Whole
+
+
+class Validate(Body):
+    """Five folds unless told otherwise. The stored model is still fitted on every row."""
+
+    folds: Whole | None = Field(None, ge=2, le=1000)
+    holdout: Real | None = Field(None, gt=0, lt=1, description="The share of rows held out.")
+    target: Label | None = Field(None, description="A node to classify, and to stratify by.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.folds and self.holdout:
+            raise ValueError("give `folds` or `holdout`, not both")
+        return self
+
+    def split(self, prepared: "Prepared") -> Split:
+        target = prepared.target
+        if self.target is not None:
+            target = prepared.with_states(self.target, "validate.target")
+        return (
+            Split(None, self.holdout, target) if self.holdout else Split(self.folds or 5, 0, target)
+        )
+
+
+class Discretize(Body):
+    """Bins for continuous columns. They are stored, so questions still take raw numbers."""
+
+    method: Literal["quantile", "width", "mdl"] | None = Field(
+        None, description="Default: `quantile`, or, if `cuts` is all that is given, none."
+    )
+    bins: Whole | None = Field(None, ge=2, le=1000, description="At most. Default: 5; `mdl`: 10.")
+    target: Label | None = Field(None, description="mdl: the class. Default: the job's target.")
+    columns: list[Label] | None = Field(
+        None, description="Default: each continuous one that the graph gives no family."
+    )
+    cuts: dict[Label, Annotated[list[Real], Field(max_length=1000)]] = Field(
+        {}, description="Given cut points by column.", examples=[{"Age": [12, 30]}]
+    )
+
+    @property
+    def learns(self) -> bool:
+        return self.model_fields_set != {"cuts"}
+
+    @property
+    def most_bins(self) -> int:
+        return self.bins or (10 if self.method == "mdl" else 5)
+
+
+@dataclass(frozen=True, eq=False)
+class FitInputs:
+    """What a fit works on. graph: the specification's, checked. base: what an update adds to."""
+
+    limits: Limits
+    dataset: Dataset
+    graph: Graph | None = None
+    base: Model | None = None
+
+
+class Extras(NamedTuple):
+    """Fields that a method adds to, or changes in, a version's `metrics` and `fit`."""
+
+    metrics: dict[str, Any]
+    fit: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """`learner(task, source)` is the fit. Validation calls it again on parts of `source`."""
+
+    task: Task
+    source: CodedDataset
+    learner: Learner
+    notices: list[Notice] = field(default_factory=list)
+    extras: Callable[[Fitted], Extras] = lambda _: Extras({}, {})
+    target: str | None = None
+
+    def with_states(self, name: str, option: str) -> str:
+        """The node that `name` means, which must have the same states on any rows."""
+        names = [variable.name for variable in self.source.layout.discrete]
+        if (at := Matcher(names).find(name)) is None:
+            raise InvalidInput(
+                "unknown_node",
+                f"`{option}` names {quoted(name)}, which is not a node of the model with states or "
+                f"given cuts. {suggestion(name, names)}",
+                node=name,
+                option=option,
+            )
+        return names[at]
+
+
+class FitSpec(Body):
+    """The options that every method has."""
+
+    method: str
+    seed: Seed = 0
+    time_limit: Real | None = Field(
+        None, gt=0, le=1e7, description="Seconds. An iterative fit then gives its best so far."
+    )
+    weights: Label | None = Field(None, description="A column of row weights.")
+    exclude: list[Label] = Field([], description="Columns to leave out.")
+    include: list[Label] = Field([], description="Ignored columns to put back.")
+    kinds: dict[Label, Literal["categorical", "continuous", "ignored"]] = Field(
+        {}, description="By column, in place of the dataset's guess.", examples=[{}]
+    )
+    discretize: Discretize | None = None
+    validation: Validate | None = Field(None, alias="validate")
+
+    @property
+    def predicted(self) -> str | None:
+        return self.validation.target if self.validation else None
+
+    def ready(self, inputs: FitInputs) -> Prepared:
+        """`prepare`, with the learning of bins before each fit."""
+        prepared, asked = self.prepare(inputs), self.discretize
+        if asked is None or not asked.learns:
+            return prepared
+        target = None
+        if asked.method == "mdl":
+            if (named := asked.target or self.predicted) is None:
+                message = "`mdl` bins separate the states of a class: name it `discretize.target`."
+                raise InvalidInput("no_target", message, option="discretize.target")
+            target = prepared.with_states(named, "discretize.target")
+        binning = Binning(asked.method or "quantile", asked.most_bins, target)
+        return replace(prepared, learner=BinningLearner(prepared.learner, binning))
+
+    @abstractmethod
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        """Quick, so that a service can refuse a request before it queues it."""
+
+    def check(self, prepared: Prepared) -> None:
+        """The refusals that have to read the cells."""
+        prepared.source.refuse_bad_weights()
+        prepared.source.refuse_misfits("Mend the node in the graph, or the dataset.")

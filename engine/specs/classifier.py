@@ -1,0 +1,86 @@
+"""A classifier from a raw table."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from engine.classifiers.learner import ClassifierLearner, FittedClassifier
+from engine.classifiers.recipe import Algorithm
+from engine.cpd.base import Node
+from engine.cpd.documents import Label
+from engine.cpd.registry import FAMILIES
+from engine.errors import InvalidInput, quoted
+from engine.learn.task import Fitted
+from engine.reports.classifier import classifier_report
+from engine.shapes import Whole
+from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
+from engine.specs.columns import Columns
+from engine.specs.priors import PriorChoice
+from engine.variables import Variable
+
+
+class ClassifierSpec(FitSpec):
+    """Predict `target` from every column that is not ignored or excluded."""
+
+    method: Literal["classifier"]
+    target: Label = Field(examples=["Survived"])
+    algorithm: Literal["auto"] | Algorithm = Field(
+        "auto", description="`auto` chooses among the others by cross-validation."
+    )
+    k: Whole = Field(2, ge=0, le=8, description="kdb: a column's parents beside the class.")
+    prior: PriorChoice | None = Field(None, description="For tables. Default: smoothed.")
+
+    @property
+    def predicted(self) -> str:
+        return self.target
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        if self.prior and self.prior.kind == "graph":
+            message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
+            raise InvalidInput("unsupported_option", message, option="prior")
+        columns = Columns(self, inputs)
+        name = inputs.dataset.names[inputs.dataset.position(self.target, "target")]
+        columns.add_column(name, "target", may_bin=False)
+        columns.add_the_rest()
+        variables = list(columns.variables.values())
+        most = inputs.limits.max_table_cells
+        self._require_sound(variables[0], variables[1:], most)
+        nodes = [Node(v, (), "table" if v.discrete else "gaussian") for v in variables]
+        task = columns.task(nodes, self.prior.prior() if self.prior else None)
+        source = columns.source(task)
+        around = self.prior.around if self.prior else None
+        learner = ClassifierLearner(name, self.algorithm, self.k, most, around)
+        return Prepared(task, source, learner, columns.warnings(source), _extras, target=name)
+
+    def _require_sound(self, target: Variable, features: list[Variable], most: int) -> None:
+        name = quoted(target.name)
+        if not target.discrete:
+            raise InvalidInput(
+                "not_discrete",
+                f"The target {name} is continuous. Cut it into classes with `discretize.cuts`, "
+                "or make each of its numbers a class with `kinds`.",
+                node=target.name,
+                option="target",
+            )
+        if target.size < 2:
+            message = f"The target {name} is {quoted(target.states[0])} in every row."
+            raise InvalidInput(
+                "constant_target",
+                message + " A classifier needs two classes.",
+                node=target.name,
+                option="target",
+            )
+        if not features:
+            message = f"No column is left to predict {name} from. `include` puts ignored ones back."
+            raise InvalidInput("no_columns", message, option="include")
+        if self.algorithm in FAMILIES:
+            FAMILIES[self.algorithm].check(Node(target, tuple(features), self.algorithm), most)
+        else:
+            widest = max(features, key=lambda variable: variable.size)
+            if widest.discrete:
+                FAMILIES["table"].check(Node(widest, (target,)), most)
+
+
+def _extras(fitted: Fitted) -> Extras:
+    assert isinstance(fitted, FittedClassifier)
+    return Extras({}, dict(classifier_report(fitted)))

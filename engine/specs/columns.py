@@ -1,0 +1,164 @@
+"""Which columns a fit models, and as what."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from engine.cpd.base import Node
+from engine.cpd.options import Prior
+from engine.data import Layout
+from engine.data.encoder import Encoder
+from engine.datasets.coding import CodedDataset
+from engine.datasets.variables import variable_of
+from engine.errors import InvalidInput, Notice, counted, field_name, listing, quoted
+from engine.formats.document import Graph
+from engine.learn.task import Task
+from engine.specs.base import Discretize, FitInputs, FitSpec
+from engine.variables import Variable
+
+_ABOUT_CELLS = {"stray_words", "case_merged", "possible_missing_marker"}
+
+
+class Columns:
+    """Collects a job's variables. positions: each one's column, if it has one."""
+
+    def __init__(self, request: FitSpec, inputs: FitInputs) -> None:
+        self._request, self._dataset, self._limits = request, inputs.dataset, inputs.limits
+        self.variables: dict[str, Variable] = {}
+        self.positions: dict[str, int] = {}
+        self.notices: list[Notice] = []
+        self._uses = {
+            self._dataset.position(name, "exclude"): "`exclude`" for name in request.exclude
+        }
+        self._weights = None
+        if request.weights is not None:
+            self._weights = self._dataset.position(request.weights, "weights")
+            self._uses[self._weights] = "`weights`"
+        position = self._dataset.position
+        self._kinds = {position(name, "kinds"): kind for name, kind in request.kinds.items()}
+        self._uses |= {at: "`kinds`" for at, kind in self._kinds.items() if kind == "ignored"}
+        self._included = {position(name, "include") for name in request.include}
+        asked = request.discretize or Discretize(cuts={})
+        self._cuts = {position(name, "discretize"): cuts for name, cuts in asked.cuts.items()}
+        self._listed = {position(name, "discretize") for name in asked.columns or ()}
+        self._bins_all, self._most_bins = asked.learns and asked.columns is None, asked.most_bins
+        self._raw: set[str] = set()
+
+    def claim(self, name: str, option: str) -> int:
+        """The position of a column, which may serve only one purpose."""
+        at = self._dataset.position(name, option)
+        column = quoted(self._dataset.names[at])
+        if at in self._uses:
+            raise InvalidInput(
+                "column_used_twice",
+                f"{field_name(option)} names {quoted(name)}, but the column {column} is taken by "
+                f"{self._uses[at]}. Remove one of them.",
+                column=self._dataset.names[at],
+                option=option,
+            )
+        self._uses[at] = f"the name {quoted(name)}"
+        if self._dataset.matcher.exact(name) is None:
+            message, its_own = f"{quoted(name)} is the column {column}.", self._dataset.names[at]
+            self.notices.append(Notice("case_matched", message, node=name, column=its_own))
+        return at
+
+    def add(self, variable: Variable, observed: bool, option: str) -> None:
+        self.variables[variable.name] = variable
+        if observed:
+            self.positions[variable.name] = self.claim(variable.name, option)
+        elif self._dataset.matcher.exact(variable.name) is not None:
+            message = (
+                f"The column {quoted(variable.name)} was passed over: its node is latent or has "
+                "`missingness_of`."
+            )
+            self.notices.append(Notice("column_passed_over", message, column=variable.name))
+
+    def add_graph(self, graph: Graph) -> None:
+        stated = graph.stated_variables
+        for name, entry in graph.entries.items():
+            if name in stated:
+                self._refuse_second_opinion(stated[name])
+                self.add(stated[name], not (entry.latent or entry.missingness_of), "graph")
+            else:
+                self.add_column(name, "graph", discrete=entry.stated_family is not None)
+
+    def _refuse_second_opinion(self, stated: Variable) -> None:
+        if (at := self._dataset.matcher.find(stated.name)) is None:
+            return
+        kind = "categorical" if stated.discrete and not stated.binned else "continuous"
+        if at in self._cuts or at in self._listed or self._kinds.get(at, kind) != kind:
+            raise InvalidInput(
+                "column_used_twice",
+                f"The graph settles what {quoted(stated.name)} is, and `kinds` or `discretize` "
+                "says otherwise. Remove one of them.",
+                node=stated.name,
+                option="kinds" if at in self._kinds else "discretize",
+            )
+
+    def add_column(
+        self, name: str, option: str, discrete: bool = False, may_bin: bool = True
+    ) -> None:
+        at = self.positions[name] = self.claim(name, option)
+        if at in self._cuts:
+            self.variables[name] = Variable.of_bins(name, self._cuts[at])
+            return
+        kind = "continuous" if at in self._listed else self._kinds.get(at)
+        variable = Variable(name)
+        if kind != "continuous":
+            discrete = discrete or kind == "categorical"
+            variable = variable_of(self._dataset, at, name, discrete, self._limits.max_states)
+        if not variable.discrete and may_bin and (self._bins_all or at in self._listed):
+            # These cuts only hold the place, at its greatest size, until the fit finds its own.
+            variable = Variable.of_bins(name, range(self._most_bins - 1))
+            self._raw.add(name)
+        self.variables[name] = variable
+
+    def add_the_rest(self) -> None:
+        """Every column that has no use yet and is not ignored."""
+        ignored = []
+        for at, column in enumerate(self._dataset.columns):
+            if at not in self._uses and column.kind == "ignored" and not self._asked_for(at):
+                ignored.append(column.name)
+            elif at not in self._uses:
+                self.add_column(column.name, "dataset")
+        if ignored:
+            message = (
+                f"{counted(len(ignored), 'ignored column')} took no part: {listing(ignored)}. The "
+                "dataset gives the reasons; `include` puts one back."
+            )
+            self.notices.append(
+                Notice("columns_ignored", message, column=ignored[0], option="include")
+            )
+
+    def _asked_for(self, at: int) -> bool:
+        as_number = at in self._cuts or at in self._listed
+        return as_number or at in self._included or self._kinds.get(at, "ignored") != "ignored"
+
+    def _unheeded(self) -> Iterator[Notice]:
+        asked = {*self._included, *self._kinds, *self._cuts, *self._listed}
+        if unused := sorted(filter(self._asked_for, asked - {*self.positions.values()})):
+            names = listing([self._dataset.names[at] for at in unused])
+            message = f"`include`, `kinds` or `discretize` names {names}, which is no node."
+            yield Notice("option_unused", message, column=self._dataset.names[unused[0]])
+
+    def task(self, nodes: Iterable[Node], prior: Prior | None) -> Task:
+        return Task(list(nodes), prior, self._request.seed, self._limits.max_inference_bytes)
+
+    def source(self, task: Task, markers: Collection[str] = ()) -> CodedDataset:
+        indicators = {
+            n.name: n.options.missingness_of for n in task.nodes if n.options.missingness_of
+        }
+        layout = task.layout
+        if self._raw:
+            layout = Layout(
+                Variable(v.name) if v.name in self._raw else v for v in layout.variables
+            )
+        encoder = Encoder(layout, tuple(markers), indicators)
+        return CodedDataset(self._dataset, encoder, self.positions, self._weights)
+
+    def warnings(self, source: CodedDataset) -> list[Notice]:
+        """With those of the upload that change what a modelled column's cells mean."""
+        of_upload = [w for w in self._dataset.about.warnings if w.code in _ABOUT_CELLS]
+        # Those of a dataset from 0.1.0 name no column, so any of them may apply.
+        if any(warning.column for warning in of_upload):
+            modelled = {self._dataset.names[at] for at in self.positions.values()}
+            of_upload = [warning for warning in of_upload if warning.column in modelled]
+        return [*self.notices, *self._unheeded(), *source.notices, *of_upload]

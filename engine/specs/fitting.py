@@ -1,0 +1,90 @@
+"""From a specification and its inputs to a model."""
+
+from dataclasses import replace
+
+from engine.errors import Notice, abridged
+from engine.labels import DEFAULT_MISSING
+from engine.learn.evaluation import validate
+from engine.learn.task import Fitted
+from engine.model import Model
+from engine.network import Network
+from engine.reports.report import Fit, Lineage, Metrics, Report
+from engine.reports.validation import Validation
+from engine.specs.base import FitInputs, FitSpec, Prepared
+from engine.specs.priors import described
+from engine.steps import Steps, unless_out_of_time
+from engine.structure.fitted_scores import scores_of
+
+_NOT_VALIDATED = Notice(
+    "not_validated",
+    "The `time_limit` passed before validation ended, so it has no figures.",
+    option="time_limit",
+)
+
+
+def checked(spec: FitSpec, inputs: FitInputs) -> Prepared:
+    """Refuses whatever can be refused without fitting."""
+    prepared = spec.ready(inputs)
+    spec.check(prepared)
+    if spec.validation is not None:
+        spec.validation.split(prepared).check(inputs.dataset.about.rows)
+    return prepared
+
+
+def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) -> Steps[Model]:
+    """The fit, its validation and its report. The inputs must have been `checked`."""
+    task, source, learner = prepared.task, prepared.source, prepared.learner
+    fitted = yield from learner(task, source)
+    notices, validation = [*prepared.notices, *fitted.notices], None
+    if spec.validation is not None:
+        split = spec.validation.split(prepared)
+        found = yield from unless_out_of_time(validate(learner, task, source, split))
+        validation = None if found is None else Validation.of(found)
+        notices += [_NOT_VALIDATED] if found is None else found.notices()
+    about, base = inputs.dataset.about, inputs.base
+    markers = [*about.read.missing, *(base.report.missing if base else ())]
+    metrics, how = _figures(spec, prepared, fitted, about.rows)
+    report = Report(
+        metrics=metrics.model_copy(update={"validation": validation}),
+        fit=how,
+        lineage=lineage,
+        warnings=abridged(notices),
+        target=prepared.target,
+        missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
+    )
+    network = _with_ranges(fitted.network, source.ranges, keep=base is not None)
+    return Model(network, report, inputs.limits)
+
+
+def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep: bool) -> Network:
+    """keep: a node's own range is that of earlier rows, which still count."""
+    nodes = dict(network.nodes)
+    for name in ranges.keys() & nodes.keys():
+        node, ends = nodes[name], ranges[name]
+        if not node.options.fixed:
+            seen = (*ends, *(node.options.range or ())) if keep else ends
+            options = node.options.model_copy(update={"range": (min(seen), max(seen))})
+            nodes[name] = replace(node, options=options)
+    return Network(nodes.values()) if ranges else network
+
+
+def _figures(spec: FitSpec, prepared: Prepared, fitted: Fitted, rows: int) -> tuple[Metrics, Fit]:
+    extras = prepared.extras(fitted)
+    metrics = {
+        "log_likelihood": fitted.log_likelihood,
+        "bic": fitted.bic,
+        "parameters": fitted.parameters,
+        "rows": rows,
+        "rows_used": fitted.rows_used,
+        "weight": fitted.weight,
+        "scores": scores_of(fitted),
+    }
+    fit = {
+        "method": spec.method,
+        "prior": fitted.prior and described(fitted.prior),
+        "estimate": fitted.prior and fitted.prior.estimate,
+        "trace": fitted.trace,
+        "stopped": fitted.stopped,
+        "runs": fitted.runs or None,
+    }
+    return Metrics.model_validate(metrics | extras.metrics), Fit.model_validate(fit | extras.fit)

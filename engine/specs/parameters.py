@@ -1,0 +1,143 @@
+"""The methods that fit the parameters of a given graph."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from engine.cpd.table import Table
+from engine.errors import InvalidInput, Notice, listing
+from engine.formats.document import GraphDocument
+from engine.learn import complete
+from engine.learn.complete import Missing, fit_complete
+from engine.learn.em import EmOptions, fit_em
+from engine.learn.expectation import check_exact
+from engine.learn.sgd import SgdOptions, fit_sgd
+from engine.learn.task import Learner, Task
+from engine.shapes import Real, Whole
+from engine.specs.base import FitInputs, FitSpec, Prepared
+from engine.specs.columns import Columns
+from engine.specs.priors import PriorChoice
+
+MISSING_HELP = "`available`: each node uses the rows that show its family. `drop`: whole rows only."
+
+
+class _GraphSpec(FitSpec):
+    graph: GraphDocument
+
+    def _prepared(
+        self,
+        inputs: FitInputs,
+        learner: Learner,
+        choice: PriorChoice | None = None,
+        estimate: Literal["mean", "map"] = "mean",
+    ) -> Prepared:
+        assert inputs.graph is not None
+        columns = Columns(self, inputs)
+        columns.add_graph(inputs.graph)
+        nodes = inputs.graph.nodes(
+            columns.variables, inputs.limits.max_table_cells, columns.notices
+        )
+        task = columns.task(nodes, choice.prior(estimate) if choice else None)
+        source = columns.source(task)
+        notices = [*columns.warnings(source), *_expert_notices(task)]
+        return Prepared(task, source, choice.around(learner) if choice else learner, notices)
+
+
+def _expert_notices(task: Task) -> Iterator[Notice]:
+    if task.prior is None or task.prior.kind != "graph":
+        return
+    nodes = [family.node for family in task.families.values()]
+    without = [node.name for node in nodes if not isinstance(node.cpd, Table)]
+    if len(without) == len(nodes):
+        raise InvalidInput(
+            "missing_cpd",
+            "A `graph` prior is made of the graph's tables, but no node to be fitted has a table "
+            "`cpd`. Give them, or use a `uniform` or `bdeu` prior.",
+            option="prior",
+        )
+    if without:
+        yield Notice(
+            "no_expert_table",
+            f"The graph has no table for {listing(without)}. A table there starts from uniform "
+            "rows; any other family takes its prior or penalty on the node.",
+            node=without[0],
+            option="prior",
+        )
+
+
+class MleSpec(_GraphSpec):
+    """Maximum likelihood."""
+
+    method: Literal["mle"]
+    missing: Missing = Field("available", description=MISSING_HELP)
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        return self._prepared(inputs, partial(fit_complete, missing=self.missing))
+
+    def check(self, prepared: Prepared) -> None:
+        complete.check(prepared.task)
+        super().check(prepared)
+
+
+class BayesianSpec(MleSpec):
+    """The posterior under conjugate priors, with credible intervals."""
+
+    method: Literal["bayesian"]  # type: ignore[assignment]
+    prior: PriorChoice = PriorChoice(kind="uniform", alpha=1)
+    estimate: Literal["mean", "map"] = "mean"
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        learner = partial(fit_complete, missing=self.missing)
+        return self._prepared(inputs, learner, self.prior, self.estimate)
+
+
+class EmSpec(_GraphSpec):
+    """Expectation maximisation over missing cells and latent nodes, from the graph's CPDs."""
+
+    method: Literal["em"]
+    prior: PriorChoice | None = Field(None, description="Added to the expected counts.")
+    max_iterations: Whole = Field(EmOptions.max_iterations, ge=1, le=1_000_000)
+    tolerance: Real | None = Field(
+        None,
+        ge=0,
+        description="Stop when a step gains less than this for each row. Default: 1e-11 up to "
+        "1,000 rows, and 1e-8 beyond.",
+    )
+    restarts: Whole | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Runs in all. Default: 8 with a latent node, and 1 without or when every "
+        "node has a `cpd`.",
+    )
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        options = EmOptions(self.max_iterations, self.tolerance, self.restarts)
+        return self._prepared(inputs, partial(fit_em, options=options), self.prior)
+
+    def check(self, prepared: Prepared) -> None:
+        super().check(prepared)
+        check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
+
+
+class SgdSpec(_GraphSpec):
+    """Minibatch ascent on the marginal likelihood."""
+
+    method: Literal["sgd"]
+    prior: PriorChoice | None = None
+    epochs: Whole = Field(SgdOptions.epochs, ge=1, le=100_000)
+    batch_size: Whole = Field(SgdOptions.batch_size, ge=1, le=10_000_000)
+    learning_rate: Real = Field(SgdOptions.learning_rate, gt=0, le=1)
+    samples: Whole | None = Field(
+        None,
+        ge=2,
+        le=10_000,
+        description="Draws of each row's hidden values. Default: 64, but they are summed out "
+        "exactly where that costs less.",
+    )
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        options = SgdOptions(self.epochs, self.batch_size, self.learning_rate, self.samples)
+        return self._prepared(inputs, partial(fit_sgd, options=options), self.prior)

@@ -1,0 +1,17 @@
+"""Every way of fitting, by its `method`."""
+
+from engine.specs.base import FitSpec
+from engine.specs.classifier import ClassifierSpec
+from engine.specs.parameters import BayesianSpec, EmSpec, MleSpec, SgdSpec
+from engine.specs.structure import StructureSpec
+from engine.specs.update import UpdateSpec
+
+SPECS: dict[str, type[FitSpec]] = {
+    "mle": MleSpec,
+    "bayesian": BayesianSpec,
+    "em": EmSpec,
+    "sgd": SgdSpec,
+    "update": UpdateSpec,
+    "structure": StructureSpec,
+    "classifier": ClassifierSpec,
+}

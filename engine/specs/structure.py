@@ -1,0 +1,162 @@
+"""A search for a graph, and then a fit of it."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import Field
+
+from engine.cpd.documents import Label
+from engine.errors import InvalidInput, Notice, quoted
+from engine.formats.document import GraphDocument
+from engine.learn.task import Fitted
+from engine.reports.search import search_report
+from engine.shapes import Real, Whole
+from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
+from engine.specs.columns import Columns
+from engine.specs.priors import PriorChoice
+from engine.specs.search_inputs import Interventions, Names, experiments_of, unlinked_nodes
+from engine.structure import search
+from engine.structure.constraint_based.independence import TESTS
+from engine.structure.discover import Bootstrap
+from engine.structure.learner import Learned, StructureLearner
+from engine.structure.options import SearchOptions
+from engine.structure.scores import SCORES
+from engine.structure.search import ALGORITHMS
+
+_OWN_OPTIONS = {option for algorithm in ALGORITHMS.values() for option in algorithm.options}
+_SCORED_AS_OBSERVED = Notice(
+    "validated_as_observed",
+    "Validation scores a held-out row from an experiment as if it had been observed.",
+    option="validate",
+)
+
+
+def _one_of(default: str | None, choices: Collection[str], description: str) -> Any:
+    """The engine refuses any other name, and offers the nearest."""
+    listed = [*choices, None] if default is None else [*choices]
+    return Field(default, description=description, json_schema_extra={"enum": [*listed]})
+
+
+class StructureSpec(FitSpec):
+    """Search for a graph over every column that is not ignored or excluded, and fit it."""
+
+    method: Literal["structure"]
+    algorithm: str = _one_of(SearchOptions.algorithm, ALGORITHMS, "How to search.")
+    score: str = _one_of(SearchOptions.score, SCORES, "What to maximise.")
+    ess: Real = Field(SearchOptions.ess, description="BDeu's equivalent sample size.")
+    required: list[tuple[Label, Label]] = Field([], description="Pairs of parent and child.")
+    forbidden: list[tuple[Label, Label]] = Field([], description="Pairs of parent and child.")
+    tiers: list[list[Label]] = Field([], description="No edge runs back to an earlier tier.")
+    max_parents: Whole | None = Field(None, ge=0, le=1_000_000)
+    graph: GraphDocument | None = Field(None, description="The graph to start from.")
+    interventions: Interventions | None = None
+    prior: PriorChoice | None = Field(
+        PriorChoice(kind="bdeu", ess=1), description="For the final fit. Null: maximum likelihood."
+    )
+
+    bootstrap: Whole = Field(0, ge=0, le=10_000, description="Searches of resampled rows.")
+    min_confidence: Real = Field(
+        Bootstrap.min_confidence, gt=0, le=1, description="Of an edge of the averaged graph."
+    )
+    use_averaged: bool = Field(False, description="Make the averaged graph the model's.")
+
+    effort: Real = Field(
+        SearchOptions.effort, gt=0, le=1000, description="Scales how long a search goes on."
+    )
+    restarts: Whole = Field(
+        SearchOptions.restarts, ge=1, le=10_000, description="hill_climb, tabu, anneal: all runs."
+    )
+    test: str | None = _one_of(None, TESTS, "pc. Default: g2, or fisher_z for continuous columns.")
+    alpha: Real = Field(SearchOptions.alpha, gt=0, lt=1, description="pc: the significance level.")
+    max_conditioning: Whole | None = Field(
+        None, ge=0, le=1_000_000, description="pc: the most variables that a test is given."
+    )
+    chains: Whole = Field(SearchOptions.chains, ge=2, le=64, description="mcmc.")
+    samples: Whole = Field(
+        SearchOptions.samples, ge=4, le=1_000_000, description="mcmc: graphs from each chain."
+    )
+    edge_odds: Real = Field(
+        SearchOptions.edge_odds, gt=0, le=1, description="mcmc: the prior's factor for each edge."
+    )
+    kept_graphs: Whole = Field(
+        SearchOptions.kept_graphs, ge=0, le=1000, description="mcmc: the draws to return."
+    )
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        self._refuse_combinations()
+        columns, log = Columns(self, inputs), None
+        if self.interventions is not None:
+            log = self.interventions.column
+            columns.add_column(log, "interventions.column", discrete=True)
+        if inputs.graph is not None:
+            columns.add_graph(inputs.graph)
+        columns.add_the_rest()
+        names = Names([name for name in columns.variables if name != log], inputs, columns.notices)
+        options = self._options(inputs, names)
+        search.check((columns.variables[name] for name in names.names), options)
+
+        experiments = None
+        if self.interventions is not None:
+            column = columns.variables[self.interventions.column]
+            experiments = experiments_of(self.interventions, column, names, columns.notices)
+            if self.validation is not None and self.validation.target is not None:
+                names.find(self.validation.target, "validate.target")
+        resampling = Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
+        learner = StructureLearner(
+            options,
+            experiments,
+            resampling if self.bootstrap else None,
+            self.prior.around if self.prior else None,
+        )
+        prior = self.prior.prior() if self.prior else None
+        task = columns.task(unlinked_nodes(columns, inputs), prior)
+        source = columns.source(task)
+        notices = [*columns.warnings(source), *self._notices()]
+        return Prepared(task, source, learner, notices, partial(_extras, options))
+
+    def _options(self, inputs: FitInputs, names: Names) -> SearchOptions:
+        same = {"algorithm", "score", "ess", "seed", "max_parents", *_OWN_OPTIONS}
+        return SearchOptions(
+            required=names.edges(self.required, "required"),
+            forbidden=names.edges(self.forbidden, "forbidden"),
+            tiers=[names.each(tier, "tiers") for tier in self.tiers],
+            start=inputs.graph.parents if inputs.graph else None,
+            max_table_cells=inputs.limits.max_table_cells,
+            max_plan_bytes=inputs.limits.max_inference_bytes,
+            **self.model_dump(include=same),
+        )
+
+    def _refuse_combinations(self) -> None:
+        option = "prior"
+        if self.prior and self.prior.kind == "graph":
+            message = "A search changes the graph's tables, so its prior is `uniform` or `bdeu`."
+        elif self.prior and self.prior.automatic and self.interventions:
+            message = "With `interventions`, give the prior's strength as a number, not `auto`."
+        elif self.use_averaged and not self.bootstrap:
+            option = "bootstrap"
+            message = "`use_averaged` needs `bootstrap`, the number of replicates to average."
+        else:
+            return
+        raise InvalidInput("unsupported_option", message, option=option)
+
+    def _notices(self) -> Iterator[Notice]:
+        others = _OWN_OPTIONS.difference(ALGORITHMS[self.algorithm].options)
+        unused = dict.fromkeys(others, f"on the algorithm {quoted(self.algorithm)}")
+        if self.score != "bdeu":
+            unused["ess"] = f"on the score {quoted(self.score)}"
+        if not self.bootstrap:
+            unused["min_confidence"] = "without `bootstrap`"
+        for option in sorted(unused):
+            if getattr(self, option) != StructureSpec.model_fields[option].default:
+                yield Notice(
+                    "option_unused", f"`{option}` has no effect {unused[option]}.", option=option
+                )
+        if self.interventions and self.validation:
+            yield _SCORED_AS_OBSERVED
+
+
+def _extras(options: SearchOptions, fitted: Fitted) -> Extras:
+    assert isinstance(fitted, Learned)
+    report = search_report(fitted.discovery, options)
+    return Extras(metrics={"score": fitted.discovery.found.score}, fit=dict(report))

@@ -1,0 +1,103 @@
+"""New rows added to an earlier model, without the old rows."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from engine.cpd.options import Prior
+from engine.data.states import states_by_label
+from engine.datasets.coding import CodedDataset
+from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.labels import in_natural_order
+from engine.learn import complete
+from engine.learn.em import EmOptions, fit_em
+from engine.learn.expectation import check_exact
+from engine.learn.task import Learner, Task
+from engine.learn.update import continuation
+from engine.model import Model
+from engine.shapes import Real
+from engine.specs.base import FitInputs, FitSpec, Prepared
+from engine.specs.columns import Columns
+from engine.variables import Variable
+
+
+class UpdateSpec(FitSpec):
+    """New rows on top of a model. It keeps that model's graph and prior."""
+
+    method: Literal["update"]
+    decay: Real = Field(1.0, ge=0, le=1, description="What each old row still weighs.")
+    missing: Literal["available", "drop", "em"] | None = Field(
+        None, description="Default: `em` if the graph has hidden values, and else `available`."
+    )
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        base = inputs.base
+        assert base is not None
+        if self.discretize or self.kinds:
+            message = "An update keeps its base's bins and kinds. Remove `discretize` and `kinds`."
+            raise InvalidInput(
+                "unsupported_option", message, option="discretize" if self.discretize else "kinds"
+            )
+        columns, nodes = Columns(self, inputs), base.network.nodes.values()
+        for node in nodes:
+            observed = not (node.options.latent or node.options.missingness_of)
+            columns.add(node.variable, observed, "base")
+        as_it_was = columns.source(columns.task(nodes, None), base.report.missing)
+        variables = columns.variables | _with_new_states(base, inputs, columns, as_it_was)
+        task = continuation(
+            base.network, variables, _prior_of(base), self.decay, inputs.limits.max_table_cells
+        )
+        task = replace(task, seed=self.seed, most_bytes=inputs.limits.max_inference_bytes)
+        source = columns.source(task, base.report.missing)
+        learner: Learner = partial(fit_em, options=EmOptions(restarts=1))
+        if (missing := self._missing(task)) != "em":
+            learner = partial(complete.fit_complete, missing=missing)
+        return Prepared(task, source, learner, columns.warnings(source), target=base.report.target)
+
+    def _missing(self, task: Task) -> Literal["available", "drop", "em"]:
+        hidden = task.latent or any(node.options.missingness_of for node in task.nodes)
+        return self.missing or ("em" if hidden else "available")
+
+    def check(self, prepared: Prepared) -> None:
+        prepared.source.refuse_bad_weights()
+        prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
+        if self._missing(prepared.task) == "em":
+            check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
+        else:
+            complete.check(prepared.task)
+
+
+def _prior_of(base: Model) -> Prior | None:
+    if (used := base.report.fit.prior) is None:
+        return None
+    return Prior(used.kind, used.alpha or used.ess or 0.0, base.report.fit.estimate or "mean")
+
+
+def _with_new_states(
+    base: Model, inputs: FitInputs, columns: Columns, source: CodedDataset
+) -> dict[str, Variable]:
+    fixed = (node for node in base.network.nodes.values() if node.options.fixed)
+    closed = {name for node in fixed for name in node.member_names}
+    grown = {}
+    for name, variable in columns.variables.items():
+        open_ended = variable.discrete and not variable.binned
+        if not open_ended or name in closed or name not in columns.positions:
+            continue
+        labels = source.unknown_labels(variable)
+        states = states_by_label(labels, (), inputs.dataset.about.read.fold_case)
+        if not (new := in_natural_order(set(states.values()))):
+            continue
+        if variable.size + len(new) > inputs.limits.max_states:
+            raise InvalidInput(
+                "too_many_states",
+                f"The new rows would give {quoted(name)} more than {inputs.limits.max_states:,} "
+                "states (max_states).",
+                node=name,
+                option="max_states",
+            )
+        grown[name] = Variable(name, (*variable.states, *new))
+        message = f"{quoted(name)} gained the state {listing(new)}, which no earlier row showed."
+        columns.notices.append(Notice("new_state", message, node=name))
+    return grown
