@@ -9,8 +9,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,16 +24,19 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 _NAME = "engine"
 _pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)
 _threads = CORES
+_blas_lock = threading.Lock()
+_blas_users = 0
+_blas_limit: Any = None
 
 
-def _new_pool() -> None:
-    """A fork inherits a pool's record of its threads, but not the threads."""
-    global _pool
-    _pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)
+def _after_fork() -> None:
+    """A fork inherits a pool's record of its threads, and their locks, but not the threads."""
+    global _pool, _blas_lock
+    _pool, _blas_lock = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME), threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def set_threads(count: int) -> None:
@@ -52,3 +59,25 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from done
     while running:
         yield running.popleft().result()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """For a process that is not ours alone. BLAS would make results depend on its threads."""
+    global _blas_users, _blas_limit
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit = _blas().limit(limits=1, user_api="blas")
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.restore_original_limits()

@@ -99,7 +99,7 @@ def _arrays(
         found = np.empty((len(table), len(names)))
         for at, name in enumerate(names):
             found[:, at] = table[f"{kind}({name})"].to_numpy(zero_copy_only=False)
-        return found
+        return np.where(np.isfinite(found), found, np.nan)
 
     states = np.array(target.states, object)
     arrays = {

@@ -26,7 +26,7 @@ def decoded_table(batch: Batch) -> pa.RecordBatch:
 
 
 def figures(values: Floats | CodedColumn) -> pa.Array:
-    return pa.array(values, mask=~np.isfinite(values))
+    return pa.array(values, mask=np.isnan(values))
 
 
 def plain(cells: AnswerCells) -> list[Any]:

@@ -141,6 +141,10 @@ class Predict(Body):
     evidence: Evidence = {}
 
 
+class Priors(Body):
+    priors: list[Amount] | None = None
+
+
 class CompareOptions(WeightedOptions):
     predict: Predict | None = None
     trace: bool = Field(False, description="Also give the posterior after each row.")

@@ -24,8 +24,17 @@ class Question(NamedTuple):
     takes_rows: bool = False
 
 
-def _per_row(shape: type[Body], question: Callable[[Model, Rows, Any], PerRow]) -> Question:
-    return Question(shape, lambda *arguments: question(*arguments).as_json(), takes_rows=True)
+PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
+    "likelihood": Likelihood,
+    "classify": Classification,
+    "impute": Imputation,
+    "anomalies": Anomalies,
+}
+"""Those that can also be answered as a table, with one result for each row."""
+
+
+def _per_row(shape: type[Body], route: str) -> Question:
+    return Question(shape, lambda *arguments: PER_ROW[route](*arguments).as_json(), True)
 
 
 QUESTIONS = {
@@ -35,9 +44,9 @@ QUESTIONS = {
     "sensitivity": Question(options.SensitivityOptions, analyses.sensitivity),
     "d-separation": Question(options.SeparationOptions, independence.separation),
     "sample": Question(options.SampleOptions, lambda *arguments: Sample(*arguments).as_json()),
-    "likelihood": _per_row(options.LikelihoodOptions, Likelihood),
-    "classify": _per_row(options.ClassifyOptions, Classification),
-    "impute": _per_row(options.ImputeOptions, Imputation),
-    "anomalies": _per_row(options.AnomaliesOptions, Anomalies),
+    "likelihood": _per_row(options.LikelihoodOptions, "likelihood"),
+    "classify": _per_row(options.ClassifyOptions, "classify"),
+    "impute": _per_row(options.ImputeOptions, "impute"),
+    "anomalies": _per_row(options.AnomaliesOptions, "anomalies"),
     "evaluate": Question(options.EvaluateOptions, evaluate, takes_rows=True),
 }

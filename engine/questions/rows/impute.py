@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.data import Batch
+from engine.data import Batch, concatenate
 from engine.data.decoding import AnswerCells, as_text, decoded, plain
 from engine.errors import InvalidInput, Notice
 from engine.inference.answers import Answers, infer
@@ -50,6 +50,17 @@ class Imputation(PerRow):
             best = posterior.argmax(0) if variable.discrete else posterior[0]
             self._filled.column(variable.name)[rows] = best
         return answers
+
+    def as_batches(self) -> tuple[Batch, Batch, list[Notice]]:
+        """The rows before and after, and every kind of warning."""
+        before, after = [], []
+
+        def keep(part: Part, _: Answers) -> None:
+            before.append(part.batch)
+            after.append(self._filled)
+
+        warnings = self._answer_all(keep)
+        return concatenate(before), concatenate(after), warnings
 
     def _completed(self, part: Part) -> dict[str, AnswerCells]:
         """Other columns pass through, and a number that was put in a bin stays a number."""

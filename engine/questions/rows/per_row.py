@@ -1,13 +1,13 @@
 """What the questions with one result for each row share, and the simplest of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from engine.data.decoding import as_text, figures, plain, side_by_side
-from engine.errors import Notice
+from engine.errors import Notice, counted
 from engine.inference.analyses.leave_one_out import LeavingOut
 from engine.inference.answers import Answers, infer
 from engine.inference.sampling import Precision
@@ -86,13 +86,28 @@ class PerRow(ABC):
 
     def as_table(self) -> tuple[pa.Table, list[Notice]]:
         """All of `as_tables`, and every kind of warning."""
-        tables, answered, row_warnings = [], [], []
+        tables: list[pa.RecordBatch] = []
+        warnings = self._answer_all(lambda *answered: tables.append(self._table(*answered)))
+        return pa.Table.from_batches(tables), warnings
+
+    def _answer_all(self, use: Callable[[Part, Answers], None]) -> list[Notice]:
+        """Returns the warnings, with those of single rows summarised."""
+        answered, row_warnings, impossible = [], [], []
+        first_row = 1
         for part in self._rows:
             answered.append(answers := self._infer(part))
-            tables.append(self._table(part, answers))
+            use(part, answers)
             row_warnings.append(part.warnings)
+            impossible += (first_row + np.flatnonzero(answers.log_evidence == -np.inf)).tolist()
+            first_row += part.batch.rows
         warnings = [*self.warnings, *summarised(row_warnings), *self._sampling_warnings(answered)]
-        return pa.Table.from_batches(tables), warnings
+        if impossible:
+            message = (
+                f"The model gives probability zero to {counted(len(impossible), 'row')}, starting "
+                f"with row {impossible[0]:,}. A fit with a prior gives every row a chance."
+            )
+            warnings.append(Notice("impossible_rows", message, row=impossible[0]))
+        return warnings
 
     def _table(self, part: Part, answers: Answers) -> pa.RecordBatch:
         rows = part.batch.rows

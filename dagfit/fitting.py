@@ -1,0 +1,116 @@
+"""Fitting a model in this process, with a progress bar."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from dagfit.datasets import LIMITS, Dataset, read
+from dagfit.frames import plain_fields
+from dagfit.label_types import LabelTypes, columns_by_node
+from dagfit.model import Model
+from dagfit.warnings import warn
+from engine import model as engine_model
+from engine.errors import InvalidInput, Notice, quoted, suggestion
+from engine.limits import Limits
+from engine.network_files import checked_graph
+from engine.reports.report import Lineage
+from engine.shapes import validated
+from engine.specs import fitting
+from engine.specs.base import FitInputs
+from engine.specs.registry import SPECS
+from engine.steps import Progress, finish
+from engine.threads import single_threaded_blas
+
+Watcher = Callable[[Progress], object] | bool | None
+"""True draws a bar. None draws one on a terminal or in a notebook, if the fit takes a while."""
+
+
+def fit(
+    data: Any,
+    method: str = "structure",
+    /,
+    *,
+    progress: Watcher = None,
+    limits: Limits = LIMITS,
+    **fields: Any,
+) -> Model:
+    """A model of `data`, which is anything that `read` takes or gives. `fields` are a job's.
+
+    `graph` is a document, a list of edges or a `Model`, and an update's `base` is a `Model`.
+    """
+    method = fields.pop("method", method)
+    if method not in SPECS:
+        message = f"There is no method {quoted(method)}. {suggestion(str(method), SPECS)}"
+        raise InvalidInput("invalid_request", message, option="method")
+    base = fields.pop("base", None) if method == "update" else None
+    if method == "update" and not isinstance(base, Model):
+        message = "An update needs `base`, the Model that it adds rows to."
+        raise InvalidInput("invalid_request", message, option="base")
+    if isinstance(graph := fields.get("graph"), Model):
+        fields["graph"] = graph.network
+    elif isinstance(graph, list | tuple):
+        fields["graph"] = {"edges": graph}
+    spec = validated(SPECS[method], plain_fields(fields) | {"method": method})
+
+    dataset = data if isinstance(data, Dataset) else read(data, limits=limits)
+    document = getattr(spec, "graph", None)
+    graph = document and checked_graph(document, limits)
+    inputs = FitInputs(limits, dataset.stored, graph, base.engine_model if base else None)
+    lineage = Lineage(request=spec.model_dump(mode="json", by_alias=True, exclude_unset=True))
+    with single_threaded_blas(), _watching(progress, method) as show:
+        steps = fitting.fit(spec, inputs, fitting.checked(spec, inputs), lineage)
+        deadline = time.monotonic() + (spec.time_limit or math.inf)
+
+        def on_progress(step: Progress) -> bool:
+            show(step)
+            return time.monotonic() > deadline
+
+        fitted = finish(steps, on_progress)
+
+    if dataset.frame is not None:
+        fitted.report.warnings += _categories_taken_as_numbers(fitted, dataset.frame)
+    warn(notice for notice in fitted.report.warnings if notice not in dataset.stored.about.warnings)
+    types = base.label_types if base else LabelTypes()
+    return Model(fitted, types.after(fitted, dataset.frame))
+
+
+def _categories_taken_as_numbers(model: engine_model.Model, frame: pd.DataFrame) -> list[Notice]:
+    """Kinds are guessed from values, as the service does, and not from dtypes."""
+    return [
+        Notice(
+            "category_as_number",
+            f"{quoted(node)} is a pandas category, but has many numbers and was modelled as "
+            "continuous. To make each a state, call it `categorical` in `kinds`.",
+            node=node,
+            column=str(name),
+            option="kinds",
+        )
+        for node, name in columns_by_node(model, frame).items()
+        if isinstance(frame[name].dtype, pd.CategoricalDtype)
+        and not model.network.layout.by_name[node].discrete
+    ]
+
+
+@contextmanager
+def _watching(watcher: Watcher, method: str) -> Iterator[Callable[[Progress], object]]:
+    if callable(watcher):
+        yield watcher
+        return
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (watched if watcher is None else watcher):
+        yield lambda _: None
+        return
+    with tqdm(desc=method, unit=" steps", delay=0 if watcher else 0.5, miniters=0) as bar:
+
+        def draw(step: Progress) -> None:
+            objective = None if step.objective is None else f"{step.objective:,.1f}"
+            bar.set_postfix_str(", ".join(filter(None, (step.phase, objective))), refresh=False)
+            bar.update()
+
+        yield draw

@@ -1,0 +1,103 @@
+"""pandas', Arrow's and numpy's values as the engine takes them."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
+
+from engine.errors import InvalidInput, quoted
+
+_ARROW_HAS_THEM = {"string", "boolean", "integer", "floating", "mixed-integer-float", "empty"}
+_ARROW_HAS_THEM |= {"datetime64", "datetime", "date", "time", "timedelta64", "unknown-array"}
+
+
+def is_table(data: object) -> bool:
+    return isinstance(data, pd.DataFrame | np.ndarray) or hasattr(data, "__arrow_c_stream__")
+
+
+def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFrame:
+    """names: those of a plain array's columns. Default: their positions."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, pd.Series):
+        raise TypeError("A Series is no table. Use `to_frame()`, or `to_frame().T` for one row.")
+    if not isinstance(table, np.ndarray):
+        return pa.table(table).to_pandas(types_mapper=_nullable)
+    if table.dtype.names:
+        return pd.DataFrame(table)
+    if table.ndim != 2:
+        message = f"An array of rows has 2 dimensions, but this one has {table.ndim}."
+        raise InvalidInput("invalid_request", message)
+    return pd.DataFrame(table, columns=None if names is None else list(names))
+
+
+def _nullable(kind: pa.DataType) -> Any:
+    """So that whole numbers stay whole beside a null."""
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) or pa.types.is_boolean(kind) else None
+
+
+def as_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Without its index."""
+    names = [str(name) for name in frame.columns]
+    for name in (name for name, count in Counter(names).items() if count > 1):
+        message = f"More than one column is named {quoted(name)}. Rename them."
+        raise InvalidInput("duplicate_columns", message, column=name)
+    if not names:  # Rows without a column still count.
+        return pa.table({"": pa.nulls(len(frame))}).select([])
+    return pa.table([arrow_column(column) for _, column in frame.items()], names)
+
+
+def arrow_column(column: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
+    """What Arrow has no plain type for, such as intervals or mixed values, becomes its text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = pd.Categorical(column).codes
+        return arrow_column(column.dtype.categories).take(pa.array(codes, mask=codes < 0))
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = pd.Series(np.asarray(column))
+    kind = infer_dtype(column, skipna=True)
+    # Python's own integers may be too long for Arrow, and numpy's floats may be of mixed widths.
+    if kind not in _ARROW_HAS_THEM or (
+        column.dtype == object and kind not in ("string", "boolean")
+    ):
+        texts = (plain_cell(value) for value in column)
+        return pa.array([None if text is None else str(text) for text in texts], pa.string())
+    cells = pa.array(column, from_pandas=True)
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def plain_cell(value: Any) -> Any:
+    """NaN, NaT and NA are None. What JSON has no type for, such as a date, is its text."""
+    if value is None or value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, float | np.floating):
+        number = float(str(value))  # By its shortest text, so that a float32's 0.1 stays 0.1.
+        return number if math.isfinite(number) else None if math.isnan(number) else str(number)
+    if isinstance(value, np.bool_ | np.integer | np.str_) and not isinstance(value, np.timedelta64):
+        return value.item()
+    if type(value) in (str, int, bool, list, dict):  # The engine refuses the last two by place.
+        return value
+    if isinstance(value, bytes):
+        return value.decode()
+    return None if pd.isna(value) is True else str(value)
+
+
+def record(row: Any) -> Any:
+    if not hasattr(row, "items"):
+        return row  # The engine refuses it, with its number.
+    return {str(name): plain_cell(value) for name, value in row.items()}
+
+
+def plain_fields(value: Any) -> Any:
+    """A request's fields as JSON's own types. A mapping's keys become text."""
+    if isinstance(value, Mapping | pd.Series):
+        return {str(plain_cell(key)): plain_fields(own) for key, own in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Index):
+        return [plain_fields(item) for item in value]
+    return plain_cell(value)
