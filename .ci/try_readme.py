@@ -32,7 +32,7 @@ try:
 except OSError:
     sys.exit("Port 8000 is in use, and the README's service needs it.")
 with tempfile.TemporaryDirectory() as folder:
-    env = os.environ | {"DAGFIT_DATA_DIR": folder}
+    env = os.environ | {"DAGFIT_DATA_DIR": folder, "DAGFIT_LOG_REQUESTS": "false"}
     service = subprocess.Popen(["bash", "-c", serve], env=env, start_new_session=True)
     try:
         while not demo_answers():
