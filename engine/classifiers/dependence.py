@@ -1,6 +1,6 @@
 """Which other columns each column depends on, beside the class.
 
-Informations are in nats for each row, and each pair is measured on the rows that show both.
+Mutual information is in nats, and each pair's is measured on the rows where both are observed.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ Extra = dict[str, tuple[Variable, ...]]
 """By column, its parents other than the class."""
 
 MOST_LINKED_STATES = 2500
-"""Pairs are counted among the most telling columns that have this many states in all."""
+"""Pairs are counted among the top-ranked columns, up to this many states in all."""
 _ROWS_AT_ONCE = 4096
 
 
@@ -37,7 +37,7 @@ def _relevance(batch: Batch, column: Variable, target: Variable) -> float:
 
 
 def linkable(batch: Batch, goal: Goal) -> list[Variable]:
-    """The columns that may be linked, the most telling of the class first."""
+    """The columns that may be linked, by falling mutual information with the class."""
     varied = [v for v in goal.features(batch.layout) if v.size > 1]
     kept, states = [], 0
     for column in sorted(varied, key=lambda v: -_relevance(batch, v, goal.target)):
@@ -69,7 +69,7 @@ def conditional_information(batch: Batch, columns: Sequence[Variable], target: s
 
 
 def tree(columns: Sequence[Variable], information: Floats, goal: Goal) -> Extra:
-    """The spanning tree of greatest information, grown from the first column as Prim does."""
+    """The spanning tree of greatest conditional mutual information, by Prim's algorithm."""
     sizes = np.array([column.size for column in columns])
     fits = np.outer(sizes, sizes) * goal.target.size <= goal.max_table_cells
     weights = np.where(fits, information, -1.0)
@@ -87,7 +87,10 @@ def tree(columns: Sequence[Variable], information: Floats, goal: Goal) -> Extra:
 
 
 def k_dependence(columns: Sequence[Variable], information: Floats, goal: Goal) -> Extra:
-    """Sahami's rule: each column takes the k earlier ones that tell most about it."""
+    """Sahami's k-dependence graph.
+
+    Each column takes up to k higher-ranked ones with the greatest conditional mutual information.
+    """
     extra = {}
     for at, column in enumerate(columns):
         cells, parents = column.size * goal.target.size, []

@@ -27,7 +27,7 @@ _DRAWS_TO_PREDICT = 32
 
 
 def fit(batch: Batch, goal: Goal, recipe: Recipe) -> Network:
-    """Every row must show the class."""
+    """The class must be observed in every row."""
     options = NodeOptions(l2=recipe.smoothing)
     child = Node(goal.target, tuple(goal.features(batch.layout)), recipe.algorithm, None, options)
     nodes = [child if v == goal.target else Node(v, (), default_family(v)) for v in batch.variables]
@@ -35,16 +35,18 @@ def fit(batch: Batch, goal: Goal, recipe: Recipe) -> Network:
     roots = {name: family for name, family in task.families.items() if name != child.name}
     cpds = estimated(roots, summarised(roots, batch))
 
-    whole = batch.showing(batch.incomplete)
-    complete, gaps = batch.take(whole), batch.take(~whole)
-    draws = min(_MOST_DRAWS, _MOST_DRAWN_CELLS // (gaps.rows * len(nodes) + 1) + 1)
-    drawn = _completions(Network.unchecked(map(Node.of, cpds.values())), gaps, draws, goal.seed)
-    shares = np.full((gaps.rows, draws), 1 / draws)
+    whole = batch.observed(batch.incomplete)
+    complete, incomplete = batch.take(whole), batch.take(~whole)
+    draws = min(_MOST_DRAWS, _MOST_DRAWN_CELLS // (incomplete.rows * len(nodes) + 1) + 1)
+    drawn = _completions(
+        Network.unchecked(map(Node.of, cpds.values())), incomplete, draws, goal.seed
+    )
+    shares = np.full((incomplete.rows, draws), 1 / draws)
     family, cpd = task.families[child.name], None
-    for _ in range(1 + _EM_STEPS * bool(gaps.rows and draws > 1)):
+    for _ in range(1 + _EM_STEPS * bool(incomplete.rows and draws > 1)):
         if cpd is not None:
             shares = softmax(cpd.log_density(drawn).reshape(shares.shape), 1)
-        weights = (shares * gaps.row_weights[:, None]).ravel()
+        weights = (shares * incomplete.row_weights[:, None]).ravel()
         examples = family.summarise(concatenate([complete, drawn.weighted(weights)]))
         family = family.for_iteration(examples)
         cpd = family.estimate(examples, cpd)
@@ -61,10 +63,10 @@ def _completions(network: Network, batch: Batch, draws: int, seed: int) -> Batch
 def probabilities(network: Network, batch: Batch, goal: Goal) -> Floats:
     """(states, N): a quick estimate, for comparing recipes."""
     cpd = network.cpds[goal.target.name]
-    whole, p = batch.showing(cpd.parent_names), np.empty((batch.rows, goal.target.size))
+    whole, p = batch.observed(cpd.parent_names), np.empty((batch.rows, goal.target.size))
     p[whole] = np.exp(cpd.log_probabilities(batch.take(whole)))
-    gaps = np.flatnonzero(~whole)
-    for rows in np.array_split(gaps, len(gaps) // 2048 + 1) if len(gaps) else ():
+    incomplete = np.flatnonzero(~whole)
+    for rows in np.array_split(incomplete, len(incomplete) // 2048 + 1) if len(incomplete) else ():
         drawn = _completions(network, batch.take(rows), _DRAWS_TO_PREDICT, goal.seed)
         each = np.exp(cpd.log_probabilities(drawn)).reshape(len(rows), _DRAWS_TO_PREDICT, -1)
         p[rows] = each.mean(1)

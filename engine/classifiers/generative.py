@@ -59,11 +59,11 @@ class Graphs:
         return dependence.conditional_information(self._batch, self.linked, self._goal.target.name)
 
     def _searched(self) -> dependence.Extra:
-        """On rows whose gaps are drawn from their column, so all scores are of the same rows."""
+        """Missing cells are drawn from their column, so that all scores are of the same rows."""
         filled, rng = self._batch.take(slice(None)), np.random.default_rng(self._goal.seed)
         for name in sorted(self._batch.incomplete):
-            column, gaps = filled.column(name), self._batch.missing(name)
-            column[gaps] = 0 if gaps.all() else rng.choice(column[~gaps], gaps.sum())
+            column, missing = filled.column(name), self._batch.missing(name)
+            column[missing] = 0 if missing.all() else rng.choice(column[~missing], missing.sum())
         options = SearchOptions(
             algorithm="tabu",
             score="aic",
@@ -77,7 +77,7 @@ class Graphs:
     def _backed_off(self, node: Node) -> Node:
         """With P(column | class), or P(column), as the prior mean of each row of its table.
 
-        A row that few examples show then stays near naive Bayes, and not near uniform.
+        A row with few examples then stays near naive Bayes, and not near uniform.
         """
         target = self._goal.target
         kept = (target,) if target in node.parents else ()

@@ -1,7 +1,8 @@
 """From raw rows to a fitted classifier: choose a recipe, cut the bins, find the graph, fit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Literal
 
 from engine.classifiers import dependence, discriminative
@@ -65,9 +66,13 @@ class ClassifierLearner:
             fitted = yield from self._fit_tables(source, goal, recipe, task.most_bytes)
         if selection and not selection.finished:
             tried = counted(len(selection.tried), "candidate")
-            notices.append(Notice("time_limit", f"The `time_limit` passed after {tried}."))
+            notices.append(
+                Notice("time_limit", f"The `time_limit` passed after {tried}.", option="time_limit")
+            )
             fitted = replace(fitted, stopped="time_limit")
-        fitted = replace(fitted, notices=[*notices, *_worth_telling(fitted)])
+        # Smoothing is there for the parent configurations that are never observed.
+        notices += [each for each in fitted.notices if each.code != "unseen_configuration"]
+        fitted = replace(fitted, notices=notices)
         own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
         return FittedClassifier(**own, recipe=recipe, selection=selection)
 
@@ -78,9 +83,8 @@ class ClassifierLearner:
         sample = sample_rows(source, goal.seed, _CELLS_FOR_GRAPHS // len(layout.variables))
         graphs = Graphs(sample, goal)
         task = replace(graphs.task(recipe), most_bytes=most_bytes)
-        fitted = yield from (self.around(fit_complete) if self.around else fit_complete)(
-            task, source
-        )
+        learner: Learner = partial(fit_complete, advise_em=False)
+        fitted = yield from (self.around(learner) if self.around else learner)(task, source)
         if recipe.algorithm not in ("tan", "kdb"):
             return fitted
         alone = sum(v.size > 1 for v in goal.features(layout)) - len(graphs.linked)
@@ -99,9 +103,11 @@ def _labelled(source: Source, target: str) -> tuple[Source, int, list[Notice]]:
         kept.append(counts & ~lacking)
         unlabelled += int((counts & lacking).sum())
     if not (rows := sum(int(part.sum()) for part in kept)):
-        raise InvalidInput("no_usable_rows", f"No row with weight shows {quoted(target)}.")
+        raise InvalidInput(
+            "no_usable_rows", f"No row with weight shows {quoted(target)}.", column=target
+        )
     message = f"{counted(unlabelled, 'row')} had no {quoted(target)} and took no part."
-    notices = [Notice("unlabelled_rows", message)] if unlabelled else []
+    notices = [Notice("unlabelled_rows", message, column=target)] if unlabelled else []
     return source if all(part.all() for part in kept) else Subset(source, kept), rows, notices
 
 
@@ -112,12 +118,3 @@ def _fit_class_node(source: Source, goal: Goal, recipe: Recipe, most_bytes: int)
     return Fitted(
         network, own, own, batch.rows, batch.total_weight, notices=likelihood_notices(own)
     )
-
-
-def _worth_telling(fitted: Fitted) -> Iterator[Notice]:
-    """Smoothing is there for the configurations that no row shows, and cells may be missing."""
-    for notice in fitted.notices:
-        if notice.code == "missing_cells":
-            yield Notice(notice.code, notice.message.partition(" This can bias")[0])
-        elif notice.code != "unseen_configuration":
-            yield notice

@@ -115,7 +115,7 @@ class _Fold:
 
 
 def select(source: Source, goal: Goal, recipes: Sequence[Recipe]) -> Steps[Selection]:
-    """Every row must show the class."""
+    """The class must be observed in every row."""
     columns, target = len(source[0].variables), goal.target.name
     sample = sample_rows(source, goal.seed, min(max(_MOST_CELLS // columns, _ROWS[0]), _ROWS[1]))
     folds = min(5 if sample.rows * columns <= 30_000 else 3, sample.rows)

@@ -380,6 +380,8 @@ def require_discrete(node: Node, parents_too: bool) -> None:
             "wrong_family",
             f"{quoted(node.name)} is continuous, but a {node.family} node is discrete. "
             "Give it `states`, or make it gaussian.",
+            node=node.name,
+            option="family",
         )
     if parents_too and node.continuous_parents:
         raise InvalidInput(
@@ -387,6 +389,8 @@ def require_discrete(node: Node, parents_too: bool) -> None:
             f"A {node.family} node needs discrete parents, but {quoted(node.name)} has the "
             f"continuous {listing([parent.name for parent in node.continuous_parents])}. "
             "Make it logistic or neural, or make those parents tables.",
+            node=node.name,
+            option="family",
         )
 
 
@@ -398,4 +402,6 @@ def require_size(node: Node, cells: int, max_cells: int, advice: str) -> None:
             f"The CPD of {quoted(node.name)} would have {size} cells with its "
             f"{len(node.parents):,} parents; the limit is {max_cells:,} (max_table_cells). "
             + advice,
+            node=node.name,
+            option="max_table_cells",
         )

@@ -1,7 +1,8 @@
 """Checks of a CPD's parameters, with the refusals that all families word alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from pydantic import ValidationError
@@ -61,3 +62,13 @@ def first_fault(error: ValidationError) -> str:
     """`rows.0.scale: Input should be greater than 0`."""
     fault = error.errors()[0]
     return f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}"
+
+
+@contextmanager
+def about_node(name: str) -> Iterator[None]:
+    """Gives this node to any refusal that names none."""
+    try:
+        yield
+    except InvalidInput as error:
+        error.node = error.node or name
+        raise

@@ -46,7 +46,7 @@ class CpdDocument(Document):
             """Each family's document has this field, as a `Literal`."""
 
     def states(self) -> list[str]:
-        """The node's states as far as this document shows them."""
+        """The node's states as far as this document names them."""
         return []
 
 
@@ -126,7 +126,9 @@ def in_table_order(name: str, parents: Sequence[Variable], rows: Sequence[Row]) 
         for parent, label in zip(parents, by_variable(parents, row.given, where), strict=True):
             at = at * parent.size + state_position(parent, label, where)
         if placed.setdefault(at, row) is not row:
-            raise InvalidInput("duplicate_row", f"{where} repeats the row {row_name(parents, at)}.")
+            raise InvalidInput(
+                "duplicate_row", f"{where} repeats the row {row_name(parents, at)}.", node=name
+            )
     needed = configurations(parents)
     if len(placed) < needed:
         lacking = next(at for at in range(needed) if at not in placed)
@@ -134,5 +136,6 @@ def in_table_order(name: str, parents: Sequence[Variable], rows: Sequence[Row]) 
             "missing_row",
             f"The CPD of {quoted(name)} has {len(placed):,} of its {needed:,} rows. "
             f"Add the row {row_name(parents, lacking)}.",
+            node=name,
         )
     return [placed[at] for at in range(needed)]

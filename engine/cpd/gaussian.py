@@ -49,7 +49,7 @@ from engine.kernels import counting, gaussian
 from engine.variables import configurations
 
 FLOOR = 1e-6
-"""The least variance where the data show none, as a share of the node's typical variance."""
+"""The least variance where the data have none, as a share of the node's typical variance."""
 
 _NO_HIDDEN_PARENT = np.zeros(1, np.int64)
 
@@ -213,6 +213,7 @@ def _moments_of(node: Node, rows: list[GaussianRow]) -> Moments | None:
         "bad_moments",
         f"The `moments` of {quoted(node.name)} must be in every row, with {width} means and a "
         f"{width} × {width} scatter matrix. Leave them out if they were not exported so.",
+        node=node.name,
     )
 
 
@@ -223,6 +224,8 @@ def _check_prior(node: Conditional, prior: GaussianPrior | None) -> None:
                 "unknown_parent",
                 f"The prior of {quoted(node.name)} names {quoted(name)}, which is not one of its "
                 f"continuous parents. {suggestion(name, _regressors(node))}",
+                node=node.name,
+                option="prior",
             )
 
 
@@ -268,7 +271,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
         members = [*self.node.continuous_parents, self.node.variable]
         rows = counting.locate(batch.codes, batch.layout.axes(self.node.discrete_parents))
         if not batch.incomplete.isdisjoint(self.node.member_names):
-            rows[~batch.showing(self.node.member_names)] = -1
+            rows[~batch.observed(self.node.member_names)] = -1
         found = Moments.none(configurations(self.node.parents), len(members))
         slots, weights = batch.layout.slots_of(members), batch.row_weights.reshape(1, -1)
         gaussian.add_moments(
@@ -367,7 +370,9 @@ class GaussianFamily(Family[Gaussian, Moments]):
         if parents := self.node.discrete_parents:
             where = " " + row_name(parents, int(rows.argmax()))
             where += f" (and {rows.sum() - 1:,} more configurations)" if rows.sum() > 1 else ""
-        return Notice(code, f"The regression of {quoted(self.node.name)}{where} {what}.")
+        return Notice(
+            code, f"The regression of {quoted(self.node.name)}{where} {what}.", node=self.node.name
+        )
 
 
 def _too_few_rows(data: Moments) -> Flags:

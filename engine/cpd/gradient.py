@@ -132,8 +132,8 @@ class GradientFamily(Family[C, Examples]):
         return replace(super().unpenalised(), node=replace(self.node, options=options))
 
     def summarise(self, batch: Batch) -> Examples:
-        shown = batch.showing(self.node.member_names) & (batch.row_weights > 0)
-        return Examples(self.node, (batch.select(Layout(self.node.members)).take(shown),))
+        observed = batch.observed(self.node.member_names) & (batch.row_weights > 0)
+        return Examples(self.node, (batch.select(Layout(self.node.members)).take(observed),))
 
     def objective(self, theta: Floats, examples: Examples) -> tuple[float, Floats]:
         value, gradient = self.likelihood_and_gradient(theta, examples)
@@ -170,7 +170,7 @@ class GradientFamily(Family[C, Examples]):
         name = quoted(self.node.name)
         if not statistics.weight:
             message = f"No row shows {name} with all its parents, so its CPD was not fitted."
-            return [Notice("unseen_configuration", message)]
+            return [Notice("unseen_configuration", message, node=cpd.name)]
         batch, found = statistics.batch, []
         unseen: Sequence[str] = [
             f"{parent.name} = {quoted(parent.states[state])}"
@@ -179,5 +179,5 @@ class GradientFamily(Family[C, Examples]):
         ]
         if unseen:
             message = f"No row shows {name} given {', '.join(unseen[:5])}; that has no effect."
-            found.append(Notice("unseen_configuration", message))
+            found.append(Notice("unseen_configuration", message, node=cpd.name))
         return found

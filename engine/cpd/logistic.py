@@ -61,5 +61,5 @@ class LogisticFamily(SoftmaxFamily[Logistic]):
                 f"The parents of {quoted(cpd.name)} all but rule out some of its states, so its "
                 "unpenalised coefficients may be arbitrarily large. Set `l2` on the node."
             )
-            found.append(Notice("separation", message))
+            found.append(Notice("separation", message, node=cpd.name, option="l2"))
         return found

@@ -70,7 +70,7 @@ class Neural(Softmax):
             width = layers[-1].shape[1]
             if {len(unit.weights) for unit in units} != {width}:
                 message = f"{where} needs units with {width} weights after a layer of {width}."
-                raise InvalidInput("wrong_layer", message)
+                raise InvalidInput("wrong_layer", message, node=node.name)
             layers.append(np.array([[unit.intercept, *unit.weights] for unit in units]).T)
         scores = np.zeros((len(layers[-1]), node.variable.size))
         scores[:, [state_position(node.variable, s, where) for s in document.scores]] = layers[-1]

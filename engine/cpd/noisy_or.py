@@ -68,7 +68,7 @@ def _off_states(node: Conditional, stated: Mapping[str, str]) -> tuple[int, ...]
     for name in stated:
         if name not in node.member_names:
             message = f"{where} names {quoted(name)}. {suggestion(name, node.member_names)}"
-            raise InvalidInput("unknown_parent", message)
+            raise InvalidInput("unknown_parent", message, node=node.name, option="off")
     return tuple(
         state_position(v, stated[v.name], where) if v.name in stated else _usual_off(v) or 0
         for v in node.members
@@ -81,7 +81,7 @@ def _guessed_off(members: Sequence[Variable], name: str, stated: Mapping[str, st
         f"For the noisy-OR {quoted(name)}, the first state of {listing(guessed)} was taken to "
         "mean off. Name the off states in `off`."
     )
-    return [Notice("off_state_guessed", message)] if guessed else []
+    return [Notice("off_state_guessed", message, node=name, option="off")] if guessed else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +177,9 @@ class NoisyOr(CPD):
         for parent, start, state in zip(node.parents, starts(node), off, strict=False):
             if p[start + state]:
                 message = f"{where} give a chance to {quoted(parent.states[state])}, the off state "
-                raise InvalidInput("off_state", message + f"of {quoted(parent.name)}. Remove it.")
+                raise InvalidInput(
+                    "off_state", message + f"of {quoted(parent.name)}. Remove it.", node=node.name
+                )
         notices += _guessed_off([node.variable], node.name, stated)
         return cls(node.variable, node.parents, np.array(p), off)
 
@@ -195,6 +197,8 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
                 "wrong_family",
                 f"A noisy_or node has two states, but {quoted(node.name)} has "
                 f"{listing(node.variable.states)}. Declare two, or make it logistic.",
+                node=node.name,
+                option="family",
             )
         _off_states(node, cls.options_of(node).off or {})
 

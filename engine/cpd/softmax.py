@@ -53,7 +53,9 @@ def unit_column(node: Conditional, unit: Unit) -> list[float]:
     for parent, value in zip(parents, by_variable(parents, unit.coefficients, where), strict=True):
         if isinstance(value, Mapping) != parent.discrete:
             wanted = "numbers by state" if parent.discrete else "one number"
-            raise InvalidInput("wrong_parents", f"{where} need {wanted} for {quoted(parent.name)}.")
+            raise InvalidInput(
+                "wrong_parents", f"{where} need {wanted} for {quoted(parent.name)}.", node=node.name
+            )
         column += by_state(parent, value, where) if isinstance(value, Mapping) else [value]
     return column
 

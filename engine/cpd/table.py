@@ -172,9 +172,15 @@ def normalised(
     worst = int(errors.argmax())
     row = f"The row of {quoted(variable.name)} {row_name(parents, worst)} sums to {sums[worst]:.9g}"
     if not errors[worst] <= ROUNDING:
-        raise InvalidInput("row_sum", f"{row}. Each row of probabilities must sum to 1.")
+        raise InvalidInput(
+            "row_sum", f"{row}. Each row of probabilities must sum to 1.", node=variable.name
+        )
     if errors[worst] > 1e-6:
-        notices.append(Notice("rows_normalised", f"{row}. Its rows were scaled to sum to 1."))
+        notices.append(
+            Notice(
+                "rows_normalised", f"{row}. Its rows were scaled to sum to 1.", node=variable.name
+            )
+        )
     # Rows that are right to the last digits stay as they are, so that JSON round-trips exactly.
     return p / np.where(errors > 1e-12, sums, 1.0)[:, None]
 
@@ -285,12 +291,12 @@ class TableFamily(Family[Table, Floats]):
                 f"{name} (the first: {row_name(cpd.parents, int(unseen[0]))}). "
                 f"Their probabilities are {filled}."
             )
-            found.append(Notice("unseen_configuration", message))
+            found.append(Notice("unseen_configuration", message, node=cpd.name))
         mode = self.prior is not None and self.prior.estimate == "map"
         if mode and cpd.alpha is not None and (cpd.alpha < 1).any():
             message = (
                 f"{name} has posterior counts below 1, so their MAP probabilities were clipped at "
                 "zero. A row with no count above 1 holds the posterior mean."
             )
-            found.append(Notice("map_clipped", message))
+            found.append(Notice("map_clipped", message, node=cpd.name))
         return found

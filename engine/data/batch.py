@@ -118,12 +118,12 @@ class Batch:
         """The variables that are missing in every row."""
         return self._names(self.codes.max(1, initial=MISSING) < 0, np.isnan(self.values).all(1))
 
-    def showing(self, names: Iterable[str]) -> Flags:
+    def observed(self, names: Iterable[str]) -> Flags:
         """(N,): the rows in which all of `names` are observed."""
-        shown = np.ones(self.rows, np.bool_)
+        observed = np.ones(self.rows, np.bool_)
         for name in self.incomplete.intersection(names):
-            shown &= ~self.missing(name)
-        return shown
+            observed &= ~self.missing(name)
+        return observed
 
     def take(self, rows: Ints | Flags | slice) -> Self:
         """A copy of some rows."""

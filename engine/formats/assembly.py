@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.cpd.base import Node
+from engine.cpd.checks import about_node
 from engine.cpd.documents import row_name
 from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.cpd.table import Table, TableFamily, normalised
@@ -46,7 +47,7 @@ def assembled(draft: Draft, characters: int) -> Imported:
     definitions = _definitions(draft, variables)
     tables, room = {}, characters + draft.limits.cells
     for name, definition in definitions.items():
-        with at(definition.line):
+        with about_node(name), at(definition.line):
             node = Node(variables[name], tuple(variables[p] for p in definition.parents))
             cpd = definition.compact(node) if definition.compact else None
             if cpd is None:
@@ -60,7 +61,7 @@ def assembled(draft: Draft, characters: int) -> Imported:
     target = notes.target
     if target is not None and not (target in nodes and nodes[target].variable.discrete):
         message = f"The file was edited after its export, and has lost its target {quoted(target)}."
-        draft.notices.append(Notice("notes_outdated", message))
+        draft.notices.append(Notice("notes_outdated", message, node=target))
         target = None
     return Imported(Network(nodes.values()), Usage(notes.missing, target), draft.notices)
 
@@ -68,13 +69,15 @@ def assembled(draft: Draft, characters: int) -> Imported:
 def check_states(name: str, count: int, line: int, limits: FileLimits) -> None:
     if count > limits.states:
         message = f"{quoted(name)} has {count:,} states; the limit is {limits.states:,} "
-        raise FileFault(line, message + "(max_states).", "too_many_states")
+        raise FileFault(
+            line, message + "(max_states).", "too_many_states", node=name, option="max_states"
+        )
 
 
 def check_nodes(count: int, line: int, limits: FileLimits) -> None:
     if count > limits.nodes:
         message = f"The file has {count:,} nodes; the limit is {limits.nodes:,} (max_columns)."
-        raise FileFault(line, message, "too_many_nodes")
+        raise FileFault(line, message, "too_many_nodes", option="max_columns")
 
 
 def _variables(draft: Draft) -> dict[str, Variable]:
@@ -84,7 +87,9 @@ def _variables(draft: Draft) -> dict[str, Variable]:
     variables: dict[str, Variable] = {}
     for declared in draft.declarations:
         if declared.name in variables:
-            raise FileFault(declared.line, f"{quoted(declared.name)} is declared twice.")
+            raise FileFault(
+                declared.line, f"{quoted(declared.name)} is declared twice.", node=declared.name
+            )
         variables[declared.name] = _variable(declared, draft.limits)
     return variables
 
@@ -95,10 +100,10 @@ def _variable(declared: Declaration, limits: FileLimits) -> Variable:
     if not name:
         raise FileFault(line, "A node has no name.")
     if not states and not declared.continuous:
-        raise FileFault(line, f"{quoted(name)} has no states.")
+        raise FileFault(line, f"{quoted(name)} has no states.", node=name)
     if not all(states):
-        raise FileFault(line, f"A state of {quoted(name)} has no name.")
-    with at(line):
+        raise FileFault(line, f"A state of {quoted(name)} has no name.", node=name)
+    with about_node(name), at(line):
         return Variable(name, states, declared.cuts)
 
 
@@ -109,14 +114,20 @@ def _definitions(draft: Draft, variables: Mapping[str, Variable]) -> dict[str, D
         for member, uses in Counter([name, *definition.parents]).items():
             if member not in variables:
                 message = f"{quoted(member)} is not declared. {suggestion(member, variables)}"
-                raise FileFault(line, message)
+                raise FileFault(line, message, node=member)
             if uses > 1:
-                raise FileFault(line, f"The table of {quoted(name)} names {quoted(member)} twice.")
+                raise FileFault(
+                    line, f"The table of {quoted(name)} names {quoted(member)} twice.", node=name
+                )
         if definitions.setdefault(name, definition) is not definition:
-            raise FileFault(line, f"{quoted(name)} has a second table.")
+            raise FileFault(line, f"{quoted(name)} has a second table.", node=name)
     if lacking := [each for each in draft.declarations if each.name not in definitions]:
         names = listing([each.name for each in lacking])
-        raise FileFault(lacking[0].line, f"The file has no table for {names}. Is it whole?")
+        raise FileFault(
+            lacking[0].line,
+            f"The file has no table for {names}. Is it whole?",
+            node=lacking[0].name,
+        )
     parents = {name: definition.parents for name, definition in definitions.items()}
     try:
         TopologicalSorter(parents).prepare()
@@ -137,7 +148,7 @@ def _cells(node: Node, line: int, room: int, limits: FileLimits) -> int:
         )
     else:
         return cells
-    raise FileFault(line, message, "table_too_large")
+    raise FileFault(line, message, "table_too_large", option="max_table_cells")
 
 
 def _table(node: Node, rows: DraftRows, notices: list[Notice]) -> Table:
@@ -192,5 +203,5 @@ def _restored(
             f"The file was edited after its export, so the labels, bins or options of "
             f"{listing(dict.fromkeys(outdated))} were not all restored."
         )
-        notices.append(Notice("notes_outdated", message))
+        notices.append(Notice("notes_outdated", message, node=outdated[0], line=line))
     return restored

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from engine.cpd.base import CPD, Node
+from engine.cpd.checks import about_node
 from engine.cpd.documents import Document, Json, Label
 from engine.cpd.options import INDICATOR_STATES
 from engine.cpd.registry import FAMILIES, default_family
@@ -45,7 +46,9 @@ class Graph:
         self.entries = {entry.name: entry for entry in document.nodes}
         uses = Counter(entry.name for entry in document.nodes)
         if repeated := [name for name, count in uses.items() if count > 1]:
-            raise InvalidInput("duplicate_node", f"`nodes` lists {listing(repeated)} twice.")
+            raise InvalidInput(
+                "duplicate_node", f"`nodes` lists {listing(repeated)} twice.", node=repeated[0]
+            )
         parents: dict[str, dict[str, None]] = {name: {} for name in self.entries}
         for parent, child in document.edges:
             for name in (parent, child):
@@ -53,14 +56,22 @@ class Graph:
                     self.entries[name], parents[name] = NodeDocument(name=name), {}
             parents[child][parent] = None
         if not self.entries:
-            raise InvalidInput("empty_graph", "The graph has no nodes. Give `nodes` or `edges`.")
+            raise InvalidInput(
+                "empty_graph", "The graph has no nodes. Give `nodes` or `edges`.", option="nodes"
+            )
         self.parents = {name: _parents(self.entries[name], [*its]) for name, its in parents.items()}
         topological_order(self.parents)
         for entry in self.entries.values():
-            self._check(entry)
+            with about_node(entry.name):
+                self._check(entry)
         if document.target is not None and document.target not in self.entries:
             message = f"`target` names {quoted(document.target)}, which is not a node. "
-            raise InvalidInput("unknown_node", message + suggestion(document.target, self.entries))
+            raise InvalidInput(
+                "unknown_node",
+                message + suggestion(document.target, self.entries),
+                node=document.target,
+                option="target",
+            )
 
     def _check(self, entry: NodeDocument) -> None:
         name, told = quoted(entry.name), entry.missingness_of
@@ -83,7 +94,7 @@ class Graph:
             message = f"{name} has `missingness_of`, so its states are {listing(INDICATOR_STATES)}."
         else:
             return
-        raise InvalidInput("invalid_node", message)
+        raise InvalidInput("invalid_node", message, node=entry.name)
 
     @property
     def stated_variables(self) -> dict[str, Variable]:
@@ -101,14 +112,21 @@ class Graph:
         for name, entry in self.entries.items():
             if all(member in variables for member in (name, *self.parents[name])):
                 parents = tuple(variables[parent] for parent in self.parents[name])
-                yield _node(entry, variables[name], parents, max_cells, notices)
+                with about_node(name):
+                    node = _node(entry, variables[name], parents, max_cells, notices)
+                yield node
 
     def network(self, max_cells: int, notices: list[Notice]) -> Network:
         if lacking := [name for name, entry in self.entries.items() if not entry.cpd]:
             raise without_cpds(lacking)
         variables = self.stated_variables
         if unknown := [name for name in self.entries if name not in variables]:
-            raise InvalidInput("invalid_node", f"{listing(unknown)} needs `states`.")
+            raise InvalidInput(
+                "invalid_node",
+                f"{listing(unknown)} needs `states`.",
+                node=unknown[0],
+                option="states",
+            )
         return Network(self.nodes(variables, max_cells, notices))
 
 
@@ -119,6 +137,8 @@ def _parents(entry: NodeDocument, by_edges: list[str]) -> list[str]:
             "wrong_parents",
             f"The `cpd` of {quoted(entry.name)} has the parents {listing(stated) or 'none'}, but "
             f"`edges` gives it {listing(by_edges) or 'none'}. They must agree.",
+            node=entry.name,
+            option="edges",
         )
     return stated or by_edges
 
@@ -138,7 +158,7 @@ def _node(
             f"{quoted(entry.name)} is logistic, because a table cannot take the continuous "
             f"{listing(continuous)}. If those are states, give them the family `table`."
         )
-        notices.append(Notice("family_chosen", message))
+        notices.append(Notice("family_chosen", message, node=entry.name, option="family"))
     node = Node(variable, parents, family, options=entry.stated_options)
     kind = FAMILIES[family]
     kind.options_of(node)

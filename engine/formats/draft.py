@@ -22,8 +22,16 @@ class FileLimits(NamedTuple):
 class FileFault(InvalidInput):
     """A refusal that names its line."""
 
-    def __init__(self, line: int, message: str, code: str = BAD_FILE) -> None:
-        super().__init__(code, f"At line {line}: {message}")
+    def __init__(
+        self,
+        line: int,
+        message: str,
+        code: str = BAD_FILE,
+        *,
+        node: str | None = None,
+        option: str | None = None,
+    ) -> None:
+        super().__init__(code, f"At line {line}: {message}", line=line, node=node, option=option)
 
 
 @contextmanager
@@ -34,7 +42,9 @@ def at(line: int) -> Iterator[None]:
     except FileFault:
         raise
     except InvalidInput as error:
-        raise FileFault(line, error.message, error.code) from None
+        raise FileFault(
+            line, error.message, error.code, node=error.node, option=error.option
+        ) from None
 
 
 class Text(NamedTuple):
@@ -100,12 +110,13 @@ def refuse_unsupported(nodes: Sequence[Unsupported]) -> None:
             f"The file has {found}. dagfit reads Bayesian networks of chance nodes: remove those "
             "nodes, or turn them into chance nodes with tables.",
             "unsupported_node",
+            node=nodes[0].name,
         )
 
 
 def stale_table(name: str) -> Notice:
     message = f"{quoted(name)} has an equation. The table saved with it was read in its place."
-    return Notice("equation_ignored", message)
+    return Notice("equation_ignored", message, node=name)
 
 
 def pyagrum_order(format: str) -> Notice:

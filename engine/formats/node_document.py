@@ -106,7 +106,8 @@ def _model_for(families: tuple[tuple[str, type[AnyFamily]], ...]) -> type[NodeDo
         fields[option] = field.annotation, field
     names = ", ".join(name for name, _ in families)
     about_family = f"One of {names}. Default: by the column's kind."
-    fields["family"] = str | None, Field(None, description=about_family)
+    choices: Json = {"x-choices": [name for name, _ in families]}
+    fields["family"] = str | None, Field(None, description=about_family, json_schema_extra=choices)
     branches: list[Any] = [
         Annotated[family.cpd_type.document_type(), Tag(f"<{name}>")] for name, family in families
     ]

@@ -11,17 +11,22 @@ Parents = Mapping[str, Sequence[str]]
 _LONGEST_CYCLE_SHOWN = 20
 
 
-def topological_order(parents: Parents) -> list[str]:
-    """The nodes with every parent before its children. Refuses a cycle by naming it."""
+def topological_order(parents: Parents, described: str | None = None) -> list[str]:
+    """The nodes with every parent before its children. Refuses a cycle by naming it.
+
+    described: where the edges come from, if they are not simply the graph.
+    """
     try:
         return list(TopologicalSorter(parents).static_order())
     except CycleError as error:
         cycle = error.args[1]
         if len(cycle) > _LONGEST_CYCLE_SHOWN:
             cycle = [*cycle[:_LONGEST_CYCLE_SHOWN], "…", cycle[-1]]
+        opening = f"In {described} there is" if described else "The graph has"
         raise InvalidInput(
             "cycle",
-            f"The graph has a cycle: {' → '.join(cycle)}. Remove or reverse one of those edges.",
+            f"{opening} a cycle: {' → '.join(cycle)}. Remove or reverse one of those edges.",
+            node=cycle[0],
         ) from None
 
 

@@ -15,7 +15,7 @@ _SD_OF_DENSITY_ONE = 1 / math.sqrt(2 * math.pi)
 
 
 def intervened(network: Network, settings: Batch) -> Network:
-    """The cells that the one row shows are set. Observing them then has a likelihood of 1."""
+    """The one row's observed cells are set. Observing them then has a likelihood of 1."""
     return Network.unchecked(
         node if name in settings.absent else Node.of(_at(node.variable, settings.column(name)[0]))
         for name, node in network.nodes.items()

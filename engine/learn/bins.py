@@ -41,15 +41,15 @@ class Binning:
         return {name: Variable.of_bins(name, cuts) for name, cuts in found.items()}
 
     def _cuts(self, batch: Batch, name: str) -> list[float]:
-        shown = batch.showing([name, self.target or name] if self.method == "mdl" else [name])
-        values, which = np.unique(batch.column(name)[shown], return_inverse=True)
-        weights = batch.row_weights[shown]
+        observed = batch.observed([name, self.target or name] if self.method == "mdl" else [name])
+        values, which = np.unique(batch.column(name)[observed], return_inverse=True)
+        weights = batch.row_weights[observed]
         if len(values) < 2:
             return []
         if self.method == "quantile":
             return _quantiles(values, which, weights, self.bins)
         assert self.target is not None
-        classes = np.unique(batch.column(self.target)[shown], return_inverse=True)[1]
+        classes = np.unique(batch.column(self.target)[observed], return_inverse=True)[1]
         return _mdl(values, which, classes, weights, self.bins)
 
 

@@ -1,4 +1,4 @@
-"""MLE and Bayesian fits in one pass: each node from the rows that show its family."""
+"""MLE and Bayesian fits in one pass: each node from the rows in which its family is observed."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -28,12 +28,14 @@ class _Tally(NamedTuple):
 
 
 def check(task: Task) -> None:
-    """Refuse nodes that no row can show together with their parents."""
+    """Refuse nodes that can never be observed together with their parents."""
     if task.latent:
         raise InvalidInput(
             "latent_needs_em",
             f"No row shows the latent {listing(task.latent)}, so counting cannot fit this graph. "
             "Use the method `em` or `sgd`.",
+            node=task.latent[0],
+            option="method",
         )
     for node in task.nodes:
         if node.options.missingness_of in node.parent_names and not node.options.fixed:
@@ -41,10 +43,15 @@ def check(task: Task) -> None:
                 "latent_needs_em",
                 f"{quoted(node.name)} depends on the value whose absence it records, which no "
                 "row shows when it is missing. Use the method `em` or `sgd`.",
+                node=node.name,
+                option="method",
             )
 
 
-def fit_complete(task: Task, source: Source, missing: Missing = "available") -> Steps[Fitted]:
+def fit_complete(
+    task: Task, source: Source, missing: Missing = "available", advise_em: bool = True
+) -> Steps[Fitted]:
+    """advise_em: a warning of missing cells names EM as the way out."""
     check(task)
 
     def summarise(part: int) -> tuple[Statistics, _Tally]:
@@ -61,6 +68,7 @@ def fit_complete(task: Task, source: Source, missing: Missing = "available") -> 
             "no_usable_rows",
             f"None of the {counted(tally.rows, 'row')} with weight is complete enough to be "
             "counted. The method `em` uses rows with missing cells.",
+            option="method",
         )
     cpds = {}
     for step, (name, family) in enumerate(task.families.items(), 1):
@@ -68,17 +76,17 @@ def fit_complete(task: Task, source: Source, missing: Missing = "available") -> 
         yield Progress(step, phase="estimating")
     network = task.network(cpds)
 
-    gaps = tally.incomplete and missing == "available"
-    if gaps:
+    partial_rows = tally.incomplete and missing == "available"
+    if partial_rows:
         own, best = yield from _marginal_likelihoods(task, network, statistics, source)
     else:
         own, best = likelihoods(task, network, statistics)
     notices = [
-        *_missing_notices(tally, missing),
+        *_missing_notices(tally, missing, advise_em),
         *assumptions(task.families, network, statistics),
         *likelihood_notices(own),
     ]
-    whole = not gaps and not task.earlier and len(cpds) == len(task.nodes)
+    whole = not partial_rows and not task.earlier and len(cpds) == len(task.nodes)
     figures = own, best, tally.used, tally.weight
     return Fitted(network, *figures, task.prior, notices=notices, from_whole_rows=whole)
 
@@ -93,7 +101,7 @@ def _marginal_likelihoods(
         return own, own
     plain = network.with_cpds(estimated(penalised, statistics))
     best = yield from log_likelihood(plain, source, task.most_bytes)
-    # With gaps, an estimate from counts is no true maximum, and smoothing may do better.
+    # With missing cells, an estimate from counts is no true maximum, and smoothing may do better.
     return own, max(best, own)
 
 
@@ -112,17 +120,17 @@ def _usable(task: Task, batch: Batch, missing: Missing) -> tuple[Batch, _Tally]:
         batch = batch.take(batch.weights > 0)
     if not batch.incomplete:
         return batch, _Tally(batch.rows, 0, batch.rows, batch.total_weight)
-    used = complete = batch.showing(batch.incomplete)
+    used = complete = batch.observed(batch.incomplete)
     if missing == "available":
         used = np.zeros(batch.rows, np.bool_)
         for node in task.nodes:
-            used |= batch.showing(node.member_names)
+            used |= batch.observed(node.member_names)
     weight = float(batch.row_weights[used].sum())
     tally = _Tally(batch.rows, batch.rows - int(complete.sum()), int(used.sum()), weight)
     return (batch.take(complete) if missing == "drop" else batch), tally
 
 
-def _missing_notices(tally: _Tally, missing: Missing) -> Iterator[Notice]:
+def _missing_notices(tally: _Tally, missing: Missing, advise_em: bool) -> Iterator[Notice]:
     if not tally.incomplete:
         return
     rows = f"{tally.incomplete:,} of {counted(tally.rows, 'row')}"
@@ -131,4 +139,6 @@ def _missing_notices(tally: _Tally, missing: Missing) -> Iterator[Notice]:
     else:
         code = "missing_cells"
         what = f"{rows} had a missing cell. Each node used the rows that show it and its parents."
-    yield Notice(code, f"{what} This can bias the fit; the method `em` uses every cell.")
+    if advise_em:
+        what += " This can bias the fit; the method `em` uses every cell."
+    yield Notice(code, what, option="method" if advise_em else None)

@@ -171,4 +171,6 @@ def _stop_notices(stopped: str, steps: int) -> list[Notice]:
         f"EM reached its `{stopped}` after {counted(steps, 'step')}, before it had converged. "
         "Raise that limit for a closer fit."
     )
-    return [Notice("not_converged" if stopped == "max_iterations" else stopped, message)]
+    return [
+        Notice("not_converged" if stopped == "max_iterations" else stopped, message, option=stopped)
+    ]

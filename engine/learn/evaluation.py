@@ -52,8 +52,8 @@ class Evaluation:
     """Weighted sums over the rows added so far. −∞ marks an impossible row, NaN an unknown.
 
     by_node: Σ ln p(node | the observed nodes before it, parents first). By the chain rule these
-        add up to `log_likelihood`, and where a row shows a node's parents it is the CPD's own.
-    card: over the rows that show `target`.
+        add up to `log_likelihood`, and where a node's parents are observed it is the CPD's own.
+    card: over the rows in which `target` is observed.
     variance: of `log_likelihood`, from the rows that were sampled.
     """
 
@@ -95,16 +95,18 @@ class Evaluation:
                 "impossible_rows",
                 f"The model gives no chance to {counted(self.impossible_rows, 'held-out row')}, "
                 "so figures in logarithms are null. A `prior` keeps every row possible.",
+                option="prior",
             )
         if unknown := [name for name, share in self.by_node.items() if math.isnan(share)]:
             yield Notice(
                 "likelihood_not_computed",
                 f"`by_node` is null for {listing(unknown)}: their missing parents could not be "
                 "summed out exactly at a reasonable cost.",
+                node=unknown[0],
             )
         if self.target is not None and self.card is None:
             message = f"No held-out row shows {quoted(self.target)}, so none was classified."
-            yield Notice("no_labelled_rows", message)
+            yield Notice("no_labelled_rows", message, column=self.target)
 
 
 def target_and_indicators(network: Network, target: str) -> list[str]:
@@ -146,10 +148,10 @@ def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[
     affordable = orphans * len(network.nodes) <= _MOST_NODES_PLANNED
     for at, name in enumerate(network.order):
         cpd = network.cpds[name]
-        shown = batch.showing(cpd.member_names)
-        rows = batch if shown.all() else batch.take(shown)
+        observed = batch.observed(cpd.member_names)
+        rows = batch if observed.all() else batch.take(observed)
         share = weighted_sum(cpd.log_density(rows), rows.row_weights)
-        if (open_rows := ~shown & ~batch.missing(name)).any():
+        if (open_rows := ~observed & ~batch.missing(name)).any():
             rows = without(batch.take(open_rows), network.order[at + 1 :])
             share += _given_earlier(network, planner, rows, name) if affordable else math.nan
         yield name, share

@@ -20,7 +20,7 @@ _KEPT_BYTES = 128 * 2**20
 _FEW = 0.01
 
 
-class _Gaps(NamedTuple):
+class _IncompleteRows(NamedTuple):
     """A part's incomplete rows, and their plans."""
 
     batch: Batch
@@ -33,12 +33,12 @@ class _Survey(NamedTuple):
     rows: int
     weight: float
     complete: Statistics | None
-    has_gaps: bool
+    has_incomplete: bool
 
 
 def _summarised_once(batch: Batch) -> Flags:
     """The complete rows, unless they are so few that a pass costs less than scoring them apart."""
-    complete = (batch.row_weights > 0) & batch.showing(batch.incomplete)
+    complete = (batch.row_weights > 0) & batch.observed(batch.incomplete)
     return complete & (complete.sum() >= _FEW * batch.rows)
 
 
@@ -48,7 +48,7 @@ class _Parts:
     def __init__(self, task: Task, source: Source, network: Network) -> None:
         self._task, self._source = task, source
         self._planner = Planner(network, task.most_bytes)
-        self._kept: dict[int, _Gaps] = {}
+        self._kept: dict[int, _IncompleteRows] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Rows do not travel: another process reads them itself."""
@@ -60,26 +60,26 @@ class _Parts:
         if (complete := _summarised_once(batch)).any():
             rows = batch if complete.all() else batch.take(complete)
             statistics = summarised(self._task.every_family, rows)
-        if has_gaps := bool((counted & ~complete).any()):
-            self._gaps_of(part, batch)
-        return _Survey(int(counted.sum()), batch.total_weight, statistics, has_gaps)
+        if has_incomplete := bool((counted & ~complete).any()):
+            self._incomplete_rows(part, batch)
+        return _Survey(int(counted.sum()), batch.total_weight, statistics, has_incomplete)
 
     def expect(self, part: int, network: Network, families: Families) -> tuple[float, Statistics]:
-        batch, groups = self._kept.get(part) or self._gaps_of(part, self._source[part])
+        batch, groups = self._kept.get(part) or self._incomplete_rows(part, self._source[part])
         logs, statistics = planning.expectations(network, batch, groups, families)
         return weighted_sum(logs, batch.row_weights), statistics
 
-    def _gaps_of(self, part: int, batch: Batch) -> _Gaps:
+    def _incomplete_rows(self, part: int, batch: Batch) -> _IncompleteRows:
         rows = (batch.row_weights > 0) & ~_summarised_once(batch)
         batch = batch if rows.all() else batch.take(rows)
-        gaps = _Gaps(batch, self._planner.groups(batch, learning=True))
-        for group in gaps.groups:
+        incomplete = _IncompleteRows(batch, self._planner.groups(batch, learning=True))
+        for group in incomplete.groups:
             _require_exact(group.plan)
         size = batch.codes.nbytes + batch.values.nbytes + 16 * batch.rows
         # A lone part is in memory whether it is kept or not.
         if len(self._source) == 1 or size <= _KEPT_BYTES // len(self._source):
-            self._kept[part] = gaps
-        return gaps
+            self._kept[part] = incomplete
+        return incomplete
 
 
 class Expectation:
@@ -88,15 +88,15 @@ class Expectation:
     def __init__(self, task: Task, source: Source, network: Network) -> None:
         self._task, self._parts = task, _Parts(task, source, network)
         self._complete: Statistics | None = None
-        self._with_gaps: list[int] = []
+        self._incomplete_parts: list[int] = []
         self.rows, self.weight = 0, 0.0
         for part, found in enumerate(over_parts(self._parts.survey, len(source))):
             self.rows += found.rows
             self.weight += found.weight
             if found.complete is not None:
                 self._complete = added(self._complete, found.complete)
-            if found.has_gaps:
-                self._with_gaps.append(part)
+            if found.has_incomplete:
+                self._incomplete_parts.append(part)
 
     def __call__(self, network: Network, families: Families) -> tuple[float, Statistics]:
         total, statistics = 0.0, None
@@ -104,7 +104,7 @@ class Expectation:
             statistics = {name: complete[name] for name in families}
             for name, family in self._task.every_family.items():
                 total += family.log_likelihood(network.cpds[name], complete[name])
-        parts, numbers = self._parts, self._with_gaps
+        parts, numbers = self._parts, self._incomplete_parts
         found = over_parts(lambda at: parts.expect(numbers[at], network, families), len(numbers))
         for log_likelihood, own in found:
             total += log_likelihood

@@ -74,6 +74,7 @@ class Split:
                 "too_few_rows",
                 f"Holding rows out needs at least {self.folds or 2} of them with weight, but the "
                 f"data has {counted(rows, 'row')}.",
+                option="validate",
             )
 
     def of(self, source: Source, seed: int) -> list[tuple[Source, Source]]:

@@ -23,6 +23,7 @@ class Comparison:
             raise InvalidInput(
                 "impossible_evidence",
                 f"By row {row:,}, every hypothesis with a prior above zero has been ruled out.",
+                row=row,
             )
 
     @cached_property
@@ -71,6 +72,7 @@ class Comparison:
             raise InvalidInput(
                 "impossible_evidence",
                 "The evidence in `predict` is impossible under every hypothesis the rows leave.",
+                option="predict",
             )
         return _normalised(logs) @ probabilities
 

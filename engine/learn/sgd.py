@@ -195,7 +195,13 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
     notices = [replace(each, node=name) for name, (_, found) in results.items() for each in found]
     notices += unused_priors(task.families)
     if stopped == "time_limit":
-        notices.append(Notice(stopped, f"SGD reached its `time_limit` in {counted(step, 'step')}."))
+        notices.append(
+            Notice(
+                stopped,
+                f"SGD reached its `time_limit` in {counted(step, 'step')}.",
+                option="time_limit",
+            )
+        )
     notices += likelihood_notices(own)
     used = rows if len(trace) > 2 else seen
     return Fitted(network, own, best, used, weight, task.prior, trace, stopped, notices=notices)

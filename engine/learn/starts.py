@@ -1,4 +1,4 @@
-"""Where an iterative fit begins: an estimate from a sample whose gaps are filled by guesses.
+"""Where an iterative fit begins: an estimate from a sample with its missing cells guessed.
 
 A missing cell gets a value drawn from its column. A latent node gets the k-means clusters of
 the columns below it: random labels would average out to a symmetric start that EM cannot leave.
@@ -41,7 +41,7 @@ def sample_of(source: Source, seed: int) -> Batch:
         if len(taken) == _SAMPLE_PARTS:
             break
     if not taken:
-        raise InvalidInput("no_usable_rows", "No row has a weight above zero.")
+        raise InvalidInput("no_usable_rows", "No row has a weight above zero.", option="weights")
     found = concatenate(taken)
     return found.weighted(found.row_weights / found.row_weights.mean())
 
@@ -75,8 +75,8 @@ def _shaken(cpd: CPD, rng: np.random.Generator) -> CPD:
 def _filled(task: Task, sample: Batch, rng: np.random.Generator, varied: bool) -> Batch:
     filled = sample.take(slice(None))
     for name in sorted(sample.incomplete - sample.absent):
-        column, gaps = filled.column(name), sample.missing(name)
-        column[gaps] = rng.choice(column[~gaps], gaps.sum())
+        column, missing = filled.column(name), sample.missing(name)
+        column[missing] = rng.choice(column[~missing], missing.sum())
     children = defaultdict(list)
     for node in task.nodes:
         for parent in node.parent_names:

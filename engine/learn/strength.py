@@ -41,7 +41,7 @@ def with_chosen_strength(learner: Learner) -> Learner:
                 "The held-out likelihood is not finite under any strength, or could not be "
                 f"computed, so the prior's strength is {stated.strength:g}."
             )
-            notices.append(Notice("strength_not_chosen", message))
+            notices.append(Notice("strength_not_chosen", message, option="prior"))
         fitted = yield from learner(task, source)
         return replace(fitted, notices=[*notices, *fitted.notices])
 

@@ -22,6 +22,7 @@ def check_tree(constraints: Constraints, options: SearchOptions) -> None:
             "unsupported_option",
             "chow_liu builds its tree from nothing and takes no starting graph. Leave the graph's "
             "edges out, or list those to keep under `required`.",
+            option="graph",
         )
     for name, parents in zip(constraints.names, constraints.required, strict=True):
         if len(parents) > 1:
@@ -29,6 +30,8 @@ def check_tree(constraints: Constraints, options: SearchOptions) -> None:
                 "conflicting_constraints",
                 f"chow_liu gives a node at most one parent, but {quoted(name)} has "
                 f"{counted(len(parents), 'required parent')}. Use another algorithm.",
+                node=name,
+                option="algorithm",
             )
 
 

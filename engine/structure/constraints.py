@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Unpack
 
 import numpy as np
 
 from engine.arrays import Flags, Floats
-from engine.errors import InvalidInput, counted, quoted, suggestion
+from engine.errors import InvalidInput, Subject, counted, quoted, suggestion
 from engine.graph.dag import edges, topological_order
 from engine.structure.options import Edge, SearchOptions
 from engine.structure.subsets import products
@@ -34,7 +35,7 @@ class Constraints:
         self.sizes = np.array([max(variable.size, 1) for variable in variables])
         self.max_parents = len(variables) if options.max_parents is None else options.max_parents
         self.max_cells = min(options.max_table_cells, _MOST_CELLS)
-        self._forbidden = set(self._numbered(options.forbidden, "A forbidden edge"))
+        self._forbidden = set(self._numbered(options.forbidden, "A forbidden edge", "forbidden"))
         self._tiers = self._tier_of_each(options.tiers)
 
         self.allowed = ~(self._tiers[None, :] > self._tiers[:, None])
@@ -43,15 +44,15 @@ class Constraints:
         for parent, child in self._forbidden:
             self.allowed[child, parent] = False
 
-        required = self._numbered(options.required, "A required edge")
-        self.required = self._graph_of(required, "the required edges")
+        required = self._numbered(options.required, "A required edge", "required")
+        self.required = self._graph_of(required, "the required edges", "required")
         self.start = self.required
         if options.start is not None:
             for name in options.start:
-                self._position(name, "The starting graph")
-            given = self._numbered(edges(options.start), "The starting graph")
+                self._position(name, "The starting graph", "graph")
+            given = self._numbered(edges(options.start), "The starting graph", "graph")
             described = "the starting graph" + (" and the required edges" if required else "")
-            self.start = self._graph_of(required + given, described)
+            self.start = self._graph_of(required + given, described, "graph")
 
     def cells(self, child: int, parents: ParentSet) -> int:
         """A table's cells, or for a Gaussian node the parameters of all its regressions."""
@@ -95,52 +96,55 @@ class Constraints:
             legal[parent] = parent not in self.required[child]
         return legal
 
-    def _position(self, name: str, where: str) -> int:
+    def _position(self, name: str, where: str, option: str) -> int:
         if name not in self._positions:
             raise InvalidInput(
                 "unknown_node",
                 f"{where} names {quoted(name)}, which is not one of the search's variables. "
                 + suggestion(name, self.names),
+                node=name,
+                option=option,
             )
         return self._positions[name]
 
-    def _numbered(self, named: Iterable[Edge], where: str) -> list[tuple[int, int]]:
-        return [(self._position(a, where), self._position(b, where)) for a, b in named]
+    def _numbered(self, named: Iterable[Edge], where: str, option: str) -> list[tuple[int, int]]:
+        return [
+            (self._position(a, where, option), self._position(b, where, option)) for a, b in named
+        ]
 
     def _tier_of_each(self, tiers: Sequence[Sequence[str]]) -> Floats:
         """NaN for a variable in no tier, which is then neither earlier nor later than any."""
         tier_of = np.full(len(self.names), np.nan)
         for tier, names in enumerate(tiers, 1):
             for name in names:
-                at = self._position(name, f"Tier {tier}")
+                at = self._position(name, f"Tier {tier}", "tiers")
                 if tier_of[at] < tier:
                     raise _conflict(
                         f"{quoted(name)} is in both tier {tier_of[at]:.0f} and tier {tier}. "
-                        "Keep it in one."
+                        "Keep it in one.",
+                        node=name,
+                        option="tiers",
                     )
                 tier_of[at] = tier
         return tier_of
 
-    def _graph_of(self, numbered: list[tuple[int, int]], described: str) -> ParentSets:
+    def _graph_of(self, numbered: list[tuple[int, int]], described: str, option: str) -> ParentSets:
         families: list[set[int]] = [set() for _ in self.names]
         for parent, child in numbered:
             if not self.allowed[child, parent]:
                 raise _conflict(
                     f"The edge {quoted(self.names[parent])} → {quoted(self.names[child])} is in "
-                    f"{described}, but {self._objection(parent, child)}."
+                    f"{described}, but {self._objection(parent, child)}.",
+                    node=self.names[child],
+                    option=option,
                 )
             families[child].add(parent)
         graph = [tuple(sorted(family)) for family in families]
         for child, parents in enumerate(graph):
             if parents:
                 self._check_size(child, parents, described)
-        try:
-            topological_order(
-                {self.names[c]: [self.names[p] for p in its] for c, its in enumerate(graph)}
-            )
-        except InvalidInput as cycle:
-            message = cycle.message.replace("The graph has", f"In {described} there is", 1)
-            raise InvalidInput(cycle.code, message) from None
+        named = {self.names[c]: [self.names[p] for p in its] for c, its in enumerate(graph)}
+        topological_order(named, described)
         return graph
 
     def _objection(self, parent: int, child: int) -> str:
@@ -162,7 +166,9 @@ class Constraints:
         has = f"{quoted(self.names[child])} has {counted(len(parents), 'parent')} in {described}"
         if len(parents) > self.max_parents:
             raise _conflict(
-                f"{has}, but max_parents is {self.max_parents}. Raise it or remove an edge."
+                f"{has}, but max_parents is {self.max_parents}. Raise it or remove an edge.",
+                node=self.names[child],
+                option="max_parents",
             )
         if (cells := self.cells(child, parents)) > self.max_cells:
             size = f"{cells:,}" if cells < 10**18 else "over 10^18"
@@ -170,6 +176,8 @@ class Constraints:
                 "table_too_large",
                 f"{has}, which make a table of {size} cells; the limit is {self.max_cells:,}. "
                 "Remove some of those edges.",
+                node=self.names[child],
+                option="max_table_cells",
             )
 
 
@@ -180,5 +188,5 @@ def toggled(parents: ParentSet, other: int) -> ParentSet:
     return tuple(sorted((*parents, other)))
 
 
-def _conflict(message: str) -> InvalidInput:
-    return InvalidInput("conflicting_constraints", message)
+def _conflict(message: str, **subject: Unpack[Subject]) -> InvalidInput:
+    return InvalidInput("conflicting_constraints", message, **subject)

@@ -96,10 +96,12 @@ def discover(
 
 
 def _weighed(batch: Batch, intervened: Intervened | None) -> tuple[Batch, Intervened]:
-    """Without the rows of no weight, whose gaps and experiments must not count either."""
+    """Without the rows of no weight, whose missing cells and experiments must not count either."""
     kept = batch.row_weights > 0
     if not kept.any():
-        raise InvalidInput("no_rows", "A search needs at least one row of positive weight.")
+        raise InvalidInput(
+            "no_rows", "A search needs at least one row of positive weight.", option="weights"
+        )
     flags = {name: own[kept] for name, own in (intervened or {}).items() if own[kept].any()}
     return (batch if kept.all() else batch.take(kept)), flags
 
@@ -175,7 +177,7 @@ def _with_shortfall(found: Found, done: int, wanted: int) -> Found:
         return found
     rest = "Edge confidence rests on those alone." if done else "There is no averaged graph."
     message = f"The time limit came after {done:,} of {counted(wanted, 'replicate')}. {rest}"
-    notice = Notice("bootstrap_incomplete", message)
+    notice = Notice("bootstrap_incomplete", message, option="time_limit")
     return replace(found, stopped="time_limit", notices=(*found.notices, notice))
 
 

@@ -68,6 +68,7 @@ TIME_LIMIT = Notice(
     "time_limit",
     "The search stopped at its time limit with the best graph found until then. "
     "A longer time_limit may find a better one.",
+    option="time_limit",
 )
 
 
@@ -79,6 +80,7 @@ def check(variables: Iterable[Variable], options: SearchOptions) -> None:
             "unknown_algorithm",
             f"There is no search algorithm {quoted(options.algorithm)}. "
             + suggestion(options.algorithm, ALGORITHMS),
+            option="algorithm",
         )
     if not ordered:
         raise InvalidInput("no_variables", "A search needs at least one column to model.")
@@ -87,6 +89,7 @@ def check(variables: Iterable[Variable], options: SearchOptions) -> None:
             "too_many_variables",
             f"A search takes at most {MOST_VARIABLES:,} variables, not {len(ordered):,}. "
             "Exclude some columns.",
+            option="exclude",
         )
     _check_numbers(options)
     check_score(ordered, options.score, options.ess)
@@ -119,6 +122,7 @@ def search(
                 f"With {counted(sample.batch.rows, 'row')} for {len(batch.values):,} continuous "
                 f"columns a regression can fit anything, so no node was given more than "
                 f"{counted(cap, 'parent')}. Set max_parents to choose another limit.",
+                option="max_parents",
             )
         )
     if found.stopped == "time_limit":
@@ -151,8 +155,12 @@ def _check_numbers(options: SearchOptions) -> None:
         ("max_table_cells", options.max_table_cells, 1),
     ):
         if value < least:
-            raise InvalidInput("invalid_option", f"{name} must be at least {least}, not {value}.")
+            raise InvalidInput(
+                "invalid_option", f"{name} must be at least {least}, not {value}.", option=name
+            )
     if not 0 < options.effort < math.inf:
         raise InvalidInput(
-            "invalid_option", f"effort must be a positive number, not {options.effort:g}."
+            "invalid_option",
+            f"effort must be a positive number, not {options.effort:g}.",
+            option="effort",
         )

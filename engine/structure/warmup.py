@@ -20,7 +20,7 @@ def warm() -> None:
     copies = {name: (coins[0] < 0.5) ^ (coins[at] < 0.2) for at, name in enumerate("abcd", 1)}
     tables = Batch.of([Variable(name, a.states) for name in copies], copies)
     mixed = Batch.of([a, b, many, x], {"a": row % 2, "b": row % 2, "many": row, "x": np.sqrt(row)})
-    gaps = {
+    incomplete = {
         "a": np.where(row, row % 2, MISSING),
         "x": np.where(row > 1, row % 2 + row / 99, np.nan),
     }
@@ -33,6 +33,6 @@ def warm() -> None:
         (tables, "pc"),
         (Batch.of([a, b], {"a": row % 2, "b": row % 2}).weighted(halves), "pc"),
         (tables, "mcmc"),
-        (Batch.of([a, x], gaps), "hill_climb"),
+        (Batch.of([a, x], incomplete), "hill_climb"),
     ):
         finish(discover(batch, SearchOptions(algorithm, effort=0.01, chains=2, samples=4)))

@@ -77,7 +77,7 @@ def read(text: str, limits: FileLimits) -> Draft:
     refuse_unsupported(unsupported)
     if constants:
         message = f"The notes and constants {listing(constants)} were passed over."
-        draft.notices.append(Notice("nodes_ignored", message))
+        draft.notices.append(Notice("nodes_ignored", message, node=constants[0]))
     return draft
 
 
@@ -93,7 +93,9 @@ def _nodes(network: Parsed) -> Iterator[tuple[str, Fields, int]]:
         line, after = name.line or 1, block.children[len(kind) + 1 :][:1]
         bases = re.findall(r"\w+", " ".join(map(str, after[0].children))) if _listed(after) else []
         if unknown := [base for base in bases if base not in classes]:
-            raise FileFault(line, f"{quoted(name)} inherits from the unknown {listing(unknown)}.")
+            raise FileFault(
+                line, f"{quoted(name)} inherits from the unknown {listing(unknown)}.", node=name
+            )
         fields = Fields(block.children, [classes[base] for base in bases])
         if kind == ["node"]:
             yield name.value, fields, line

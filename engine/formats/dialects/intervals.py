@@ -16,7 +16,7 @@ _LEVEL = re.compile(rf"[-+]?(?:{DECIMAL}|infinity)", re.IGNORECASE)
 def level(word: Text, name: str) -> float:
     if not _LEVEL.fullmatch(word.text):
         message = f"{quoted(name)} has the value {quoted(word.text)}, which is not a number."
-        raise FileFault(word.line, message)
+        raise FileFault(word.line, message, node=name)
     return float(word.text)
 
 
@@ -27,14 +27,20 @@ def of_intervals(
     labels = labels or [f"[{label_of(low)}, {label_of(high)})" for low, high in pairwise(ends)]
     if len(labels) != len(ends) - 1:
         message = f"{quoted(name)} has {len(labels):,} states, but {len(ends):,} ends of intervals."
-        raise FileFault(line, message)
+        raise FileFault(line, message, node=name)
     cuts = tuple(math.nextafter(end, -math.inf) for end in ends[1:-1])
     rising = all(low < high for low, high in pairwise(ends))
     if not rising or any(map(is_number, labels)) or any(abs(cut) > 1e150 for cut in cuts):
         message = f"{quoted(name)} takes its labels, not numbers: bins need rising ends, and "
-        notices.append(Notice("intervals_ignored", message + "labels that are not numbers."))
+        notices.append(
+            Notice(
+                "intervals_ignored", message + "labels that are not numbers.", node=name, line=line
+            )
+        )
         return Declaration(name, labels, line)
     if cuts and (math.isfinite(ends[0]) or math.isfinite(ends[-1])):
         message = f"Numbers outside {ends[0]:g} to {ends[-1]:g} fall in the outer bins of "
-        notices.append(Notice("intervals_widened", f"{message}{quoted(name)}."))
+        notices.append(
+            Notice("intervals_widened", f"{message}{quoted(name)}.", node=name, line=line)
+        )
     return Declaration(name, labels, line, cuts)

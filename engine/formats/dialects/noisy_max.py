@@ -37,7 +37,9 @@ class NoisyMax:
         for cause in causes:
             tails = (tails[:, None] * cause).reshape(-1, node.variable.size)
         message = f"The noisy-MAX node {quoted(node.name)} was read as the table that it defines."
-        self.notices.append(Notice("cpd_expanded", message))
+        self.notices.append(
+            Notice("cpd_expanded", message, node=node.name, line=self.parameters.line)
+        )
         p = np.maximum(-np.diff(tails, append=0.0), 0)
         return DraftRows(p, lambda _: self.parameters.line)
 
@@ -63,7 +65,14 @@ class NoisyMax:
             message = f"Distribution {wrong[0] + 1} in {what} does not sum to 1, or is negative."
             raise FileFault(line_of(runs, int(wrong[0]) * size), message, "row_sum")
         if np.abs(sums - 1).max() > 1e-6:
-            self.notices.append(Notice("rows_normalised", f"{what} were scaled to sum to 1."))
+            self.notices.append(
+                Notice(
+                    "rows_normalised",
+                    f"{what} were scaled to sum to 1.",
+                    node=node.name,
+                    line=self.parameters.line,
+                )
+            )
         proposals = np.split(p / sums[:, None], np.cumsum(sizes, dtype=np.int64))
         if self.strengths:
             line = self.strengths.line

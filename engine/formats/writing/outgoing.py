@@ -119,10 +119,14 @@ def _prepared(
 def _renamed(original: Variable, spelled: Variable) -> Iterator[Notice]:
     name = quoted(original.name)
     if spelled.name != original.name:
-        yield Notice("names_changed", f"The node {name} is written {spelled.name}.")
+        yield Notice(
+            "names_changed", f"The node {name} is written {spelled.name}.", node=original.name
+        )
     pairs = zip(original.states, spelled.states, strict=True)
     if changes := [f"{quoted(old)} is written {new}" for old, new in pairs if old != new]:
-        yield Notice("names_changed", f"In {name}, the state {', '.join(changes)}.")
+        yield Notice(
+            "names_changed", f"In {name}, the state {', '.join(changes)}.", node=original.name
+        )
 
 
 def _notes(node: Node, spelled: Variable) -> NodeNotes:
@@ -147,7 +151,7 @@ def _writable(
         elif discrete and cells <= room:
             room -= cells
             message = f"The {cpd.family} CPD of {name} is written as a table of {cells:,} cells."
-            notices.append(Notice("cpd_expanded", message))
+            notices.append(Notice("cpd_expanded", message, node=cpd.name))
             p = np.exp(cpd.log_density(Layout(cpd.members).every_row()))
             yield Table(cpd.variable, cpd.parents, p.reshape(-1, cpd.variable.size))
         elif (dialect.linear_gaussian and cpd.linear_gaussian) or (
@@ -160,6 +164,8 @@ def _writable(
                 f"{dialect.title} needs the {cpd.family} CPD of {name} as a table, but with its "
                 f"{len(cpd.parents):,} parents the export would expand over {max_cells:,} cells "
                 "(max_table_cells). Export as json.",
+                node=cpd.name,
+                option="max_table_cells",
             )
         elif dialect.linear_gaussian and cpd.density_only:
             raise InvalidInput(
@@ -175,6 +181,8 @@ def _writable(
                 f"{dialect.title} cannot hold the {cpd.family} node {name}, because "
                 f"{listing([m.name for m in cpd.members if not m.discrete])} is continuous. "
                 "Export as json, or fit with `discretize`.",
+                node=cpd.name,
+                option="format",
             )
 
 
@@ -190,14 +198,20 @@ def _beyond_the_format(network: Network, usage: Usage, dialect: Dialect) -> Iter
     for field, values in noted.items():
         if values:
             message = f"{dialect.title} has no place for `{field}` ({listing(values)}). It is kept "
-            yield Notice("kept_as_property", message + f"in `{KEY}`, which other programs ignore.")
+            yield Notice(
+                "kept_as_property",
+                message + f"in `{KEY}`, which other programs ignore.",
+                option=field,
+            )
     if names := [name for name, options in stated.items() if options - SHARED_OPTIONS]:
         message = f"The fitting options of {listing(names)} are left out. json keeps them."
-        yield Notice("options_dropped", message)
+        yield Notice("options_dropped", message, node=names[0])
     if names := [name for name, cpd in network.cpds.items() if _loses_counts(cpd, dialect)]:
         message = f"The counts behind the CPDs of {listing(names)} are left out, so the file "
         yield Notice(
-            "counts_dropped", message + "cannot be updated with new rows. json keeps them."
+            "counts_dropped",
+            message + "cannot be updated with new rows. json keeps them.",
+            node=names[0],
         )
 
 

@@ -33,6 +33,7 @@ def credible_intervals(
             "no_posterior",
             "Intervals need a posterior over the parameters, and the nodes behind this answer "
             "have none. Fit the model with the method `bayesian`.",
+            option="intervals",
         )
     rng = np.random.default_rng(method.seed)
     found = []
@@ -43,7 +44,9 @@ def credible_intervals(
             found.append(answers.posteriors)
     if not found:
         raise InvalidInput(
-            "impossible_evidence", "No draw of the parameters gave the evidence any chance."
+            "impossible_evidence",
+            "No draw of the parameters gave the evidence any chance.",
+            option="evidence",
         )
     tails = [(1 - level) / 2, (1 + level) / 2]
     intervals = {
@@ -51,4 +54,4 @@ def credible_intervals(
     }
     held = [n for n in cpds if n not in uncertain and not network.nodes[n].options.fixed]
     message = f"The intervals take the CPDs of {listing(held)} as certain: they have no posterior."
-    return intervals, [Notice("parameters_held", message)] if held else []
+    return intervals, [Notice("parameters_held", message, node=held[0])] if held else []

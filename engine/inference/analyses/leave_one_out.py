@@ -16,7 +16,7 @@ _CELLS_AT_ONCE = 2**22
 
 
 class Surprise(NamedTuple):
-    """Of one column, over the `rows` that show it.
+    """Of one column, over the `rows` in which it is observed.
 
     nats: ln p(the expected value) − ln p(its own), given the row's other cells. For a number
         that is z² / 2. Infinite if the value is impossible, NaN if the other cells are.
@@ -82,12 +82,12 @@ class LeavingOut:
         return answers
 
     def _without(self, batch: Batch, logs: Floats, name: str, with_posterior: bool) -> Beliefs:
-        """Rows that show the cell's Markov blanket need only the CPDs that hold it."""
+        """Where the cell's Markov blanket is observed, only the CPDs that hold it are needed."""
         network, variable = self._network, batch.layout.by_name[name]
         found = Beliefs(logs.copy(), {name: np.zeros((variable.size or 2, batch.rows))})
         families = [network.cpds[each] for each in (name, *network.children[name])]
         near = Layout({member: None for cpd in families for member in cpd.members})
-        local: Flags = batch.showing(near.by_name) & np.isfinite(logs)
+        local: Flags = batch.observed(near.by_name) & np.isfinite(logs)
         local &= variable.discrete or (len(families) == 1 and not families[0].density_only)
         if local.any():
             own = batch.select(near).take(local)

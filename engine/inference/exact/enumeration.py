@@ -1,7 +1,7 @@
 """Exact beliefs by listing each row's completions, for rows that lack only a few states.
 
-A compact CPD with many parents ties them all together, so rows with different gaps cannot share
-a plan, and planning for each would take far longer than this.
+A compact CPD with many parents ties them all together, so rows that miss different cells
+cannot share a plan, and planning for each would take far longer than this.
 """
 
 from collections.abc import Iterator, Sequence
@@ -40,12 +40,12 @@ def beliefs(
 
 
 def _beliefs(network: Network, batch: Batch, targets: Sequence[str]) -> Beliefs:
-    gaps = [v for v in batch.layout.discrete if v.name in batch.incomplete]
-    sizes = [np.where(batch.missing(v.name), v.size, 1).astype(np.int32) for v in gaps]
+    incomplete = [v for v in batch.layout.discrete if v.name in batch.incomplete]
+    sizes = [np.where(batch.missing(v.name), v.size, 1).astype(np.int32) for v in incomplete]
     counts = np.prod(np.reshape(sizes, (-1, batch.rows)), 0, np.int64)
     firsts, source = counts.cumsum() - counts, np.repeat(np.arange(batch.rows), counts)
     completed, nth = batch.take(source), (np.arange(len(source)) - firsts[source]).astype(np.int32)
-    for variable, size in zip(gaps, sizes, strict=True):
+    for variable, size in zip(incomplete, sizes, strict=True):
         nth, state = np.divmod(nth, np.repeat(size, counts))
         column = completed.column(variable.name)
         np.copyto(column, state, "unsafe", column < 0)

@@ -263,6 +263,7 @@ def traceable(plan: Plan | NotExact) -> Plan:
             "network_too_wide",
             f"A joint state would take {plan.cost:,} steps to find; the limit is "
             f"{tracing.MOST_COST:,}. Observe more variables or remove edges.",
+            option="evidence",
         )
     return plan
 

@@ -32,15 +32,19 @@ def check_tests(constraints: Constraints, options: SearchOptions) -> None:
             "unsupported_option",
             "pc starts with every pair joined and takes no starting graph. Leave the graph's "
             "edges out, or list those to keep under `required`.",
+            option="graph",
         )
     if not 0 < options.alpha < 1:
         raise InvalidInput(
-            "invalid_option", f"alpha must be between 0 and 1, not {options.alpha:g}."
+            "invalid_option",
+            f"alpha must be between 0 and 1, not {options.alpha:g}.",
+            option="alpha",
         )
     if options.test is not None and options.test not in TESTS:
         raise InvalidInput(
             "unknown_test",
             f"There is no test {quoted(options.test)}. {suggestion(options.test, TESTS)}",
+            option="test",
         )
     kinds = zip(constraints.names, constraints.discrete, strict=True)
     continuous = [name for name, discrete in kinds if not discrete]
@@ -49,6 +53,8 @@ def check_tests(constraints: Constraints, options: SearchOptions) -> None:
             "unsuitable_test",
             "pc has tests for discrete columns and for continuous ones, but none for a mixture. "
             f"Discretize or exclude {listing(continuous)}, or use the algorithm 'order'.",
+            column=continuous[0],
+            option="algorithm",
         )
     if options.test is not None and TESTS[options.test].discrete == bool(continuous):
         suitable = [name for name, test in TESTS.items() if test.discrete != bool(continuous)]
@@ -56,6 +62,7 @@ def check_tests(constraints: Constraints, options: SearchOptions) -> None:
             "unsuitable_test",
             f"The test {quoted(options.test)} is not for "
             f"{'continuous' if continuous else 'discrete'} columns. Use {listing(suitable)}.",
+            option="test",
         )
 
 
@@ -129,10 +136,10 @@ def _by_experiment(problem: Problem, test: IndependenceTest, pattern: Pdag) -> l
         others = tuple(sorted(pattern.parents[child]))
         return problem.score(child, tuple(sorted((*others, parent)))) - problem.score(child, others)
 
-    telling = [(a, b) for a, b in pattern.undirected() if test.regimes[a] != test.regimes[b]]
-    margins = {(a, b): gain(a, b) - gain(b, a) for a, b in telling}
-    telling.sort(key=lambda pair: -abs(margins[pair]))
-    return [(a, b) if margins[a, b] >= 0 else (b, a) for a, b in telling]
+    orientable = [(a, b) for a, b in pattern.undirected() if test.regimes[a] != test.regimes[b]]
+    margins = {(a, b): gain(a, b) - gain(b, a) for a, b in orientable}
+    orientable.sort(key=lambda pair: -abs(margins[pair]))
+    return [(a, b) if margins[a, b] >= 0 else (b, a) for a, b in orientable]
 
 
 def _notices(

@@ -1,6 +1,6 @@
 """Structural EM: a search over rows with missing cells.
 
-A round fits the current graph by EM, fills the gaps with draws from that fit, and searches the
+A round fits the current graph by EM, draws the missing cells from that fit, and searches the
 filled rows, so every family is scored on the same rows: all of them. Graphs of different rounds
 are compared by an estimate of their score on the observed cells alone. With θ the graph's fit,
 
@@ -49,6 +49,7 @@ _UNSETTLED = Notice(
     "not_converged",
     f"Structural EM was still changing the graph after {_MOST_ROUNDS} rounds. To go on, send "
     "this version as the `graph` of another search.",
+    option="graph",
 )
 
 
@@ -132,7 +133,7 @@ def structural_em(
 
 class _Rows:
     """The table, with the complete rows first. Each target of an experiment gets one more parent,
-    which says whether it was set; so those rows shape neither its own CPD nor its parents' gaps.
+    which says whether it was set; so those rows shape neither its CPD nor draws of its parents.
     """
 
     def __init__(self, batch: Batch, options: SearchOptions, intervened: Intervened) -> None:
@@ -144,9 +145,13 @@ class _Rows:
         table = batch.select(Layout([*batch.variables, *self._switches.values()]))
         for name, switch in self._switches.items():
             table.column(switch.name)[:] = intervened[name]
-        complete = batch.showing(batch.incomplete)
-        self._table, self._whole, self._gappy = table, table.take(complete), table.take(~complete)
-        self._copies = _copies(self._gappy, batch.total_weight)
+        complete = batch.observed(batch.incomplete)
+        self._table, self._whole, self._incomplete = (
+            table,
+            table.take(complete),
+            table.take(~complete),
+        )
+        self._copies = _copies(self._incomplete, batch.total_weight)
         origins = np.append(
             np.flatnonzero(complete), np.flatnonzero(~complete).repeat(self._copies)
         )
@@ -160,7 +165,7 @@ class _Rows:
         task = self._task(parents, earlier)
         fitted = yield from clock.run(fit_em(task, [self._table], _EM), "fitting")
         network = fitted.network
-        steps = completions(network, self._gappy, self._copies, task.most_bytes, self._rng)
+        steps = completions(network, self._incomplete, self._copies, task.most_bytes, self._rng)
         if earlier is None:
             drawn = finish(steps)
         else:
@@ -211,17 +216,17 @@ def completions(
     return concatenate(parts)
 
 
-def _copies(gappy: Batch, total_weight: float) -> Ints:
+def _copies(incomplete: Batch, total_weight: float) -> Ints:
     """(N,): how often each row is filled. A row that stands for many is filled more often."""
     draws = min(max(_ENOUGH_DRAWS // total_weight, 1.0), _MOST_DRAWS)
-    draws = min(draws, max(_MOST_COPIES, gappy.rows) / gappy.total_weight)
-    return np.ceil(gappy.row_weights * draws).astype(np.int64)
+    draws = min(draws, max(_MOST_COPIES, incomplete.rows) / incomplete.total_weight)
+    return np.ceil(incomplete.row_weights * draws).astype(np.int64)
 
 
 def _filled_notice(batch: Batch, options: SearchOptions) -> Notice:
-    gappy = int((~batch.showing(batch.incomplete)).sum())
+    incomplete = int((~batch.observed(batch.incomplete)).sum())
     message = (
-        f"{gappy:,} of {counted(batch.rows, 'row')} had a missing cell. The search used them "
+        f"{incomplete:,} of {counted(batch.rows, 'row')} had a missing cell. The search used them "
         "all, by structural EM, which assumes that cells are missing at random."
     )
     if not ALGORITHMS[options.algorithm].maximises:
@@ -237,4 +242,4 @@ def _too_wide(number: int, refusal: InvalidInput) -> Notice:
         f"Structural EM stopped in round {number}, as its graph could not be fitted to the "
         f"rows with gaps. A lower max_parents may help. {refusal.message}"
     )
-    return Notice("structural_em_stopped", message)
+    return Notice("structural_em_stopped", message, node=refusal.node, option="max_parents")

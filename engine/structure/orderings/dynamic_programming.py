@@ -25,6 +25,7 @@ _UNPROVEN = Notice(
     "not_proven",
     "The exact search did not finish, so this graph is not proven to be the best. "
     "A lower max_parents shortens the proof.",
+    option="max_parents",
 )
 
 
@@ -35,6 +36,7 @@ def check_size(constraints: Constraints, options: SearchOptions) -> None:
             f"The exact search takes at most {MOST_VARIABLES} variables, not "
             f"{len(constraints.names):,}: its work doubles with each. Exclude some columns, "
             "or use the algorithm 'order'.",
+            option="algorithm",
         )
 
 

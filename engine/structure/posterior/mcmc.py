@@ -41,17 +41,20 @@ def check_chains(constraints: Constraints, options: SearchOptions) -> None:
             "too_many_variables",
             f"mcmc takes at most {MOST_VARIABLES:,} variables, not {nodes:,}. Exclude some "
             "columns, or use `bootstrap` with the algorithm 'order'.",
+            option="algorithm",
         )
     if not 0 < options.edge_odds <= 1:
         raise InvalidInput(
             "invalid_option",
             f"edge_odds must be above 0 and at most 1, not {options.edge_odds:g}.",
+            option="edge_odds",
         )
     if (drawn := options.chains * options.samples * nodes) > MOST_DRAWN_FAMILIES:
         raise InvalidInput(
             "too_many_samples",
             f"chains × samples × variables is {drawn:,}; the limit is {MOST_DRAWN_FAMILIES:,}. "
             "Lower `samples`; `effort` lengthens the chains without keeping more of them.",
+            option="samples",
         )
 
 
@@ -65,7 +68,7 @@ def mcmc(problem: Problem) -> Steps[Found]:
                 found = replace(found, stopped="max_iterations")
             return replace(found, posterior=posterior, notices=tuple(survey.notices))
     message = "The time limit came before any graph was sampled, so there are no probabilities."
-    return replace(problem.found(), notices=(Notice("no_samples", message),))
+    return replace(problem.found(), notices=(Notice("no_samples", message, option="time_limit"),))
 
 
 class _Survey:
@@ -200,7 +203,7 @@ class _Survey:
                 f"error of an edge's probability is {posterior.standard_error:.3f}; they should "
                 f"be at most {LARGEST_R_HAT} and {LARGEST_ERROR}. Raise `effort` or `samples`."
             )
-            self.notices.append(Notice("not_converged", message))
+            self.notices.append(Notice("not_converged", message, option="effort"))
         if helped:
             message = (
                 f"{helped} of the {counted(posterior.chains, 'chain')} did not reach the best "
@@ -214,7 +217,7 @@ class _Survey:
                 "of those drawn had neighbours that were not. Weak edges may be more probable "
                 "than they seem. A lower `edge_odds` or `max_parents` narrows it."
             )
-            self.notices.append(Notice("diffuse_posterior", message))
+            self.notices.append(Notice("diffuse_posterior", message, option="edge_odds"))
 
 
 def _unexplored(sampler: Sampler, draws: Ints) -> float:

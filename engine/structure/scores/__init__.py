@@ -46,7 +46,9 @@ def suitable_scores(variables: Sequence[Variable]) -> list[str]:
 def check_score(variables: Sequence[Variable], score: str, ess: float) -> None:
     if score not in SCORES:
         raise InvalidInput(
-            "unknown_score", f"There is no score {quoted(score)}. {suggestion(score, SCORES)}"
+            "unknown_score",
+            f"There is no score {quoted(score)}. {suggestion(score, SCORES)}",
+            option="score",
         )
     if unsuited := _unsuited(SCORES[score], variables):
         kind = SCORES[score].suits
@@ -55,11 +57,14 @@ def check_score(variables: Sequence[Variable], score: str, ess: float) -> None:
             f"The score {quoted(score)} is for {kind} variables only, which rules out "
             f"{listing(unsuited)}. {'Discretize' if kind == 'discrete' else 'Exclude'} those "
             f"columns, or use one of {listing(suitable_scores(variables))}.",
+            column=unsuited[0],
+            option="score",
         )
     if not _ESS_RANGE[0] <= ess <= _ESS_RANGE[1]:
         raise InvalidInput(
             "invalid_option",
             f"ess must be between {_ESS_RANGE[0]:g} and {_ESS_RANGE[1]:g}, not {ess:g}.",
+            option="ess",
         )
 
 
@@ -98,6 +103,7 @@ def _check_families(batch: Batch, parents: Parents) -> None:
                     "unknown_node",
                     f"The graph names {quoted(name)}, which is not one of the variables. "
                     + suggestion(name, variables),
+                    node=name,
                 )
         continuous = [parent for parent in its if not variables[parent].discrete]
         if continuous and variables[child].discrete:
@@ -105,4 +111,5 @@ def _check_families(batch: Batch, parents: Parents) -> None:
                 "unsuitable_score",
                 f"No score covers a discrete node with a continuous parent, as {quoted(child)} "
                 f"has in {listing(continuous)}. Discretize the parent or reverse the edge.",
+                node=child,
             )

@@ -96,6 +96,7 @@ def _check(batch: Batch, intervened: Intervened) -> None:
             "missing_values",
             f"A score needs complete rows, but cells are missing in "
             f"{listing(sorted(batch.incomplete))}. Fill them in or leave those rows out.",
+            column=min(batch.incomplete),
         )
     if infinite := [
         v.name for v in batch.layout.continuous if np.isinf(batch.column(v.name)).any()
@@ -103,13 +104,18 @@ def _check(batch: Batch, intervened: Intervened) -> None:
         raise InvalidInput(
             "infinite_values",
             f"There are infinite values in {listing(infinite)}. Remove or replace them.",
+            column=infinite[0],
         )
     if not batch.total_weight > 0:
-        raise InvalidInput("no_rows", "A score needs at least one row of positive weight.")
+        raise InvalidInput(
+            "no_rows", "A score needs at least one row of positive weight.", option="weights"
+        )
     for name in intervened:
         if name not in batch.layout.by_name:
             raise InvalidInput(
                 "unknown_node",
                 f"An intervention names {quoted(name)}, which is not one of the variables. "
                 + suggestion(name, batch.layout.by_name),
+                node=name,
+                option="interventions",
             )

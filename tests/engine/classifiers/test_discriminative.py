@@ -49,7 +49,7 @@ def test_a_missing_cell_is_summed_out_over_its_columns_own_distribution():
         for states, p, *_ in enumerated(fitted.network, rows, row)[1]:
             expected[states["label"], row] += p
     errors = abs(discriminative.probabilities(fitted.network, rows, GOAL) - expected)
-    whole = rows.showing("abcde")
+    whole = rows.observed("abcde")
     assert errors[:, whole].max() < 1e-9 and errors[:, ~whole].mean() < 0.03
     logs = [enumerated(fitted.network, batch, row)[0] for row in range(batch.rows)]
     assert fitted.log_likelihood == approx(batch.weights @ logs)

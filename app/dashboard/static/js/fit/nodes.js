@@ -4,8 +4,8 @@ import { fill, h } from "../dom.js";
 import { counted, words } from "../format.js";
 import { clearErrors, field, group, select, showError } from "../ui/forms.js";
 import { disclosure, iconButton } from "../ui/parts.js";
+import { familyNames } from "./options.js";
 
-const FAMILIES = ["table", "gaussian", "logistic", "noisy_or", "neural"];
 const MOST_HIDDEN_STATES = 100;
 
 export function nodeSettings(taken, onChange) {
@@ -31,7 +31,7 @@ export function nodeSettings(taken, onChange) {
   }
 
   function familyField(node) {
-    const choices = [["", "By its kind"], ...FAMILIES.map((family) => [family, words(family)])];
+    const choices = [["", "By its kind"], ...familyNames().map((family) => [family, words(family)])];
     const onchange = ({ target }) => families.set(node, target.value);
     return field(node, select(choices, { value: families.get(node) ?? "", onchange }));
   }

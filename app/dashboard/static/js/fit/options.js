@@ -11,6 +11,8 @@ export async function loadSchemas() {
   schemas ??= (await (await fetch("openapi.json")).json()).components.schemas;
 }
 
+export const familyNames = () => schemas.NodeDocument.properties.family["x-choices"];
+
 function flattened(schema) {
   if (schema.$ref) return flattened(schemas[schema.$ref.split("/").at(-1)]);
   const branches = (schema.anyOf ?? []).filter(({ type }) => type !== "null").map(flattened);

@@ -1,4 +1,4 @@
-// A node's distribution given its parents: a heat map, a regression, or weights.
+// A node's distribution given its parents: a heat map, a regression, weights, or a plain list.
 
 import { get, path, versionPath } from "../api.js";
 import { bars, heatCell } from "../charts/bars.js";
@@ -10,7 +10,7 @@ import { paged, scrolling, table } from "../ui/tables.js";
 const PAGE = 12;
 const MOST_STATES_ACROSS = 12;
 
-export async function fetchCpd(version, name) {
+async function fetchCpd(version, name) {
   if (!/^\.\.?$/.test(name)) return get(versionPath(version) + path`/cpds/${name}`);
   // No address can end in those two names.
   return (await get(versionPath(version))).network.nodes.find((node) => node.name === name).cpd;
@@ -105,9 +105,28 @@ function noisyOr({ leak, causes }) {
   return [h("p.formula", "The chance that each cause, by itself, turns this node on."), paged([["No cause (leak)", leak], ...each], PAGE, bars)];
 }
 
-const FAMILIES = { table: heatMap, gaussian: regression, logistic, neural, noisy_or: noisyOr };
+/** Any family: its lines of the parameter table, without the columns that it leaves empty. */
+function parameterRows(lines) {
+  const given = (line) => Object.entries(JSON.parse(line.given)).map((pair) => pair.join(" = ")).join(", ");
+  const figure = (value) => (value == null ? null : number(value));
+  const columns = [
+    ["Given", given],
+    ["Parameter", (line) => line.parameter],
+    ["Parent", (line) => line.parent],
+    ["State", (line) => line.state],
+    ["Value", (line) => number(line.value), "number"],
+    ["95% interval", (line) => (line.low == null ? null : `${number(line.low)} to ${number(line.high)}`), "number"],
+    ["Rows", (line) => figure(line.count), "number"],
+  ].filter(([, cell]) => lines.some(cell));
+  return lines.length ? paged(lines, PAGE, (some) => table(columns, some)) : h("p.muted", "It has no parameters.");
+}
 
-export function cpdView(cpd, node, nodes) {
+const OWN_VIEWS = new Map(Object.entries({ table: heatMap, gaussian: regression, logistic, neural, noisy_or: noisyOr }));
+
+export async function cpdView(version, node, nodes) {
+  const draw = OWN_VIEWS.get(node.family);
+  if (!draw) return parameterRows((await get(`${versionPath(version)}/cpds`)).filter((line) => line.node === node.name));
+  const cpd = await fetchCpd(version, node.name);
   const parents = cpd.parents.map((name) => nodes.get(name));
-  return FAMILIES[cpd.family](cpd, node, parents.filter(({ states }) => states), parents);
+  return draw(cpd, node, parents.filter(({ states }) => states), parents);
 }

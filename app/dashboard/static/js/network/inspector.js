@@ -7,7 +7,7 @@ import { field, select } from "../ui/forms.js";
 import { facts, iconButton, later } from "../ui/parts.js";
 import { paged } from "../ui/tables.js";
 import { information, sensitivity } from "./analyses.js";
-import { cpdView, fetchCpd } from "./cpd.js";
+import { cpdView } from "./cpd.js";
 
 const linkTo = (onFind) => (name) => h("button.link", { title: name, onclick: () => onFind(name) }, name);
 
@@ -53,7 +53,7 @@ export function inspector(version, view, { onFind, onEvidence, onClose, onWiden 
       h("div", h("h2", { tabindex: -1 }, node.name), h("p.hint", about.filter(Boolean).join(" · "))),
       h("div.row.tight", iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
     ),
-    later(fetchCpd(version, node.name).then((cpd) => cpdView(cpd, node, view.nodes))),
+    later(cpdView(version, node, view.nodes)),
     facts([["Parents", listing(parents)], ["Children", listing(children)]]),
     value,
     analyses.map((each) => each.element),

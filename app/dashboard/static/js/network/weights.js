@@ -17,7 +17,7 @@ function measure(title, about, values, format, full) {
   };
 }
 
-/** Those that the version has, by name, the most telling first. */
+/** Those that the version has, by name, the most informative first. */
 export async function edgeMeasures(version) {
   const { edge_confidence: confidence, edge_strength: strength } = version.fit;
   const { edges } = await get(`${versionPath(version)}/edges`);
