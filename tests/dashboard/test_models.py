@@ -38,6 +38,22 @@ def test_a_node_shows_its_table_with_counts_and_intervals(page, api):
         expect(first).to_contain_text(text)
 
 
+def test_a_family_without_a_view_of_its_own_lists_its_parameters(page, api):
+    version = api.fit(api.upload(AB), "bayesian", graph=A_TO_B)
+
+    def as_another_family(route):
+        answer = route.fetch()
+        route.fulfill(response=answer, body=answer.text().replace('"table"', '"another"'))
+
+    page.route(f"**{version.path}?*", as_another_family)
+    go(page, address(version))
+    page.get_by_role("group", name="B").get_by_role("button", name="B", exact=True).click()
+    lines = page.locator(".inspector .paged tbody").first.locator("tr")
+    expect(lines).to_have_count(4)
+    for text in ("A = a", "0.6", "0.194"):
+        expect(lines.first).to_contain_text(text)
+
+
 def test_a_node_is_found_among_four_hundred(page, api):
     rows = [("0", 0.9, 0.1), ("1", 0.2, 0.8)]
     chain = [node(f"n{at}", ["0", "1"], [f"n{at - 1}"], rows) for at in range(1, 400)]

@@ -1,7 +1,10 @@
 """What every family in the registry must do."""
 
 import json
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from engine.cpd.base import Node
 from engine.cpd.gradient import GradientFamily
 from engine.cpd.options import NodeOptions, Prior
 from engine.cpd.registry import FAMILIES
+from engine.errors import InvalidInput
 from engine.formats import stored
 from engine.formats.document import Graph, GraphDocument, network_document
 from engine.inference.sampling import sample
@@ -19,17 +23,32 @@ from engine.learn.em import EmOptions, fit_em
 from engine.learn.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Task
 from engine.network import Network
+from engine.questions.diff import diff
+from engine.questions.parameter_table import parameter_rows
 from engine.steps import finish
 from engine.variables import Variable
 from tests.engine.networks import discrete, random_cpd, unfitted, with_gaps
 
 A, B, X = discrete("a"), discrete("b", 3), Variable("x")
+
+
+class Case(NamedTuple):
+    """make: a random CPD, from the variable, its parents and a generator."""
+
+    variable: Variable
+    parents: tuple
+    make: Callable
+
+
 CASES = {
-    "table": (discrete("y", 3), (A, B)),
-    "gaussian": (Variable("y"), (A, X, B)),
-    "logistic": (discrete("y", 3), (A, X, B)),
-    "noisy_or": (discrete("y"), (A, B)),
-    "neural": (discrete("y", 3), (A, X, B)),
+    family: Case(variable, parents, partial(random_cpd, family))
+    for family, variable, parents in [
+        ("table", discrete("y", 3), (A, B)),
+        ("gaussian", Variable("y"), (A, X, B)),
+        ("logistic", discrete("y", 3), (A, X, B)),
+        ("noisy_or", discrete("y"), (A, B)),
+        ("neural", discrete("y", 3), (A, X, B)),
+    ]
 }
 
 pytestmark = pytest.mark.parametrize("family", FAMILIES)
@@ -39,7 +58,8 @@ def truth(family):
     rng = np.random.default_rng(5)
     roots = [random_cpd("table" if v.discrete else "gaussian", v, (), rng) for v in (A, B, X)]
     roots[:2] = [replace(cpd, p=np.full_like(cpd.p, 1 / cpd.p.size)) for cpd in roots[:2]]
-    return Network.of([*roots, random_cpd(family, *CASES[family], rng)]), rng
+    variable, parents, make = CASES[family]
+    return Network.of([*roots, make(variable, parents, rng)]), rng
 
 
 def divergence(true, fitted, rng):
@@ -53,7 +73,7 @@ def parameters(cpd):
         return np.vstack(
             [layer[0] + layer[1] + layer[3], layer[[2, 4, 5]] - layer[[1, 3, 3]], layer[6]]
         )
-    return cpd.parameters if cpd.family == "gaussian" else cpd.p
+    return np.array([parameter.value for parameter in cpd.parameter_rows()])
 
 
 def test_fitting_a_sample_recovers_the_cpd(family):
@@ -141,8 +161,43 @@ def test_sgd_learns_it_from_rows_with_gaps(family):
 
 def test_no_rows_still_give_a_distribution(family):
     true, rng = truth(family)
-    learner = FAMILIES[family](Node(*CASES[family], family))
+    learner = FAMILIES[family](Node(*CASES[family][:2], family))
     statistics = learner.summarise(true.layout.blank(0))
     cpd = learner.estimate(statistics)
     assert np.isfinite(cpd.log_density(sample(true, 50, rng))).all()
     assert "unseen_configuration" in [notice.code for notice in learner.notices(cpd, statistics)]
+
+
+def test_its_parameters_are_listed_once_each_and_compared(family):
+    true, rng = truth(family)
+    rows = [row for row in parameter_rows(true) if row["node"] == "y"]
+    keys = {(row["given"], row["parameter"], row["state"], row["parent"]) for row in rows}
+    assert len(keys) == len(rows) >= true.cpds["y"].parameter_count
+    variable, parents, make = CASES[family]
+    other = true.with_cpds({"y": make(variable, parents, rng)})
+    theirs = [row["value"] for row in parameter_rows(other) if row["node"] == "y"]
+    largest = max(abs(row["value"] - value) for row, value in zip(rows, theirs, strict=True))
+    [change] = diff(true, other).cpds
+    assert (change.node, change.change, change.largest_difference) == ("y", "parameters", largest)
+    assert not diff(true, true).cpds
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda a: a * np.nan, lambda a: a + np.inf, lambda a: a[:-1], lambda a: np.append(a, a, 0)],
+    ids=["nan", "infinite", "short", "long"],
+)
+def test_a_network_refuses_any_array_that_is_spoilt(family, spoil):
+    true, _ = truth(family)
+    cpd, spoilt = true.cpds["y"], []
+    for field in fields(cpd):
+        value = getattr(cpd, field.name)
+        if isinstance(value, np.ndarray):
+            spoilt.append({field.name: spoil(value)})
+        elif isinstance(value, tuple) and isinstance(value[0], np.ndarray):
+            spoilt.append({field.name: (*value[:-1], spoil(value[-1]))})
+    assert spoilt
+    for change in spoilt:
+        with pytest.raises(InvalidInput) as refusal:
+            Network.of((true.cpds | {"y": replace(cpd, **change)}).values())
+        assert (refusal.value.code, refusal.value.node) == ("invalid_cpd", "y")
