@@ -1,10 +1,11 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pytest import approx
 
-from engine.data import Batch
+from engine.data import Batch, Layout
 from engine.errors import InvalidInput
 from engine.structure.constraints import toggled
 from engine.structure.scores import SCORES, score_graph, suitable_scores
@@ -199,7 +200,12 @@ def test_a_node_set_in_every_row_gains_nothing_from_parents(kind, name):
         (TABLES["mixed"], {"d0": ["x1"]}, {}, "continuous parent.*'d0'.*'x1'"),
         (FIVE_ROWS.weighted(np.zeros(5)), {}, {}, "positive weight"),
         (Batch.of([Variable("x")], {"x": np.array([1, np.nan])}), {}, {}, "missing in 'x'"),
-        (Batch.of([Variable("x")], {"x": np.array([1, np.inf])}), {}, {}, "infinite values in 'x'"),
+        (
+            replace(Layout([Variable("x")]).blank(2), values=np.array([[1, np.inf]])),
+            {},
+            {},
+            "infinite values in 'x'",
+        ),
     ],
 )
 def test_refusals_name_the_cause(batch, graph, options, words):
