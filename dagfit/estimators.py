@@ -43,7 +43,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """With the columns of the fit, which an array has by position."""
         if not reset:
             check_is_fitted(self)
-        if is_table(X) and not isinstance(X, np.ndarray | pd.Series):
+        if _has_names(X):
             frame = as_frame(X)
             validate_data(self, frame, reset=reset, skip_check_array=True)
         else:
@@ -52,7 +52,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
             frame = pd.DataFrame(array)
         if reset:
-            self._columns = list(frame.columns)
+            self._columns, self._had_names = list(frame.columns), _has_names(X)
         return frame.set_axis(self._columns, axis="columns")
 
     def _fit(self, table: Dataset, method: str, **fields: Any) -> None:
@@ -67,6 +67,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """The fit has warned of the other columns."""
         nodes = set(self.model_.nodes)
         return frame.loc[:, [str(name).strip() in nodes for name in frame.columns]]
+
+
+def _has_names(X: Any) -> bool:
+    return is_table(X) and not isinstance(X, np.ndarray | pd.Series)
 
 
 def _unused_name(name: str, frame: pd.DataFrame) -> str:
@@ -178,7 +182,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _Estimator):  # type: igno
     """Fills missing cells from a network of all the columns, and changes no other cell.
 
     method, options: of the fit. fill: `marginal` gives each cell its most probable state or its
-    mean, and `joint` each row its most probable completion. A DataFrame stays one.
+    mean, and `joint` each row its most probable completion. Fitted on a DataFrame, it gives one.
     """
 
     def __init__(
@@ -214,7 +218,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _Estimator):  # type: igno
             # A label that the fit did not see is no evidence, but it is not missing either.
             unseen = ~missing[name] & (filled[name] != modelled[name]).fillna(False)
             frame[name] = filled[name].where(~unseen.to_numpy(bool), modelled[name].array)
-        return frame if is_table(X) and not isinstance(X, np.ndarray) else frame.to_numpy(copy=True)
+        return frame if self._had_names and _has_names(X) else frame.to_numpy(copy=True)
 
 
 def _is_marker(value: Any) -> bool:
