@@ -10,6 +10,7 @@ from engine.classifiers.generative import Graphs
 from engine.classifiers.recipe import Algorithm, Goal, Recipe
 from engine.classifiers.selection import Selection, binned_layout, recipes_for, select
 from engine.data import Source, concatenate
+from engine.data.cases import as_cases, count_cases
 from engine.errors import InvalidInput, Notice, counted, quoted
 from engine.learn.bins import in_layout
 from engine.learn.complete import fit_complete
@@ -51,8 +52,8 @@ class ClassifierLearner:
         target = task.layout.by_name[self.target]
         goal = Goal(target, task.prior, self.k, task.seed, self.max_table_cells)
         source, rows, notices = _labelled(source, self.target)
-        selection = None
-        if self.algorithm != "auto" or rows < 2:
+        source, selection = as_cases(source), None
+        if self.algorithm != "auto" or count_cases(source, 2) < 2:
             recipe = DEFAULTS["naive_bayes" if self.algorithm == "auto" else self.algorithm]
             recipe = recipe if task.layout.continuous else recipe._replace(bins=None)
         else:
@@ -72,7 +73,7 @@ class ClassifierLearner:
             fitted = replace(fitted, stopped="time_limit")
         # Smoothing is there for the parent configurations that are never observed.
         notices += [each for each in fitted.notices if each.code != "unseen_configuration"]
-        fitted = replace(fitted, notices=notices)
+        fitted = replace(fitted, notices=notices, rows_used=rows)
         own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
         return FittedClassifier(**own, recipe=recipe, selection=selection)
 

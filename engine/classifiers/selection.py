@@ -8,6 +8,7 @@ from engine.classifiers import discriminative
 from engine.classifiers.generative import Graphs
 from engine.classifiers.recipe import Goal, Recipe
 from engine.data import Batch, Layout, Source
+from engine.data.cases import count_cases
 from engine.inference.answers import Method, infer, without
 from engine.inference.exact.planning import Planner
 from engine.learn.bins import Binning
@@ -118,8 +119,9 @@ def select(source: Source, goal: Goal, recipes: Sequence[Recipe]) -> Steps[Selec
     """The class must be observed in every row."""
     columns, target = len(source[0].variables), goal.target.name
     sample = sample_rows(source, goal.seed, min(max(_MOST_CELLS // columns, _ROWS[0]), _ROWS[1]))
-    folds = min(5 if sample.rows * columns <= 30_000 else 3, sample.rows)
-    split = Split(folds, 0, target) if sample.rows <= 10_000 else Split(None, 0.3, target)
+    cases = int(min(count_cases([sample]), 2**53))
+    folds = min(5 if cases * columns <= 30_000 else 3, cases)
+    split = Split(folds, 0, target) if cases <= 10_000 else Split(None, 0.3, target)
     parts = [(training[0], held_out[0]) for training, held_out in split.of([sample], goal.seed)]
     binned: dict[str | None, list[_Fold]] = {}
     tried: list[Tried] = []

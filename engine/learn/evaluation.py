@@ -184,6 +184,10 @@ def validate(learner: Learner, task: Task, source: Source, split: Split) -> Step
         for scoring in _scorings(network, task, folds[fold][1], found.target, found.method):
             for scored in (yield from in_phase(scoring, phase)):
                 found.include(scored)
+    if source[0].weights is not None:
+        # What was held out are cases, but a row's copies are no rows of the table.
+        rows = sum(int((batch.row_weights > 0).sum()) for batch in source)
+        found.rows = rows if split.folds else max(round(rows * split.holdout), 1)
     return found
 
 

@@ -6,9 +6,10 @@ from typing import Any, overload
 
 import numpy as np
 
-from engine.arrays import Codes, Flags, Ints
+from engine.arrays import Codes, Flags, Floats, Ints
 from engine.cluster import over_parts
 from engine.data import Batch, Source, concatenate
+from engine.data.cases import as_cases, cases_by_row, count_cases
 from engine.errors import InvalidInput, counted
 
 _MOST_PARTS_KEPT = 32
@@ -36,6 +37,8 @@ class Subset(Sequence[Batch]):
 
 def sample_rows(source: Source, seed: int, most: int) -> Batch:
     """Every row with weight, in order, or a seeded sample of `most` of them."""
+    if count_cases(source, most) > most:
+        source = as_cases(source)
     ends = np.cumsum(list(over_parts(lambda part: len(_counted(source[part])), len(source))))
     if ends[-1] <= most:
         return concatenate(batch.take(_counted(batch)) for batch in source)
@@ -68,18 +71,19 @@ class Split:
     def count(self) -> int:
         return self.folds or 1
 
-    def check(self, rows: int) -> None:
-        if rows < (self.folds or 2):
+    def check(self, source: Source) -> None:
+        if (cases := count_cases(source, self.folds or 2)) < (self.folds or 2):
             raise InvalidInput(
                 "too_few_rows",
                 f"Holding rows out needs at least {self.folds or 2} of them with weight, but the "
-                f"data has {counted(rows, 'row')}.",
+                f"data has {counted(cases, 'row')}.",
                 option="validate",
             )
 
     def of(self, source: Source, seed: int) -> list[tuple[Source, Source]]:
-        """Pairs of training and held-out rows. Rows without weight are in neither."""
-        deal = _Deal(self, source, seed)
+        """Pairs of training and held-out cases. A weighted row's copies may be on both sides."""
+        self.check(source)
+        deal = _Deal(self, as_cases(source), seed)
         return [(_Side(deal, fold, False), _Side(deal, fold, True)) for fold in range(self.count)]
 
 
@@ -87,14 +91,15 @@ class _Deal:
     """Rows are lined up by the target's state, then by part, then at random, and dealt in turn.
 
     A part's folds follow from a few counts, so nothing is held for each row of a large table.
+    Such a table keeps its weights: one case of each row is dealt, and its copies fall at random.
     """
 
     def __init__(self, split: Split, source: Source, seed: int) -> None:
         self._split, self.source, self._seed = split, source, seed
         self._kept: dict[int, Codes] = {}
+        self._stratum_of_state = _by_first_appearance(source[0], split.target)
         sizes = np.array(list(over_parts(self._sizes, len(source))))
         self._rows = int(sizes.sum())
-        split.check(self._rows)
         in_line = sizes.T.cumsum().reshape(sizes.T.shape).T
         # (parts, strata): a row's place in the whole line, less its place within its part.
         self._shifts = in_line - sizes.cumsum(1)
@@ -103,13 +108,11 @@ class _Deal:
         return self.__dict__ | {"_kept": {}}
 
     def _strata(self, batch: Batch) -> Codes:
-        """(N,): 0 where the target is missing, and its states from 1."""
         target = self._split.target
-        return batch.column(target) + np.int16(1) if target else np.zeros(batch.rows, np.int16)
+        return self._stratum_of_state[batch.column(target) if target else np.zeros(batch.rows, int)]
 
     def _sizes(self, part: int) -> Ints:
-        batch, target = self.source[part], self._split.target
-        strata = 1 + (batch.layout.by_name[target].size if target else 0)
+        batch, strata = self.source[part], len(self._stratum_of_state)
         return np.bincount(self._strata(batch)[_counted(batch)], minlength=strata)
 
     def folds(self, part: int, batch: Batch) -> Codes:
@@ -124,12 +127,34 @@ class _Deal:
         if self._split.folds:
             folds[order] = places % self._split.folds
         else:
-            held = min(max(round(self._split.holdout * rows), 1), rows - 1)
+            held = max(min(round(self._split.holdout * rows), rows - 1), 1)
             before, after = (np.ceil((places + step) * float(held) / rows - 0.5) for step in (0, 1))
             folds[order] = before == after
         if part < _MOST_PARTS_KEPT:
             self._kept[part] = folds
         return folds
+
+    def copies_held_out(self, part: int, fold: int, copies: Floats) -> Floats:
+        """(N,): one column of a multinomial over the folds, drawn by halving their range."""
+        whole = np.minimum(copies, 2**52).astype(np.int64)
+        held, low, high = whole, 0, self._split.count
+        if not self._split.folds:
+            held = np.random.default_rng([self._seed, part, 1]).binomial(held, self._split.holdout)
+        while high - low > 1:
+            middle, rng = (low + high) // 2, np.random.default_rng([self._seed, part, low, high])
+            left = rng.binomial(held, (middle - low) / (high - low))
+            held, low, high = (left, low, middle) if fold < middle else (held - left, middle, high)
+        return held * (copies / np.maximum(whole, 1))
+
+
+def _by_first_appearance(batch: Batch, target: str | None) -> Codes:
+    """A place for each state and then for a missing cell, which their names do not decide."""
+    if target is None:
+        return np.zeros(1, np.int16)
+    firsts = np.full(batch.layout.by_name[target].size + 1, batch.rows)
+    seen, rows = np.unique(batch.column(target), return_index=True)
+    firsts[seen] = rows
+    return firsts.argsort(kind="stable").argsort().astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +167,11 @@ class _Side(Sequence[Batch]):
         return len(self.deal.source)
 
     def __getitem__(self, part: Any) -> Any:
-        batch = self.deal.source[part]
-        folds = self.deal.folds(range(len(self))[part], batch)
-        return batch.take((folds >= 0) & ((folds == self.fold) == self.held_out))
+        batch, part = self.deal.source[part], range(len(self))[part]
+        folds = self.deal.folds(part, batch)
+        dealt = (folds >= 0) & ((folds == self.fold) == self.held_out)
+        if batch.weights is None or not (copies := np.maximum(cases_by_row(batch) - 1, 0)).any():
+            return batch.take(dealt)
+        held = self.deal.copies_held_out(part, self.fold, copies)
+        weights = dealt * (batch.weights - copies) + (held if self.held_out else copies - held)
+        return batch.weighted(weights).take(weights > 0)

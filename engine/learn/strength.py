@@ -3,8 +3,9 @@
 import math
 from dataclasses import replace
 
-from engine.cluster import each, over_parts
+from engine.cluster import each
 from engine.data import Source
+from engine.data.cases import count_cases
 from engine.errors import Notice
 from engine.learn.folds import Split
 from engine.learn.likelihood import log_likelihood
@@ -51,8 +52,7 @@ def with_chosen_strength(learner: Learner) -> Learner:
 def _held_out_totals(
     learner: Learner, task: Task, candidates: list[Task], source: Source
 ) -> Steps[list[float]]:
-    rows = sum(over_parts(lambda part: int((source[part].row_weights > 0).sum()), len(source)))
-    folds = Split(max(min(FOLDS, rows), 2)).of(source, task.seed)
+    folds = Split(int(max(min(FOLDS, count_cases(source, FOLDS)), 2))).of(source, task.seed)
 
     def score(fold: int) -> Steps[list[float]]:
         training, held_out = folds[fold]

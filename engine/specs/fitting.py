@@ -27,7 +27,7 @@ def checked(spec: FitSpec, inputs: FitInputs) -> Prepared:
     prepared = spec.ready(inputs)
     spec.check(prepared)
     if spec.validation is not None:
-        spec.validation.split(prepared).check(inputs.dataset.about.rows)
+        spec.validation.split(prepared).check(prepared.source)
     return prepared
 
 
