@@ -63,7 +63,7 @@ def assembled(draft: Draft, characters: int) -> Imported:
         message = f"The file was edited after its export, and has lost its target {quoted(target)}."
         draft.notices.append(Notice("notes_outdated", message, node=target))
         target = None
-    return Imported(Network(nodes.values()), Usage(notes.missing, target), draft.notices)
+    return Imported(Network.unchecked(nodes.values()), Usage(notes.missing, target), draft.notices)
 
 
 def check_states(name: str, count: int, line: int, limits: FileLimits) -> None:

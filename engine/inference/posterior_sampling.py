@@ -18,7 +18,7 @@ from engine.errors import InvalidInput
 from engine.graph.dag import with_ancestors
 from engine.inference.answers import Method, infer
 from engine.inference.exact.ordering import NotExact
-from engine.inference.exact.plan import Purpose, traceable
+from engine.inference.exact.plan import Plan, Purpose, traceable
 from engine.inference.exact.planning import Group, Planner
 from engine.inference.exact.tracing import Uniforms
 from engine.inference.sampling import weighted_completions
@@ -47,7 +47,7 @@ def exact_draws(
     for group in _groups(planner, batch) if batch.incomplete and filled.rows else ():
         plan = traceable(group.plan)
         rows = group.rows[copies[group.rows] > 0]
-        for own, counts, places in _pieces(rows, copies, firsts, plan.cost, plan.floats_per_draw):
+        for own, counts, places in _pieces(plan, rows, copies, firsts):
             lanes = np.arange(len(own)).repeat(counts)
             log_p, drawn = plan.draws(network, batch.take(own), lanes, uniforms)
             if (log_p == -np.inf).any():
@@ -75,11 +75,11 @@ def _groups(planner: Planner, batch: Batch) -> list[Group]:
 
 
 def _pieces(
-    rows: Ints, copies: Ints, firsts: Ints, row_floats: int, draw_floats: int
+    plan: Plan, rows: Ints, copies: Ints, firsts: Ints
 ) -> Iterator[tuple[Ints, Ints, Ints | slice]]:
     """Work of bounded size: some rows, the draws of each, and those draws' places in the result."""
-    most_draws = max(_FLOATS_AT_ONCE // draw_floats, 1)
-    sizes = (row_floats + copies[rows] * draw_floats).cumsum() // _FLOATS_AT_ONCE
+    most_draws = max(_FLOATS_AT_ONCE // plan.floats_per_draw, 1)
+    sizes = (plan.floats_per_row + copies[rows] * plan.floats_per_draw).cumsum() // _FLOATS_AT_ONCE
     for piece in np.split(rows, np.flatnonzero(np.diff(sizes)) + 1) if len(rows) else ():
         ends = copies[piece].cumsum()
         starts = ends - copies[piece]

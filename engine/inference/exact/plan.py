@@ -133,7 +133,8 @@ class Plan:
         )
         widest_choice = max((variable.size for variable in summed.values()), default=0)
         linked = max((term.floats_per_row for term in self._linked), default=0)
-        self.floats_per_draw = 4 * widest_choice + len(variables) + 2 * linked
+        self.floats_per_row = self._elimination.program.cells + floats
+        self.floats_per_draw = 6 * widest_choice + len(variables) + 2 * linked
         program = self._elimination.program
         self.nbytes = program.offsets.nbytes + program.steps.nbytes + 500 * len(nodes) + 2000
 

@@ -12,10 +12,25 @@ import numpy as np
 from engine.arrays import Codes, Floats, Ints
 from engine.inference.exact.compiler import Elimination
 from engine.kernels import elimination
-from engine.kernels.elimination import END, INNER, OUTER, SAFE, SHARED, SIZE, A, B, C, Program
+from engine.kernels.elimination import (
+    END,
+    INNER,
+    OUTER,
+    SAFE,
+    SHARED,
+    SIZE,
+    A,
+    B,
+    C,
+    Program,
+    _multiply_add,
+)
 
 MOST_COST = 2**25
 """Of a plan that can be traced: the cells of a clique are listed."""
+
+_FORWARD = (np.int64(2), np.int64(0), np.int64(1))
+"""The roles of a step's operands in the kernel: C += A · B."""
 
 Uniforms = Callable[[Ints], Floats]
 """Gives a number in (0, 1) for each draw, from the rising numbers of the rows they belong to."""
@@ -72,38 +87,48 @@ class _Pass:
         self._work = work = np.empty((program.cells, rows))
         starts = np.empty(rows, np.int64)
         elimination.load(program, self._tables, codes, given, 0, starts, work, in_logs)
-        for step in program.steps.tolist():
-            a, b = self._operands(step)
-            terms = work[b]
-            self._times(terms, self._tables[a, None] if step[SHARED] else work[a], out=terms)
+        for number, step in enumerate(program.steps.tolist()):
             result = work[step[C] : step[C] + step[SIZE]]
-            combine.reduce(terms.reshape(step[SIZE], -1, rows), 1, out=result)
+            if combine is np.maximum:
+                a, b = self._operands(step, np.arange(_clique_size(step)))
+                logs = (self._tables[a, None] if step[SHARED] else work[a]) + work[b]
+                logs.reshape(step[SIZE], -1, rows).max(1, out=result)
+            else:
+                result.fill(-np.inf if in_logs else 0.0)
+                flat, shared = work.ravel(), bool(step[SHARED])
+                left = self._tables if shared else flat
+                _multiply_add(program, number, flat, left, flat, _FORWARD, shared, rows, in_logs)
         self.roots: Floats = work[program.roots]
 
-    def _operands(self, step: list[int]) -> tuple[Ints, Ints]:
-        """The addresses in A and in B of every cell of the step's clique."""
+    def _operands(self, step: list[int], cells: Ints) -> tuple[Ints, Ints]:
+        """The addresses in A and in B of some cells of the step's clique."""
+        if cells.size > _clique_size(step):
+            a, b = self._operands(step, np.arange(_clique_size(step)))
+            return a[cells], b[cells]
         offsets = self._program.offsets
-        outer = offsets[step[OUTER] : step[INNER]].astype(np.int64)
-        inner = offsets[step[INNER] : step[END]]
-        a, b = ((step[A + at] + outer[:, at, None] + inner[:, at]).ravel() for at in (0, 1))
-        return a, b
+        outer, inner = np.divmod(cells, step[END] - step[INNER])
+        both = offsets[step[OUTER] :].take(outer, 0) + offsets[step[INNER] :].take(inner, 0)
+        return both[..., 0] + np.int64(step[A]), both[..., 1] + np.int64(step[B])
 
     def traced(self, codes: Codes, origins: Ints, choose: Callable[[Floats], Ints]) -> Codes:
         """Fills `codes`, whose column i follows the row `origins[i]`."""
         chosen = {int(root): np.zeros(len(origins), np.int64) for root in self._program.roots}
-        work, rows = self._work.ravel(), self._work.shape[1]
+        work, rows, each = self._work.ravel(), self._work.shape[1], np.arange(len(origins))
         for step in self._program.steps[::-1].tolist():
-            a, b = self._operands(step)
-            choices = len(a) // step[SIZE]
-            cells = chosen.pop(step[C]) * choices
+            choices = _clique_size(step) // step[SIZE]
+            a, b = self._operands(step, chosen.pop(step[C]) * choices + np.arange(choices)[:, None])
+            at: Ints | slice = slice(None)
             if choices > 1:
-                each = cells + np.arange(choices)[:, None]
-                left = self._tables[a][each] if step[SHARED] else work[(a * rows)[each] + origins]
-                cells += choose(self._times(left, work[(b * rows)[each] + origins]))
-            chosen[step[B]] = (b - step[B])[cells]
+                left = self._tables[a] if step[SHARED] else work[a * rows + origins]
+                at = choose(self._times(left, work[b * rows + origins])) * len(origins) + each
+            chosen[step[B]] = b.ravel()[at] - step[B]
             if not step[SHARED]:
-                chosen[step[A]] = (a - step[A])[cells]
+                chosen[step[A]] = a.ravel()[at] - step[A]
         for address, _, slot in self._program.indicators.tolist():
             if slot >= 0:
                 np.copyto(codes[slot], chosen[address], "unsafe", codes[slot] < 0)
         return codes
+
+
+def _clique_size(step: list[int]) -> int:
+    return (step[INNER] - step[OUTER]) * (step[END] - step[INNER])
