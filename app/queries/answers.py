@@ -103,9 +103,16 @@ class JointState(BaseModel):
     p: float
 
 
+class Curve(BaseModel):
+    x: list[float] = Field(description="Rising, over all but a thousandth of the probability.")
+    y: list[float] = Field(description="The density at each.")
+
+
 class QueryAnswer(Answer):
     marginals: dict[str, ByState] = Field(examples=[{"Flavor": {"cherry": 0.8, "lime": 0.2}}])
     moments: dict[str, MeanAndSd]
+    quantiles: dict[str, dict[str, float]] | None = optional("By continuous target, then level.")
+    density: dict[str, Curve | None] | None = optional("Null for a value that is certain.")
     log_evidence: float = Field(examples=[-0.6])
     joint: list[JointState] | None = optional("The last target changes fastest.")
     intervals: dict[str, dict[str, Interval]] | None = optional("By state, or for `mean` and `sd`.")

@@ -81,6 +81,8 @@ class QueryAnswer(Answer):
     marginals: dict[str, dict[str, float]]
     moments: dict[str, dict[str, float]]
     log_evidence: float
+    quantiles: NotRequired[dict[str, dict[str, float]]]
+    density: NotRequired[dict[str, dict[str, list[float]] | None]]
     joint: NotRequired[Any]
     intervals: NotRequired[Json]
 

@@ -72,7 +72,8 @@ def infer_distributions(
     variables that it depends on. Past `most_components`, neighbours are merged, and `notices`
     says so. In a sampled row it is the weighted draws. In an impossible row all of it is NaN.
     """
-    kept = Gatherer([n for n in targets if not network.nodes[n].variable.discrete], most_components)
+    continuous = [name for name in targets if not network.nodes[name].variable.discrete]
+    kept = Gatherer(continuous, batch.rows, most_components)
     answers = _answers(network, planner, batch, targets, soft or {}, method or Method(), kept)
     answers.distributions.update({n: RowGroups(batch.rows, own) for n, own in kept.groups.items()})
     answers.notices.extend(kept.notices())

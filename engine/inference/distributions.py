@@ -17,6 +17,7 @@ _HALF_LOG_TAU = math.log(2 * math.pi) / 2
 _MOST_ROOT_STEPS = 300
 _FLOATS_AT_ONCE = 2**20
 _SD_GROUPS = 8
+_MOST_KERNELS = 1024
 _SHORTEST_QUARTER_OF_A_NORMAL = 2 * float(ndtri(0.625))
 
 
@@ -230,7 +231,9 @@ class WeightedDraws(Distribution):
 
     def _log_density(self, points: Floats) -> Floats:
         sds = np.broadcast_to(self.bandwidth, self.values.shape)
-        return NormalMixture(self.weights, self.values, sds).log_density(points)
+        kernels = NormalMixture(self.weights, self.values, sds)
+        few = kernels.merged(_MOST_KERNELS) if len(sds) > _MOST_KERNELS else kernels
+        return few.log_density(points)
 
     def _cdf(self, points: Floats) -> Floats:
         return self._atoms.cdf(points)

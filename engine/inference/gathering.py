@@ -16,9 +16,10 @@ MOST_KEPT_NUMBERS = 2**26
 class Gatherer:
     """Keeps each row's mixture within `most_components`, and all within `MOST_KEPT_NUMBERS`."""
 
-    def __init__(self, targets: Sequence[str], most_components: int) -> None:
+    def __init__(self, targets: Sequence[str], rows: int, most_components: int) -> None:
         self.groups: dict[str, list[tuple[Ints, Distribution]]] = {name: [] for name in targets}
         self._most_components, self._numbers = most_components, 0
+        self._several_rows = rows > 1
         self._merged: dict[str, list[int]] = {}
 
     def add_mixtures(self, rows: Ints, found: Beliefs) -> None:
@@ -42,7 +43,8 @@ class Gatherer:
 
     def _keep(self, name: str, rows: Ints, part: Distribution, numbers_per_row: int) -> None:
         self._numbers += len(rows) * numbers_per_row
-        if self._numbers > MOST_KEPT_NUMBERS:
+        # One row's numbers were all in memory already, to be computed.
+        if self._several_rows and self._numbers > MOST_KEPT_NUMBERS:
             raise InvalidInput(
                 "too_many_rows",
                 f"The distributions of these rows would hold over {MOST_KEPT_NUMBERS:,} numbers. "

@@ -91,6 +91,10 @@ class QueryOptions(Inference):
     likelihoods: dict[Label, dict[Label, Amount]] = Field(
         {}, description="Soft evidence: weights by state.", examples=[{}]
     )
+    quantiles: list[Annotated[Real, Field(gt=0, lt=1)]] = Field(
+        [0.05, 0.25, 0.5, 0.75, 0.95], max_length=1000, description="For continuous targets."
+    )
+    density: bool = Field(True, description="Give each continuous target's density as a curve.")
     intervals: Intervals | None = Field(
         None, description="Credible intervals, for a Bayesian fit. `true` takes the defaults."
     )

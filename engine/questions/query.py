@@ -10,7 +10,8 @@ from engine.cpd.documents import by_state
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.analyses.credible import credible_intervals
-from engine.inference.answers import infer
+from engine.inference.answers import infer, infer_distributions
+from engine.inference.distributions import Distribution
 from engine.inference.exact.planning import Planner
 from engine.inference.intervention import intervened
 from engine.inference.joint import joint_table
@@ -22,6 +23,8 @@ from engine.questions.sampled import sampling_warnings
 from engine.variables import Variable
 
 MOST_JOINT_STATES = 100_000
+_CURVE_STEPS = 64
+_CURVE_LEVELS = np.array([0.0005, *np.arange(0.5, _CURVE_STEPS) / _CURVE_STEPS, 0.9995])
 
 
 def query(model: Model, options: QueryOptions) -> Json:
@@ -39,7 +42,9 @@ def query(model: Model, options: QueryOptions) -> Json:
     names = [target.name for target in targets]
     if options.joint:
         _require_small_table(targets)
-    answers = infer(network, planner, row, names, soft, options.how)
+    shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)
+    ask = infer_distributions if shapes else infer
+    answers = ask(network, planner, row, names, soft, options.how)
     if answers.log_evidence[0] == -np.inf:
         raise impossible([*options.evidence, *soft], bool(answers.sampled))
 
@@ -48,6 +53,8 @@ def query(model: Model, options: QueryOptions) -> Json:
         "log_evidence": float(answers.log_evidence[0]) + 0.0,
         "method": "likelihood_weighting" if answers.sampled else "exact",
     }
+    if shapes:
+        answer |= _shapes(answers.distributions, options)
     for precision in answers.sampled.values():
         errors = _by_kind(targets, precision.posteriors)
         answer["standard_error"] = errors | {"log_evidence": precision.log_evidence}
@@ -64,7 +71,28 @@ def query(model: Model, options: QueryOptions) -> Json:
         )
         answer["intervals"] = {t.name: _named(t, intervals[t.name]) for t in targets}
         warnings += notices
-    return answer | {"warnings": warnings + sampling_warnings([answers])}
+    return answer | {"warnings": warnings + answers.notices + sampling_warnings([answers])}
+
+
+def _shapes(posteriors: dict[str, Distribution], options: QueryOptions) -> Json:
+    found: Json = {}
+    if levels := sorted(set(options.quantiles)):
+        found["quantiles"] = {
+            name: dict(zip(map(str, levels), own.quantiles(levels)[:, 0].tolist(), strict=True))
+            for name, own in posteriors.items()
+        }
+    if options.density:
+        found["density"] = {name: _curve(own) for name, own in posteriors.items()}
+    return found
+
+
+def _curve(posterior: Distribution) -> Json | None:
+    """At even steps of the value and of the probability, so that no narrow mode falls between."""
+    if not posterior.sd[0] > 0:
+        return None
+    quantiles = posterior.quantiles(_CURVE_LEVELS)[:, 0]
+    x = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _CURVE_STEPS + 1))
+    return {"x": x.tolist(), "y": posterior.density(x)[:, 0].tolist()}
 
 
 def _with(row: Batch, settings: Batch) -> Batch:

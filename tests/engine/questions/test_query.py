@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+import dagfit
+
+pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
+
+
+def two_modes(sd):
+    rows = [
+        {"given": {"H": "low"}, "intercept": -10, "sd": sd},
+        {"given": {"H": "high"}, "intercept": 10, "sd": 1},
+    ]
+    hidden = {"name": "H", "cpd": {"rows": [{"given": {}, "p": {"low": 0.3, "high": 0.7}}]}}
+    number = {"name": "X", "cpd": {"family": "gaussian", "parents": ["H"], "rows": rows}}
+    return dagfit.load({"nodes": [hidden, number], "edges": [["H", "X"]]})
+
+
+@pytest.mark.parametrize("sd", [1, 0.01])
+def test_quantiles_and_the_curve_are_those_of_the_mixture(sd):
+    answer = two_modes(sd).query("X", quantiles=[0.65, 0.15])
+    assert answer["quantiles"] == {"X": {"0.15": approx(-10), "0.65": approx(10)}}
+    x, y = (np.array(answer["density"]["X"][axis]) for axis in "xy")
+    assert y == approx(0.3 * stats.norm.pdf(x, -10, sd) + 0.7 * stats.norm.pdf(x, 10, 1))
+    assert y[x < 0].max() == approx(0.3 * stats.norm.pdf(0, 0, sd), rel=0.01)
+
+
+def test_a_sampled_curve_has_both_modes():
+    answer = two_modes(1).query("X", method="likelihood_weighting", samples=50_000)
+    x, y = (np.array(answer["density"]["X"][axis]) for axis in "xy")
+    assert y == approx(0.3 * stats.norm.pdf(x, -10) + 0.7 * stats.norm.pdf(x, 10), abs=0.015)
+
+
+def test_an_observed_value_has_no_curve():
+    answer = two_modes(1).query("X", {"X": 3}, quantiles=[0.5])
+    assert (answer["quantiles"], answer["density"]) == ({"X": {"0.5": 3}}, {"X": None})
+
+
+def test_they_are_left_out_on_request_and_for_labels():
+    for answer in two_modes(1).query("X", quantiles=[], density=False), two_modes(1).query("H"):
+        assert not answer.keys() & {"quantiles", "density"}
