@@ -90,8 +90,8 @@ class ClassifierLearner:
             return fitted
         alone = sum(v.size > 1 for v in goal.features(layout)) - len(graphs.linked)
         message = (
-            f"{counted(alone, 'column')} depend on the class alone: only the most telling ones, "
-            f"with {dependence.MOST_LINKED_STATES:,} states in all, are linked."
+            f"{counted(alone, 'column')} depend on the class alone: only those with the most "
+            f"information about it are linked, up to {dependence.MOST_LINKED_STATES:,} states."
         )
         more = [Notice("columns_not_linked", message)] if alone else []
         return replace(fitted, notices=[*fitted.notices, *more])

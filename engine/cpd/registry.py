@@ -19,6 +19,7 @@ from engine.variables import Variable
 F = TypeVar("F", bound=type[AnyFamily])
 
 FAMILIES: dict[str, type[AnyFamily]] = {}
+DEFAULT_FAMILIES = "table", "gaussian"
 
 _NODE_FIELDS = SHARED_OPTIONS | {"name", "states", "family", "bins", "cpd", "parents", "table"}
 
@@ -76,7 +77,8 @@ def family_of(node: Node) -> type[AnyFamily]:
 
 def default_family(variable: Variable) -> str:
     """The family of a node that names none, and of every node that a search finds."""
-    return "table" if variable.discrete else "gaussian"
+    of_labels, of_numbers = DEFAULT_FAMILIES
+    return of_labels if variable.discrete else of_numbers
 
 
 @cache

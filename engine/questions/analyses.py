@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 
-from engine.cpd.table import Table
 from engine.data import Batch
 from engine.data.decoding import decoded
 from engine.errors import InvalidInput, Notice, listing, quoted
@@ -80,7 +79,7 @@ def sensitivity(model: Model, options: SensitivityOptions) -> Json:
         if abs(own.flat[cell]) > _ROUNDING
     )
     largest = heapq.nlargest(options.limit, entries, key=lambda entry: round(abs(entry[2]), 12))
-    if others := [name for name, cpd in network.cpds.items() if cpd.family != "table"]:
+    if others := [name for name, cpd in network.cpds.items() if not cpd.table]:
         message = f"Only tables have entries to rank, so {listing(others)} are left out."
         warnings.append(Notice("not_tables", message, node=others[0]))
     return {
@@ -95,11 +94,11 @@ def sensitivity(model: Model, options: SensitivityOptions) -> Json:
 
 def _entry(model: Model, name: str, cell: int, derivative: float) -> Json:
     cpd = model.network.cpds[name]
-    assert isinstance(cpd, Table)
+    assert cpd.table is not None
     codes = np.unravel_index(cell, [member.size for member in cpd.members])
     given = {member.name: member.states[c] for member, c in zip(cpd.members, codes, strict=True)}
     state = given.pop(name)
-    p = cpd.p.flat[cell]
+    p = cpd.table.p.flat[cell]
     return {"node": name, "given": given, "state": state, "p": p, "derivative": derivative}
 
 

@@ -8,7 +8,7 @@ from engine.classifiers.learner import ClassifierLearner, FittedClassifier
 from engine.classifiers.recipe import Algorithm
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
-from engine.cpd.registry import FAMILIES
+from engine.cpd.registry import FAMILIES, default_family
 from engine.errors import InvalidInput, quoted
 from engine.learn.task import Fitted
 from engine.reports.classifier import classifier_report
@@ -45,7 +45,7 @@ class ClassifierSpec(FitSpec):
         variables = list(columns.variables.values())
         most = inputs.limits.max_table_cells
         self._require_sound(variables[0], variables[1:], most)
-        nodes = [Node(v, (), "table" if v.discrete else "gaussian") for v in variables]
+        nodes = [Node(v, (), default_family(v)) for v in variables]
         task = columns.task(nodes, self.prior.prior() if self.prior else None)
         source = columns.source(task)
         around = self.prior.around if self.prior else None
@@ -78,7 +78,7 @@ class ClassifierSpec(FitSpec):
         else:
             widest = max(features, key=lambda variable: variable.size)
             if widest.discrete:
-                FAMILIES["table"].check(Node(widest, (target,)), most)
+                FAMILIES[default_family(widest)].check(Node(widest, (target,)), most)
 
 
 def _extras(fitted: Fitted) -> Extras:

@@ -6,7 +6,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from engine.cpd.table import Table
 from engine.errors import InvalidInput, Notice, listing
 from engine.formats.document import GraphDocument
 from engine.learn import complete
@@ -49,7 +48,7 @@ def _expert_notices(task: Task) -> Iterator[Notice]:
     if task.prior is None or task.prior.kind != "graph":
         return
     nodes = [family.node for family in task.families.values()]
-    without = [node.name for node in nodes if not isinstance(node.cpd, Table)]
+    without = [node.name for node in nodes if not (node.cpd and node.cpd.table)]
     if len(without) == len(nodes):
         raise InvalidInput(
             "missing_cpd",

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
+from engine.cpd.registry import DEFAULT_FAMILIES
 from engine.errors import InvalidInput, Notice, Subject, listing, quoted, suggestion
 from engine.formats.document import Graph, GraphDocument, NodeDocument
 from engine.labels import Matcher
@@ -74,7 +75,7 @@ def unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
     entries = {name: NodeDocument(name=name) for name in columns.variables}
     for name, entry in (inputs.graph.entries if inputs.graph else {}).items():
         family = entry.stated_family
-        if entry.latent or entry.fixed or family not in (None, "table", "gaussian"):
+        if entry.latent or entry.fixed or family not in (None, *DEFAULT_FAMILIES):
             what = "`latent`" if entry.latent else "`fixed`" if entry.fixed else family
             raise InvalidInput(
                 "unsupported_option",

@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import Field, ValidationError
 from pytest import approx
 from scipy import integrate, stats
 
+import dagfit
 from engine.cpd.base import CPD, Family, require_continuous
 from engine.cpd.documents import (
     CpdDocument,
@@ -511,3 +513,17 @@ def test_statistics_make_an_update_and_an_unused_prior_is_reported():
     updated = finish(fit_complete(task, [second])).network
     at_once = finish(fit_complete(Task(unfitted(net)), [first, second])).network
     assert updated.cpds["y"].slope == approx(at_once.cpds["y"].slope, rel=1e-12)
+
+
+def test_it_goes_from_a_table_to_an_answer_through_the_package():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=20_000)
+    graph = {"nodes": [{"name": "y", "family": "laplace"}], "edges": [["x", "y"]]}
+    frame = pd.DataFrame({"x": x, "y": rng.laplace(1 + 2 * x, 0.5)})
+    model = dagfit.fit(frame, "mle", graph=graph)
+    with pytest.warns(dagfit.DagfitWarning, match="Likelihood weighting"):
+        answer = model.query(["y"], {"x": 1.0}, quantiles=[0.1, 0.5], samples=50_000)
+    expected = stats.laplace.ppf([0.1, 0.5], 3, 0.5)
+    assert list(answer["quantiles"]["y"].values()) == approx(expected, abs=0.04)
+    assert model.sample(20_000, {"x": 1.0})["y"].std() == approx(0.5 * 2**0.5, abs=0.03)
+    assert set(model.parameters().query("node == 'y'").parameter) == {"location", "slopes", "scale"}
