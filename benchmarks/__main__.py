@@ -11,6 +11,7 @@ from benchmarks import (
     fits,
     growth,
     harness,
+    optimisations,
     questions,
     serving,
     structure,
@@ -23,10 +24,14 @@ COMPARED = {
     "gaussians": fits.gaussians,
     "classify": questions.classify,
     "query": questions.query,
-    "one_row": serving.one_row,
     "start": serving.start,
 }
-TABLES = {"growth": growth.run, "ceilings": ceilings.run, "classifiers": classifiers.run}
+TABLES = {
+    "growth": growth.run,
+    "ceilings": ceilings.run,
+    "classifiers": classifiers.run,
+    "optimisations": optimisations.run,
+}
 PARTS = [*COMPARED, *TABLES, "structure"]
 
 

@@ -1,0 +1,79 @@
+"""Code that exists only for speed stays only while it gains a tenth of a real request."""
+
+import asyncio
+import json
+import re
+import statistics
+import sys
+import time
+from unittest import mock
+
+import dagfit
+from benchmarks import harness
+from benchmarks.comparison import duration
+from benchmarks.harness import Bench
+from engine.datasets.reading import distinct
+from engine.formats.document import network_document
+
+CLIENTS = 32
+SECONDS = 3
+LEAST_GAIN = 0.1
+
+
+async def _seconds_a_request(port: int, path: str, body: bytes) -> float:
+    """Bare sockets leave the cores to the server."""
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
+    request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+    deadline = time.monotonic() + SECONDS
+
+    async def client() -> int:
+        (reader, writer), done = await asyncio.open_connection("127.0.0.1", port), 0
+        while time.monotonic() < deadline:
+            writer.write(request)
+            head = await reader.readuntil(b"\r\n\r\n")
+            assert head.startswith(b"HTTP/1.1 200"), head
+            await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+            done += 1
+        writer.close()
+        return done
+
+    return SECONDS / sum(await asyncio.gather(*(client() for _ in range(CLIENTS))))
+
+
+def _micro_batching(bench: Bench) -> tuple[float, float]:
+    """A request that states a seed is answered alone."""
+    version = bench.api.imported(network_document(harness.network("alarm")))
+    [row] = version.ask("sample", n=1)["rows"]
+    row = {name: state for at, (name, state) in enumerate(row.items()) if at % 5}
+    body, path = {"target": "LVFAILURE", "rows": [row]}, f"/api/v1{version.path}/classify"
+    bodies = [json.dumps(each).encode() for each in (body, body | {"seed": 0})]
+    times = [
+        [asyncio.run(_seconds_a_request(bench.service.port, path, each)) for each in bodies]
+        for _ in range(3)
+    ]
+    batched, alone = map(statistics.median, zip(*times, strict=True))
+    return batched, alone
+
+
+def _dictionary(bench: Bench) -> tuple[float, float]:
+    """The upload over HTTP, and that plus what Arrow's own coding adds to reading in process."""
+    rows = harness.sampled(harness.network("alarm"), 1_000_000)
+    path = harness.write_csv(rows, bench.folder / "alarm.csv")
+    upload = harness.median_seconds(lambda: bench.upload(path))
+    with_kernel = harness.median_seconds(lambda: dagfit.read(path))
+    with mock.patch.object(distinct, "_KERNEL_ROWS", sys.maxsize):
+        with_arrow = harness.median_seconds(lambda: dagfit.read(path))
+    return upload, upload + with_arrow - with_kernel
+
+
+def run(bench: Bench) -> bool:
+    measured = {
+        ("Micro-batching", "One-row classify on alarm, 32 clients"): _micro_batching(bench),
+        ("`kernels/dictionary.py`", "Upload 1,000,000 alarm rows"): _dictionary(bench),
+    }
+    rows = [
+        [*names, duration(ours), duration(plain), f"{1 - ours / plain:.0%}"]
+        for names, (ours, plain) in measured.items()
+    ]
+    harness.print_table(["code", "request", "with it", "without", "gain"], rows)
+    return all(1 - ours / plain >= LEAST_GAIN for ours, plain in measured.values())
