@@ -38,7 +38,7 @@ _OPTIONS_OF_ANY_TABLE = {"name", "missing", "fold_case"}
 class Dataset:
     """A table whose kinds of column have been guessed. Any number of fits may use it.
 
-    frame: the DataFrame that it was made from, if any.
+    frame: a copy of the DataFrame that it was made from, if any.
     """
 
     stored: dataset.Dataset
@@ -63,7 +63,7 @@ class Dataset:
     def to_pandas(self) -> pd.DataFrame:
         """As it was read: numbers where a column holds them, and else text."""
         if self.frame is not None:
-            return self.frame
+            return self.frame.copy()
         parts = [self._part(partition) for partition in self.stored]
         return pa.concat_tables(parts).to_pandas()
 
@@ -100,7 +100,7 @@ def read(data: Any, /, *, limits: Limits = LIMITS, **options: Any) -> Dataset:
         for option in sorted(options.keys() - _OPTIONS_OF_ANY_TABLE):
             message = f"The option `{option}` is for files. Leave it out."
             raise InvalidInput("option_not_for_format", message, option=option)
-        frame = as_frame(data) if is_table(data) else _frame_of_rows(data)
+        frame = as_frame(data).copy() if is_table(data) else _frame_of_rows(data)
         table = _with_booleans_spelt(as_arrow(frame))
         about = ingest_arrow(table, ReadingContext(how, limits), contents.append)
     warn(about.warnings)

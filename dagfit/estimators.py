@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -21,6 +22,7 @@ from dagfit.fitting import fit
 from dagfit.frames import as_frame, is_table, plain_cell
 from dagfit.model import Model
 from engine.data.states import is_missing
+from engine.datasets.reading.numbers.respelling import as_plain_numbers
 from engine.labels import DEFAULT_MISSING, canonical, label_of
 
 Array = np.typing.NDArray[Any]
@@ -121,7 +123,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         target = _unused_name(
             name.strip() if isinstance(name, str) and name.strip() else "y", frame
         )
-        table = frame.assign(**{target: np.array(self._states, object)[codes]})
+        table = frame.copy()
+        table[target] = np.array(self._states, object)[codes]
         weights = None
         if sample_weight is not None:
             weights, own = _unused_name("weight", table), _weights(sample_weight, len(frame))
@@ -161,9 +164,11 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 def _states_of(classes: Array) -> list[str]:
-    """Their own labels, unless two would be read as one, or one as a missing value."""
+    """Their own labels, unless two would be read as one, or one as something else."""
     states = [canonical(label_of(plain_cell(value))) for value in classes]
-    if len(set(states)) == len(states) and not any(is_missing(s, DEFAULT_MISSING) for s in states):
+    kept = as_plain_numbers(pa.array(states)).to_pylist() == states
+    kept &= not any(is_missing(state, DEFAULT_MISSING) for state in states)
+    if kept and len(set(states)) == len(states):
         return states
     return [f"class {at}" for at in range(len(classes))]
 

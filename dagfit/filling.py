@@ -11,6 +11,8 @@ from engine.arrays import Flags
 from engine.data import Batch
 from engine.model import Model
 
+_EXACT_IN_A_FLOAT = 2**53
+
 
 def filled_frame(
     frame: pd.DataFrame, model: Model, types: LabelTypes, before: Batch, after: Batch
@@ -38,9 +40,16 @@ def filled_frame(
 
 def _with_values(column: "pd.Series[Any]", rows: Flags, values: "pd.Index[Any]") -> Any:
     """It keeps its dtype if that can hold `values`, and else takes one that can."""
-    if is_float_dtype(values.dtype) and is_float_dtype(column.dtype):
-        values = values.astype(column.dtype)
-    elif is_float_dtype(values.dtype) and is_integer_dtype(column.dtype):
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.astype(column.dtype.subtype)
+    numbers = is_float_dtype(values.dtype)
+    if numbers and is_float_dtype(column.dtype):
+        column = column.copy()
+        column[rows] = pd.array(values.to_numpy()).astype(column.dtype)
+        return column
+    if numbers and column.dtype.kind == "m":
+        values = pd.to_timedelta(values, unit="s").as_unit(column.dt.unit).astype(column.dtype)
+    elif numbers and is_integer_dtype(column.dtype) and column.abs().max() <= _EXACT_IN_A_FLOAT:
         column = column.astype(float if isinstance(column.dtype, np.dtype) else "Float64")
     elif isinstance(values, pd.CategoricalIndex) and isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(values.dtype)

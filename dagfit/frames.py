@@ -1,5 +1,6 @@
 """pandas', Arrow's and numpy's values as the engine takes them."""
 
+import datetime
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
+from engine.datasets.reading.arrow import labels_of
 from engine.errors import InvalidInput, quoted
 
 _ARROW_HAS_THEM = {"string", "boolean", "integer", "floating", "mixed-integer-float", "empty"}
@@ -60,6 +62,10 @@ def arrow_column(column: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(np.asarray(column))
     kind = infer_dtype(column, skipna=True)
+    if kind == "bytes":
+        return labels_of(pa.array(column, from_pandas=True), str(column.name))
+    if column.dtype == np.float16:
+        column = column.astype(np.float32)
     # Python's own integers may be too long for Arrow, and numpy's floats may be of mixed widths.
     if kind not in _ARROW_HAS_THEM or (
         column.dtype == object and kind not in ("string", "boolean")
@@ -71,7 +77,10 @@ def arrow_column(column: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
 
 
 def plain_cell(value: Any) -> Any:
-    """NaN, NaT and NA are None. What JSON has no type for, such as a date, is its text."""
+    """NaN, NaT and NA are None. What JSON has no type for, such as a date, is its text.
+
+    A duration is its seconds.
+    """
     if value is None or value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, float | np.floating):
@@ -81,9 +90,13 @@ def plain_cell(value: Any) -> Any:
         return value.item()
     if type(value) in (str, int, bool, list, dict):  # The engine refuses the last two by place.
         return value
-    if isinstance(value, bytes):
-        return value.decode()
-    return None if pd.isna(value) is True else str(value)
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value).total_seconds()
+    if isinstance(value, datetime.datetime | bytes):  # As a column of them is spelt.
+        return labels_of(pa.array([value]), repr(value))[0].as_py()
+    return str(value)
 
 
 def record(row: Any) -> Any:

@@ -51,7 +51,7 @@ class LabelTypes:
         if variable.binned or (column is None and trained.empty):
             return pd.Index(values)
         # A column without a value has no type of its own, unless it declares categories.
-        seen = pd.Index(column).dropna().unique() if column is not None else trained
+        seen = _distinct(column) if column is not None else trained
         if isinstance(seen, pd.CategoricalIndex):
             seen = pd.CategoricalIndex(seen.categories, dtype=seen.dtype)
         like = trained if seen.empty else seen
@@ -102,8 +102,17 @@ def taken(labels: Labels, codes: pa.Array, index: "pd.Index[Any] | None") -> "pd
     return pd.Series(values, index, object if labels.dtype == object else None)
 
 
+def _distinct(column: "pd.Series[Any]") -> Labels:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.astype(column.dtype.subtype)
+    if column.dtype == np.float16:  # No index holds these.
+        column = column.astype(np.float32)
+    return pd.Index(column).dropna().unique()
+
+
 def _codes(variable: Variable, values: Labels) -> list[int]:
-    columns = ArrowRecords(pa.table({variable.name: arrow_column(values)})).columns([variable.name])
+    table = pa.table({variable.name: arrow_column(values)})
+    columns = ArrowRecords(table, lambda _: variable).columns([variable.name])
     batch, _ = Encoder(Layout([variable]), ()).encode(len(values), columns)
     return batch.column(variable.name).tolist()
 
@@ -141,10 +150,20 @@ def _index_document(values: Labels) -> Json:
         }
     if values.dtype.kind == "f":
         document["values"] = values.tolist()
-    # An interval or a period comes back as its text.
-    if isinstance(values.dtype, pd.IntervalDtype | pd.PeriodDtype):
+    if values.dtype.kind == "m":
+        document["values"] = list(map(str, values))
+    # An interval, a period or whatever else pandas cannot rebuild comes back as its text.
+    if isinstance(values.dtype, pd.IntervalDtype | pd.PeriodDtype) or not _rebuilds(document):
         document["dtype"] = "object"
     return document
+
+
+def _rebuilds(document: Json) -> bool:
+    try:
+        _index_from(document)
+    except (TypeError, ValueError, NotImplementedError):
+        return False
+    return True
 
 
 def _index_from(document: Json) -> Labels:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -95,7 +94,7 @@ class Model:
         model = self.engine_model
         return _plain(network_document(model.network, model.report.usage))
 
-    @cached_property
+    @property
     def document(self) -> Json:
         """As a version's, without the CPDs: `metrics`, `fit`, `lineage` and `warnings`."""
         network, report = self.engine_model.network, self.engine_model.report
@@ -154,7 +153,7 @@ class Model:
         return _plain(answer)
 
     def query(self, targets: Any = None, evidence: Evidence | None = None, **fields: Any) -> Json:
-        targets = [targets] if isinstance(targets, str | int) else targets
+        targets = [targets] if isinstance(targets, str | int | np.integer) else targets
         return self.ask("query", targets=targets, evidence=evidence, **fields)
 
     def mpe(self, evidence: Evidence | None = None, **fields: Any) -> Json:
@@ -301,7 +300,7 @@ class Model:
             # Every row would get the same answer, from no evidence.
             message = f"The table has no column of this model, which has {listing(self.nodes)}."
             raise InvalidInput("unknown_column", message)
-        return ArrowRecords(as_arrow(frame)), frame
+        return ArrowRecords(as_arrow(frame), self.engine_model.find), frame
 
     def _names_of(self, data: Any, target: Hashable) -> Sequence[Hashable] | None:
         """A plain array has the training data's columns, or all of them but the target."""

@@ -53,7 +53,7 @@ class Variable:
             )
 
     def _fault_in_bins(self) -> str | None:
-        if any(low >= high for low, high in pairwise(self.cuts)):
+        if not all(low < high for low, high in pairwise([-math.inf, *self.cuts, math.inf])):
             return "must be cut points in rising order"
         if len(self.states) != len(self.cuts) + 1:
             return f"make {len(self.cuts) + 1:,} bins, but it has {len(self.states):,} states"

@@ -29,8 +29,8 @@ def require_array(
     positive: bool = False,
 ) -> None:
     """Refuse anything but finite numbers of this shape, within these bounds."""
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu":
-        raise invalid_cpd(node, f"needs a numpy array of numbers for `{field}`")
+    if type(array) is not np.ndarray or array.dtype.kind not in "fiu":
+        raise invalid_cpd(node, f"needs a plain numpy array of numbers for `{field}`")
     if array.shape != shape:
         raise invalid_cpd(node, f"needs the shape {shape} for `{field}`, not {array.shape}")
     for value in (array.min(), array.max()) if array.size else ():

@@ -1,6 +1,6 @@
 """Rows that come with a question, as raw columns. Unlike a dataset's, they are not profiled."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,8 +12,10 @@ from pyarrow import types
 from engine.data.decoding import AnswerCells
 from engine.data.encoder import RawColumn
 from engine.datasets.reading.arrow import is_nested, labels_of
+from engine.datasets.reading.numbers.respelling import as_plain_numbers
 from engine.errors import InvalidInput, listing, quoted
 from engine.labels import Value
+from engine.variables import Variable
 
 _ROWS_IN_CACHE = 128
 _TOO_FEW_ROWS_TO_REPEAT = 8
@@ -80,23 +82,35 @@ class Records:
 
 
 class ArrowRecords:
-    """An Arrow table, whose cells mean what they would as JSON."""
+    """An Arrow table, whose cells mean what they would as JSON, or else as in a fit's table.
+
+    find: the variable of a column. Text such as `1,000` is a number unless it is a state there.
+    """
 
     first_row = 1
 
-    def __init__(self, table: pa.Table) -> None:
-        self._table, self.count = table, table.num_rows
+    def __init__(self, table: pa.Table, find: Callable[[str], Variable | None]) -> None:
+        self._table, self._find, self.count = table, find, table.num_rows
         self.keys: list[str] = table.column_names
 
     def cells(self, key: str) -> AnswerCells:
         return self._table[key].combine_chunks()
 
     def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
-        return {key: _arrow_column(self._table[key].combine_chunks(), key) for key in keys}
+        return {key: self._column(key) for key in keys}
+
+    def _column(self, key: str) -> RawColumn:
+        column = _arrow_column(self._table[key].combine_chunks(), key)
+        labels = column.values
+        if not (isinstance(labels, pa.StringArray) and (variable := self._find(key))):
+            return column
+        is_state = pc.is_in(pc.utf8_trim_whitespace(labels), pa.array(variable.states, pa.string()))
+        return column._replace(values=pc.if_else(is_state, labels, as_plain_numbers(labels)))
 
     def merged(self, name: str, keys: list[str]) -> tuple["ArrowRecords", list[str]]:
         chosen = _exact_spelling(name, keys, 1)
-        return ArrowRecords(pa.table({name: self._table[chosen]})), [k for k in keys if k != chosen]
+        alone = ArrowRecords(pa.table({name: self._table[chosen]}), self._find)
+        return alone, [key for key in keys if key != chosen]
 
 
 def _arrow_column(cells: pa.Array, name: str) -> RawColumn:

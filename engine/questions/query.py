@@ -11,6 +11,7 @@ from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.analyses.credible import credible_intervals
 from engine.inference.answers import infer, infer_distributions
+from engine.inference.curves import density_curve
 from engine.inference.distributions import Distribution
 from engine.inference.exact.planning import Planner
 from engine.inference.intervention import intervened
@@ -23,8 +24,6 @@ from engine.questions.sampled import sampling_warnings
 from engine.variables import Variable
 
 MOST_JOINT_STATES = 100_000
-_CURVE_STEPS = 64
-_CURVE_LEVELS = np.array([0.0005, *np.arange(0.5, _CURVE_STEPS) / _CURVE_STEPS, 0.9995])
 
 
 def query(model: Model, options: QueryOptions) -> Json:
@@ -87,12 +86,10 @@ def _shapes(posteriors: dict[str, Distribution], options: QueryOptions) -> Json:
 
 
 def _curve(posterior: Distribution) -> Json | None:
-    """At even steps of the value and of the probability, so that no narrow mode falls between."""
     if not posterior.sd[0] > 0:
         return None
-    quantiles = posterior.quantiles(_CURVE_LEVELS)[:, 0]
-    x = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _CURVE_STEPS + 1))
-    return {"x": x.tolist(), "y": posterior.density(x)[:, 0].tolist()}
+    x, y = density_curve(posterior)
+    return {"x": x.tolist(), "y": y.tolist()}
 
 
 def _with(row: Batch, settings: Batch) -> Batch:

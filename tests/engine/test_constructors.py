@@ -57,6 +57,7 @@ ROOT = table(A, (), EVEN)
         (table(B, (), EVEN, counts=np.array([[-1.0, 2.0]])), "invalid_cpd"),
         (table(B, (), EVEN, alpha=np.ones(2)), "invalid_cpd"),
         (Table(B, (), [EVEN]), "invalid_cpd"),
+        (Table(B, (), np.ma.masked_equal([[1.0, 0.0]], 0)), "invalid_cpd"),
         (table(X, (), [1.0]), "wrong_family"),
         (normal(B, 1.0), "wrong_family"),
         (normal(X, 0.0), "invalid_cpd"),
@@ -140,3 +141,9 @@ def test_a_fault_in_constraints_has_its_option():
     assert refused(Constraints, [A, B], options) == ("unknown_node", subject)
     with pytest.raises(InvalidInput, match="In the required edges there is a cycle"):
         Constraints([A, B], SearchOptions(required=[("a", "b"), ("b", "a")]))
+
+
+@pytest.mark.parametrize("cuts", [(np.nan,), (np.inf,)])
+def test_a_cut_point_is_a_finite_number(cuts):
+    with pytest.raises(InvalidInput, match="cut points"):
+        Variable("v", ("low", "high"), cuts=cuts)

@@ -105,3 +105,14 @@ def test_constant_and_running_numbers_are_filled_too():
 def test_a_pipeline():
     pipeline = make_pipeline(dagfit.Imputer(), dagfit.Classifier("naive_bayes"))
     assert pipeline.fit(X[:250], Y[:250]).score(X[250:], Y[250:]) > 0.6
+
+
+@pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
+def test_classes_and_features_may_be_spelt_with_separators():
+    X, y = (
+        pd.DataFrame({"x": ["1,000", "2,000"] * 20}),
+        pd.Series(["500", "1,000"] * 20, name="self"),
+    )
+    classifier = dagfit.Classifier("tan").fit(X, y)
+    assert classifier.score(X, y) == 1
+    np.testing.assert_allclose(classifier.predict_proba(X).sum(1), 1)

@@ -3,9 +3,11 @@
 import datetime
 import math
 import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal, assert_index_equal, assert_series_equal
 
@@ -30,6 +32,9 @@ LABELS = {
     "int category": pd.Series([10, 2], dtype="category"),
     "arrow": pd.Series([10, 2], dtype="int64[pyarrow]"),
     "time": pd.Series(pd.to_datetime(["2020-01-02", "2021-03-04"])),
+    "zoned": pd.Series(pd.to_datetime(["2020-01-02", "2021-03-04"]).tz_localize("Europe/Paris")),
+    "duration": pd.Series(pd.to_timedelta(["1h", "2s"])),
+    "thousands": pd.Series(["500", "1,000"]),
 }
 AS_TEXT_IN_A_FILE = {
     "interval": pd.Series(pd.cut([1, 7], [0, 5, 10])),
@@ -222,3 +227,60 @@ def test_a_refusal_says_what_it_is_about(model, call, code, subject):
     with pytest.raises(dagfit.DagfitError) as caught:
         call(model)
     assert (caught.value.code, caught.value.subject) == (code, subject)
+
+
+@pytest.mark.parametrize("kind", ["zoned", "duration"])
+def test_a_cell_of_the_training_table_is_evidence(kind):
+    frame = copies(LABELS[kind])
+    model = dagfit.fit(frame, "mle", graph=[("x", "y")])
+    assert model.query("x", {"y": frame["y"].iloc[1]})["marginals"]["x"]["b"] == 1
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Series([10, 2], dtype="float16"),
+        pd.Series([10.0, 0.0], dtype="Sparse[float64]"),
+        pd.Series(["u", "v"], dtype=pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
+        pd.Series([Decimal("1.50"), Decimal(2)], dtype=pd.ArrowDtype(pa.decimal128(22, 2))),
+    ],
+    ids=lambda labels: str(labels.dtype)[:9],
+)
+def test_labels_of_a_rare_dtype_are_fitted_filled_and_saved(labels, tmp_path):
+    frame = copies(labels)
+    model = dagfit.fit(frame, "mle", graph=[("x", "y")])
+    lacking = frame.assign(y=frame["y"].where(np.arange(8) > 1))
+    assert model.impute(lacking)["y"].tolist() == frame["y"].tolist()
+    model.save(tmp_path / "model.json")
+    assert dagfit.load(tmp_path / "model.json").predict(frame, target="x").equals(frame["x"])
+
+
+def test_numbers_as_text_mean_in_a_question_what_they_meant_in_the_fit():
+    prices = np.random.default_rng(0).normal(0, 3000, 50).round(2)
+    texts = [f"{price:,.2f}" if price > 0 else f"({-price:,.2f})" for price in prices]
+    model = dagfit.fit(frame := pd.DataFrame({"price": texts}))
+    assert model.likelihood(frame).equals(model.likelihood(pd.DataFrame({"price": prices})))
+
+
+def test_a_dataset_is_not_changed_with_its_frame():
+    dataset = dagfit.read(frame := copies(LABELS["int"]))
+    model, expected = dagfit.fit(dataset, "mle", graph=[("x", "y")]), frame["x"].copy()
+    frame.index = frame.index[::-1]
+    assert model.predict(dataset, target="x").equals(expected)
+
+
+def test_filling_keeps_durations_and_long_integers():
+    seconds = pd.Series([*range(1, 40, 2), None], dtype="Int64")
+    frame = pd.DataFrame({"wait": pd.to_timedelta(seconds, unit="s"), "id": seconds + 2**60})
+    kinds = dict.fromkeys(frame, "continuous")
+    filled = dagfit.fit(
+        frame, "mle", graph={"nodes": [{"name": "wait"}, {"name": "id"}]}, kinds=kinds
+    ).impute(frame)
+    assert filled["wait"].iloc[-1] == pd.Timedelta(seconds=20)
+    assert filled["id"].tolist()[:-1] == frame["id"].tolist()[:-1]
+
+
+def test_bytes_that_are_no_text_are_refused():
+    with pytest.raises(dagfit.InvalidInput) as refusal:
+        dagfit.read(pd.DataFrame({"raw": [b"a", b"\xe9"]}))
+    assert (refusal.value.code, refusal.value.column) == ("not_text", "raw")

@@ -18,13 +18,14 @@ def two_modes(sd):
     return dagfit.load({"nodes": [hidden, number], "edges": [["H", "X"]]})
 
 
-@pytest.mark.parametrize("sd", [1, 0.01])
+@pytest.mark.parametrize("sd", [1, 0.01, 1e-6])
 def test_quantiles_and_the_curve_are_those_of_the_mixture(sd):
     answer = two_modes(sd).query("X", quantiles=[0.65, 0.15])
     assert answer["quantiles"] == {"X": {"0.15": approx(-10), "0.65": approx(10)}}
     x, y = (np.array(answer["density"]["X"][axis]) for axis in "xy")
     assert y == approx(0.3 * stats.norm.pdf(x, -10, sd) + 0.7 * stats.norm.pdf(x, 10, 1))
     assert y[x < 0].max() == approx(0.3 * stats.norm.pdf(0, 0, sd), rel=0.01)
+    assert np.trapezoid(y, x) == approx(1, abs=0.005)
 
 
 def test_a_sampled_curve_has_both_modes():

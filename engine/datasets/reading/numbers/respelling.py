@@ -8,7 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.arrays import CodedColumn, Ints
-from engine.datasets.reading.numbers.spellings import Form, is_number, matches
+from engine.datasets.reading.numbers.spellings import (
+    NUMBER_FORMS,
+    Form,
+    forms_of,
+    in_point_spelling,
+    is_number,
+    matches,
+)
 
 _DIGITS = "[0-9][0-9.,' ]*"
 _UNUSUAL = rf"\({_DIGITS}\)|{_DIGITS}-|[-0-9.,－．，]*[０-９][0-9.,０-９．，]*"
@@ -39,6 +46,16 @@ def respelt(
     chosen = unusual & np.repeat(measured, np.diff(starts))
     usual = pa.array(map(_usual, labels.filter(chosen).to_pylist()), pa.string())
     return pc.replace_with_mask(labels, pa.array(chosen), usual)
+
+
+def as_plain_numbers(labels: pa.StringArray) -> pa.StringArray:
+    """Each label as it would be stored among measurements with a decimal point."""
+    labels = pc.utf8_trim_whitespace(labels)
+    if (unusual := matches(labels, _UNUSUAL)).any():
+        usual = pa.array(map(_usual, labels.filter(unusual).to_pylist()), pa.string())
+        labels = pc.replace_with_mask(labels, pa.array(unusual), usual)
+    numeric = np.isin(forms_of(labels)[0], NUMBER_FORMS["."])
+    return pc.if_else(numeric, in_point_spelling(labels, "."), labels)
 
 
 def _usual(label: str) -> str:

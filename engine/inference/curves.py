@@ -1,0 +1,34 @@
+"""A density as points that can be joined by straight lines."""
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.inference.distributions import Distribution
+
+_STEPS = 48
+_LEVELS = np.array([0.0005, *np.arange(0.5, _STEPS) / _STEPS, 0.9995])
+_AREA_ERROR = 1e-4
+_MOST_HALVINGS = 60
+_MOST_POINTS = 2000
+
+
+def density_curve(posterior: Distribution) -> tuple[Floats, Floats]:
+    """Values and their densities, for a distribution of one row.
+
+    Even steps of probability find every mode. A step is then halved for as long as that changes
+    the area under it, as it does on the flank of a narrow one.
+    """
+    quantiles = posterior.quantiles(_LEVELS)[:, 0]
+    x = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _STEPS + 1))
+    y, steps = posterior.density(x)[:, 0], np.arange(len(x) - 1)
+    for _ in range(_MOST_HALVINGS):
+        if not len(steps) or len(x) > _MOST_POINTS:
+            break
+        middles = x[steps] / 2 + x[steps + 1] / 2
+        heights = posterior.density(middles)[:, 0]
+        errors = np.abs(heights - (y[steps] + y[steps + 1]) / 2) * (x[steps + 1] - x[steps]) / 2
+        rough = (errors > _AREA_ERROR) & (x[steps] < middles) & (middles < x[steps + 1])
+        steps = steps[rough]
+        x, y = np.insert(x, steps + 1, middles[rough]), np.insert(y, steps + 1, heights[rough])
+        steps = np.add.outer(steps + np.arange(len(steps)), [0, 1]).ravel()
+    return x, y
