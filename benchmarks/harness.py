@@ -112,8 +112,8 @@ class Bench:
 
 
 @contextmanager
-def running() -> Iterator[Bench]:
-    with tempfile.TemporaryDirectory() as folder, Service(Path(folder)) as service:
+def running(command: list[str] | None = None) -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory() as folder, Service(Path(folder), command=command) as service:
         bench, stop = Bench(service, Path(folder)), threading.Event()
         threading.Thread(target=bench.watch_memory, args=(stop,), daemon=True).start()
         time.sleep(5)  # The other children are still loading their kernels.

@@ -6,18 +6,23 @@ import re
 import statistics
 import sys
 import time
-from unittest import mock
+from functools import partial
 
-import dagfit
 from benchmarks import harness
 from benchmarks.comparison import duration
 from benchmarks.harness import Bench
-from engine.datasets.reading import distinct
 from engine.formats.document import network_document
 
 CLIENTS = 32
 SECONDS = 3
+ROUNDS = 21
 LEAST_GAIN = 0.1
+WITHOUT_THE_KERNEL = """
+from app.cli import cli
+from engine.datasets.reading import distinct
+distinct._KERNEL_ROWS = 2**63
+cli()
+"""
 
 
 async def _seconds_a_request(port: int, path: str, body: bytes) -> float:
@@ -56,14 +61,16 @@ def _micro_batching(bench: Bench) -> tuple[float, float]:
 
 
 def _dictionary(bench: Bench) -> tuple[float, float]:
-    """The upload over HTTP, and that plus what Arrow's own coding adds to reading in process."""
+    """A second service leaves all coding to Arrow."""
     rows = harness.sampled(harness.network("alarm"), 1_000_000)
     path = harness.write_csv(rows, bench.folder / "alarm.csv")
-    upload = harness.median_seconds(lambda: bench.upload(path))
-    with_kernel = harness.median_seconds(lambda: dagfit.read(path))
-    with mock.patch.object(distinct, "_KERNEL_ROWS", sys.maxsize):
-        with_arrow = harness.median_seconds(lambda: dagfit.read(path))
-    return upload, upload + with_arrow - with_kernel
+    with harness.running([sys.executable, "-c", WITHOUT_THE_KERNEL]) as plain:
+        times = [  # In turn, so that a slow moment of the machine falls on both.
+            [harness.median_seconds(partial(each.upload, path), 1) for each in (bench, plain)]
+            for _ in range(ROUNDS)
+        ]
+    with_kernel, with_arrow = map(statistics.median, zip(*times, strict=True))
+    return with_kernel, with_arrow
 
 
 def run(bench: Bench) -> bool:
