@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.data.encoder import Encoder
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.graph.dag import edges
 from engine.inference.exact.planning import Planner
 from engine.labels import DEFAULT_MISSING, Matcher
 from engine.limits import Limits
@@ -44,6 +45,16 @@ class Model:
             (*DEFAULT_MISSING, *self.report.missing),
             {n.name: n.options.missingness_of for n in nodes if n.options.missingness_of},
             {n.name: n.options.range for n in nodes if n.options.range},
+        )
+
+    @property
+    def unoriented(self) -> list[tuple[str, str]]:
+        """The edges whose direction came from neither the user nor the data."""
+        fit = self.report.fit
+        return (
+            sorted(edges(self.network.parents))
+            if fit.method == "classifier"
+            else fit.unoriented or []
         )
 
     @cached_property

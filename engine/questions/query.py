@@ -18,6 +18,7 @@ from engine.inference.intervention import intervened
 from engine.inference.joint import joint_table
 from engine.json_text import Json
 from engine.model import Model
+from engine.questions.directions import direction_warnings
 from engine.questions.evidence import evidence_row, impossible
 from engine.questions.options import QueryOptions
 from engine.questions.sampled import sampling_warnings
@@ -39,6 +40,10 @@ def query(model: Model, options: QueryOptions) -> Json:
     else:
         targets = list(dict.fromkeys(model.variable(name, "targets") for name in options.targets))
     names = [target.name for target in targets]
+    if options.do:
+        set_nodes = row.layout.by_name.keys() - settings.absent
+        asked = {*names, *soft, *(row.layout.by_name.keys() - row.absent)}
+        warnings += direction_warnings(model, set_nodes, asked)
     if options.joint:
         _require_small_table(targets)
     shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)
