@@ -25,6 +25,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes may hold the time, as gzip's and zip's do, and the workers must agree on each name."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_finish():
     gc.freeze()  # The modules stay, so no collection of garbage need look at them again.
 

@@ -202,7 +202,7 @@ def test_short_rows_are_padded_in_their_place():
         (gzip.compress(CLEAN.encode())[:-9], "damaged_gzip", "cut short"),
         (b"A,B\n" + b"abcdefg,xyzxyz\n" * 80_000 + b"\xe9,y\n", "wrong_encoding", "Line 80,002"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else None,
 )
 def test_refusals_name_the_cause(text, code, words):
     assert words in refusal(text, code)

@@ -60,7 +60,7 @@ def test_what_is_passed_over_is_named():
         ("[" * 100_000, "invalid_json", "nested"),
         ("[]", "no_rows", "no rows"),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else None,
 )
 def test_refusals_name_the_cause(text, code, words):
     assert words in refusal(text, code)
