@@ -1,9 +1,9 @@
 """A network at rest: JSON that reads back to the same bits.
 
-Format 1 is `{"format": 1, "nodes": [...]}`. A node is its public entry with `parents`, and then
+Format 2 is `{"format": 2, "nodes": [...]}`. A node is its public entry with `parents`, and then
 either `table` or the public `cpd`. `table` holds `p`, `counts` and `alpha` as flat lists, the
 node's state changing fastest and then the last parent's: rows keyed by label would be many
-times the size.
+times the size. Format 1 is the same, with fewer optional fields.
 """
 
 from dataclasses import replace
@@ -19,7 +19,7 @@ from engine.formats.document import cpd_document, node_document
 from engine.network import Network
 from engine.variables import Variable
 
-FORMAT = 1
+FORMAT = 2
 
 _NOT_OPTIONS = frozenset({"name", "states", "bins", "family", "parents", "table", "cpd"})
 
@@ -40,7 +40,7 @@ def _parameters(cpd: CPD) -> Json:
 
 def loads(content: bytes) -> Network:
     stored = orjson.loads(content)
-    if stored["format"] != FORMAT:
+    if not 1 <= stored["format"] <= FORMAT:
         raise ValueError(f"The stored network has format {stored['format']}: upgrade dagfit.")
     entries = stored["nodes"]
     variables = {
