@@ -52,8 +52,9 @@ def fit(
     if method == "update" and not isinstance(base, Model):
         message = "An update needs `base`, the Model that it adds rows to."
         raise InvalidInput("invalid_request", message, option="base")
+    origin = None
     if isinstance(graph := fields.get("graph"), Model):
-        fields["graph"] = graph.network
+        fields["graph"], origin = graph.network, graph.engine_model.report
     elif isinstance(graph, list | tuple):
         fields["graph"] = {"edges": graph}
     spec = validated(SPECS[method], plain_fields(fields) | {"method": method})
@@ -61,7 +62,7 @@ def fit(
     dataset = data if isinstance(data, Dataset) else read(data, limits=limits)
     document = getattr(spec, "graph", None)
     graph = document and checked_graph(document, limits)
-    inputs = FitInputs(limits, dataset.stored, graph, base.engine_model if base else None)
+    inputs = FitInputs(limits, dataset.stored, graph, base.engine_model if base else None, origin)
     lineage = Lineage(request=spec.model_dump(mode="json", by_alias=True, exclude_unset=True))
     with single_threaded_blas(), _watching(progress, method) as show:
         steps = fitting.fit(spec, inputs, fitting.checked(spec, inputs), lineage)

@@ -50,12 +50,7 @@ class Model:
     @property
     def unoriented(self) -> list[tuple[str, str]]:
         """The edges whose direction came from neither the user nor the data."""
-        fit = self.report.fit
-        return (
-            sorted(edges(self.network.parents))
-            if fit.method == "classifier"
-            else fit.unoriented or []
-        )
+        return self.report.unoriented(edges(self.network.parents))
 
     @cached_property
     def _names(self) -> Matcher:

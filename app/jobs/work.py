@@ -36,10 +36,11 @@ class Work:
 
     def inputs(self) -> FitInputs:
         graph = None if self.graph is None else Graph(GraphDocument.model_validate(self.graph))
-        base = None
-        if self.network is not None and self.origin is not None:
-            base = Model(stored.loads(self.network), Report(**self.origin["report"]))
-        return FitInputs(self.settings.limits, self.dataset, graph, base)
+        report = self.origin and Report(**self.origin["report"])
+        if report and self.network is not None:
+            base = Model(stored.loads(self.network), report)
+            return FitInputs(self.settings.limits, self.dataset, graph, base)
+        return FitInputs(self.settings.limits, self.dataset, graph, origin=report or None)
 
 
 class Outcome(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.arrays import CodedColumn, Codes, Flags, Floats, Ints
 from engine.data.checks import checked_columns, checked_weights
+from engine.data.regimes import Regimes
 from engine.variables import Variable, configurations, strides
 
 MISSING = -1
@@ -58,12 +59,16 @@ class Batch:
     codes: (discrete variables, N), positions in `Variable.states`, −1 where missing.
     values: (continuous variables, N), NaN where missing.
     weights: (N,), or None when every row counts once.
+    sampling: the weights are no counts, so a row is one case and is never split or repeated.
+    regimes: what was set in each row, or None when all are observations.
     """
 
     layout: Layout
     codes: Codes
     values: Floats
     weights: Floats | None = None
+    sampling: bool = False
+    regimes: Regimes | None = None
 
     @classmethod
     def of(
@@ -133,7 +138,14 @@ class Batch:
         else:
             index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
             codes, values = self.codes.take(index, 1), self.values.take(index, 1)
-        return type(self)(self.layout, codes, values, weights)
+        regimes = self.regimes and self.regimes.take(rows)
+        return type(self)(self.layout, codes, values, weights, self.sampling, regimes)
+
+    def informing(self, name: str) -> Self:
+        """The rows that a variable's own family learns from: those in which it was not set."""
+        if self.regimes is None or not (was_set := self.regimes.rows_setting(name)).any():
+            return self
+        return self.take(~was_set)
 
     def select(self, layout: Layout) -> "Batch":
         """A copy with `layout`'s variables, numbers put in its bins. Any others are missing."""
@@ -142,7 +154,7 @@ class Batch:
             column, variable = self.column(name), layout.by_name[name]
             raw = variable.discrete and not self.layout.by_name[name].discrete
             selected.column(name)[:] = in_bins(variable, column) if raw else column
-        return selected.weighted(self.weights)
+        return replace(self, layout=layout, codes=selected.codes, values=selected.values)
 
     def weighted(self, weights: Floats | None) -> Self:
         return replace(self, weights=weights)
@@ -185,9 +197,14 @@ def concatenate(source: Iterable[Batch]) -> Batch:
     if len(parts) == 1:
         return parts[0]
     weighted = any(part.weights is not None for part in parts)
+    if regimes := parts[0].regimes:
+        each = [part.regimes.of_rows for part in parts if part.regimes]
+        regimes = replace(regimes, of_rows=np.concatenate(each))
     return Batch(
         parts[0].layout,
         np.concatenate([part.codes for part in parts], axis=1),
         np.concatenate([part.values for part in parts], axis=1),
         np.concatenate([part.row_weights for part in parts]) if weighted else None,
+        any(part.sampling for part in parts),
+        regimes,
     )

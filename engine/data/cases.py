@@ -4,11 +4,13 @@ Whatever is drawn at random from such a table is the same whether its rows were 
 labels renamed, or a row given a weight of 2 in place of a second copy.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Floats, Ints
-from engine.data.batch import Batch, Source, concatenate
+from engine.data.batch import Batch, Mapped, Source, concatenate
 
 MOST_CASES = 200_000
 _MOST_CELLS = 20_000_000
@@ -18,8 +20,8 @@ Hashes = NDArray[np.uint64]
 
 
 def cases_by_row(batch: Batch) -> Floats:
-    """(N,): a row of weight 2.5 is two whole cases and a half one."""
-    return np.ceil(batch.row_weights)
+    """(N,): a row of weight 2.5 is two whole cases and a half one, unless it is `sampling`."""
+    return np.sign(batch.row_weights) if batch.sampling else np.ceil(batch.row_weights)
 
 
 def count_cases(source: Source, enough: float = np.inf) -> float:
@@ -32,12 +34,30 @@ def count_cases(source: Source, enough: float = np.inf) -> float:
 
 
 def as_cases(source: Source) -> Source:
-    """One batch with a row for each case. A table too large for that is returned as it is."""
+    """One batch with a row for each case.
+
+    If the cases are too many, the rows are only put in order; if those are too, nothing is done.
+    """
     most = min(MOST_CASES, _MOST_CELLS // max(len(source[0].variables), 1))
-    if count_cases(source, most) > most:
+    if count_cases(source, most) <= most:
+        batch = concatenate(map(_written_out, source))
+    elif count_cases(Mapped(source, _as_whole_rows), most) <= most:
+        batch = concatenate(part.take(part.row_weights > 0) for part in source)
+    else:
         return source
-    batch = concatenate(map(_written_out, source))
     return [batch.take(_canonical_order(batch))]
+
+
+def state_ranks(batch: Batch, name: str) -> Ints:
+    """A place for each state, by its first row. On `as_cases`, its name does not decide it."""
+    firsts = np.full(batch.layout.by_name[name].size + 1, batch.rows)
+    seen, rows = np.unique(batch.column(name), return_index=True)
+    firsts[seen] = rows
+    return firsts[:-1].argsort(kind="stable").argsort()
+
+
+def _as_whole_rows(batch: Batch) -> Batch:
+    return replace(batch, sampling=True)
 
 
 def _written_out(batch: Batch) -> Batch:
@@ -61,7 +81,12 @@ def _canonical_order(batch: Batch) -> Ints:
         ranks = np.unique(batch.column(name), return_inverse=True)[1]
         numbers = _mixed(numbers + ranks.astype(np.uint64))
     if batch.weights is not None:
-        numbers += (batch.weights < 1) * _mixed(batch.weights.view(np.uint64))
+        # In single precision, since 2.1 − 2 is not 0.1, and a common factor rounds too.
+        shares = np.minimum(batch.weights, 1e38).astype(np.float32)
+        ranks = np.unique(shares, return_inverse=True)[1].astype(np.uint64)
+        numbers += (shares != 1) * _mixed(ranks + np.uint64(batch.rows))
+    if batch.regimes is not None:
+        numbers = _mixed(numbers + batch.regimes.of_rows.astype(np.uint64))
     columns = [batch.column(name) + 1 for name in sorted(v.name for v in batch.layout.discrete)]
     rows = _mixed(numbers)
     for _ in range(_REFINEMENTS + 1):

@@ -1,10 +1,11 @@
 """A dataset as batches of a model's variables."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from engine.arrays import Floats
 from engine.data import Batch
 from engine.data.encoder import LARGEST, UNKNOWN, Encoder, RawCell, RawColumn, code_of
 from engine.data.misfits import Place, refusal
@@ -119,16 +120,21 @@ class CodedDataset(Sequence[Batch]):
                 raise refusal(Place.of_row(first_row + cell.row, " of the dataset"), cell, advice)
             first_row += partition.rows
 
-    def refuse_bad_weights(self) -> None:
+    def checked_weights(self) -> Iterator[Floats]:
+        """Those of each part. It refuses any that is no weight, and a column of zeros."""
         if self._weights is None:
             return
-        first_row, name, total = 1, self._dataset.names[self._weights], 0.0
+        first_row, name, some = 1, self._dataset.names[self._weights], False
         for partition in self._dataset:
             weights = self._encoder.weights(name, self._raw(partition, self._weights), first_row)
-            first_row, total = first_row + partition.rows, total + weights.sum()
-        if not total:
+            first_row, some = first_row + partition.rows, some or bool(weights.any())
+            yield weights
+        if not some:
             message = f"Every weight in {quoted(name)} is zero."
             raise InvalidInput("invalid_weight", message, column=name, option="weights")
+
+    def refuse_bad_weights(self) -> None:
+        deque(self.checked_weights(), 0)
 
     def unknown_labels(self, variable: Variable) -> list[str]:
         return [label for label, code in self._codes[variable.name].items() if code == UNKNOWN]

@@ -13,6 +13,7 @@ from engine.errors import InvalidInput, Notice, counted
 from engine.inference.exact.planning import Statistics
 from engine.learn.expectation import Expectation
 from engine.learn.starts import sample_of, start
+from engine.learn.symmetry import tie_notice, tied_latents
 from engine.learn.task import Families, Fitted, Task, assumptions
 from engine.network import Network
 from engine.steps import Progress, Steps, in_phase
@@ -93,25 +94,37 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
     restarts = options.restarts or (RESTARTS_WITH_LATENT if task.latent and unstarted else 1)
 
     notices: list[Notice] = []
-    run = best = first = _first_run(expect, families, network, notices)
+    first = _first_run(expect, families, network, notices)
+    reached: list[float] = []
 
-    def restart(number: int) -> Steps[_Run]:
-        run = _Run(expect, families, start(task, sample, number)[0]) if number else first.fork()
-        yield from run.climb(expect, steps, max(tolerance, _RANKING_TOLERANCE * (restarts > 1)))
-        return run
+    def run_up_to(count: int, best: _Run | None) -> Steps[tuple[_Run, bool]]:
+        """The best run, and whether time ran out."""
+        done = len(reached)
 
-    reached = []
-    for number, climbing in enumerate(each(restart, restarts, len(source))):
-        run = yield from in_phase(climbing, f"run {number + 1} of {restarts}")
-        best = max(best, run, key=_Run.rank) if number else run
-        reached.append(run.trace[-1])
-        if run.stopped == "time_limit":
-            break
-    if run.stopped != "time_limit":
+        def restart(number: int) -> Steps[_Run]:
+            number += done
+            run = _Run(expect, families, start(task, sample, number)[0]) if number else first.fork()
+            yield from run.climb(expect, steps, max(tolerance, _RANKING_TOLERANCE * (count > 1)))
+            return run
+
+        for number, climbing in enumerate(each(restart, count - done, len(source)), done + 1):
+            run = yield from in_phase(climbing, f"run {number} of {count}")
+            reached.append(run.trace[-1])
+            best = max(best or run, run, key=_Run.rank)
+            if run.stopped == "time_limit":
+                return best, True
+        assert best is not None
+        return best, False
+
+    best, out_of_time = yield from run_up_to(restarts, None)
+    if restarts == 1 and not out_of_time and (tied := tied_latents(task, best.network, sample)):
+        notices.append(tie_notice(tied))
+        best, out_of_time = yield from run_up_to(RESTARTS_WITH_LATENT, best)
+    if not out_of_time:
         at = reached.index(best.trace[-1])
         yield from in_phase(best.climb(expect, steps, tolerance), "best run")
         reached[at] = best.trace[-1]
-    stopped = "time_limit" if run.stopped == "time_limit" else best.stopped
+    stopped = "time_limit" if out_of_time else best.stopped
 
     maximum = best.log_likelihood
     if any(family.penalised for family in families.values()):

@@ -8,10 +8,10 @@ from engine.arrays import Flags
 from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, quoted
-from engine.inference.exact import planning
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Purpose
 from engine.inference.exact.planning import Group, Planner, Statistics, added
+from engine.learn.experiments import Planners, Regime, by_regime
 from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Families, Task, estimated, summarised
 from engine.network import Network
@@ -21,9 +21,9 @@ _FEW = 0.01
 
 
 class _IncompleteRows(NamedTuple):
-    """A part's incomplete rows, and their plans."""
+    """A part's incomplete rows of one regime, and their plans."""
 
-    batch: Batch
+    regime: Regime
     groups: list[Group]
 
 
@@ -47,8 +47,8 @@ class _Parts:
 
     def __init__(self, task: Task, source: Source, network: Network) -> None:
         self._task, self._source = task, source
-        self._planner = Planner(network, task.most_bytes)
-        self._kept: dict[int, _IncompleteRows] = {}
+        self._planners = Planners(network, task.most_bytes)
+        self._kept: dict[int, list[_IncompleteRows]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Rows do not travel: another process reads them itself."""
@@ -65,16 +65,24 @@ class _Parts:
         return _Survey(int(counted.sum()), batch.total_weight, statistics, has_incomplete)
 
     def expect(self, part: int, network: Network, families: Families) -> tuple[float, Statistics]:
-        batch, groups = self._kept.get(part) or self._incomplete_rows(part, self._source[part])
-        logs, statistics = planning.expectations(network, batch, groups, families)
-        return weighted_sum(logs, batch.row_weights), statistics
+        total, statistics = 0.0, None
+        for regime, groups in self._kept.get(part) or self._incomplete_rows(
+            part, self._source[part]
+        ):
+            logs, own = regime.expectations(network, groups, families)
+            total += weighted_sum(logs, regime.batch.row_weights)
+            statistics = added(statistics, own)
+        assert statistics is not None
+        return total, statistics
 
-    def _incomplete_rows(self, part: int, batch: Batch) -> _IncompleteRows:
+    def _incomplete_rows(self, part: int, batch: Batch) -> list[_IncompleteRows]:
         rows = (batch.row_weights > 0) & ~_summarised_once(batch)
-        batch = batch if rows.all() else batch.take(rows)
-        incomplete = _IncompleteRows(batch, self._planner.groups(batch, learning=True))
-        for group in incomplete.groups:
-            _require_exact(group.plan)
+        batch, incomplete = batch if rows.all() else batch.take(rows), []
+        for regime in by_regime(batch):
+            groups = self._planners[regime].groups(regime.batch, learning=True)
+            for group in groups:
+                _require_exact(group.plan)
+            incomplete.append(_IncompleteRows(regime, groups))
         size = batch.codes.nbytes + batch.values.nbytes + 16 * batch.rows
         # A lone part is in memory whether it is kept or not.
         if len(self._source) == 1 or size <= _KEPT_BYTES // len(self._source):

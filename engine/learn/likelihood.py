@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from engine.arrays import Floats
 from engine.cluster import over_parts
 from engine.data import Batch, Source
@@ -9,6 +11,7 @@ from engine.errors import Notice
 from engine.inference.exact import planning
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
+from engine.learn.experiments import Planners, by_regime
 from engine.network import Network
 from engine.steps import Progress, Steps
 
@@ -23,7 +26,15 @@ def weighted_sum(logs: Floats, weights: Floats) -> float:
     return float((logs[counted] * weights[counted]).sum())
 
 
-def _of_batch(network: Network, planner: Planner, batch: Batch) -> float:
+def _of_batch(network: Network, planners: Planners, batch: Batch) -> float:
+    return sum(
+        _of_observations(regime.mutilated(network), planners[regime], regime.batch)
+        - float(np.sum(regime.offsets * regime.batch.row_weights))
+        for regime in by_regime(batch)
+    )
+
+
+def _of_observations(network: Network, planner: Planner, batch: Batch) -> float:
     if not batch.rows:
         return 0.0
     groups = planner.groups(batch)
@@ -40,8 +51,8 @@ def _of_batch(network: Network, planner: Planner, batch: Batch) -> float:
 
 def log_likelihood(network: Network, source: Source, most_bytes: int) -> Steps[float]:
     """NaN if it has no exact value at a reasonable cost, or if time runs out."""
-    planner, total = Planner(network, most_bytes), 0.0
-    parts = over_parts(lambda part: _of_batch(network, planner, source[part]), len(source))
+    planners, total = Planners(network, most_bytes), 0.0
+    parts = over_parts(lambda part: _of_batch(network, planners, source[part]), len(source))
     for done, own in enumerate(parts, 1):
         total += own
         if math.isnan(total):

@@ -18,13 +18,15 @@ from engine.cpd.base import CPD, AnyFamily
 from engine.cpd.gradient import Examples, GradientFamily
 from engine.cpd.options import Prior
 from engine.data import Batch, Source
+from engine.data.cases import as_cases
 from engine.errors import Notice, counted
-from engine.inference.exact import planning
 from engine.inference.exact.plan import Plan, Purpose
-from engine.inference.exact.planning import Group, Planner, Statistics, added
+from engine.inference.exact.planning import Group, Statistics, added
 from engine.inference.sampling import weighted_completions
+from engine.learn.experiments import Planners, Regime, by_regime
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.starts import sample_of, start
+from engine.learn.symmetry import tie_notice, tied_latents
 from engine.learn.task import Families, Fitted, Task, summarised, unused_priors
 from engine.network import Network
 from engine.steps import Progress, Steps
@@ -102,53 +104,72 @@ class _Adam:
 
 class _Expecter:
     def __init__(self, task: Task, families: Families, network: Network, draws: int | None) -> None:
-        self._families, self._planner = families, Planner(network, task.most_bytes)
+        self._families, self._planners = families, Planners(network, task.most_bytes)
         self._may_sum, self._draws = draws is None, draws or DEFAULT_SAMPLES
         self._nodes = network.nodes.keys()
         self._rng = np.random.default_rng([task.seed, 1])
 
-    def plan_for(self, batch: Batch) -> Plan | None:
-        """A plan for any of `batch`'s rows, unless drawing is cheaper or was asked for."""
-        if batch.incomplete and not self._may_sum:
+    def _plan(self, regime: Regime, purpose: Purpose) -> Plan | None:
+        """None if drawing is cheaper or was asked for."""
+        if purpose.hidden and not self._may_sum:
             return None
-        plan = self._planner.plan(Purpose(batch.incomplete, batch.absent, learning=True))
+        plan = self._planners[regime].plan(purpose)
         budget = _COST_OF_A_DRAW * self._draws * len(self._nodes)
         return plan if isinstance(plan, Plan) and plan.cost <= budget else None
 
-    def __call__(
-        self, network: Network, batch: Batch, plan: Plan | None
-    ) -> tuple[float, Statistics]:
-        """The log-likelihood of the rows that are possible, and their statistics."""
-        if plan is None:
-            rows = max(_CELLS_AT_ONCE // (self._draws * len(self._nodes)), 1)
-            parts = [self._drawn(network, chunk) for chunk in batch.chunks(rows)]
-            logs, statistics = np.concatenate([own for own, _ in parts]), parts[0][1]
-            for _, more in parts[1:]:
-                statistics = added(statistics, more)
-        else:
-            groups = [Group(np.arange(batch.rows), plan)]
-            logs, statistics = planning.expectations(network, batch, groups, self._families)
-        return float(np.where(logs > -np.inf, logs, 0.0) @ batch.row_weights), statistics
+    def __call__(self, network: Network, batch: Batch, whole: Batch) -> tuple[float, Statistics]:
+        """The log-likelihood of the rows that are possible, and their statistics.
 
-    def _drawn(self, network: Network, batch: Batch) -> tuple[np.ndarray, Statistics]:
+        whole: the part that `batch` is from, so that one plan serves all of its minibatches.
+        """
+        total, statistics = 0.0, None
+        for regime in by_regime(batch):
+            plan = self._plan(regime, Purpose(whole.incomplete, whole.absent, learning=True))
+            if plan is None:
+                logs, own = self._sampled(network, regime)
+            else:
+                groups = [Group(np.arange(regime.batch.rows), plan)]
+                logs, own = regime.expectations(network, groups, self._families)
+            total += float(np.where(logs > -np.inf, logs, 0.0) @ regime.batch.row_weights)
+            statistics = added(statistics, own)
+        assert statistics is not None
+        return total, statistics
+
+    def _sampled(self, network: Network, regime: Regime) -> tuple[np.ndarray, Statistics]:
+        network, families = regime.mutilated(network), regime.informed(self._families)
+        rows = max(_CELLS_AT_ONCE // (self._draws * len(self._nodes)), 1)
+        logs, statistics = [], None
+        for chunk in regime.batch.chunks(rows):
+            own, more = self._drawn(network, chunk, families)
+            logs.append(own)
+            statistics = added(statistics, more)
+        assert statistics is not None
+        return np.concatenate(logs) - regime.offsets, regime.for_all(self._families, statistics)
+
+    def _drawn(
+        self, network: Network, batch: Batch, families: Families
+    ) -> tuple[np.ndarray, Statistics]:
         filled, logs = weighted_completions(network, batch, self._draws, self._rng, self._nodes)
         totals = logsumexp(logs, axis=1, keepdims=True)
         shares = np.exp(logs - np.where(totals > -np.inf, totals, 0.0))
         weights = (shares * batch.row_weights[:, None]).ravel()
-        found = summarised(self._families, filled.weighted(weights))
+        found = summarised(families, filled.weighted(weights))
         return totals[:, 0] - math.log(self._draws), found
 
 
 def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> Steps[Fitted]:
     options = options or SgdOptions()
-    sample = sample_of(source, task.seed)
+    rows_used = sum(int((batch.row_weights > 0).sum()) for batch in source)
+    source, sample = as_cases(source), sample_of(source, task.seed)
     network, guessed = start(task, sample, 0)
+    if tied := tied_latents(task, network, sample):
+        network, guessed = start(task, sample, 1)
     families = {name: f.for_iteration(guessed[name]) for name, f in task.families.items()}
     sizes = [(int((batch.row_weights > 0).sum()), batch.total_weight) for batch in source]
     rows, weight = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
 
     expect = _Expecter(task, families, network, options.samples)
-    objective, first = expect(network, sample, expect.plan_for(sample))
+    objective, first = expect(network, sample, sample)
     trace = [objective * weight / sample.total_weight]
     climbers: dict[str, _Adam | _Averager] = {
         name: _Adam(family, network.cpds[name], weight)
@@ -157,23 +178,22 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
         for name, family in families.items()
     }
 
-    def minibatches(rng: np.random.Generator) -> Iterator[tuple[Batch, Plan | None]]:
+    def minibatches(rng: np.random.Generator) -> Iterator[tuple[Batch, Batch]]:
         for part in rng.permutation(len(source)):
             batch = source[part]
             order = rng.permutation(np.flatnonzero(batch.row_weights > 0))
-            plan = expect.plan_for(batch) if len(order) else None
             pieces = -(-len(order) // options.batch_size)
-            yield from ((batch.take(own), plan) for own in np.array_split(order, pieces or 1))
+            yield from ((batch.take(own), batch) for own in np.array_split(order, pieces or 1))
 
     step, seen, stopped = 0, 0, "epochs"
     for epoch in range(options.epochs):
         for climber in climbers.values():
             climber.new_epoch()
         total, seen = 0.0, 0
-        for batch, plan in minibatches(np.random.default_rng([task.seed, 2, epoch])):
+        for batch, whole in minibatches(np.random.default_rng([task.seed, 2, epoch])):
             if not batch.rows:
                 continue
-            objective, statistics = expect(network, batch, plan)
+            objective, statistics = expect(network, batch, whole)
             total, seen, step = total + objective, seen + batch.rows, step + 1
             rate = options.learning_rate * (1 + (step - 1) / 10) ** -0.6
             scale = rows / batch.rows
@@ -193,7 +213,7 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
         plain = {name: climber.result(seen == rows, False)[0] for name, climber in climbers.items()}
         best = max(own, (yield from log_likelihood(task.network(plain), source, task.most_bytes)))
     notices = [replace(each, node=name) for name, (_, found) in results.items() for each in found]
-    notices += unused_priors(task.families)
+    notices += [*unused_priors(task.families), *([tie_notice(tied)] if tied else [])]
     if stopped == "time_limit":
         notices.append(
             Notice(
@@ -203,5 +223,5 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
             )
         )
     notices += likelihood_notices(own)
-    used = rows if len(trace) > 2 else seen
+    used = rows_used if len(trace) > 2 else math.ceil(rows_used * seen / rows)
     return Fitted(network, own, best, used, weight, task.prior, trace, stopped, notices=notices)

@@ -61,7 +61,7 @@ class Task:
 
 
 def summarised(families: Families, batch: Batch) -> Statistics:
-    return {name: family.summarise(batch) for name, family in families.items()}
+    return {name: family.summarise(batch.informing(name)) for name, family in families.items()}
 
 
 def estimated(families: Families, statistics: Statistics) -> dict[str, CPD]:

@@ -1,5 +1,6 @@
 """All that is kept of a model beside its network."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -8,10 +9,13 @@ from engine.errors import Notice
 from engine.formats.usage import Usage
 from engine.reports.classifier import ClassifierReport
 from engine.reports.search import SearchReport
+from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.shapes import Figure, optional
+from engine.structure.options import Edge
 
-REPORT_FORMAT = 1
+REPORT_FORMAT = 2
+"""2 adds `training` and the totals of `metrics`. A report of format 1 reads as one without them."""
 
 
 class Served(BaseModel):
@@ -32,6 +36,8 @@ class Metrics(BaseModel):
     rows: int | None = Field(None, examples=[1000])
     rows_used: int | None = Field(None, examples=[1000])
     weight: float | None = Field(None, description="Of the rows used: the N of BIC.")
+    total_rows: int | None = optional("`rows_used`, with those of the versions that it updates.")
+    total_weight: float | None = optional("`weight`, with theirs after any decay.")
     score: Figure = Field(None, description="A search's own score.")
     scores: dict[str, Figure] = Field({}, description="Every score that applies to the fit.")
     validation: Validation | None = None
@@ -71,6 +77,26 @@ class Report(BaseModel):
     warnings: list[Notice]
     missing: list[str] = []
     target: str | None = None
+    training: Training | None = None
+
+    @property
+    def how_trained(self) -> Training:
+        return self.training or Training.of_request(self.lineage.request or {})
+
+    @property
+    def held_rows(self) -> int | None:
+        """All that its statistics come from. An update of the first release does not know."""
+        metrics = self.metrics
+        return metrics.total_rows or (None if self.fit.method == "update" else metrics.rows_used)
+
+    @property
+    def held_weight(self) -> float | None:
+        metrics = self.metrics
+        return metrics.total_weight or (None if self.fit.method == "update" else metrics.weight)
+
+    def unoriented(self, edges: Iterable[Edge]) -> list[Edge]:
+        """Those of its network's `edges` whose direction came from neither user nor data."""
+        return sorted(edges) if self.fit.method == "classifier" else self.fit.unoriented or []
 
     @property
     def usage(self) -> Usage:
@@ -81,8 +107,9 @@ class SavedModel(BaseModel):
     """What a model that was saved from Python holds beside its network.
 
     frame: the names and types of the columns that it was fitted on. The engine does not read it.
+    Its format is that of its report.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     report: Report
     frame: dict[str, Any] | None = None

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from engine.cpd.documents import Label
-from engine.datasets.coding import CodedDataset
 from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.formats.document import Graph
@@ -18,7 +17,10 @@ from engine.learn.folds import Split
 from engine.learn.task import Fitted, Learner, Task
 from engine.limits import Limits
 from engine.model import Model
+from engine.reports.report import Report
+from engine.reports.training import Interventions, MissingPolicy, WeightKind
 from engine.shapes import Body, Real, Seed, Whole
+from engine.specs.training_rows import TrainingRows
 
 
 class Validate(Body):
@@ -69,12 +71,20 @@ class Discretize(Body):
 
 @dataclass(frozen=True, eq=False)
 class FitInputs:
-    """What a fit works on. graph: the specification's, checked. base: what an update adds to."""
+    """What a fit works on. graph: the specification's, checked. base: what an update adds to.
+
+    origin: the report of the model that `graph` was taken from.
+    """
 
     limits: Limits
     dataset: Dataset
     graph: Graph | None = None
     base: Model | None = None
+    origin: Report | None = None
+
+    @property
+    def earlier(self) -> Report | None:
+        return self.base.report if self.base else self.origin
 
 
 class Extras(NamedTuple):
@@ -86,14 +96,20 @@ class Extras(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`learner(task, source)` is the fit. Validation calls it again on parts of `source`."""
+    """`learner(task, source)` is the fit. Validation calls it again on parts of `source`.
+
+    missing: how it treats missing cells, if an update can do the same.
+    earlier_weight: that of the rows which it does not read, but whose statistics it keeps.
+    """
 
     task: Task
-    source: CodedDataset
+    source: TrainingRows
     learner: Learner
     notices: list[Notice] = field(default_factory=list)
     extras: Callable[[Fitted], Extras] = lambda _: Extras({}, {})
     target: str | None = None
+    missing: MissingPolicy | None = None
+    earlier_weight: float | None = 0.0
 
     def with_states(self, name: str, option: str) -> str:
         """The node that `name` means, which must have the same states on any rows."""
@@ -118,6 +134,12 @@ class FitSpec(Body):
         None, gt=0, le=1e7, description="Seconds. An iterative fit then gives its best so far."
     )
     weights: Label | None = Field(None, description="A column of row weights.")
+    weight_kind: WeightKind | None = Field(
+        None,
+        description="`frequency`, the default: a weight of 2 is the row twice. `sampling`: only "
+        "their ratios matter, and the evidence is that of the effective sample size.",
+    )
+    interventions: Interventions | None = None
     exclude: list[Label] = Field([], description="Columns to leave out.")
     include: list[Label] = Field([], description="Ignored columns to put back.")
     kinds: dict[Label, Literal["categorical", "continuous", "ignored"]] = Field(
@@ -129,6 +151,10 @@ class FitSpec(Body):
     @property
     def predicted(self) -> str | None:
         return self.validation.target if self.validation else None
+
+    def resolved(self, inputs: FitInputs, notices: list[Notice]) -> Self:
+        """With the options that it takes over from an earlier model."""
+        return self
 
     def ready(self, inputs: FitInputs) -> Prepared:
         """`prepare`, with the learning of bins before each fit."""
@@ -150,5 +176,4 @@ class FitSpec(Body):
 
     def check(self, prepared: Prepared) -> None:
         """The refusals that have to read the cells."""
-        prepared.source.refuse_bad_weights()
         prepared.source.refuse_misfits("Mend the node in the graph, or the dataset.")

@@ -38,6 +38,9 @@ class ClassifierSpec(FitSpec):
         if self.prior and self.prior.kind == "graph":
             message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
             raise InvalidInput("unsupported_option", message, option="prior")
+        if self.interventions:
+            message = "A classifier's edges are no causes, so it takes no `interventions`."
+            raise InvalidInput("unsupported_option", message, option="interventions")
         columns = Columns(self, inputs)
         name = inputs.dataset.names[inputs.dataset.position(self.target, "target")]
         columns.add_column(name, "target", may_bin=False)

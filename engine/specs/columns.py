@@ -1,6 +1,7 @@
 """Which columns a fit models, and as what."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
@@ -12,6 +13,11 @@ from engine.errors import InvalidInput, Notice, counted, field_name, listing, qu
 from engine.formats.document import Graph
 from engine.learn.task import Task
 from engine.specs.base import Discretize, FitInputs, FitSpec
+from engine.specs.inheritance import passed_over
+from engine.specs.interventions import Design, design_of
+from engine.specs.names import Names
+from engine.specs.training_rows import TrainingRows
+from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
 from engine.variables import Variable
 
 _ABOUT_CELLS = {"stray_words", "case_merged", "possible_missing_marker"}
@@ -25,6 +31,7 @@ class Columns:
         self.variables: dict[str, Variable] = {}
         self.positions: dict[str, int] = {}
         self.notices: list[Notice] = []
+        self._inputs = inputs
         self._uses = {
             self._dataset.position(name, "exclude"): "`exclude`" for name in request.exclude
         }
@@ -32,6 +39,10 @@ class Columns:
         if request.weights is not None:
             self._weights = self._dataset.position(request.weights, "weights")
             self._uses[self._weights] = "`weights`"
+        self._log = None
+        if request.interventions is not None:
+            self._log = self.claim(request.interventions.column, "interventions.column")
+            self._uses[self._log] = "`interventions`"
         position = self._dataset.position
         self._kinds = {position(name, "kinds"): kind for name, kind in request.kinds.items()}
         self._uses |= {at: "`kinds`" for at, kind in self._kinds.items() if kind == "ignored"}
@@ -134,7 +145,7 @@ class Columns:
 
     def _unheeded(self) -> Iterator[Notice]:
         asked = {*self._included, *self._kinds, *self._cuts, *self._listed}
-        if unused := sorted(filter(self._asked_for, asked - {*self.positions.values()})):
+        if unused := sorted(filter(self._asked_for, asked - {*self.positions.values(), self._log})):
             names = listing([self._dataset.names[at] for at in unused])
             message = f"`include`, `kinds` or `discretize` names {names}, which is no node."
             yield Notice("option_unused", message, column=self._dataset.names[unused[0]])
@@ -142,7 +153,35 @@ class Columns:
     def task(self, nodes: Iterable[Node], prior: Prior | None) -> Task:
         return Task(list(nodes), prior, self._request.seed, self._limits.max_inference_bytes)
 
-    def source(self, task: Task, markers: Collection[str] = ()) -> CodedDataset:
+    @cached_property
+    def _weight_summary(self) -> WeightSummary | None:
+        if self._weights is None:
+            return None
+        alone = CodedDataset(self._dataset, Encoder(Layout(()), ()), {}, self._weights)
+        return WeightSummary.of(alone.checked_weights())
+
+    def rescaling(self, earlier_weight: float = 0.0, scale: float = 1.0) -> Rescaling | None:
+        """Of sampling weights, beside earlier rows that weigh so much at that scale."""
+        if (weights := self._weight_summary) is None or self._request.weight_kind != "sampling":
+            return None
+        return to_effective_size(weights, earlier_weight, scale)
+
+    @cached_property
+    def _experiments(self) -> tuple[CodedDataset, Design] | None:
+        asked, at, dataset = self._request.interventions, self._log, self._dataset
+        inherited = self._inputs.base is not None and (
+            asked == self._inputs.base.report.how_trained.interventions
+        )
+        if asked is None or at is None or (inherited and dataset.columns[at].holds == "nothing"):
+            return None
+        column = variable_of(dataset, at, asked.column, True, self._limits.max_states)
+        names = Names(list(self.variables), dataset, self.notices)
+        design = design_of(asked, column, names, self.notices, inherited)
+        return CodedDataset(dataset, Encoder(Layout([column]), ()), {column.name: at}), design
+
+    def source(
+        self, task: Task, markers: Collection[str] = (), rescaling: Rescaling | None = None
+    ) -> TrainingRows:
         indicators = {
             n.name: n.options.missingness_of for n in task.nodes if n.options.missingness_of
         }
@@ -152,7 +191,24 @@ class Columns:
                 Variable(v.name) if v.name in self._raw else v for v in layout.variables
             )
         encoder = Encoder(layout, tuple(markers), indicators)
-        return CodedDataset(self._dataset, encoder, self.positions, self._weights)
+        coding = self._dataset, encoder, self.positions, self._weights
+        return TrainingRows(
+            *coding, rescaling=rescaling or self.rescaling(), experiments=self._experiments
+        )
+
+    def _about_rows(self) -> Iterator[Notice]:
+        request, weights = self._request, self._weight_summary
+        if request.weights is None and request.weight_kind is not None:
+            message = "`weight_kind` has no effect without `weights`."
+            yield Notice("option_unused", message, option="weight_kind")
+        if weights and request.weights and request.weight_kind is None:
+            yield from weights.doubts(request.weights)
+        if request.interventions and request.validation:
+            message = (
+                "Validation scores a held-out row from an experiment as if it had been observed."
+            )
+            yield Notice("validated_as_observed", message, option="validate")
+        yield from passed_over(request, self._inputs)
 
     def warnings(self, source: CodedDataset) -> list[Notice]:
         """With those of the upload that change what a modelled column's cells mean."""
@@ -161,4 +217,4 @@ class Columns:
         if any(warning.column for warning in of_upload):
             modelled = {self._dataset.names[at] for at in self.positions.values()}
             of_upload = [warning for warning in of_upload if warning.column in modelled]
-        return [*self.notices, *self._unheeded(), *source.notices, *of_upload]
+        return [*self.notices, *self._unheeded(), *self._about_rows(), *source.notices, *of_upload]

@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 from engine.errors import Notice, abridged
+from engine.graph.dag import edges
 from engine.labels import DEFAULT_MISSING
 from engine.learn.evaluation import validate
 from engine.learn.task import Fitted
 from engine.model import Model
 from engine.network import Network
 from engine.reports.report import Fit, Lineage, Metrics, Report
+from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.specs.base import FitInputs, FitSpec, Prepared
+from engine.specs.inheritance import fingerprint
 from engine.specs.priors import described
 from engine.steps import Steps, unless_out_of_time
 from engine.structure.fitted_scores import scores_of
@@ -20,6 +23,12 @@ _NOT_VALIDATED = Notice(
     "The `time_limit` passed before validation ended, so it has no figures.",
     option="time_limit",
 )
+_REPEATED = Notice(
+    "dataset_repeated",
+    "The base already holds this very table, so its rows now count twice.",
+    option="dataset",
+)
+_MOST_DATASETS_KNOWN = 1000
 
 
 def checked(spec: FitSpec, inputs: FitInputs) -> Prepared:
@@ -43,7 +52,8 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         notices += [_NOT_VALIDATED] if found is None else found.notices()
     about, base = inputs.dataset.about, inputs.base
     markers = [*about.read.missing, *(base.report.missing if base else ())]
-    metrics, how = _figures(spec, prepared, fitted, about.rows)
+    metrics, how = _figures(spec, inputs, prepared, fitted)
+    training = _training(spec, inputs, prepared, lineage, notices)
     report = Report(
         metrics=metrics.model_copy(update={"validation": validation}),
         fit=how,
@@ -51,6 +61,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         warnings=abridged(notices),
         target=prepared.target,
         missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
+        training=training,
     )
     network = _with_ranges(fitted.network, source.ranges, keep=base is not None)
     return Model(network, report, inputs.limits)
@@ -68,15 +79,43 @@ def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep:
     return Network(nodes.values()) if ranges else network
 
 
-def _figures(spec: FitSpec, prepared: Prepared, fitted: Fitted, rows: int) -> tuple[Metrics, Fit]:
-    extras = prepared.extras(fitted)
+def _training(
+    spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage, notices: list[Notice]
+) -> Training:
+    """Adds to `notices` if the model already holds these rows."""
+    spec, source, own = spec.resolved(inputs, []), prepared.source, fingerprint(inputs.dataset)
+    before = inputs.base.report.how_trained if inputs.base else Training()
+    kept = before if prepared.earlier_weight != 0 else Training()
+    if inputs.base is not None and prepared.earlier_weight != 0:
+        by_id = lineage.dataset and lineage.dataset == inputs.base.report.lineage.dataset
+        notices += [_REPEATED] if by_id or own in kept.datasets else []
+    counted = prepared.missing in ("available", "drop") or spec.method == "classifier"
+    return Training(
+        weights=spec.weights or before.weights,
+        weight_kind=spec.weight_kind if spec.weights else before.weight_kind,
+        weight_scale=source.rescaling.scale if source.rescaling else 1.0,
+        interventions=spec.interventions or before.interventions,
+        fold_case=inputs.dataset.about.read.fold_case or before.fold_case,
+        missing=prepared.missing,
+        expected_counts=kept.expected_counts or (not counted and bool(source.incomplete)),
+        datasets=[*kept.datasets, own][-_MOST_DATASETS_KNOWN:],
+    )
+
+
+def _figures(
+    spec: FitSpec, inputs: FitInputs, prepared: Prepared, fitted: Fitted
+) -> tuple[Metrics, Fit]:
+    extras, earlier, weight = prepared.extras(fitted), inputs.earlier, prepared.earlier_weight
+    rows = inputs.base.report.held_rows if inputs.base and weight != 0 else 0
     metrics = {
         "log_likelihood": fitted.log_likelihood,
         "bic": fitted.bic,
         "parameters": fitted.parameters,
-        "rows": rows,
+        "rows": inputs.dataset.about.rows,
         "rows_used": fitted.rows_used,
         "weight": fitted.weight,
+        "total_rows": None if rows is None else rows + fitted.rows_used,
+        "total_weight": None if weight is None else weight + fitted.weight,
         "scores": scores_of(fitted),
     }
     fit = {
@@ -86,5 +125,6 @@ def _figures(spec: FitSpec, prepared: Prepared, fitted: Fitted, rows: int) -> tu
         "trace": fitted.trace,
         "stopped": fitted.stopped,
         "runs": fitted.runs or None,
+        "unoriented": (earlier and earlier.unoriented(edges(fitted.network.parents))) or None,
     }
     return Metrics.model_validate(metrics | extras.metrics), Fit.model_validate(fit | extras.fit)

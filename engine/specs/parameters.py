@@ -14,6 +14,7 @@ from engine.learn.em import EmOptions, fit_em
 from engine.learn.expectation import check_exact
 from engine.learn.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Learner, Task
+from engine.reports.training import MissingPolicy
 from engine.shapes import Real, Whole
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
@@ -29,6 +30,7 @@ class _GraphSpec(FitSpec):
         self,
         inputs: FitInputs,
         learner: Learner,
+        missing: MissingPolicy | None,
         choice: PriorChoice | None = None,
         estimate: Literal["mean", "map"] = "mean",
     ) -> Prepared:
@@ -41,7 +43,8 @@ class _GraphSpec(FitSpec):
         task = columns.task(nodes, choice.prior(estimate) if choice else None)
         source = columns.source(task)
         notices = [*columns.warnings(source), *_expert_notices(task)]
-        return Prepared(task, source, choice.around(learner) if choice else learner, notices)
+        learner = choice.around(learner) if choice else learner
+        return Prepared(task, source, learner, notices, missing=missing)
 
 
 def _expert_notices(task: Task) -> Iterator[Notice]:
@@ -73,7 +76,7 @@ class MleSpec(_GraphSpec):
     missing: Missing = Field("available", description=MISSING_HELP)
 
     def prepare(self, inputs: FitInputs) -> Prepared:
-        return self._prepared(inputs, partial(fit_complete, missing=self.missing))
+        return self._prepared(inputs, partial(fit_complete, missing=self.missing), self.missing)
 
     def check(self, prepared: Prepared) -> None:
         complete.check(prepared.task)
@@ -89,7 +92,7 @@ class BayesianSpec(MleSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         learner = partial(fit_complete, missing=self.missing)
-        return self._prepared(inputs, learner, self.prior, self.estimate)
+        return self._prepared(inputs, learner, self.missing, self.prior, self.estimate)
 
 
 class EmSpec(_GraphSpec):
@@ -114,7 +117,7 @@ class EmSpec(_GraphSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         options = EmOptions(self.max_iterations, self.tolerance, self.restarts)
-        return self._prepared(inputs, partial(fit_em, options=options), self.prior)
+        return self._prepared(inputs, partial(fit_em, options=options), "em", self.prior)
 
     def check(self, prepared: Prepared) -> None:
         super().check(prepared)
@@ -139,4 +142,4 @@ class SgdSpec(_GraphSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         options = SgdOptions(self.epochs, self.batch_size, self.learning_rate, self.samples)
-        return self._prepared(inputs, partial(fit_sgd, options=options), self.prior)
+        return self._prepared(inputs, partial(fit_sgd, options=options), None, self.prior)

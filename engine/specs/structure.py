@@ -6,16 +6,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from engine.cpd.base import Node
 from engine.cpd.documents import Label
+from engine.cpd.registry import DEFAULT_FAMILIES
 from engine.errors import InvalidInput, Notice, quoted
-from engine.formats.document import GraphDocument
+from engine.formats.document import Graph, GraphDocument, NodeDocument
 from engine.learn.task import Fitted
 from engine.reports.search import search_report
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
+from engine.specs.names import Names
 from engine.specs.priors import PriorChoice
-from engine.specs.search_inputs import Interventions, Names, experiments_of, unlinked_nodes
 from engine.structure import search
 from engine.structure.constraint_based.independence import TESTS
 from engine.structure.discover import Bootstrap
@@ -25,11 +27,6 @@ from engine.structure.scores import SCORES
 from engine.structure.search import ALGORITHMS
 
 _OWN_OPTIONS = {option for algorithm in ALGORITHMS.values() for option in algorithm.options}
-_SCORED_AS_OBSERVED = Notice(
-    "validated_as_observed",
-    "Validation scores a held-out row from an experiment as if it had been observed.",
-    option="validate",
-)
 
 
 def _one_of(default: str | None, choices: Collection[str], description: str) -> Any:
@@ -50,7 +47,6 @@ class StructureSpec(FitSpec):
     tiers: list[list[Label]] = Field([], description="No edge runs back to an earlier tier.")
     max_parents: Whole | None = Field(None, ge=0, le=1_000_000)
     graph: GraphDocument | None = Field(None, description="The graph to start from.")
-    interventions: Interventions | None = None
     prior: PriorChoice | None = Field(
         PriorChoice(kind="bdeu", ess=1), description="For the final fit. Null: maximum likelihood."
     )
@@ -85,32 +81,21 @@ class StructureSpec(FitSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         self._refuse_combinations()
-        columns, log = Columns(self, inputs), None
-        if self.interventions is not None:
-            log = self.interventions.column
-            columns.add_column(log, "interventions.column", discrete=True)
+        columns = Columns(self, inputs)
         if inputs.graph is not None:
             columns.add_graph(inputs.graph)
         columns.add_the_rest()
-        names = Names([name for name in columns.variables if name != log], inputs, columns.notices)
+        names = Names(list(columns.variables), inputs.dataset, columns.notices)
         options = self._options(inputs, names)
         search.check((columns.variables[name] for name in names.names), options)
-
-        experiments = None
-        if self.interventions is not None:
-            column = columns.variables[self.interventions.column]
-            experiments = experiments_of(self.interventions, column, names, columns.notices)
-            if self.validation is not None and self.validation.target is not None:
-                names.find(self.validation.target, "validate.target")
         resampling = Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
         learner = StructureLearner(
             options,
-            experiments,
             resampling if self.bootstrap else None,
             self.prior.around if self.prior else None,
         )
         prior = self.prior.prior() if self.prior else None
-        task = columns.task(unlinked_nodes(columns, inputs), prior)
+        task = columns.task(_unlinked_nodes(columns, inputs), prior)
         source = columns.source(task)
         notices = [*columns.warnings(source), *self._notices()]
         return Prepared(task, source, learner, notices, partial(_extras, options))
@@ -131,8 +116,6 @@ class StructureSpec(FitSpec):
         option = "prior"
         if self.prior and self.prior.kind == "graph":
             message = "A search changes the graph's tables, so its prior is `uniform` or `bdeu`."
-        elif self.prior and self.prior.automatic and self.interventions:
-            message = "With `interventions`, give the prior's strength as a number, not `auto`."
         elif self.use_averaged and not self.bootstrap:
             option = "bootstrap"
             message = "`use_averaged` needs `bootstrap`, the number of replicates to average."
@@ -152,8 +135,26 @@ class StructureSpec(FitSpec):
                 yield Notice(
                     "option_unused", f"`{option}` has no effect {unused[option]}.", option=option
                 )
-        if self.interventions and self.validation:
-            yield _SCORED_AS_OBSERVED
+
+
+def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
+    """A node for each variable, with the options that the starting graph gives it."""
+    entries = {name: NodeDocument(name=name) for name in columns.variables}
+    for name, entry in (inputs.graph.entries if inputs.graph else {}).items():
+        family = entry.stated_family
+        if entry.latent or entry.fixed or family not in (None, *DEFAULT_FAMILIES):
+            what = "`latent`" if entry.latent else "`fixed`" if entry.fixed else family
+            raise InvalidInput(
+                "unsupported_option",
+                f"{quoted(name)} is {what}, but a search chooses the parents of observed table "
+                "and gaussian nodes only. Search without that, then fit the graph found with it.",
+                node=name,
+                option="graph",
+            )
+        states = list(entry.stated_states) or None
+        entries[name] = entry.model_copy(update={"cpd": None, "family": family, "states": states})
+    graph = Graph(GraphDocument(nodes=list(entries.values())))
+    return list(graph.nodes(columns.variables, inputs.limits.max_table_cells, columns.notices))
 
 
 def _extras(options: SearchOptions, fitted: Fitted) -> Extras:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from engine.cpd.options import Prior
 from engine.data.states import states_by_label
 from engine.datasets.coding import CodedDataset
+from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.labels import in_natural_order
 from engine.learn import complete
@@ -17,10 +18,19 @@ from engine.learn.expectation import check_exact
 from engine.learn.task import Learner, Task
 from engine.learn.update import continuation
 from engine.model import Model
+from engine.reports.training import MissingPolicy, Training
 from engine.shapes import Real
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
+from engine.specs.inheritance import inherited_options
 from engine.variables import Variable
+
+_APPROXIMATE = Notice(
+    "update_approximate",
+    "What earlier rows' missing values were expected to be is not revised by later rows, so this "
+    "update comes near a fit by `em` on all the rows, but does not equal it.",
+    option="missing",
+)
 
 
 class UpdateSpec(FitSpec):
@@ -29,8 +39,13 @@ class UpdateSpec(FitSpec):
     method: Literal["update"]
     decay: Real = Field(1.0, ge=0, le=1, description="What each old row still weighs.")
     missing: Literal["available", "drop", "em"] | None = Field(
-        None, description="Default: `em` if the graph has hidden values, and else `available`."
+        None,
+        description="Default: `em` if the graph has hidden values, else as the base treated "
+        "missing cells, and else `available`.",
     )
+
+    def resolved(self, inputs: FitInputs, notices: list[Notice]) -> Self:
+        return self.model_copy(update=inherited_options(self, inputs, notices))
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         base = inputs.base
@@ -40,33 +55,57 @@ class UpdateSpec(FitSpec):
             raise InvalidInput(
                 "unsupported_option", message, option="discretize" if self.discretize else "kinds"
             )
-        columns, nodes = Columns(self, inputs), base.network.nodes.values()
+        notices: list[Notice] = []
+        before, nodes = base.report.how_trained, base.network.nodes.values()
+        if before.fold_case:
+            inputs = replace(inputs, dataset=_ignoring_case(inputs.dataset))
+        columns = Columns(self.resolved(inputs, notices), inputs)
         for node in nodes:
             observed = not (node.options.latent or node.options.missingness_of)
             columns.add(node.variable, observed, "base")
         as_it_was = columns.source(columns.task(nodes, None), base.report.missing)
         variables = columns.variables | _with_new_states(base, inputs, columns, as_it_was)
+        held = base.report.held_weight
+        rescaling = columns.rescaling(self.decay * (held or 0.0), before.weight_scale)
+        decay = self.decay * (rescaling.earlier if rescaling else 1.0)
         task = continuation(
-            base.network, variables, _prior_of(base), self.decay, inputs.limits.max_table_cells
+            base.network, variables, _prior_of(base), decay, inputs.limits.max_table_cells
         )
         task = replace(task, seed=self.seed, most_bytes=inputs.limits.max_inference_bytes)
-        source = columns.source(task, base.report.missing)
+        source = columns.source(task, base.report.missing, rescaling)
+        missing = self._missing(task, before)
         learner: Learner = partial(fit_em, options=EmOptions(restarts=1))
-        if (missing := self._missing(task)) != "em":
+        if missing != "em":
             learner = partial(complete.fit_complete, missing=missing)
-        return Prepared(task, source, learner, columns.warnings(source), target=base.report.target)
+        elif self.missing is None and not source.incomplete:
+            learner = complete.fit_complete
+        if decay and (before.expected_counts or (missing == "em" and source.incomplete)):
+            notices.append(_APPROXIMATE)
+        return Prepared(
+            task,
+            source,
+            learner,
+            [*notices, *columns.warnings(source)],
+            target=base.report.target,
+            missing=missing,
+            earlier_weight=held * decay if held is not None else None if decay else 0.0,
+        )
 
-    def _missing(self, task: Task) -> Literal["available", "drop", "em"]:
+    def _missing(self, task: Task, before: Training) -> MissingPolicy:
         hidden = task.latent or any(node.options.missingness_of for node in task.nodes)
-        return self.missing or ("em" if hidden else "available")
+        return self.missing or ("em" if hidden else before.missing or "available")
 
     def check(self, prepared: Prepared) -> None:
-        prepared.source.refuse_bad_weights()
         prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
-        if self._missing(prepared.task) == "em":
+        if prepared.missing == "em":
             check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
         else:
             complete.check(prepared.task)
+
+
+def _ignoring_case(dataset: Dataset) -> Dataset:
+    read = dataset.about.read.model_copy(update={"fold_case": True})
+    return replace(dataset, about=dataset.about.model_copy(update={"read": read}))
 
 
 def _prior_of(base: Model) -> Prior | None:

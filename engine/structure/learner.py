@@ -1,11 +1,11 @@
 """A search and then a fit of the graph that it found, as one learner."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from engine.data import Batch, Layout, Source, concatenate
+from engine.data import Batch, Source, concatenate
 from engine.errors import InvalidInput, Notice
 from engine.learn.complete import fit_complete, likelihoods
 from engine.learn.em import fit_em
@@ -15,32 +15,12 @@ from engine.structure.discover import Bootstrap, Discovery, discover
 from engine.structure.incomplete.structural_em import Searched
 from engine.structure.options import SearchOptions
 from engine.structure.progress import Clock
-from engine.structure.scores.sample import Intervened
 
 _FROM_FILLED_ROWS = Notice(
     "fitted_on_filled_rows",
     "The parameters come from the rows as the search last filled them, not from EM run to its "
     "end, so `log_likelihood` and `bic` are estimates.",
 )
-
-
-@dataclass(frozen=True)
-class Experiments:
-    """column: a discrete node of the task. It says what was done in each row, and is not modelled.
-
-    targets: for some of its states, the variables that were set.
-    """
-
-    column: str
-    targets: Mapping[str, Sequence[str]]
-
-    def intervened(self, batch: Batch) -> Intervened:
-        states = batch.layout.by_name[self.column].states
-        codes: dict[str, list[int]] = {}
-        for state, names in self.targets.items():
-            for name in names:
-                codes.setdefault(name, []).append(states.index(state))
-        return {name: np.isin(batch.column(self.column), own) for name, own in codes.items()}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,18 +38,15 @@ class StructureLearner:
     """
 
     options: SearchOptions
-    experiments: Experiments | None = None
     resampling: Bootstrap | None = None
     around: Callable[[Learner], Learner] | None = None
 
     def __call__(self, task: Task, source: Source) -> Steps[Learned]:
         batch, nodes, clock = concatenate(source), task.nodes, Clock()
-        intervened = None
-        if self.experiments:
-            intervened = self.experiments.intervened(batch)
-            nodes = [node for node in nodes if node.name != self.experiments.column]
-            batch = batch.select(Layout(node.variable for node in nodes))
-        discovery = yield from discover(batch, self.options, intervened, self.resampling, clock)
+        regimes = batch.regimes
+        intervened = {n: regimes.rows_setting(n) for n in regimes.names} if regimes else None
+        rows = replace(batch, regimes=None)
+        discovery = yield from discover(rows, self.options, intervened, self.resampling, clock)
         found, by_name = discovery.found, batch.layout.by_name
         linked = [
             replace(node, parents=tuple(by_name[p] for p in found.parents[node.name]), cpd=None)
@@ -88,10 +65,10 @@ class StructureLearner:
 
     def _fit(self, task: Task, batch: Batch, searched: Searched, clock: Clock) -> Steps[Fitted]:
         around = self.around or (lambda learner: learner)
-        if not searched.filled and not searched.intervened:
+        if not searched.filled:
             return (yield from around(fit_complete)(task, [batch]))
         counted = _counted(task, batch, searched)
-        if searched.intervened or clock.out_of_time:
+        if clock.out_of_time:
             return counted
         started = replace(task, nodes=[counted.network.nodes[node.name] for node in task.nodes])
         try:
@@ -109,7 +86,6 @@ def _counted(task: Task, batch: Batch, searched: Searched) -> Fitted:
     }
     network = task.network(estimated(task.families, statistics))
     own, best = likelihoods(task, network, statistics)
-    notices = [_FROM_FILLED_ROWS] if searched.filled else []
     return Fitted(
         network,
         own + searched.correction,
@@ -117,6 +93,5 @@ def _counted(task: Task, batch: Batch, searched: Searched) -> Fitted:
         int(np.count_nonzero(batch.row_weights)),
         batch.total_weight,
         task.prior,
-        notices=[*notices, *assumptions(task.families, network, statistics)],
-        from_whole_rows=not searched.filled,
+        notices=[_FROM_FILLED_ROWS, *assumptions(task.families, network, statistics)],
     )

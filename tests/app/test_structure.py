@@ -149,7 +149,7 @@ def test_an_experiment_orients_an_edge_and_leaves_its_target_s_table_alone(api, 
     assert (list(version.nodes), version.edges) == (["x", "y"], {("x", "y")})
     assert version["fit"]["unoriented"] == []
     assert version.p("y", x="False")["True"] == approx(share, abs=0.02 if gaps else 1e-12)
-    assert ("fitted_on_filled_rows" in warnings(version)) == gaps
+    assert "fitted_on_filled_rows" not in warnings(version)
 
 
 def test_a_search_is_validated_with_its_weights_and_experiments(api):

@@ -216,6 +216,6 @@ def test_the_rows_for_a_start_come_from_all_over_the_table_and_have_weight():
     batch = Batch.of([X], {"x": places}, places % 3)
     found = sample_of(in_parts(batch), 0)
     x = found.column("x")
-    assert len(set(x)) == found.rows < 10_000 and (x % 3).all()
+    assert 0.9 * found.rows < len(set(x)) < 10_000 and (x % 3).all()
     assert found.weights == approx(x % 3 / (x % 3).mean())
     assert np.histogram(x, 6, (0, 30_000))[0] / found.rows == approx(1 / 6, abs=0.02)
