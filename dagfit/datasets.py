@@ -12,7 +12,6 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dagfit.frames import as_arrow, as_frame, is_table, plain_fields, record
 from dagfit.warnings import warn
@@ -20,6 +19,7 @@ from engine.data.states import is_missing
 from engine.datasets import dataset
 from engine.datasets.ingest import ingest_arrow, ingest_file
 from engine.datasets.partitions import Partition
+from engine.datasets.reading.arrow import as_pandas_spells
 from engine.datasets.reading.input_file import InputFile, ReadingContext
 from engine.datasets.schemas import UploadOptions
 from engine.errors import InvalidInput
@@ -118,10 +118,7 @@ def _frame_of_rows(rows: Any) -> pd.DataFrame:
 
 def _with_booleans_spelt(table: pa.Table) -> pa.Table:
     """As pandas writes them to a file."""
-    columns = [
-        pc.if_else(column, "True", "False") if pa.types.is_boolean(column.type) else column
-        for column in table.columns
-    ]
+    columns = [as_pandas_spells(column.combine_chunks()) for column in table.columns]
     return pa.table(columns, table.column_names)
 
 

@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import pandas as pd
 from tqdm import tqdm
 
 from dagfit.datasets import LIMITS, Dataset, read
 from dagfit.frames import plain_fields
-from dagfit.label_types import LabelTypes, columns_by_node
+from dagfit.label_types import LabelTypes
 from dagfit.model import Model
 from dagfit.warnings import warn
-from engine import model as engine_model
-from engine.errors import InvalidInput, Notice, quoted, suggestion
+from engine.errors import InvalidInput, quoted, suggestion
 from engine.limits import Limits
 from engine.network_files import checked_graph
 from engine.reports.report import Lineage
@@ -74,28 +72,9 @@ def fit(
 
         fitted = finish(steps, on_progress)
 
-    if dataset.frame is not None:
-        fitted.report.warnings += _categories_taken_as_numbers(fitted, dataset.frame)
     warn(notice for notice in fitted.report.warnings if notice not in dataset.stored.about.warnings)
     types = base.label_types if base else LabelTypes()
     return Model(fitted, types.after(fitted, dataset.frame))
-
-
-def _categories_taken_as_numbers(model: engine_model.Model, frame: pd.DataFrame) -> list[Notice]:
-    """Kinds are guessed from values, as the service does, and not from dtypes."""
-    return [
-        Notice(
-            "category_as_number",
-            f"{quoted(node)} is a pandas category, but has many numbers and was modelled as "
-            "continuous. To make each a state, call it `categorical` in `kinds`.",
-            node=node,
-            column=str(name),
-            option="kinds",
-        )
-        for node, name in columns_by_node(model, frame).items()
-        if isinstance(frame[name].dtype, pd.CategoricalDtype)
-        and not model.network.layout.by_name[node].discrete
-    ]
 
 
 @contextmanager

@@ -58,7 +58,8 @@ def arrow_column(column: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
     """What Arrow has no plain type for, such as intervals or mixed values, becomes its text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = pd.Categorical(column).codes
-        return arrow_column(column.dtype.categories).take(pa.array(codes, mask=codes < 0))
+        categories = arrow_column(column.dtype.categories)
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), categories)
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(np.asarray(column))
     kind = infer_dtype(column, skipna=True)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _AS_THEY_ARE = {str, int, bool, type(None)}
+_MOST_CATEGORIES = 32_767
 
 
 def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
@@ -69,7 +70,17 @@ def columns_of(frame: "pd.DataFrame") -> list[list[Any]]:
     return [_cells(column) for _, column in frame.items()]
 
 
+def categories_of(column: "pd.Series[Any]") -> list[Any]:
+    """In order, or none if they are too many to be states."""
+    if len(column.cat.categories) > _MOST_CATEGORIES:
+        return []
+    return _cells(column.cat.categories.to_series())
+
+
 def _cells(column: "pd.Series[Any]") -> list[Any]:
+    if column.dtype.name == "category":  # Each is spelt once, as it is declared.
+        values = [*_cells(column.cat.categories.to_series()), None]
+        return [values[code] for code in column.cat.codes.tolist()]
     # `tolist` would widen a float32 and give it digits that it never had.
     narrow = column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) < 8
     values = list(column.to_numpy(na_value=math.nan)) if narrow else column.tolist()

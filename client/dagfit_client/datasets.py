@@ -38,7 +38,7 @@ def upload(
     if isinstance(markers := options.get("missing"), list | tuple):
         # The service splits a lone parameter at its commas, and would never see an empty list.
         options["missing"] = [*markers, ""]
-    with as_file(data) as (file, known):
+    with as_file(data, options.get("columns")) as (file, known):
         document = connection.upload("/datasets", file, known | options, idempotency_key)
     warn(document["warnings"])
     return Dataset(connection, document)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
-from dagfit_client.cells import columns_of, is_frame, names_of, record, records_of
+from dagfit_client.cells import categories_of, columns_of, is_frame, names_of, record, records_of
 from dagfit_client.shapes import Json, Row
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def opened(file: File) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def as_file(data: Table) -> Iterator[tuple[IO[bytes], Json]]:
-    """The file, and the upload options that say what is known of it."""
+def as_file(data: Table, columns: Any = None) -> Iterator[tuple[IO[bytes], Json]]:
+    """The file, and the upload options that say what is known of it. columns: that option."""
     if is_file(data):
         named = {"name": Path(data).name[:200]} if isinstance(data, str | os.PathLike) else {}
         with opened(cast(File, data)) as file:
@@ -63,7 +63,7 @@ def as_file(data: Table) -> Iterator[tuple[IO[bytes], Json]]:
         raise TypeError("A table is a DataFrame, a file or a list of rows, not one mapping.")
     with TemporaryFile("w+", encoding="utf-8", newline="") as text:
         if is_frame(data):
-            options = _write_frame(data, text)
+            options = _write_frame(data, columns, text)
         else:
             options = _write_lines(map(record, cast(Iterable[Row], data)), text)
         text.seek(0)
@@ -75,14 +75,32 @@ def _write_lines(rows: Iterable[Json], text: IO[str]) -> Json:
     return _LINES
 
 
-def _write_frame(frame: "pd.DataFrame", text: IO[str]) -> Json:
+def _write_frame(frame: "pd.DataFrame", columns: Any, text: IO[str]) -> Json:
     names = names_of(frame)
+    _write_states(frame, columns.split(",") if isinstance(columns, str) else columns or names, text)
     step = max(_CELLS_AT_ONCE // len(names), 1)
     parts = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
     if frame.isna().all(axis="columns").any():  # In CSV, such a row would be a blank line.
-        return _write_lines((row for part in parts for row in records_of(part)), text)
+        rows = (row for part in parts for row in records_of(part))
+        return _write_lines(({name: _spelt(row[name]) for name in row} for row in rows), text)
     writer: Any = csv.writer(text)
     writer.writerow(names)
     for part in parts:
         writer.writerows(zip(*columns_of(part), strict=True))
     return _CSV
+
+
+def _write_states(frame: "pd.DataFrame", names: Iterable[str], text: IO[str]) -> None:
+    """Text has no categories, so a first line declares them."""
+    states = {
+        name: [_spelt(value) for value in categories_of(column)]
+        for name, (_, column) in zip(names, frame.items(), strict=False)
+        if column.dtype.name == "category" and name.strip()
+    }
+    if states:
+        text.write(f"#states={json.dumps(states)}\n")
+
+
+def _spelt(value: Any) -> Any:
+    """A boolean as CSV has it, which JSON would spell in lower case."""
+    return str(value) if isinstance(value, bool) else value

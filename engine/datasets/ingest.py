@@ -6,10 +6,12 @@ import pyarrow as pa
 
 from engine.arrays import Floats
 from engine.datasets import partitions
+from engine.datasets.profiling.indexes import index_columns
 from engine.datasets.profiling.kinds import profile
 from engine.datasets.profiling.tally import Tally
 from engine.datasets.reading import arrow
 from engine.datasets.reading.cells import Cells, tidied
+from engine.datasets.reading.declarations import of_states_line
 from engine.datasets.reading.input_file import InputFile, ReadingContext
 from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
 from engine.datasets.reading.raw_table import ArrowRows, RawTable
@@ -35,6 +37,8 @@ def ingest_file(source: InputFile, write: Write) -> Ingested:
     format = format_of(source)
     table = FORMATS[format].read(source)
     table.read |= {"format": format, "compression": source.compression}
+    if source.states_line:
+        table.declared |= of_states_line(source.states_line, table.names, source.limits.max_states)
     return _ingest(table, source, write)
 
 
@@ -49,7 +53,10 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
     marks = DecimalMarks(table)
     # Several labels may name one state, so more are remembered than may be states.
     most_labels = max(min(2 * limits.max_states, _REMEMBERED_LABELS // width), 100)
-    tallies = [Tally(max(most_labels, len(table.declared.get(at, ())))) for at in range(width)]
+    states = {at: len(declared.states) for at, declared in table.declared.items()}
+    tallies = [
+        Tally(max(most_labels, states.get(at, 0) + len(options.markers))) for at in range(width)
+    ]
     written = 0
     size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
     for held in _cut(table.batches, size):
@@ -62,10 +69,8 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
             "ends, send it with curl's --data-binary; if that line is data, give `header=false`.",
             option="header",
         )
-    profiles = [
-        profile(table, at, tally, fold_case=options.fold_case, max_states=limits.max_states)
-        for at, tally in enumerate(tallies)
-    ]
+    index = index_columns(table)
+    profiles = [profile(table, at, tally, context, at in index) for at, tally in enumerate(tallies)]
     read = Reading(
         decimal=table.decimal or ("," if "," in marks.by_column else "."),
         missing=list(options.markers),

@@ -37,6 +37,9 @@ class UploadOptions(BaseModel):
         description="One character, or `comma`, `semicolon`, `tab`, `pipe` or `space`.",
         examples=["semicolon"],
     )
+    quote: Literal["double", "single"] | None = Field(
+        None, description="The quotes around cells. With `single`, double ones are read too."
+    )
     decimal: Mark | None = Field(
         None, description="The decimal mark. The other of the two may separate thousands."
     )
@@ -199,6 +202,9 @@ class ColumnProfile(BaseModel):
     max: float | None = _if_any("The largest, in a column of numbers.", 80)
     histogram: Histogram | None = _if_any("Of a column of numbers, in up to 20 bins.")
     stray: Stray | None = _if_any("Words in a column of numbers. They count as missing.")
+    possible_markers: list[str] | None = _if_any(
+        "Values that probably mean a missing one, but are not among the markers.", ["-999"]
+    )
     examples: list[str] | None = _if_any("The first values of ignored text.", ["A/5 21171"])
 
 

@@ -171,13 +171,13 @@ def test_true_is_not_the_state_1():
         assert caught.value.row == rows + 1
 
 
-def test_a_category_that_is_taken_for_a_number_is_warned_of():
-    frame = FRAME.assign(code=pd.Categorical(np.arange(400) % 20))
-    with pytest.warns(dagfit.DagfitWarning) as caught:
-        dagfit.fit(frame, "mle", graph=[("ward", "code")])
-    assert [(w.message.code, w.message.column) for w in caught] == [("category_as_number", "code")]
+def test_a_category_of_many_numbers_has_states_unless_kinds_says_otherwise():
+    frame = FRAME.assign(code=pd.Categorical(np.arange(400) % 20, range(19, -1, -1)))
     with warnings.catch_warnings(action="error"):
-        dagfit.fit(frame, "mle", graph=[("ward", "code")], kinds={"code": "categorical"})
+        model = dagfit.fit(frame, "mle", graph=[("ward", "code")])
+    assert list(model.query("code")["marginals"]["code"]) == list(map(str, range(19, -1, -1)))
+    model = dagfit.fit(frame, "mle", graph=[("ward", "code")], kinds={"code": "continuous"})
+    assert model.query("code")["moments"]["code"]["mean"] == pytest.approx(9.5)
 
 
 def test_markers_are_those_that_the_table_was_read_with():

@@ -55,9 +55,13 @@ def assert_same(model, version):
         assert model.document[part] == version[part]
 
 
+def as_csv(frame):
+    return '#states={"cough": ["none", "mild", "bad"]}\n' + frame.to_csv(index=False)
+
+
 @pytest.fixture(scope="module")
 def dataset(api):
-    return api.upload(FRAME.to_csv(index=False))
+    return api.upload(as_csv(FRAME))
 
 
 @pytest.fixture(scope="module")
@@ -130,10 +134,10 @@ def test_a_comparison(api, dataset, pair):
         lambda frame: frame,
         lambda frame: pa.Table.from_pandas(frame, preserve_index=False),
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
-        lambda frame: frame.astype({"pulse": str}).astype(object).to_dict("records"),
-        lambda frame: gzip.compress(frame.to_csv(index=False).encode()),
+        lambda frame: frame.to_parquet(),
+        lambda frame: gzip.compress(as_csv(frame).encode()),
     ],
-    ids=["pandas", "arrow", "arrow dtypes", "rows", "a file"],
+    ids=["pandas", "arrow", "arrow dtypes", "parquet", "a file"],
 )
 def test_every_form_of_a_table_gives_the_same_model_and_answers(dataset, pair, form):
     model = dagfit.fit(form(FRAME), "bayesian", graph=GRAPH)
@@ -141,6 +145,18 @@ def test_every_form_of_a_table_gives_the_same_model_and_answers(dataset, pair, f
     served = pair[1].ask("classify", dataset=dataset, target="cough")["results"]
     found = model.predict_proba(form(FRAME), target="cough")
     assert found.to_dict("records") == [result["probabilities"] for result in served]
+
+
+def test_rows_give_the_model_of_a_frame_without_categories():
+    frame = FRAME.astype({"pulse": str}).astype(object)
+    of_rows = dagfit.fit(frame.to_dict("records"), "bayesian", graph=GRAPH)
+    as_text = dagfit.fit(FRAME.to_csv(index=False).encode(), "bayesian", graph=GRAPH)
+    assert of_rows.network == as_text.network
+    found = of_rows.predict_proba(frame.to_dict("records"), target="cough")
+    assert (
+        found.to_numpy().tolist()
+        == as_text.predict_proba(FRAME, target="cough").to_numpy().tolist()
+    )
 
 
 def test_csv_is_the_routes(pair, dataset, tmp_path):

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from engine.datasets.profiling.missing_codes import is_unmistakable
 from engine.datasets.profiling.tally import Tally
 from engine.datasets.schemas import ColumnProfile
 from engine.errors import Notice, counted, listing, quoted
-from engine.labels import canonical
+from engine.labels import canonical, is_number
 
 _SHOWN = 5
 MISSING_WORDS = {"?", "na", "n/a", "n.a.", "nan", "null", "nil", "#n/a", "<na>", "\\n", "nat", "-"}
@@ -24,15 +25,39 @@ def _bare(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
+def possible_markers(column: ColumnProfile, tally: Tally) -> list[str]:
+    """The values that probably mean a missing one."""
+    if column.holds != "text":
+        return tally.ends.likely_codes(tally.numbers, tally.different)
+    states = [state for state, count in (column.counts or {}).items() if count]
+    numbers = [state for state in states if is_number(state)]
+    lone = numbers if len(numbers) == 1 and is_unmistakable(numbers[0]) else []
+    return lone + [state for state in states if state.casefold() in MISSING_WORDS]
+
+
+def possible_marker_notice(column: ColumnProfile) -> Notice:
+    found = listing(column.possible_markers or ())
+    has = (
+        f"the state {found}" if column.holds == "text" else f"{found}, apart from its other numbers"
+    )
+    return Notice(
+        "possible_missing_marker",
+        f"Column {quoted(column.name)} has {has}. If that means a missing value, list it in the "
+        "upload's option `missing`.",
+        column=column.name,
+        option="missing",
+    )
+
+
 def column_warnings(
-    column: ColumnProfile, tally: Tally, states: dict[str, str], fold_case: bool, declared: bool
+    column: ColumnProfile, tally: Tally, states: dict[str, str], fold_case: bool
 ) -> list[Notice]:
-    found = _of_values(column, tally, states, fold_case, declared)
+    found = _of_values(column, tally, states, fold_case)
     return [replace(notice, column=column.name) for notice in found]
 
 
 def _of_values(
-    column: ColumnProfile, tally: Tally, states: dict[str, str], fold_case: bool, declared: bool
+    column: ColumnProfile, tally: Tally, states: dict[str, str], fold_case: bool
 ) -> Iterator[Notice]:
     subject = f"Column {quoted(column.name)}"
     if tally.thousands:
@@ -64,24 +89,12 @@ def _of_values(
             f"{subject} is ignored because it holds {column.reason}, such as "
             f"{listing(tally.first_words, 3)}. To model it, upload plain numbers.",
         )
-    if column.kind == "categorical":
-        yield from _of_states(subject, tally, states, cells, declared)
-        yield from _of_spellings(subject, states, fold_case)
-
-
-def _of_states(
-    subject: str, tally: Tally, states: dict[str, str], cells: str, declared: bool
-) -> Iterator[Notice]:
-    suspects = [label for label in states if label.casefold() in MISSING_WORDS]
-    if suspects and not declared:
-        yield Notice(
-            "possible_missing_marker",
-            f"{subject} has the state {listing(suspects)}. If that means a missing value, list "
-            "it in the option `missing`.",
-            option="missing",
-        )
-    elif 0 < tally.words <= min(tally.numbers / 5, 3):
+    if column.possible_markers:
+        yield possible_marker_notice(column)
+    elif column.kind == "categorical" and 0 < tally.words <= min(tally.numbers / 5, 3):
         yield Notice("stray_states", f"{subject} holds numbers, and also as states {cells}.")
+    if column.kind == "categorical":
+        yield from _of_spellings(subject, states, fold_case)
 
 
 def _of_spellings(subject: str, states: dict[str, str], fold_case: bool) -> Iterator[Notice]:

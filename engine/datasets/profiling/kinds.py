@@ -2,10 +2,20 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
-from engine.data.states import states_by_label
-from engine.datasets.profiling.column_warnings import AMOUNTS, MISSING_WORDS, MIXED, column_warnings
+from engine.data.states import is_missing, states_by_label
+from engine.datasets.profiling.column_warnings import (
+    AMOUNTS,
+    MISSING_WORDS,
+    MIXED,
+    column_warnings,
+    possible_markers,
+)
+from engine.datasets.profiling.indexes import ROW_LABELS, ROW_NUMBERS, is_nameless, was_reset
 from engine.datasets.profiling.tally import Tally
+from engine.datasets.reading.declarations import Declared
+from engine.datasets.reading.input_file import ReadingContext
 from engine.datasets.reading.raw_table import RawTable
 from engine.datasets.schemas import ColumnProfile, Holds, Stray, StrayCell
 from engine.errors import Notice, counted
@@ -28,41 +38,55 @@ _ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?id)|.*[a-z](?:Id|ID)")
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|day|timestamp)(?![a-z]))|[a-z]Date$")
 # A spreadsheet's days, yyyymmdd, and Unix time in seconds and in milliseconds.
 _DATE_NUMBERS = (2e4, 6e4), (19e6, 21e6), (5e8, 4e9), (5e11, 4e12)
-_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_0__")
 _FREE_TEXT = "free text or ids: most values differ"
+_TOO_MANY = "too many different values, or very long ones"
 
 
 def profile(
-    table: RawTable, at: int, tally: Tally, *, fold_case: bool, max_states: int
+    table: RawTable, at: int, tally: Tally, context: ReadingContext, is_index: bool
 ) -> tuple[ColumnProfile, list[Notice]]:
     name, declared = table.names[at], table.declared.get(at)
-    named = states_by_label(declared or sorted(tally.labels or ()), (), fold_case)
+    fold_case, max_states = context.options.fold_case, context.limits.max_states
+    listed = _listed_states(declared, context.options.markers)
+    named = states_by_label([*listed, *sorted(tally.labels or ())], (), fold_case)
     counts: Counter[str] = Counter()
     for label, count in (tally.labels or {}).items():
         counts[named[label]] += count
     states = None if tally.labels is None else set(counts)
-    holds = "text" if declared else _holds(tally)
-    if declared:
-        reason = _why_not_declared(tally, len(set(named.values())), max_states)
+    in_order = list(dict.fromkeys([*map(named.__getitem__, listed), *in_natural_order(counts)]))
+    holds = _holds(tally, declared)
+    if declared and declared.kind == "states":
+        reason = _why_not_declared(tally, len(in_order), max_states)
     elif holds == "text":
-        reason = _why_not_states(tally, states, max_states)
+        reason = _why_not_states(tally, states, max_states, guessed=not declared)
     else:
-        reason = _why_not_numbers(name, tally, at in table.unnamed)
+        reason = _why_not_numbers(table, at, tally)
     missing = tally.missing + (tally.words if holds == "numbers" else 0)
     too_little = _why_too_little(tally, holds, states, tally.rows - missing)
+    if is_index:
+        reason = ROW_NUMBERS if holds != "text" and tally.whole else ROW_LABELS
     reason = table.left_out.get(at) or too_little or reason
-    if not reason and holds == "few_integers" and len(states or ()) > max_states:
+    if not reason and holds == "few_integers" and len(in_order) > max_states:
         reason = f"more than {max_states:,} states"
     column = ColumnProfile(name=name, kind="ignored", reason=reason, missing=missing, holds=holds)
     if not reason:
         column.kind = "continuous" if holds == "numbers" else "categorical"
-        column.states = None if holds == "numbers" else in_natural_order(states or ())
-    if declared and len(set(named.values())) <= max_states:
-        column.states = list(dict.fromkeys(named.values()))
-    if column.states is not None and states is not None:
-        column.counts = {state: counts[state] for state in column.states}
+    if column.kind == "categorical" or (
+        listed and states is not None and len(in_order) <= max_states
+    ):
+        column.states = in_order
+        column.counts = {state: counts[state] for state in in_order}
     _describe(column, tally, states)
-    return column, column_warnings(column, tally, named, fold_case, bool(declared))
+    if not reason and not (declared and declared.closed):
+        column.possible_markers = possible_markers(column, tally) or None
+    seen = {label: named[label] for label in sorted(tally.labels or ())}
+    return column, column_warnings(column, tally, seen, fold_case)
+
+
+def _listed_states(declared: Declared | None, markers: Collection[str]) -> list[str]:
+    if declared is None:
+        return []
+    return [s for s in declared.states if declared.closed or not is_missing(s, markers)]
 
 
 def _describe(column: ColumnProfile, tally: Tally, states: set[str] | None) -> None:
@@ -79,9 +103,11 @@ def _describe(column: ColumnProfile, tally: Tally, states: set[str] | None) -> N
         column.examples = [label[:100] for label in tally.labels or tally.first_words][:_SHOWN]
 
 
-def _holds(tally: Tally) -> Holds:
-    if not tally.present:
+def _holds(tally: Tally, declared: Declared | None) -> Holds:
+    if not (tally.present or (declared and declared.states)):
         return "nothing"
+    if declared:
+        return "numbers" if tally.numbers else "text"
     many = len(tally.first_values) > FEW_INTEGERS or tally.labels is None
     if tally.codes and tally.whole and (not many or tally.codes >= tally.numbers / 100):
         return "text"
@@ -110,15 +136,16 @@ def _why_too_little(tally: Tally, holds: Holds, states: set[str] | None, cells: 
     return "only one value" if constant and tally.rows > 1 else None
 
 
-def _why_not_numbers(name: str, tally: Tally, unnamed: bool) -> str | None:
+def _why_not_numbers(table: RawTable, at: int, tally: Tally) -> str | None:
+    name = table.names[at]
     if _DATE_NAME.search(name) and any(a <= tally.low <= tally.high < b for a, b in _DATE_NUMBERS):
         return "dates or times"
     if not tally.whole or tally.words or not tally.present:
         return None
-    distinct = _distinct(tally)
+    distinct = tally.different
     running = distinct == tally.rows and tally.rows <= tally.high - tally.low + 1 <= 1.1 * distinct
-    if distinct == tally.rows and (unnamed or _INDEX_NAME.fullmatch(name)):
-        return "row numbers"
+    if (distinct == tally.rows and is_nameless(table, at)) or was_reset(name, at, tally):
+        return ROW_NUMBERS
     if tally.rows >= _ENOUGH_ROWS and running:
         return "a different value in every row"
     if distinct >= max(_ENOUGH_ROWS, 0.9 * tally.present) and _ID_NAME.fullmatch(name):
@@ -129,16 +156,19 @@ def _why_not_numbers(name: str, tally: Tally, unnamed: bool) -> str | None:
 def _why_not_declared(tally: Tally, states: int, max_states: int) -> str | None:
     if states > max_states:
         return f"more than {max_states:,} states"
-    distinct = _distinct(tally)
-    return _FREE_TEXT if distinct > max(2 * FEW_INTEGERS, tally.present / 2) else None
+    if tally.different > max(2 * FEW_INTEGERS, tally.present / 2):
+        return _FREE_TEXT
+    return _TOO_MANY if tally.labels is None else None
 
 
-def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> str | None:
-    distinct = _distinct(tally)
+def _why_not_states(
+    tally: Tally, states: set[str] | None, max_states: int, guessed: bool
+) -> str | None:
+    distinct = tally.different
     many = distinct > 2 * FEW_INTEGERS
     if tally.words > tally.numbers and _mostly(_MOMENT, tally):
         return "dates or times"
-    if many and tally.words and _mostly(_AMOUNT, tally):
+    if many and guessed and tally.words and _mostly(_AMOUNT, tally):
         return AMOUNTS
     if distinct == tally.present >= _ENOUGH_ROWS:
         return "a different value in every row"
@@ -147,13 +177,8 @@ def _why_not_states(tally: Tally, states: set[str] | None, max_states: int) -> s
     if many and len(tally.first_values) > 2 * FEW_INTEGERS and 0 < tally.words < tally.numbers:
         return MIXED
     if states is None:
-        return "too many different values, or very long ones"
+        return _TOO_MANY
     return f"more than {max_states:,} states" if len(states) > max_states else None
-
-
-def _distinct(tally: Tally) -> int:
-    """Exact while the labels are known, and else an upper bound."""
-    return tally.distinct if tally.labels is None else len(tally.labels)
 
 
 def _mostly(pattern: re.Pattern[str], tally: Tally) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from engine.datasets.profiling.histogram import Bins
+from engine.datasets.profiling.missing_codes import Ends
 from engine.datasets.reading.cells import Cells
 
 _EXAMPLES = 20
@@ -23,7 +24,7 @@ class Tally:
         self.word_cells: list[tuple[int, str]] = []
         """The row, from 1, and the label of the first cells that are words."""
         self.low, self.high = np.inf, -np.inf
-        self.bins = Bins()
+        self.bins, self.ends = Bins(), Ends()
         self.whole = True
         self.distinct = 0
         """The sum, over partitions, of their distinct labels."""
@@ -40,6 +41,11 @@ class Tally:
     def words(self) -> int:
         return self.present - self.numbers
 
+    @property
+    def different(self) -> int:
+        """The number of labels: exact while they are known, and else an upper bound."""
+        return self.distinct if self.labels is None else len(self.labels)
+
     def add(self, cells: Cells) -> None:
         totals, rows = cells.totals, len(cells.indices)
         if totals.numbers:
@@ -48,8 +54,9 @@ class Tally:
             self.low, self.high = min(self.low, totals.low), max(self.high, totals.high)
             self.whole = self.whole and not totals.fractions
             numeric = ~np.isnan(cells.values)
-            values = cells.values[numeric]
-            self.bins.add(values, cells.counts[numeric], self.low, self.high)
+            values, counts = cells.values[numeric], cells.counts[numeric]
+            self.bins.add(values, counts, self.low, self.high)
+            self.ends.add(values, counts, totals.low, totals.high)
             if len(self.first_values) < _SAMPLE:
                 self.first_values.update(values[:_SAMPLE].tolist())
         if totals.missing + totals.numbers < rows and len(self.first_words) < _SAMPLE:

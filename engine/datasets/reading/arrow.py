@@ -1,12 +1,14 @@
 """Arrow's typed values as the labels that the same table would have as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from engine.datasets.reading.declarations import Declared, of_categories
 from engine.datasets.reading.input_file import ReadingContext
+from engine.datasets.reading.pandas_metadata import pandas_metadata
 from engine.datasets.reading.raw_table import ArrowRows, RawTable, named, positions
 from engine.errors import InvalidInput, listing, quoted
 
@@ -26,7 +28,55 @@ def raw_table(table: pa.Table, context: ReadingContext) -> RawTable:
         for batch in table.to_batches(max(_CELLS_PER_BATCH // len(names), 1)):
             yield pa.table(list(map(labels_of, batch.columns, names)), positions(len(names)))
 
-    return RawTable(names, batches(), {"format": "arrow"}, ".", unnamed)
+    categories = {
+        at: Categories(context, (chunk.dictionary for chunk in column.chunks), names[at])
+        for at, column in enumerate(table.columns)
+        if types.is_dictionary(column.type)
+    }
+    raw = RawTable(names, batches(), {"format": "arrow"}, ".", unnamed)
+    return with_declarations(raw, table.schema, table.column_names, categories)
+
+
+class Categories:
+    """The labels of a column's dictionaries, in order, until they are too many to be states."""
+
+    def __init__(
+        self, context: ReadingContext, dictionaries: Iterable[pa.Array], name: str
+    ) -> None:
+        self._most, self._name = context.limits.max_states, name
+        self._labels: dict[str, None] = {}
+        for dictionary in dictionaries:
+            self.add(dictionary)
+
+    def add(self, dictionary: pa.Array) -> None:
+        if len(self._labels) <= self._most:
+            labels = labels_of(dictionary[: self._most + 1], self._name)
+            self._labels |= dict.fromkeys(labels.to_pylist())
+
+    @property
+    def declared(self) -> Declared:
+        return of_categories(list(self._labels), self._most)
+
+
+def with_declarations(
+    table: RawTable, schema: pa.Schema, fields: Sequence[str], categories: Mapping[int, Categories]
+) -> RawTable:
+    """fields: the schema's names for the table's columns."""
+    if pandas := pandas_metadata(schema):
+        for at, field in enumerate(fields):
+            if field in pandas.categorical:
+                table.declared[at] = Declared("states")
+            if field in pandas.index_fields:
+                table.index.add(at)
+    table.declared |= {at: own.declared for at, own in categories.items()}
+    return table
+
+
+def as_pandas_spells(column: pa.Array) -> pa.Array:
+    """Booleans as `True` and `False`, which is how a DataFrame is written as text."""
+    if types.is_dictionary(column.type) and types.is_boolean(column.type.value_type):
+        return pa.DictionaryArray.from_arrays(column.indices, as_pandas_spells(column.dictionary))
+    return pc.if_else(column, "True", "False") if types.is_boolean(column.type) else column
 
 
 def is_nested(kind: pa.DataType) -> bool:
@@ -49,7 +99,7 @@ def labels_of(column: pa.Array, name: str) -> pa.StringArray:
         counts = column.cast(pa.int64()).cast(pa.float64(), safe=False)
         column = pc.divide(counts, _PER_SECOND[column.type.unit])
     try:
-        labels = column.cast(pa.string())
+        labels = _of_times(column) if types.is_timestamp(column.type) else column.cast(pa.string())
         labels.validate(full=True)
     except pa.ArrowInvalid:
         raise _not_text(name) from None
@@ -60,6 +110,15 @@ def labels_of(column: pa.Array, name: str) -> pa.StringArray:
     elif not types.is_primitive(column.type) and pc.any(pc.match_substring(labels, "\0")).as_py():
         raise _not_text(name)
     return labels.fill_null("")
+
+
+def _of_times(times: pa.Array) -> pa.StringArray:
+    """In UTC, which is how they are held, if this system does not know their zone."""
+    try:
+        return times.cast(pa.string())
+    except pa.ArrowInvalid:
+        in_utc = times.cast(pa.timestamp(times.type.unit)).cast(pa.string())
+        return pc.binary_join_element_wise(in_utc, "Z", "")
 
 
 def _of_floats(numbers: pa.Array, labels: pa.StringArray) -> pa.StringArray:

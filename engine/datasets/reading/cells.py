@@ -4,7 +4,7 @@ The work is done on distinct labels, and on those of many columns at once: a cal
 costs more than the few labels of a typical column do.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.data.states import marked_numbers
+from engine.datasets.reading.declarations import Declared
 from engine.datasets.reading.distinct import distinct
 from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
 from engine.datasets.reading.numbers.respelling import respelt
@@ -65,11 +66,14 @@ class Cells(NamedTuple):
 
 
 def tidied(
-    held: list[ArrowRows], markers: Sequence[str], marks: DecimalMarks, declared: Container[int]
+    held: list[ArrowRows],
+    markers: Sequence[str],
+    marks: DecimalMarks,
+    declared: Mapping[int, Declared],
 ) -> list[Cells]:
     """Empties `held`, so that the cells as written are freed on the way.
 
-    The labels of the `declared` columns are states, even if they look like numbers or markers.
+    The labels of columns that are `declared` as text or states stay so, even if they are numbers.
     """
     groups = list(ordered_map(lambda some: _Group(*some, markers, declared), _grouped(held)))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
@@ -103,7 +107,7 @@ class _Group:
         written_cells: list[pa.ChunkedArray],
         first: int,
         markers: Sequence[str],
-        declared: Container[int],
+        declared: Mapping[int, Declared],
     ) -> None:
         dictionaries, counts, self.indices = zip(*map(distinct, written_cells), strict=True)
         written = pa.concat_arrays(dictionaries)
@@ -111,10 +115,8 @@ class _Group:
         self.starts = np.cumsum([0, *map(len, dictionaries)])
         self.forms, self._plain = forms_of(self.labels)
         self.forms[flags(pc.is_in(self.labels, pa.array(markers)))] = Form.MISSING
-        states = self._spread(np.array([first + at in declared for at in range(len(counts))]))
-        if states.any():
-            self.forms[states & flags(pc.not_equal(self.labels, ""))] = Form.WORD
         self._markers = markers
+        states = self._as_words([declared.get(first + at) for at in range(len(counts))])
         self._counts = np.concatenate(counts)
         self._trimmed = self.labels
         forms = np.where(states, Form.MISSING, self.forms)
@@ -124,6 +126,18 @@ class _Group:
             usual = forms_of(self.labels.filter(self._unusual))
             self.forms[self._unusual], self._plain[self._unusual] = usual
         self._changed = flags(pc.not_equal(self.labels, written))
+
+    def _as_words(self, declared: list[Declared | None]) -> Flags:
+        """Which labels are of columns that hold no numbers. Each is a word, or else missing."""
+        words = self._spread(np.array([bool(own and own.kind != "numbers") for own in declared]))
+        if words.any():
+            missing = self.forms == Form.MISSING
+            if marked := marked_numbers(tuple(self._markers)):
+                missing |= np.isin(values_of(self.labels, words & self._plain), list(marked))
+            closed = self._spread(np.array([bool(own and own.closed) for own in declared]))
+            missing &= ~closed | flags(pc.equal(self.labels, ""))
+            self.forms[words] = np.where(missing[words], Form.MISSING, Form.WORD)
+        return words
 
     def cells_by_form(self) -> Floats:
         slots = self._spread(np.arange(len(self.indices))) * len(Form) + self.forms

@@ -3,9 +3,11 @@
 import re
 
 from engine.datasets.reading.input_file import InputFile
-from engine.errors import InvalidInput
+from engine.errors import InvalidInput, quoted
 
 _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*+"
+_ADDRESS = rb"(?i)\s*+(?:[a-z0-9]++://\S++|[^\s,;]+\.(?:csv|tsv|xlsx|parquet|arff|jsonl?|gz))\s*+"
+_LONGEST_ADDRESS = 4096
 
 # By the name that each would have as a format: its first bytes, and what users call it.
 _SIGNATURES = {
@@ -33,6 +35,7 @@ _SIGNATURES = {
     "xml": (_TEXT_START + rb"(?i:<\?xml|<!doctype|<html|<table)", "an HTML or XML document"),
     "markdown": (_TEXT_START + rb"```", "wrapped in a Markdown code fence (```)"),
     "jsonc": (_TEXT_START + rb'(?:(?://|#)[^\r\n]*+\s*+)++\[?\s*+\{\s*+"', "JSON with comments"),
+    "lfs": (rb"version https://git-lfs", "a Git LFS pointer, whose content `git lfs pull` fetches"),
     "bif": (_TEXT_START + rb"network\s[^\n,;{]*+\s*+\{", "a network (BIF), not a table"),
 }
 
@@ -40,8 +43,24 @@ _SIGNATURES = {
 def refuse(source: InputFile) -> None:
     for signature, description in _SIGNATURES.values():
         if re.match(signature, source.head):
-            raise InvalidInput(
-                "unsupported_format",
-                f"The file is {description}. Save the table as CSV, xlsx, Parquet, ARFF or JSON, "
-                "plain or gzipped, and upload that.",
-            )
+            raise unsupported(description)
+    if len(source.head) < _LONGEST_ADDRESS and re.fullmatch(_ADDRESS, source.head):
+        raise not_the_table(
+            f"only the address {quoted(source.head.decode(errors='replace').strip())}"
+        )
+
+
+def unsupported(description: str) -> InvalidInput:
+    return InvalidInput(
+        "unsupported_format",
+        f"The file is {description}. Save the table as CSV, xlsx, Parquet, ARFF or JSON, plain or "
+        "gzipped, and upload that.",
+    )
+
+
+def not_the_table(content: str, advice: str = "") -> InvalidInput:
+    return InvalidInput(
+        "not_a_table",
+        f"The upload holds {content}. Nothing is fetched or unwrapped: send the table's own bytes, "
+        f"as curl does with --data-binary @file.csv. {advice}".strip(),
+    )

@@ -12,6 +12,7 @@ from typing import IO, BinaryIO, NamedTuple, TextIO, Unpack, cast
 
 import numpy as np
 
+from engine.datasets.reading.declarations import STATES_LINE
 from engine.datasets.schemas import UploadOptions
 from engine.errors import InvalidInput, Notice, Subject, TooLarge, quoted
 from engine.limits import Limits
@@ -43,6 +44,8 @@ class ReadingContext:
 
 
 class InputFile(ReadingContext):
+    """states_line: a first line that declares states. The file proper starts below it."""
+
     def __init__(
         self, file: BinaryIO, options: UploadOptions, limits: Limits, scratch: IO[bytes]
     ) -> None:
@@ -52,9 +55,13 @@ class InputFile(ReadingContext):
         self.check_size(file.seek(0, io.SEEK_END))
         file.seek(0)
         self.compression = "gzip" if file.read(2) == b"\x1f\x8b" else None
+        self.states_line = b""
         if self.compression:
             self._check_decoded_size()
         self.head = self.open().read(HEAD_BYTES)
+        if self.head.startswith(STATES_LINE):
+            self.states_line = self.open().read(LONGEST_ROW).partition(b"\n")[0] + b"\n"
+            self.head = self.open().read(HEAD_BYTES)
 
     def check_size(self, decoded: int) -> None:
         if decoded > self._limit:
@@ -62,7 +69,7 @@ class InputFile(ReadingContext):
 
     def seekable(self) -> IO[bytes]:
         """The decompressed bytes, for a format that is not read from start to end."""
-        if not self.compression:
+        if not (self.compression or self.states_line):
             return self._file
         shutil.copyfileobj(self.open(), self._scratch)
         return self._scratch
@@ -71,7 +78,9 @@ class InputFile(ReadingContext):
         """The decompressed bytes from the start. Only the latest stream may be read."""
         self._file.seek(0)
         stream = gzip.GzipFile(fileobj=self._file, mode="rb") if self.compression else self._file
-        return cast(BinaryIO, _Counted(stream, self._limit))
+        counted = _Counted(stream, self._limit)
+        counted.read(len(self.states_line))
+        return cast(BinaryIO, counted)
 
     @cached_property
     def encoding(self) -> str:

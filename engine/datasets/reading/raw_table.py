@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from engine.datasets.reading.declarations import Declared
 from engine.datasets.reading.input_file import ReadingContext
 from engine.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, listing
@@ -32,10 +33,12 @@ class RawTable:
     """The decimal mark, where the format or the user settles it."""
     unnamed: set[int] = field(default_factory=set)
     """The positions of columns whose names were made up."""
-    declared: dict[int, list[str]] = field(default_factory=dict)
-    """The states that the file declares, by position. Such a column has no other labels."""
+    declared: dict[int, Declared] = field(default_factory=dict)
+    """What the file says that its columns hold, by position."""
     left_out: dict[int, str] = field(default_factory=dict)
     """Why the format itself rules a column out of automatic models, by position."""
+    index: set[int] = field(default_factory=set)
+    """The positions of the columns that the file says were a DataFrame's index."""
 
 
 def batch_of(rows: Sequence[Sequence[str]]) -> ArrowRows:

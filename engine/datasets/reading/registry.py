@@ -29,7 +29,9 @@ FORMATS = _BINARY | {
     "arff": TableFormat(arff.recognises, arff.read, ("encoding", "columns")),
     "jsonl": TableFormat(json_lines.recognises, json_lines.read, ("encoding",)),
     "json": TableFormat(json_records.recognises, json_records.read, ("encoding",)),
-    "csv": TableFormat(delimited.recognises, delimited.read, (*_GRID, "encoding", "delimiter")),
+    "csv": TableFormat(
+        delimited.recognises, delimited.read, (*_GRID, "encoding", "delimiter", "quote")
+    ),
 }
 _OTHER_NAMES = {"tsv": "csv", "txt": "csv", "ndjson": "jsonl", "excel": "xlsx", "xlsm": "xlsx"}
 
@@ -61,7 +63,7 @@ def format_of(source: InputFile) -> str:
 def _check_options(name: str, options: UploadOptions) -> None:
     """An option that would have no effect is refused, unless it says what is so anyway."""
     usual = {"decimal": ".", "header": True, "skip_rows": 0, "skip_footer": 0, "encoding": "utf-8"}
-    for option in (*_GRID, "encoding", "delimiter", "sheet"):
+    for option in (*_GRID, "encoding", "delimiter", "quote", "sheet"):
         given = getattr(options, option) not in (None, usual.get(option))
         if given and option not in FORMATS[name].options:
             raise InvalidInput(

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+import dagfit
 from tests.app.datasets.uploads import Upload, refusal
 
 HEAD = """% A comment, with 'a quote
@@ -112,3 +113,42 @@ def test_weights_become_a_column():
 )
 def test_refusals_name_the_cause(text, code, words):
     assert words in refusal(text, code)
+
+
+@pytest.mark.parametrize("kind", ["numeric", "REAL", "integer [60,90]"])
+def test_a_few_integers_that_are_declared_as_numbers_are_numbers(kind):
+    column = one(kind, "64", "68", "70", "080", "83", "85").columns["A"]
+    assert (column.kind, column.min, column.max) == ("continuous", 64, 85)
+
+
+def test_a_number_that_no_row_had_is_classified():
+    rows = "64,yes\n68,yes\n70,yes\n80,no\n83,no\n85,no\n"
+    text = f"@relation r\n@attribute temp numeric\n@attribute play {{yes,no}}\n@data\n{rows}"
+    model = dagfit.fit(text.encode(), "classifier", target="play", algorithm="naive_bayes")
+    [result] = model.ask("classify", rows=[{"temp": 66}])["results"]
+    assert result["label"] == "yes" and "warnings" not in result
+
+
+def test_numbers_that_are_declared_as_strings_are_text():
+    column = one("string", "1.5", "'1,234'", "1.5", "?", "NA").columns["A"]
+    assert (column.counts, column.missing) == ({"1.5": 2, "1,234": 1}, 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "row", "states"),
+    [
+        ("{x,y}", "x", ["x", "y"]),
+        ("{x,\ny}", "x", ["x", "y"]),
+        ("{1}", "1", ["1"]),
+        ("numeric", "1", None),
+    ],
+)
+def test_an_attributes_weight_is_no_state(kind, row, states):
+    weighted, plain = one(kind + " {0.5}", row), one(kind, row)
+    assert weighted.columns["A"].states == plain.columns["A"].states == states
+    assert (list(weighted.warnings), plain.warnings) == (["attribute_weights"], {})
+
+
+@pytest.mark.parametrize("kind", ["{x,y} {z}", "{x,y} {1,2}", "{x,{y}}"])
+def test_other_braces_are_refused(kind):
+    refusal(f"@relation r\n@attribute A {kind}\n@data\nx\n", "invalid_arff")

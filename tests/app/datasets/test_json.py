@@ -68,3 +68,22 @@ def test_refusals_name_the_cause(text, code, words):
 
 def test_options_for_delimited_text_are_not_passed_over():
     assert "`decimal`" in refusal(LIST, "option_not_for_format", decimal=",")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"url": "…"}',
+        '{"name": "cars", "source": "s3://bucket/cars"}',
+        '{"dataset": "/data/cars.csv"}',
+        '{"csv": "A,B\\na,x\\n"}',
+        "https://example.com/cars\n",
+        "@cars.csv",
+    ],
+)
+def test_a_request_for_a_table_is_not_taken_for_one(text):
+    assert "own bytes" in refusal(text, "not_a_table")
+
+
+def test_a_list_may_hold_one_address():
+    assert Upload('[{"url": "https://example.com"}]').cells == {"url": ["https://example.com"]}

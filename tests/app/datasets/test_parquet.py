@@ -107,3 +107,8 @@ def test_long_text_is_decoded_a_part_at_a_time(monkeypatch):
     monkeypatch.setattr(reader, "_BYTES_PER_BATCH", 3000)
     cells = [letter * 1000 for letter in "abc" * 50]
     assert Upload(saved({"A": cells})).labels("A") == cells
+
+
+def test_times_in_a_zone_that_the_system_lacks_are_given_in_utc():
+    times = pa.array([90_000, None], pa.timestamp("ms", "Atlantis/Capital"))
+    assert Upload(saved({"T": times})).labels("T") == ["1970-01-01 00:01:30Z", ""]

@@ -23,12 +23,12 @@ TABLES = {
     "bnlearn-learning.test.csv": (5000, 6, 0, 0),
     "bnlearn-marks.csv": (88, 0, 5, 0),
     "breast-cancer-wisconsin.data": (699, 10, 1, 0),
-    "breast.w.arff": (699, 10, 0, 0),
+    "breast.w.arff": (699, 1, 9, 0),
     "car.arff": (1728, 7, 0, 0),
-    "credit.a.arff": (690, 12, 4, 0),
-    "credit.g.arff": (1000, 18, 3, 0),
+    "credit.a.arff": (690, 10, 6, 0),
+    "credit.g.arff": (1000, 14, 7, 0),
     "diabetes.arff": (768, 1, 8, 0),
-    "heart.c.arff": (303, 9, 5, 0),
+    "heart.c.arff": (303, 8, 6, 0),
     "hypothyroid.arff": (3772, 22, 6, 2),
     "iris.arff": (150, 1, 4, 0),
     "kr.vs.kp.arff": (3196, 37, 0, 0),
@@ -46,6 +46,12 @@ TABLES = {
     "titanic_train.csv": (891, 6, 2, 4),
     "winequality-red.csv": (1599, 1, 11, 0),
 }
+# The columns with a likely code for a missing value. 99999 is the census's ceiling.
+CODES = {
+    "AirQualityUCI.csv": ["-200"] * 13,
+    "bank-additional.csv": ["999"],
+    "adult.data.gz": ["99999"],
+}
 
 
 def content(name):
@@ -61,6 +67,8 @@ def test_rows_and_kinds(name):
     kinds = Counter(column.kind for column in result.columns)
     found = result.rows, kinds["categorical"], kinds["continuous"], kinds["ignored"]
     assert found == TABLES[name]
+    codes = [code for column in result.columns for code in column.possible_markers or ()]
+    assert codes == CODES.get(name, [])
 
 
 def test_a_numeric_marker_matches_with_decimal_commas():

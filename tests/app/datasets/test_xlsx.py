@@ -1,6 +1,7 @@
 import datetime
 import gzip
 import io
+import re
 import zipfile
 
 import pytest
@@ -163,3 +164,33 @@ def test_the_limit_counts_the_unzipped_parts():
     with pytest.raises(TooLarge):
         Upload(content, Settings(max_upload_bytes=200_000))
     assert Upload(content, Settings(max_upload_bytes=250_000)).cells == CLEAN.cells
+
+
+def repacked(content, change):
+    """change: from a part's name and bytes to its new ones."""
+    before = zipfile.ZipFile(io.BytesIO(content))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as after:
+        for name in before.namelist():
+            after.writestr(*change(name, before.read(name)))
+    return file.getvalue()
+
+
+def as_strict(name, part):
+    usual = rb"http://schemas.openxmlformats.org/(spreadsheetml|officeDocument|drawingml)/2006/"
+    part = re.sub(usual, rb"http://purl.oclc.org/ooxml/\1/", part)
+    return name, part.replace(b"<workbook ", b'<workbook conformance="strict" ')
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_strict_open_xml_is_read(pack):
+    content = repacked(saved([*ROWS, [], ["a note"]], table="A1:C4"), as_strict)
+    assert Upload(pack(content)).cells == CLEAN.cells
+
+
+def test_workbooks_that_are_not_read_are_refused_with_the_cause():
+    binary = repacked(saved(ROWS), lambda name, part: (name.replace("book.xml", "book.bin"), part))
+    assert "xlsb" in refusal(binary, "unsupported_format")
+    zipped = repacked(saved(ROWS), lambda name, part: (f"folder/{name}", part))
+    assert "zip archive" in refusal(zipped, "unsupported_format")
+    bare = repacked(saved(ROWS), lambda name, part: (name, re.sub(rb"<sheet [^>]*/>", b"", part)))
+    assert "no sheet" in refusal(bare, "empty_file")

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from engine.datasets.reading.declarations import Declared
 from engine.datasets.reading.input_file import HEAD_BYTES, InputFile
 from engine.datasets.reading.raw_table import RawTable, batched, check_filled, check_width, named
 from engine.errors import InvalidInput, counted, listing, quoted
-from engine.labels import Matcher
+from engine.labels import Matcher, is_number
 
 _OPENING = re.compile(r"\s*+(?:%[^\n]*+\s*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 # A quoted value, a bare one, a comment, or a lone brace or quote. Commas and spaces separate.
@@ -34,6 +35,13 @@ class _Attribute(NamedTuple):
     name: str
     kind: str
     states: list[str]
+    weight: float
+
+    @property
+    def declared(self) -> Declared:
+        if self.states:
+            return Declared("states", self.states, closed=True)
+        return Declared("numbers" if self.kind in _NUMERIC else "text")
 
 
 def recognises(source: InputFile) -> bool:
@@ -43,13 +51,13 @@ def recognises(source: InputFile) -> bool:
 def read(source: InputFile) -> RawTable:
     attributes, above = _header(source)
     names, unnamed = named([attribute.name for attribute in attributes], source)
-    declared = {at: one.states for at, one in enumerate(attributes) if one.states}
+    declared = {at: one.declared for at, one in enumerate(attributes)}
     left_out = {at: "dates or times" for at, one in enumerate(attributes) if one.kind == "date"}
     weighted = any(
         "{" in text[1:] and _weight(_tokens(n, text)) for n, text in _data(source, above)
     )
     if weighted:
-        left_out[len(names)] = "row weights"
+        left_out[len(names)], declared[len(names)] = "row weights", Declared("numbers")
         names.append(_WEIGHT + "_" * max(len(n) for n in names) * (_WEIGHT in names))
         source.warn(
             "row_weights",
@@ -58,7 +66,14 @@ def read(source: InputFile) -> RawTable:
             column=names[-1],
             option="weights",
         )
-    states = {state for some in declared.values() for state in some}
+    if heavy := [names[at] for at, one in enumerate(attributes) if one.weight != 1]:
+        source.warn(
+            "attribute_weights",
+            f"The file gives {listing(heavy)} a weight. Models weigh no columns, so it was passed "
+            "over.",
+            column=heavy[0],
+        )
+    states = {state for one in attributes for state in one.states}
     if kept := [marker for marker in source.options.markers if marker in states]:
         source.warn(
             "declared_marker",
@@ -123,12 +138,19 @@ def _header(source: InputFile) -> tuple[list[_Attribute], int]:
 
 def _attribute(tokens: list[str], line: int, text: str) -> _Attribute:
     kind = tokens[2].lower() if len(tokens) > 2 else ""
+    # Braces right after the name hold states, even if that is one number.
+    if weight := _weight(tokens[2:]):
+        tokens = tokens[:-3]
     states = list(map(_unquoted, tokens[3:-1])) if kind == "{" else []
+    if kind == "relational":
+        raise _invalid(line, text, "nests a table in each row. Give each of its rows a line")
+    if (weight and not is_number(weight)) or (states and {"{", "}"} & set(tokens[3:-1])):
+        raise _invalid(line, text, "has braces that hold neither its states nor a {weight}")
     if kind not in (*_NUMERIC, "string", "date") and not states:
         raise _invalid(line, text, "needs a name and then numeric, string, date or {states}")
     if "" in states:
         raise _invalid(line, text, "declares an empty state, which would be a missing value")
-    return _Attribute(_unquoted(tokens[1]), kind, list(dict.fromkeys(states)))
+    return _Attribute(_unquoted(tokens[1]), kind, list(dict.fromkeys(states)), float(weight or 1))
 
 
 def _weight(tokens: list[str]) -> str | None:
@@ -190,7 +212,7 @@ class _Rows:
     def _label(self, at: int, token: str, line: int) -> str:
         if token == "?":
             return ""
-        label, (name, _, states) = _unquoted(token), self._attributes[at]
+        label, (name, _, states, _) = _unquoted(token), self._attributes[at]
         if not states:
             return label
         if (state := self._matchers[at].exact(label)) is None:

@@ -3,14 +3,18 @@
 import re
 from typing import Any
 
+from engine.datasets.reading.foreign import not_the_table
 from engine.datasets.reading.formats.json_objects import Record, parser, table_of
 from engine.datasets.reading.input_file import BLOCK_CHARACTERS, InputFile
 from engine.datasets.reading.raw_table import RawTable
-from engine.errors import InvalidInput, TooLarge, listing
+from engine.errors import InvalidInput, TooLarge, listing, quoted
 
 # Narrow enough to leave a header such as `[kg],[m]` to the reader of delimited text.
 _OPENING = re.compile(r"""\[\s*(?:[\[\]{"]|-?[0-9.]+\s*,|$)|\{\s*(?:["'}/]|\w+\s*:|$)""")
 _WRAPPERS = ("rows", "records")
+_ADDRESS_KEY = re.compile(r"(?i)(?:\w*[_-])?(?:ur[li]|href|path|file(?:_?name|path)?)")
+_ADDRESS = re.compile(r"(?i)[a-z0-9]+://.*|.*\.(?:csv|tsv|txt|xlsx|parquet|arff|jsonl?|gz)")
+_CONTENT_KEYS = ("csv", "data", "content", "text", "body", "table")
 
 
 def recognises(source: InputFile) -> bool:
@@ -33,6 +37,18 @@ def read(source: InputFile) -> RawTable:
     return table_of(lambda: records, source)
 
 
+def _refuse_request(document: Record) -> None:
+    """A lone object is one row, unless it says where a table is, or holds one as text."""
+    advice = "If the object is the table's only row, put it in a list."
+    for key, value in zip(*document, strict=True):
+        if not isinstance(value, str):
+            continue
+        if _ADDRESS_KEY.fullmatch(key) or _ADDRESS.fullmatch(value):
+            raise not_the_table(f"an address under {quoted(key)}", advice)
+        if key.casefold() in _CONTENT_KEYS and "\n" in value:
+            raise not_the_table(f"lines of text under {quoted(key)}", advice)
+
+
 def _unwrapped(document: Any, source: InputFile) -> list[Any]:
     if isinstance(document, list):
         return document
@@ -41,6 +57,7 @@ def _unwrapped(document: Any, source: InputFile) -> list[Any]:
     lists = [(key, value) for key, value in zip(*document, strict=True) if type(value) is list]
     wrapped = [(key, value) for key, value in lists if key in _WRAPPERS]
     if not lists:
+        _refuse_request(document)
         return [document]
     if len(wrapped) != 1:
         raise InvalidInput(

@@ -8,8 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
 
-from engine.datasets.reading.arrow import is_nested, labels_of, warn_of_nested
+from engine.datasets.reading.arrow import (
+    Categories,
+    as_pandas_spells,
+    is_nested,
+    labels_of,
+    warn_of_nested,
+    with_declarations,
+)
 from engine.datasets.reading.input_file import InputFile
+from engine.datasets.reading.pandas_metadata import pandas_metadata
 from engine.datasets.reading.raw_table import ArrowRows, RawTable, check_width, named, positions
 from engine.errors import InvalidInput, quoted
 
@@ -25,9 +33,10 @@ def recognises(source: InputFile) -> bool:
 def read(source: InputFile) -> RawTable:
     with _refusing_damage():
         reader = _Reader(source)
-        reader.check_size()
+        reader.survey()
     names, unnamed = named(reader.names, source)
-    return RawTable(names, reader.batches(), {}, ".", unnamed)
+    table = RawTable(names, reader.batches(), {}, ".", unnamed)
+    return with_declarations(table, reader.schema, reader.names, reader.categories)
 
 
 class _Reader:
@@ -55,20 +64,36 @@ class _Reader:
         self._file = parquet.ParquetFile(
             content, metadata=about, read_dictionary=coded, buffer_size=2**16, pre_buffer=False
         )
+        self.schema, self._pandas = fields, pandas_metadata(fields)
+        # Any text may have a dictionary page. The schema says which of them hold categories.
+        categorical = {field.name for field in fields if types.is_dictionary(field.type)}
+        categorical |= self._pandas.categorical if self._pandas else set()
+        self.categories = {
+            place: Categories(source, (), leaves[at].name)
+            for place, at in enumerate(self._columns)
+            if leaves[at].name in categorical
+            and at in coded
+            and all(group.column(at).has_dictionary_page for group in groups)
+        }
 
-    def check_size(self) -> None:
-        """By the footer, and then by the lengths of the text."""
+    def survey(self) -> None:
+        """Checks the size by the footer and by the lengths of the text, and finds categories."""
         size = self._row_bytes * sum(group.num_rows for group in self._groups)
         self._source.check_size(max(size, sum(group.total_byte_size for group in self._groups)))
+        categories = {self._columns[place]: own for place, own in self.categories.items()}
         for batch in self._read(self._texts) if self._texts else ():
             size += _text_bytes(batch)
             self._source.check_size(size)
+            for at, column in zip(self._texts, batch.columns, strict=True):
+                if at in categories and types.is_dictionary(column.type):
+                    categories[at].add(column.dictionary)
 
     def batches(self) -> Iterator[ArrowRows]:
         with _refusing_damage():
             for batch in self._read(self._columns):
                 for part in _in_parts(batch):
-                    cells = list(map(labels_of, part.columns, self.names))
+                    columns = map(as_pandas_spells, part.columns) if self._pandas else part.columns
+                    cells = list(map(labels_of, columns, self.names))
                     yield pa.table(cells, names=positions(len(cells)))
 
     def _read(self, columns: list[int]) -> Iterator[pa.RecordBatch]:

@@ -1,6 +1,7 @@
 """A sheet of an xlsx workbook as rows of text, as they look on the screen."""
 
 import datetime
+import weakref
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import REL_NS
 from openpyxl.xml.functions import fromstring
 
+from engine.datasets.reading.foreign import unsupported
+from engine.datasets.reading.formats.strict_xlsx import as_transitional, is_strict
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.schemas import Mark
 from engine.errors import InvalidInput, TooLarge, listing, quoted, suggestion
@@ -41,7 +44,13 @@ class Sheet:
             content = source.seekable()
             archive = zipfile.ZipFile(content)
             _check_size(archive, source)
+            _refuse_other_documents(archive)
+            if is_strict(archive):
+                archive = zipfile.ZipFile(content := as_transitional(archive))
+                weakref.finalize(self, content.close)
             book = load_workbook(content, read_only=True, data_only=True, keep_links=False)
+            if not book.worksheets:
+                raise InvalidInput("empty_file", "The workbook has no sheet of cells.")
             self.names = [sheet.title for sheet in book.worksheets]
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # Writers get them wrong.
@@ -161,6 +170,14 @@ def _tables(archive: zipfile.ZipFile, path: str) -> Iterator[Area]:
         area = _area(table.attrib["ref"])
         if table.get("headerRowCount") != "0":
             yield area._replace(bottom=area.bottom - int(table.get("totalsRowCount") or 0))
+
+
+def _refuse_other_documents(archive: zipfile.ZipFile) -> None:
+    parts = archive.namelist()
+    if "xl/workbook.bin" in parts:
+        raise unsupported("a binary Excel workbook (xlsb)")
+    if "[Content_Types].xml" not in parts:
+        raise unsupported("a zip archive")
 
 
 def _check_size(archive: zipfile.ZipFile, source: InputFile) -> None:

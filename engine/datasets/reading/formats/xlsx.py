@@ -22,8 +22,9 @@ from engine.datasets.reading.raw_table import (
     warn_of_blank_lines,
 )
 from engine.datasets.reading.text.fields import Row, extent
-from engine.datasets.reading.text.header import Header, header_of, skips_units
+from engine.datasets.reading.text.header import Header, header_of
 from engine.datasets.reading.text.layout import SAMPLE_ROWS, below_titles, warn_of_titles
+from engine.datasets.reading.text.subheader import subheader_of
 from engine.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, quoted
 
@@ -43,7 +44,9 @@ def read(source: InputFile) -> RawTable:
     read: dict[str, Any] = {"sheet": sheet.name, "sheets": sheet.names}
     read |= {"header": header.present, "skip_rows": body.skipped}
     batches = above_footer(batched(body.rows(), len(header.names)), source)
-    return RawTable(header.names, batches, read, decimal, header.unnamed)
+    return RawTable(
+        header.names, batches, read, decimal, header.unnamed, body.subheader.by_column(header)
+    )
 
 
 def _mark_in_text(sheet: Sheet, source: InputFile) -> Mark:
@@ -85,9 +88,8 @@ class _Body:
         for row in self._sample:
             row.cells.extend([""] * (width - len(row.cells)))
         self.header: Header = header_of(self._sample, source)
-        self._above = int(self.header.present)
-        if self.header.present and len(self._sample) > 1:
-            self._above += skips_units(self._sample[1:], source)
+        self.subheader = subheader_of(self._sample[1:] if self.header.present else [], source)
+        self._above = self.header.present + self.subheader.rows
 
     def _from_header(self, rows: list[Row]) -> list[Row]:
         if not rows:

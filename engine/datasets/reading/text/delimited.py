@@ -4,7 +4,6 @@ Arrow parses blocks of lines on threads. It cannot say which line a row came fro
 nor pad a short one, so a block that is not one full row to a line is parsed again, slowly.
 """
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -33,12 +32,12 @@ from engine.datasets.reading.text.fields import (
     spans_of,
     unaligned,
 )
-from engine.datasets.reading.text.header import Header, header_of, skips_units
+from engine.datasets.reading.text.header import Header, header_of
 from engine.datasets.reading.text.layout import TextLayout, layout_of
+from engine.datasets.reading.text.single_quotes import as_double
+from engine.datasets.reading.text.subheader import subheader_of
 from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
-
-_RULE = re.compile(r"[-=+:|,;\s]+")
 
 
 def recognises(source: InputFile) -> bool:
@@ -54,15 +53,15 @@ def read(source: InputFile) -> RawTable:
         "header": body.header.present,
         "skip_rows": layout.skipped,
     }
-    header = body.header
+    header, declared = body.header, body.subheader.by_column(body.header)
     batches = above_footer(body.batches(), source)
-    return RawTable(header.names, batches, read, source.options.decimal, header.unnamed)
+    return RawTable(header.names, batches, read, source.options.decimal, header.unnamed, declared)
 
 
 class _Body:
     def __init__(self, layout: TextLayout, source: InputFile) -> None:
         self._source = source
-        self._delimiter = layout.delimiter
+        self._delimiter, self._single_quotes = layout.delimiter, layout.single_quotes
         self._separator = separator_of(layout.delimiter)
         self._aligned = self._separator != self._delimiter
         self._blank, self._short, self._joined, self._misquoted = (Lines() for _ in range(4))
@@ -79,10 +78,10 @@ class _Body:
         self._unused = sorted(set(range(self._width)) - set(self.header.fields))
         self._given = self._cells = 0
         self._unfinished: Row | None = None
-        if self.header.present and len(layout.sample) > 1:
-            self._skip_rule(layout.sample[1])
-            if layout.sample[1].line == self._start and skips_units(layout.sample[1:], source):
-                self._start += len(layout.sample[1].lines)
+        self.subheader = subheader_of(layout.sample[1:] if self.header.present else [], source)
+        for row in layout.sample[1 : 1 + self.subheader.rows]:
+            self._blank.add(range(self._start, row.line))
+            self._start = row.line + len(row.lines)
 
     def batches(self) -> Iterator[ArrowRows]:
         for block, table in ordered_map(lambda b: (b, self._parsed_fast(b)), self._blocks()):
@@ -92,14 +91,6 @@ class _Body:
             raise _open_quote(self._unfinished)
         self._warn()
 
-    def _skip_rule(self, row: Row) -> None:
-        """Markdown and database consoles underline the header."""
-        if row.line == self._start and "---" in row.lines[0] and _RULE.fullmatch(row.lines[0]):
-            self._start += 1
-            self._source.warn(
-                "rule_skipped", f"Skipped the dashes on line {row.line:,}.", line=row.line
-            )
-
     def _blocks(self) -> Iterator[TextBlock]:
         # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
         size = BLOCK_CHARACTERS * min(1 + self._width // 2500, 4)
@@ -107,6 +98,8 @@ class _Body:
             above = max(self._start - line, 0)
             if above < lines:
                 content = content.split(b"\n", above)[-1]
+                if self._single_quotes:
+                    content = as_double(content.decode(), self._delimiter).encode()
                 if self._aligned:
                     content = unaligned(content.decode(), self._delimiter, self._spans).encode()
                 yield TextBlock(content, line + above, lines - above)

@@ -1,6 +1,5 @@
 """The columns of delimited text: which fields they are, and what they are called."""
 
-import re
 from typing import NamedTuple
 
 from engine.datasets.reading.input_file import InputFile
@@ -9,8 +8,6 @@ from engine.datasets.reading.raw_table import check_names, check_width, wrong_co
 from engine.datasets.reading.text.fields import Row, extent
 from engine.errors import InvalidInput, counted, listing, quoted
 
-_BRACKETED = re.compile(r"[(\[].*[^\d.,].*[)\]]")
-_FIGURE = re.compile(r"\W*\d")
 _WITHOUT_HEADER = "give `header=false`, and names with `columns` if you have them"
 
 
@@ -65,30 +62,6 @@ def header_of(sample: list[Row], source: InputFile) -> Header:
     return Header(present, names, fields, unnamed)
 
 
-def skips_units(rows: list[Row], source: InputFile) -> bool:
-    """Whether the first row below the header has only words, and only above numbers."""
-    if source.options.skip_rows is not None:
-        return False
-    below, markers = [row.cells for row in rows[1:]], source.options.markers
-    cells = {at: cell.strip() for at, cell in enumerate(rows[0].cells) if cell.strip()}
-    bracketed = any(_BRACKETED.fullmatch(cell) for cell in cells.values())
-    if len(below) < 3 or not (bracketed or len(set(cells.values())) > 1):
-        return False
-    for at, cell in cells.items():
-        heads = _holds_numbers(at, below, markers) or _BRACKETED.fullmatch(cell)
-        recurs = any(at < len(row) and row[at].strip() == cell for row in below)
-        if not heads or recurs or cell in markers or _FIGURE.match(cell):
-            return False
-    source.warn(
-        "units_skipped",
-        f"Skipped line {rows[0].line:,} ({quoted(rows[0].lines[0])}), which seems to give units. "
-        "If it is data, give `skip_rows`, even as 0.",
-        line=rows[0].line,
-        option="skip_rows",
-    )
-    return True
-
-
 def _is_used(field: int, rows: list[list[str]]) -> bool:
     return any(field < len(cells) and cells[field].strip() for cells in rows)
 
@@ -112,7 +85,7 @@ def _has_header(first: list[str], sample: list[Row], source: InputFile) -> bool:
     rows = [row.cells for row in sample[1:200]]
     words = [at for at, cell in enumerate(first) if cell not in options.markers]
     names_numbers = any(
-        _holds_numbers(at, rows, options.markers) for at in words if not is_number(first[at])
+        holds_numbers(at, rows, options.markers) for at in words if not is_number(first[at])
     )
     line = f"Line {sample[0].line:,} ({quoted(sample[0].lines[0])})"
     if options.columns:
@@ -140,16 +113,14 @@ def _has_header(first: list[str], sample: list[Row], source: InputFile) -> bool:
     return True
 
 
-def _holds_numbers(field: int, rows: list[list[str]], markers: tuple[str, ...]) -> bool:
+def holds_numbers(field: int, rows: list[list[str]], markers: tuple[str, ...]) -> bool:
     cells = [cells[field].strip() for cells in rows[:20] if field < len(cells)]
     numbers = [is_number(cell) for cell in cells if cell not in markers]
     return sum(numbers) > len(numbers) / 2
 
 
 def _sign_of_data(first: list[str], rows: list[list[str]], markers: tuple[str, ...]) -> str | None:
-    numbers = [
-        c for at, c in enumerate(first) if is_number(c) and _holds_numbers(at, rows, markers)
-    ]
+    numbers = [c for at, c in enumerate(first) if is_number(c) and holds_numbers(at, rows, markers)]
     if numbers:
         return f"it has {listing(numbers, 3)} above other numbers"
     named = [at for at, name in enumerate(first) if name]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from engine.datasets.reading.input_file import HEAD_BYTES, InputFile
 from engine.datasets.reading.numbers.spellings import is_number
+from engine.datasets.reading.text import single_quotes
 from engine.datasets.reading.text.fields import (
     GAPS,
     SPACES,
@@ -33,7 +34,8 @@ class TextLayout(NamedTuple):
     sample: list[Row]
     """The first rows that are not blank, starting with the header if there is one."""
     text: str
-    """The lines of the sample, as written."""
+    """The lines of the sample, as written but for their quotes."""
+    single_quotes: bool
 
 
 def layout_of(source: InputFile) -> TextLayout:
@@ -46,13 +48,38 @@ def layout_of(source: InputFile) -> TextLayout:
         first_line += declared[0].count("\n")
         text, skipped = text[declared.end() :], first_line - 1
     delimiter = delimiter or _sniffed(text, source)
+    if single := _has_single_quotes(text, delimiter, source):
+        text = single_quotes.as_double(text, delimiter)
+    if single and not options.quote:
+        source.warn(
+            "single_quotes",
+            "Single quotes around cells were taken off. If they are a part of the labels, give "
+            "`quote=double`.",
+            option="quote",
+        )
     rows = _rows(text, delimiter, first_line)
     if not rows:
         raise _empty(skipped)
     titles = below_titles(rows, source) if options.skip_rows is None else 0
     warn_of_titles(rows, titles, source)
     text = text.split("\n", rows[titles].line - first_line)[-1]
-    return TextLayout(delimiter, rows[titles].line - 1 if titles else skipped, rows[titles:], text)
+    skipped = rows[titles].line - 1 if titles else skipped
+    return TextLayout(delimiter, skipped, rows[titles:], text, single)
+
+
+def _has_single_quotes(text: str, delimiter: str, source: InputFile) -> bool:
+    options = source.options
+    if options.quote:
+        return options.quote == "single"
+    # Where the whole layout is stated, as by the client for a DataFrame, nothing is guessed.
+    if "'" not in text or None not in (options.delimiter, options.header, options.skip_rows):
+        return False
+    text = "\n".join(text.split("\n", SAMPLE_ROWS)[:-1]) + "\n"
+    if not single_quotes.are_used(text, delimiter):
+        return False
+    # Two apostrophes in a row of other cells would join the cells between them.
+    requoted = single_quotes.as_double(text, delimiter)
+    return _fit(_rows(requoted, delimiter))[1] >= _fit(_rows(text, delimiter))[1]
 
 
 def warn_of_titles(rows: list[Row], titles: int, source: InputFile) -> None:
@@ -95,14 +122,19 @@ def _sniffed(text: str, source: InputFile) -> str:
     """The delimiter under which most rows fit a header. `csv.Sniffer` fails on titles."""
     lines = [line for line in text.split("\n", SAMPLE_ROWS)[:-1] if line.strip()]
     text = "\n".join(lines) + "\n"
-    fits = {mark: _fit(_rows(text, mark)) for mark in _DELIMITERS if mark in text}
+
+    def requoted(mark: str) -> str:
+        single = _has_single_quotes(text, mark, source)
+        return single_quotes.as_double(text, mark) if single else text
+
+    fits = {mark: _fit(_rows(requoted(mark), mark)) for mark in _DELIMITERS if mark in text}
     best = max((mark for mark in fits if fits[mark][0]), key=fits.__getitem__, default=",")
     fit = fits.get(best, (0, 0))[0]
     if best == "," and source.options.header is not False and _is_number_column(lines):
         return ";"
     if fit == 1 or " " not in text:
         return best
-    aligned = {runs: _fit(_aligned_rows(text, runs)) for runs in (SPACES, GAPS)}
+    aligned = {runs: _fit(_aligned_rows(requoted(runs), runs)) for runs in (SPACES, GAPS)}
     runs = max(aligned, key=lambda runs: aligned[runs][::-1])
     if aligned[runs][0] <= max(fit, 0.5) or (fit >= 0.5 and best in lines[0]):
         return best

@@ -17,6 +17,7 @@ export const lastUpload = {};
 export function readingOptions(chosen = {}) {
   const options = [
     ["delimiter", "Delimiter", select([RECOGNISE, "comma", "semicolon", "tab", "pipe", "space"])],
+    ["quote", "Quotes around cells", select([RECOGNISE, "double", "single"])],
     ["decimal", "Decimal mark", select([RECOGNISE, [".", "point"], [",", "comma"]])],
     ["encoding", "Encoding", text()],
     ["header", "First row", select([RECOGNISE, ["true", "names the columns"], ["false", "is data"]])],
