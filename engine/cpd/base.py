@@ -22,6 +22,9 @@ from engine.cpd.forms import LinearGaussianForm, NoisyOrForm, TableForm
 from engine.cpd.moments import Moments
 from engine.cpd.options import FamilyOptions, NodeOptions, Prior
 from engine.cpd.parameters import Parameter, parameters_in
+from engine.cpd.posterior.chart import Chart
+from engine.cpd.posterior.margins import holding
+from engine.cpd.posterior.uncertainty import Uncertainty
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.kernels import counting
@@ -62,7 +65,15 @@ class Conditional:
 
 @dataclass(frozen=True, eq=False)
 class CPD(Conditional, ABC):
+    """chart_type: with it, a family has intervals after a fit on incomplete rows too.
+
+    uncertainty: what is known of its parameters, where its own statistics do not tell.
+    """
+
     family: ClassVar[str]
+    chart_type: ClassVar[type[Chart[Any]] | None] = None
+
+    uncertainty: Uncertainty | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -163,7 +174,31 @@ class CPD(Conditional, ABC):
 
     @property
     def has_posterior(self) -> bool:
+        """Whether it has one of its own, which is independent of every other CPD's."""
         return False
+
+    @cached_property
+    def chart(self) -> Chart[Any] | None:
+        """That of its `uncertainty`."""
+        if self.chart_type is None or self.uncertainty is None or not self.uncertainty.known:
+            return None
+        return self.chart_type(self, self.uncertainty.statistics)
+
+    def _intervals_around(self, estimates: Floats, own: Floats | None) -> Floats | None:
+        """(..., 2), for `document`. own: the intervals of its own posterior."""
+        if own is not None:
+            return holding(own, estimates)
+        if self.chart and self.uncertainty and self.uncertainty.joint:
+            return holding(self.chart.intervals(self.uncertainty.joint), estimates)
+        return self.uncertainty.stated if self.uncertainty else None
+
+    @property
+    def has_expected_counts(self) -> bool:
+        return self.uncertainty is not None and self.uncertainty.expected
+
+    @property
+    def _expected_counts_field(self) -> Json:
+        return {"expected_counts": True} if self.has_expected_counts else {}
 
     def draw_parameters(self, rng: np.random.Generator) -> Self:
         """A CPD drawn from the posterior over its parameters, if it has one."""

@@ -18,6 +18,8 @@ from engine.cpd.moments import Moments
 
 _TAILS = np.array([0.025, 0.975])
 _WEAK_ROWS = 0.01
+_ENOUGH_FREEDOM = 4
+"""A configuration with fewer residual degrees of freedom borrows from the others."""
 
 
 class NormalInverseGamma(Document):
@@ -35,11 +37,15 @@ GaussianPrior = NormalInverseGamma | Literal["weak"]
 
 @dataclass(frozen=True, eq=False)
 class Conjugate:
-    """rows: the virtual rows, and after `given` the real ones too. shape: (Q,) a. scale: b."""
+    """rows: the virtual rows, and after `given` the real ones too. shape: (Q,) a. scale: b.
+
+    spent: the rows that went on coefficients with a flat prior, and so are not in `shape`.
+    """
 
     rows: Moments
     shape: Floats
-    scale: float
+    scale: Floats | float
+    spent: Floats | float = 0.0
 
     @classmethod
     def of(cls, prior: GaussianPrior, parents: list[str], data: Moments) -> Self:
@@ -60,11 +66,45 @@ class Conjugate:
         rows = Moments(n * each, np.outer(each, mean), each[:, None, None] * scatter)
         return cls(rows, shape * each, scale)
 
+    @classmethod
+    def for_intervals(cls, prior: GaussianPrior, parents: list[str], data: Moments) -> Self:
+        """The posterior. For `weak` it is least squares' own, which gives the classical intervals.
+
+        The `weak` prior serves an estimate, but not its tails: it lets a configuration without
+        rows lie ten times the child's spread away, and lends the pooled variance to those that
+        need none. Here only thin configurations borrow, and they vary as much as the child does.
+        """
+        if isinstance(prior, NormalInverseGamma):
+            return cls.of(prior, parents, data).given(data)
+        fit, whole, others = data.regression, data.pooled, data.n.sum() - data.n
+        spent = np.minimum(data.n, fit.rank + 1)
+        freedom = data.n - spent
+        telling = ~fit.exact & (freedom > 0)
+        variance = data.typical_variance
+        if freedom[telling].sum() >= 1:
+            variance = fit.residual[telling].sum() / freedom[telling].sum()
+        lacking = np.maximum(_ENOUGH_FREEDOM - freedom * telling, 0)
+        borrowed = np.maximum(np.minimum(2 * lacking, others), 1 - np.minimum(freedom * telling, 1))
+
+        spreads = np.diag(whole.scatter[0]) / (whole.n[0] or 1.0)
+        spreads = np.where(whole.varying[0], spreads, 1.0)
+        worth = variance / max(spreads[-1], variance)
+        collinear = fit.rank < len(parents)
+        thin = (collinear | (freedom < _ENOUGH_FREEDOM)) & (others >= 1)
+        directions = np.column_stack([np.eye(len(parents)), whole.regression.coefficients[0]])
+        scatter = worth * (directions.T * spreads[:-1]) @ directions
+        virtual = Moments(
+            worth * np.maximum(1 - data.n, 0),
+            np.repeat(whole.mean, len(data.n), 0),
+            np.where(thin, 1.0, _WEAK_ROWS * collinear)[:, None, None] * scatter,
+        )
+        return cls(data + virtual, (freedom + borrowed) / 2, borrowed * variance / 2, spent)
+
     def given(self, data: Moments) -> Self:
         return type(self)(self.rows + data, self.shape + data.n / 2, self.scale)
 
     @property
-    def _full_scale(self) -> Floats:
+    def full_scale(self) -> Floats:
         return self.scale + self.rows.regression.residual / 2
 
     @property
@@ -73,13 +113,13 @@ class Conjugate:
 
     @property
     def modal_variance(self) -> Floats:
-        return self._full_scale / self._joint_shape
+        return self.full_scale / self._joint_shape
 
     @property
     def mean_variance(self) -> Floats:
         """The mode stands in where the mean does not exist."""
         exists = self.shape > 1
-        mean = self._full_scale / np.where(exists, self.shape - 1, 1.0)
+        mean = self.full_scale / np.where(exists, self.shape - 1, 1.0)
         return np.where(exists, mean, self.modal_variance)
 
     def log_density(self, intercept: Floats, coefficients: Floats, sd: Floats) -> float:
@@ -95,18 +135,18 @@ class Conjugate:
         fit, (root, _) = self.rows.regression, self.rows.parent_root
         leverage = (np.einsum("qi,qik->qk", self.rows.mean[:, :-1], root) ** 2).sum(1)
         variances = np.column_stack([1 / self.rows.n + leverage, (root**2).sum(2)])
-        errors = np.sqrt(variances * (self._full_scale / self.shape)[:, None])
+        errors = np.sqrt(variances * (self.full_scale / self.shape)[:, None])
         t = stdtrit(2 * self.shape[:, None], _TAILS)
         centres = np.column_stack([fit.intercept, fit.coefficients])
         gammas = np.maximum(gammainccinv(self.shape[:, None], _TAILS), 1e-150)
-        sd = np.sqrt(self._full_scale[:, None] / gammas)
+        sd = np.sqrt(self.full_scale[:, None] / gammas)
         slopes = centres[:, :, None] + errors[:, :, None] * t[:, None, :]
         return np.concatenate([slopes, sd[:, None, :]], axis=1)
 
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
         """An intercept (Q,), coefficients (Q, D − 1) and sd (Q,)."""
         fit, (root, _) = self.rows.regression, self.rows.parent_root
-        sd = np.sqrt(self._full_scale / np.maximum(rng.gamma(self.shape), 1e-150))
+        sd = np.sqrt(self.full_scale / np.maximum(rng.gamma(self.shape), 1e-150))
         noise = np.einsum("qik,qk->qi", root, rng.normal(size=fit.coefficients.shape))
         coefficients = fit.coefficients + sd[:, None] * noise
         centre = self.rows.mean[:, -1] + sd * rng.normal(size=len(sd)) / np.sqrt(self.rows.n)

@@ -31,6 +31,8 @@ Positive = Annotated[float, Field(strict=True, ge=1e-150, le=1e150)]
 Probability = Annotated[float, Field(strict=True, ge=0, le=1)]
 Interval = tuple[float, float]
 
+EXPECTED_COUNTS_HELP = "Its counts include what missing cells were expected to be."
+
 
 class Document(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)

@@ -25,6 +25,7 @@ from engine.cpd.base import (
 from engine.cpd.checks import require_array
 from engine.cpd.conjugate import Conjugate, GaussianPrior, NormalInverseGamma
 from engine.cpd.documents import (
+    EXPECTED_COUNTS_HELP,
     CpdDocument,
     Document,
     Interval,
@@ -42,6 +43,8 @@ from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.moments import Moments
 from engine.cpd.options import FamilyOptions
 from engine.cpd.parameters import Parameter
+from engine.cpd.posterior.gaussians import GaussianChart
+from engine.cpd.posterior.uncertainty import Uncertainty
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
@@ -79,6 +82,7 @@ class GaussianDocument(CpdDocument):
     family: Literal["gaussian"]
     rows: list[GaussianRow]
     prior: GaussianPrior | None = Field(None, description="The prior that it was fitted under.")
+    expected_counts: bool = Field(False, description=EXPECTED_COUNTS_HELP)
 
 
 class GaussianOptions(FamilyOptions):
@@ -95,6 +99,7 @@ def _regressors(node: Conditional) -> list[str]:
 @dataclass(frozen=True, eq=False)
 class Gaussian(CPD):
     family = "gaussian"
+    chart_type = GaussianChart
 
     intercept: Floats
     coefficients: Floats
@@ -143,9 +148,11 @@ class Gaussian(CPD):
 
     @cached_property
     def _posterior(self) -> Conjugate | None:
-        if self.prior is None or self.moments is None:
-            return None
-        return Conjugate.of(self.prior, _regressors(self), self.moments).given(self.moments)
+        if self.uncertainty is not None:
+            seen = self.uncertainty.statistics if self.uncertainty.conjugate else None
+        else:
+            seen = self.prior and self.moments
+        return GaussianChart(self, seen).posterior if seen else None
 
     @property
     def has_posterior(self) -> bool:
@@ -163,7 +170,8 @@ class Gaussian(CPD):
 
         keyed = zip(givens(self.discrete_parents), self.parameters.tolist(), strict=True)
         rows = [{"given": given, **named(values)} for given, values in keyed]
-        intervals = None if self._posterior is None else self._posterior.intervals()
+        own = None if self._posterior is None else self._posterior.intervals()
+        intervals = self._intervals_around(self.parameters, own)
         for at, row in enumerate(rows):
             if intervals is not None:
                 row["interval"] = named(intervals[at].tolist())
@@ -174,7 +182,7 @@ class Gaussian(CPD):
                     "scatter": seen.scatter[at].tolist(),
                 }
         prior = self.prior.model_dump() if isinstance(self.prior, Document) else self.prior
-        return {"rows": rows} | ({"prior": prior} if prior else {})
+        return {"rows": rows} | ({"prior": prior} if prior else {}) | self._expected_counts_field
 
     def parameter_rows(self) -> Iterator[Parameter]:
         for row in super().parameter_rows():
@@ -194,7 +202,20 @@ class Gaussian(CPD):
             np.array([row.sd for row in rows]),
             _moments_of(node, rows),
             document.prior,
+            uncertainty=Uncertainty(stated=_stated(node, rows))
+            if document.expected_counts
+            else None,
         )
+
+
+def _stated(node: Node, rows: list[GaussianRow]) -> Floats | None:
+    given = [row.interval for row in rows if row.interval]
+    if len(given) < len(rows):
+        return None
+    parents, where = node.continuous_parents, f"The intervals of {quoted(node.name)}"
+    return np.array(
+        [[own.intercept, *by_variable(parents, own.coefficients, where), own.sd] for own in given]
+    )
 
 
 def _moments_of(node: Node, rows: list[GaussianRow]) -> Moments | None:

@@ -10,12 +10,13 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
-from scipy.special import betaincinv, xlogy
+from scipy.special import xlogy
 
 from engine.arrays import Codes, Floats
 from engine.cpd.base import CPD, Family, Node, cannot_update, require_discrete, require_size
 from engine.cpd.checks import require_array, require_rows_sum_to_one
 from engine.cpd.documents import (
+    EXPECTED_COUNTS_HELP,
     Amount,
     CpdDocument,
     Interval,
@@ -29,6 +30,9 @@ from engine.cpd.documents import (
 )
 from engine.cpd.forms import Factor, TableForm
 from engine.cpd.parameters import Parameter
+from engine.cpd.posterior.margins import of_dirichlet
+from engine.cpd.posterior.tables import TableChart
+from engine.cpd.posterior.uncertainty import Uncertainty
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted
@@ -53,6 +57,7 @@ class TableRow(KeyedRow):
 class TableDocument(CpdDocument):
     family: Literal["table"] = "table"
     rows: list[TableRow]
+    expected_counts: bool = Field(False, description=EXPECTED_COUNTS_HELP)
 
     def states(self) -> list[str]:
         return list(dict.fromkeys(state for row in self.rows for state in row.p or row.alpha or ()))
@@ -63,6 +68,7 @@ class Table(CPD):
     """counts: the rows that it was fitted on. alpha: the posterior's counts."""
 
     family = "table"
+    chart_type = TableChart
 
     p: Floats
     counts: Floats | None = None
@@ -81,7 +87,7 @@ class Table(CPD):
         return TableForm(self.p, self.counts, self.alpha)
 
     def with_table(self, p: Floats) -> Self:
-        return replace(self, p=p)
+        return replace(self, p=p, uncertainty=None)
 
     @property
     def statistics(self) -> Floats | None:
@@ -112,30 +118,38 @@ class Table(CPD):
         rows = counting.locate(batch.codes, batch.layout.axes(self.parents))
         return counting.draw(self.p.cumsum(1), rows, rng.random(batch.rows))
 
+    @cached_property
+    def _posterior(self) -> Floats | None:
+        """Its Dirichlet counts."""
+        if self.uncertainty is None:
+            return self.alpha
+        conjugate = self.uncertainty.conjugate
+        return TableChart(self, self.uncertainty.statistics).alpha if conjugate else None
+
     @property
     def has_posterior(self) -> bool:
-        return self.alpha is not None
+        return self._posterior is not None
 
     def draw_parameters(self, rng: np.random.Generator) -> Self:
-        if self.alpha is None:
+        if (alpha := self._posterior) is None:
             return self
         # Gamma(a) = Gamma(a + 1) · U^(1/a), in logarithms: small counts underflow otherwise.
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            logs = np.log(rng.gamma(self.alpha + 1)) + np.log(rng.random(self.p.shape)) / self.alpha
+            logs = np.log(rng.gamma(alpha + 1)) + np.log(rng.random(self.p.shape)) / alpha
             draws = np.exp(logs - logs.max(1, keepdims=True))
-        return replace(self, p=_proportions(draws, self.p))
+        return self.with_table(_proportions(draws, self.p))
 
     def document(self) -> Json:
         fields = {"p": self.p, "counts": self.counts, "alpha": self.alpha}
-        if self.alpha is not None:
-            fields["interval"] = _intervals(self.alpha)
+        own = None if self._posterior is None else of_dirichlet(self._posterior)
+        fields["interval"] = self._intervals_around(self.p, own)
         rows: list[Json] = [{"given": given} for given in givens(self.parents)]
         for name, array in fields.items():
             for row, values in zip(rows, [] if array is None else array.tolist(), strict=False):
                 row[name] = dict(zip(self.variable.states, values, strict=True))
                 if name == "counts":
                     row["count"] = sum(values)
-        return {"rows": rows}
+        return {"rows": rows} | self._expected_counts_field
 
     def parameter_rows(self) -> Iterator[Parameter]:
         for row in self.document()["rows"]:
@@ -160,7 +174,15 @@ class Table(CPD):
         if any(row.counts is not None or row.count is not None for row in rows):
             totals = np.array([0.0 if row.counts else row.count or 0.0 for row in rows])
             counts = array([row.counts for row in rows]) + p * totals[:, None]
-        return cls(node.variable, node.parents, p, counts, alpha)
+        uncertainty = None
+        if document.expected_counts:
+            stated = None
+            if all(row.interval for row in rows):
+                given = [row.interval or {} for row in rows]
+                ends = (array([{s: own[s][end] for s in own} for own in given]) for end in (0, 1))
+                stated = np.stack(list(ends), -1)
+            uncertainty = Uncertainty(stated=stated)
+        return cls(node.variable, node.parents, p, counts, alpha, uncertainty=uncertainty)
 
 
 def normalised(
@@ -191,14 +213,6 @@ def _proportions(counts: Floats, otherwise: Floats | float) -> Floats:
     if seen.all():
         return counts / totals
     return np.where(seen, counts / np.where(seen, totals, 1.0), otherwise)
-
-
-def _intervals(alpha: Floats) -> Floats:
-    """(rows, states, 2): the 2.5% and 97.5% points of Beta(alpha, the rest of its row)."""
-    own = alpha[..., None]
-    rest = alpha.sum(1)[:, None, None] - own
-    points = np.nan_to_num(betaincinv(own, rest, np.array([0.025, 0.975])))
-    return np.where(rest > 0, points, np.where(own > 0, 1.0, np.array([0.0, 1.0])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The posterior over the parameters of CPDs whose statistics are not counts of observed cells."""
