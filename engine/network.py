@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from engine.annotations import Annotations
 from engine.cpd.base import CPD, Node
 from engine.cpd.registry import FAMILIES
 from engine.data import Layout
@@ -15,6 +16,8 @@ from engine.variables import Variable
 
 class Network:
     """Its constructors refuse a graph or a CPD that is not valid, which kernels do not check."""
+
+    annotations = Annotations()
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         nodes = list(nodes)
@@ -54,6 +57,12 @@ class Network:
         changed = copy.copy(self)
         changed.cpds = {**self.cpds, **cpds}
         changed.nodes = {**self.nodes, **{n: self.nodes[n].with_cpd(c) for n, c in cpds.items()}}
+        return changed
+
+    def annotated(self, annotations: Annotations) -> "Network":
+        """The same network with those of `annotations` that concern its nodes and states."""
+        changed = copy.copy(self)
+        changed.annotations = annotations.over(self.layout.by_name)
         return changed
 
 

@@ -27,7 +27,7 @@ EXPORT_FORMATS = ("json", *registry.WRITERS)
 
 _GZIP = b"\x1f\x8b"
 _JSON = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*+[{\[]")
-_XML_ENCODING = re.compile(rb"""\s*+<\?xml[^>]{0,80}encoding\s*=\s*["']([\w.-]{1,40})""")
+_XML_ENCODING = re.compile(rb"""(?i)\s*+<\?xml[^>]{0,80}encoding\s*=\s*["']([\w.-]{1,40})""")
 
 
 def checked_graph(document: GraphDocument, limits: Limits) -> Graph:

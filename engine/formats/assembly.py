@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ import numpy as np
 from engine.cpd.base import Node
 from engine.cpd.checks import about_node
 from engine.cpd.documents import row_name
-from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.cpd.table import Table, TableFamily, normalised
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.formats.draft import (
@@ -23,7 +21,8 @@ from engine.formats.draft import (
     FileLimits,
     at,
 )
-from engine.formats.notes import KEY, NodeNotes, Notes, decoded
+from engine.formats.notes import decoded
+from engine.formats.restoring import restored_annotations, restored_nodes
 from engine.formats.usage import Usage
 from engine.graph.dag import topological_order
 from engine.network import Network
@@ -31,7 +30,6 @@ from engine.variables import Variable, configurations
 
 MOST_TABLE_PARENTS = 64
 """Parents of one state add no cells, so the limit on cells does not bound them."""
-_NO_NOTES = NodeNotes()
 
 
 class Imported(NamedTuple):
@@ -55,15 +53,17 @@ def assembled(draft: Draft, characters: int) -> Imported:
                 cpd = _table(node, definition.rows(node), draft.notices)
             tables[name] = Node.of(cpd)
     nodes = {name: tables[name] for name in variables}
+    annotations = restored_annotations(draft, nodes, notes)
     if draft.notes:
         with at(draft.notes.line):
-            nodes = _restored(nodes, notes, draft.notes.line, draft.notices)
+            nodes = restored_nodes(nodes, notes, draft.notes.line, draft.notices)
     target = notes.target
     if target is not None and not (target in nodes and nodes[target].variable.discrete):
         message = f"The file was edited after its export, and has lost its target {quoted(target)}."
         draft.notices.append(Notice("notes_outdated", message, node=target))
         target = None
-    return Imported(Network.unchecked(nodes.values()), Usage(notes.missing, target), draft.notices)
+    network = Network.unchecked(nodes.values()).annotated(annotations)
+    return Imported(network, Usage(notes.missing, target), draft.notices)
 
 
 def check_states(name: str, count: int, line: int, limits: FileLimits) -> None:
@@ -166,42 +166,3 @@ def _table(node: Node, rows: DraftRows, notices: list[Notice]) -> Table:
     if rows.experience is not None and (rows.experience > 0).any():
         alpha = p * rows.experience.clip(0, 1e150)[:, None]
     return Table(node.variable, node.parents, p, alpha=alpha)
-
-
-def _restored(
-    nodes: Mapping[str, Node], notes: Notes, line: int, notices: list[Notice]
-) -> dict[str, Node]:
-    """The nodes as they were before an export, as far as the file still fits its notes."""
-    own = {name: notes.nodes.get(name, _NO_NOTES) for name in nodes}
-    outdated = [name for name in notes.nodes if name not in nodes]
-    variables = {}
-    for name, node in nodes.items():
-        written, noted = node.variable.states, own[name]
-        bins_fit = written == tuple(noted.states)
-        if not noted.states.keys() <= set(written) or (noted.bins and not bins_fit):
-            outdated.append(name)
-        states = tuple(noted.states.get(state, state) for state in written)
-        cuts = noted.bins if noted.bins and bins_fit else node.variable.cuts
-        variables[name] = Variable(noted.name or name, states, cuts)
-    by_name = {variable.name: variable for variable in variables.values()}
-    if len(by_name) < len(nodes):
-        raise FileFault(line, f"The `{KEY}` property gives two nodes one name. Remove it.")
-    restored = {}
-    for name, node in nodes.items():
-        assert node.cpd is not None
-        variable, options = variables[name], own[name].model_dump(include=set(SHARED_OPTIONS))
-        told = own[name].missingness_of
-        indicates = told in by_name and told != variable.name
-        if told and not (indicates and set(variable.states) == set(INDICATOR_STATES)):
-            outdated.append(name)
-            options["missingness_of"] = None
-        parents = tuple(variables[parent] for parent in node.parent_names)
-        cpd = replace(node.cpd, variable=variable, parents=parents)
-        restored[variable.name] = Node(variable, parents, node.family, cpd, NodeOptions(**options))
-    if outdated:
-        message = (
-            f"The file was edited after its export, so the labels, bins or options of "
-            f"{listing(dict.fromkeys(outdated))} were not all restored."
-        )
-        notices.append(Notice("notes_outdated", message, node=outdated[0], line=line))
-    return restored

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from engine.annotations import Annotations, NetworkAnnotation, stated
 from engine.cpd.base import CPD, Node
 from engine.cpd.checks import about_node
-from engine.cpd.documents import Document, Json, Label
+from engine.cpd.documents import Json, Label, state_position
 from engine.cpd.options import INDICATOR_STATES
 from engine.cpd.registry import FAMILIES, default_family
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
@@ -22,7 +23,7 @@ from engine.variables import Variable
 FORMAT = 1
 
 
-class GraphDocument(Document):
+class GraphDocument(NetworkAnnotation):
     format_version: Literal[1] = Field(1, description="The version of this format.")
     nodes: list[AnyNodeDocument] = Field([], description="A node named in `edges` needs no entry.")
     edges: list[tuple[Label, Label]] = Field(
@@ -64,6 +65,8 @@ class Graph:
         for entry in self.entries.values():
             with about_node(entry.name):
                 self._check(entry)
+                _check_annotated_states(entry)
+        self.annotations = _annotations(document)
         if document.target is not None and document.target not in self.entries:
             message = f"`target` names {quoted(document.target)}, which is not a node. "
             raise InvalidInput(
@@ -127,20 +130,32 @@ class Graph:
                 node=unknown[0],
                 option="states",
             )
-        return Network(self.nodes(variables, max_cells, notices))
+        return Network(self.nodes(variables, max_cells, notices)).annotated(self.annotations)
+
+
+def _annotations(document: GraphDocument) -> Annotations:
+    own = {name: getattr(document, name) for name in NetworkAnnotation.model_fields}
+    nodes = {entry.name: found for entry in document.nodes if (found := entry.annotation)}
+    return Annotations(network=NetworkAnnotation(**own), nodes=nodes)
+
+
+def _check_annotated_states(entry: NodeDocument) -> None:
+    if entry.annotated_states and (variable := entry.stated_variable).discrete:
+        for state in entry.annotated_states:
+            state_position(variable, state, f"A title or comment of {quoted(entry.name)}")
 
 
 def _parents(entry: NodeDocument, by_edges: list[str]) -> list[str]:
-    stated = entry.cpd.parents if entry.cpd else None
-    if stated is not None and sorted(stated) != sorted(by_edges):
+    listed = entry.cpd.parents if entry.cpd else None
+    if listed is not None and sorted(listed) != sorted(by_edges):
         raise InvalidInput(
             "wrong_parents",
-            f"The `cpd` of {quoted(entry.name)} has the parents {listing(stated) or 'none'}, but "
+            f"The `cpd` of {quoted(entry.name)} has the parents {listing(listed) or 'none'}, but "
             f"`edges` gives it {listing(by_edges) or 'none'}. They must agree.",
             node=entry.name,
             option="edges",
         )
-    return stated or by_edges
+    return listed or by_edges
 
 
 def _node(
@@ -183,11 +198,17 @@ def node_document(node: Node) -> Json:
 
 
 def network_document(network: Network, usage: Usage = PLAIN_USAGE, cpds: bool = True) -> Json:
-    nodes = [node_document(node) for node in network.nodes.values()]
+    annotations = network.annotations
+    nodes = [node_document(n) | stated(annotations.of(n.name)) for n in network.nodes.values()]
     for entry in nodes if cpds else ():
         entry["cpd"] = cpd_document(network.cpds[entry["name"]])
     edges = [[parent, child] for child, its in network.parents.items() for parent in its]
-    document = {"format_version": FORMAT, "nodes": nodes, "edges": edges}
+    document = {
+        "format_version": FORMAT,
+        **stated(annotations.network),
+        "nodes": nodes,
+        "edges": edges,
+    }
     return (
         document
         | ({"missing": list(usage.missing)} if usage.missing else {})

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from engine.annotations import NetworkAnnotation, NodeAnnotation
 from engine.arrays import Floats
 from engine.cpd.base import CPD, Node
 from engine.errors import InvalidInput, Notice, listing, quoted
@@ -83,13 +84,23 @@ class Definition(NamedTuple):
 
 @dataclass
 class Draft:
-    """notes: the property that an export left, to restore what the format cannot say."""
+    """annotations: the nodes', by name. about: the network's own.
+
+    notes: the property that an export left, to restore what the format cannot say.
+    """
 
     limits: FileLimits
     declarations: list[Declaration] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
     notes: Text | None = None
     notices: list[Notice] = field(default_factory=list)
+    annotations: dict[str, NodeAnnotation] = field(default_factory=dict)
+    about: NetworkAnnotation = field(default_factory=NetworkAnnotation)
+
+
+def numbered_states(labels: Sequence[str]) -> list[str]:
+    """A state that has no label is called by its position, as Netica calls it."""
+    return [label or f"state{position}" for position, label in enumerate(labels)]
 
 
 class Unsupported(NamedTuple):

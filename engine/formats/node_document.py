@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
+from engine.annotations import NODE_FIELDS, NodeAnnotation
 from engine.cpd.base import AnyFamily
 from engine.cpd.documents import CpdDocument, Json, Label, Number
 from engine.cpd.options import INDICATOR_STATES, NodeOptions, SharedOptions
@@ -24,7 +25,7 @@ from engine.errors import quoted, suggestion
 from engine.variables import Variable
 
 
-class NodeDocument(SharedOptions):
+class NodeDocument(NodeAnnotation, SharedOptions):
     """The fields that every node has. `parsed_node` reads one with a family's fields too."""
 
     name: Label = Field(examples=["Flavor"])
@@ -70,6 +71,11 @@ class NodeDocument(SharedOptions):
                 if name not in _NOT_OPTIONS and value != fields[name].default
             }
         )
+
+    @property
+    def annotation(self) -> NodeAnnotation | None:
+        fields = self.model_fields_set & NODE_FIELDS
+        return NodeAnnotation(**{name: getattr(self, name) for name in fields}) if fields else None
 
     @property
     def stated_states(self) -> tuple[str, ...]:

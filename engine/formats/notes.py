@@ -5,17 +5,34 @@ in the file, not by position, so it stays right when another program reorders no
 """
 
 import re
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 from urllib.parse import quote, unquote
 
 from pydantic import ValidationError
 
+from engine.annotations import Described, NetworkAnnotation, NodeAnnotation, stated
 from engine.cpd.documents import Document, Label, Number
 from engine.formats.draft import FileFault, Text
 
 KEY = "dagfit"
 
 _ASSIGNMENT = re.compile(rf'{KEY}\s*=\s*"?([^"\s;]*)')
+_BIF_KEYWORD = re.compile("p(?=robability)|v(?=ariable)")
+
+A = TypeVar("A", bound=Described)
+
+
+class Altered(Document, Generic[A]):
+    """Annotations that a format cannot hold as they are, and what was written in their place."""
+
+    original: A
+    written: A
+
+    def restored(self, found: A) -> A:
+        """`found`, with the original of each field that nobody has edited since."""
+        now, then = stated(found), stated(self.written)
+        unedited = (field for field in stated(self.original) if now.get(field) == then.get(field))
+        return found.model_copy(update={field: getattr(self.original, field) for field in unedited})
 
 
 class NodeNotes(Document):
@@ -28,6 +45,7 @@ class NodeNotes(Document):
     latent: bool = False
     fixed: bool = False
     missingness_of: Label | None = None
+    annotation: Altered[NodeAnnotation] | None = None
 
 
 class Notes(Document):
@@ -35,13 +53,16 @@ class Notes(Document):
     nodes: dict[str, NodeNotes] = {}
     missing: list[str] = []
     target: Label | None = None
+    annotation: Altered[NetworkAnnotation] | None = None
 
 
 def encoded(notes: Notes) -> str:
     """Empty if there is nothing to restore."""
-    if not notes.nodes and not notes.missing and not notes.target:
+    if not (notes.nodes or notes.missing or notes.target or notes.annotation):
         return ""
-    return quote(notes.model_dump_json(exclude_defaults=True), safe=":,[]")
+    value = quote(notes.model_dump_json(exclude_defaults=True), safe=":,[]")
+    # pgmpy takes these words for the start of a block, wherever they stand.
+    return _BIF_KEYWORD.sub(lambda letter: f"%{ord(letter[0]):02X}", value)
 
 
 def decoded(value: Text | None) -> Notes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine.errors import quoted
 from engine.formats.assembly import Imported, assembled
-from engine.formats.dialects import bif, dne, dot, net, uai, xdsl, xmlbif
+from engine.formats.dialects import bif, dne, dot, dsc, net, uai, xdsl, xmlbif
 from engine.formats.draft import Draft, FileFault, FileLimits
 from engine.formats.writing.outgoing import Writer
 
@@ -30,6 +30,7 @@ FORMATS = {
     "xdsl": NetworkFormat(Reader(xdsl.SIGN, xdsl.read), xdsl.write, "application/xml"),
     "net": NetworkFormat(Reader(net.SIGN, net.read), net.write),
     "dne": NetworkFormat(Reader(dne.SIGN, dne.read), None),
+    "dsc": NetworkFormat(Reader(dsc.SIGN, dsc.read), dsc.write),
     "uai": NetworkFormat(Reader(uai.SIGN, uai.read), uai.write),
     "dot": NetworkFormat(None, dot.write, "text/vnd.graphviz"),
 }

@@ -3,7 +3,9 @@
 Format 2 is `{"format": 2, "nodes": [...]}`. A node is its public entry with `parents`, and then
 either `table` or the public `cpd`. `table` holds `p`, `counts` and `alpha` as flat lists, the
 node's state changing fastest and then the last parent's: rows keyed by label would be many
-times the size. Format 1 is the same, with fewer optional fields.
+times the size. `annotations` stands beside `nodes` if there are any.
+
+Format 1 is the same, with fewer optional fields.
 """
 
 from dataclasses import replace
@@ -11,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 import orjson
 
+from engine.annotations import Annotations
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions
@@ -29,7 +32,10 @@ def dumps(network: Network) -> bytes:
         {**node_document(node), "parents": node.parent_names, **_parameters(network.cpds[name])}
         for name, node in network.nodes.items()
     ]
-    return orjson.dumps({"format": FORMAT, "nodes": nodes}, option=orjson.OPT_SERIALIZE_NUMPY)
+    stored = {"format": FORMAT, "nodes": nodes}
+    if annotations := network.annotations.model_dump(exclude_defaults=True):
+        stored["annotations"] = annotations
+    return orjson.dumps(stored, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _parameters(cpd: CPD) -> Json:
@@ -47,7 +53,8 @@ def loads(content: bytes) -> Network:
         e["name"]: Variable(e["name"], tuple(e.get("states", ())), tuple(e.get("bins", ())))
         for e in entries
     }
-    return Network.unchecked(_node(entry, variables) for entry in entries)
+    network = Network.unchecked(_node(entry, variables) for entry in entries)
+    return network.annotated(Annotations.model_validate(stored.get("annotations", {})))
 
 
 def _node(entry: Json, variables: dict[str, Variable]) -> Node:

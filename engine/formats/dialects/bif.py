@@ -9,11 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import product
 
-import numpy as np
 from lark import Token
 
 from engine.cpd.base import Node
-from engine.cpd.documents import row_name, state_position
 from engine.errors import counted, quoted
 from engine.formats.draft import (
     Declaration,
@@ -22,15 +20,15 @@ from engine.formats.draft import (
     DraftRows,
     FileFault,
     FileLimits,
-    Text,
-    at,
 )
 from engine.formats.notes import KEY, assigned
 from engine.formats.syntax.grammar import Parsed, located, names_among, parsed
-from engine.formats.syntax.numbers import line_of, numbers, whole, written_rows
+from engine.formats.syntax.numbers import whole, written_rows
+from engine.formats.syntax.properties import network_annotation, node_annotation, node_properties
+from engine.formats.syntax.rows import KeyedRows, child_slowest, row_of_labels
+from engine.formats.writing.annotating import Capacity
 from engine.formats.writing.outgoing import Dialect, Outgoing, writer
 from engine.formats.writing.spelling import Spelling
-from engine.variables import configurations
 
 SIGN = re.compile(r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+(?:network|variable|probability)\b")
 
@@ -68,9 +66,12 @@ def read(text: str, limits: FileLimits) -> Draft:
     blocks = parsed(_GRAMMAR, text, "BIF")
     for block in blocks:
         if block.data == "variable":
-            name, _, size, states, _ = block.children
-            draft.declarations.append(_declaration(name.children, size, states))
+            name, before, size, states, after = block.children
+            draft.declarations.append(own := _declaration(name.children, size, states))
+            properties = _properties(before.children + after.children)
+            draft.annotations[own.name] = node_annotation(properties, in_quotes=True)
         elif block.data == "network":
+            draft.about = network_annotation(_properties(block.children[1:]), in_quotes=True)
             for each in block.children[1:]:
                 draft.notes = assigned(each.removeprefix("property"), each.line) or draft.notes
     declared = {each.name for each in draft.declarations}
@@ -81,6 +82,10 @@ def read(text: str, limits: FileLimits) -> Draft:
             rows = partial(_rows, [e for e in entries if not isinstance(e, Token)], family.line)
             draft.definitions.append(Definition(name, parents, family.line, rows))
     return draft
+
+
+def _properties(tokens: Sequence[Token]) -> list[str]:
+    return [token.removeprefix("property").removesuffix(";") for token in tokens]
 
 
 def _groups(bracketed: str) -> list[list[str]]:
@@ -124,46 +129,20 @@ def _family(family: Token, declared: Collection[str]) -> list[str]:
 
 
 def _rows(entries: Sequence[Parsed], line: int, node: Node) -> DraftRows:
-    name, size, count = quoted(node.name), node.variable.size, configurations(node.parents)
-    p, lines = np.empty((count, size)), np.zeros(count, np.int64)
-    default: list[Text] = []
+    rows = KeyedRows(node)
     for entry in entries:
         runs = [located(token) for token in entry.children]
         here = runs[0].line
         if entry.data == "row":
-            row = _row(runs[0], node)
-            if lines[row]:
-                raise FileFault(here, f"{name} has a second row {row_name(node.parents, row)}.")
-            p[row], lines[row] = numbers(runs[1:], size, f"The row of {name}", here), here
+            labels = _labels(runs[0].text, len(node.parents))
+            rows.add(row_of_labels(labels, here, node), runs[1:], here)
         elif entry.data == "default":
-            if default:
-                raise FileFault(here, f"{name} has a second default.")
-            default = runs
+            rows.add_default(runs)
         elif any(other is not entry and other.data != "default" for other in entries):
-            raise FileFault(here, f"{name} has a whole table and other rows too.")
+            raise FileFault(here, f"{quoted(node.name)} has a whole table and other rows too.")
         else:
-            table = numbers(runs, p.size, f"The table of {name}", here)
-            return DraftRows(table.reshape(size, count).T, partial(line_of, runs))
-    lacking = np.flatnonzero(lines == 0)
-    if default:
-        here = default[0].line
-        p[lacking], lines[lacking] = numbers(default, size, f"The default of {name}", here), here
-    elif len(lacking):
-        message = f"The table of {name} is incomplete: it has no row "
-        raise FileFault(line, message + f"{row_name(node.parents, int(lacking[0]))}.")
-    return DraftRows(p, lambda row: int(lines[row]))
-
-
-def _row(given: Text, node: Node) -> int:
-    labels, where = _labels(given.text, len(node.parents)), f"A row of {quoted(node.name)}"
-    if len(labels) != len(node.parents):
-        message = f"{where} names {counted(len(labels), 'state')} "
-        raise FileFault(given.line, message + f"for {counted(len(node.parents), 'parent')}.")
-    row = 0
-    with at(given.line):
-        for parent, label in zip(node.parents, labels, strict=True):
-            row = row * parent.size + state_position(parent, label, where)
-    return row
+            return child_slowest(runs, here, node)
+    return rows.finished(line)
 
 
 def _lines(network: Outgoing) -> Iterator[str]:
@@ -175,7 +154,10 @@ def _lines(network: Outgoing) -> Iterator[str]:
     for table in network.tables:
         states = table.variable.states
         yield f"variable {table.name} {{"
-        yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}"
+        yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};"
+        properties = node_properties(network.annotations.of(table.name), '"')
+        yield from (f"  property {each};" for each in properties)
+        yield "}"
     for table in network.tables:
         rows = written_rows(table.p, ", ")
         if table.parents:
@@ -193,5 +175,8 @@ _KEYWORDS = frozenset(
 _NAME = r"[A-Za-z_][A-Za-z0-9_.-]*"
 _NAMES = Spelling(re.compile(_NAME), _KEYWORDS)
 _STATES = Spelling(re.compile(rf"{_NAME}|-?[0-9]+"), _KEYWORDS)
+# Other readers end a property at these even in quotes, and pgmpy looks for blocks in the network's.
+_UNSAFE = str.maketrans('";{}=\n\t', "',()\N{FULLWIDTH EQUALS SIGN}  ")
+_CAPACITY = Capacity(("title", "comment", "position"), (), lambda text: text.translate(_UNSAFE))
 
-write = writer(Dialect("BIF", _NAMES, _STATES), _lines)
+write = writer(Dialect("BIF", _NAMES, _STATES, _CAPACITY), _lines)

@@ -1,36 +1,32 @@
-"""Netica's DNET text format.
-
-`probs` lists the child's state fastest, and then the last parent's. `functable` lists a
-deterministic node's state for each configuration.
-"""
+"""Netica's DNET text format: its nodes, their states and their annotations."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice, zip_longest
+from typing import NamedTuple
 
-import numpy as np
 from lark import Token
 
-from engine.cpd.base import Node
+from engine.annotations import NetworkAnnotation, NodeAnnotation, TextBox
 from engine.errors import Notice, listing, quoted
 from engine.formats.assembly import check_states
+from engine.formats.dialects import netica_tables
 from engine.formats.dialects.intervals import level, of_intervals
 from engine.formats.draft import (
     Declaration,
     Definition,
     Draft,
-    DraftRows,
     FileFault,
     FileLimits,
-    Text,
     Unsupported,
+    numbered_states,
     refuse_unsupported,
     stale_table,
 )
 from engine.formats.syntax.grammar import Fields, Parsed, parsed
-from engine.formats.syntax.numbers import certain_rows, listed_rows, numbers, whole
-from engine.labels import is_number, label_of
+from engine.formats.syntax.numbers import box_size, point, whole, words
+from engine.labels import canonical, label_of
 
 SIGN = re.compile(r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+bnet\b")
 
@@ -49,6 +45,17 @@ RUN: /[^\s(){};="\/][^(){};="\/]*+/
 %ignore /\/\/.*/
 %ignore /\/\*(?s:.*?)\*\//
 """
+_MOST_INHERITED = 2**24
+"""Characters of labels and text beyond the file's own, which classes copy into every node."""
+
+
+class _Block(NamedTuple):
+    """visual: the fields of how the node is drawn."""
+
+    name: str
+    fields: Fields
+    visual: Fields
+    line: int
 
 
 def read(text: str, limits: FileLimits) -> Draft:
@@ -56,13 +63,17 @@ def read(text: str, limits: FileLimits) -> Draft:
     if others:
         raise FileFault(others[0].children[0].line, "A file may hold only one network.")
     draft, unsupported, constants = Draft(limits), [], []
-    nodes = list(_nodes(first))
-    parents = {parent.text for _, fields, _ in nodes for parent in fields.words("parents")}
-    for name, fields, line in nodes:
+    nodes, room = list(_nodes(first)), len(text) + _MOST_INHERITED
+    parents = {parent.text for node in nodes for parent in node.fields.words("parents")}
+    for node in nodes:
+        name, fields, _, line = node
+        if (room := room - _text_length(fields)) < 0:
+            message = f"The nodes inherit over {_MOST_INHERITED:,} characters, which is the limit."
+            raise FileFault(line, message, "file_too_large")
         kind, tabled = fields.word("kind", "NATURE").lower(), "probs" in fields
         tabled |= "functable" in fields
         if kind == "constant" and name not in parents:
-            constants.append(name)
+            constants.append(node)
         elif kind != "nature":
             unsupported.append(Unsupported(kind[:20], name, line))
         elif any(delay.text != "0" for delay in fields.words("delays")):
@@ -71,23 +82,34 @@ def read(text: str, limits: FileLimits) -> Draft:
             unsupported.append(Unsupported("equation", name, line))
         else:
             draft.notices += [stale_table(name)] if "equation" in fields else []
-            draft.declarations.append(_declaration(name, fields, line, draft))
+            draft.declarations.append(declared := _declaration(name, fields, line, draft))
+            draft.annotations[name] = _annotation(node, declared.states)
             given = [parent.text for parent in fields.words("parents")]
-            draft.definitions.append(Definition(name, given, line, partial(_rows, fields, line)))
+            rows = partial(netica_tables.rows, fields, line, draft.notices)
+            draft.definitions.append(Definition(name, given, line, rows))
     refuse_unsupported(unsupported)
-    if constants:
-        message = f"The notes and constants {listing(constants)} were passed over."
-        draft.notices.append(Notice("nodes_ignored", message, node=constants[0]))
+    own = Fields(first.children)
+    draft.about = NetworkAnnotation(
+        title=own.text("title") or None,
+        comment=own.text("comment") or None,
+        text_boxes=[box for box in map(_text_box, constants) if box.text] or None,
+    )
+    if names := [node.name for node in constants]:
+        message = f"The notes and constants {listing(names)} are no nodes. Only their text is kept."
+        draft.notices.append(Notice("nodes_ignored", message, node=names[0]))
     return draft
 
 
-def _nodes(network: Parsed) -> Iterator[tuple[str, Fields, int]]:
+def _text_length(fields: Fields) -> int:
+    texts = "title", "comment", "states", "statetitles", "statecomments"
+    return sum(len(fields.text(name)) for name in texts)
+
+
+def _nodes(network: Parsed) -> Iterator[_Block]:
     """`define node A {...}` is a class, whose fields `node B (A) {...}` inherits."""
     classes: dict[str, Fields] = {}
     for block in network.children:
-        if isinstance(block, Token) or block.data != "block":
-            continue
-        *kind, name = (child for child in block.children if isinstance(child, Token))
+        *kind, name = _heading(block) or [Token("WORD", "")]
         if kind not in (["node"], ["define", "node"]):
             continue
         line, after = name.line or 1, block.children[len(kind) + 1 :][:1]
@@ -98,9 +120,18 @@ def _nodes(network: Parsed) -> Iterator[tuple[str, Fields, int]]:
             )
         fields = Fields(block.children, [classes[base] for base in bases])
         if kind == ["node"]:
-            yield name.value, fields, line
+            visuals = (each for each in block.children if _heading(each)[:1] == ["visual"])
+            visual = next((each.children for each in visuals), [])
+            yield _Block(name.value, fields, Fields(visual), line)
         else:
             classes[name.value] = fields
+
+
+def _heading(item: Parsed) -> list[Token]:
+    """The words before a block's braces. Anything else has none."""
+    if isinstance(item, Token) or item.data != "block":
+        return []
+    return [child for child in item.children if isinstance(child, Token)]
 
 
 def _listed(children: list[Parsed]) -> bool:
@@ -108,44 +139,59 @@ def _listed(children: list[Parsed]) -> bool:
 
 
 def _declaration(name: str, fields: Fields, line: int, draft: Draft) -> Declaration:
-    states = [state.text for state in fields.words("states") or fields.words("statetitles")]
+    """A state is called by its name, or else by its title, its level or its position."""
     levels = [level(value, name) for value in fields.words("levels")]
-    if fields.word("discrete", "TRUE").upper() == "FALSE":
-        if not levels:
-            refuse_unsupported([Unsupported("undiscretised continuous", name, line)])
-        return of_intervals(name, states, levels, line, draft.notices)
-    if not states and not levels and (size := fields.optional("numstates")):
+    continuous = fields.word("discrete", "TRUE").upper() == "FALSE"
+    if continuous and not levels:
+        refuse_unsupported([Unsupported("undiscretised continuous", name, line)])
+    count = len(levels) - continuous if levels else 0
+    if not count and (size := fields.optional("numstates")):
         check_states(name, count := whole(size, "`numstates`"), line, draft.limits)
-        states = [f"state{position}" for position in range(count)]
-    return Declaration(name, states or [label_of(value) for value in levels], line)
+    labels = _labels(fields, count)
+    if continuous:
+        return of_intervals(name, labels, levels, line, draft.notices)
+    if len(levels) == len(labels):
+        labels = [label or label_of(value) for label, value in zip(labels, levels, strict=True)]
+    return Declaration(name, numbered_states(labels), line)
 
 
-def _rows(fields: Fields, line: int, node: Node) -> DraftRows:
-    if "probs" in fields:
-        rows = listed_rows(fields.runs("probs"), fields.line("probs"), node)
-    elif "functable" in fields:
-        levels = [level(value, node.name) for value in fields.words("levels")]
-        outcomes = [_outcome(word, node, levels) for word in fields.words("functable")]
-        return certain_rows(outcomes, fields.line("functable"), node)
-    else:
-        raise FileFault(line, f"{quoted(node.name)} has no `probs`. Give it a table in Netica.")
-    if not (cases := fields.words("numcases")):
-        return rows
-    known = [case._replace(text="0") if case.text in ("*", "@undef") else case for case in cases]
-    what, needed = f"`numcases` of {quoted(node.name)}", len(rows.p) if len(cases) > 1 else 1
-    totals = numbers(known, needed, what, fields.line("numcases"))
-    return rows._replace(experience=np.broadcast_to(totals, len(rows.p)))
+def _labels(fields: Fields, count: int) -> list[str]:
+    """Empty for a state that has none. count: how many there are, or 0 if no field says."""
+    names = fields.entries("states")
+    labels = names or fields.entries("statetitles")
+    if labels and not labels[-1]:
+        # A comma at the end may or may not stand before one more state.
+        first_row = islice(words(fields.runs("probs")[:1]), len(labels))
+        one_more = count == len(labels) if count else not names
+        if not one_more or (not count and len(list(first_row)) == len(labels) - 1):
+            labels = labels[:-1]
+    if names:
+        return labels
+    labels += [""] * (count - len(labels))
+    given = [canonical(label) for label in labels if label]
+    return labels if len(set(given)) == len(given) else [""] * len(labels)
 
 
-def _outcome(word: Text, node: Node, levels: list[float]) -> int:
-    """A state is given by its name, as `#position`, or by a value."""
-    variable = node.variable
-    if (position := variable.matcher.exact(word.text)) is not None:
-        return position
-    if re.fullmatch(r"#[0-9]{1,9}", word.text) and int(word.text[1:]) < variable.size:
-        return int(word.text[1:])
-    if variable.cuts:
-        return bisect_left(variable.cuts, level(word, node.name))
-    if len(levels) == variable.size and is_number(word.text) and float(word.text) in levels:
-        return levels.index(float(word.text))
-    raise FileFault(word.line, f"{quoted(word.text)} is not a state of {quoted(node.name)}.")
+def _annotation(node: _Block, states: Sequence[str]) -> NodeAnnotation:
+    def by_state(field: str) -> dict[str, str]:
+        return {
+            state: text
+            for state, text in zip_longest(states, fields.entries(field))
+            if state and text
+        }
+
+    fields = node.fields
+    return NodeAnnotation(
+        title=fields.text("title") or None,
+        comment=fields.text("comment") or None,
+        position=point(node.visual.text("center")),
+        box_size=box_size(node.visual.text("size")),
+        state_titles=by_state("statetitles"),
+        state_comments=by_state("statecomments"),
+    )
+
+
+def _text_box(node: _Block) -> TextBox:
+    shown = _annotation(node, ())
+    text = "\n\n".join(filter(None, (shown.title, shown.comment)))
+    return TextBox(text=text, position=shown.position, box_size=shown.box_size)

@@ -1,10 +1,12 @@
-"""Graphviz's DOT, for drawing. It holds the graph alone, and is not read back."""
+"""Graphviz's DOT, for drawing. It holds the graph and its annotations, and is not read back."""
 
 from collections.abc import Mapping
 
+from engine.annotations import BY_STATE, Described, stated
 from engine.errors import Notice
 from engine.formats.usage import Usage
 from engine.formats.writing.outgoing import Exported, comments
+from engine.formats.writing.placement import upside_down
 from engine.graph.dag import Parents, edges
 from engine.network import Network
 
@@ -30,9 +32,12 @@ def drawing(
     title: str = "network",
     nodes: Mapping[str, Attributes] | None = None,
     arrows: Mapping[tuple[str, str], Attributes] | None = None,
+    graph: Attributes | None = None,
 ) -> str:
-    """nodes, arrows: more attributes by name and by edge. Their values are quoted as text."""
+    """nodes, arrows, graph: more attributes by name, by edge and of the whole, quoted as text."""
     lines = [f"digraph {literal(title)} {{", "  node [shape=ellipse];"]
+    if graph:
+        lines.append(f"  graph{_listed(graph)};")
     for name in parents:
         lines.append(f"  {literal(name)}{_listed({'label': name, **(nodes or {}).get(name, {})})};")
     for edge in edges(parents):
@@ -47,6 +52,22 @@ def _listed(attributes: Attributes) -> str:
 
 def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exported:
     notices = [Notice("graph_only", "DOT holds the nodes and edges, but no states or CPDs.")]
-    latent = {name: {"style": "dashed"} for name, n in network.nodes.items() if n.options.latent}
+    annotations = network.annotations
+    for field in "text_boxes", "box_size", *BY_STATE:
+        if any(field in stated(own) for own in (annotations.network, *annotations.nodes.values())):
+            message = f"`{field}` is left out. json keeps it."
+            notices.append(Notice("annotations_dropped", message, option=field))
+    nodes = {name: _texts(annotations.of(name)) for name in network.nodes}
+    for name in (name for name, node in network.nodes.items() if node.options.latent):
+        nodes[name]["style"] = "dashed"
+    places = {name: own.position for name, own in annotations.nodes.items() if own.position}
+    for name, (x, y) in upside_down(places).items():
+        nodes[name]["pos"] = f"{x},{y}"
     heading = "".join(f"// {comment}\n" for comment in comments(notices))
-    return Exported(heading + drawing(network.parents, title, latent), notices)
+    text = drawing(network.parents, title, nodes, graph=_texts(annotations.network))
+    return Exported(heading + text, notices)
+
+
+def _texts(annotation: Described) -> dict[str, str]:
+    texts = {"label": annotation.title, "tooltip": annotation.comment}
+    return {name: text for name, text in texts.items() if text}

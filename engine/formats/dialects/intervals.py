@@ -24,10 +24,12 @@ def of_intervals(
     name: str, labels: Sequence[str], ends: Sequence[float], line: int, notices: list[Notice]
 ) -> Declaration:
     """Their intervals hold their lower end and bins their upper, so cuts go one float lower."""
-    labels = labels or [f"[{label_of(low)}, {label_of(high)})" for low, high in pairwise(ends)]
+    ranges = [f"[{label_of(low)}, {label_of(high)})" for low, high in pairwise(ends)]
+    labels = labels or ranges
     if len(labels) != len(ends) - 1:
         message = f"{quoted(name)} has {len(labels):,} states, but {len(ends):,} ends of intervals."
         raise FileFault(line, message, node=name)
+    labels = [label or own for label, own in zip(labels, ranges, strict=False)]
     cuts = tuple(math.nextafter(end, -math.inf) for end in ends[1:-1])
     rising = all(low < high for low, high in pairwise(ends))
     if not rising or any(map(is_number, labels)) or any(abs(cut) > 1e150 for cut in cuts):

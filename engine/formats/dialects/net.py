@@ -1,16 +1,19 @@
 """Hugin's NET language, as Hugin, SamIam, bnlearn and pyAgrum write it.
 
 `data` lists the child's state fastest, and then the last parent's. Its brackets only group.
+The y of a `position` runs upwards.
 """
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 from lark import Token
 
+from engine.annotations import NetworkAnnotation, NodeAnnotation
 from engine.cpd.base import CPD, Node
-from engine.errors import quoted
+from engine.errors import Notice, quoted
 from engine.formats.dialects.intervals import level, of_intervals
 from engine.formats.dialects.normals import gaussian, written_normals
 from engine.formats.draft import (
@@ -26,9 +29,11 @@ from engine.formats.draft import (
 )
 from engine.formats.notes import KEY
 from engine.formats.syntax.grammar import Fields, Parsed, names_among, parsed
-from engine.formats.syntax.numbers import listed_rows, numbers, written_rows
+from engine.formats.syntax.numbers import box_size, listed_rows, numbers, point, written_rows
+from engine.formats.syntax.rows import uniform_rows, uniform_where
+from engine.formats.writing.annotating import Capacity
 from engine.formats.writing.outgoing import Dialect, Outgoing, experience, writer
-from engine.formats.writing.placement import positions
+from engine.formats.writing.placement import USUAL_BOX_SIZE, upside_down
 from engine.formats.writing.spelling import Spelling
 from engine.labels import label_of
 from engine.variables import Variable
@@ -64,15 +69,14 @@ def read(text: str, limits: FileLimits) -> Draft:
     draft, items = Draft(limits), parsed(_GRAMMAR, text, "NET")
     if len(items) == 1 and items[0].data == "block" and items[0].children[0] == "class":
         items = [child for child in items[0].children if not isinstance(child, Token)]
-    draft.notes = Fields(items).optional(KEY)
-    unsupported = []
+    header, nodes, unsupported = Fields(items), {}, []
     for block in (item for item in items if item.data == "block"):
         heading = [child.value for child in block.children if isinstance(child, Token)]
         fields, line = Fields(block.children), block.children[0].line
         kind, *words = heading[heading[0] in ("discrete", "continuous") :] or [""]
         name = " ".join(words)
         if heading == ["net"]:
-            draft.notes = fields.optional(KEY)
+            header = fields
         elif kind not in _KINDS or not name:
             message = f"{quoted(' '.join(heading))} is not a node. A file may hold one network."
             raise FileFault(line, message)
@@ -82,6 +86,9 @@ def read(text: str, limits: FileLimits) -> Draft:
             draft.declarations.append(Declaration(name, (), line, continuous=True))
         else:
             draft.declarations.append(_discrete(name, fields, line, draft))
+        nodes[name] = fields
+    draft.notes = header.optional(KEY)
+    _annotate(draft, header, nodes)
     declared = {each.name: each for each in draft.declarations}
     for potential in (item for item in items if item.data == "potential"):
         fields, line = Fields(potential.children), potential.children[0].line
@@ -92,7 +99,7 @@ def read(text: str, limits: FileLimits) -> Draft:
             draft.notices.append(stale_table(name))
         normals = partial(gaussian, fields.runs("data"), line, limits.cells)
         compact = normals if name in declared and declared[name].continuous else None
-        rows = partial(_rows, fields, line)
+        rows = partial(_rows, fields, line, draft.notices)
         draft.definitions.append(Definition(name, parents, line, rows, compact))
     refuse_unsupported(unsupported)
     return draft
@@ -118,16 +125,39 @@ def _discrete(name: str, fields: Fields, line: int, draft: Draft) -> Declaration
     return Declaration(name, states, line)
 
 
+def _annotate(draft: Draft, header: Fields, nodes: dict[str, Fields]) -> None:
+    found = {each.name: point(nodes[each.name].text("position")) for each in draft.declarations}
+    places = upside_down({name: place for name, place in found.items() if place})
+    size = box_size(header.text("node_size"))
+    for name, states, *_ in draft.declarations:
+        fields = nodes[name]
+        comments = {state: fields.text(f"HR_State_{at}") for at, state in enumerate(states)}
+        draft.annotations[name] = NodeAnnotation(
+            title=fields.text("label") or None,
+            comment=fields.text("HR_Desc") or None,
+            position=places.get(name),
+            box_size=size if name in places else None,
+            state_comments={state: text for state, text in comments.items() if state and text},
+        )
+    draft.about = NetworkAnnotation(
+        title=header.text("label") or None, comment=header.text("HR_Desc") or None
+    )
+
+
 def _family(potential: Parsed, declared: Collection[str]) -> tuple[str, list[str]]:
     heading = potential.children[0]
     child, _, given = re.sub(r"%.*", "", heading).partition("(")[2].rstrip(")").partition("|")
     return " ".join(child.split()), names_among(given.split(), declared, heading.line)
 
 
-def _rows(fields: Fields, line: int, node: Node) -> DraftRows:
+def _rows(fields: Fields, line: int, notices: list[Notice], node: Node) -> DraftRows:
+    # Hugin's tables hold ones until they are filled in, and so do those that a file leaves out.
     if "data" not in fields:
-        raise FileFault(line, f"The potential of {quoted(node.name)} has no `data`.")
+        return uniform_rows(line, notices, node)
     rows = listed_rows(fields.runs("data"), fields.line("data"), node)
+    if node.variable.size > 1:
+        unset = np.flatnonzero((rows.p == 1).all(1)).tolist()
+        rows = uniform_where(unset, rows, "of ones", notices, node)
     if "experience" not in fields:
         return rows
     what, runs = f"The experience of {quoted(node.name)}", fields.runs("experience")
@@ -136,23 +166,36 @@ def _rows(fields: Fields, line: int, node: Node) -> DraftRows:
 
 def _lines(network: Outgoing) -> Iterator[str]:
     yield from (f"% {comment}" for comment in network.comments)
-    yield "net\n{\n  node_size = (100 50);"
-    if network.notes:
-        yield f'  {KEY} = "{network.notes}";'
+    annotations = network.annotations
+    width, height = (
+        next((own.box_size for own in annotations.nodes.values()), None) or USUAL_BOX_SIZE
+    )
+    yield f"net\n{{\n  node_size = ({width} {height});"
+    yield from _string("label", annotations.network.title)
+    yield from _string("HR_Desc", annotations.network.comment)
+    yield from _string(KEY, network.notes)
     yield "}"
-    places = positions(network.cpds)
-    top = max(y for _, y in places.values()) + 40  # Hugin's y axis points up.
+    places = upside_down(network.positions)
     for cpd in network.cpds:
-        shown, (x, y) = network.originals[cpd.name], places[cpd.name]
+        annotation, (x, y) = annotations.of(cpd.name), places[cpd.name]
         yield f"{'' if cpd.variable.discrete else 'continuous '}node {cpd.name}\n{{"
-        yield f'  label = "{shown if _STRING.fullmatch(shown) else cpd.name}";'
-        yield f"  position = ({x} {top - y});"
+        yield from _string("label", network.caption(cpd.name))
+        yield f"  position = ({x} {y});"
         if cpd.variable.discrete:
             states = " ".join(f'"{state}"' for state in cpd.variable.states)
             yield f"  states = ({states});"
+        yield from _string("HR_Desc", annotation.comment)
+        for at, state in enumerate(cpd.variable.states):
+            yield from _string(f"HR_State_{at}", (annotation.state_comments or {}).get(state))
         yield "}"
     for cpd in network.cpds:
         yield from _potential(cpd)
+
+
+def _string(name: str, text: str | None) -> Iterator[str]:
+    if text:
+        escaped = text.replace("\\", "\\\\").replace("\n", "\\n")
+        yield f'  {name} = "{escaped}";'
 
 
 def _potential(cpd: CPD) -> Iterator[str]:
@@ -180,13 +223,20 @@ def _nested(rows: Sequence[str], parents: Sequence[Variable]) -> str:
     return rows[0]
 
 
-# pyAgrum reads neither escapes nor letters outside ASCII in a string.
+# pyAgrum reads neither escapes nor letters outside ASCII in a state, and no quote in any string.
 _STRING = re.compile(r"[ !#-\[\]-~]+")
 _KEYWORDS = {*_KINDS, "net", "class", "instance", "potential", "discrete", "continuous", "temporal"}
 _NAMES = Spelling(
     re.compile(r"[A-Za-z_][A-Za-z0-9_]*"), frozenset(_KEYWORDS | {"data", "experience", "normal"})
 )
-
-write = writer(
-    Dialect("NET", _NAMES, Spelling(_STRING), linear_gaussian=True, experience=True), _lines
+_CAPACITY = Capacity(
+    ("title", "comment", "position", "state_comments"),
+    ("title", "comment"),
+    lambda text: text.replace('"', "'"),
+    one_box_size=True,
 )
+_DIALECT = Dialect(
+    "NET", _NAMES, Spelling(_STRING), _CAPACITY, linear_gaussian=True, experience=True
+)
+
+write = writer(_DIALECT, _lines)

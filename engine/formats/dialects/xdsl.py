@@ -6,11 +6,12 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from xml.sax.saxutils import escape
 
+from engine.annotations import NodeAnnotation
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import state_position
 from engine.errors import quoted
+from engine.formats.dialects import genie
 from engine.formats.dialects.noisy_max import NoisyMax, noisy_max_fields, with_on_states_first
 from engine.formats.draft import (
     Declaration,
@@ -25,10 +26,9 @@ from engine.formats.draft import (
     refuse_unsupported,
 )
 from engine.formats.notes import KEY
-from engine.formats.syntax.markup import XML_OPENING, XML_SAFE, Element, root, xml_opening
+from engine.formats.syntax.markup import XML_OPENING, Element, root, xml_opening
 from engine.formats.syntax.numbers import certain_rows, listed_rows, written_rows
 from engine.formats.writing.outgoing import Dialect, Outgoing, writer
-from engine.formats.writing.placement import parents_first, positions
 from engine.formats.writing.spelling import WORD, Spelling
 
 SIGN = re.compile(XML_OPENING + r"smile\b")
@@ -55,6 +55,7 @@ def read(text: str, limits: FileLimits) -> Draft:
         states = [state.attribute("id") for state in node.every("state")]
         draft.declarations.append(Declaration(node.attribute("id"), states, node.line))
         draft.definitions.append(_definition(node, draft))
+    genie.annotate(draft, smile)
     for properties in smile.every("properties"):
         for each in properties.children:
             if each.attributes.get("id") == KEY:
@@ -94,21 +95,15 @@ def _lines(network: Outgoing) -> Iterator[str]:
         yield "  </properties>"
     yield "  <nodes>"
     # SMILE needs a node's parents to come before it.
-    for cpd in parents_first([*with_on_states_first(network.cpds)]):
-        yield from _node(cpd)
+    cpds = {cpd.name: cpd for cpd in with_on_states_first(network.cpds)}
+    for name in network.order:
+        yield from _node(cpds[name], network.annotations.of(name))
     yield "  </nodes>\n  <extensions>"
-    yield f'    <genie version="1.0" app="dagfit" name="{network.title}">'
-    for name, (x, y) in positions(network.cpds).items():
-        shown = network.originals[name]
-        yield f'      <node id="{name}">'
-        yield f"        <name>{escape(shown) if XML_SAFE.fullmatch(shown) else name}</name>"
-        yield '        <interior color="e5f6f7" />\n        <outline color="000080" />'
-        yield '        <font color="000000" name="Arial" size="8" />'
-        yield f"        <position>{x} {y} {x + 100} {y + 50}</position>\n      </node>"
-    yield "    </genie>\n  </extensions>\n</smile>"
+    yield from genie.extension_lines(network)
+    yield "  </extensions>\n</smile>"
 
 
-def _node(cpd: CPD) -> Iterator[str]:
+def _node(cpd: CPD, annotation: NodeAnnotation) -> Iterator[str]:
     fields = {"parents": " ".join(cpd.parent_names)}
     if cpd.table:
         tag = "cpt"
@@ -118,9 +113,12 @@ def _node(cpd: CPD) -> Iterator[str]:
         tag = "noisymax"
         fields["strengths"], fields["parameters"] = noisy_max_fields(cpd.noisy_or, cpd.parents)
     yield f'    <{tag} id="{cpd.name}">'
-    yield from (f'      <state id="{state}" />' for state in cpd.variable.states)
+    for state in cpd.variable.states:
+        yield f'      <state id="{state}"{genie.label_attribute(annotation, state)} />'
     yield from (f"      <{name}>{value}</{name}>" for name, value in fields.items() if value)
     yield f"    </{tag}>"
 
 
-write = writer(Dialect("XDSL", Spelling(WORD), Spelling(WORD), noisy_or=True), _lines)
+write = writer(
+    Dialect("XDSL", Spelling(WORD), Spelling(WORD), genie.CAPACITY, noisy_or=True), _lines
+)

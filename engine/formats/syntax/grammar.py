@@ -136,6 +136,23 @@ class Fields:
             found += [Text(unquoted(run.text).strip(), run.line)] if is_string else words([run])
         return found
 
+    def entries(self, name: str) -> list[str]:
+        """What commas separate, each in its place. An entry that is left out is empty."""
+        slots: list[list[str]] = [[]]
+        for run in self.runs(name):
+            if run.text.startswith('"'):
+                slots[-1].append(unquoted(run.text).strip())
+            else:
+                first, *others = (piece.split() for piece in run.text.split(","))
+                slots[-1] += first
+                slots += others
+        return [] if slots == [[]] else [entry for slot in slots for entry in slot or [""]]
+
+    def text(self, name: str) -> str:
+        """A whole value as text, for annotations: if it is given twice, the last counts."""
+        tokens = chain.from_iterable(map(leaves, self._found.get(name, [])[1:]))
+        return " ".join(unquoted(t) if t.startswith('"') else t for t in tokens).strip()
+
     def optional(self, name: str) -> Text | None:
         return next(iter(self.words(name)), None)
 

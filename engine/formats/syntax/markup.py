@@ -17,6 +17,10 @@ XML_OPENING = r"(?:\s++|<\?(?s:.*?)\?>|<!--(?s:.*?)-->)*+<(?:!DOCTYPE\s+)?"
 XML_SAFE = re.compile(r"(?:[^\s\x00-\x1f\x7f-\x9f\ufffe\uffff]| (?! ))+")
 """Text that every XML reader gives back unchanged."""
 
+# Of no use once the bytes are text, and often not allowed: pasted files have a blank line before
+# it, and JavaBayes wrote it in capitals, as XML's drafts did.
+_DECLARATION = re.compile(r"\A(\s*+)<\?xml[ \t][^>\n]*+>", re.IGNORECASE)
+
 
 @dataclass(slots=True)
 class Element:
@@ -84,8 +88,7 @@ class _Builder:
 def root(text: str) -> Element:
     builder = _Builder()
     try:
-        # XML allows nothing before its declaration, but pasted files often have a blank line.
-        builder.parser.feed(re.sub(r"\A(\s++)<\?xml[^>\n]*>", r"\1", text))
+        builder.parser.feed(_DECLARATION.sub(r"\1", text))
         builder.parser.close()
     except ParseError as error:
         message = f"The XML is not well formed: {ErrorString(error.code)}."

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from engine.annotations import MOST_PIXELS, Point
 from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.errors import counted, quoted
@@ -74,6 +75,24 @@ def whole(word: Text, what: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", word.text):
         raise FileFault(word.line, f"{what} is {quoted(word.text)}, but must be a whole number.")
     return int(word.text)
+
+
+def pixels(text: str, count: int) -> list[int] | None:
+    """So many lengths, or None: a drawing that makes no sense is no reason to refuse a network."""
+    found = re.sub(r"[(),]", " ", text).split(None, count)
+    if len(found) != count or not all(map(_NUMBER.fullmatch, found)):
+        return None
+    values = [float(word) for word in found]
+    return [round(value) for value in values] if max(map(abs, values)) < MOST_PIXELS / 4 else None
+
+
+def point(text: str) -> Point | None:
+    found = pixels(text, 2)
+    return (found[0], found[1]) if found else None
+
+
+def box_size(text: str) -> Point | None:
+    return found if (found := point(text)) and min(found) >= 0 else None
 
 
 def written_rows(p: Floats, separator: str = " ") -> list[str]:

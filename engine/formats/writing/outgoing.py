@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.annotations import Annotations, Point
 from engine.arrays import Floats
 from engine.cpd.base import CPD, Node
 from engine.cpd.forms import TableForm
@@ -15,7 +16,10 @@ from engine.data import Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.formats.notes import KEY, NodeNotes, Notes, encoded
 from engine.formats.usage import Usage
+from engine.formats.writing.annotating import Capacity, alteration_notices, altered, held
+from engine.formats.writing.placement import parents_first, positions
 from engine.formats.writing.spelling import WORD, Spelling
+from engine.graph.dag import Parents
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -30,6 +34,7 @@ class Dialect(NamedTuple):
     title: str
     names: Spelling
     states: Spelling
+    annotations: Capacity = Capacity()
     linear_gaussian: bool = False
     noisy_or: bool = False
     experience: bool = False
@@ -37,11 +42,15 @@ class Dialect(NamedTuple):
 
 @dataclass(frozen=True)
 class Outgoing:
-    """cpds: over the variables as the file spells them. originals: node names by spelling."""
+    """cpds, annotations: as the file spells them.
+
+    captions: the names that the file could not spell but can display, by their spelling.
+    """
 
     title: str
     cpds: Sequence[CPD]
-    originals: dict[str, str]
+    annotations: Annotations
+    captions: dict[str, str]
     notes: str
     notices: Sequence[Notice]
 
@@ -53,6 +62,24 @@ class Outgoing:
     @property
     def comments(self) -> list[str]:
         return comments(self.notices)
+
+    @property
+    def parents(self) -> Parents:
+        return {cpd.name: cpd.parent_names for cpd in self.cpds}
+
+    @property
+    def order(self) -> list[str]:
+        """With parents first."""
+        return list(parents_first(self.parents))
+
+    @property
+    def positions(self) -> dict[str, Point]:
+        """For formats whose editors need one for every node."""
+        given = self.annotations.nodes.items()
+        return positions(self.parents, {name: own.position for name, own in given if own.position})
+
+    def caption(self, name: str) -> str:
+        return self.annotations.of(name).title or self.captions.get(name, name)
 
 
 class Exported(NamedTuple):
@@ -92,14 +119,12 @@ def _prepared(
     network: Network, title: str, usage: Usage, max_cells: int, dialect: Dialect
 ) -> Outgoing:
     notices: list[Notice] = []
-    variables, noted = {}, {}
+    variables = {}
     names = dialect.names.spell(list(network.nodes), "n")
     for name, node in zip(names, network.nodes.values(), strict=True):
         states = tuple(dialect.states.spell(node.variable.states, "s"))
-        variables[node.name] = spelled = Variable(name, states)
-        notices += _renamed(node.variable, spelled)
-        if (notes := _notes(node, spelled)).model_dump(exclude_defaults=True):
-            noted[name] = notes
+        variables[node.name] = Variable(name, states)
+        notices += _renamed(node.variable, variables[node.name])
     cpds = [
         replace(
             cpd, variable=variables[cpd.name], parents=tuple(variables[p] for p in cpd.parent_names)
@@ -107,12 +132,39 @@ def _prepared(
         for cpd in _writable(network, max_cells, dialect, notices)
     ]
     notices += _beyond_the_format(network, usage, dialect)
-    return Outgoing(
-        Spelling(WORD).spell([title], "n")[0],
-        cpds,
-        dict(zip(names, network.nodes, strict=True)),
-        encoded(Notes(format=1, nodes=noted, missing=list(usage.missing), target=usage.target)),
-        notices,
+    annotations, notes = _annotations_and_notes(network, variables, usage, dialect, notices)
+    nearest = dialect.annotations.nearest
+    captions = {own.name: name for name, own in variables.items() if nearest(name) == name}
+    title = Spelling(WORD).spell([title], "n")[0]
+    return Outgoing(title, cpds, annotations, captions, encoded(notes), notices)
+
+
+def _annotations_and_notes(
+    network: Network,
+    spelled: dict[str, Variable],
+    usage: Usage,
+    dialect: Dialect,
+    notices: list[Notice],
+) -> tuple[Annotations, Notes]:
+    """The annotations that the file holds, and notes of all that it does not."""
+    respelled = {}
+    for name, annotation in network.annotations.nodes.items():
+        states = zip(network.nodes[name].variable.states, spelled[name].states, strict=True)
+        respelled[spelled[name].name] = annotation.with_states(dict(states))
+    wanted = Annotations(network=network.annotations.network, nodes=respelled)
+    written = held(wanted, dialect.annotations)
+    noted, changes = {}, {}
+    for name, node in network.nodes.items():
+        own, notes = spelled[name].name, _notes(node, spelled[name])
+        if change := altered(wanted.of(own), written.of(own)):
+            changes[name], notes = change, notes.model_copy(update={"annotation": change})
+        if notes.model_dump(exclude_defaults=True):
+            noted[own] = notes
+    about = altered(wanted.network, written.network)
+    notices += alteration_notices(dialect.title, about, changes)
+    missing = list(usage.missing)
+    return written, Notes(
+        format=1, nodes=noted, missing=missing, target=usage.target, annotation=about
     )
 
 

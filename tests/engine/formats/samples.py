@@ -97,6 +97,21 @@ node Lawn { states = (dry, wet); parents = (Hose, Sky);
 0.9 0.1 0.8 0.2 0.7 0.3
 0.4 0.6 0.25 0.75 0.05 0.95
 """,
+    "dsc": """belief network "unknown"
+node Hose { type : discrete [ 2 ] = { "off", "on" }; }
+node Sky { type : discrete [ 3 ] = { "clear", "grey", "rain" }; }
+node Lawn { type : discrete [ 2 ] = { "dry", "wet" }; }
+probability ( Hose ) { 0.6, 0.4; }
+probability ( Sky ) { 0.5, 0.3, 0.2; }
+probability ( Lawn | Hose, Sky ) {
+  (0, 0) : 0.9, 0.1;
+  (1, 0) : 0.4, 0.6;
+  (0, 1) : 0.8, 0.2;
+  (1, 1) : 0.25, 0.75;
+  (0, 2) : 0.7, 0.3;
+  (1, 2) : 0.05, 0.95;
+}
+""",
 }
 
 AWKWARD = [

@@ -17,7 +17,7 @@ from engine.variables import Variable
 from tests.engine.formats.samples import LAWN, SAMPLES, by_label, codes, exported, refusal
 from tests.engine.networks import discrete, random_cpd, random_network
 
-BIF, XMLBIF, XDSL, NET, DNE, UAI = SAMPLES.values()
+BIF, XMLBIF, XDSL, NET, DNE, UAI, DSC = SAMPLES.values()
 
 
 def test_javabayes_lists_the_child_slowest():
@@ -70,7 +70,7 @@ def test_bnlearn_quotes_neither_spaces_nor_brackets():
         (NET, "node Lawn", "instance Pump : P (x = y);\nnode Lawn", ["instance nodes ('Pump')"]),
         (DNE, "NATURE", "DECISION", ["decision nodes ('Hose')"]),
         (DNE, "probs = (0.6, 0.4)", 'equation = "p(Hose) = 1"', ["equation nodes ('Hose')"]),
-        (DNE, "0.6, 0.4", "@undef, @undef", ["'@undef'", "'Hose'"]),
+        (DNE, "0.6, 0.4", "0.6, @undef", ["'@undef'", "'Hose'"]),
         (XMLBIF, '"nature"', '"utility"', ["utility nodes ('Hose')"]),
         (XMLBIF, 'VERSION="0.3"', 'VERSION="0.2"', ["0.3"]),
         (XMLBIF, "<!ELEMENT", '<!ENTITY a "aa"> <!ELEMENT', ["entity"]),

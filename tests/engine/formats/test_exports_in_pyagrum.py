@@ -23,7 +23,7 @@ def test_exports_with_awkward_labels_have_the_same_tables_in_pyagrum(tmp_path):
     for seed in range(40):
         # pyAgrum has no variables of one state.
         network = labelled_network(np.random.default_rng(seed), least_states=2)
-        for format in sorted(READERS.keys() & WRITERS.keys()):
+        for format in sorted((READERS.keys() & WRITERS.keys()) - {"dsc"}):  # It has no DSC.
             text = exported(network, format, ["n/a"]).text
             files.append((format, as_spelled(text, format), saved(tmp_path, seed, format, text)))
     loaded = pyagrum("tables", [path for *_, path in files])
