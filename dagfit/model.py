@@ -257,7 +257,7 @@ class Model:
     # Files.
 
     def export(self, format: str = "json") -> bytes:
-        """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `uai` or `dot`."""
+        """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `dsc`, `uai` or `dot`."""
         content, _, warnings = write_model(self.engine_model, format)
         warn(warnings)
         return content
@@ -345,9 +345,9 @@ class Model:
 
 
 def load(file: Any, /, *, encoding: str | None = None, limits: Limits = LIMITS) -> Model:
-    """A saved model, or a network as JSON, BIF, XMLBIF, XDSL, NET, DNE or UAI, perhaps gzipped.
+    """A saved model, or a network as JSON, BIF, XMLBIF, XDSL, NET, DNE, DSC or UAI.
 
-    `file` is a path, bytes, an open binary file, or a network's document.
+    `file` is a path, bytes, an open binary file, or a network's document. It may be gzipped.
     """
     with opened(orjson.dumps(plain_fields(file)) if isinstance(file, Mapping) else file) as own:
         model, saved = read_model(own.read(), limits, encoding)

@@ -69,7 +69,7 @@ class NetworkAnnotation(Described):
 
 
 BY_STATE = ("state_titles", "state_comments")
-NODE_FIELDS = frozenset(NodeAnnotation.model_fields)
+ANNOTATION_FIELDS = frozenset(NodeAnnotation.model_fields)
 _BARE_NODE = NodeAnnotation()
 
 

@@ -33,7 +33,7 @@ routes = router("models")
 _COIN = {"name": "Coin", "cpd": {"rows": [{"given": {}, "p": {"heads": 0.5, "tails": 0.5}}]}}
 _NETWORK = {"schema": {"$ref": "#/components/schemas/GraphDocument"}, "example": {"nodes": [_COIN]}}
 _FILE = file_body(
-    "A network as JSON, BIF, XMLBIF, XDSL, NET, DNE or UAI, perhaps gzipped.",
+    "A network as JSON, BIF, XMLBIF, XDSL, NET, DNE, DSC or UAI, perhaps gzipped.",
     {"application/json": _NETWORK},
 )
 _TEXT = {"schema": {"type": "string"}}

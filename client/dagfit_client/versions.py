@@ -213,7 +213,7 @@ class Version:
             return self.ask("evaluate", dataset=dataset.id, **fields)
 
     def export(self, format: str = "json") -> bytes:
-        """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `uai` or `dot`."""
+        """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `dsc`, `uai` or `dot`."""
         answer = self._connection.send("GET", f"{self._path}/export", params={"format": format})
         _warn_by_header(answer, "The file's comments have its message.")
         return answer.content

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic.fields import FieldInfo
 
+from engine.annotations import ANNOTATION_FIELDS
 from engine.cpd.base import AnyFamily, Node
 from engine.cpd.gaussian import GaussianFamily
 from engine.cpd.logistic import LogisticFamily
@@ -21,7 +22,8 @@ F = TypeVar("F", bound=type[AnyFamily])
 FAMILIES: dict[str, type[AnyFamily]] = {}
 DEFAULT_FAMILIES = "table", "gaussian"
 
-_NODE_FIELDS = SHARED_OPTIONS | {"name", "states", "family", "bins", "cpd", "parents", "table"}
+_NODE_FIELDS = SHARED_OPTIONS | ANNOTATION_FIELDS
+_NODE_FIELDS |= {"name", "states", "family", "bins", "cpd", "parents", "table"}
 
 
 def register(family: F) -> F:

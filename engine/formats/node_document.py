@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
-from engine.annotations import NODE_FIELDS, NodeAnnotation
+from engine.annotations import ANNOTATION_FIELDS, NodeAnnotation
 from engine.cpd.base import AnyFamily
 from engine.cpd.documents import CpdDocument, Json, Label, Number
 from engine.cpd.options import INDICATOR_STATES, NodeOptions, SharedOptions
@@ -74,7 +74,7 @@ class NodeDocument(NodeAnnotation, SharedOptions):
 
     @property
     def annotation(self) -> NodeAnnotation | None:
-        fields = self.model_fields_set & NODE_FIELDS
+        fields = self.model_fields_set & ANNOTATION_FIELDS
         return NodeAnnotation(**{name: getattr(self, name) for name in fields}) if fields else None
 
     @property

@@ -13,7 +13,7 @@ from tests.engine.formats.peer import needs_pyagrum, pyagrum, saved
 from tests.engine.formats.samples import SAMPLES
 from tests.public_data import DATA
 
-BOTH_WAYS = ["bif", "xmlbif", "xdsl", "net", "uai"]
+BOTH_WAYS = ["bif", "xmlbif", "xdsl", "net", "dsc", "uai"]
 REFUSED = {
     "agrum-BIFReader_file3.bif": ["line 58", "'n6' needs 12 numbers"],
     "agrum-carpo.bif": ["line 495", "no table for 'N117'"],
@@ -136,7 +136,8 @@ def test_a_target_must_be_a_node_with_states(api):
 
 @needs_pyagrum
 def test_bins_load_in_pyagrum(api, binned, tmp_path):
-    paths = [saved(tmp_path, "age", f, export(api, binned, f).text) for f in BOTH_WAYS]
+    formats = [format for format in BOTH_WAYS if format != "dsc"]
+    paths = [saved(tmp_path, "age", f, export(api, binned, f).text) for f in formats]
     for (_, age), (_, y) in pyagrum("marginals", paths):
         assert (age, y) == (approx([0.2, 0.6, 0.2]), approx([0.6, 0.4]))
 

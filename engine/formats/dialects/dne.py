@@ -121,7 +121,7 @@ def _nodes(network: Parsed) -> Iterator[_Block]:
         fields = Fields(block.children, [classes[base] for base in bases])
         if kind == ["node"]:
             visuals = (each for each in block.children if _heading(each)[:1] == ["visual"])
-            visual = next((each.children for each in visuals), [])
+            visual: list[Parsed] = next((each.children for each in visuals), [])
             yield _Block(name.value, fields, Fields(visual), line)
         else:
             classes[name.value] = fields

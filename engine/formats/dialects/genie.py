@@ -42,9 +42,10 @@ CAPACITY = Capacity(
 def annotate(draft: Draft, smile: Element) -> None:
     genies = (each for part in smile.every("extensions") for each in part.every("genie"))
     genie = next(genies, Element("genie", {}, 1))
-    drawn, boxes = {}, []
+    drawn: dict[str, tuple[Element, int]] = {}
+    boxes = []
     for canvas, shift in _stacked(list(_canvases(genie))):
-        drawn |= {node.attributes.get("id"): (node, shift) for node in canvas.every("node")}
+        drawn |= {_id(node): (node, shift) for node in canvas.every("node")}
         texts = ((_text(box, "caption"), box) for box in canvas.every("textbox"))
         boxes += [TextBox(text=text, **_place(box, shift)) for text, box in texts if text]
     for node in smile.one("nodes").children:

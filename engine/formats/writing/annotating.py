@@ -65,7 +65,7 @@ def _held_fields(
         elif field in BY_STATE:
             value = {state: own for state in value if (own := capacity.nearest(value[state]))}
         elif field == "text_boxes":
-            value = [own for box in value if (own := _held_box(box, capacity)).text]
+            value = [box for each in value if (box := _held_box(each, capacity)).text]
         found[field] = value or None
     return found
 

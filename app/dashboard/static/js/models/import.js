@@ -19,7 +19,7 @@ export function importPage({ query, signal }) {
   const hint = "If a model has this name, the network becomes its next version.";
   const form = fileForm({
     title: "Drop a network here",
-    about: "JSON, BIF, XMLBIF, XDSL, NET, DNE or UAI, gzipped or not",
+    about: "JSON, BIF, XMLBIF, XDSL, NET, DNE, DSC or UAI, gzipped or not",
     before: h("div.fields.broad", field("Model name", name, { name: "name", hint })),
     send,
   });

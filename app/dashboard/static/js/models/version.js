@@ -16,7 +16,7 @@ import { versionsTab } from "./versions.js";
 const TABS = new Map(
   Object.entries({ network: networkTab, predict: predictTab, validation: validationTab, fit: fitTab, versions: versionsTab }),
 );
-const FORMATS = { json: "dagfit", bif: "BIF", xmlbif: "XMLBIF", xdsl: "GeNIe", net: "Hugin", uai: "UAI", dot: "Graphviz" };
+const FORMATS = { json: "dagfit", bif: "BIF", xmlbif: "XMLBIF", xdsl: "GeNIe", net: "Hugin", dsc: "DSC", uai: "UAI", dot: "Graphviz" };
 
 function exportMenu(version) {
   const id = newId();
