@@ -39,6 +39,7 @@ from engine.cpd.documents import (
     in_table_order,
     row_name,
 )
+from engine.cpd.exact_fits import FLOOR
 from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.moments import Moments
 from engine.cpd.options import FamilyOptions
@@ -50,9 +51,6 @@ from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.kernels import counting, gaussian
 from engine.variables import configurations
-
-FLOOR = 1e-6
-"""The least variance where the data have none, as a share of the node's typical variance."""
 
 _NO_HIDDEN_PARENT = np.zeros(1, np.int64)
 
@@ -336,10 +334,9 @@ class GaussianFamily(Family[Gaussian, Moments]):
 
     def _maximum_likelihood(self, data: Moments) -> tuple[Floats, Floats, Floats]:
         fit, unseen = data.regression, data.n == 0
-        variance = fit.residual / np.where(unseen, 1.0, data.n)
-        if self.floor is None and fit.exact.any():
-            assumed = np.where(_too_few_rows(data), 1.0, FLOOR) * data.typical_variance
-            variance = np.where(fit.exact, assumed, variance)
+        variance = data.variance
+        if self.floor is not None:
+            variance = fit.residual / np.where(unseen, 1.0, data.n)
         if not unseen.any():
             return fit.intercept, fit.coefficients, variance
         whole = data.pooled.regression
@@ -398,4 +395,4 @@ class GaussianFamily(Family[Gaussian, Moments]):
 
 def _too_few_rows(data: Moments) -> Flags:
     """Configurations that are fitted exactly because they have no more rows than coefficients."""
-    return data.regression.exact & (data.n <= data.regression.rank + 1 + 1e-9)
+    return data.regression.exact & (data.spare_rows == 0)

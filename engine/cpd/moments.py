@@ -10,9 +10,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-
-_COLLINEAR = 1e-11
-_RESOLUTION = 4 * np.finfo(np.float64).eps
+from engine.cpd.exact_fits import (
+    COLLINEAR,
+    EXPLAINED,
+    FLOOR,
+    RESOLUTION,
+    share_of_typical,
+    spare_rows,
+    stand_in_variance,
+)
 
 
 class Regression(NamedTuple):
@@ -65,7 +71,7 @@ class Moments:
     def varying(self) -> Flags:
         """(Q, D): the values that differ by more than their own rounding."""
         squares = np.einsum("qii->qi", self.scatter)
-        return squares > self.n[:, None] * (_RESOLUTION * self.mean) ** 2
+        return squares > self.n[:, None] * (RESOLUTION * self.mean) ** 2
 
     def sigma_points(self) -> tuple[Floats, Floats]:
         """2D weighted rows for each configuration that have these moments: (D, 2DQ) and (2DQ,)."""
@@ -95,7 +101,7 @@ class Moments:
         scatter, varying = self.scatter[:, :-1, :-1], self.varying[:, :-1]
         scale = varying / np.sqrt(np.where(varying, np.einsum("qii->qi", scatter), 1.0))
         sizes, directions = np.linalg.eigh(scatter * scale[:, :, None] * scale[:, None, :])
-        kept = sizes > _COLLINEAR
+        kept = sizes > COLLINEAR
         lengths = kept / np.sqrt(np.where(kept, sizes, 1.0))
         return scale[:, :, None] * directions * lengths[:, None, :], kept.sum(1)
 
@@ -108,7 +114,7 @@ class Moments:
         intercept = self.mean[:, -1] - (coefficients * self.mean[:, :-1]).sum(1)
         total = self.scatter[:, -1, -1]
         residual = np.maximum(total - (along**2).sum(1), 0)
-        exact = ~self.varying[:, -1] | (residual <= 1e-14 * total)
+        exact = ~self.varying[:, -1] | (residual <= EXPLAINED * total)
         return Regression(intercept, coefficients, residual, rank, exact)
 
     @cached_property
@@ -120,4 +126,20 @@ class Moments:
         whole = self.pooled
         if whole.varying[0, -1]:
             return float(whole.scatter[0, -1, -1] / whole.n[0])
-        return max(1.0, (1e-6 * float(whole.mean[0, -1])) ** 2)
+        return stand_in_variance(float(whole.mean[0, -1]))
+
+    @property
+    def spare_rows(self) -> Floats:
+        """(Q,): the rows beyond those that a regression would fit whatever their values."""
+        return spare_rows(self.n, self.mean.shape[1] - 1)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """(Q,): residual / n, or for an exact fit what `engine.cpd.exact_fits` assumes."""
+        fit = self.regression
+        variance = fit.residual / np.where(self.n > 0, self.n, 1.0)
+        if not fit.exact.any():
+            return variance
+        spare = self.spare_rows
+        shares = np.where(spare, FLOOR, 1.0) if fit.exact.all() else share_of_typical(spare)
+        return np.where(fit.exact, shares * self.typical_variance, variance)

@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
 from scipy.special import gammaln
 
 from engine.arrays import Floats
-from engine.cpd.moments import Moments
 from engine.learn.task import Fitted
+from engine.structure.scores.bge import bge_of
 from engine.structure.scores.qnml import regret
 
 
@@ -26,7 +25,8 @@ def scores_of(fitted: Fitted) -> dict[str, float]:
     forms = (cpd.linear_gaussian for cpd in cpds)
     moments = [form.moments for form in forms if form and form.moments]
     if len(moments) == len(cpds):
-        scores["bge"] = sum(map(_bge, moments))
+        scores["bge"] = sum(map(bge_of, moments))
+        scores["bge_unscaled"] = sum(bge_of(each, standardised=False) for each in moments)
     return scores
 
 
@@ -35,14 +35,3 @@ def _dirichlet(counts: Floats, each: float) -> float:
     row, totals = each * counts.shape[1], counts.sum(1)
     cells = gammaln(counts[counts > 0] + each) - gammaln(each)
     return float(cells.sum() - (gammaln(totals[totals > 0] + row) - gammaln(row)).sum())
-
-
-def _bge(moments: Moments) -> float:
-    """As `engine.structure.scores.bge.Bge` states it."""
-    rows, parents = moments.n[0], moments.mean.shape[1] - 1
-    scale = moments.scatter[0] + 0.5 * np.eye(parents + 1)
-    given, joint = np.linalg.slogdet(scale[:-1, :-1])[1], np.linalg.slogdet(scale)[1]
-    shape = (parents + 3) / 2
-    constant = gammaln(rows / 2 + shape) - gammaln(shape) + (parents + 1.5) * math.log(0.5)
-    constant -= (rows * math.log(math.pi) + math.log1p(rows)) / 2
-    return float(constant - given / 2 - (rows / 2 + shape) * (joint - given))

@@ -119,9 +119,9 @@ def search(
         notices.append(
             Notice(
                 "few_rows",
-                f"With {counted(sample.batch.rows, 'row')} for {len(batch.values):,} continuous "
-                f"columns a regression can fit anything, so no node was given more than "
-                f"{counted(cap, 'parent')}. Set max_parents to choose another limit.",
+                f"With {counted(sample.distinct_rows, 'distinct row')} for {len(batch.values):,} "
+                "continuous columns a regression can fit anything, so no node was given more "
+                f"than {counted(cap, 'parent')}. Set max_parents to choose another limit.",
                 option="max_parents",
             )
         )
@@ -136,8 +136,10 @@ def _cap_on_parents(sample: ScoredRows, options: SearchOptions) -> int | None:
 
     Only when the columns are many and the rows few, and no limit was given.
     """
-    rows, columns = sample.batch.rows, len(sample.batch.values)
-    if options.max_parents is not None or columns < max(_MANY_COLUMNS, rows / 2):
+    columns = len(sample.batch.values)
+    if options.max_parents is not None or columns < _MANY_COLUMNS:
+        return None
+    if (rows := sample.distinct_rows) > 2 * columns:
         return None
     given = max(map(len, Constraints(sample.variables, options).start))
     return max(1, given, int(rows / (2 * math.log(columns))))

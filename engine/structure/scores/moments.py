@@ -7,14 +7,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from engine.arrays import Floats, Ints
+from engine.cpd.exact_fits import COLLINEAR, RESOLUTION
 from engine.kernels.scoring.scatter import grouped_scatter
 from engine.structure.scores.sample import ScoredRows
 
-_EXPLAINED = 1e-10
-"""A residual below this share of a column's variance is rounding."""
-_RESOLUTION = 1e-15
-"""And so is a spread below this share of its mean."""
-_LARGEST_EXPONENT = 300
+_LARGEST_EXPONENT = 200
 
 
 class Scatter(NamedTuple):
@@ -26,8 +23,13 @@ class Scatter(NamedTuple):
     """(q, k, m)."""
     squares: Floats
     """(q, m)."""
-    floors: Floats
-    """(q, m): a residual sum of squares no larger than this is zero."""
+    rounding: Floats
+    """(q, m): a sum of squares no larger than this comes of rounding the values."""
+
+    @property
+    def floors(self) -> Floats:
+        """(q, m): a parent with no larger a residual adds nothing to the others."""
+        return np.maximum(COLLINEAR * self.squares, self.rounding)
 
 
 class ColumnMoments:
@@ -38,8 +40,9 @@ class ColumnMoments:
         self.offset = len(sample.sizes)
         values = sample.batch.values
         self.width = len(values)
-        self.exponents = (np.frexp(np.abs(values).max(1))[1] - _LARGEST_EXPONENT).clip(0)
-        """Columns whose squares could overflow are divided by 2 to this power."""
+        exponents = np.frexp(np.abs(values).max(1))[1]
+        self.exponents = exponents - exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+        """Columns whose squares could overflow or vanish are divided by 2 to this power."""
         self.table = np.ascontiguousarray(np.ldexp(values, -self.exponents[:, None]).T)
 
     def scatter(self, child: int, discrete: list[int], columns: Ints, members: Ints) -> Scatter:
@@ -48,9 +51,10 @@ class ColumnMoments:
         `members` are positions in `columns`.
         """
         if not discrete and not len(self.sample.skipped[child]):
-            total, products, squares, floors = self._overall
+            total, products, squares, rounding = self._overall
             products = products[0, columns[members][:, None], columns]
-            return Scatter(total, products[None], squares.take(columns, 1), floors.take(columns, 1))
+            squares, rounding = squares.take(columns, 1), rounding.take(columns, 1)
+            return Scatter(total, products[None], squares, rounding)
         groups = self.sample.configurations(discrete)
         whole = len(columns) == self.width and (columns == np.arange(self.width)).all()
         totals, means, squares, products = grouped_scatter(
@@ -58,8 +62,8 @@ class ColumnMoments:
             self.sample.weights_for(child), groups, int(groups.max()) + 1, members,
         )  # fmt: skip
         seen = totals > 0
-        floors = _floors(totals, means, squares)
-        return Scatter(totals[seen], products[seen], squares[seen], floors[seen])
+        rounding = _rounding(totals, means)
+        return Scatter(totals[seen], products[seen], squares[seen], rounding[seen])
 
     @cached_property
     def _overall(self) -> Scatter:
@@ -72,12 +76,11 @@ class ColumnMoments:
         with threadpool_limits(1, "blas"):
             products = centred.T @ centred
         squares = products.diagonal()[None].copy()
-        return Scatter(totals, products[None], squares, _floors(totals, means, squares))
+        return Scatter(totals, products[None], squares, _rounding(totals, means))
 
 
-def _floors(totals: Floats, means: Floats, squares: Floats) -> Floats:
-    rounding = totals[:, None] * (_RESOLUTION * means) ** 2
-    return np.maximum(_EXPLAINED * squares, rounding) + np.finfo(np.float64).tiny
+def _rounding(totals: Floats, means: Floats) -> Floats:
+    return totals[:, None] * (RESOLUTION * means) ** 2 + np.finfo(np.float64).tiny
 
 
 def regress_on_subsets(products: Floats, floors: Floats) -> tuple[Floats, Floats]:

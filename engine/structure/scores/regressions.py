@@ -1,19 +1,24 @@
 """The maximised log-likelihood of a continuous node: a regression for each discrete configuration.
 
 Configuration j adds −(n_j / 2)(ln 2πσ_j² + 1), with σ_j² its mean squared residual. Where no
-residual is left that would be infinite, and a search would chase tiny or constant
-configurations, so they are scored at the node's overall variance. The one exception is a linear
-relation that holds exactly over the whole table: it is real, and is scored at the least variance
-that can be told from rounding.
+residual is left it adds −(n_j / 2) ln 2πσ_j², with the variance that a fit would assume there
+(`engine.cpd.exact_fits`).
 """
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
+from engine.cpd.exact_fits import (
+    EXPLAINED,
+    FLOOR,
+    share_of_typical,
+    spare_rows,
+    stand_in_variance,
+)
 from engine.kernels.scoring.scatter import regress
 from engine.structure.constraints import ParentSet, toggled
 from engine.structure.scores.moments import ColumnMoments, Scatter, regress_on_subsets
@@ -22,7 +27,21 @@ from engine.structure.subsets import members_of
 
 _MOST_NUMBERS = 2**21
 """Work is cut into blocks of about this size."""
-_LOG_2_PI_E = math.log(2 * math.pi * math.e)
+_LOG_2_PI = math.log(2 * math.pi)
+
+
+class _Sums(NamedTuple):
+    """Over configurations, for each of f regressions. The first three omit the exact fits."""
+
+    fit: Floats
+    """Σ n (ln σ² + 1)."""
+    residual: Floats
+    rows: Floats
+    exact_rows: Floats | float = 0.0
+    spared_rows: Floats | float = 0.0
+    """Those of the exact fits that had rows to spare."""
+    log_shares: Floats | float = 0.0
+    """Σ n ln `share_of_typical`, over the exact fits."""
 
 
 class Regressions:
@@ -30,7 +49,7 @@ class Regressions:
         self._sample = sample
         self._moments = ColumnMoments(sample)
         self._offset = self._moments.offset
-        self._overall: dict[int, float] = {}
+        self._variances: dict[int, float] = {}
 
     def local(self, child: int, parents: ParentSet) -> float:
         discrete, members = self._split(child, parents)
@@ -60,18 +79,19 @@ class Regressions:
         # The discrete nodes are the low bits.
         wanted = wanted.reshape(-1, 1 << self._offset)
         fits = fits.reshape(wanted.shape)
-        slopes = np.bitwise_count(np.arange(len(wanted)))
+        slopes = np.bitwise_count(np.arange(len(wanted))).astype(np.int64)
         block = max(1, _MOST_NUMBERS // len(wanted))
         for mask in np.flatnonzero(wanted.any(0)).tolist():
             discrete = list(members_of(mask))
             scatter = self._moments.scatter(child, discrete, columns, np.arange(len(columns)))
-            sums = np.zeros(len(wanted))
+            sums = _Sums(*np.zeros((3, len(wanted))))
             for first in range(0, len(scatter.totals), block):
                 part = Scatter(*(array[first : first + block] for array in scatter))
                 residuals, _ = regress_on_subsets(part.products, part.floors)
-                sums += self._fits(child, discrete, part, -1, residuals, slopes)
+                sums = _Sums._make(map(np.add, sums, self._sums(part, -1, residuals, slopes)))
                 yield
-            fits[wanted[:, mask], mask] = sums[wanted[:, mask]]
+            found = self._fits(child, len(scatter.totals), sums, slopes)
+            fits[wanted[:, mask], mask] = found[wanted[:, mask]]
 
     def _split(self, child: int, parents: ParentSet) -> tuple[list[int], Ints]:
         """The discrete parents; and the columns of the continuous ones, then the child's."""
@@ -88,44 +108,61 @@ class Regressions:
         slopes = np.full(len(columns), len(members))
         slopes[members] -= 2
         slopes[members[-1]] += 1
-        return self._fits(child, discrete, scatter, members[-1], residuals.T, slopes)
+        sums = self._sums(scatter, members[-1], residuals.T, slopes)
+        return self._fits(child, len(scatter.totals), sums, slopes)
 
-    def _fits(
-        self,
-        child: int,
-        discrete: list[int],
-        scatter: Scatter,
-        at: int,
-        residuals: Floats,
-        slopes: Ints,
-    ) -> Floats:
-        """(f,), from `residuals` (f, q) of regressions with so many `slopes` (f,).
+    def _sums(self, scatter: Scatter, at: int, residuals: Floats, slopes: Ints) -> _Sums:
+        """From `residuals` (f, q) of regressions with so many `slopes` (f,).
 
         `at` is the child's position among the scatter's columns.
         """
-        overall = self._overall_variance(child)
-        if overall == 0.0:
-            return np.zeros(len(residuals))
-        totals, floors = scatter.totals, scatter.floors[:, at]
-        variances = residuals / totals
-        if (perfect := residuals <= floors).any():
-            variances[perfect] = overall
-            if self._configurations(discrete) == 1:
-                variances[perfect[:, 0] & (slopes + 1 < self._distinct_rows)] = floors / totals
-        log_scale = 2 * math.log(2) * self._moments.exponents[child - self._offset]
-        return -((np.log(variances) + (_LOG_2_PI_E + log_scale)) * totals).sum(1) / 2
+        rows, squares = scatter.totals, scatter.squares[:, at]
+        least = np.where(squares > scatter.rounding[:, at], EXPLAINED * squares, np.inf)
+        exact = residuals <= least
+        if not exact.any():
+            fit = ((np.log(residuals / rows) + 1) * rows).sum(1)
+            return _Sums(fit, residuals.sum(1), np.full(len(fit), rows.sum()))
+        inexact_rows, exact_rows = ~exact * rows, exact * rows
+        spare = spare_rows(rows, slopes[:, None].astype(np.float64))
+        return _Sums(
+            ((np.log(np.where(exact, 1.0, residuals / rows)) + 1) * inexact_rows).sum(1),
+            np.where(exact, 0.0, residuals).sum(1),
+            inexact_rows.sum(1),
+            exact_rows.sum(1),
+            (exact_rows * (spare > 0)).sum(1),
+            (exact_rows * np.log(share_of_typical(spare))).sum(1),
+        )
 
-    def _overall_variance(self, child: int) -> float:
-        """Zero for a constant column, which scores the same under any parents."""
-        if child not in self._overall:
+    def _fits(self, child: int, groups: int, sums: _Sums, slopes: Ints) -> Floats:
+        """(f,), from the `sums` over all `groups`."""
+        column, deviance = child - self._offset, sums.fit
+        log_scale = 2 * math.log(2) * self._moments.exponents[column]
+        if np.any(sums.exact_rows):
+            noisy = sums.rows > 0
+            pooled = np.where(noisy, sums.residual, 1.0) / np.where(noisy, sums.rows, 1.0)
+            log_typical = np.where(noisy, np.log(pooled), self._log_overall(child, log_scale))
+            # With a coefficient for each distinct row, a fit is exact whatever the data.
+            shown = groups * (slopes + 1) < self._sample.distinct_rows if not noisy.all() else False
+            floored = (shown | self._constant(child)) * sums.spared_rows * math.log(FLOOR)
+            deviance = deviance + sums.exact_rows * log_typical
+            deviance += np.where(noisy, sums.log_shares, floored)
+        return -(deviance + self._sample.totals[child] * (_LOG_2_PI + log_scale)) / 2
+
+    def _log_overall(self, child: int, log_scale: float) -> float:
+        """Of the child's variance without parents, in the table's units."""
+        if not self._constant(child):
+            return math.log(self._variance(child))
+        values = self._sample.batch.values[child - self._offset]
+        value = float(values[self._sample.weights_for(child).argmax()])
+        return math.log(stand_in_variance(min(abs(value), 1e150))) - log_scale
+
+    def _constant(self, child: int) -> bool:
+        return self._variance(child) == 0.0
+
+    def _variance(self, child: int) -> float:
+        if child not in self._variances:
             column, first = np.array([child - self._offset]), np.zeros(1, np.int64)
-            totals, _, squares, floors = self._moments.scatter(child, [], column, first)
-            varies = (squares > floors).any()
-            self._overall[child] = float(squares[0, 0] / totals[0]) if varies else 0.0
-        return self._overall[child]
-
-    @cached_property
-    def _distinct_rows(self) -> int:
-        """A regression with this many coefficients is exact whatever the data."""
-        table = self._moments.table
-        return len(np.unique(table.view(f"V{table.itemsize * table.shape[1]}")))
+            totals, _, squares, rounding = self._moments.scatter(child, [], column, first)
+            varies = (squares > rounding).any()
+            self._variances[child] = float(squares[0, 0] / totals[0]) if varies else 0.0
+        return self._variances[child]

@@ -59,6 +59,15 @@ class ScoredRows:
     def state_sets(self) -> StateSets:
         return StateSets(self.batch.codes, self.sizes, self.packed)
 
+    @cached_property
+    def distinct_rows(self) -> int:
+        """Copies of a row, and so its weight, make no regression harder to fit exactly."""
+        values = self.batch.values
+        if len(values) and len(np.unique(values[0])) == self.batch.rows:
+            return self.batch.rows
+        table = np.ascontiguousarray(np.vstack([self.batch.codes, values + 0.0]).T)
+        return len(np.unique(table.view(f"V{table.itemsize * table.shape[1]}")))
+
     def weights_for(self, child: int) -> Floats:
         """(N,): zero in the rows where `child` was set by an experiment."""
         if not len(self.skipped[child]):

@@ -59,13 +59,14 @@ def _evidence(batch, names, weights):
     rows, size = weights.sum(), len(names)
     table = np.column_stack([batch.column(name) for name in names])
     centred = table - np.average(table, 0, weights)
-    posterior = np.eye(size) / 2 + centred.T @ (centred * weights[:, None])
+    prior = np.average(centred**2, 0, weights) / 2
+    posterior = np.diag(prior) + centred.T @ (centred * weights[:, None])
     freedom = size + 2
     return (
         -size / 2 * (math.log(rows + 1) + rows * math.log(math.pi))
         + multigammaln((rows + freedom) / 2, size)
         - multigammaln(freedom / 2, size)
-        + freedom / 2 * size * math.log(0.5)
+        + freedom / 2 * np.log(prior).sum()
         - (rows + freedom) / 2 * np.linalg.slogdet(posterior)[1]
     )
 

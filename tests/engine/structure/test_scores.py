@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from engine.cpd.moments import Moments
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput
 from engine.structure.constraints import toggled
 from engine.structure.scores import SCORES, score_graph, suitable_scores
+from engine.structure.scores.bge import bge_of
 from engine.structure.scores.qnml import regret
 from engine.structure.scores.sample import ScoredRows
 from engine.structure.subsets import members_of, with_gap
@@ -114,7 +116,14 @@ def test_discrete_scores_are_bnlearns():
 def test_gaussian_scores_are_bnlearns():
     batch = labelled(public_columns("bnlearn-gaussian.test.csv"), continuous="ABCDEFG")
     graph = {"C": "AB", "D": "B", "F": "ADEG"}
-    assert score_graph(batch, graph, "bge").total == approx(-53258.941618, abs=1e-6)
+    families = {name: [batch.column(p) for p in (*graph.get(name, ""), name)] for name in "ABCDEFG"}
+    statistics = [
+        Moments(np.array([5000.0]), np.mean(x, 1)[None], np.atleast_2d(np.cov(x))[None] * 4999)
+        for x in families.values()
+    ]
+    unscaled = sum(bge_of(each, standardised=False) for each in statistics)
+    assert unscaled == approx(-53258.941618, abs=1e-6)
+    assert score_graph(batch, graph, "bge").total == approx(sum(map(bge_of, statistics)), abs=1e-6)
     parameters = 7 + 7 + 7
     assert score_graph(batch, graph, "aic").total + parameters == approx(-53131.915159, abs=1e-6)
 

@@ -16,7 +16,7 @@ from engine.structure.orderings import iterated_search
 from engine.structure.scores import score_graph, suitable_scores
 from engine.structure.scores.sample import ScoredRows
 from engine.structure.search import SearchOptions
-from tests.engine.structure.plain_scores import best_by_enumeration
+from tests.engine.structure.plain_scores import best_by_enumeration, local_score
 from tests.engine.structure.small_tables import edge_set, found, labelled, public_columns, tangled
 from tests.public_data import DATA
 
@@ -181,9 +181,9 @@ def test_the_proven_bdeu_and_bge_optima(algorithm):
     assert found(discrete, algorithm=algorithm, score="bdeu").score == approx(
         -24028.094778, abs=1e-6
     )
-    assert found(gaussian, algorithm=algorithm, score="bge").score == approx(
-        -53258.941618, abs=1e-6
-    )
+    truth = {"C": "AB", "D": "B", "F": "ADEG"}
+    best = sum(local_score(gaussian, name, [*truth.get(name, "")], "bge") for name in "ABCDEFG")
+    assert found(gaussian, algorithm=algorithm, score="bge").score == approx(best, abs=1e-6)
 
 
 @pytest.mark.public_data
