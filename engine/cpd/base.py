@@ -121,6 +121,14 @@ class CPD(Conditional, ABC):
         return not self.variable.discrete and self.linear_gaussian is None
 
     @property
+    def logit_slopes(self) -> Floats | None:
+        """(units, continuous parents), if those parents act only through sigmoids of these sums.
+
+        Quadrature spaces its points by them. Without them it assumes that there may be kinks.
+        """
+        return None
+
+    @property
     def noisy_or(self) -> NoisyOrForm | None:
         """Its noisy-OR form, which some file formats hold without expanding it."""
         return None

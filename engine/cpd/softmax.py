@@ -125,6 +125,12 @@ class Softmax(CPD):
         return counting.draw(cumulative, rows, rng.random(batch.rows))
 
     @cached_property
+    def logit_slopes(self) -> Floats:
+        """Twice a unit's own: tanh x is a sigmoid of 2x, and two scores may part both ways."""
+        slopes = self.layers[0][starts(self)[-1] :].T
+        return 2 * (slopes if len(self.layers) > 1 else slopes - slopes.mean(0))
+
+    @cached_property
     def factors(self) -> Sequence[Factor] | None:
         if self.continuous_parents or configurations(self.members) > _SMALL_TABLE:
             return None

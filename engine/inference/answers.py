@@ -1,4 +1,4 @@
-"""Beliefs for any rows: exact where a plan exists, sampled and marked as such elsewhere."""
+"""Beliefs for any rows: exact where a plan exists, approximate and marked as such elsewhere."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,19 +8,18 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data import MISSING, Batch
-from engine.errors import InvalidInput, Notice
+from engine.errors import Notice
+from engine.inference.approximate.precision import Estimate, Precision
+from engine.inference.approximate.rows import Approximation
 from engine.inference.distributions import Distribution, RowGroups
 from engine.inference.exact import enumeration, planning
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Beliefs
 from engine.inference.exact.planning import Planner
 from engine.inference.gathering import Gatherer
-from engine.inference.sampling import Estimates, Precision, likelihood_weighting
+from engine.inference.overflow import overflow, require_representable, with_flat_gaussians
 from engine.network import Network
-from engine.threads import ordered_map
 
-MOST_SAMPLED_CELLS = 2 * 10**9
-"""Rows × samples × nodes in one call: about a minute's work."""
 MOST_COMPONENTS = 1024
 """Of one row's exact mixture of normals."""
 
@@ -70,7 +69,8 @@ def infer_distributions(
 
     In an exact row it is a mixture of normals, one for each possible joint state of the discrete
     variables that it depends on. Past `most_components`, neighbours are merged, and `notices`
-    says so. In a sampled row it is the weighted draws. In an impossible row all of it is NaN.
+    says so. In another row it is pooled over the points or the draws.
+    In an impossible row all of it is NaN.
     """
     continuous = [name for name in targets if not network.nodes[name].variable.discrete]
     kept = Gatherer(continuous, batch.rows, most_components)
@@ -81,6 +81,21 @@ def infer_distributions(
 
 
 def _answers(
+    network: Network,
+    planner: Planner,
+    batch: Batch,
+    targets: Sequence[str],
+    soft: Mapping[str, Floats],
+    method: Method,
+    kept: Gatherer | None,
+) -> Answers:
+    answers = _estimated(network, planner, batch, targets, soft, method, kept)
+    require_representable(answers, batch)
+    _require_true_zeros(network, planner, batch, soft, answers)
+    return answers
+
+
+def _estimated(
     network: Network,
     planner: Planner,
     batch: Batch,
@@ -107,14 +122,6 @@ def _answers(
                 reason = plan.message
             else:
                 groups.append(planning.Group(rest[own], plan))
-    if (cells := len(to_sample) * method.samples * len(network.nodes)) > MOST_SAMPLED_CELLS:
-        raise InvalidInput(
-            "too_much_sampling",
-            f"Sampling {len(to_sample):,} rows would draw {cells:,} values; the limit is "
-            f"{MOST_SAMPLED_CELLS:,}. Send fewer rows or lower `samples`. {reason or ''}".strip(),
-            option="samples",
-        )
-
     sizes = {name: network.layout.by_name[name].size or 2 for name in targets}
     posteriors = {name: np.empty((size, batch.rows)) for name, size in sizes.items()}
     answers = Answers(np.empty(batch.rows), posteriors, {}, reason)
@@ -124,10 +131,6 @@ def _answers(
         for name, posterior in found.posteriors.items():
             posteriors[name][:, rows] = posterior
 
-    def sample(row: int) -> Estimates:
-        alone = batch.take(slice(row, row + 1))
-        return likelihood_weighting(network, alone, targets, soft, method.samples, method.seed)
-
     for rows, found in planning.beliefs(network, batch, groups, soft, kept is not None):
         store(rows, found)
         if kept:
@@ -135,12 +138,37 @@ def _answers(
     if listed.any():
         for rows, found in enumeration.beliefs(network, batch, np.flatnonzero(listed), targets):
             store(rows, found)
-    for row, estimates in zip(to_sample, ordered_map(sample, to_sample), strict=True):
-        store(np.array([row]), estimates.beliefs)
-        answers.sampled[row] = estimates.precision
-        if kept:
-            kept.add_draws(row, estimates)
+    if to_sample:
+        most = kept.most_components if kept else None
+        forced = method.kind == "likelihood_weighting"
+        how = planner.most_bytes, method.samples, method.seed, forced, most, reason
+        approximation, places = Approximation(network, targets, soft, *how), np.array(to_sample)
+        for same, estimate in approximation.estimates(batch.take(places)):
+            _store_estimate(answers, kept, places[same], estimate)
     return answers
+
+
+def _store_estimate(answers: Answers, kept: Gatherer | None, rows: Ints, found: Estimate) -> None:
+    for row in rows.tolist():
+        answers.log_evidence[row], answers.sampled[row] = found.log_evidence, found.precision
+        for name, posterior in found.posteriors.items():
+            answers.posteriors[name][:, row] = posterior
+        for name, distribution in found.distributions.items():
+            assert kept is not None
+            kept.add(name, np.array([row]), distribution)
+
+
+def _require_true_zeros(
+    network: Network, planner: Planner, batch: Batch, soft: Mapping[str, Floats], found: Answers
+) -> None:
+    """Refuse a row that seems impossible only because a Gaussian's log density overflowed."""
+    if not len(batch.values) or found.log_evidence.min(initial=0) > -np.inf:
+        return
+    rows = np.setdiff1d(np.flatnonzero(found.log_evidence == -np.inf), list(found.sampled))
+    flat, quick = with_flat_gaussians(network), Method(samples=100)
+    logs = _estimated(flat, planner, batch.take(rows), (), soft, quick, None).log_evidence
+    if (logs > -np.inf).any():
+        raise overflow(row=int(rows[logs.argmax()]))
 
 
 def without(batch: Batch, names: Sequence[str]) -> Batch:

@@ -7,6 +7,7 @@ from engine.data import Batch
 from engine.inference.answers import Method, infer
 from engine.inference.exact.plan import traceable
 from engine.inference.exact.planning import Planner
+from engine.inference.overflow import require_log_probabilities
 from engine.network import Network
 
 _FLOATS_AT_ONCE = 2**21
@@ -26,8 +27,10 @@ def most_probable(network: Network, planner: Planner, batch: Batch) -> tuple[Flo
             log_p[own], best = plan.best(network, batch.take(own))
             possible = log_p[own] > -np.inf
             filled.codes[:, own[possible]] = best.codes[:, possible]
+    require_log_probabilities(log_p, np.arange(batch.rows))
     numbers = [v.name for v in batch.layout.continuous if v.name in batch.incomplete]
-    if numbers:
+    # Without numbers to fill, this still tells a density that underflowed from a true zero.
+    if numbers or (len(batch.values) and (log_p == -np.inf).any()):
         answers = infer(network, planner, filled.take(slice(None)), numbers, method=Method("exact"))
         for name in numbers:
             missing = batch.missing(name) & (log_p > -np.inf)

@@ -17,6 +17,7 @@ _HALF_LOG_TAU = math.log(2 * math.pi) / 2
 _MOST_ROOT_STEPS = 300
 _FLOATS_AT_ONCE = 2**20
 _SD_GROUPS = 8
+_NEGLIGIBLE = 1e-30
 _MOST_KERNELS = 1024
 _SHORTEST_QUARTER_OF_A_NORMAL = 2 * float(ndtri(0.625))
 
@@ -47,6 +48,11 @@ class Distribution(ABC):
     @abstractmethod
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         """(count, N), independent."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The numbers that it holds."""
 
     def log_density(self, points: ArrayLike) -> Floats:
         """+∞ at a value that is certain."""
@@ -84,6 +90,21 @@ class NormalMixture(Distribution):
     def certain(cls, values: Floats) -> "NormalMixture":
         return cls(np.ones((1, len(values))), values[None].copy(), np.zeros((1, len(values))))
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence["NormalMixture"]) -> "NormalMixture":
+        """The rows of all the parts, with empty components where a part has fewer."""
+        size = max(len(part.weights) for part in parts)
+        arrays = zip(*((part.weights, part.means, part.sds) for part in parts), strict=True)
+        padded = ([np.pad(a, ((0, size - len(a)), (0, 0))) for a in own] for own in arrays)
+        return cls(*map(np.hstack, padded))
+
+    def pooled(self, shares: Floats, most: int) -> "NormalMixture":
+        """One row, of at most `most` components: the rows mixed in `shares`, (N,)."""
+        weights = self.weights * shares
+        kept = weights > _NEGLIGIBLE
+        whole = NormalMixture(*(each[kept][:, None] for each in (weights, self.means, self.sds)))
+        return whole.merged(most) if len(whole.weights) > most else whole
+
     @cached_property
     def mean(self) -> Floats:
         # From one component's mean, so that a value that is certain comes back to the last bit.
@@ -93,6 +114,10 @@ class NormalMixture(Distribution):
     @cached_property
     def sd(self) -> Floats:
         return np.sqrt((self.weights * (self.sds**2 + (self.means - self.mean) ** 2)).sum(0))
+
+    @property
+    def size(self) -> int:
+        return 3 * self.weights.size
 
     def _log_density(self, points: Floats) -> Floats:
         def at(part: "NormalMixture", x: Floats) -> Floats:
@@ -217,6 +242,10 @@ class WeightedDraws(Distribution):
     def sd(self) -> Floats:
         return self._atoms.sd
 
+    @property
+    def size(self) -> int:
+        return 2 * self.weights.size
+
     @cached_property
     def bandwidth(self) -> Floats:
         """Silverman's rule on the effective sample size.
@@ -259,6 +288,10 @@ class RowGroups(Distribution):
     @cached_property
     def sd(self) -> Floats:
         return self._gathered((), lambda _, part: part.sd)
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for _, part in self.groups)
 
     def _log_density(self, points: Floats) -> Floats:
         return self._gathered(points.shape[:1], lambda own, part: part.log_density(points[:, own]))

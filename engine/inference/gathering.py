@@ -6,9 +6,8 @@ import numpy as np
 
 from engine.arrays import Ints
 from engine.errors import InvalidInput, Notice, counted, quoted
-from engine.inference.distributions import Distribution, NormalMixture, WeightedDraws
+from engine.inference.distributions import Distribution, NormalMixture
 from engine.inference.exact.plan import Beliefs
-from engine.inference.sampling import Estimates
 
 MOST_KEPT_NUMBERS = 2**26
 
@@ -18,7 +17,7 @@ class Gatherer:
 
     def __init__(self, targets: Sequence[str], rows: int, most_components: int) -> None:
         self.groups: dict[str, list[tuple[Ints, Distribution]]] = {name: [] for name in targets}
-        self._most_components, self._numbers = most_components, 0
+        self.most_components, self._numbers = most_components, 0
         self._several_rows = rows > 1
         self._merged: dict[str, list[int]] = {}
 
@@ -26,23 +25,18 @@ class Gatherer:
         possible = found.log_evidence > -np.inf
         for name, mixture in found.mixtures.items():
             sizes = (mixture.weights > 0).sum(0)
-            large = sizes > self._most_components
+            large = sizes > self.most_components
             if len(own := np.flatnonzero(possible & ~large)):
                 size = sizes[own].max()
                 parts = (each[:size, own] for each in (mixture.weights, mixture.means, mixture.sds))
-                self._keep(name, rows[own], NormalMixture(*parts), 3 * size)
+                self.add(name, rows[own], NormalMixture(*parts))
             if len(own := np.flatnonzero(large)):
-                merged = mixture.take(own).merged(self._most_components)
-                self._keep(name, rows[own], merged, 3 * self._most_components)
+                merged = mixture.take(own).merged(self.most_components)
+                self.add(name, rows[own], merged)
                 self._merged.setdefault(name, []).extend(rows[own].tolist())
 
-    def add_draws(self, row: int, found: Estimates) -> None:
-        for name, values in found.draws.items() if found.weights.any() else ():
-            draws = WeightedDraws.of(values[:, None], found.weights[:, None])
-            self._keep(name, np.array([row]), draws, 2 * len(values))
-
-    def _keep(self, name: str, rows: Ints, part: Distribution, numbers_per_row: int) -> None:
-        self._numbers += len(rows) * numbers_per_row
+    def add(self, name: str, rows: Ints, part: Distribution) -> None:
+        self._numbers += part.size
         # One row's numbers were all in memory already, to be computed.
         if self._several_rows and self._numbers > MOST_KEPT_NUMBERS:
             raise InvalidInput(
@@ -59,7 +53,7 @@ class Gatherer:
             Notice(
                 "components_merged",
                 f"In {counted(len(rows), 'row')}, the posterior of {quoted(name)} is a mixture of "
-                f"over {self._most_components:,} normals, and neighbours among them were merged. "
+                f"over {self.most_components:,} normals, and neighbours among them were merged. "
                 "Its mean and sd are exact; its density and quantiles are approximate.",
                 node=name,
                 row=min(rows) + 1,

@@ -6,26 +6,22 @@ together. What is left has no evidence below it, and is drawn from its parents.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from engine.arrays import CodedColumn, Floats, Ints
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput
-from engine.graph.dag import with_ancestors
-from engine.inference.answers import Method, infer
-from engine.inference.exact.ordering import NotExact
+from engine.inference.exact import planning
 from engine.inference.exact.plan import Plan, Purpose, traceable
 from engine.inference.exact.planning import Group, Planner
 from engine.inference.exact.tracing import Uniforms
-from engine.inference.sampling import weighted_completions
+from engine.inference.overflow import require_finite_draws, require_log_probabilities
 from engine.network import Network
 
 _FLOATS_AT_ONCE = 2**22
-_MOST_POOL_CELLS = 50 * 2**21
 
 
 def exact_draws(
@@ -50,21 +46,42 @@ def exact_draws(
         for own, counts, places in _pieces(plan, rows, copies, firsts):
             lanes = np.arange(len(own)).repeat(counts)
             log_p, drawn = plan.draws(network, batch.take(own), lanes, uniforms)
+            require_log_probabilities(log_p, own)
             if (log_p == -np.inf).any():
                 row = int(own[log_p.argmin()]) + 1
                 message = f"Row {row:,} is impossible under the model, so it cannot be completed."
                 raise InvalidInput("impossible_evidence", message, row=row)
             filled.codes[:, places], filled.values[:, places] = drawn.codes, drawn.values
-    for name in (name for name in network.order if name in batch.incomplete):
-        missing, cpd = filled.missing(name), network.cpds[name]
-        if missing.all() and not stratified:
-            filled.column(name)[:] = cpd.sample(filled, rng)
-        elif missing.any():
-            family = filled.select(Layout(cpd.members)).take(missing)
-            filled.column(name)[missing] = _from_parents(
-                cpd, family, origins[missing], uniforms, rng
-            )
+    with np.errstate(over="ignore", invalid="ignore"):
+        for name in (name for name in network.order if name in batch.incomplete):
+            missing, cpd = filled.missing(name), network.cpds[name]
+            if missing.all() and not stratified:
+                filled.column(name)[:] = cpd.sample(filled, rng)
+            elif missing.any():
+                family = filled.select(Layout(cpd.members)).take(missing)
+                filled.column(name)[missing] = _from_parents(
+                    cpd, family, origins[missing], uniforms, rng
+                )
+    require_finite_draws(filled)
     return filled
+
+
+def draws_given(
+    network: Network, planner: Planner, rows: Batch, varied: bool, rng: np.random.Generator
+) -> tuple[Floats, Batch]:
+    """Each row's log-probability, and the row with a draw in its gaps unless it is impossible.
+
+    The rows all lack the same cells. Unless `varied`, they are copies of one.
+    """
+    distinct = rows.take(slice(None if varied else 1))
+    parts = planning.beliefs(network, distinct, _groups(planner, distinct), {})
+    logs = np.concatenate([found.log_evidence for _, found in parts])
+    require_log_probabilities(logs)
+    copies = (logs > -np.inf) * (rows.rows // distinct.rows)
+    logs, filled = np.resize(logs, rows.rows), rows.take(slice(None))
+    drawn = exact_draws(network, planner, distinct, copies, rng)
+    filled.codes[:, logs > -np.inf], filled.values[:, logs > -np.inf] = drawn.codes, drawn.values
+    return logs, filled
 
 
 def _groups(planner: Planner, batch: Batch) -> list[Group]:
@@ -117,57 +134,3 @@ def _stratified(origins: Ints, rng: np.random.Generator) -> Floats:
     counts = np.diff(firsts, append=len(origins))
     strata = np.argsort(origins + rng.random(len(origins)) / 2) - firsts.repeat(counts)
     return ((strata + rng.random(len(origins))) / counts.repeat(counts)).clip(1e-16, 1 - 1e-15)
-
-
-class Resampled(NamedTuple):
-    """reason: why the draws are not exact."""
-
-    effective_sample_size: float
-    reason: str
-
-
-class PosteriorSampler:
-    """Independent rows given the evidence in `row`, from `exact_draws` where that is possible.
-
-    Elsewhere the evidence's ancestors are resampled from `method.samples` weighted draws, and
-    `resampled` says so.
-    """
-
-    def __init__(self, network: Network, planner: Planner, row: Batch, method: Method) -> None:
-        self._network, self._planner, self._row = network, planner, row
-        self._rng = np.random.default_rng(method.seed)
-        self._ancestors = with_ancestors(network.parents, network.nodes.keys() - row.absent)
-        self.resampled: Resampled | None = None
-        try:
-            if method.kind == "likelihood_weighting":
-                raise NotExact("no_exact_method", "")
-            traceable(planner.plan(Purpose(row.absent, row.absent)))
-            self.possible = infer(network, planner, row).log_evidence[0] > -np.inf
-        except NotExact as error:
-            if method.kind == "exact":
-                raise
-            self._draw_pool(method.samples, error.message)
-
-    def _draw_pool(self, samples: int, reason: str) -> None:
-        if samples * len(self._network.nodes) > _MOST_POOL_CELLS:
-            message = (
-                f"`samples` times the nodes may be at most {_MOST_POOL_CELLS:,} here. {reason}"
-            )
-            raise InvalidInput("too_much_sampling", message.strip(), option="samples")
-        self._pool, [logs] = weighted_completions(
-            self._network, self._row, samples, self._rng, self._ancestors
-        )
-        self.possible = logs.max() > -np.inf
-        self._shares = softmax(logs) if self.possible else np.ones(1)
-        self.resampled = Resampled(1 / float(self._shares @ self._shares), reason)
-
-    def draw(self, count: int) -> Batch:
-        if self.resampled is None:
-            return exact_draws(
-                self._network, self._planner, self._row, np.array([count]), self._rng
-            )
-        rows = self._pool.take(self._rng.choice(self._pool.rows, count, p=self._shares))
-        for name in self._network.order:
-            if name not in self._ancestors:
-                rows.column(name)[:] = self._network.cpds[name].sample(rows, self._rng)
-        return rows

@@ -12,6 +12,7 @@ from engine.cluster import each
 from engine.data import Batch, Source
 from engine.errors import Notice, counted, listing, quoted
 from engine.inference.answers import Method, infer, without
+from engine.inference.approximate.precision import Precision, SumError, too_few_samples
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
 from engine.learn.folds import Split
@@ -36,14 +37,14 @@ class _Classified(NamedTuple):
 
 
 class _Scored(NamedTuple):
-    """One batch's share of an `Evaluation`. sampled: each such row's variance and sample size."""
+    """One batch's share of an `Evaluation`. sampled: each such row's weight and precision."""
 
     rows: int
     weight: float
     log_likelihood: float
     impossible_rows: int
     by_node: dict[str, float]
-    sampled: list[tuple[float, float]]
+    sampled: list[tuple[float, Precision]]
     classified: _Classified | None
 
 
@@ -54,7 +55,7 @@ class Evaluation:
     by_node: Σ ln p(node | the observed nodes before it, parents first). By the chain rule these
         add up to `log_likelihood`, and where a node's parents are observed it is the CPD's own.
     card: over the rows in which `target` is observed.
-    variance: of `log_likelihood`, from the rows that were sampled.
+    error: of `log_likelihood`, from the rows that were sampled.
     """
 
     target: str | None = None
@@ -66,7 +67,7 @@ class Evaluation:
     by_node: dict[str, float] = field(default_factory=dict)
     card: Scorecard | None = None
     sampled_rows: int = 0
-    variance: float = 0.0
+    error: SumError = field(default_factory=SumError)
     least_effective_samples: float = math.inf
 
     def add(self, network: Network, planner: Planner, batch: Batch) -> None:
@@ -80,8 +81,9 @@ class Evaluation:
         self.log_likelihood += scored.log_likelihood
         self.impossible_rows += scored.impossible_rows
         self.sampled_rows += len(scored.sampled)
-        for variance, samples in scored.sampled:
-            self.variance += variance
+        self.error.add(scored.sampled)
+        for _, precision in scored.sampled:
+            samples = precision.effective_sample_size
             self.least_effective_samples = min(self.least_effective_samples, samples)
         for name, share in scored.by_node.items():
             self.by_node[name] = self.by_node.get(name, 0.0) + share
@@ -90,6 +92,7 @@ class Evaluation:
             self.card.add(own.p, own.truth, own.weights)
 
     def notices(self) -> Iterator[Notice]:
+        yield from too_few_samples(self.least_effective_samples)
         if self.impossible_rows:
             yield Notice(
                 "impossible_rows",
@@ -128,10 +131,7 @@ def _scored(
         p = infer(network, planner, unlabelled, [target], method=method).posteriors[target]
         states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
         classified = _Classified(states, p, truth, labelled.row_weights)
-    sampled = [
-        ((weights[row] * precision.log_evidence) ** 2, precision.effective_sample_size)
-        for row, precision in answers.sampled.items()
-    ]
+    sampled = [(float(weights[row]), precision) for row, precision in answers.sampled.items()]
     return _Scored(
         batch.rows,
         batch.total_weight,

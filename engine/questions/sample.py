@@ -9,7 +9,9 @@ import pyarrow as pa
 from engine.data import Batch
 from engine.data.decoding import decoded_table
 from engine.errors import InvalidInput, Notice
-from engine.inference.posterior_sampling import PosteriorSampler, Resampled
+from engine.inference.approximate.precision import too_few_samples
+from engine.inference.given_evidence import PosteriorSampler, Resampled
+from engine.inference.overflow import require_finite_draws
 from engine.inference.sampling import sample
 from engine.json_text import Json
 from engine.model import Model
@@ -37,11 +39,15 @@ class Sample:
             size, reason = self._resampled
             message = f"The rows are resampled from a pool worth {size:,.0f} independent ones."
             self.warnings.append(Notice("sampled", f"{message} {reason}".strip()))
+            self.warnings += too_few_samples(size)
 
     def as_tables(self) -> Iterator[pa.RecordBatch]:
         at_once = max(_CELLS_AT_ONCE // len(self._model.network.nodes), 256)
         for start in range(0, self._count or 1, at_once):
-            yield decoded_table(self._draw(min(at_once, self._count - start)))
+            with np.errstate(over="ignore", invalid="ignore"):
+                rows = self._draw(min(at_once, self._count - start))
+            require_finite_draws(rows)
+            yield decoded_table(rows)
 
     def as_json(self) -> Json:
         names = self._model.network.nodes

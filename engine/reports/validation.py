@@ -1,6 +1,5 @@
 """Figures on held-out rows, as `validate` and `evaluate` answer them."""
 
-import math
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
@@ -57,7 +56,7 @@ class Validation(BaseModel):
     def of(cls, found: Evaluation) -> Self:
         sampling = Sampling(
             rows=found.sampled_rows,
-            standard_error=math.sqrt(found.variance),
+            standard_error=found.error.total,
             effective_sample_size=found.least_effective_samples,
         )
         return cls(

@@ -136,8 +136,10 @@ def test_a_network_too_wide_is_sampled_or_refused(api):
     refused(version.post("query", method="exact", **question), "max_inference_bytes")
     answer = version.ask("query", samples=1000, **question)
     assert answer["method"] == "likelihood_weighting"
-    assert answer["effective_sample_size"] < 100
-    assert {"sampled", "few_effective_samples"} <= warnings(answer).keys()
+    # The roots all agree, on either state alike.
+    error = answer["standard_error"]["marginals"]["R0"]["0"]
+    assert answer["marginals"]["R0"]["0"] == approx(0.5, abs=4 * error) and error < 0.05
+    assert warnings(answer).keys() == {"sampled"}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ The size of everything is known, and checked, before any array is made.
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,8 +48,12 @@ class Elimination:
         given: Floats,
         weights: Floats,
         counts: Floats | None = None,
+        log_tables: Callable[[], Floats] | None = None,
     ) -> tuple[Floats, Floats]:
-        """As `elimination.run`, with rows too improbable for floating point done in logarithms."""
+        """As `elimination.run`, with rows too improbable for floating point done in logarithms.
+
+        log_tables: gives those of `tables`, where some entries may have underflowed to zero.
+        """
         lanes = min(max(_BLOCK_BYTES // (BYTES_PER_CELL * self.program.cells + 1), 1), LANES)
         counts = _NO_COUNTS if counts is None else counts
         log_p, posterior = elimination.run(
@@ -64,7 +68,7 @@ class Elimination:
         )
         if len(rows := np.flatnonzero(np.isnan(log_p))):
             with np.errstate(divide="ignore"):
-                logs = np.log(tables)
+                logs = log_tables() if log_tables else np.log(tables)
             codes, given, weights = codes.take(rows, 1), given.take(rows, 1), weights[rows]
             log_p[rows], posterior[:, rows] = elimination.run(
                 self.program, logs, codes, given, weights, counts, min(lanes, len(rows)), True

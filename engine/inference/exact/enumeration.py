@@ -39,6 +39,7 @@ def beliefs(
     return ordered_map(lambda own: (own, _beliefs(network, batch.take(own), targets)), pieces)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _beliefs(network: Network, batch: Batch, targets: Sequence[str]) -> Beliefs:
     incomplete = [v for v in batch.layout.discrete if v.name in batch.incomplete]
     sizes = [np.where(batch.missing(v.name), v.size, 1).astype(np.int32) for v in incomplete]

@@ -9,13 +9,14 @@ linear Gaussian, or by its density at each state of its hidden discrete parents.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.cpd.base import AnyFamily, Node
-from engine.data import Batch
+from engine.data import Batch, Layout
 from engine.errors import quoted
 from engine.graph.dag import with_ancestors
 from engine.inference.distributions import NormalMixture
@@ -29,6 +30,7 @@ from engine.variables import Variable, configurations
 _CHUNK_FLOATS = 2**21
 _CHUNK_COST = 2**24
 _MOST_CHUNK_ROWS = 65_536
+_LEAST_LOG = -700.0
 
 
 class Purpose(NamedTuple):
@@ -87,7 +89,7 @@ class Plan:
         self._tabled: dict[str, list[slice]] = defaultdict(list)
         linear = [node for node in open_nodes if network.cpds[node.name].linear_gaussian]
         _require_observed_numbers(network, open_nodes, purpose)
-        terms = list(_gaussian_terms(linear, hidden, purpose.targets))
+        terms = list(gaussian_terms(linear, hidden, purpose.targets))
         self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
         self._table_cells = 0
         for node in (node for node in open_nodes if not network.cpds[node.name].linear_gaussian):
@@ -143,6 +145,17 @@ class Plan:
         parts = [factor.p for name in self._tabled for factor in network.cpds[name].factors or ()]
         return np.concatenate(parts) if parts else np.empty(0)
 
+    def log_tables(self, network: Network) -> Floats:
+        """A table that was made from logarithms, as a logistic node's is, may have lost some."""
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.tables(network))
+        for name, (span, *more) in self._tabled.items():
+            cpd = network.cpds[name]
+            if not more and cpd.table is None and logs[span].min() < _LEAST_LOG:
+                [factor] = cpd.factors or ()
+                logs[span] = cpd.log_density(Layout(factor.variables).every_row())
+        return logs
+
     def beliefs(
         self,
         network: Network,
@@ -192,7 +205,7 @@ class Plan:
     def best(self, network: Network, batch: Batch) -> tuple[Floats, Batch]:
         """Each row with its most probable discrete states filled in, and its log-probability."""
         known, given = self._given_logs(network, batch, {})
-        log_p, codes = tracing.best(self._elimination, self.tables(network), batch.codes, given)
+        log_p, codes = tracing.best(self._elimination, self.log_tables(network), batch.codes, given)
         return known + log_p, replace(batch, codes=codes, values=batch.values.copy())
 
     def draws(
@@ -203,9 +216,9 @@ class Plan:
         Cells that the plan leaves out, because no evidence lies below them, stay missing.
         """
         known, given = self._given_logs(network, batch, {})
-        tables = self.tables(network)
+        tables, logs = self.tables(network), partial(self.log_tables, network)
         log_p, codes = tracing.draws(
-            self._elimination, tables, batch.codes, given, origins, uniforms
+            self._elimination, tables, logs, batch.codes, given, origins, uniforms
         )
         drawn = Batch(batch.layout, codes, batch.values.take(origins, 1))
         for term in self._linked:
@@ -222,13 +235,18 @@ class Plan:
         counts: Floats | None,
     ) -> tuple[Floats, Floats]:
         known, given = self._given_logs(network, batch, soft)
-        log_p, posterior = self._elimination.run(tables, batch.codes, given, weights, counts)
+        logs = partial(self.log_tables, network)
+        log_p, posterior = self._elimination.run(tables, batch.codes, given, weights, counts, logs)
         return known + log_p, posterior
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _given_logs(
         self, network: Network, batch: Batch, soft: Mapping[str, Floats]
     ) -> tuple[Floats, Floats]:
-        """What each row has outside the elimination, and the factors that it brings into it."""
+        """What each row has outside the elimination, and the factors that it brings into it.
+
+        A row in which anything overflowed has NaN outside it, for the caller to refuse.
+        """
         known = np.zeros(batch.rows)
         for name in self._observed:
             network.cpds[name].add_log_density(batch, known)
@@ -244,6 +262,9 @@ class Plan:
             with np.errstate(divide="ignore"):
                 logs += np.log(soft[name])[:, None]
             known += _take_out_largest(logs)
+        if not given.max(initial=0) < np.inf or not known.max(initial=0) < np.inf:
+            lost = ~((given < np.inf).all(0) & (known < np.inf))
+            known[lost], given[:, lost] = np.nan, 0.0
         return known, given
 
 
@@ -294,7 +315,7 @@ def _require_observed_numbers(network: Network, nodes: Sequence[Node], purpose: 
         )
 
 
-def _gaussian_terms(
+def gaussian_terms(
     nodes: Iterable[Node], hidden: frozenset[str], targets: Sequence[str]
 ) -> Iterator[Term]:
     """One term for each set of linear Gaussians that hidden values link."""

@@ -36,9 +36,9 @@ Uniforms = Callable[[Ints], Floats]
 """Gives a number in (0, 1) for each draw, from the rising numbers of the rows they belong to."""
 
 
-def best(plan: Elimination, tables: Floats, codes: Codes, given: Floats) -> tuple[Floats, Codes]:
-    """Each row's most probable states, after their log-probability."""
-    run = _Pass(plan.program, tables, codes, given, np.maximum)
+def best(plan: Elimination, logs: Floats, codes: Codes, given: Floats) -> tuple[Floats, Codes]:
+    """Each row's most probable states, after their log-probability. logs: of the tables."""
+    run = _Pass(plan.program, logs, codes, given, np.maximum)
     rows = np.arange(codes.shape[1])
     return run.roots.sum(0), run.traced(codes.copy(), rows, lambda logs: logs.argmax(0))
 
@@ -46,6 +46,7 @@ def best(plan: Elimination, tables: Floats, codes: Codes, given: Floats) -> tupl
 def draws(
     plan: Elimination,
     tables: Floats,
+    log_tables: Callable[[], Floats],
     codes: Codes,
     given: Floats,
     origins: Ints,
@@ -55,7 +56,7 @@ def draws(
     run = _Pass(plan.program, tables, codes, given, np.add)
     # As in the kernel, plain numbers are exact unless a result comes near underflow.
     if in_logs := not (run.roots > SAFE).all():
-        run = _Pass(plan.program, tables, codes, given, np.logaddexp)
+        run = _Pass(plan.program, log_tables(), codes, given, np.logaddexp)
 
     def choose(terms: Floats) -> Ints:
         if in_logs:
@@ -82,8 +83,7 @@ class _Pass:
     ) -> None:
         self._program, rows, in_logs = program, codes.shape[1], combine is not np.add
         self._times: np.ufunc = np.add if in_logs else np.multiply
-        with np.errstate(divide="ignore"):
-            self._tables = np.log(tables) if in_logs else tables
+        self._tables = tables
         self._work = work = np.empty((program.cells, rows))
         starts = np.empty(rows, np.int64)
         elimination.load(program, self._tables, codes, given, 0, starts, work, in_logs)

@@ -6,7 +6,7 @@ import pyarrow as pa
 from engine.arrays import Floats, Ints
 from engine.data.decoding import decoded, figures
 from engine.inference.answers import Answers
-from engine.inference.sampling import Precision
+from engine.inference.approximate.precision import Precision
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.evidence import state_of

@@ -47,10 +47,10 @@ class CodedRows:
         self.warnings: list[Notice] = []
         weights = getattr(options, "weights", None)
         if isinstance(rows, Dataset):
-            self.count, self._first_row = rows.about.rows, 1
+            self.count, self.first_row = rows.about.rows, 1
             self._source, unused = self._coded(rows, skipped, weights)
         else:
-            self.count, self._first_row = rows.count, rows.first_row
+            self.count, self.first_row = rows.count, rows.first_row
             if isinstance(rows, Records):
                 self._limit = min(self._limit, MOST_CELLS // len(model.network.nodes))
                 self.require_few("Upload them as a dataset.")
@@ -58,7 +58,7 @@ class CodedRows:
             self.columns, unused = coded.columns, coded.unused
             if coded.misfits and not self._ignore:
                 cell = min(coded.misfits, key=lambda cell: cell.row)
-                raise refusal(Place.of_row(self._first_row + cell.row), cell, IGNORE_ADVICE)
+                raise refusal(Place.of_row(self.first_row + cell.row), cell, IGNORE_ADVICE)
         self.id_column = self._find(getattr(options, "id_column", None))
         if unused := [name for name in unused if name != self.id_column]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."
@@ -114,7 +114,7 @@ class CodedRows:
             )
 
     def __iter__(self) -> Iterator[Part]:
-        source, first_row = self._source, self._first_row
+        source, first_row = self._source, self.first_row
         if isinstance(source, CodedRecords):
             warnings = self._by_row(source.misfits, source.outliers, first_row)
             yield Part(source.batch, warnings, source.sent)

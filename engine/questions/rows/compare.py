@@ -8,6 +8,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.errors import InvalidInput, Notice, TooLarge, listing
 from engine.inference.answers import Answers, infer, without
+from engine.inference.approximate.precision import SumError
 from engine.json_text import Json
 from engine.learn.hypotheses import Comparison
 from engine.model import Model
@@ -47,19 +48,20 @@ class _Comparer:
         if rows.count * len(self.models) > MOST_CELLS:
             message = f"Hypotheses times rows may be at most {MOST_CELLS:,}."
             raise TooLarge("too_many_rows", message)
-        logs, variances, ignored = [], [], []
+        logs, ignored, error, sampled = [], [], SumError(), False
         observed: dict[str, bool] = {}
         for batch, warnings, _ in rows:
             answers = infer(model.network, model.planner, batch, method=self._options.how)
             weights = batch.row_weights
             logs.append(np.where(weights > 0, answers.log_evidence, 0.0) * weights)
-            variances += [(weights[r] * p.log_evidence) ** 2 for r, p in answers.sampled.items()]
+            error.add((weights[row], precision) for row, precision in answers.sampled.items())
+            sampled |= bool(answers.sampled)
             ignored.append(warnings)
             observed |= {v.name: v.discrete for v in batch.variables if v.name not in batch.absent}
             self.answered += [answers] if answers.sampled else []
         self._require_same_columns(at, {name.casefold(): kind for name, kind in observed.items()})
         self.warnings += [*rows.warnings, *summarised(ignored)]
-        return np.concatenate(logs), math.sqrt(sum(variances)) if variances else None
+        return np.concatenate(logs), error.total if sampled else None
 
     def _require_same_columns(self, at: int, observed: dict[str, bool]) -> None:
         """A hypothesis that passed over a column would win by explaining less."""

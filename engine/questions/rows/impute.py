@@ -1,16 +1,21 @@
 """Rows with their missing cells filled in."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch, concatenate
 from engine.data.decoding import AnswerCells, as_text, decoded, plain
 from engine.errors import InvalidInput, Notice
 from engine.inference.answers import Answers, infer
+from engine.inference.approximate.precision import Precision
 from engine.inference.completion import most_probable
 from engine.inference.exact.ordering import NotExact
-from engine.inference.sampling import Precision
+from engine.inference.overflow import numbered
+from engine.inference.patterns import by_pattern
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.options import Fill, ImputeOptions
@@ -28,28 +33,52 @@ class Imputation(PerRow):
         self._may_give_way = options.fill is None
         self._fill: Fill = options.fill or ("marginal" if sampled else "joint")
         self._filled: Batch
+        self._jointly: Flags
 
     def _infer(self, part: Part) -> Answers:
-        network, planner, batch = self.model.network, self.model.planner, part.batch
-        if self._fill == "joint":
-            try:
-                logs, self._filled = most_probable(network, planner, batch)
-                return Answers(logs, {})
-            except NotExact as error:
-                if not self._may_give_way:
-                    raise
-                self._fill = "marginal"
-                message = f"Cells were filled one by one, not jointly. {error.message}"
-                self.warnings.append(Notice("marginal_fill", message, option="fill"))
-        gaps = [variable for variable in batch.variables if variable.name in batch.incomplete]
-        answers = infer(network, planner, batch, [v.name for v in gaps], method=self._how)
-        self._filled = batch.take(slice(None))
+        batch = part.batch
+        self._filled, self._jointly = batch.take(slice(None)), np.zeros(batch.rows, np.bool_)
+        logs = np.empty(batch.rows)
+        for rows, own, filled in self._joint_fills(batch) if self._fill == "joint" else ():
+            logs[rows], self._jointly[rows] = own, True
+            self._filled.codes[:, rows], self._filled.values[:, rows] = filled.codes, filled.values
+        if not len(rest := np.flatnonzero(~self._jointly)):
+            return Answers(logs, {})
+        others = batch.take(rest)
+        gaps = [variable for variable in batch.variables if variable.name in others.incomplete]
+        with numbered(rest):
+            network, planner = self.model.network, self.model.planner
+            answers = infer(network, planner, others, [v.name for v in gaps], method=self._how)
+        logs[rest] = answers.log_evidence
         for variable in gaps:
-            rows = batch.missing(variable.name) & (answers.log_evidence > -np.inf)
-            posterior = answers.posteriors.pop(variable.name)[:, rows]
+            cells = others.missing(variable.name) & (answers.log_evidence > -np.inf)
+            posterior = answers.posteriors.pop(variable.name)[:, cells]
             best = posterior.argmax(0) if variable.discrete else posterior[0]
-            self._filled.column(variable.name)[rows] = best
-        return answers
+            self._filled.column(variable.name)[rest[cells]] = best
+        sampled = {int(rest[row]): precision for row, precision in answers.sampled.items()}
+        return Answers(logs, {}, sampled, answers.reason)
+
+    def _joint_fills(self, batch: Batch) -> Iterator[tuple[Ints | slice, Floats, Batch]]:
+        """Of the rows that can have one, whatever other rows come with them."""
+        network, planner = self.model.network, self.model.planner
+        try:
+            yield slice(None), *most_probable(network, planner, batch)
+            return
+        except NotExact:
+            if not self._may_give_way:
+                raise
+        for rows in by_pattern(batch):
+            try:
+                with numbered(rows):
+                    yield rows, *most_probable(network, planner, batch.take(rows))
+            except NotExact as error:
+                if all(notice.code != "marginal_fill" for notice in self.warnings):
+                    message = "Where `fill` is `marginal`, cells were filled one by one. "
+                    message += error.message
+                    self.warnings.append(Notice("marginal_fill", message, option="fill"))
+
+    def _fills(self) -> list[str]:
+        return ["joint" if jointly else "marginal" for jointly in self._jointly.tolist()]
 
     def as_batches(self) -> tuple[Batch, Batch, list[Notice]]:
         """The rows before and after, and every kind of warning."""
@@ -92,11 +121,11 @@ class Imputation(PerRow):
             {
                 "row": None if ruled_out else dict(zip(columns, row, strict=True)),
                 "filled": filled,
-                "fill": self._fill,
+                "fill": fill,
                 "impossible": ruled_out,
             }
-            for row, filled, ruled_out in zip(
-                rows, self._gaps(part, answers), impossible, strict=True
+            for row, filled, fill, ruled_out in zip(
+                rows, self._gaps(part, answers), self._fills(), impossible, strict=True
             )
         ]
 
@@ -105,7 +134,7 @@ class Imputation(PerRow):
 
     def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
         gaps = pa.array(self._gaps(part, answers), pa.list_(pa.string()))
-        return {"filled": pc.binary_join(gaps, "; "), "fill": pa.repeat(self._fill, len(gaps))}
+        return {"filled": pc.binary_join(gaps, "; "), "fill": pa.array(self._fills(), pa.string())}
 
     def _precision(self, precision: Precision) -> Json:
         return {}

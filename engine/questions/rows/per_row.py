@@ -10,7 +10,8 @@ from engine.data.decoding import as_text, figures, plain, side_by_side
 from engine.errors import Notice, counted
 from engine.inference.analyses.leave_one_out import LeavingOut
 from engine.inference.answers import Answers, infer
-from engine.inference.sampling import Precision
+from engine.inference.approximate.precision import Precision, too_few_samples
+from engine.inference.overflow import numbered
 from engine.json_text import Json
 from engine.learn.evaluation import target_and_indicators
 from engine.learn.likelihood import weighted_sum
@@ -51,6 +52,13 @@ class PerRow(ABC):
         network, planner = self.model.network, self.model.planner
         return infer(network, planner, part.batch, self._targets, method=self._how)
 
+    def _answered(self) -> Iterator[tuple[Part, Answers]]:
+        start = self._rows.first_row - 1
+        for part in self._rows:
+            with numbered(range(start, start := start + part.batch.rows)):
+                answers = self._infer(part)
+            yield part, answers
+
     def _users_columns(self, part: Part) -> dict[str, pa.Array]:
         name = self._rows.id_column
         return {} if name is None else {name: as_text(part.sent(name))}
@@ -58,13 +66,13 @@ class PerRow(ABC):
     def as_json(self) -> Json:
         self._rows.require_few("Ask with `Accept: text/csv`, which streams.")
         answered, results = [], []
-        for part in self._rows:
-            answered.append((part, answers := self._infer(part)))
+        for part, answers in self._answered():
+            answered.append((part, answers))
             own = self._results(part, answers)
             if self._rows.id_column is not None:
                 for result, cell in zip(own, plain(part.sent(self._rows.id_column)), strict=True):
                     result["id"] = cell
-            for row, warnings in part.warnings.items():
+            for row, warnings in _row_warnings(part, answers).items():
                 own[row]["warnings"] = warnings
             for row, precision in answers.sampled.items():
                 own[row] |= self._precision(precision)
@@ -81,8 +89,8 @@ class PerRow(ABC):
 
     def as_tables(self) -> Iterator[pa.RecordBatch]:
         """Part by part, in flat memory. Each row has its own warnings, as text."""
-        for part in self._rows:
-            yield self._table(part, self._infer(part))
+        for part, answers in self._answered():
+            yield self._table(part, answers)
 
     def as_table(self) -> tuple[pa.Table, list[Notice]]:
         """All of `as_tables`, and every kind of warning."""
@@ -94,8 +102,8 @@ class PerRow(ABC):
         """Returns the warnings, with those of single rows summarised."""
         answered, row_warnings, impossible = [], [], []
         first_row = 1
-        for part in self._rows:
-            answered.append(answers := self._infer(part))
+        for part, answers in self._answered():
+            answered.append(answers)
             use(part, answers)
             row_warnings.append(part.warnings)
             impossible += (first_row + np.flatnonzero(answers.log_evidence == -np.inf)).tolist()
@@ -114,7 +122,7 @@ class PerRow(ABC):
         sizes, warnings = np.full(rows, np.nan), np.full(rows, None, object)
         for row, precision in answers.sampled.items():
             sizes[row] = precision.effective_sample_size
-        for row, notices in part.warnings.items():
+        for row, notices in _row_warnings(part, answers).items():
             warnings[row] = " ".join(notice.message for notice in notices)
         shared = {
             "impossible": pa.array(answers.log_evidence == -np.inf),
@@ -129,6 +137,15 @@ class PerRow(ABC):
             message = "The rows' own figures are exact; those of single cells were sampled."
             found.append(Notice("sampled", message))
         return found
+
+
+def _row_warnings(part: Part, answers: Answers) -> dict[int, list[Notice]]:
+    """Those of each row's cells, and whether its answer rests on too few draws."""
+    found = dict(part.warnings)
+    for row, precision in answers.sampled.items():
+        if doubts := too_few_samples(precision.effective_sample_size):
+            found[row] = [*found.get(row, ()), *doubts]
+    return found
 
 
 class Likelihood(PerRow):

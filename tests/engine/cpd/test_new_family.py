@@ -40,7 +40,7 @@ from engine.formats.usage import PLAIN_USAGE
 from engine.inference.analyses.leave_one_out import LeavingOut
 from engine.inference.answers import Method, infer, infer_distributions
 from engine.inference.exact.planning import Planner
-from engine.inference.posterior_sampling import PosteriorSampler
+from engine.inference.given_evidence import PosteriorSampler
 from engine.inference.sampling import sample
 from engine.kernels import counting
 from engine.learn.complete import fit_complete

@@ -1,0 +1,366 @@
+"""Missing Gaussian numbers above nonlinear nodes, integrated out on points, many rows at once.
+
+Given the states of their discrete parents, the Gaussian evidence leaves those numbers a normal
+posterior, mean + L z. Points z are laid over it, and at each one the rest is exact. One or two
+numbers get an even grid, on which the trapezoid rule converges geometrically. More get randomly
+shifted Sobol points. Either is refined until it is precise, or else gives the row up to sampling.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from engine.arrays import Flags, Floats, Ints
+from engine.data import Batch, Layout
+from engine.inference.approximate.conditioning import Conditioning
+from engine.inference.approximate.precision import ROUNDING, Estimate, Precision
+from engine.inference.distributions import Distribution, NormalMixture
+from engine.inference.exact.plan import Beliefs
+from engine.inference.exact.terms import LinkedGaussians
+from engine.threads import ordered_map
+from engine.variables import configurations
+
+_FLOATS_AT_ONCE = 2**20
+_MOST_FLOATS = 2**24
+"""Of one row's points."""
+_POINTS = 4096, 2**17
+"""The bounds on one row's points, between which `samples` decides."""
+_MOST_NUMBERS = 256
+_RADIUS = {1: 8.0, 2: 6.5}
+_WIDEST_STEP = {1: 1 / 16, 2: 1 / 4}
+"""Of a grid that is to give a whole distribution."""
+_REPLICATES = 16
+_SOBOL_BITS = 30
+_RARE = 0.01
+"""Evidence less likely than this may have its causes where no Sobol point lies."""
+
+
+class _Frames(NamedTuple):
+    """For each row and joint state of the parents: mean (R, C, D) and L (R, C, D, D)."""
+
+    means: Floats
+    roots: Floats
+
+    def take(self, rows: Ints) -> "_Frames":
+        return _Frames(self.means[rows], self.roots[rows])
+
+
+class _Rule(NamedTuple):
+    """z: (R or 1, P, D). log_volumes: (R or 1, P), the space that each point stands for.
+
+    subsets: (P, M), the weights of rules that use some of the points. The first uses all.
+    """
+
+    z: Floats
+    log_volumes: Floats
+    subsets: Floats
+
+
+class _Grid:
+    """The trapezoid rule, checked against its own coarser grids and against its inner part."""
+
+    tolerance = 0.01
+
+    def __init__(self, numbers: int, level: int) -> None:
+        self.step = 0.5 ** (level + 1)
+        self._rule = _grid_rule(numbers, self.step)
+        self.size = self._rule.z.shape[1]
+
+    def rule(self, seeds: Sequence[list[int]]) -> _Rule:
+        return self._rule
+
+    def resolves(self, steepness: Floats) -> Flags:
+        return steepness * self.step <= 1.5
+
+    def errors(self, figures: Floats, steepness: Floats) -> tuple[Floats, Floats]:
+        """What more points would mend, and what they would not."""
+        whole, coarse, coarser, inner = np.moveaxis(figures, -1, 0)
+        # At a kink or a step, two grids may agree by chance.
+        earlier = np.where(self.resolves(steepness), 0.0, abs(coarse - coarser) / 4)
+        return np.maximum(abs(whole - coarse), earlier), abs(whole - inner)
+
+
+class _Sobol:
+    """Randomised quasi-Monte Carlo, whose error is the spread of independent replicates."""
+
+    tolerance = 0.15
+    step = math.inf
+
+    def __init__(self, numbers: int, level: int) -> None:
+        self._numbers, self._each = numbers, 32 * 4**level
+        self.size = _REPLICATES * self._each
+
+    def rule(self, seeds: Sequence[list[int]]) -> _Rule:
+        shape = _REPLICATES, 1, self._numbers
+        shifts = [
+            np.random.default_rng(seed).integers(2**_SOBOL_BITS, size=shape) for seed in seeds
+        ]
+        shifted = _sobol_points(self._numbers, self._each) ^ np.array(shifts)
+        z = ndtri((shifted + 0.5) / 2**_SOBOL_BITS).reshape(len(seeds), self.size, -1)
+        log_volumes = ((z**2).sum(2) + self._numbers * math.log(math.tau)) / 2 - math.log(self.size)
+        replicates = np.eye(_REPLICATES).repeat(self._each, 0) * _REPLICATES
+        return _Rule(z, log_volumes, np.column_stack([np.ones(self.size), replicates]))
+
+    def resolves(self, steepness: Floats) -> Flags:
+        """A steep rise beyond the outermost points would not show in them."""
+        return (steepness <= 6) | (self.size >= 8192)
+
+    def errors(self, figures: Floats, steepness: Floats) -> tuple[Floats, Floats]:
+        # Widened, since it rests on few replicates, and refining stops when it happens to be low.
+        spread = 1.25 * figures[..., 1:].std(-1, ddof=1) / math.sqrt(_REPLICATES)
+        return spread, np.zeros_like(spread)
+
+
+@cache
+def _grid_rule(numbers: int, step: float) -> _Rule:
+    radius = _RADIUS[numbers]
+    axis = np.arange(-int(radius / step), int(radius / step) + 1)
+    places = np.stack(np.meshgrid(*[axis] * numbers), -1).reshape(-1, numbers)
+    distances = np.linalg.norm(places * step, axis=1)
+    places, distances = places[distances <= radius], distances[distances <= radius]
+    coarser = [(places % every == 0).all(1) * float(every**numbers) for every in (1, 2, 4)]
+    volumes = np.full((1, len(places)), numbers * math.log(step))
+    return _Rule(places[None] * step, volumes, np.column_stack([*coarser, distances <= radius - 1]))
+
+
+def _sobol_points(numbers: int, count: int) -> Ints:
+    return _sobol_block(max(1 << (numbers - 1).bit_length(), 16), count)[:, :numbers]
+
+
+@cache
+def _sobol_block(numbers: int, count: int) -> Ints:
+    from scipy.stats import qmc
+
+    points = qmc.Sobol(numbers, bits=_SOBOL_BITS, seed=0).random(count)
+    return (points * 2**_SOBOL_BITS).astype(np.int64)
+
+
+class Quadrature:
+    """most_components: of each continuous target's distribution, or None if none is wanted."""
+
+    def __init__(
+        self, problem: Conditioning, samples: int, seed: int, most_components: int | None
+    ) -> None:
+        self._problem, self._samples, self._seed = problem, samples, seed
+        network, self._numbers = problem.network, problem.numbers
+        variables = [network.layout.by_name[name] for name in problem.targets]
+        self._shapes = [v.name for v in variables if most_components and not v.discrete]
+        self._most_components = most_components or 0
+        self._targets = variables
+        states = (v for term in self._blocks(problem.missing) for v in term.scope)
+        self._states = Layout(dict.fromkeys(states))
+        self._cells = configurations(self._states.variables)
+        self._fixed = frozenset([*self._numbers, *self._states.by_name])
+        self._width = len(network.nodes) + 3 * sum(v.size or 2 for v in variables)
+        self._levels = list(self._affordable_levels())
+
+    @property
+    def least_points(self) -> int:
+        """For each row. 0 if quadrature cannot be used."""
+        return self._levels[0].size * self._cells if self._levels else 0
+
+    def _blocks(self, hidden: frozenset[str]) -> Iterator[LinkedGaussians]:
+        for term in self._problem.gaussian_terms(hidden):
+            held = any(node.name in self._numbers for node in term.nodes)
+            if held and isinstance(term, LinkedGaussians):
+                yield term
+
+    def _affordable_levels(self) -> Iterator[_Grid | _Sobol]:
+        problem, count = self._problem, len(self._numbers)
+        if not 0 < count <= _MOST_NUMBERS:
+            return
+        if any(problem.network.cpds[name].density_only for name in self._numbers):
+            return
+        gridded = count in _RADIUS
+        if not gridded and (self._shapes or any(c.density_only for c in problem.nonlinear)):
+            return
+        most = min(max(self._samples, _POINTS[0]), _POINTS[1], _MOST_FLOATS // self._width)
+        for number in range(32):
+            level = _Grid(count, number) if gridded else _Sobol(count, number)
+            points = level.size * self._cells
+            if points > most or not problem.affords(
+                problem.plan(self._fixed, problem.targets), points // 4
+            ):
+                return
+            yield level
+
+    def estimates(self, rows: Batch, streams: Sequence[int]) -> dict[int, Estimate]:
+        """By row. Those that the points could not settle are left out."""
+        at_once = max(_FLOATS_AT_ONCE // (self.least_points * self._width), 1)
+
+        def of_piece(start: int) -> dict[int, Estimate]:
+            own = slice(start, start + at_once)
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                found = self._refined(rows.take(own), streams[own])
+            return {start + row: estimate for row, estimate in found.items()}
+
+        pieces = ordered_map(of_piece, range(0, rows.rows, at_once))
+        return {row: estimate for piece in pieces for row, estimate in piece.items()}
+
+    def _refined(self, rows: Batch, streams: Sequence[int]) -> dict[int, Estimate]:
+        cases = rows.take(np.arange(rows.rows).repeat(self._cells))
+        states = self._states.every_row()
+        for name in self._states.by_name:
+            cases.column(name)[:] = np.tile(states.column(name), rows.rows)
+        frames = self._frames(cases)
+        steepness, least_logs = self._steepness(frames), self._least_log_evidence(rows)
+        open_ = (np.einsum("rcii->rci", frames.roots) > 0).all((1, 2))
+        open_ &= np.isfinite(frames.roots).all((1, 2, 3)) & np.isfinite(frames.means).all((1, 2))
+        found: dict[int, Estimate] = {}
+        for level in self._levels:
+            last = level is self._levels[-1]
+            coarse = level.step > _WIDEST_STEP.get(len(self._numbers), 0)
+            if self._shapes and coarse and not last:
+                continue
+            # Where the steepness is not known, every level is tried.
+            due = np.flatnonzero(open_ & (level.resolves(steepness) | np.isnan(steepness) | last))
+            at_once = max(_FLOATS_AT_ONCE // (level.size * self._cells * self._width), 1)
+            for own in (due[at : at + at_once] for at in range(0, len(due), at_once)):
+                rule = level.rule([[self._seed, streams[row]] for row in own])
+                beliefs, logs = self._evaluated(cases, own, frames.take(own), rule)
+                figures = self._figures(beliefs, logs, rule)
+                mendable, lasting = level.errors(figures, steepness[own])
+                figures, scales = figures[..., 0], self._scales(figures[..., 0])
+                sampling_errors = scales / math.sqrt(self._samples)
+                settled = (mendable <= level.tolerance * sampling_errors).all(0) | last
+                good = (mendable + lasting <= sampling_errors).all(0)
+                good &= figures[0] > least_logs[own]
+                open_[own[settled]] = False
+                random = isinstance(level, _Sobol)
+                unseen = 1 / max(self._samples, level.size) if random else ROUNDING
+                errors = mendable + lasting + ROUNDING * scales
+                for at in np.flatnonzero(settled & good).tolist():
+                    stream = streams[own[at]] if random else 0
+                    estimate = self._estimate(figures[:, at], errors[:, at], unseen, stream)
+                    for name in self._shapes:
+                        whole = self._distribution(beliefs, name, logs, at, rule, level.step)
+                        estimate.distributions[name] = whole
+                    found[int(own[at])] = estimate
+        return found
+
+    def _frames(self, cases: Batch) -> _Frames:
+        """Column j of L is how far the means move when number j is set one sd above its own."""
+        count, cpds = len(self._numbers), self._problem.network.cpds
+        means, roots = np.empty((cases.rows, count)), np.zeros((cases.rows, count, count))
+        probe, certain = cases.take(slice(None)), np.ones((1, cases.rows))
+        for block in self._blocks(self._problem.missing.difference(self._states.by_name)):
+            names = [node.name for node in block.nodes if node.name in self._numbers]
+            places = [self._numbers.index(name) for name in names]
+            before = block.moments(cpds, probe, certain)
+            means[:, places] = np.transpose([before[name][0] for name in names])
+            for at, (name, place) in enumerate(zip(names, places, strict=True)):
+                roots[:, place, place] = before[name][1]
+                if later := list(zip(names[at + 1 :], places[at + 1 :], strict=True)):
+                    probe.column(name)[:] = before[name].sum(0)
+                    after = block.moments(cpds, probe, certain)
+                    for other, row in later:
+                        roots[:, row, place] = after[other][0] - before[other][0]
+                    before = after
+        shape = -1, self._cells, count
+        return _Frames(means.reshape(shape), roots.reshape(*shape, count))
+
+    def _steepness(self, frames: _Frames) -> Floats:
+        """(R,): the most that a nonlinear node's logits change over one sd. NaN if unknown."""
+        found = np.zeros(len(frames.means))
+        for cpd in self._problem.nonlinear:
+            if (slopes := cpd.logit_slopes) is None:
+                return np.full(len(found), np.nan)
+            along = np.zeros((len(slopes), len(self._numbers)))
+            for parent, own in zip(cpd.continuous_parents, slopes.T, strict=True):
+                if parent.name in self._numbers:
+                    along[:, self._numbers.index(parent.name)] = own
+            found = np.maximum(found, np.linalg.norm(along @ frames.roots, axis=3).max((1, 2)))
+        return found
+
+    def _least_log_evidence(self, rows: Batch) -> Floats:
+        """(R,): at or below it, the points may have missed what explains the row."""
+        problem = self._problem
+        if isinstance(self._levels[0], _Grid) or not problem.stand_ins:
+            return np.full(rows.rows, -np.inf)
+        if not problem.affords(problem.plan((), relaxed=True), 1):
+            return np.full(rows.rows, np.inf)
+        most = problem.log_joint(rows, (), relaxed=True)
+        return most + math.log(_RARE) + sum(math.log(c.variable.size) for c in problem.stand_ins)
+
+    def _evaluated(
+        self, cases: Batch, rows: Ints, frames: _Frames, rule: _Rule
+    ) -> tuple[Beliefs, Floats]:
+        """The exact answer at each point, and (R, C, P) the logarithms of the points' masses."""
+        own = (rows[:, None] * self._cells + np.arange(self._cells)).ravel()
+        points = cases.take(own.repeat(rule.z.shape[1]))
+        values = frames.means[..., None] + frames.roots @ rule.z.transpose(0, 2, 1)[:, None]
+        for at, name in enumerate(self._numbers):
+            points.column(name)[:] = values[:, :, at].ravel()
+        beliefs = self._problem.beliefs(points, self._fixed, bool(self._shapes))
+        log_sizes = np.log(np.einsum("rcii->rci", frames.roots)).sum(2, keepdims=True)
+        logs = beliefs.log_evidence.reshape(len(rows), self._cells, -1)
+        return beliefs, logs + log_sizes + rule.log_volumes[:, None]
+
+    def _figures(self, beliefs: Beliefs, logs: Floats, rule: _Rule) -> Floats:
+        """(F, R, M): the log-evidence and then each target's posterior, by each of the subsets."""
+        largest = logs.max((1, 2), keepdims=True)
+        shares = np.exp(logs - largest)
+        totals = shares.sum(1) @ rule.subsets
+
+        def mean_of(values: Floats) -> Floats:
+            return (values * shares).sum(-2) @ rule.subsets / totals
+
+        figures = [largest[:, 0] + np.log(totals)]
+        for target in self._targets:
+            posterior = beliefs.posteriors[target.name].reshape(-1, *logs.shape)
+            if target.discrete:
+                figures += list(mean_of(posterior))
+            else:
+                mean = mean_of(posterior[0])
+                squares = mean_of((posterior[0] - mean[:, :1, None]) ** 2 + posterior[1] ** 2)
+                figures += [mean, np.sqrt(squares - (mean - mean[:, :1]) ** 2)]
+        return np.array(figures)
+
+    def _spans(self) -> Iterator[tuple[str, bool, slice]]:
+        at = 1
+        for target in self._targets:
+            yield target.name, target.discrete, slice(at, at := at + (target.size or 2))
+
+    def _scales(self, figures: Floats) -> Floats:
+        """(F, R): about the error that each figure would have from a single draw."""
+        scales = np.full(figures.shape, 2.0)
+        for _, discrete, span in self._spans():
+            p = figures[span].clip(0, 1)
+            scales[span] = 2 * np.sqrt(p * (1 - p)) + 0.01 if discrete else figures[span][1]
+        return scales
+
+    def _estimate(self, figures: Floats, errors: Floats, unseen: float, stream: int) -> Estimate:
+        """unseen: the probability that may lie between or beyond the points."""
+        posteriors, own_errors = {}, {}
+        for name, discrete, span in self._spans():
+            posteriors[name] = figures[span].clip(0, 1) if discrete else figures[span]
+            own_errors[name] = (
+                errors[span] + unseen if discrete else errors[span][:1] + unseen * figures[span][1]
+            )
+        samples, error = self._samples, float(errors[0])
+        precision = Precision(samples, float(samples), error, own_errors, stream, quadrature=True)
+        return Estimate(float(figures[0]) + self._problem.log_offset, posteriors, precision, {})
+
+    def _distribution(
+        self, beliefs: Beliefs, name: str, logs: Floats, row: int, rule: _Rule, step: float
+    ) -> Distribution:
+        """Each point's mixture, widened to meet its neighbours' and drawn in to keep the sd."""
+        own = slice(row * logs[row].size, (row + 1) * logs[row].size)
+        mixture, shape = beliefs.mixtures[name].take(own), logs[row].shape
+        shares = np.exp(logs[row] - logs[row].max())
+        within = shares / shares.sum(1, keepdims=True).clip(1e-300)
+        means = beliefs.posteriors[name][0, own].reshape(shape)
+        gaps = means - (within * means).sum(1, keepdims=True)
+        z_variance = (within @ rule.z[0] ** 2 - (within @ rule.z[0]) ** 2).mean(1, keepdims=True)
+        blurred = ((0.7 * step) ** 2 / z_variance.clip(1e-300)).clip(0, 1)
+        added = np.broadcast_to(blurred * (within * gaps**2).sum(1, keepdims=True), shape)
+        moved = NormalMixture(
+            mixture.weights,
+            mixture.means - ((1 - np.sqrt(1 - blurred)) * gaps).ravel(),
+            np.sqrt(mixture.sds**2 + added.ravel()),
+        )
+        return moved.pooled(shares.ravel() / shares.sum(), self._most_components)

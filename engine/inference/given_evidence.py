@@ -1,0 +1,78 @@
+"""Rows drawn given one set of evidence: exactly if that can be done, and else by resampling."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from engine.data import Batch, Layout, concatenate
+from engine.errors import InvalidInput
+from engine.inference.answers import Method, infer
+from engine.inference.approximate.conditioning import Conditioning
+from engine.inference.approximate.cutset import choose_cutset
+from engine.inference.approximate.importance import ImportanceSampler
+from engine.inference.approximate.weights import effective_size
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import Purpose, traceable
+from engine.inference.exact.planning import Planner
+from engine.inference.posterior_sampling import exact_draws
+from engine.network import Network
+
+_MOST_POOL_CELLS = 50 * 2**21
+
+
+class Resampled(NamedTuple):
+    """reason: why the draws are not exact."""
+
+    effective_sample_size: float
+    reason: str
+
+
+class PosteriorSampler:
+    """Independent rows given the evidence in `row`, from `exact_draws` where that is possible.
+
+    Elsewhere a cutset is resampled from `method.samples` weighted draws, the rest is drawn exactly
+    given it, and `resampled` says so.
+    """
+
+    def __init__(self, network: Network, planner: Planner, row: Batch, method: Method) -> None:
+        self._network, self._planner, self._row = network, planner, row
+        self._rng = np.random.default_rng(method.seed)
+        self.resampled: Resampled | None = None
+        try:
+            if method.kind == "likelihood_weighting":
+                raise NotExact("no_exact_method", "")
+            traceable(planner.plan(Purpose(row.absent, row.absent)))
+            self.possible = infer(network, planner, row).log_evidence[0] > -np.inf
+        except NotExact as error:
+            if method.kind == "exact":
+                raise
+            self._draw_pool(method, error.message)
+
+    def _draw_pool(self, method: Method, reason: str) -> None:
+        if method.samples * len(self._network.nodes) > _MOST_POOL_CELLS:
+            message = (
+                f"`samples` times the nodes may be at most {_MOST_POOL_CELLS:,} here. {reason}"
+            )
+            raise InvalidInput("too_much_sampling", message.strip(), option="samples")
+        row = self._row
+        problem = Conditioning(self._network, row.absent, (), {}, self._planner.most_bytes)
+        self._planner = Planner(self._network, problem.planner.most_bytes)
+        cutset = choose_cutset(problem, method.kind == "likelihood_weighting")
+        sampler = ImportanceSampler(problem, cutset, problem.rows(row), method.samples, self._rng)
+        drawn = Layout(v for v in row.variables if v.name in cutset.weighed)
+        parts = [(rows.select(drawn), logs) for rows, logs in sampler.weighted_rows()]
+        self._pool = concatenate(rows for rows, _ in parts)
+        logs = np.concatenate([logs for _, logs in parts])
+        self.possible = logs.max() > -np.inf
+        self._shares = softmax(logs) if self.possible else np.zeros(1)
+        self.resampled = Resampled(round(effective_size(self._shares), 6), reason)
+
+    def draw(self, count: int) -> Batch:
+        rows, copies = self._row, np.array([count])
+        if self.resampled is not None:
+            chosen = self._pool.take(self._rng.choice(self._pool.rows, count, p=self._shares))
+            rows, copies = rows.take(np.zeros(count, np.int64)), np.ones(count, np.int64)
+            for name in chosen.layout.by_name:
+                rows.column(name)[:] = chosen.column(name)
+        return exact_draws(self._network, self._planner, rows, copies, self._rng)
