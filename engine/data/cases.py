@@ -45,7 +45,7 @@ def as_cases(source: Source) -> Source:
         batch = concatenate(part.take(part.row_weights > 0) for part in source)
     else:
         return source
-    return [batch.take(_canonical_order(batch))]
+    return [batch.take(canonical_order(batch))]
 
 
 def state_ranks(batch: Batch, name: str) -> Ints:
@@ -70,7 +70,7 @@ def _written_out(batch: Batch) -> Batch:
     return cases.weighted(None if (weights == 1).all() else weights)
 
 
-def _canonical_order(batch: Batch) -> Ints:
+def canonical_order(batch: Batch) -> Ints:
     """By a hash of each row, in which a number is its rank and a state is its colour.
 
     A state's colour is refined from the rows that have it, as in testing graphs for isomorphism,
