@@ -9,7 +9,7 @@ from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, quoted
 from engine.inference.exact.ordering import NotExact
-from engine.inference.exact.plan import Purpose
+from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.exact.planning import Group, Planner, Statistics, added
 from engine.learn.experiments import Planners, Regime, by_regime
 from engine.learn.likelihood import weighted_sum
@@ -53,6 +53,10 @@ class _Parts:
     def __getstate__(self) -> dict[str, Any]:
         """Rows do not travel: another process reads them itself."""
         return self.__dict__ | {"_kept": {}}
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for part in self._kept.values() for own in part for group in own.groups]
 
     def survey(self, part: int) -> _Survey:
         batch, statistics = self._source[part], None
@@ -105,6 +109,11 @@ class Expectation:
                 self._complete = added(self._complete, found.complete)
             if found.has_incomplete:
                 self._incomplete_parts.append(part)
+
+    @property
+    def plans(self) -> list[tuple[int, Plan]]:
+        """The plans of the incomplete rows that are kept here, each after its number of rows."""
+        return [(len(rows), plan) for rows, plan in self._parts.groups if isinstance(plan, Plan)]
 
     def __call__(self, network: Network, families: Families) -> tuple[float, Statistics]:
         total, statistics = 0.0, None

@@ -17,7 +17,7 @@ from engine.structure import bootstrap
 from engine.structure.bootstrap import Confidence
 from engine.structure.constraints import Constraints
 from engine.structure.equivalence import EquivalenceClass, equivalence_class
-from engine.structure.incomplete.structural_em import Searched, structural_em
+from engine.structure.incomplete.structural_em import Searched, rescored, structural_em
 from engine.structure.options import Edge, Found, SearchOptions
 from engine.structure.progress import Clock
 from engine.structure.scores import SCORES
@@ -80,14 +80,18 @@ def discover(
             confidence or [], constraints, resampling.min_confidence
         )
         found = _with_left_out(found, left_out)
-        if resampling.use_averaged:
+        if resampling.use_averaged and searched.filled:
+            found = replace(found, parents=averaged)
+            searched = yield from rescored(batch, options, intervened, clock, found)
+            found = searched.found
+        elif resampling.use_averaged:
             score = found.score + scorer.total(averaged) - scorer.total(found.parents)
             found = replace(found, parents=averaged, score=score)
 
     return Discovery(
         replace(found, parents={name: found.parents[name] for name in names}),
         equivalence_class(found.parents, constraints, _experiments(intervened)).unoriented,
-        scorer.strengths(found.parents),
+        searched.strengths if searched.filled else scorer.strengths(found.parents),
         searched,
         confidence,
         averaged,

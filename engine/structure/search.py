@@ -37,6 +37,9 @@ class Algorithm:
     """Refuses what this algorithm in particular cannot do."""
     maximises: bool = True
     """Whether all that it looks for is the graph with the best score."""
+    scored: bool = True
+    """Whether the graph that it returns is the best that it knows of."""
+    most_parents: int = MOST_VARIABLES
     takes_start: bool = True
     options: tuple[str, ...] = ("effort",)
     """The `SearchOptions` that it reads and that some other algorithm does not."""
@@ -52,6 +55,7 @@ ALGORITHMS: dict[str, Algorithm] = {
         pc,
         check_tests,
         maximises=False,
+        scored=False,
         takes_start=False,
         options=("test", "alpha", "max_conditioning"),
     ),
@@ -61,7 +65,7 @@ ALGORITHMS: dict[str, Algorithm] = {
         maximises=False,
         options=("effort", "chains", "samples", "edge_odds", "kept_graphs"),
     ),
-    "chow_liu": Algorithm(chow_liu, check_tree, takes_start=False, options=()),
+    "chow_liu": Algorithm(chow_liu, check_tree, most_parents=1, takes_start=False, options=()),
 }
 
 TIME_LIMIT = Notice(
@@ -108,30 +112,20 @@ def search(
     """
     check(batch.variables, options)
     sample = ScoredRows(batch, intervened)
-    cap = _cap_on_parents(sample, options)
+    cap = cap_on_parents(sample, options)
     problem = Problem(sample, options if cap is None else replace(options, max_parents=cap))
     if (yield from problem.report()):
         found = problem.found()
     else:
         found = yield from ALGORITHMS[options.algorithm].run(problem)
-    notices = list(found.notices)
-    if cap is not None and cap in map(len, found.parents.values()):
-        notices.append(
-            Notice(
-                "few_rows",
-                f"With {counted(sample.distinct_rows, 'distinct row')} for {len(batch.values):,} "
-                "continuous columns a regression can fit anything, so no node was given more "
-                f"than {counted(cap, 'parent')}. Set max_parents to choose another limit.",
-                option="max_parents",
-            )
-        )
+    notices = [*found.notices, *cap_notices(sample, cap, found)]
     if found.stopped == "time_limit":
         notices.append(TIME_LIMIT)
     parents = {name: found.parents[name] for name in batch.layout.by_name}
     return replace(found, parents=parents, notices=tuple(notices))
 
 
-def _cap_on_parents(sample: ScoredRows, options: SearchOptions) -> int | None:
+def cap_on_parents(sample: ScoredRows, options: SearchOptions) -> int | None:
     """N / (2 ln m), about the most parents that N rows can pick out of m continuous columns.
 
     Only when the columns are many and the rows few, and no limit was given.
@@ -143,6 +137,17 @@ def _cap_on_parents(sample: ScoredRows, options: SearchOptions) -> int | None:
         return None
     given = max(map(len, Constraints(sample.variables, options).start))
     return max(1, given, int(rows / (2 * math.log(columns))))
+
+
+def cap_notices(sample: ScoredRows, cap: int | None, found: Found) -> list[Notice]:
+    if cap is None or cap not in map(len, found.parents.values()):
+        return []
+    rows, columns = counted(sample.distinct_rows, "distinct row"), len(sample.batch.values)
+    message = (
+        f"With {rows} for {columns:,} continuous columns a regression can fit anything, so no node "
+        f"was given more than {counted(cap, 'parent')}. Set max_parents to choose another limit."
+    )
+    return [Notice("few_rows", message, option="max_parents")]
 
 
 def _check_numbers(options: SearchOptions) -> None:

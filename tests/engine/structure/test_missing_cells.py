@@ -13,15 +13,15 @@ from engine.learn.task import Task
 from engine.steps import finish
 from engine.structure.discover import discover
 from engine.structure.equivalence import hamming_distance
-from engine.structure.incomplete import structural_em
-from engine.structure.incomplete.structural_em import completions
+from engine.structure.incomplete import rows as incomplete_rows
+from engine.structure.incomplete.rows import completions
 from engine.structure.search import ALGORITHMS, SearchOptions
 from tests.engine.structure.small_tables import edge_set, found, labelled, tangled
 
 
 @pytest.fixture(autouse=True)
 def few_draws(monkeypatch):
-    monkeypatch.setattr(structural_em, "_MOST_DRAWS", 3)
+    monkeypatch.setattr(incomplete_rows, "_MOST_DRAWS", 3)
 
 
 def with_gaps(batch, share, seed=0):
