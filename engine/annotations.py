@@ -55,7 +55,7 @@ class NodeAnnotation(Placed, Described):
         changes = {
             field: {renamed[s]: text for s, text in texts.items() if text and s in renamed} or None
             for field in BY_STATE
-            if (texts := getattr(self, field))
+            if (texts := getattr(self, field)) is not None
         }
         return self.model_copy(update=changes) if changes else self
 

@@ -33,7 +33,7 @@ from engine.formats.syntax.numbers import box_size, listed_rows, numbers, point,
 from engine.formats.syntax.rows import uniform_rows, uniform_where
 from engine.formats.writing.annotating import Capacity
 from engine.formats.writing.outgoing import Dialect, Outgoing, experience, writer
-from engine.formats.writing.placement import USUAL_BOX_SIZE, upside_down
+from engine.formats.writing.placement import USUAL_BOX_SIZE, in_sight, upside_down
 from engine.formats.writing.spelling import Spelling
 from engine.labels import label_of
 from engine.variables import Variable
@@ -127,7 +127,7 @@ def _discrete(name: str, fields: Fields, line: int, draft: Draft) -> Declaration
 
 def _annotate(draft: Draft, header: Fields, nodes: dict[str, Fields]) -> None:
     found = {each.name: point(nodes[each.name].text("position")) for each in draft.declarations}
-    places = upside_down({name: place for name, place in found.items() if place})
+    places = in_sight(upside_down({name: place for name, place in found.items() if place}))
     size = box_size(header.text("node_size"))
     for name, states, *_ in draft.declarations:
         fields = nodes[name]
