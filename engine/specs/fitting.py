@@ -64,6 +64,8 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         training=training,
     )
     network = _with_ranges(fitted.network, source.ranges, keep=base is not None)
+    if source_of_graph := inputs.graph or (base and base.network):
+        network = network.annotated(source_of_graph.annotations)
     return Model(network, report, inputs.limits)
 
 

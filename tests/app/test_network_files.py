@@ -11,6 +11,7 @@ from tests.app.examples import NUMBERED, STUDENT
 from tests.app.service import new_name, ok, refused, table, warnings
 from tests.engine.formats.peer import needs_pyagrum, pyagrum, saved
 from tests.engine.formats.samples import SAMPLES
+from tests.engine.formats.test_annotations import GENIE, HOSE
 from tests.public_data import DATA
 
 BOTH_WAYS = ["bif", "xmlbif", "xdsl", "net", "dsc", "uai"]
@@ -174,6 +175,18 @@ def test_an_expert_s_file_is_the_prior_of_a_fit(api):
     assert refitted.p("Lawn", Hose="on", Sky="grey")["dry"] == approx(0.25)
     taken_back = api.imported(export(api, refitted, "xdsl").content)
     assert marginals(taken_back)["Lawn"] == approx(marginals(refitted)["Lawn"])
+
+
+@pytest.mark.storage
+def test_an_author_s_annotations_outlast_a_refit_and_an_update(api):
+    drawn = api.imported(GENIE)
+    dataset = api.upload(table("Lawn,Sky,Hose wet,rain,on dry,rain,on wet,clear,off"))
+    refitted = api.fit(dataset, "bayesian", graph=drawn.reference)
+    updated = api.fit(dataset, "update", model=refitted["model"])
+    assert updated.nodes["Hose"].items() >= HOSE.items()
+    assert updated["network"]["title"] == "My garden"
+    assert "<position>10 20 81 50</position>" in export(api, updated, "xdsl").text
+    assert "kept_as_property" in export(api, updated, "dsc").headers["Dagfit-Warnings"]
 
 
 @pytest.fixture(scope="module")

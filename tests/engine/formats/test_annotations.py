@@ -140,7 +140,7 @@ def awkwardly_annotated(seed):
     def annotation(states):
         texts = {field: {states[-1]: text()} for field in ("state_titles", "state_comments")}
         place = {
-            "position": rng.integers(-99, 999, 2).tolist(),
+            "position": rng.integers([-99, 0], 999).tolist(),
             "box_size": rng.integers(9, 99, 2).tolist(),
         }
         return {"title": text(), "comment": text(), **place, **texts}
@@ -213,3 +213,9 @@ def test_genie_s_own_file_is_written_as_it_was_drawn():
 
     text = (DATA / "networks" / "genie-Credit.xdsl").read_text("latin-1")
     assert drawing(exported(read(text).network, "xdsl").text) == drawing(text)
+
+
+def test_samiam_s_drawing_is_moved_onto_the_canvas():
+    text = SAMPLES["net"].replace("node Hose {", "node Hose { position = (5 -20);")
+    network = read(text.replace("node Lawn {", "node Lawn { position = (7 -300);")).network
+    assert [network.annotations.of(n).position for n in ("Hose", "Lawn")] == [(5, 65), (7, 345)]
