@@ -22,7 +22,7 @@ def is_legible(network: Network) -> bool:
 
 def svg(network: Network, target: str | None) -> str:
     """A continuous node has square corners, a latent one a dashed line, and the target a tint."""
-    labels = {name: _shortened(network.annotations.of(name).title or name) for name in network.nodes}
+    labels = {n: _shortened(network.annotations.of(n).title or n) for n in network.nodes}
     widths: dict[Hashable, float] = {n: 20 + _CHARACTER * len(own) for n, own in labels.items()}
     layers, routes = _layers(network)
     spans = [sum(widths.get(place, 0) + _SPACE for place in layer) for layer in layers]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from engine.annotations import Annotations, NodeAnnotation
+from engine.annotations import Annotations, NodeAnnotation, Placed, Point
 from engine.cpd.base import Node
 from engine.cpd.options import INDICATOR_STATES, SHARED_OPTIONS, NodeOptions
 from engine.errors import Notice, listing
@@ -75,9 +75,15 @@ def restored_annotations(draft: Draft, nodes: Mapping[str, Node], notes: Notes) 
                 "title": None if found.title in (name, noted.name) else found.title,
                 "comment": None if found.comment == name else found.comment,
                 "position": None if filled_in else found.position,
-                "box_size": None if found.box_size == USUAL_BOX_SIZE else found.box_size,
+                "box_size": _own_size(found),
                 "state_titles": titles or None,
             }
         )
     about = notes.annotation.restored(draft.about) if notes.annotation else draft.about
+    boxes = [box.model_copy(update={"box_size": _own_size(box)}) for box in about.text_boxes or ()]
+    about = about.model_copy(update={"text_boxes": boxes or None})
     return Annotations(network=about, nodes=restored)
+
+
+def _own_size(thing: Placed) -> Point | None:
+    return None if thing.box_size == USUAL_BOX_SIZE else thing.box_size

@@ -73,6 +73,8 @@ def test_netica_s_drawing_is_read():
     assert stated(annotations.of("Hose")) == HOSE
     boxes = [{"text": "North", "position": [1, 2]}]
     assert stated(annotations.network) == {"title": "Mine", "text_boxes": boxes}
+    in_genie = through(read(text).network.annotated(annotations), "xdsl")
+    assert in_genie.annotations.network == annotations.network
 
 
 def test_hugin_s_y_axis_points_up():
