@@ -3,6 +3,7 @@
 import { get, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
 import { words } from "../format.js";
+import { withAnnotations } from "../network/annotations.js";
 import { clearErrors, field, select, showError } from "../ui/forms.js";
 import { edgeEditor } from "./edge-editor.js";
 import { nodeSettings } from "./nodes.js";
@@ -33,7 +34,7 @@ const METHODS = {
 };
 
 export function drawnTask({ dataset, models }) {
-  let [names, parts] = [[], []];
+  let [names, parts, copied] = [[], [], { nodes: [] }];
   const editor = edgeEditor("graph", { edge: "Add edge" });
   const nodes = nodeSettings(dataset.columns.map(({ name }) => name), changed);
   const more = h("div.contents");
@@ -59,10 +60,12 @@ export function drawnTask({ dataset, models }) {
   async function copyEdges() {
     clearErrors(startField);
     nodes.hidden.clear();
+    copied = { nodes: [] };
     if (!start.value) return changed([]);
     try {
       const { network } = await get(versionPath({ model: start.value, version: "latest" }), { cpds: false });
       for (const { name, states, latent } of network.nodes) if (latent && states) nodes.hidden.set(name, states);
+      copied = network;
       changed(network.edges);
       const lacking = network.nodes.map(({ name }) => name).filter((name) => !names.includes(name) && !nodes.hidden.has(name));
       if (lacking.length) showError(startField, `Left out, as no column in use has the name: ${lacking.slice(0, 8).join(", ")}${lacking.length > 8 ? "…" : "."}`);
@@ -82,7 +85,7 @@ export function drawnTask({ dataset, models }) {
     },
     request: ({ weights }) => ({
       method: method.value,
-      graph: { nodes: nodes.documents(names.filter((name) => name !== weights)), edges: editor.edgesOf("edge") },
+      graph: withAnnotations({ nodes: nodes.documents(names.filter((name) => name !== weights)), edges: editor.edgesOf("edge") }, copied),
       ...merged(...parts),
     }),
   };

@@ -3,6 +3,7 @@
 import { fill, h, style, svg } from "../dom.js";
 import { arrow } from "../format.js";
 import { failure } from "../ui/parts.js";
+import { layOutAsDrawn } from "./authored-layout.js";
 import { layOut } from "./layout.js";
 import { viewport } from "./viewport.js";
 
@@ -38,8 +39,11 @@ export function picture(label) {
     fill(lines, drawn.filter((each) => !each.matches(".near")), drawn.filter((each) => each.matches(".near")));
   }
 
-  /** nodes: elements by name. edges: {edge, weight from 0 to 1, kind, note, onclick}. */
-  async function draw(nodes, edges) {
+  /**
+   * nodes: elements by name. edges: {edge, weight from 0 to 1, kind, note, onclick}.
+   * authored: each node's position in its author's drawing, if that is the layout to follow.
+   */
+  async function draw(nodes, edges, authored) {
     const own = (shown = { nodes, edges });
     routes = null;
     view.element.ariaBusy = "true";
@@ -57,7 +61,7 @@ export function picture(label) {
     const positions = new Map([...nodes.keys()].map((name, at) => [name, at]));
     const pairs = edges.map(({ edge }) => edge.map((name) => positions.get(name)));
     try {
-      const layout = nodes.size ? await layOut(sizes, pairs, view.room()) : null;
+      const layout = nodes.size ? await (authored ? layOutAsDrawn : layOut)(sizes, pairs, view.room(), authored) : null;
       if (shown !== own) return;
       elements.forEach((each, at) => {
         const [x, y] = layout.centres[at];

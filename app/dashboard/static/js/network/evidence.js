@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { number, percent } from "../format.js";
 import { radios } from "../ui/forms.js";
 import { failure, iconButton, warnings } from "../ui/parts.js";
+import { nodeTitle, stateTitle } from "./annotations.js";
 
 export const modeSwitch = (view, onChange) =>
   radios("segments", "What setting a node means", [[false, "Observe"], [true, "Intervene"]], view.intervene, onChange);
@@ -21,8 +22,11 @@ function remark(view, answer) {
 }
 
 export function evidenceList(view, { answer, error }, { onEvidence, onClear }) {
-  const chip = ([name, value]) =>
-    h("li.chip.evidence", h("span", `${name} = ${value}`), iconButton("close", `Clear ${name}`, () => onEvidence(name, null)));
+  function chip([name, value]) {
+    const node = view.nodes.get(name) ?? { name };
+    const clear = iconButton("close", `Clear ${nodeTitle(node)}`, () => onEvidence(name, null));
+    return h("li.chip.evidence", h("span", `${nodeTitle(node)} = ${stateTitle(node, value)}`), clear);
+  }
   const clear = view.evidence.size > 1 && h("li", h("button.button.quiet.small", { onclick: onClear }, "Clear all"));
   return [
     view.evidence.size > 0

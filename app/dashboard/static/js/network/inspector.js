@@ -7,16 +7,18 @@ import { field, select } from "../ui/forms.js";
 import { facts, iconButton, later } from "../ui/parts.js";
 import { paged } from "../ui/tables.js";
 import { information, sensitivity } from "./analyses.js";
+import { networkNotes, nodeNotes, nodeTitle, stateTitle } from "./annotations.js";
 import { cpdView } from "./cpd.js";
 
-const linkTo = (onFind) => (name) => h("button.link", { title: name, onclick: () => onFind(name) }, name);
+const linkTo = (view, onFind) => (name) => h("button.link", { title: name, onclick: () => onFind(name) }, nodeTitle(view.nodes.get(name)));
 
-export function overview({ network }, measure, { onFind }) {
-  const link = linkTo(onFind);
+export function overview({ network }, view, measure, { onFind }) {
+  const link = linkTo(view, onFind);
   const ranked = network.edges.map(measure.of).sort((a, b) => b.weight - a.weight);
   const item = ({ edge: [parent, child], weight, figure }) => [[link(parent), " → ", link(child)], weight, figure];
   const element = h(
     "section.stack.overview",
+    networkNotes(network),
     h("h2", "Strongest edges"),
     ranked.length
       ? [h("p.hint", measure.about), paged(ranked, 10, (some) => bars(some.map(item)))]
@@ -33,26 +35,27 @@ function valueField(node, value, answer, onEvidence) {
     const hint = answer?.sd > 0 && `Now ${number(answer.mean)} ± ${number(answer.sd)}.`;
     return field("Set its value", h("input", { ...attributes, placeholder: "A number" }), { hint });
   }
-  const states = node.states.map((state) => [state, answer ? `${state} (${percent(answer[state])})` : state]);
+  const states = node.states.map((state) => [state, stateTitle(node, state) + (answer ? ` (${percent(answer[state])})` : "")]);
   return field("Set its state", select([["", "Unknown"], ...states], attributes));
 }
 
 export function inspector(version, view, { onFind, onEvidence, onClose, onWiden }) {
   const node = view.nodes.get(view.selected);
-  const link = linkTo(onFind);
+  const link = linkTo(view, onFind);
   const { parents, children } = view.related.get(node.name);
   const listing = (names) => names.length > 0 && h("span.row.tight", names.map(link));
   const analyses = node.states ? [information(version, node, view, link), sensitivity(version, node, view)] : [];
   const value = h("div");
-  const about = [words(node.family), node.states && counted(node.states.length, "state"), node.latent && "hidden"];
+  const about = [node.title && node.name, words(node.family), node.states && counted(node.states.length, "state"), node.latent && "hidden"];
   const element = h(
     "section.stack.inspector",
-    { "aria-label": `Details of ${node.name}` },
+    { "aria-label": `Details of ${nodeTitle(node)}` },
     h(
       "header",
-      h("div", h("h2", { tabindex: -1 }, node.name), h("p.hint", about.filter(Boolean).join(" · "))),
+      h("div", h("h2", { tabindex: -1 }, nodeTitle(node)), h("p.hint", about.filter(Boolean).join(" · "))),
       h("div.row.tight", iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
     ),
+    nodeNotes(node),
     later(cpdView(version, node, view.nodes)),
     facts([["Parents", listing(parents)], ["Children", listing(children)]]),
     value,

@@ -3,6 +3,7 @@
 import { track } from "../charts/bars.js";
 import { fill, h, style } from "../dom.js";
 import { number, percent } from "../format.js";
+import { nodeTitle, stateTitle } from "./annotations.js";
 
 const MOST_LINES = 7;
 const LETTER_PIXELS = 7.2;
@@ -13,10 +14,11 @@ function stateRow(node, onEvidence) {
   const element = h("button.state", { onclick: () => onEvidence(element.ariaPressed === "true" ? null : state) }, label, bar, figure);
   function show(own, p, before, chosen) {
     state = own;
-    fill(label, own);
+    const shown = stateTitle(node, own);
+    fill(label, shown);
     fill(figure, percent(p));
-    element.title = before == null ? own : `${own}: ${percent(before)} without evidence`;
-    element.ariaLabel = `${node.name} = ${own}: ${percent(p)}`;
+    element.title = before == null ? shown : `${shown}: ${percent(before)} without evidence`;
+    element.ariaLabel = `${nodeTitle(node)} = ${shown}: ${percent(p)}`;
     element.ariaPressed = String(chosen);
     style(bar.firstChild, { "--share": p ?? 0 });
     style(bar, { "--before": before ?? 0 });
@@ -41,7 +43,7 @@ function statesBody(node, onEvidence) {
 
 function numberBody(node, onEvidence) {
   const figure = h("p.moments");
-  const input = h("input", { placeholder: "Set a value", "aria-label": `Value of ${node.name}`, onchange: () => onEvidence(input.value.trim() || null) });
+  const input = h("input", { placeholder: "Set a value", "aria-label": `Value of ${nodeTitle(node)}`, onchange: () => onEvidence(input.value.trim() || null) });
   function show(now, _, value) {
     fill(figure, h("strong", number(now?.mean)), now?.sd > 0 && h("span.muted", ` ± ${number(now.sd)}`));
     if (document.activeElement !== input) input.value = value ?? "";
@@ -51,11 +53,12 @@ function numberBody(node, onEvidence) {
 
 /** `show` takes the node's answer, the one without evidence, and its own value if it is set. */
 export function nodeCard(node, { compact, isTarget, onSelect, onEvidence }) {
-  const name = h("button.title", { title: node.name, onclick: onSelect }, node.name);
+  const hint = [node.title ? `${node.title} (${node.name})` : node.name, node.comment].filter(Boolean).join("\n");
+  const name = h("button.title", { title: hint, onclick: onSelect }, nodeTitle(node));
   const body = compact ? null : (node.states ? statesBody : numberBody)(node, onEvidence);
   const looks = [compact && "compact", node.latent && "latent", isTarget && "target"];
-  const element = h("div.node", { role: "group", "aria-label": node.name, class: looks.filter(Boolean).join(" ") }, name, body?.content);
-  const longest = Math.max(0, ...(node.states ?? []).map((state) => state.length));
+  const element = h("div.node", { role: "group", "aria-label": nodeTitle(node), class: looks.filter(Boolean).join(" ") }, name, body?.content);
+  const longest = Math.max(0, ...(node.states ?? []).map((state) => stateTitle(node, state).length));
   style(element, { "--label": `${Math.min(6 + LETTER_PIXELS * longest, 124)}px` });
   function show(now, before, value) {
     element.classList.toggle("observed", value != null);

@@ -72,14 +72,14 @@ export async function networkTab({ version, query, keep }) {
         onEvidence: (value) => on.onEvidence(name, value),
       });
     cards = new Map(names.map((name) => [name, card(name)]));
-    drawing.draw(new Map([...cards].map(([name, own]) => [name, own.element])), edges());
+    drawing.draw(new Map([...cards].map(([name, own]) => [name, own.element])), edges(), view.positions());
   }
 
   function select(name) {
     const hadFocus = details.contains(document.activeElement);
     view.selected = name;
     drawing.stress(name);
-    panel = name ? inspector(version, view, on) : overview(version, measure(), on);
+    panel = name ? inspector(version, view, on) : overview(version, view, measure(), on);
     fill(details, panel.element);
     if (hadFocus) (details.querySelector("h2[tabindex]") ?? drawing.element).focus({ preventScroll: true });
     infer();
@@ -103,6 +103,11 @@ export async function networkTab({ version, query, keep }) {
     },
     onReach(steps) {
       Object.assign(view, { steps, centre: view.selected ?? view.centre });
+      draw();
+      select(view.selected);
+    },
+    onLayout(automatic) {
+      view.automatic = automatic;
       draw();
       select(view.selected);
     },

@@ -10,12 +10,19 @@ const REACH = [
   [3, "Within 3 edges"],
 ];
 
-function search(names, onFind) {
+const LAYOUTS = [
+  ["author", "Author’s layout"],
+  ["automatic", "Automatic layout"],
+];
+
+function search(nodes, onFind) {
   const id = newId();
+  const titled = nodes.filter(({ title }) => title);
+  const names = [...nodes.map(({ name }) => [name, name]), ...titled.map(({ title, name }) => [title, name])];
   function find() {
     const text = box.value.trim().toLowerCase();
     const tests = [(name) => name === box.value, (name) => name.toLowerCase() === text, (name) => name.toLowerCase().includes(text)];
-    const found = text && tests.map((test) => names.find(test)).find(Boolean);
+    const found = text && tests.map((test) => names.find(([shown]) => test(shown))).find(Boolean)?.[1];
     if (found) {
       box.value = "";
       onFind(found);
@@ -36,7 +43,7 @@ function search(names, onFind) {
       if (!inputType || inputType === "insertReplacementText") find();
     },
   });
-  return [box, h("datalist", { id }, names.map((value) => h("option", { value })))];
+  return [box, h("datalist", { id }, nodes.map(({ name, title }) => h("option", { value: name, label: title })))];
 }
 
 async function copyLink() {
@@ -46,14 +53,20 @@ async function copyLink() {
   toast("The link to this view is copied.");
 }
 
-export function toolbar(view, measures, { onFind, onReach, onWeight }) {
+export function toolbar(view, measures, { onFind, onReach, onLayout, onWeight }) {
   const reach = select(REACH, { value: view.steps, "aria-label": "Nodes shown", onchange: () => onReach(Number(reach.value)) });
   const widths = [...measures].map(([name, { title }]) => [name, `Edges by ${title.toLowerCase()}`]);
   const weight = select(widths, { value: view.weight, "aria-label": "Width of edges", onchange: () => onWeight(weight.value) });
+  const layout = select(LAYOUTS, {
+    value: view.automatic ? "automatic" : "author",
+    "aria-label": "Layout",
+    onchange: () => onLayout(layout.value === "automatic"),
+  });
   return h(
     "div.toolbar",
-    search([...view.nodes.keys()], onFind),
+    search([...view.nodes.values()], onFind),
     reach,
+    view.hasLayout && layout,
     measures.size > 1 && weight,
     action([icon("link"), "Copy link"], copyLink, { class: "quiet" }),
   );

@@ -2,6 +2,7 @@
 
 import { neighbourhood, neighbours, relations } from "../graph/relations.js";
 import { packed, unpacked } from "../links.js";
+import { hasLayout } from "./annotations.js";
 
 /** Past this, a network opens on a neighbourhood, and is drawn without bars when it is whole. */
 export const MOST_CARDS = 60;
@@ -16,6 +17,8 @@ export class View {
     this.intervene = query.get("mode") === "do";
     this.selected = known(query.get("node"));
     this.weight = query.get("weight");
+    this.hasLayout = hasLayout(network.nodes);
+    this.automatic = query.get("layout") === "automatic";
     this.large = this.nodes.size > MOST_CARDS;
     const steps = query.get("steps");
     /** 0 shows the whole network. */
@@ -34,6 +37,11 @@ export class View {
     return [...this.nodes.keys()].filter((name) => !near || near.has(name));
   }
 
+  /** Those of the author, for the whole network. A neighbourhood would be scattered among them. */
+  positions() {
+    return this.hasLayout && !this.automatic && !this.steps ? [...this.nodes.values()].map(({ position }) => position) : null;
+  }
+
   /** The evidence as the fields of a question. */
   given() {
     return { [this.intervene ? "do" : "evidence"]: Object.fromEntries(this.evidence) };
@@ -45,6 +53,7 @@ export class View {
       evidence: packed(this.evidence),
       mode: this.intervene ? "do" : null,
       weight: this.weight,
+      layout: this.automatic ? "automatic" : null,
       steps: this.steps || this.large ? this.steps : null,
       around: this.steps ? this.centre : null,
     };
