@@ -1,6 +1,7 @@
 """How a value names a state. A state is a label, never a position."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
@@ -39,6 +40,11 @@ def _number(label: str) -> Decimal | None:
     return Decimal(label) if _PLAIN_NUMBER.fullmatch(label) else None
 
 
+def _folded(label: str) -> str:
+    """macOS writes an accent as a separate mark."""
+    return unicodedata.normalize("NFC", label.casefold())
+
+
 def in_natural_order(labels: Iterable[str]) -> list[str]:
     """Numbers by size, then text. The order does not depend on the order of rows."""
 
@@ -62,11 +68,11 @@ class Matcher:
         return self._exact.get(canonical(label)) if position is None else position
 
     def loose(self, value: str | int | float | bool) -> int | None:
-        """The only label that differs just in case, or, for a number, just in spelling."""
+        """The only label that differs just in case or Unicode form, or, for a number, spelling."""
         label = label_of(value)
         if not isinstance(value, str | bool):
             return self._by_number.get(_number(label))
-        return self._by_folded.get(label.casefold())
+        return self._by_folded.get(_folded(label))
 
     def find(self, value: str | int | float | bool) -> int | None:
         position = self.exact(label_of(value))
@@ -74,7 +80,7 @@ class Matcher:
 
     @cached_property
     def _by_folded(self) -> dict[Hashable, int]:
-        return self._unique(str.casefold)
+        return self._unique(_folded)
 
     @cached_property
     def _by_number(self) -> dict[Hashable, int]:

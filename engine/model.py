@@ -1,6 +1,6 @@
 """A model: a network, how raw values are coded for it, its plans and its target."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,14 @@ class Model:
             {n.name: n.options.missingness_of for n in nodes if n.options.missingness_of},
             {n.name: n.options.range for n in nodes if n.options.range},
         )
+
+    def approximating_encoder(self, target: str | None = None) -> Encoder:
+        """Where states were guessed, it takes a new number for the nearest, except in a class."""
+        if not (training := self.report.training) or not training.guessed_states:
+            return self.encoder
+        named = self.find(target) if target else None
+        classes = {self.report.target, named and named.name}
+        return replace(self.encoder, approximate={*training.guessed_states} - classes)
 
     @property
     def unoriented(self) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from engine.arrays import CodedColumn, Flags, Floats
 from engine.data.batch import MISSING, Batch, Layout, in_bins
+from engine.data.nearest import nearest_state
 from engine.data.states import is_missing, marked_numbers
 from engine.errors import InvalidInput, quoted
 from engine.kernels import counting
@@ -83,6 +84,7 @@ class Encoder:
     indicators: for each variable that tells whether another is missing, that other.
     ranges: of the numbers that a model was fitted on.
     settled: by variable, the codes of labels that were judged among all those of their column.
+    approximate: variables in which a number that is no state counts as the `nearest_state`.
     """
 
     layout: Layout
@@ -90,11 +92,12 @@ class Encoder:
     indicators: Mapping[str, str] = field(default_factory=dict)
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     settled: Mapping[str, Mapping[Any, int]] = field(default_factory=dict)
+    approximate: Collection[str] = ()
 
     def encode(
         self, rows: int, columns: Mapping[str, RawColumn], skipped: Collection[str] = ()
     ) -> tuple[Batch, list[str]]:
-        """The batch, and the variables that have `misfits`, which count as missing in it.
+        """The batch, and the variables that have `misfits`, which are their `stand_in` in it.
 
         A variable without a column is missing throughout, but an indicator is derived wherever
         a row does not give it, unless it is `skipped`.
@@ -118,12 +121,27 @@ class Encoder:
             return bool(unfit.any())
         codes = self._codes(variable, column)
         if unknown := UNKNOWN in codes:
-            codes = [max(code, MISSING) for code in codes]
+            pairs = zip(codes, column.listed, strict=True)
+            codes = [self.stand_in(variable, value) if c == UNKNOWN else c for c, value in pairs]
         if column.indices is None:
             out[:] = codes
         else:
             counting.recode(column.indices, np.array(codes, np.int16), out)
         return unknown
+
+    def stand_in(self, variable: Variable, value: Value) -> int:
+        """The code of a value that is no state."""
+        number = self._approximated(variable, value)
+        return MISSING if number is None else nearest_state(variable, number)
+
+    def tolerates(self, misfit: RawCell) -> bool:
+        """Whether it needs only a warning."""
+        return self._approximated(misfit.variable, misfit.value) is not None
+
+    def _approximated(self, variable: Variable, value: Value) -> float | None:
+        if value is None or variable.name not in self.approximate:
+            return None
+        return number if math.isfinite(number := number_of(value, ())) else None
 
     def _codes(self, variable: Variable, column: RawColumn) -> list[int]:
         known = self.settled.get(variable.name, {})

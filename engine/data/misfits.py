@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from engine.data.encoder import LARGEST, RawCell
+from engine.data.encoder import LARGEST, Encoder, RawCell
 from engine.errors import InvalidInput, Notice, Subject, listing, quoted
 
 IGNORE_ADVICE = 'With "on_unknown": "ignore" it would count as missing.'
+NEAREST_STATE = "nearest_state"
 
 
 class Place(NamedTuple):
@@ -35,9 +36,17 @@ def refusal(place: Place, cell: RawCell, advice: str = "") -> InvalidInput:
     return InvalidInput(_code(cell), message, **place.subject(cell))
 
 
-def counted_as_missing(place: Place, cell: RawCell) -> Notice:
-    message = f"{_fault(place, cell)} It counted as missing."
-    return Notice(_code(cell), message, **place.subject(cell))
+def replaced(place: Place, cell: RawCell, encoder: Encoder) -> Notice:
+    """Says what the encoder put in the cell's place."""
+    if (code := encoder.stand_in(cell.variable, cell.value)) < 0:
+        message = f"{_fault(place, cell)} It counted as missing."
+        return Notice(_code(cell), message, **place.subject(cell))
+    message = (
+        f"{_has(place, cell)}, which no training row had, so it counted as the nearest state, "
+        f"{quoted(cell.variable.states[code])}. The column's few integers were guessed to be "
+        "labels; a fit's `kinds` can make it `continuous`, or strictly `categorical`."
+    )
+    return Notice(NEAREST_STATE, message, **place.subject(cell))
 
 
 def out_of_range(place: Place, cell: RawCell, fitted: tuple[float, float]) -> Notice:

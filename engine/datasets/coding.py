@@ -92,9 +92,12 @@ class CodedDataset(Sequence[Batch]):
             name: self._raw(partition, at) for name, at in self._columns.items() if name in names
         }
 
-    def misfits(self, part: int) -> Iterator[RawCell]:
+    def misfits(self, part: int, among: Collection[str] | None = None) -> Iterator[RawCell]:
+        """among: the variables to look at. Default: all."""
         fitting = {name for name, codes in self._codes.items() if UNKNOWN not in codes.values()}
-        columns = self._raw_columns(self._dataset.partition(part), self._columns.keys() - fitting)
+        if not (names := set(self._columns if among is None else among) - fitting):
+            return
+        columns = self._raw_columns(self._dataset.partition(part), names)
         for name, column in columns.items():
             yield from self._encoder.misfits(name, column)
 
@@ -117,7 +120,9 @@ class CodedDataset(Sequence[Batch]):
         first_row = 1
         for part, partition in enumerate(self._dataset):
             for cell in self.misfits(part):
-                raise refusal(Place.of_row(first_row + cell.row, " of the dataset"), cell, advice)
+                if not self._encoder.tolerates(cell):
+                    place = Place.of_row(first_row + cell.row, " of the dataset")
+                    raise refusal(place, cell, advice)
             first_row += partition.rows
 
     def checked_weights(self) -> Iterator[Floats]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from engine.datasets.partitions import Partition
 from engine.datasets.schemas import ColumnProfile, DatasetProfile
-from engine.errors import InvalidInput, field_name, quoted, suggestion
+from engine.errors import InvalidInput, Notice, field_name, quoted, suggestion
 from engine.labels import Matcher
 
 
@@ -72,3 +72,11 @@ class Dataset:
     def _held(self) -> list[Partition]:
         """Opened once for all the columns. Only their dictionaries are paged in."""
         return list(self)
+
+
+def weights_from_file(column: str) -> Notice:
+    message = (
+        f"Each row counts by the weight that its file gives it, in {quoted(column)}. Set `weights` "
+        "to null to count each once."
+    )
+    return Notice("weights_from_file", message, column=column, option="weights")

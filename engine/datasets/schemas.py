@@ -197,7 +197,9 @@ class ColumnProfile(BaseModel):
         description="What the cells are. It decides how a column that a graph names is "
         "modelled, even if it is ignored."
     )
-    distinct: int | None = _if_any("The number of different values, unless there are many.", 2)
+    distinct: int | None = _if_any(
+        "The number of different values, unless they are many or fractions.", 2
+    )
     min: float | None = _if_any("The smallest, in a column of numbers.", 0.42)
     max: float | None = _if_any("The largest, in a column of numbers.", 80)
     histogram: Histogram | None = _if_any("Of a column of numbers, in up to 20 bins.")
@@ -226,6 +228,9 @@ class Reading(BaseModel):
         description="The labels that mean a missing value.", examples=[list(DEFAULT_MISSING)]
     )
     fold_case: bool = Field(False, description="Whether labels that differ in case are merged.")
+    weights: str | None = _if_any(
+        "The column of the weights that the file gives its rows.", "instance_weight"
+    )
 
 
 class DatasetProfile(BaseModel):

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.data import Batch
 from engine.data.encoder import RawCell, code_of
-from engine.data.misfits import IGNORE_ADVICE, Place, counted_as_missing, out_of_range, refusal
+from engine.data.misfits import IGNORE_ADVICE, Place, out_of_range, refusal, replaced
 from engine.datasets.records import Records
 from engine.errors import InvalidInput, Notice, listing
 from engine.model import Model
@@ -17,15 +17,16 @@ def evidence_row(
     model: Model, evidence: Mapping[str, Any], ignore: bool, option: str = "evidence"
 ) -> tuple[Batch, list[Notice]]:
     """Unlike a row, evidence may name only nodes, and says nothing by leaving one out."""
-    named, encoder = {model.variable(name, option).name for name in evidence}, model.encoder
-    coded = CodedRecords(model, Records([evidence]), encoder.indicators.keys() - named)
+    named = {model.variable(name, option).name for name in evidence}
+    encoder = model.encoder if ignore or option != "evidence" else model.approximating_encoder()
+    coded = CodedRecords(model, encoder, Records([evidence]), encoder.indicators.keys() - named)
     place = Place.of_option(option)
     if coded.unused:
         message = f"{place.text} repeats {listing(coded.unused)}."
         raise InvalidInput("duplicate_column", message, node=coded.unused[0], option=option)
-    if coded.misfits and not ignore:
-        raise refusal(place, coded.misfits[0], IGNORE_ADVICE * (option == "evidence"))
-    warnings = [counted_as_missing(place, cell) for cell in coded.misfits]
+    if coded.unusable and not ignore:
+        raise refusal(place, coded.unusable[0], IGNORE_ADVICE * (option == "evidence"))
+    warnings = [replaced(place, cell, encoder) for cell in coded.misfits]
     warnings += [out_of_range(place, c, encoder.ranges[c.variable.name]) for c in coded.outliers]
     return coded.batch, warnings
 

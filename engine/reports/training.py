@@ -29,6 +29,7 @@ class Training(BaseModel):
     weight_scale: by which sampling weights were multiplied.
     expected_counts: some of its statistics are EM's expectations, and not counts of cells.
     datasets: the fingerprint of each dataset whose rows it holds.
+    guessed_states: the nodes whose states are a few integers, which may as well be a quantity.
     """
 
     weights: str | None = None
@@ -39,6 +40,7 @@ class Training(BaseModel):
     missing: MissingPolicy | None = None
     expected_counts: bool = False
     datasets: list[str] = []
+    guessed_states: list[str] = []
 
     @classmethod
     def of_request(cls, request: dict[str, Any]) -> Self:

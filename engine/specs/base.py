@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from engine.cpd.documents import Label
-from engine.datasets.dataset import Dataset
+from engine.datasets.dataset import Dataset, weights_from_file
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.formats.document import Graph
 from engine.labels import Matcher
@@ -153,8 +153,15 @@ class FitSpec(Body):
         return self.validation.target if self.validation else None
 
     def resolved(self, inputs: FitInputs, notices: list[Notice]) -> Self:
-        """With the options that it takes over from an earlier model."""
-        return self
+        """With the options that it takes over from its file, or from an earlier model."""
+        dataset, column = inputs.dataset, inputs.dataset.about.read.weights
+        if column is None or "weights" in self.model_fields_set:
+            return self
+        other_uses = map(dataset.matcher.find, [*self.exclude, *self.include, *self.kinds])
+        if dataset.position(column, "weights") in other_uses:
+            return self
+        notices.append(weights_from_file(column))
+        return self.model_copy(update={"weights": column})
 
     def ready(self, inputs: FitInputs) -> Prepared:
         """`prepare`, with the learning of bins before each fit."""

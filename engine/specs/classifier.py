@@ -42,8 +42,10 @@ class ClassifierSpec(FitSpec):
             message = "A classifier's edges are no causes, so it takes no `interventions`."
             raise InvalidInput("unsupported_option", message, option="interventions")
         columns = Columns(self, inputs)
-        name = inputs.dataset.names[inputs.dataset.position(self.target, "target")]
-        columns.add_column(name, "target", may_bin=False)
+        about = inputs.dataset.columns[inputs.dataset.position(self.target, "target")]
+        # A few integers are classes, even if their file declares them as numbers.
+        name, few = about.name, about.distinct is not None
+        columns.add_column(name, "target", discrete=few, may_bin=False)
         columns.add_the_rest()
         variables = list(columns.variables.values())
         most = inputs.limits.max_table_cells

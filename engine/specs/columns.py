@@ -7,7 +7,9 @@ from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.data import Layout
 from engine.data.encoder import Encoder
+from engine.data.nearest import may_be_quantity
 from engine.datasets.coding import CodedDataset
+from engine.datasets.profiling.column_warnings import possible_marker_notice
 from engine.datasets.variables import variable_of
 from engine.errors import InvalidInput, Notice, counted, field_name, listing, quoted
 from engine.formats.document import Graph
@@ -21,16 +23,19 @@ from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
 from engine.variables import Variable
 
 _ABOUT_CELLS = {"stray_words", "case_merged", "possible_missing_marker"}
+_ABOUT_ROWS = {"total_row", "repeated_header"}
 
 
 class Columns:
     """Collects a job's variables. positions: each one's column, if it has one."""
 
     def __init__(self, request: FitSpec, inputs: FitInputs) -> None:
+        self.notices: list[Notice] = []
+        request = request.resolved(inputs, self.notices)
         self._request, self._dataset, self._limits = request, inputs.dataset, inputs.limits
         self.variables: dict[str, Variable] = {}
         self.positions: dict[str, int] = {}
-        self.notices: list[Notice] = []
+        self._guessed: list[str] = []
         self._inputs = inputs
         self._uses = {
             self._dataset.position(name, "exclude"): "`exclude`" for name in request.exclude
@@ -116,6 +121,9 @@ class Columns:
         if kind != "continuous":
             discrete = discrete or kind == "categorical"
             variable = variable_of(self._dataset, at, name, discrete, self._limits.max_states)
+            guessed = not discrete and self._dataset.columns[at].holds == "few_integers"
+            if guessed and may_be_quantity(variable):
+                self._guessed.append(name)
         if not variable.discrete and may_bin and (self._bins_all or at in self._listed):
             # These cuts only hold the place, at its greatest size, until the fit finds its own.
             variable = Variable.of_bins(name, range(self._most_bins - 1))
@@ -193,7 +201,10 @@ class Columns:
         encoder = Encoder(layout, tuple(markers), indicators)
         coding = self._dataset, encoder, self.positions, self._weights
         return TrainingRows(
-            *coding, rescaling=rescaling or self.rescaling(), experiments=self._experiments
+            *coding,
+            rescaling=rescaling or self.rescaling(),
+            experiments=self._experiments,
+            guessed_states=self._guessed,
         )
 
     def _about_rows(self) -> Iterator[Notice]:
@@ -217,4 +228,9 @@ class Columns:
         if any(warning.column for warning in of_upload):
             modelled = {self._dataset.names[at] for at in self.positions.values()}
             of_upload = [warning for warning in of_upload if warning.column in modelled]
+        # The upload's warnings are abridged, and its columns are not.
+        columns = (self._dataset.columns[at] for at in self.positions.values())
+        suspect = [possible_marker_notice(column) for column in columns if column.possible_markers]
+        of_rows = [w for w in self._dataset.about.warnings if w.code in _ABOUT_ROWS]
+        of_upload = list(dict.fromkeys([*of_upload, *suspect, *of_rows]))
         return [*self.notices, *self._unheeded(), *self._about_rows(), *source.notices, *of_upload]

@@ -101,6 +101,7 @@ def _training(
         missing=prepared.missing,
         expected_counts=kept.expected_counts or (not counted and bool(source.incomplete)),
         datasets=[*kept.datasets, own][-_MOST_DATASETS_KNOWN:],
+        guessed_states=[*before.guessed_states, *source.guessed_states],
     )
 
 

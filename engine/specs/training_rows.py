@@ -1,5 +1,6 @@
 """A dataset as a fit reads it: with its sampling weights rescaled, and its experiments marked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +10,21 @@ from engine.specs.weighting import Rescaling
 
 
 class TrainingRows(CodedDataset):
-    """experiments: the column that says what was done, alone, and what its states mean."""
+    """experiments: the column that says what was done, alone, and what its states mean.
+
+    guessed_states: as in `Training`.
+    """
 
     def __init__(
         self,
         *coding: Any,
         rescaling: Rescaling | None = None,
         experiments: tuple[CodedDataset, Design] | None = None,
+        guessed_states: Sequence[str] = (),
     ) -> None:
         super().__init__(*coding)
         self.rescaling, self._experiments = rescaling, experiments
+        self.guessed_states = guessed_states
 
     def __getitem__(self, part: Any) -> Any:
         batch = super().__getitem__(part)

@@ -45,7 +45,8 @@ class UpdateSpec(FitSpec):
     )
 
     def resolved(self, inputs: FitInputs, notices: list[Notice]) -> Self:
-        return self.model_copy(update=inherited_options(self, inputs, notices))
+        spec = super().resolved(inputs, notices)
+        return spec.model_copy(update=inherited_options(spec, inputs, notices))
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         base = inputs.base
@@ -55,11 +56,10 @@ class UpdateSpec(FitSpec):
             raise InvalidInput(
                 "unsupported_option", message, option="discretize" if self.discretize else "kinds"
             )
-        notices: list[Notice] = []
         before, nodes = base.report.how_trained, base.network.nodes.values()
         if before.fold_case:
             inputs = replace(inputs, dataset=_ignoring_case(inputs.dataset))
-        columns = Columns(self.resolved(inputs, notices), inputs)
+        columns = Columns(self, inputs)
         for node in nodes:
             observed = not (node.options.latent or node.options.missingness_of)
             columns.add(node.variable, observed, "base")
@@ -80,12 +80,12 @@ class UpdateSpec(FitSpec):
         elif self.missing is None and not source.incomplete:
             learner = complete.fit_complete
         if decay and (before.expected_counts or (missing == "em" and source.incomplete)):
-            notices.append(_APPROXIMATE)
+            columns.notices.append(_APPROXIMATE)
         return Prepared(
             task,
             source,
             learner,
-            [*notices, *columns.warnings(source)],
+            columns.warnings(source),
             target=base.report.target,
             missing=missing,
             earlier_weight=held * decay if held is not None else None if decay else 0.0,

@@ -91,7 +91,8 @@ def _listed_states(declared: Declared | None, markers: Collection[str]) -> list[
 
 def _describe(column: ColumnProfile, tally: Tally, states: set[str] | None) -> None:
     """What one needs to see to overrule the guess, so it is given for ignored columns too."""
-    if column.holds != "numbers" and states is not None:
+    few_integers = tally.whole and not tally.words and len(states or ()) <= FEW_INTEGERS
+    if states is not None and (column.holds != "numbers" or few_integers):
         column.distinct = len(states)
     if column.holds in ("numbers", "few_integers"):
         column.min, column.max = tally.low, tally.high

@@ -5,7 +5,6 @@ apart from the other numbers by a gap that their own spacing does not explain.
 """
 
 import re
-from collections import Counter
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.labels import label_of
 
-_MOST_CODES = 5
+_NEAR_AN_END = 20
 _REPEATED = 3
 _NINES = r"99+(?:\.9+)?|9\.99+|9{3}\.25"
 # The ends of 16 and 32 bits, and the fill values of netCDF, GDAL and Fortran.
@@ -35,25 +34,37 @@ def is_unmistakable(label: str) -> bool:
     return bool(_UNMISTAKABLE.fullmatch(label))
 
 
+def _outermost(values: Floats, counts: Ints) -> list[tuple[float, int]]:
+    """The smallest and the largest numbers in order, each with its count."""
+    if len(values) > 2 * _NEAR_AN_END:
+        order = np.argpartition(values, [_NEAR_AN_END, -_NEAR_AN_END])
+        kept = np.concatenate([order[:_NEAR_AN_END], order[-_NEAR_AN_END:]])
+        values, counts = values[kept], counts[kept]
+    return sorted(zip(values.tolist(), counts.tolist(), strict=True))
+
+
 class Ends:
     """The counts of the numbers at a column's ends that may be codes, and the range of the rest."""
 
     def __init__(self) -> None:
-        self._counts: Counter[float] = Counter()
+        self._counts: dict[float, int] = {}
         self._low, self._high = np.inf, -np.inf
 
     def add(self, values: Floats, counts: Ints, low: float, high: float) -> None:
         """One partition's numbers, with the smallest and the largest of them."""
-        for _ in range(_MOST_CODES):
-            if not (ends := {end for end in (low, high) if _may_be_code(end)}):
-                break
-            for end in ends:
-                self._counts[end] += int(counts[values == end].sum())
-                values, counts = values[values != end], counts[values != end]
-            if not len(values):
+        if _may_be_code(low) or _may_be_code(high):
+            outer = _outermost(values, counts)
+            while outer and _may_be_code(outer[-1][0]):
+                self._note(*outer.pop())
+            while outer and _may_be_code(outer[0][0]):
+                self._note(*outer.pop(0))
+            if not outer:
                 return
-            low, high = float(values.min()), float(values.max())
+            low, high = outer[0][0], outer[-1][0]
         self._low, self._high = min(self._low, low), max(self._high, high)
+
+    def _note(self, code: float, count: int) -> None:
+        self._counts[code] = self._counts.get(code, 0) + count
 
     def likely_codes(self, cells: int, distinct: int) -> list[str]:
         """`cells` and `distinct` count the column's numbers."""

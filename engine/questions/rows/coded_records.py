@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from engine.data.decoding import AnswerCells
-from engine.data.encoder import RawColumn
+from engine.data.encoder import Encoder, RawColumn
 from engine.datasets.records import ArrowRecords, Records
 from engine.labels import Matcher
 from engine.model import Model
@@ -13,18 +13,20 @@ class CodedRecords:
     """skipped: nodes whose cells are not read. weights: a key that holds row weights.
 
     columns: every key but the weights', as the model spells those that it read.
-    unused: the keys that the model has no node for. misfits: cells that count as missing.
+    unused: the keys that the model has no node for. misfits: cells that are no value of theirs.
+    unusable: those of them that the encoder does not tolerate.
     outliers: numbers far outside the range of the training data.
     """
 
     def __init__(
         self,
         model: Model,
+        encoder: Encoder,
         records: Records | ArrowRecords,
         skipped: Collection[str] = (),
         weights: str | None = None,
     ) -> None:
-        encoder, keys, row_weights = model.encoder, list(records.keys), None
+        keys, row_weights = list(records.keys), None
         if weights is not None and records.count:
             at = Matcher([key.strip() for key in keys]).find(weights)
             key = weights if at is None else keys.pop(at)
@@ -58,6 +60,7 @@ class CodedRecords:
         batch, misfitting = encoder.encode(records.count, raw, skipped)
         self.batch = batch if row_weights is None else batch.weighted(row_weights)
         self.misfits = [cell for name in misfitting for cell in encoder.misfits(name, raw[name])]
+        self.unusable = [cell for cell in self.misfits if not encoder.tolerates(cell)]
         self.outliers = list(encoder.outliers(raw))
 
     def sent(self, name: str) -> AnswerCells:

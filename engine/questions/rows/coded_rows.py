@@ -8,9 +8,9 @@ from typing import NamedTuple
 from engine.data import Batch
 from engine.data.decoding import AnswerCells
 from engine.data.encoder import RawCell
-from engine.data.misfits import IGNORE_ADVICE, Place, counted_as_missing, out_of_range, refusal
+from engine.data.misfits import IGNORE_ADVICE, Place, out_of_range, refusal, replaced
 from engine.datasets.coding import CodedDataset
-from engine.datasets.dataset import Dataset
+from engine.datasets.dataset import Dataset, weights_from_file
 from engine.datasets.records import ArrowRecords, Records
 from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted, suggestion
 from engine.labels import Matcher
@@ -43,21 +43,26 @@ class CodedRows:
     ) -> None:
         self._model, self._rows, self._limit = model, rows, model.limits.max_request_rows
         self._ignore = options.on_unknown == "ignore"
+        target = getattr(options, "target", None)
+        self._encoder = model.encoder if self._ignore else model.approximating_encoder(target)
         self._source: CodedDataset | CodedRecords
         self.warnings: list[Notice] = []
         weights = getattr(options, "weights", None)
         if isinstance(rows, Dataset):
             self.count, self.first_row = rows.about.rows, 1
+            unsaid = hasattr(options, "weights") and "weights" not in options.model_fields_set
+            if unsaid and (weights := rows.about.read.weights):
+                self.warnings.append(weights_from_file(weights))
             self._source, unused = self._coded(rows, skipped, weights)
         else:
             self.count, self.first_row = rows.count, rows.first_row
             if isinstance(rows, Records):
                 self._limit = min(self._limit, MOST_CELLS // len(model.network.nodes))
                 self.require_few("Upload them as a dataset.")
-            self._source = coded = CodedRecords(model, rows, skipped, weights)
+            self._source = coded = CodedRecords(model, self._encoder, rows, skipped, weights)
             self.columns, unused = coded.columns, coded.unused
-            if coded.misfits and not self._ignore:
-                cell = min(coded.misfits, key=lambda cell: cell.row)
+            if coded.unusable and not self._ignore:
+                cell = min(coded.unusable, key=lambda cell: cell.row)
                 raise refusal(Place.of_row(self.first_row + cell.row), cell, IGNORE_ADVICE)
         self.id_column = self._find(getattr(options, "id_column", None))
         if unused := [name for name in unused if name != self.id_column]:
@@ -92,7 +97,7 @@ class CodedRows:
         named = {at: name for name, at in found.items()}
         self.columns = [named.get(at, name) for at, name in enumerate(dataset.names)]
         columns = {name: at for name, at in found.items() if name not in skipped}
-        source = CodedDataset(dataset, model.encoder, columns, at_weights, skipped)
+        source = CodedDataset(dataset, self._encoder, columns, at_weights, skipped)
         source.refuse_bad_weights()
         if not self._ignore:
             source.refuse_misfits(IGNORE_ADVICE)
@@ -120,7 +125,7 @@ class CodedRows:
             yield Part(source.batch, warnings, source.sent)
             return
         for part, batch in enumerate(source):
-            misfits = source.misfits(part) if self._ignore else ()
+            misfits = source.misfits(part, None if self._ignore else self._encoder.approximate)
             warnings = self._by_row(misfits, source.outliers(part), first_row)
             yield Part(batch, warnings, partial(self._stored_cells, part))
             first_row += batch.rows
@@ -135,7 +140,8 @@ class CodedRows:
     ) -> dict[int, list[Notice]]:
         found, ranges = defaultdict(list), self._model.encoder.ranges
         for cell in misfits:
-            found[cell.row].append(counted_as_missing(Place.of_row(first_row + cell.row), cell))
+            place = Place.of_row(first_row + cell.row)
+            found[cell.row].append(replaced(place, cell, self._encoder))
         for cell in outliers:
             place = Place.of_row(first_row + cell.row)
             found[cell.row].append(out_of_range(place, cell, ranges[cell.variable.name]))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch, concatenate
 from engine.data.decoding import AnswerCells, as_text, decoded, plain
+from engine.data.misfits import NEAREST_STATE
 from engine.errors import InvalidInput, Notice
 from engine.inference.answers import Answers, infer
 from engine.inference.approximate.precision import Precision
@@ -17,10 +18,21 @@ from engine.inference.exact.ordering import NotExact
 from engine.inference.overflow import numbered
 from engine.inference.patterns import by_pattern
 from engine.json_text import Json
+from engine.labels import label_of
 from engine.model import Model
 from engine.questions.options import Fill, ImputeOptions
 from engine.questions.rows.coded_rows import Part, Rows
 from engine.questions.rows.per_row import PerRow
+
+
+def _approximated(part: Part) -> dict[str, set[int]]:
+    """By node, the rows whose number counted as the nearest state."""
+    found: dict[str, set[int]] = {}
+    for row, notices in part.warnings.items():
+        for notice in notices:
+            if notice.code == NEAREST_STATE and notice.node:
+                found.setdefault(notice.node, set()).add(row)
+    return found
 
 
 class Imputation(PerRow):
@@ -92,7 +104,7 @@ class Imputation(PerRow):
         return concatenate(before), concatenate(after), warnings
 
     def _completed(self, part: Part) -> dict[str, AnswerCells]:
-        """Other columns pass through, and a number that was put in a bin stays a number."""
+        """Other columns pass through, and a number that was put in a bin or a near state stays."""
         sent, variables = self._rows.columns, part.batch.layout.by_name
         columns: dict[str, AnswerCells] = {}
         for name in dict.fromkeys([*sent, *variables]):
@@ -104,6 +116,9 @@ class Imputation(PerRow):
                 pairs = zip(plain(columns[name]), plain(part.sent(name)), strict=True)
                 gaps = part.batch.missing(name).tolist()
                 columns[name] = [pair[not gap] for pair, gap in zip(pairs, gaps, strict=True)]
+        for name, rows in _approximated(part).items():
+            cells, own = plain(columns[name]), plain(part.sent(name))
+            columns[name] = [label_of(own[r]) if r in rows else c for r, c in enumerate(cells)]
         return columns
 
     def _gaps(self, part: Part, answers: Answers) -> list[list[str]]:

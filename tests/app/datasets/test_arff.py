@@ -1,9 +1,12 @@
 import gzip
+import math
 
 import pytest
 
 import dagfit
 from tests.app.datasets.uploads import Upload, refusal
+
+pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 
 HEAD = """% A comment, with 'a quote
 @RELATION 'some weather'
@@ -152,3 +155,35 @@ def test_an_attributes_weight_is_no_state(kind, row, states):
 @pytest.mark.parametrize("kind", ["{x,y} {z}", "{x,y} {1,2}", "{x,{y}}"])
 def test_other_braces_are_refused(kind):
     refusal(f"@relation r\n@attribute A {kind}\n@data\nx\n", "invalid_arff")
+
+
+def test_a_class_that_is_declared_as_numeric_is_still_classified():
+    text = "@relation r\n@attribute x {a,b}\n@attribute y numeric\n@data\n" + "a,0\nb,1\n" * 3
+    model = dagfit.fit(text.encode(), "classifier", target="y", algorithm="naive_bayes")
+    assert model.ask("classify", rows=[{"x": "b"}])["results"][0]["label"] == "1"
+
+
+WEIGHTED = b"@relation r\n@attribute A {a,b}\n@data\na\nb,{3}\n"
+ALONE = {"nodes": [{"name": "A"}]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "share", "told"),
+    [
+        ({}, 0.75, True),
+        ({"weights": "instance_weight"}, 0.75, False),
+        ({"weights": None}, 0.5, False),
+        ({"exclude": ["instance_weight"]}, 0.5, False),
+    ],
+)
+def test_a_fit_uses_the_rows_weights_unless_it_is_told_otherwise(fields, share, told):
+    model = dagfit.fit(WEIGHTED, "mle", graph=ALONE, **fields)
+    assert model.query("A")["marginals"]["A"]["b"] == share
+    assert [warning["code"] for warning in model.warnings] == ["weights_from_file"] * told
+
+
+def test_updates_and_questions_use_the_rows_weights():
+    base = dagfit.fit(b"A\na\na\na\nb\n", "mle", graph=ALONE)
+    assert base.update(WEIGHTED).query("A")["marginals"]["A"]["b"] == 0.5
+    total = base.ask("likelihood", rows=WEIGHTED)["total"]
+    assert total == pytest.approx(math.log(0.75) + 3 * math.log(0.25))

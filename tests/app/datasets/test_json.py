@@ -1,5 +1,6 @@
 import gzip
 
+import pandas as pd
 import pytest
 
 from tests.app.datasets.uploads import Upload, refusal
@@ -87,3 +88,13 @@ def test_a_request_for_a_table_is_not_taken_for_one(text):
 
 def test_a_list_may_hold_one_address():
     assert Upload('[{"url": "https://example.com"}]').cells == {"url": ["https://example.com"]}
+
+
+def test_the_schema_that_pandas_writes_gives_the_index_and_the_categories():
+    frame = pd.DataFrame({"A": pd.Categorical([1, 3, 1], [3, 2, 1]), "B": list("xyx")}, list("ppq"))
+    columns = Upload(frame.to_json(orient="table")).columns
+    assert [(c.kind, c.states) for c in columns.values()] == [
+        ("ignored", None),
+        ("categorical", ["3", "2", "1"]),
+        ("categorical", ["x", "y"]),
+    ]

@@ -1,8 +1,10 @@
 """Numbers that stand for a missing value are pointed out, and others are not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import dagfit
 from engine.datasets import ingest
 from tests.app.datasets.uploads import one_column
 
@@ -85,3 +87,11 @@ def test_the_warning_names_the_column_and_ends_once_the_code_is_a_marker():
     assert (warning.code, warning.column) == ("possible_missing_marker", "X")
     assert warning.option == "missing" and "'-200'" in warning.message
     assert one_column(READINGS + [-200] * 9, missing=["-200"]).warnings == {}
+
+
+@pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
+def test_a_fit_is_warned_of_its_own_columns_however_many_have_a_code():
+    frame = pd.DataFrame({f"c{at}": READINGS + [-200] * 9 for at in range(13)})
+    model = dagfit.fit(frame, "mle", graph={"nodes": [{"name": "c0"}, {"name": "c12"}]})
+    found = [w["column"] for w in model.warnings if w["code"] == "possible_missing_marker"]
+    assert found == ["c0", "c12"]

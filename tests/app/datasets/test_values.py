@@ -1,6 +1,9 @@
+import unicodedata
+
 import pytest
 from pydantic import ValidationError
 
+import dagfit
 from app.settings import Settings
 from engine.datasets import ingest
 from engine.datasets.schemas import UploadOptions
@@ -161,3 +164,17 @@ def test_warnings_are_bounded():
 def test_bad_options(options):
     with pytest.raises(ValidationError):
         UploadOptions(**options)
+
+
+def test_accents_that_a_file_has_as_separate_marks_match_a_question_that_has_letters():
+    text = unicodedata.normalize("NFD", "città,B\nKöln,x\nOslo,y\n")
+    model = dagfit.fit(text.encode(), "mle", graph=[(text.partition(",")[0], "B")])
+    assert model.query("B", {"città": "Köln"})["marginals"]["B"]["x"] == 1
+
+
+@pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
+def test_a_fit_is_told_of_a_row_that_is_probably_a_total():
+    model = dagfit.fit(
+        b"A,X\na,1.5\nb,2.5\na,1\nTotal,5\n", "mle", graph={"nodes": [{"name": "X"}]}
+    )
+    assert [warning["code"] for warning in model.warnings] == ["total_row"]

@@ -61,8 +61,8 @@ def read(source: InputFile) -> RawTable:
         names.append(_WEIGHT + "_" * max(len(n) for n in names) * (_WEIGHT in names))
         source.warn(
             "row_weights",
-            f"The rows' weights are in the column {quoted(names[-1])}. A job uses them only if "
-            "its `weights` names it.",
+            f"The rows' weights are in the column {quoted(names[-1])}. A job uses them unless its "
+            "`weights` says otherwise.",
             column=names[-1],
             option="weights",
         )
@@ -80,7 +80,7 @@ def read(source: InputFile) -> RawTable:
             f"The file declares {listing(kept)} as a state, so there it is not a missing value.",
         )
     rows = _Rows(attributes, weighted).of(_data(source, above), source)
-    read = {"encoding": source.encoding}
+    read = {"encoding": source.encoding, "weights": names[-1] if weighted else None}
     return RawTable(names, batched(rows, len(names)), read, ".", unnamed, declared, left_out)
 
 

@@ -137,6 +137,10 @@ def _label(value: object, key: str, row: int) -> str:
     )
 
 
+def is_text(label: str) -> bool:
+    return not _NOT_TEXT.search(label)
+
+
 def _check_text(texts: list[str], keys: Iterable[str], row: int) -> None:
     if _NOT_TEXT.search("".join(texts)):
         key = next(key for key, text in zip(keys, texts, strict=True) if _NOT_TEXT.search(text))

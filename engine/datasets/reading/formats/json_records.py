@@ -5,6 +5,7 @@ from typing import Any
 
 from engine.datasets.reading.foreign import not_the_table
 from engine.datasets.reading.formats.json_objects import Record, parser, table_of
+from engine.datasets.reading.formats.table_schema import schema_and_rows, with_schema
 from engine.datasets.reading.input_file import BLOCK_CHARACTERS, InputFile
 from engine.datasets.reading.raw_table import RawTable
 from engine.errors import InvalidInput, TooLarge, listing, quoted
@@ -33,7 +34,11 @@ def read(source: InputFile) -> RawTable:
                 "it as JSON Lines or CSV, which stream, or raise DAGFIT_MAX_JSON_BYTES.",
                 option="max_json_bytes",
             )
-    records = _unwrapped(parser()(source.text(size), 1), source)
+    document = parser()(source.text(size), 1)
+    if described := schema_and_rows(document):
+        schema, rows = described
+        return with_schema(table_of(lambda: rows, source), schema, source.limits.max_states)
+    records = _unwrapped(document, source)
     return table_of(lambda: records, source)
 
 

@@ -16,16 +16,19 @@ def _ends(delimiter: str) -> str:
     return r" \t\n" if separator_of(delimiter) != delimiter else rf"\x{ord(delimiter):02x}\n"
 
 
+def _start(delimiter: str) -> str:
+    ends = _ends(delimiter)
+    return rf"(?<![^{ends}])" + ("" if " " in ends else " *+")
+
+
 @cache
 def _quoted_cell(delimiter: str) -> re.Pattern[str]:
     """Group 1 is the content of single quotes. Double ones match too, to pass over their content.
 
     A lone apostrophe inside must follow a letter, so a search ends at the next cell's quote.
     """
-    ends = _ends(delimiter)
-    end = rf" *(?![^{ends}])"
+    start, end = _start(delimiter), rf" *(?![^{_ends(delimiter)}])"
     inside = rf"(?:[^'\\\n]++|\\.|''|(?<=\w)'(?!{end}))*+"
-    start = rf"(?<![^{ends}])" + ("" if " " in ends else " *+")
     return re.compile(rf"""{start}(?:'({inside})'|"(?:[^"]++|"")*+")(?={end})""")
 
 
@@ -38,10 +41,8 @@ def are_used(text: str, delimiter: str) -> bool:
         return False
     found = [cell[1] for cell in _quoted_cell(delimiter).finditer(text)]
     contents = [content for content in found if content is not None]
-    opened = len(
-        re.findall(rf"(?<![^{_ends(delimiter)}]) *+'", _quoted_cell(delimiter).sub("", text))
-    )
-    if not any(contents) or len(contents) <= max(len(found) / 2, 10 * opened):
+    unclosed = len(re.findall(_start(delimiter) + "'", _quoted_cell(delimiter).sub("", text)))
+    if not any(contents) or len(contents) <= max(len(found) / 2, 10 * unclosed):
         return False
     needed = all(re.search(r"\W", content) or not content for content in contents)
     return needed or len(contents) >= text.count("\n") / 2

@@ -47,13 +47,14 @@ def _skips_rule(rows: list[Row], source: InputFile) -> bool:
     """Markdown and database consoles underline the header. A dash that recurs is a cell."""
     if not rows or not _RULE.fullmatch(line := rows[0].lines[0]):
         return False
-    cells = _filled(rows[0])
+    cells = list(_filled(rows[0]).values())
+    dashes = set(cells)
     if "---" not in line and (
         source.options.skip_rows is not None
         or len(cells) < 2
         or len(rows) <= _ENOUGH_ROWS
-        or any(cell in source.options.markers for cell in cells.values())
-        or any(cell.strip() in cells.values() for row in rows[1:] for cell in row.cells)
+        or dashes.intersection(source.options.markers)
+        or any(cell.strip() in dashes for row in rows[1:] for cell in row.cells)
     ):
         return False
     source.warn("rule_skipped", f"Skipped the dashes on line {rows[0].line:,}.", line=rows[0].line)

@@ -24,7 +24,7 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
   const binning = select([["", predicts ? "Automatic" : "Keep as numbers"], ...BINS], { onchange: update });
   const bins = h("input", { type: "number", min: 2, placeholder: "Automatic" });
   const binsField = field("Most bins", bins, { name: "discretize.bins" });
-  const weights = columnChoice("None");
+  const weights = columnChoice(dataset.read.weights ? "The file's" : "None");
   weights.offer(dataset.columns.filter((column) => column.min != null).map(({ name }) => name));
   const plain = optionFields("MleJob", [
     { name: "time_limit", label: "Time limit in seconds", blank: "None" },
