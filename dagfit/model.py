@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dagfit import drawing
+from dagfit.anomalies import anomalies_frame
 from dagfit.datasets import LIMITS, Dataset, is_file, opened, read
 from dagfit.filling import filled_frame
 from dagfit.frames import as_arrow, as_frame, is_table, plain_fields, record
@@ -35,6 +36,7 @@ from engine.questions.independence import blanket
 from engine.questions.parameter_table import parameter_table
 from engine.questions.registry import PER_ROW, QUESTIONS
 from engine.questions.rows import compare as hypotheses
+from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.impute import Imputation
 from engine.questions.rows.row_warnings import summarised
@@ -46,8 +48,6 @@ from engine.variables import Variable
 
 FilePath = str | os.PathLike[str]
 Evidence = Mapping[Any, Any]
-
-_ONLY_IN_CSV = ["impossible", "effective_sample_size", "warnings"]
 
 
 class Model:
@@ -210,13 +210,16 @@ class Model:
         return _figures(table, ["log_likelihood"], frame)["log_likelihood"]
 
     def anomalies(self, data: Any, **fields: Any) -> Any:
-        """A DataFrame of scores, ranks and the cells to blame. Rows get the route's answer."""
+        """A DataFrame of tails, ranks and the cells to blame. Rows get the route's answer."""
         if _is_records(data):
             return self.ask("anomalies", rows=data, **fields)
-        table, frame = self._table("anomalies", data, fields)
-        found = table.drop_columns(_ONLY_IN_CSV).to_pandas()
-        found.insert(1, "rank", found["score"].rank(method="first", ascending=False).astype(int))
-        return found if frame is None else found.set_axis(frame.index)
+        _refuse_id_column(fields)
+        rows, frame = self._rows(data, fields)
+        with single_threaded_blas():
+            asked = Anomalies(self.engine_model, rows, _options(options.AnomaliesOptions, fields))
+            figures, blame, warnings = asked.as_figures()
+        warn(warnings)
+        return anomalies_frame(figures, blame, self.engine_model, self.label_types, frame)
 
     def impute(self, data: Any, **fields: Any) -> Any:
         """A copy of the table with its missing cells filled in. Rows get the route's answer."""
@@ -319,9 +322,7 @@ class Model:
         )
 
     def _table(self, route: str, data: Any, fields: Json) -> tuple[pa.Table, pd.DataFrame | None]:
-        if fields.get("id_column") is not None:
-            message = "The answer has the table's index. Use `set_index` in place of `id_column`."
-            raise InvalidInput("unsupported_option", message, option="id_column")
+        _refuse_id_column(fields)
         rows, frame = self._rows(data, fields)
         with single_threaded_blas():
             how = _options(QUESTIONS[route].options, fields)
@@ -381,6 +382,12 @@ def compare(
 
 def _options(shape: type[M], fields: Json) -> M:
     return validated(shape, plain_fields({k: v for k, v in fields.items() if v is not None}))
+
+
+def _refuse_id_column(fields: Json) -> None:
+    if fields.get("id_column") is not None:
+        message = "The answer has the table's index. Use `set_index` in place of `id_column`."
+        raise InvalidInput("unsupported_option", message, option="id_column")
 
 
 def _plain(answer: Json) -> Json:

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from engine import threads
 from engine.cpd.base import Node
 from engine.data import Batch
+from engine.inference.analyses.conditionals import exact_conditionals
 from engine.inference.answers import infer
 from engine.inference.completion import most_probable
 from engine.inference.exact.planning import Planner
@@ -54,6 +55,8 @@ def warm_fits() -> None:
     finish(fit_complete(task, [rows]))
     planner = Planner(network, task.most_bytes)
     infer(network, planner, batch, ["hidden", "x"])
+    logs = infer(network, planner, batch).log_evidence
+    exact_conditionals(network, planner, batch, logs, ["x", "y"])
     most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)

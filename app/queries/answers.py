@@ -69,7 +69,7 @@ class ImputeAnswer(Answer):
 class SurprisingCell(BaseModel):
     column: str
     value: str | float
-    expected: str | float = Field(description="The likeliest state or the mean, given the rest.")
+    expected: str | float = Field(description="The likeliest state or number, given the rest.")
     surprise: Figure = Field(description="ln p(expected | rest) − ln p(value | rest).")
     probability: float | None = optional("Of a state, given the rest of the row.")
     sd: float | None = optional("Of a number, given the rest of the row.")
@@ -77,7 +77,15 @@ class SurprisingCell(BaseModel):
 
 class AnomalyResult(Result):
     score: Figure = Field(description="Minus the row's log-likelihood.", examples=[0.916])
-    rank: int = Field(description="1 for the most surprising row.")
+    tail_probability: float = Field(
+        description="Of a row that is no likelier, among the model's with the same cells present.",
+        examples=[0.4],
+    )
+    log_tail_probability: Figure = Field(
+        description="Its logarithm, which does not round to zero.", examples=[-0.916]
+    )
+    tail_standard_error: float | None = optional("Of `tail_probability`, if that is estimated.")
+    rank: int = Field(description="1 for the row of the lowest `tail_probability`.")
     cells: list[SurprisingCell]
     standard_error: float | None = optional()
 

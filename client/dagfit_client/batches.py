@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Rows: TypeAlias = "pd.DataFrame | Row | Iterable[Row]"
 
 _MOST_CELLS = 500_000
+_TIE = 1e-9
 
 
 def answered(
@@ -67,9 +68,15 @@ def _joined(answers: list[Json]) -> Json:
 
 
 def _ranked(results: list[Json]) -> list[int]:
-    """Each request ranked its own rows alone. An impossible row has no score, and comes first."""
-    scores = [math.inf if result["impossible"] else result["score"] for result in results]
-    ranking = sorted(range(len(results)), key=lambda row: -scores[row])
+    """Each request ranked its own rows alone. An impossible row has no figures, and is first."""
+
+    def usualness(result: Json) -> float:
+        if result["impossible"]:
+            return -math.inf
+        # An older service ranks by score. Figures that differ by rounding tie, as in a service.
+        return round(result.get("log_tail_probability", -result["score"]) / _TIE, 0)
+
+    ranking = sorted(range(len(results)), key=lambda row: usualness(results[row]))
     for rank, row in enumerate(ranking, 1):
         results[row]["rank"] = rank
     return ranking

@@ -300,6 +300,19 @@ def _share(value: float, derivative: float, in_logs: bool) -> float:
 
 
 @kernel
+def _seed_impossible(roots: Ints, values: Floats, derivatives: Floats, lane: int) -> None:
+    """In logarithms. A product of zero changes only with a factor that is its one zero."""
+    zero, others = -1, 0.0
+    for root in roots:
+        if zero < 0 and values[root, lane] == -np.inf:
+            zero = root
+        else:
+            others += values[root, lane]
+    if zero >= 0:
+        derivatives[zero, lane] = others
+
+
+@kernel
 def run(
     program: Program,
     tables: Floats,
@@ -309,12 +322,15 @@ def run(
     counts: Floats,
     most_lanes: int,
     in_logs: bool,
+    slopes: bool,
 ) -> tuple[Floats, Floats]:
     """Each row's log-probability (N,), and each watched cell's posterior times its weight (W, N).
 
     tables: every shared table, flat; logarithms if `in_logs`.
     given: (G, N), the logarithms of the caller's factors, none above zero.
     counts: like `tables`, gains the expected counts; empty to skip them.
+    slopes: in place of a cell's posterior, give the logarithm of the derivative by it of the
+        row's log-probability, or if the row is impossible, of its probability.
     """
     rows = codes.shape[1]
     counting = len(counts) > 0
@@ -354,6 +370,8 @@ def run(
                     value = values[root, lane]
                     seed = math.log(weight) - value if in_logs else weight / value
                     derivatives[root, lane] = seed
+            elif slopes and in_logs:
+                _seed_impossible(program.roots, values, derivatives, lane)
         if full:
             _reverse_block(program, tables, work, adjoint, counts)
         else:
@@ -361,6 +379,11 @@ def run(
 
         for at in range(len(program.watched)):
             cell = program.watched[at]
+            if slopes:
+                for lane in range(lanes):
+                    slope = derivatives[cell, lane]
+                    posterior[at, first + lane] = slope if in_logs else math.log(slope)
+                continue
             for lane in range(lanes):
                 share = _share(values[cell, lane], derivatives[cell, lane], in_logs)
                 posterior[at, first + lane] = share

@@ -69,6 +69,12 @@ class ImputeOptions(PerRowOptions):
 
 class AnomaliesOptions(PerRowOptions):
     cells: Whole = Field(3, ge=0, le=100, description="The most cells to blame in a row.")
+    tail_samples: Annotated[Whole, Field(ge=100, le=100_000)] | None = Field(
+        None,
+        description="Rows drawn for each pattern of missing cells, where `tail_probability` is "
+        "not exact. Default: 32 to 32,768, by their cost.",
+        examples=[None],
+    )
 
 
 class EvaluateOptions(WeightedOptions):

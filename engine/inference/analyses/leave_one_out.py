@@ -1,33 +1,25 @@
 """What a row would say without one of its cells: explanations and surprising cells."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-from engine.data import Batch, Layout
-from engine.inference.answers import Method, infer, without
-from engine.inference.exact.plan import Beliefs
+from engine.data import Batch
+from engine.inference.analyses.conditionals import Blanket, Conditionals, exact_conditionals
+from engine.inference.analyses.peaks import LogDensity, highest_peak, sd_around
+from engine.inference.answers import Answers, Method, infer, infer_distributions, without
 from engine.inference.exact.planning import Planner
+from engine.inference.overflow import numbered
+from engine.inference.sampling import sample
 from engine.network import Network
 
 _CELLS_AT_ONCE = 2**22
-
-
-class Surprise(NamedTuple):
-    """Of one column, over the `rows` in which it is observed.
-
-    nats: ln p(the expected value) − ln p(its own), given the row's other cells. For a number
-        that is z² / 2. Infinite if the value is impossible, NaN if the other cells are.
-    expected: the most probable state, or the mean. posterior: as in `Beliefs`.
-    """
-
-    name: str
-    rows: Ints
-    nats: Floats
-    expected: Floats
-    posterior: Floats
+_LEVELS = (np.arange(32) + 0.5) / 32
+_MOST_POINTS = 64
+_TYPICAL_ROWS = 1024
+_DISTRIBUTIONS_AT_ONCE = 256
 
 
 class LeavingOut:
@@ -37,20 +29,25 @@ class LeavingOut:
         self._network, self._planner, self._method = network, planner, method
         self.sampled = False
 
-    def surprises(self, batch: Batch, logs: Floats, names: Iterable[str]) -> Iterator[Surprise]:
-        """logs: each row's log-likelihood."""
-        for name in (name for name in names if name not in batch.absent):
-            rows = np.flatnonzero(~batch.missing(name))
-            found = self._without(batch, logs, name, with_posterior=True)
-            posterior, values = found.posteriors[name][:, rows], batch.column(name)[rows]
-            with np.errstate(divide="ignore", invalid="ignore"):
-                if batch.layout.by_name[name].discrete:
-                    expected, own = posterior.argmax(0), posterior[values, np.arange(len(rows))]
-                    nats = np.log(posterior.max(0)) - np.log(own)
-                else:
-                    expected, nats = posterior[0], ((values - posterior[0]) / posterior[1]) ** 2 / 2
-            nats[found.log_evidence[rows] == -np.inf] = np.nan
-            yield Surprise(name, rows, nats, expected, posterior)
+    def surprises(self, batch: Batch, logs: Floats, exact: Flags) -> Conditionals:
+        """Of every observed cell. logs: each row's log-likelihood. exact: where that is exact."""
+        names = [name for name in self._network.order if name not in batch.absent]
+        found = self._exact(batch, logs, names)
+        for name in names:
+            if not len(rows := found.pending_rows(name)):
+                continue
+            if batch.layout.by_name[name].discrete:
+                answers = self._inferred(without(batch.take(rows), [name]), [name])
+                with np.errstate(divide="ignore"):
+                    found.set_label(name, rows, np.log(answers.posteriors[name]))
+                continue
+            if not (blanket := Blanket(self._network, name)).linear:
+                local = (batch.observed(blanket.layout.by_name) & (logs > -np.inf))[rows]
+                near = batch.select(blanket.layout)
+                self._along(name, near, rows[local], blanket.log_density, found)
+                self._along(name, batch, rows[~local & exact[rows]], self._log_evidence, found)
+            self._from_posteriors(name, batch, logs, found)
+        return found
 
     def contributions(self, batch: Batch, target: str, labels: Ints) -> dict[str, Floats]:
         """By column, (N,): the log-odds of each row's label, less what they are without that cell.
@@ -66,50 +63,81 @@ class LeavingOut:
             # In logarithms of the joint, thousands of columns cannot round the odds to certainty.
             each = batch.take(np.tile(rows, size))
             each.column(target)[:] = np.arange(size).repeat(len(rows))
-            logs = self._inferred(each, []).log_evidence
-            whole = _log_odds(logs, labels[rows])
+            logs = self._log_evidence(each)
+            whole, cells = _log_odds(logs, labels[rows]), self._exact(each, logs, names)
             for name in names:
-                left = self._without(each, logs, name, with_posterior=False).log_evidence
+                left = cells.log_rest[cells.positions[name]]
+                if len(rest := cells.pending_rows(name)):
+                    left[rest] = self._log_evidence(without(each.take(rest), [name]))
                 with np.errstate(invalid="ignore"):
                     change = whole - _log_odds(left, labels[rows])
                 # Certain with the cell and without it: the others decide.
                 found[name][rows] = np.where(np.isnan(change), 0.0, change)
         return {name: np.where(batch.missing(name), np.nan, own) for name, own in found.items()}
 
-    def _inferred(self, batch: Batch, targets: list[str]) -> Beliefs:
-        answers = infer(self._network, self._planner, batch, targets, None, self._method)
+    def _exact(self, batch: Batch, logs: Floats, names: list[str]) -> Conditionals:
+        planner = None if self._method.kind == "likelihood_weighting" else self._planner
+        return exact_conditionals(self._network, planner, batch, logs, names)
+
+    def _inferred(self, batch: Batch, targets: list[str]) -> Answers:
+        with numbered(range(0)):  # These are not the user's rows, so a refusal names none.
+            answers = infer(self._network, self._planner, batch, targets, None, self._method)
         self.sampled |= bool(answers.sampled)
         return answers
 
-    def _without(self, batch: Batch, logs: Floats, name: str, with_posterior: bool) -> Beliefs:
-        """Where the cell's Markov blanket is observed, only the CPDs that hold it are needed."""
-        network, variable = self._network, batch.layout.by_name[name]
-        found = Beliefs(logs.copy(), {name: np.zeros((variable.size or 2, batch.rows))})
-        families = [network.cpds[each] for each in (name, *network.children[name])]
-        near = Layout({member: None for cpd in families for member in cpd.members})
-        local: Flags = batch.observed(near.by_name) & np.isfinite(logs)
-        local &= variable.discrete or (len(families) == 1 and not families[0].density_only)
-        if local.any():
-            own = batch.select(near).take(local)
-            if not variable.discrete:
-                conditional, posterior = families[0].log_density(own), families[0].mean_and_sd(own)
-                found.posteriors[name][:, local] = posterior
-            else:
-                seen, by_state = own.column(name).copy(), np.zeros((variable.size, own.rows))
-                for state, out in enumerate(by_state):
-                    own.column(name)[:] = state
-                    for cpd in families:
-                        cpd.add_log_density(own, out)
-                by_state -= np.logaddexp.reduce(by_state)
-                conditional = by_state[seen, np.arange(own.rows)]
-                found.posteriors[name][:, local] = np.exp(by_state)
-            found.log_evidence[local] -= conditional
-        if (rest := ~local & ~batch.missing(name)).any():
-            answers = self._inferred(without(batch.take(rest), [name]), [name] * with_posterior)
-            found.log_evidence[rest] = answers.log_evidence
-            for posterior_of_rest in answers.posteriors.values():
-                found.posteriors[name][:, rest] = posterior_of_rest
-        return found
+    def _log_evidence(self, batch: Batch) -> Floats:
+        return self._inferred(batch, []).log_evidence
+
+    @cached_property
+    def _typical(self) -> Batch:
+        return sample(self._network, _TYPICAL_ROWS, np.random.default_rng(0))
+
+    def _along(
+        self,
+        name: str,
+        batch: Batch,
+        rows: Ints,
+        log_likelihood: Callable[[Batch], Floats],
+        found: Conditionals,
+    ) -> None:
+        """A row's likelihood, as a function of one number, is that number's conditional density."""
+        at_once = max(_CELLS_AT_ONCE // (_MOST_POINTS * len(batch.variables)), 1)
+        for start in range(0, len(rows), at_once):
+            own = batch.take(some := rows[start : start + at_once])
+            typical = np.quantile(self._typical.column(name), _LEVELS)[:, None].repeat(own.rows, 1)
+            log_density = _as_function_of(name, own, log_likelihood)
+            peak = highest_peak(log_density, np.vstack([own.column(name), typical]))
+            with np.errstate(invalid="ignore"):
+                surprise = peak.log_density - log_likelihood(own)
+            found.set(name, some, surprise, peak.mode, sd_around(log_density, peak))
+
+    def _from_posteriors(self, name: str, batch: Batch, logs: Floats, found: Conditionals) -> None:
+        """The posterior gives the mode. Draws say little of a far value, so likelihoods do that."""
+        rows = found.pending_rows(name)
+        for start in range(0, len(rows), _DISTRIBUTIONS_AT_ONCE):
+            own = batch.take(some := rows[start : start + _DISTRIBUTIONS_AT_ONCE])
+            answers = infer_distributions(
+                self._network, self._planner, without(own, [name]), [name], None, self._method
+            )
+            self.sampled |= bool(answers.sampled)
+            posterior, possible = answers.distributions[name], answers.log_evidence > -np.inf
+            mode = highest_peak(posterior.log_density, posterior.quantiles(_LEVELS)).mode
+            surprise, mended = np.full(own.rows, np.nan), own.take(possible)
+            mended.column(name)[:] = mode[possible]
+            with np.errstate(invalid="ignore"):
+                surprise[possible] = self._log_evidence(mended) - logs[some[possible]]
+            found.set(name, some, surprise, mode, posterior.sd)
+
+
+def _as_function_of(
+    name: str, batch: Batch, log_likelihood: Callable[[Batch], Floats]
+) -> LogDensity:
+    def at(points: Floats) -> Floats:
+        copies = batch.take(np.tile(np.arange(batch.rows), len(points)))
+        copies.column(name)[:] = points.ravel()
+        return log_likelihood(copies).reshape(points.shape)
+
+    return at
 
 
 def _log_odds(logs: Floats, labels: Ints) -> Floats:

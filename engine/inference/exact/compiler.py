@@ -49,31 +49,41 @@ class Elimination:
         weights: Floats,
         counts: Floats | None = None,
         log_tables: Callable[[], Floats] | None = None,
+        slopes: bool = False,
     ) -> tuple[Floats, Floats]:
         """As `elimination.run`, with rows too improbable for floating point done in logarithms.
 
         log_tables: gives those of `tables`, where some entries may have underflowed to zero.
         """
-        lanes = min(max(_BLOCK_BYTES // (BYTES_PER_CELL * self.program.cells + 1), 1), LANES)
-        counts = _NO_COUNTS if counts is None else counts
+        counts, lanes = _NO_COUNTS if counts is None else counts, self._lanes(len(weights))
         log_p, posterior = elimination.run(
-            self.program,
-            tables,
-            codes,
-            given,
-            weights,
-            counts,
-            min(lanes, len(weights) or 1),
-            False,
+            self.program, tables, codes, given, weights, counts, lanes, False, slopes
         )
         if len(rows := np.flatnonzero(np.isnan(log_p))):
             with np.errstate(divide="ignore"):
                 logs = log_tables() if log_tables else np.log(tables)
-            codes, given, weights = codes.take(rows, 1), given.take(rows, 1), weights[rows]
-            log_p[rows], posterior[:, rows] = elimination.run(
-                self.program, logs, codes, given, weights, counts, min(lanes, len(rows)), True
+            log_p[rows], posterior[:, rows] = self.run_in_logs(
+                logs, codes.take(rows, 1), given.take(rows, 1), weights[rows], counts, slopes
             )
         return log_p, posterior
+
+    def run_in_logs(
+        self,
+        log_tables: Floats,
+        codes: Codes,
+        given: Floats,
+        weights: Floats,
+        counts: Floats = _NO_COUNTS,
+        slopes: bool = False,
+    ) -> tuple[Floats, Floats]:
+        """Slower than `run`, but nothing underflows."""
+        lanes = self._lanes(len(weights))
+        return elimination.run(
+            self.program, log_tables, codes, given, weights, counts, lanes, True, slopes
+        )
+
+    def _lanes(self, rows: int) -> int:
+        return max(min(_BLOCK_BYTES // (BYTES_PER_CELL * self.program.cells + 1), LANES, rows), 1)
 
 
 def compile_elimination(

@@ -7,7 +7,7 @@ linear Gaussian, or by its density at each state of its hidden discrete parents.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.cpd.base import AnyFamily, Node
-from engine.data import Batch, Layout
+from engine.data import MISSING, Batch, Layout
 from engine.errors import quoted
 from engine.graph.dag import with_ancestors
 from engine.inference.distributions import NormalMixture
@@ -71,7 +71,7 @@ class _Given(NamedTuple):
 
 class Plan:
     def __init__(self, network: Network, purpose: Purpose, most_bytes: int) -> None:
-        self._purpose = purpose
+        self.purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
         relevant = set(variables)
         if not (purpose.learning or purpose.maximising):
@@ -127,6 +127,8 @@ class Plan:
         )
         self.cost = self._elimination.cost + floats
         """Roughly the multiplications for each row."""
+        self.work = self.cost + sum(term.work for term in terms) + 10 * len(self._observed)
+        """`cost`, with the time of the densities that enter the elimination or pass it by."""
         rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
         self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
         components = 3 * len(numbers) * self._given_cells
@@ -178,13 +180,13 @@ class Plan:
             found[name] = np.stack([values, np.zeros(batch.rows)])
             whole |= {name: NormalMixture.certain(values)} if mixtures else {}
         for term in self._linked if self._watch_given else ():
-            asked = self._purpose.targets
+            asked = self.purpose.targets
             if names := [n.name for n in term.nodes if n.name in asked and n.name not in found]:
                 of_cells = posterior[self._cells_of[term]]
                 moments = term.moments(network.cpds, batch, of_cells)
                 found |= {name: moments[name] for name in names}
                 whole |= term.mixtures(network.cpds, batch, of_cells, names) if mixtures else {}
-        return Beliefs(log_p, {name: found[name] for name in self._purpose.targets}, mixtures=whole)
+        return Beliefs(log_p, {name: found[name] for name in self.purpose.targets}, mixtures=whole)
 
     def expectations(
         self, network: Network, tables: Floats, batch: Batch, families: Mapping[str, AnyFamily]
@@ -201,6 +203,42 @@ class Plan:
             for term in terms:
                 found |= term.statistics(network.cpds, batch, posterior[cells], families)
         return log_p, {name: found[name] for name in families}
+
+    def label_conditionals(
+        self, network: Network, tables: Floats, batch: Batch, names: Collection[str]
+    ) -> dict[str, Floats]:
+        """(states, N) for the discrete targets `names`: ln P(row, with that state in the cell).
+
+        Unless the row is impossible, ln P(row) is taken off. This is the derivative by the
+        cell's evidence, so one reverse pass serves every cell.
+        """
+        blanked = replace(batch, codes=batch.codes.copy())
+        blanked.codes[[batch.layout.slots[name] for name in names]] = MISSING
+        known, given = self._given_logs(network, blanked, {})
+        ones, logs = np.ones(batch.rows), partial(self.log_tables, network)
+        log_p, slopes = self._elimination.run(tables, batch.codes, given, ones, None, logs, True)
+        impossible = known + log_p == -np.inf
+        slopes[:, impossible] += known[impossible]
+        found, at = {}, self._given_cells if self._watch_given else 0
+        for target in self._targets:
+            found[target.name], at = slopes[at : at + target.size], at + target.size
+        return {name: found[name] for name in names}
+
+    def number_conditionals(self, network: Network, batch: Batch) -> dict[str, Floats]:
+        """(4, N) for each hidden continuous target, as in `LinkedGaussians.conditionals`."""
+        known, given = self._given_logs(network, batch, {})
+        # A state that one outlying number rules out may be the likeliest without it.
+        log_p, slopes = self._elimination.run_in_logs(
+            self.log_tables(network), batch.codes, given, np.ones(batch.rows), slopes=True
+        )
+        logs = np.where(known + log_p > -np.inf, slopes[: len(given)] + given, -np.inf)
+        found: dict[str, Floats] = {}
+        asked = set(self.purpose.targets)
+        for term in self._linked:
+            if names := [node.name for node in term.nodes if node.name in asked]:
+                own = term.conditionals(network.cpds, batch, logs[self._cells_of[term]], names)
+                found |= zip(names, own.swapaxes(0, 1), strict=True)
+        return found
 
     def best(self, network: Network, batch: Batch) -> tuple[Floats, Batch]:
         """Each row with its most probable discrete states filled in, and its log-probability."""
@@ -257,7 +295,7 @@ class Plan:
             if terms[0].is_density:
                 known += _take_out_largest(given[cells])
             at = cells.stop
-        for name in self._purpose.soft:
+        for name in self.purpose.soft:
             logs, at = given[at : at + len(soft[name])], at + len(soft[name])
             with np.errstate(divide="ignore"):
                 logs += np.log(soft[name])[:, None]

@@ -19,7 +19,7 @@ from engine.variables import configurations
 
 PLAN_CACHE_BYTES = 16 * 2**20
 
-_PLANNING_COST = 100_000
+PLANNING_COST = 100_000
 """Planning one node takes about as long as this many multiplications in a pass."""
 
 _ROWS_IN_THE_TIME_OF_ONE = 32
@@ -97,7 +97,7 @@ class Planner:
         maximising: bool = False,
     ) -> list[Group]:
         """One plan for all the rows if that is cheap, or one for each pattern of missing cells."""
-        everything, planning = np.arange(batch.rows), _PLANNING_COST * len(self._names)
+        everything, planning = np.arange(batch.rows), PLANNING_COST * len(self._names)
 
         discrete_targets = [n for n in targets if self._network.nodes[n].variable.discrete]
 

@@ -14,7 +14,7 @@ from engine.cpd.moments import Moments
 from engine.data import Batch, Layout
 from engine.inference.distributions import NormalMixture
 from engine.inference.exact.tracing import Uniforms
-from engine.kernels import counting, gaussian
+from engine.kernels import conditionals, counting, gaussian
 from engine.variables import Variable, configurations, strides
 
 Cpds = Mapping[str, CPD]
@@ -32,6 +32,11 @@ class Term(ABC):
         self.nodes = nodes
         members = {v.name: v for node in nodes for v in node.members if v.discrete}
         self.scope = tuple(members[name] for name in sorted(members) if name in hidden)
+
+    @property
+    def work(self) -> int:
+        """For each row, as the multiplications of an elimination that would take as long."""
+        return 10 * (configurations(self.scope) + self.floats_per_row)
 
     @abstractmethod
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None: ...
@@ -103,6 +108,10 @@ class LinkedGaussians(Term):
             members[:width] = self._numbers.slots_of(_numbers(node))
         self._starts = np.cumsum([0, *(configurations(node.parents) for node in nodes)])
 
+    @property
+    def work(self) -> int:
+        return configurations(self.scope) * len(self.nodes) * (100 + len(self.nodes))
+
     def _block(self, cpds: Cpds, batch: Batch) -> tuple[gaussian.Block, int]:
         values = batch.values[batch.layout.slots_of(self._numbers.variables)]
         parameters = np.zeros((self._starts[-1], self._widths.max() + 1))
@@ -158,6 +167,13 @@ class LinkedGaussians(Term):
             means[:, component, row] = centres[slots]
             sds[:, component, row] = np.sqrt(variances[slots])
         return {name: NormalMixture(weights, means[at], sds[at]) for at, name in enumerate(names)}
+
+    def conditionals(
+        self, cpds: Cpds, batch: Batch, log_posterior: Floats, names: Sequence[str]
+    ) -> Floats:
+        """(4, names, N): each of `names` given the rest of its row, as in `block_conditionals`."""
+        asked = np.array([self._numbers.slots[name] for name in names], np.int64)
+        return conditionals.block_conditionals(*self._block(cpds, batch), log_posterior, asked)
 
     def draw(self, cpds: Cpds, batch: Batch, origins: Ints, uniforms: Uniforms) -> None:
         """Fill the missing values in `batch`, whose discrete states are all known, with a draw.

@@ -1,9 +1,17 @@
-"""Rows ranked by surprise, with the cells to blame."""
+"""Rows ranked by how unusual they are, with the cells to blame."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from engine.arrays import Floats, Ints
+from engine.data import Batch
 from engine.data.decoding import as_text, figures
+from engine.errors import Notice
+from engine.inference.analyses.conditionals import TIE
+from engine.inference.analyses.tails import TailProbabilities
 from engine.inference.answers import Answers
 from engine.json_text import Json
 from engine.model import Model
@@ -11,59 +19,101 @@ from engine.questions.options import AnomaliesOptions
 from engine.questions.rows.coded_rows import Part, Rows
 from engine.questions.rows.per_row import PerRow
 
-_ROUNDING = 1e-9
+_CELLS_AT_ONCE = 2**21
+
+
+class Blame(NamedTuple):
+    """(places, N) each: every row's most surprising cells, the worst first.
+
+    column: the position among the network's variables, or −1 where no further cell is to blame.
+    value, expected: a number, or a state's code. The rest is as in `Conditionals`.
+    """
+
+    column: Ints
+    value: Floats
+    expected: Floats
+    surprise: Floats
+    spread: Floats
+
+
+def ranking(logs: Floats) -> Ints:
+    """Positions along the last axis, the lowest first. Ties up to rounding keep their order."""
+    with np.errstate(over="ignore"):
+        return np.argsort(np.rint(logs / TIE), kind="stable")
 
 
 class Anomalies(PerRow):
     def __init__(self, model: Model, rows: Rows, options: AnomaliesOptions) -> None:
         super().__init__(model, rows, options)
         self._most = min(options.cells, len(model.network.nodes))
+        self._tails = TailProbabilities(
+            model.network, model.planner, self._how, model.encoder.indicators, options.tail_samples
+        )
 
-    def _blamed(self, part: Part, answers: Answers) -> list[list[Json]]:
-        """Each row's most surprising cells, the worst first."""
-        batch = part.batch
+    def as_figures(self) -> tuple[dict[str, Floats], Blame, list[Notice]]:
+        """Each row's figures by name, its cells to blame, and every kind of warning."""
+        parts, blamed = [], []
+
+        def keep(part: Part, answers: Answers) -> None:
+            parts.append(self._figures(part.batch, answers))
+            blamed.append(self._blame(part.batch, answers))
+
+        warnings = self._answer_all(keep)
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return columns, Blame(*map(np.hstack, zip(*blamed, strict=True))), warnings
+
+    def _figures(self, batch: Batch, answers: Answers) -> dict[str, Floats]:
+        tails = self._tails.of(batch, answers.log_evidence)
+        return {
+            "score": 0.0 - answers.log_evidence,
+            "tail_probability": np.exp(tails.log_probability),
+            "log_tail_probability": tails.log_probability + 0.0,
+            "tail_standard_error": tails.standard_error,
+        }
+
+    def _blame(self, batch: Batch, answers: Answers) -> Blame:
+        shape = self._most, batch.rows
+        blame = Blame(np.full(shape, -1), *np.full((4, *shape), np.nan))
+        exact = np.ones(batch.rows, np.bool_)
+        exact[list(answers.sampled)] = False
+        at_once = max(_CELLS_AT_ONCE // len(batch.variables), 1)
+        for start in range(0, batch.rows if self._most else 0, at_once):
+            own = batch.take(rows := slice(start, start + at_once))
+            cells = self._leaving_out.surprises(own, answers.log_evidence[rows], exact[rows])
+            worst = ranking(-cells.surprise.T)[:, : self._most].T
+            blamed = np.take_along_axis(cells.surprise, worst, 0) > TIE
+            values = np.array([own.column(variable.name) for variable in own.variables], np.float64)
+            blame.column[:, rows] = np.where(blamed, worst, -1)
+            found = values, cells.expected, cells.surprise, cells.spread
+            for out, of_cells in zip(blame[1:], found, strict=True):
+                out[:, rows] = np.where(blamed, np.take_along_axis(of_cells, worst, 0), np.nan)
+        return blame
+
+    def _cells(self, batch: Batch, answers: Answers) -> list[list[Json]]:
+        variables, blame = batch.variables, self._blame(batch, answers)
         found: list[list[Json]] = [[] for _ in range(batch.rows)]
-        if not self._most:
-            return found
-        variables = batch.variables
-        positions = {variable.name: at for at, variable in enumerate(variables)}
-        # For each row's worst so far: the surprise, column, expected value, and its p or sd.
-        worst = np.zeros((4, self._most, batch.rows))
-        for each in self._leaving_out.surprises(batch, answers.log_evidence, positions):
-            discrete, rows = batch.layout.by_name[each.name].discrete, each.rows
-            at = batch.column(each.name)[rows] if discrete else 1
-            spread = each.posterior[at, np.arange(len(rows))]
-            own = np.stack(
-                [each.nats, np.full(len(rows), positions[each.name]), each.expected, spread]
+        at = np.nonzero(blame.column >= 0)
+        lists = (each[at].tolist() for each in blame)
+        for row, column, value, expected, surprise, spread in zip(at[1], *lists, strict=True):
+            cell = {"column": variables[column].name, "value": value, "expected": expected}
+            if states := variables[column].states:
+                cell |= {"value": states[int(value)], "expected": states[int(expected)]}
+            found[row].append(
+                cell | {"surprise": surprise, "probability" if states else "sd": spread}
             )
-            weakest = worst[0][:, rows].argmin(0)
-            worse = each.nats > np.maximum(worst[0, weakest, rows], _ROUNDING)
-            worst[:, weakest[worse], rows[worse]] = own[:, worse]
-        worst = np.take_along_axis(worst, np.lexsort((worst[1], -worst[0]), 0)[None], 1)
-        for row, (cells, places) in enumerate(zip(found, worst.T.tolist(), strict=True)):
-            for surprise, column, expected, spread in (place for place in places if place[0]):
-                variable = variables[int(column)]
-                value = batch.column(variable.name)[row].item()
-                cell = {"column": variable.name, "value": value, "expected": expected}
-                if states := variable.states:
-                    cell |= {"value": states[value], "expected": states[int(expected)]}
-                cells.append(
-                    cell | {"surprise": surprise, "probability" if states else "sd": spread}
-                )
         return found
 
     def _results(self, part: Part, answers: Answers) -> list[Json]:
-        scores = (0.0 - answers.log_evidence).tolist()
-        return [
-            {"score": score, "cells": cells, "impossible": score == np.inf}
-            for score, cells in zip(scores, self._blamed(part, answers), strict=True)
-        ]
+        results: list[Json] = [{"cells": cells} for cells in self._cells(part.batch, answers)]
+        for name, column in self._figures(part.batch, answers).items():
+            for result, figure in zip(results, column.tolist(), strict=True):
+                if not math.isnan(figure):
+                    result[name] = figure
+        return [result | {"impossible": result["score"] == np.inf} for result in results]
 
     def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
-        columns, blamed = (
-            {"score": figures(0.0 - answers.log_evidence)},
-            self._blamed(part, answers),
-        )
+        columns = {name: figures(own) for name, own in self._figures(part.batch, answers).items()}
+        blamed = self._cells(part.batch, answers)
         for place in range(self._most):
             cells = [own[place] if place < len(own) else {} for own in blamed]
             for field in ("column", "value", "expected"):
@@ -73,7 +123,7 @@ class Anomalies(PerRow):
         return columns
 
     def _summary(self, answered: list[tuple[Part, Answers]], results: list[Json]) -> Json:
-        ranking = sorted(range(len(results)), key=lambda row: -results[row]["score"])
-        for rank, row in enumerate(ranking, 1):
+        order = ranking(np.array([result["log_tail_probability"] for result in results])).tolist()
+        for rank, row in enumerate(order, 1):
             results[row]["rank"] = rank
-        return {"ranking": ranking}
+        return {"ranking": order}

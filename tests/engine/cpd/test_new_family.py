@@ -342,9 +342,9 @@ def test_its_cells_can_be_left_out():
     net = network(with_child=False)
     rows, planner = rows_of(net, a=[1], x=[0.5], y=[9.0]), Planner(net, BYTES)
     leaving = LeavingOut(net, planner, Method())
-    [surprise] = leaving.surprises(rows, infer(net, planner, rows).log_evidence, ["y"])
-    assert leaving.sampled
-    assert surprise.expected == approx([2.75], abs=0.1)
+    found = leaving.surprises(rows, infer(net, planner, rows).log_evidence, np.array([True]))
+    assert not leaving.sampled
+    assert found.expected[found.positions["y"]] == approx([2.75], abs=1e-6)
 
 
 def test_em_finds_its_hidden_parent():

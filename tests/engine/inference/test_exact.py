@@ -53,7 +53,7 @@ def ask(network, batch, targets=(), soft=None, most_bytes=BYTES):
 @pytest.mark.parametrize("kind", KINDS)
 def test_evidence_and_posteriors_agree_with_enumeration(kind, seed, monkeypatch):
     if seed % 2:  # Makes one plan for each pattern of gaps the cheaper way.
-        monkeypatch.setattr(planning, "_PLANNING_COST", 0)
+        monkeypatch.setattr(planning, "PLANNING_COST", 0)
     network, batch, rng = case(kind, seed)
     targets = [str(name) for name in rng.permutation(network.order)[:3]]
     answers, alone = ask(network, batch, targets), ask(network, batch)

@@ -1,0 +1,179 @@
+"""The rows that a row is compared with: the model's own, with the same cells present.
+
+They are listed if they are few, and drawn otherwise. How many are drawn, and which, follows from
+the model, the pattern and the seed alone, so no row's answer depends on the others.
+"""
+
+import math
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Codes, Flags, Floats, Ints
+from engine.data import MISSING, Batch
+from engine.graph.dag import with_ancestors
+from engine.inference.answers import Method
+from engine.inference.exact.plan import Plan, Purpose
+from engine.inference.exact.planning import PLANNING_COST, Planner
+from engine.inference.given_evidence import PosteriorSampler
+from engine.network import Network
+
+INNER_SAMPLES = 200
+"""The fewest for the likelihood of each reference row, where that is not exact."""
+
+_USUAL_WORK, _MOST_WORK = 2**22, 2**28
+_FEWEST, _FEW, _MANY, _MOST = 32, 256, 2048, 32_768
+_POOL_ROWS, _POOL_CELLS = 8192, 2**22
+_WORK_OF_A_DRAW = 100
+
+
+class Recipe(NamedTuple):
+    """For the reference rows of one pattern.
+
+    shown: (variables,), the labels first. normal: (numbers,), those shown that are jointly normal
+        given the labels shown.
+    given: (labels,), the states that every reference row has, or −1.
+    listed: the rows are all the joint states of the labels, and not draws.
+    shared: the plan that fits every pattern is cheap, so patterns may be inferred together.
+    work: for each row, as in `Plan.work`.
+    """
+
+    shown: Flags
+    normal: Flags
+    given: Codes
+    rows: int
+    listed: bool
+    exact: bool
+    shared: bool
+    work: int
+
+
+class ReferenceRows:
+    """given: the labels that only tell which cells are present. samples: overrides the choice."""
+
+    def __init__(
+        self,
+        network: Network,
+        planner: Planner,
+        method: Method,
+        given: Collection[str],
+        samples: int | None,
+    ) -> None:
+        self._network, self._planner = network, planner
+        self._method, self._samples, layout = method, samples, network.layout
+        self._names, self._labels = list(layout.slots), len(layout.discrete)
+        self._given = np.array([v.name in given for v in layout.discrete], np.bool_)
+        self._sizes = np.array([v.size for v in layout.discrete], np.int64)
+        self._recorded = np.array([not network.nodes[n].options.latent for n in self._names])
+        self._by_name = sorted(range(len(self._names)), key=self._names.__getitem__)
+        self._most_drawn = max(_POOL_CELLS // len(self._names), _FEW)
+        self._pools: dict[int, Batch] = {}
+
+    def recipe(self, shown: Flags, codes: Codes) -> Recipe:
+        """codes: the labels of a row with this pattern."""
+        names = frozenset(compress(self._names, shown))
+        normal, states = self._normal(names), math.inf
+        if (normal == shown[self._labels :]).all():
+            states = math.prod(self._sizes[shown[: self._labels] & ~self._given].tolist())
+        plan, shared = self._plan(frozenset(self._names) - names, int(min(states, _FEW)))
+        work = plan.work + 1 if plan else INNER_SAMPLES * _WORK_OF_A_DRAW * len(self._names)
+        rows = int(min(states, self._samples or self._affordable(shown, work)))
+        given = np.where(self._given, codes, MISSING)
+        return Recipe(shown, normal, given, rows, rows == states, bool(plan), shared, work)
+
+    def rows(self, recipes: Sequence[Recipe]) -> Batch:
+        """Those of each recipe in turn, with its normal numbers at their means given the labels."""
+        batch = self._network.layout.blank(sum(recipe.rows for recipe in recipes))
+        ends = np.cumsum([recipe.rows for recipe in recipes])
+        spans = [slice(end - recipe.rows, end) for recipe, end in zip(recipes, ends, strict=True)]
+        for recipe, span in zip(recipes, spans, strict=True):
+            batch.codes[:, span], batch.values[:, span] = (
+                (self._listed(recipe), 0.0) if recipe.listed else self._drawn(recipe)
+            )
+        means = self._means(batch) if any(recipe.normal.any() for recipe in recipes) else batch
+        for recipe, span in zip(recipes, spans, strict=True):
+            batch.values[recipe.normal, span] = means.values[recipe.normal, span]
+            batch.codes[~recipe.shown[: self._labels], span] = MISSING
+            batch.values[~recipe.shown[self._labels :], span] = np.nan
+        return batch
+
+    def _plan(self, missing: frozenset[str], rows: int) -> tuple[Plan | None, bool]:
+        """And whether it is that for every pattern, which is taken if planning would be slower."""
+        if missing:
+            plan = self._planner.plan(Purpose(frozenset(self._names)))
+            if isinstance(plan, Plan) and plan.work * rows <= PLANNING_COST * len(self._names):
+                return plan, True
+        plan = self._planner.plan(Purpose(missing, missing))
+        return plan if isinstance(plan, Plan) else None, False
+
+    def _affordable(self, shown: Flags, work: int) -> int:
+        """About a millisecond's worth. More where few patterns have that many cells."""
+        alike = math.comb(int(self._recorded.sum()), int((self._recorded & shown).sum()))
+        rows = min(max(_USUAL_WORK // work, _FEW), _MANY) * max(_FEW // alike, 1)
+        return max(min(rows, _MOST, _MOST_WORK // work, self._most_drawn), _FEWEST)
+
+    @cached_property
+    def _blocks(self) -> dict[str, str]:
+        """For each number, one that stands for all those that edges among numbers link it to."""
+        network, found = self._network, dict[str, str]()
+        for first in network.layout.continuous:
+            unvisited = [first.name]
+            while unvisited:
+                name = unvisited.pop()
+                if name not in found and not network.layout.by_name[name].discrete:
+                    found[name] = first.name
+                    unvisited += [*network.parents[name], *network.children[name]]
+        return found
+
+    def _normal(self, shown: frozenset[str]) -> Flags:
+        """A block is normal unless a missing label mixes it, or a nonlinear family holds it."""
+        network, blocks, spoilt = self._network, self._blocks, set[str]()
+        for name in with_ancestors(network.parents, shown) if blocks else ():
+            cpd = network.cpds[name]
+            if not cpd.linear_gaussian or any(p.name not in shown for p in cpd.discrete_parents):
+                spoilt.update(blocks[v.name] for v in cpd.members if not v.discrete)
+        numbers = self._names[self._labels :]
+        return np.array(
+            [name in shown and blocks[name] not in spoilt for name in numbers], np.bool_
+        )
+
+    def _listed(self, recipe: Recipe) -> Ints:
+        sizes = np.where(recipe.shown[: self._labels] & ~self._given, self._sizes, 1)[:, None]
+        states = np.arange(recipe.rows) // (sizes.cumprod(0) // sizes) % sizes
+        return states + np.maximum(recipe.given, 0)[:, None]
+
+    def _drawn(self, recipe: Recipe) -> tuple[Codes, Floats]:
+        """Patterns take different parts of one pool, so that their errors are not all the same."""
+        mark = zlib.crc32(recipe.shown[self._by_name].tobytes())
+        if (recipe.given >= 0).any():
+            row = self._network.layout.blank(1)
+            row.codes[:, 0] = recipe.given
+            method = replace(self._method, kind="auto", seed=self._method.seed ^ mark)
+            drawn = PosteriorSampler(self._network, self._planner, row, method).draw(recipe.rows)
+            return drawn.codes, drawn.values
+        size = max(recipe.rows, min(_POOL_ROWS, self._most_drawn))
+        if size not in self._pools:
+            self._pools[size] = self._pool(size)
+        pool, start = self._pools[size], mark % (size - recipe.rows + 1)
+        span = slice(start, start + recipe.rows)
+        return pool.codes[:, span], pool.values[:, span]
+
+    def _pool(self, rows: int) -> Batch:
+        """Each node has a generator of its own, so the order of the nodes changes nothing."""
+        pool = self._network.layout.blank(rows)
+        for name in self._network.order:
+            rng = np.random.default_rng([self._method.seed, zlib.crc32(name.encode())])
+            pool.column(name)[:] = self._network.cpds[name].sample(pool, rng)
+        return pool
+
+    def _means(self, batch: Batch) -> Batch:
+        means = replace(batch, values=batch.values.copy())
+        for cpd in map(self._network.cpds.__getitem__, self._network.order):
+            if cpd.linear_gaussian:
+                means.column(cpd.name)[:] = cpd.mean_and_sd(means)[0]
+        return means

@@ -1,0 +1,159 @@
+"""How likely a model is to give a row no likelier than this one, with the same cells present."""
+
+import threading
+import weakref
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from engine.arrays import Flags, Floats, Ints
+from engine.data import Batch
+from engine.errors import InvalidInput
+from engine.inference.analyses.reference_rows import INNER_SAMPLES, Recipe, ReferenceRows
+from engine.inference.analyses.score_distribution import ScoreDistribution
+from engine.inference.answers import Method, infer
+from engine.inference.exact.planning import Planner
+from engine.inference.overflow import numbered
+from engine.network import Network
+
+_CELLS_AT_ONCE = 2**22
+_MOST_CELLS, _MOST_WORK = 2**25, 10**11
+_ROWS_WORTH_OF_SAMPLES = 32
+
+
+class Tails(NamedTuple):
+    """(N,) each. standard_error: of the probability itself; NaN where that is exact."""
+
+    log_probability: Floats
+    standard_error: Floats
+
+
+class _Reference(NamedTuple):
+    """draws: that its precision rests on, or 0 if it is exact."""
+
+    scores: ScoreDistribution
+    draws: int
+
+
+# Most requests repeat a few patterns. A model that is gone leaves its entries to age out.
+_references: LRUCache[Hashable, _Reference] = LRUCache(
+    16 * 2**20, getsizeof=lambda own: 4000 + 32 * len(own.scores.scores)
+)
+_lock = threading.Lock()
+
+
+class TailProbabilities:
+    """given: labels that tell whether another cell is present, and so are part of the pattern.
+
+    samples: the reference rows to draw for each pattern. By default that depends on their cost.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        planner: Planner,
+        method: Method,
+        given: Collection[str] = (),
+        samples: int | None = None,
+    ) -> None:
+        self._network, self._planner, self._samples = network, planner, samples
+        self._method = replace(method, kind="auto")
+        self._given = sorted(network.layout.slots[name] for name in given)
+        self._reference_rows = ReferenceRows(network, planner, method, given, samples)
+        self._key = weakref.ref(network), weakref.ref(planner), self._method, samples, *self._given
+
+    def of(self, batch: Batch, logs: Floats) -> Tails:
+        """logs: each row's log-likelihood."""
+        found = Tails(np.full(batch.rows, -np.inf), np.full(batch.rows, np.nan))
+        shown = np.vstack([batch.codes >= 0, ~np.isnan(batch.values)])
+
+        def fill(rows: Ints, reference: _Reference) -> None:
+            tails = reference.scores.log_tail(-logs[rows])
+            if not shown[len(batch.codes) :, rows[0]].any():
+                tails = np.maximum(tails, logs[rows].clip(max=0))  # The row is in its own tail.
+            found.log_probability[rows] = tails
+            if draws := reference.draws:
+                p = np.exp(tails)
+                found.standard_error[rows] = np.sqrt(p * np.maximum(1 - p, 1 / draws) / draws)
+
+        unknown, recipes = [], []
+        for pattern, rows in self._patterns(batch, shown, np.flatnonzero(logs > -np.inf)):
+            with _lock:
+                reference = _references.get((self._key, pattern))
+            if reference:
+                fill(rows, reference)
+            else:
+                unknown.append((pattern, rows))
+                first = rows[0]
+                recipes.append(self._reference_rows.recipe(shown[:, first], batch.codes[:, first]))
+        self._require_affordable(recipes)
+        for together in self._batched(recipes):
+            references = self._references([recipes[at] for at in together])
+            for at, reference in zip(together, references, strict=True):
+                pattern, rows = unknown[at]
+                fill(rows, reference)
+                with _lock:
+                    _references[self._key, pattern] = reference
+        return found
+
+    def _patterns(self, batch: Batch, shown: Flags, rows: Ints) -> Iterator[tuple[bytes, Ints]]:
+        states = np.ascontiguousarray(batch.codes[self._given].T).view(np.uint8)
+        marks = np.hstack([np.packbits(shown, 0).T, states])[rows]
+        order = np.lexsort(marks.T)
+        changes = np.flatnonzero(np.diff(marks[order], axis=0).any(1)) + 1
+        for members in np.split(order, changes) if len(rows) else ():
+            yield marks[members[0]].tobytes(), rows[members]
+
+    def _require_affordable(self, recipes: Sequence[Recipe]) -> None:
+        if self._samples is None or not recipes:
+            return
+        cells = max(recipe.rows for recipe in recipes) * len(self._network.nodes)
+        if cells > _MOST_CELLS or sum(recipe.rows * recipe.work for recipe in recipes) > _MOST_WORK:
+            raise InvalidInput(
+                "too_much_sampling",
+                f"Drawing {self._samples:,} rows of this model for each pattern of missing cells, "
+                f"of which there are {len(recipes):,}, is too much for one request. Lower "
+                "`tail_samples`, or leave it out.",
+                option="tail_samples",
+            )
+
+    def _batched(self, recipes: Sequence[Recipe]) -> Iterator[list[int]]:
+        together, cells = list[int](), 0
+        for at, recipe in enumerate(recipes):
+            if not recipe.shared:
+                yield [at]
+                continue
+            together.append(at)
+            if (cells := cells + recipe.rows * len(self._network.nodes)) >= _CELLS_AT_ONCE:
+                yield together
+                together, cells = [], 0
+        if together:
+            yield together
+
+    def _references(self, recipes: Sequence[Recipe]) -> Iterator[_Reference]:
+        batch, method = self._reference_rows.rows(recipes), self._method
+        # Errors in the reference rows' likelihoods average out, so they share a few rows' samples.
+        inner = max(_ROWS_WORTH_OF_SAMPLES * method.samples // batch.rows, INNER_SAMPLES)
+        method = replace(method, samples=min(inner, method.samples))
+
+        def log_likelihoods(rows: Batch) -> Floats:
+            with numbered(range(0)):  # A refusal must not name one of these as the user's row.
+                return infer(self._network, self._planner, rows, method=method).log_evidence
+
+        logs = log_likelihoods(batch)
+        counts, of_labels = [recipe.rows for recipe in recipes], logs.copy()
+        if (weighed := np.repeat([r.listed and r.normal.any() for r in recipes], counts)).any():
+            labels = batch.take(weighed)
+            labels.values[:] = np.nan
+            of_labels[weighed] = log_likelihoods(labels)
+        for recipe, end in zip(recipes, np.cumsum(counts), strict=True):
+            span = slice(end - recipe.rows, end)
+            weights, draws = None, recipe.rows
+            if recipe.listed:
+                weights = np.exp(of_labels[span] - np.nan_to_num(of_labels[span].max()))
+                draws = 0 if recipe.exact else method.samples
+            scores = ScoreDistribution.of(-logs[span], weights, int(recipe.normal.sum()))
+            yield _Reference(scores, draws)
