@@ -29,13 +29,25 @@ def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFram
     if isinstance(table, pd.Series):
         raise TypeError("A Series is no table. Use `to_frame()`, or `to_frame().T` for one row.")
     if not isinstance(table, np.ndarray):
-        return pa.table(table).to_pandas(types_mapper=_nullable)
+        return _in_known_zones(pa.table(table)).to_pandas(types_mapper=_nullable)
     if table.dtype.names:
         return pd.DataFrame(table)
     if table.ndim != 2:
         message = f"An array of rows has 2 dimensions, but this one has {table.ndim}."
         raise InvalidInput("invalid_request", message)
     return pd.DataFrame(table, columns=None if names is None else list(names))
+
+
+def _in_known_zones(table: pa.Table) -> pa.Table:
+    """Times in a zone that this system lacks are given in UTC, as those of a file are."""
+    for at, field in enumerate(table.schema):
+        if pa.types.is_timestamp(field.type) and field.type.tz:
+            try:
+                pa.array([0], field.type).cast(pa.string())
+            except pa.ArrowInvalid:
+                in_utc = table.column(at).cast(pa.timestamp(field.type.unit, "UTC"))
+                table = table.set_column(at, field.name, in_utc)
+    return table
 
 
 def _nullable(kind: pa.DataType) -> Any:

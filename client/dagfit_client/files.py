@@ -93,7 +93,7 @@ def _write_frame(frame: "pd.DataFrame", columns: Any, text: IO[str]) -> Json:
 def _write_states(frame: "pd.DataFrame", names: Iterable[str], text: IO[str]) -> None:
     """Text has no categories, so a first line declares them."""
     states = {
-        name: [_spelt(value) for value in categories_of(column)]
+        name: [str(value) for value in categories_of(column)]
         for name, (_, column) in zip(names, frame.items(), strict=False)
         if column.dtype.name == "category" and name.strip()
     }

@@ -126,3 +126,8 @@ def test_a_wrong_line_of_states_is_refused(states):
 
 def test_states_of_an_unknown_column_are_refused():
     assert "'size'" in refusal('#states={"sise": []}\nsize\na\n', "unknown_column")
+
+
+@pytest.mark.parametrize("door", ["python", "client"])
+def test_levels_that_are_pairs_are_their_text(door):
+    assert column_of(door, pd.Categorical([(2, 1), (1, 2)]))["states"] == ["(1, 2)", "(2, 1)"]

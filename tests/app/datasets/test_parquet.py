@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import dagfit
 from app.settings import Settings
 from engine.datasets.reading.formats import parquet as reader
 from engine.errors import TooLarge
@@ -112,3 +113,4 @@ def test_long_text_is_decoded_a_part_at_a_time(monkeypatch):
 def test_times_in_a_zone_that_the_system_lacks_are_given_in_utc():
     times = pa.array([90_000, None], pa.timestamp("ms", "Atlantis/Capital"))
     assert Upload(saved({"T": times})).labels("T") == ["1970-01-01 00:01:30Z", ""]
+    assert dagfit.read(pa.table({"T": times})).columns[0]["examples"] == ["1970-01-01 00:01:30Z"]
