@@ -273,6 +273,7 @@ class Family(ABC, Generic[C, S]):
 
     options_type: the options that its nodes take. own_options: their names.
     takes_prior: False if `estimate` passes over `prior`, which a fit then warns of.
+    symmetric_in_states: the order of no member's states has a meaning, so a fit may change it.
     earlier: statistics of rows that were seen before, which count in every estimate.
     """
 
@@ -280,6 +281,7 @@ class Family(ABC, Generic[C, S]):
     options_type: ClassVar[type[FamilyOptions]] = FamilyOptions
     own_options: ClassVar[frozenset[str]] = frozenset()
     takes_prior: ClassVar[bool] = True
+    symmetric_in_states: ClassVar[bool] = False
 
     node: Node
     prior: Prior | None = None

@@ -135,7 +135,7 @@ class Conjugate:
         fit, (root, _) = self.rows.regression, self.rows.parent_root
         leverage = (np.einsum("qi,qik->qk", self.rows.mean[:, :-1], root) ** 2).sum(1)
         variances = np.column_stack([1 / self.rows.n + leverage, (root**2).sum(2)])
-        errors = np.sqrt(variances * (self.full_scale / self.shape)[:, None])
+        errors = np.sqrt(variances) * np.sqrt(self.full_scale / self.shape)[:, None]
         t = stdtrit(2 * self.shape[:, None], _TAILS)
         centres = np.column_stack([fit.intercept, fit.coefficients])
         gammas = np.maximum(gammainccinv(self.shape[:, None], _TAILS), 1e-150)

@@ -256,6 +256,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
     """
 
     cpd_type = Gaussian
+    symmetric_in_states = True
     options_type = GaussianOptions
 
     floor: float | None = None

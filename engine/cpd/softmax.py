@@ -144,6 +144,8 @@ C = TypeVar("C", bound=Softmax)
 class SoftmaxFamily(GradientFamily[C]):
     """standard: the continuous parents' means and standard deviations."""
 
+    symmetric_in_states = True
+
     standard: tuple[Floats, Floats] | None = None
 
     @classmethod

@@ -220,6 +220,7 @@ class TableFamily(Family[Table, Floats]):
     """With counts n and virtual counts a, the mean is ∝ n + a and the mode ∝ max(n + a − 1, 0)."""
 
     cpd_type = Table
+    symmetric_in_states = True
 
     @classmethod
     def check(cls, node: Node, max_cells: int) -> None:

@@ -32,11 +32,11 @@ class Binning:
     def variables(self, source: Source, names: Sequence[str], seed: int) -> dict[str, Variable]:
         if not names:
             return {}
+        rows = min(_MOST_ROWS, _MOST_CELLS // len(source[0].variables))
+        sample = sample_rows(source, seed, rows)
         if self.method == "width":
-            found = _equal_widths(source, names, self.bins)
+            found = _equal_widths(source, sample, names, self.bins)
         else:
-            rows = min(_MOST_ROWS, _MOST_CELLS // len(source[0].variables))
-            sample = sample_rows(source, seed, rows)
             found = {name: self._cuts(sample, name) for name in names}
         return {name: Variable.of_bins(name, cuts) for name, cuts in found.items()}
 
@@ -53,31 +53,43 @@ class Binning:
         return _mdl(values, which, classes, weights, self.bins)
 
 
-def _tidied(cuts: Floats, values: Floats) -> list[float]:
-    """Without rounding noise such as 0.30000000000000004, and with a value above each."""
-    scale = max(abs(values[0]), abs(values[-1]))
+def _tidied(cuts: Floats, values: Floats, slack: float = 0.0) -> list[float]:
+    """Without rounding noise such as 0.30000000000000004, and with a value above each.
+
+    No value changes its bin by that. slack: the rounding of `cuts`, within which a value is on one.
+    """
+    scale, tidy = max(abs(values[0]), abs(values[-1])), set()
     digits = 15 if values[-1] - values[0] < 1e-4 * scale else 12
-    short = {float(f"{cut:.{digits}g}") for cut in cuts}
-    return sorted(cut for cut in short if cut < values[-1])
+    for cut in cuts.tolist():
+        above = int(np.searchsorted(values, cut + slack, "right"))
+        if 0 < above < len(values):
+            below, short = float(values[above - 1]), float(f"{cut:.{digits}g}")
+            tidy.add(short if below <= short < values[above] else max(below, cut))
+    return sorted(tidy)
 
 
-def _equal_widths(source: Source, names: Sequence[str], bins: int) -> dict[str, list[float]]:
+def _equal_widths(
+    source: Source, sample: Batch, names: Sequence[str], bins: int
+) -> dict[str, list[float]]:
     low, high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
     for batch in source:
         values = batch.values[[batch.layout.slots[name] for name in names]]
         values = values[:, batch.row_weights > 0]
         low = np.fmin(low, np.fmin.reduce(values, 1, initial=np.inf))
         high = np.fmax(high, np.fmax.reduce(values, 1, initial=-np.inf))
-    return {
-        name: _tidied(np.linspace(a, b, bins + 1)[1:-1], np.array([a, b])) if a < b else []
-        for name, a, b in zip(names, low, high, strict=True)
-    }
+    found: dict[str, list[float]] = {name: [] for name in names}
+    for name, a, b in zip(names, low, high, strict=True):
+        values = np.unique(np.append(sample.column(name)[~sample.missing(name)], (a, b)))
+        if a < b:
+            slack = min(4 * np.spacing(max(-a, b)), (b - a) / bins / 4)
+            found[name] = _tidied(np.linspace(a, b, bins + 1)[1:-1], values, slack)
+    return found
 
 
 def _quantiles(values: Floats, which: CodedColumn, weights: Floats, bins: int) -> list[float]:
     """Interpolated as `numpy.quantile` does, a weight being so many repeats."""
-    ends = np.bincount(which, weights / min(weights.mean(), 1)).cumsum()
-    places = np.arange(1, bins) / bins * (ends[-1] - 1)
+    ends = np.bincount(which, weights / min(weights.mean(), 1)).cumsum().round(9)
+    places = (np.arange(1, bins) / bins * (ends[-1] - 1)).round(9)
     below, above = (
         values[np.minimum(np.searchsorted(ends, np.floor(places) + step, "right"), len(values) - 1)]
         for step in (0, 1)

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import CodedColumn, Floats
 from engine.cluster import each
-from engine.data import Batch, Source
+from engine.data import Batch, Layout, Source
 from engine.errors import Notice, counted, listing, quoted
 from engine.inference.answers import Method, infer, without
 from engine.inference.approximate.precision import Precision, SumError, too_few_samples
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
-from engine.learn.folds import Split
+from engine.learn.comparability import coded_differently
+from engine.learn.folds import Split, sample_rows
 from engine.learn.likelihood import weighted_sum
 from engine.learn.scorecard import Scorecard
 from engine.learn.task import Learner, Task
@@ -23,6 +25,7 @@ from engine.network import Network
 from engine.steps import Progress, Steps, in_phase
 
 _CELLS_AT_ONCE = 2**20
+_ROWS_FOR_BINS = 5000
 _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
 
@@ -56,6 +59,7 @@ class Evaluation:
         add up to `log_likelihood`, and where a node's parents are observed it is the CPD's own.
     card: over the rows in which `target` is observed.
     error: of `log_likelihood`, from the rows that were sampled.
+    incomparable: nodes that some fold coded otherwise than the model on all the rows does.
     """
 
     target: str | None = None
@@ -69,6 +73,8 @@ class Evaluation:
     sampled_rows: int = 0
     error: SumError = field(default_factory=SumError)
     least_effective_samples: float = math.inf
+    labelled_rows: int = 0
+    incomparable: set[str] = field(default_factory=set)
 
     def add(self, network: Network, planner: Planner, batch: Batch) -> None:
         self.include(_scored(network, planner, batch, self.target, self.method))
@@ -88,6 +94,7 @@ class Evaluation:
         for name, share in scored.by_node.items():
             self.by_node[name] = self.by_node.get(name, 0.0) + share
         if (own := scored.classified) is not None:
+            self.labelled_rows += len(own.truth)
             self.card = self.card or Scorecard(own.states)
             self.card.add(own.p, own.truth, own.weights)
 
@@ -110,6 +117,21 @@ class Evaluation:
         if self.target is not None and self.card is None:
             message = f"No held-out row shows {quoted(self.target)}, so none was classified."
             yield Notice("no_labelled_rows", message, column=self.target)
+        elif self.target is not None and (unlabelled := self.rows - self.labelled_rows):
+            message = (
+                f"{unlabelled:,} of {counted(self.rows, 'row')} had no {quoted(self.target)}. They "
+                "count in `rows` and the log-likelihood, but in no figure of the class."
+            )
+            yield Notice("unlabelled_rows", message, column=self.target)
+        if names := sorted(self.incomparable):
+            yield Notice(
+                "likelihood_not_comparable",
+                f"The held-out log-likelihood is null: some folds chose other bins for "
+                f"{listing(names)} than the model has, or none, which puts it on another scale. "
+                "`discretize.cuts` fixes the bins.",
+                node=names[0],
+                option="discretize",
+            )
 
 
 def target_and_indicators(network: Network, target: str) -> list[str]:
@@ -170,10 +192,17 @@ def _given_earlier(network: Network, planner: Planner, rows: Batch, name: str) -
     return weighted_sum(joint[possible] - earlier[possible], rows.row_weights[possible])
 
 
-def validate(learner: Learner, task: Task, source: Source, split: Split) -> Steps[Evaluation]:
-    """Every held-out row is scored by a fit that did not see it."""
+def validate(
+    learner: Learner, task: Task, source: Source, split: Split, final: Layout | None = None
+) -> Steps[Evaluation]:
+    """Every held-out row is scored by a fit that did not see it.
+
+    final: that of the fit on all the rows, with which the log-likelihood has to be comparable.
+    """
     found = Evaluation(split.target, Method(samples=1000, seed=task.seed))
     folds = split.of(source, task.seed)
+
+    raw_rows = cache(partial(sample_rows, source, task.seed, _ROWS_FOR_BINS))
 
     def fit(fold: int) -> Steps[Network]:
         return (yield from learner(task, folds[fold][0])).network
@@ -181,14 +210,23 @@ def validate(learner: Learner, task: Task, source: Source, split: Split) -> Step
     for fold, fitting in enumerate(each(fit, len(folds), len(source))):
         phase = f"validation {fold + 1} of {len(folds)}"
         network = yield from in_phase(fitting, phase)
+        if final is not None and network.layout.by_name != final.by_name:
+            found.incomparable.update(coded_differently(final, network.layout, raw_rows()))
         for scoring in _scorings(network, task, folds[fold][1], found.target, found.method):
             for scored in (yield from in_phase(scoring, phase)):
                 found.include(scored)
     if source[0].weights is not None:
         # What was held out are cases, but a row's copies are no rows of the table.
-        rows = sum(int((batch.row_weights > 0).sum()) for batch in source)
-        found.rows = rows if split.folds else max(round(rows * split.holdout), 1)
+        rows, labelled = np.sum([_rows_and_labelled(batch, split.target) for batch in source], 0)
+        share = 1 if split.folds else split.holdout
+        found.rows = max(round(rows * share), 1)
+        found.labelled_rows = max(round(labelled * share), 1) if found.card else 0
     return found
+
+
+def _rows_and_labelled(batch: Batch, target: str | None) -> tuple[int, int]:
+    rows = batch.row_weights > 0
+    return int(rows.sum()), int((rows & ~batch.missing(target)).sum()) if target else 0
 
 
 def _scorings(

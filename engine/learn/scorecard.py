@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import CodedColumn, Floats
+from engine.arrays import CodedColumn, Floats, Ints
 from engine.learn.likelihood import weighted_sum
 
 CALIBRATION_BINS = 10
@@ -13,7 +13,7 @@ _ROC_POINTS = 100
 
 
 class _Ranking(NamedTuple):
-    """One state's distinct probabilities, rising, and the weight of its rows and others at each."""
+    """One state's distinct log-odds, rising, and the weight of its rows and others at each."""
 
     scores: Floats
     own: Floats
@@ -29,6 +29,14 @@ class _Ranking(NamedTuple):
         pairs = (self.own, own), (self.others, others)
         own, others = (np.bincount(which, np.concatenate(pair)).astype(float) for pair in pairs)
         return _Ranking(distinct, own, others)
+
+
+def _log_odds(p: Floats, label: Ints) -> Floats:
+    """Rounded, since rows that tie but for rounding would otherwise be ranked by it."""
+    likeliest = np.arange(len(p))[:, None] == label
+    rest = np.where(likeliest, np.where(likeliest, 0.0, p).sum(0), 1 - p)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(p > 0, np.round(np.log(p) - np.log(rest), 8), -np.inf)
 
 
 class Scorecard:
@@ -68,9 +76,12 @@ class Scorecard:
             shares = weights * answered * values
             self.calibration[:, at] += np.bincount(bins, shares, CALIBRATION_BINS)
 
+        scores = _log_odds(p, label)
         for state, ranking in enumerate(self._rankings):
             own = weights * (truth == state)
-            self._rankings[state] = ranking.plus(p[state], own, weights - own, _MOST_SCORES // size)
+            self._rankings[state] = ranking.plus(
+                scores[state], own, weights - own, _MOST_SCORES // size
+            )
 
     @property
     def weight(self) -> float:

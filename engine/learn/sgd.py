@@ -36,6 +36,7 @@ _COST_OF_A_DRAW = 50
 """Multiplications of an exact plan that take as long as drawing one value."""
 _CELLS_AT_ONCE = 2**22
 _ADAM_SHARE = 0.1
+_FIRST_GRADIENT = 0.05
 _KEEP_POSSIBLE = Prior("uniform", 0.01)
 
 
@@ -78,7 +79,9 @@ class _Adam:
     def __init__(self, family: GradientFamily[Any], cpd: CPD, weight: float) -> None:
         self.family, self._weight = family, weight
         self._theta = np.clip(family.vector(cpd), *family.bounds)
-        self._mean, self._square = np.zeros_like(self._theta), np.zeros_like(self._theta)
+        self._mean = np.zeros_like(self._theta)
+        # The start may be the optimum, where scaling by the gradient alone would follow rounding.
+        self._square = np.full_like(self._theta, _FIRST_GRADIENT**2)
         self._steps = 0
         self.new_epoch()
 
@@ -92,7 +95,7 @@ class _Adam:
         self._steps += 1
         self._mean += 0.1 * (gradient - self._mean)
         self._square += 0.01 * (gradient**2 - self._square)
-        size = np.sqrt(self._square / (1 - 0.99**self._steps)) + 1e-8
+        size = np.sqrt(self._square) + 1e-8
         move = _ADAM_SHARE * rate * self._mean / (1 - 0.9**self._steps) / size
         self._theta = np.clip(self._theta + move, *self.family.bounds)
         self._sum, self._summed = self._sum + self._theta, self._summed + 1

@@ -14,7 +14,7 @@ from engine.arrays import CodedColumn, Floats
 from engine.cpd.base import CPD
 from engine.cpd.options import Prior
 from engine.data import Batch, Source, concatenate
-from engine.data.cases import as_cases, state_ranks
+from engine.data.cases import as_cases
 from engine.errors import InvalidInput
 from engine.inference.exact.planning import Statistics
 from engine.learn.task import Task, estimated, summarised
@@ -59,10 +59,10 @@ def start(task: Task, sample: Batch, run: int) -> tuple[Network, Statistics]:
     guessed = {name: f for name, f in smoothed.items() if run or f.node.cpd is None}
     cpds = estimated(guessed, statistics)
     latent = set(task.latent)
-    for name, cpd in sorted(cpds.items()):
+    for name, cpd in cpds.items():
         # Clusters make tables nearly certain, and EM leaves such corners slowly.
         if not latent.isdisjoint(cpd.parent_names) or (run and not latent):
-            cpds[name] = _shaken(cpd, sample, rng)
+            cpds[name] = _shaken(cpd, rng)
     return task.network(cpds), statistics
 
 
@@ -70,18 +70,10 @@ def guessed_rows(task: Task, sample: Batch) -> Batch:
     return _filled(task, sample, np.random.default_rng(task.seed), varied=False)
 
 
-def _shaken(cpd: CPD, sample: Batch, rng: np.random.Generator) -> CPD:
+def _shaken(cpd: CPD, rng: np.random.Generator) -> CPD:
     if cpd.table is None:
         return cpd
     noise = rng.dirichlet(np.ones(cpd.variable.size), len(cpd.table.p))
-    # A cell's noise follows from what the rows say of it, and not from the order of names.
-    cells, stride = np.zeros(1, np.int64), noise.size
-    strides = {}
-    for member in [*sorted(cpd.parents, key=lambda parent: parent.name), cpd.variable]:
-        strides[member.name] = stride = stride // member.size
-    for name in cpd.member_names:
-        cells = np.add.outer(cells, state_ranks(sample, name) * strides[name]).ravel()
-    noise = noise.ravel()[cells].reshape(noise.shape)
     return cpd.with_table((1 - _RANDOM_SHARE) * cpd.table.p + _RANDOM_SHARE * noise)
 
 
@@ -116,9 +108,7 @@ def _features(batch: Batch, names: list[str], rng: np.random.Generator, varied: 
     for at in rng.permutation(len(names))[:_MOST_FEATURES]:
         column: CodedColumn = batch.column(names[at])[:, None]
         if batch.layout.by_name[names[at]].discrete:
-            ranks = state_ranks(batch, names[at])
-            counts = np.bincount(column[:, 0], minlength=len(ranks))
-            column = column == np.lexsort((ranks, -counts))[: min(20, np.count_nonzero(counts))]
+            column = column == np.argsort(-np.bincount(column[:, 0]), kind="stable")[:20]
         else:
             column = (column - column.mean()) / (column.std() or 1.0)
         columns.append(column * (rng.uniform(0.2, 1.0) if varied else 1.0))

@@ -10,7 +10,7 @@ from engine.cpd.base import CPD, AnyFamily, Node
 from engine.cpd.options import Prior
 from engine.cpd.registry import family_of
 from engine.data import Batch, Layout, Source
-from engine.errors import Notice, quoted
+from engine.errors import InvalidInput, Notice, quoted
 from engine.inference.exact.planning import Statistics
 from engine.network import Network, check_nodes
 from engine.steps import Steps
@@ -89,6 +89,15 @@ def unused_priors(families: Families) -> list[Notice]:
         for name, family in families.items()
         if family.prior is not None and not family.takes_prior
     ]
+
+
+def unusable(node: str | None) -> InvalidInput:
+    return InvalidInput(
+        "unusable_model",
+        f"The fitted parameters{f' of {quoted(node)}' if node else ''} are too large or too small "
+        "to be stored and used. Give the numbers and weights in units that bring them nearer to 1.",
+        node=node,
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Figures on held-out rows, as `validate` and `evaluate` answer them."""
 
+import math
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
@@ -36,6 +37,7 @@ class Validation(BaseModel):
     method: Literal["exact", "likelihood_weighting"]
     sampling: Sampling | None = optional()
     target: str | None = optional()
+    labelled_rows: int | None = optional("Those of `rows` that show `target`.")
     accuracy: float | None = Field(None, description="Over the rows that show `target`.")
     baseline: float | None = optional("The accuracy of always naming their commonest state.")
     log_loss: Figure = Field(None, description="The mean of −ln P(the true state).")
@@ -59,15 +61,17 @@ class Validation(BaseModel):
             standard_error=found.error.total,
             effective_sample_size=found.least_effective_samples,
         )
+        total = math.nan if found.incomparable else found.log_likelihood
         return cls(
             rows=found.rows,
-            log_likelihood=found.log_likelihood,
-            mean_log_likelihood=found.log_likelihood / found.weight if found.weight else None,
-            by_node=found.by_node,
+            log_likelihood=total,
+            mean_log_likelihood=total / found.weight if found.weight else None,
+            by_node=found.by_node | dict.fromkeys(found.incomparable, math.nan),
             impossible_rows=found.impossible_rows,
             method="likelihood_weighting" if found.sampled_rows else "exact",
             sampling=sampling if found.sampled_rows else None,
             target=found.target,
+            labelled_rows=found.labelled_rows if found.target else None,
             **(_of_class(found.card) if found.card else {}),
         )
 

@@ -10,6 +10,7 @@ from engine.cpd.base import Node
 from engine.cpd.documents import Label
 from engine.cpd.registry import FAMILIES, default_family
 from engine.errors import InvalidInput, quoted
+from engine.learn.canonical import CanonicalLearner
 from engine.learn.task import Fitted
 from engine.reports.classifier import classifier_report
 from engine.shapes import Whole
@@ -54,7 +55,7 @@ class ClassifierSpec(FitSpec):
         task = columns.task(nodes, self.prior.prior() if self.prior else None)
         source = columns.source(task)
         around = self.prior.around if self.prior else None
-        learner = ClassifierLearner(name, self.algorithm, self.k, most, around)
+        learner = CanonicalLearner(ClassifierLearner(name, self.algorithm, self.k, most, around))
         return Prepared(task, source, learner, columns.warnings(source), _extras, target=name)
 
     def _require_sound(self, target: Variable, features: list[Variable], most: int) -> None:

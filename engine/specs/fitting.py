@@ -15,6 +15,7 @@ from engine.reports.validation import Validation
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.inheritance import fingerprint
 from engine.specs.priors import described
+from engine.specs.soundness import require_sound
 from engine.steps import Steps, unless_out_of_time
 from engine.structure.fitted_scores import scores_of
 
@@ -47,9 +48,12 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
     notices, validation = [*prepared.notices, *fitted.notices], None
     if spec.validation is not None:
         split = spec.validation.split(prepared)
-        found = yield from unless_out_of_time(validate(learner, task, source, split))
+        steps = validate(learner, task, source, split, fitted.network.layout)
+        found = yield from unless_out_of_time(steps)
         validation = None if found is None else Validation.of(found)
-        notices += [_NOT_VALIDATED] if found is None else found.notices()
+        told = {notice.code for notice in notices} & {"unlabelled_rows"}
+        more = [_NOT_VALIDATED] if found is None else found.notices()
+        notices += [notice for notice in more if notice.code not in told]
     about, base = inputs.dataset.about, inputs.base
     markers = [*about.read.missing, *(base.report.missing if base else ())]
     metrics, how = _figures(spec, inputs, prepared, fitted)
@@ -66,7 +70,9 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
     network = _with_ranges(fitted.network, source.ranges, keep=base is not None)
     if source_of_graph := inputs.graph or (base and base.network):
         network = network.annotated(source_of_graph.annotations)
-    return Model(network, report, inputs.limits)
+    model = Model(network, report, inputs.limits)
+    require_sound(model)
+    return model
 
 
 def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep: bool) -> Network:
@@ -78,7 +84,7 @@ def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep:
             seen = (*ends, *(node.options.range or ())) if keep else ends
             options = node.options.model_copy(update={"range": (min(seen), max(seen))})
             nodes[name] = replace(node, options=options)
-    return Network(nodes.values()) if ranges else network
+    return Network.unchecked(nodes.values()) if ranges else network
 
 
 def _training(

@@ -6,9 +6,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from engine.cpd.registry import DEFAULT_FAMILIES
 from engine.errors import InvalidInput, Notice, listing
 from engine.formats.document import GraphDocument
 from engine.learn import complete
+from engine.learn.canonical import CanonicalLearner
 from engine.learn.complete import Missing, fit_complete
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.expectation import check_exact
@@ -44,6 +46,9 @@ class _GraphSpec(FitSpec):
         source = columns.source(task)
         notices = [*columns.warnings(source), *_expert_notices(task)]
         learner = choice.around(learner) if choice else learner
+        counted = missing in ("available", "drop")
+        if not (counted and all(node.family in DEFAULT_FAMILIES for node in task.nodes)):
+            learner = CanonicalLearner(learner)
         return Prepared(task, source, learner, notices, missing=missing)
 
 

@@ -11,7 +11,8 @@ from engine.cpd.documents import Label
 from engine.cpd.registry import DEFAULT_FAMILIES
 from engine.errors import InvalidInput, Notice, quoted
 from engine.formats.document import Graph, GraphDocument, NodeDocument
-from engine.learn.task import Fitted
+from engine.learn.canonical import CanonicalLearner
+from engine.learn.task import Fitted, Learner
 from engine.reports.search import search_report
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
@@ -89,7 +90,7 @@ class StructureSpec(FitSpec):
         options = self._options(inputs, names)
         search.check((columns.variables[name] for name in names.names), options)
         resampling = Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
-        learner = StructureLearner(
+        learner: Learner = StructureLearner(
             options,
             resampling if self.bootstrap else None,
             self.prior.around if self.prior else None,
@@ -97,6 +98,8 @@ class StructureSpec(FitSpec):
         prior = self.prior.prior() if self.prior else None
         task = columns.task(_unlinked_nodes(columns, inputs), prior)
         source = columns.source(task)
+        if source.incomplete:
+            learner = CanonicalLearner(learner)
         notices = [*columns.warnings(source), *self._notices()]
         return Prepared(task, source, learner, notices, partial(_extras, options))
 

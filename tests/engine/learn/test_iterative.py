@@ -217,5 +217,5 @@ def test_the_rows_for_a_start_come_from_all_over_the_table_and_have_weight():
     found = sample_of(in_parts(batch), 0)
     x = found.column("x")
     assert 0.9 * found.rows < len(set(x)) < 10_000 and (x % 3).all()
-    assert found.weights == approx(x % 3 / (x % 3).mean())
+    assert found.weights == approx(1) and (x % 3 == 2).mean() == approx(2 / 3, abs=0.02)
     assert np.histogram(x, 6, (0, 30_000))[0] / found.rows == approx(1 / 6, abs=0.02)

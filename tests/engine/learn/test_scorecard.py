@@ -39,7 +39,7 @@ def test_the_figures_are_weighted_means_over_the_rows(size):
 def test_the_auc_is_the_share_of_pairs_in_order_and_the_area_under_the_curve(size):
     card, p, truth, weights = case(size)
     areas = []
-    for state, scores in enumerate(p):
+    for state, scores in enumerate(p.round(12)):
         pairs = np.outer(weights * (truth == state), weights * (truth != state))
         areas.append(np.average((np.sign(scores[:, None] - scores) + 1) / 2, weights=pairs))
         false, true = card.roc()[card.states[state]].T

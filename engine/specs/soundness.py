@@ -1,0 +1,43 @@
+"""The last check of a fit: what would be stored loads again, and answers."""
+
+import numpy as np
+
+from engine.cpd.base import CPD
+from engine.errors import InvalidInput
+from engine.formats import stored
+from engine.learn.task import unusable
+from engine.model import Model
+from engine.network import Network
+from engine.reports.report import Report
+
+_ROWS = 8
+
+
+def require_sound(model: Model) -> None:
+    """Each CPD, as it is read back, must be valid and give its own draws a density."""
+    try:
+        network = Network(stored.loads(stored.dumps(model.network)).nodes.values())
+    except (InvalidInput, ValueError, TypeError) as error:
+        raise unusable(_first_invalid(model.network)) from error
+    Report.model_validate(model.report.model_dump(mode="json"))
+    if not network.layout.continuous:
+        return
+    rows, rng = network.layout.blank(_ROWS), np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        for name in network.order:
+            cpd = network.cpds[name]
+            rows.column(name)[:] = cpd.sample(rows, rng)
+            if not np.isfinite(cpd.log_density(rows)).all():
+                raise unusable(name)
+
+
+def _first_invalid(network: Network) -> str | None:
+    return next((name for name, cpd in network.cpds.items() if not _is_valid(cpd)), None)
+
+
+def _is_valid(cpd: CPD) -> bool:
+    try:
+        cpd.check_parameters()
+    except InvalidInput:
+        return False
+    return True
