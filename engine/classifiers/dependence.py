@@ -1,6 +1,7 @@
 """Which other columns each column depends on, beside the class.
 
 Mutual information is in nats, and each pair's is measured on the rows where both are observed.
+It is weighed by their share of all rows, and a pair that no row shows is never linked.
 """
 
 from collections.abc import Sequence
@@ -10,8 +11,10 @@ from scipy.special import xlogy
 
 from engine.arrays import Floats
 from engine.classifiers.recipe import Goal
+from engine.classifiers.shown_families import evidence
 from engine.data import Batch
 from engine.kernels import counting
+from engine.structure.incomplete.apart import never_together
 from engine.variables import Variable
 
 Extra = dict[str, tuple[Variable, ...]]
@@ -48,7 +51,10 @@ def linkable(batch: Batch, goal: Goal) -> list[Variable]:
 
 
 def conditional_information(batch: Batch, columns: Sequence[Variable], target: str) -> Floats:
-    """(C, C): I(column i; column j | class), from one product of indicators for each class."""
+    """(C, C): I(column i; column j | class), from one product of indicators for each class.
+
+    −∞ for a pair that never occurs together.
+    """
     starts = np.cumsum([0, *(column.size for column in columns)])
     codes = batch.codes[batch.layout.slots_of(columns)]
     total, firsts = np.zeros((len(columns), len(columns))), starts[:-1]
@@ -65,6 +71,7 @@ def conditional_information(batch: Batch, columns: Sequence[Variable], target: s
         margins = np.add.reduceat(_entropy_sum(by_state), firsts, 0)
         total += np.add.reduceat(np.add.reduceat(_entropy_sum(joint), firsts, 0), firsts, 1)
         total += _entropy_sum(np.add.reduceat(by_state, firsts, 0)) - margins - margins.T
+    total[never_together(batch, [column.name for column in columns])] = -np.inf
     return np.round(total / batch.total_weight, 12)
 
 
@@ -86,16 +93,32 @@ def tree(columns: Sequence[Variable], information: Floats, goal: Goal) -> Extra:
     return extra
 
 
-def k_dependence(columns: Sequence[Variable], information: Floats, goal: Goal) -> Extra:
+def k_dependence(
+    batch: Batch, columns: Sequence[Variable], information: Floats, goal: Goal
+) -> Extra:
     """Sahami's k-dependence graph.
 
-    Each column takes up to k higher-ranked ones with the greatest conditional mutual information.
+    Each column takes up to k higher-ranked ones with the greatest conditional mutual information,
+    but none whose gaps would leave its table too few rows to show the others.
     """
+
+    def starves(column: Variable, parents: list[Variable], other: Variable) -> bool:
+        if not parents or other.name not in batch.incomplete:
+            return False
+        larger = evidence(batch, column, [*parents, other], [goal.target])
+        return larger.starves(evidence(batch, column, parents, [goal.target]))
+
     extra = {}
     for at, column in enumerate(columns):
-        cells, parents = column.size * goal.target.size, []
+        cells = column.size * goal.target.size
+        parents: list[Variable] = []
         for other in np.argsort(-information[at, :at], kind="stable")[: goal.k]:
-            if cells * columns[other].size <= goal.max_table_cells:
+            fits = cells * columns[other].size <= goal.max_table_cells
+            if (
+                fits
+                and information[at, other] > -np.inf
+                and not starves(column, parents, columns[other])
+            ):
                 cells *= columns[other].size
                 parents.append(columns[other])
         extra[column.name] = tuple(parents)

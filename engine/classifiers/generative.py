@@ -7,13 +7,17 @@ import numpy as np
 
 from engine.classifiers import dependence
 from engine.classifiers.recipe import Algorithm, Goal, Recipe
+from engine.classifiers.shown_families import mended
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.cpd.registry import default_family
 from engine.cpd.table import Table, TableFamily
 from engine.data import Batch
+from engine.graph.dag import Parents
 from engine.learn.task import Task
 from engine.steps import finish
+from engine.structure.incomplete.apart import kept_apart, never_together, pairs_of
+from engine.structure.options import Edge
 from engine.structure.search import SearchOptions, search
 from engine.variables import Variable, configurations
 
@@ -44,15 +48,24 @@ class Graphs:
             parents = self._searched()
         else:
             extra: dependence.Extra = {}
-            if algorithm != "naive_bayes" and self.linked:
-                link = dependence.tree if algorithm == "tan" else dependence.k_dependence
-                extra = link(self.linked, self._information, self._goal)
+            if algorithm == "tan" and self.linked:
+                extra = dependence.tree(self.linked, self._information, self._goal)
+            elif algorithm == "kdb" and self.linked:
+                extra = dependence.k_dependence(
+                    self._batch, self.linked, self._information, self._goal
+                )
             parents = {v.name: (target, *extra.get(v.name, ())) for v in variables if v != target}
         return [Node(v, parents.get(v.name, ()), default_family(v)) for v in variables]
 
     @cached_property
     def linked(self) -> list[Variable]:
         return dependence.linkable(self._batch, self._goal)
+
+    @cached_property
+    def apart(self) -> list[Edge]:
+        """The pairs of columns that no row shows together."""
+        names = sorted(self._batch.layout.by_name)
+        return pairs_of(never_together(self._batch, names), names)
 
     @cached_property
     def _information(self) -> np.ndarray:
@@ -71,8 +84,11 @@ class Graphs:
             max_parents=_MOST_SEARCHED_PARENTS,
             max_table_cells=self._goal.max_table_cells,
         )
-        by_name, found = filled.layout.by_name, finish(search(filled, options))
-        return {name: tuple(by_name[p] for p in own) for name, own in found.parents.items()}
+        by_name = filled.layout.by_name
+        found: Parents = finish(search(filled, kept_apart(options, self.apart))).parents
+        if self._batch.incomplete:
+            found = mended(self._batch, found, _MOST_SEARCHED_PARENTS, self._goal.max_table_cells)
+        return {name: tuple(by_name[p] for p in own) for name, own in found.items()}
 
     def _backed_off(self, node: Node) -> Node:
         """With P(column | class), or P(column), as the prior mean of each row of its table.

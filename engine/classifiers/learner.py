@@ -18,6 +18,7 @@ from engine.learn.folds import Subset, sample_rows
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Learner, Task
 from engine.steps import Progress, Steps
+from engine.structure.incomplete.apart import apart_notices
 
 DEFAULTS: dict[Algorithm, Recipe] = {
     "naive_bayes": Recipe("naive_bayes", None, 1.0),
@@ -86,6 +87,9 @@ class ClassifierLearner:
         task = replace(graphs.task(recipe), most_bytes=most_bytes)
         learner: Learner = partial(fit_complete, advise_em=False)
         fitted = yield from (self.around(learner) if self.around else learner)(task, source)
+        if recipe.algorithm != "naive_bayes":
+            apart = apart_notices(graphs.apart, sample)
+            fitted = replace(fitted, notices=[*fitted.notices, *apart])
         if recipe.algorithm not in ("tan", "kdb"):
             return fitted
         alone = sum(v.size > 1 for v in goal.features(layout)) - len(graphs.linked)

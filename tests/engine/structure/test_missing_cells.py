@@ -4,44 +4,23 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.data import MISSING
 from engine.learn.complete import fit_complete
 from engine.learn.em import fit_em
-from engine.learn.task import Task
 from engine.steps import finish
 from engine.structure.discover import discover
 from engine.structure.equivalence import hamming_distance
 from engine.structure.incomplete import rows as incomplete_rows
 from engine.structure.incomplete.rows import completions
 from engine.structure.search import ALGORITHMS, SearchOptions
+from tests.engine.structure.gappy_tables import task_of, with_gaps
 from tests.engine.structure.small_tables import edge_set, found, labelled, tangled
 
 
 @pytest.fixture(autouse=True)
 def few_draws(monkeypatch):
     monkeypatch.setattr(incomplete_rows, "_MOST_DRAWS", 3)
-
-
-def with_gaps(batch, share, seed=0):
-    batch, rng = batch.take(slice(None)), np.random.default_rng(seed)
-    batch.codes[rng.random(batch.codes.shape) < share] = MISSING
-    batch.values[rng.random(batch.values.shape) < share] = np.nan
-    return batch
-
-
-def task_of(batch, parents, prior=None):
-    by_name = batch.layout.by_name
-    nodes = [
-        Node(
-            v,
-            tuple(by_name[p] for p in parents.get(v.name, ())),
-            "table" if v.discrete else "gaussian",
-        )
-        for v in batch.variables
-    ]
-    return Task(nodes, prior)
 
 
 def discovered(batch, intervened=None, **options):
@@ -87,7 +66,7 @@ def test_the_graph_of_the_whole_table_is_found_and_scored_on_the_observed_cells(
     result = discovered(gappy, effort=0.2)
     assert hamming_distance(result.parents, found(whole).parents) == 0
     assert result.score == approx(
-        finish(fit_em(task_of(gappy, result.parents), [gappy])).bic, abs=3
+        finish(fit_em(task_of(gappy, result.parents), [gappy])).bic, abs=0.1
     )
     assert result.trace == sorted(result.trace)
     assert [notice.code for notice in result.notices] == ["structural_em"]
