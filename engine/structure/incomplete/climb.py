@@ -29,10 +29,10 @@ from engine.structure.progress import Clock
 from engine.structure.scores import score_graph
 from engine.structure.search import ALGORITHMS
 
-_SMALL_TABLE = 1.5e5
+_SMALL_TABLE = 1.1e5
 """The most work for one step of EM on every neighbour, in `ObservedScore.work`'s units."""
 _LEAST_STEP_WORK = 600.0
-_WORK_IF_SMALL = 1.5e7
+_WORK_IF_SMALL = 1e7
 _WORK_AT_LEAST = 1e6
 _WORK_OF_A_REPLICATE = 1e5
 _SHARE_OF_WORK = 0.5
