@@ -288,23 +288,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
         return replace(self, floor=least**2 if least else FLOOR * statistics.typical_variance)
 
     def summarise(self, batch: Batch) -> Moments:
-        members = [*self.node.continuous_parents, self.node.variable]
-        rows = counting.locate(batch.codes, batch.layout.axes(self.node.discrete_parents))
-        if not batch.incomplete.isdisjoint(self.node.member_names):
-            rows[~batch.observed(self.node.member_names)] = -1
-        found = Moments.none(configurations(self.node.parents), len(members))
-        slots, weights = batch.layout.slots_of(members), batch.row_weights.reshape(1, -1)
-        gaussian.add_moments(
-            batch.values,
-            slots,
-            rows,
-            _NO_HIDDEN_PARENT,
-            weights,
-            found.n,
-            found.mean,
-            found.scatter,
-        )
-        return found
+        return moments_of(self.node, batch)
 
     def from_moments(self, cpd: Gaussian, moments: Moments) -> Moments:
         return moments
@@ -392,6 +376,20 @@ class GaussianFamily(Family[Gaussian, Moments]):
         return Notice(
             code, f"The regression of {quoted(self.node.name)}{where} {what}.", node=self.node.name
         )
+
+
+def moments_of(node: Conditional, batch: Batch) -> Moments:
+    """Of the rows that show the node and its parents."""
+    members = [*node.continuous_parents, node.variable]
+    rows = counting.locate(batch.codes, batch.layout.axes(node.discrete_parents))
+    if not batch.incomplete.isdisjoint(node.member_names):
+        rows[~batch.observed(node.member_names)] = -1
+    found = Moments.none(configurations(node.parents), len(members))
+    slots, weights = batch.layout.slots_of(members), batch.row_weights.reshape(1, -1)
+    gaussian.add_moments(
+        batch.values, slots, rows, _NO_HIDDEN_PARENT, weights, found.n, found.mean, found.scatter
+    )
+    return found
 
 
 def _too_few_rows(data: Moments) -> Flags:

@@ -4,10 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from engine.arrays import Floats
-from engine.data import Batch
 from engine.structure.constraints import Constraints
 from engine.structure.edge_assembly import assembled, constrained_pattern, directed
 from engine.structure.equivalence import EquivalenceClass
@@ -25,14 +21,6 @@ class Confidence(NamedTuple):
     """The share of the graphs that join the pair, either way."""
     direction: float
     """The share of those that have it this way."""
-
-
-def resampled_weights(batch: Batch, rng: np.random.Generator) -> Floats:
-    """(N,). Whole weights are counts of rows, and each of those rows is drawn on its own."""
-    weights, total = batch.row_weights, batch.total_weight
-    if batch.weights is not None and total < 2**53 and (weights == weights.round()).all():
-        return rng.multinomial(round(total), weights / total).astype(np.float64)
-    return weights * np.bincount(rng.integers(batch.rows, size=batch.rows), minlength=batch.rows)
 
 
 def edge_shares(classes: Sequence[EquivalenceClass]) -> dict[Edge, float]:

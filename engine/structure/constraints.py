@@ -25,6 +25,7 @@ class Constraints:
     """The options' constraints over numbered variables. Refuses those that no graph can meet.
 
     allowed: (n, n), whether [child, parent] may be an edge.
+    aside: (n,), the derived nodes that can be no parent.
     required: each node's required parents. start: the first graph, which holds them.
     """
 
@@ -46,6 +47,9 @@ class Constraints:
 
         required = self._numbered(options.required, "A required edge", "required")
         self.required = self._graph_of(required, "the required edges", "required")
+        self.aside = np.zeros(len(variables), np.bool_)
+        for name, sources in options.derived.items():
+            self._set_aside(self._positions[name], [self._positions[s] for s in sources], required)
         self.start = self.required
         if options.start is not None:
             for name in options.start:
@@ -95,6 +99,17 @@ class Constraints:
         for parent in parents:
             legal[parent] = parent not in self.required[child]
         return legal
+
+    def _set_aside(self, node: int, sources: list[int], required: list[tuple[int, int]]) -> None:
+        """It takes only its sources as parents, and stands in for them only where they may not."""
+        parents, children = np.zeros(len(self.names), np.bool_), ~self.allowed[:, sources].all(1)
+        children[self.aside] = False
+        children[sources] = False
+        parents[[*sources, *self.required[node]]] = True
+        children[[child for parent, child in required if parent == node]] = True
+        self.allowed[node] &= parents
+        self.allowed[:, node] &= children
+        self.aside[node] = not self.allowed[:, node].any()
 
     def _position(self, name: str, where: str, option: str) -> int:
         if name not in self._positions:

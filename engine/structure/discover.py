@@ -20,8 +20,10 @@ from engine.structure.equivalence import EquivalenceClass, equivalence_class
 from engine.structure.incomplete.structural_em import Searched, rescored, structural_em
 from engine.structure.options import Edge, Found, SearchOptions
 from engine.structure.progress import Clock
+from engine.structure.resampling import Cases
 from engine.structure.scores import SCORES
 from engine.structure.scores.sample import Intervened, ScoredRows, in_search_order
+from engine.structure.screening.screen import Screen
 from engine.structure.search import TIME_LIMIT, check, search
 
 
@@ -60,9 +62,14 @@ def discover(
     check(batch.variables, options)
     names, clock = list(batch.layout.by_name), clock or Clock()
     batch, intervened = _weighed(batch.select(Layout(in_search_order(batch.variables))), intervened)
-    constraints = Constraints(batch.variables, options)
-    searched = yield from _search(batch, options, intervened, clock, main=True)
-    found, clock.objective = searched.found, searched.found.score
+    # Only the user's constraints orient an edge. The screen's choose among equals.
+    constraints, screen = Constraints(batch.variables, options), Screen(batch, options, intervened)
+    searched = yield from _search(batch, screen.options, intervened, clock, main=True)
+    if not clock.out_of_time and screen.link_what_is_missing(searched.found.parents):
+        again = yield from _search(batch, screen.options, intervened, clock, main=False)
+        searched = searched if clock.out_of_time else again
+    found, clock.objective, options = searched.found, searched.found.score, screen.options
+    found = replace(found, notices=(*found.notices, *screen.notices(found.parents)))
     if clock.out_of_time and TIME_LIMIT not in found.notices:
         found = replace(found, stopped="time_limit", notices=(*found.notices, TIME_LIMIT))
 
@@ -70,14 +77,15 @@ def discover(
     classes: list[EquivalenceClass] = []
     averaged = None
     if resampling:
-        classes = yield from _replicates(batch, options, intervened, resampling.replicates, clock)
+        cases, count = Cases(batch, intervened), resampling.replicates
+        classes = yield from _replicates(cases, options, constraints, count, clock)
         shares = bootstrap.edge_shares(classes) if classes else shares
         found = _with_shortfall(found, len(classes), resampling.replicates)
     confidence = None if shares is None else bootstrap.confidences(shares)
     scorer = _Scorer(searched, options)
     if resampling and classes:
         averaged, left_out = bootstrap.averaged(
-            confidence or [], constraints, resampling.min_confidence
+            confidence or [], Constraints(batch.variables, options), resampling.min_confidence
         )
         found = _with_left_out(found, left_out)
         if resampling.use_averaged and searched.filled:
@@ -120,15 +128,14 @@ def _search(
 
 
 def _replicates(
-    batch: Batch, options: SearchOptions, intervened: Intervened, count: int, clock: Clock
+    cases: Cases, options: SearchOptions, constraints: Constraints, count: int, clock: Clock
 ) -> Steps[list[EquivalenceClass]]:
-    constraints = Constraints(batch.variables, options)
     # A replicate needs only mcmc's most probable graph, not its samples.
     options = replace(options, algorithm="order") if options.algorithm == "mcmc" else options
 
     def replicate(number: int) -> Steps[EquivalenceClass]:
         rng = np.random.default_rng([options.seed, number])
-        rows, flags = _weighed(batch.weighted(bootstrap.resampled_weights(batch, rng)), intervened)
+        rows, flags = _weighed(cases.sample(rng), cases.intervened)
         own = replace(options, seed=int(rng.integers(2**63)))
         searched = yield from _search(rows, own, flags, Clock(), main=False)
         return equivalence_class(searched.found.parents, constraints, _experiments(flags))

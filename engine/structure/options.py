@@ -1,7 +1,7 @@
 """What a search is asked, and what it answers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from engine.errors import Notice
 from engine.graph.dag import Parents
@@ -21,6 +21,8 @@ class SearchOptions:
     forbidden: Sequence[Edge] = ()
     tiers: Sequence[Sequence[str]] = ()
     """No edge runs from a later tier to an earlier one. A variable in no tier is free."""
+    derived: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Columns that only repeat their sources, or are constant and have none. `Screen` sets it."""
     max_parents: int | None = None
     start: Parents | None = None
     """The graph to start from. The required edges are added to it."""

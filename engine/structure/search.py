@@ -111,7 +111,7 @@ def search(
     The result lists the nodes in the batch's order, and each node's parents by name.
     """
     check(batch.variables, options)
-    sample = ScoredRows(batch, intervened)
+    sample = ScoredRows(batch, intervened, nameless=True)
     cap = cap_on_parents(sample, options)
     problem = Problem(sample, options if cap is None else replace(options, max_parents=cap))
     if (yield from problem.report()):

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -31,6 +31,9 @@ _LEAST_SHRINKING = 16
 """Distinct rows are counted one by one, which pays if they are this many times fewer."""
 _EXPLAINED = 1e-10
 """A residual below this share of a column's variance is rounding."""
+_LITTLE_VARIANCE = 0.02
+_LITTLE_ENTROPY = 0.1
+"""With no more than these shares left, a test can no longer see a weak edge."""
 _CACHE_BYTES = 128 * 2**20
 _DEPENDENT = (np.inf, 1.0)
 
@@ -108,6 +111,10 @@ class IndependenceTest(ABC):
     def expect(self, x: int, neighbours: Ints) -> None:  # noqa: B027
         """A hint that many tests of x will follow, all against and given its `neighbours`."""
 
+    @abstractmethod
+    def nearly_determined(self, x: int, given: Sequence[int]) -> bool:
+        """Whether the `given` variables leave next to nothing of x to test."""
+
     def _skipped(self, regimes: tuple[int, int]) -> Ints:
         return np.union1d(*(self.sample.skipped[node] for node in regimes))
 
@@ -130,6 +137,7 @@ class GSquared(IndependenceTest):
         self._packed = sample.packed & (sample.batch.weights is None)
         self._all_packed = bool(self._packed.all())
         self._usable = lru_cache(_CACHE_BYTES // (sample.batch.rows + 500))(self._usable_rows)
+        self._own_entropy = cache(self._entropy)
         self._distinct: dict[int, _Rows] = {}
 
     def expect(self, x: int, neighbours: Ints) -> None:
@@ -161,6 +169,17 @@ class GSquared(IndependenceTest):
                 )  # fmt: skip
                 return Outcomes(found[..., 0], found[..., 1])
         return super().given_each(x, others, sets, wanted)
+
+    def nearly_determined(self, x: int, given: Sequence[int]) -> bool:
+        return bool(given) and self._entropy(x, given) <= _LITTLE_ENTROPY * self._own_entropy(x)
+
+    def _entropy(self, x: int, given: Sequence[int] = ()) -> float:
+        """2N H(x | given), which is the G² of x against itself."""
+        return float(self._likelihood_ratio(x, np.array([x]), given).statistic[0])
+
+    @cached_property
+    def _likelihood_ratio(self) -> "GSquared":
+        return GSquared(self.sample) if self.pearson else self
 
     def _bytes(self, members: Ints) -> int:
         """Of one distinct row, if every variable kept as many."""
@@ -239,17 +258,28 @@ class FisherZ(IndependenceTest):
     ) -> Floats:
         correlations, rows = self._correlations(regimes)
         columns, k = np.concatenate([(*given, x), others]), len(given)
-        left = correlations[columns[: k + 1, None], columns]
-        variances = correlations[columns, columns]
-        for at in range(k):
-            if variances[at] > _EXPLAINED:
-                slopes = left[at] / variances[at]
-                variances -= slopes * left[at]
-                left -= left[:, [at]] * slopes
+        left, variances = _partialled(correlations, columns, k)
         testable = (np.minimum(variances[k], variances[k + 1 :]) > _EXPLAINED) & (rows > k + 3)
         scales = np.sqrt(np.where(testable, variances[k] * variances[k + 1 :], np.inf))
         z = np.arctanh(np.minimum(np.abs(left[k, k + 1 :]) / scales, 1 - _EXPLAINED))
         return np.column_stack([(rows - k - 3) * z * z, testable])
+
+    def nearly_determined(self, x: int, given: Sequence[int]) -> bool:
+        correlations, _ = self._correlations((int(self.regimes[x]),) * 2)
+        _, variances = _partialled(correlations, np.array((*given, x)), len(given))
+        return bool(variances[-1] <= _LITTLE_VARIANCE)
+
+
+def _partialled(correlations: Floats, columns: Ints, k: int) -> tuple[Floats, Floats]:
+    """Given the first k `columns`: covariances (k + 1, m) with the next one last, and variances."""
+    left = correlations[columns[: k + 1, None], columns]
+    variances = correlations[columns, columns]
+    for at in range(k):
+        if variances[at] > _EXPLAINED:
+            slopes = left[at] / variances[at]
+            variances -= slopes * left[at]
+            left -= left[:, [at]] * slopes
+    return left, variances
 
 
 TESTS: dict[str, type[IndependenceTest]] = {

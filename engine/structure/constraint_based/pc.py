@@ -6,7 +6,7 @@ from them. Tests on a finite sample can contradict each other; the weaker then g
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -92,7 +92,7 @@ def pc(problem: Problem) -> Steps[Found]:
 
     score = problem.score.total(graph)
     problem.best, problem.trace = graph, [problem.trace[0], score]
-    notices = _notices(problem.sample.names, graph, pattern, colliders, left_out)
+    notices = _notices(problem.constraints, graph, pattern, colliders, left_out)
     return replace(problem.found(), notices=tuple(notices))
 
 
@@ -109,9 +109,9 @@ def _colliders(
     problem: Problem, test: IndependenceTest, skeleton: Skeleton, pattern: Pdag
 ) -> Steps[list[Collider]]:
     """The clearest first."""
-    ranked = []
+    ranked, aside = [], problem.constraints.aside
     for c, around in enumerate(pattern.adjacent):
-        ends = sorted(around)
+        ends = [] if aside[c] else sorted(end for end in around if not aside[end])
         for at, a in enumerate(ends):
             parted_by: dict[ParentSet, list[int]] = defaultdict(list)
             for b in ends[at + 1 :]:
@@ -143,17 +143,18 @@ def _by_experiment(problem: Problem, test: IndependenceTest, pattern: Pdag) -> l
 
 
 def _notices(
-    names: Sequence[str],
+    constraints: Constraints,
     graph: ParentSets,
     pattern: Pdag,
     colliders: list[Collider],
     left_out: list[Pair],
 ) -> Iterator[Notice]:
+    names = constraints.names
     made = {
         (a, c, b)
         for c, parents in enumerate(graph)
         for a, b in combinations(parents, 2)
-        if b not in pattern.adjacent[a]
+        if b not in pattern.adjacent[a] and not constraints.aside[c]
     }
     if lost := sorted(set(colliders) - made):
         shown = [f"{names[a]} → {names[c]} ← {names[b]}" for a, c, b in lost]

@@ -4,19 +4,24 @@ Sets of one size are all drawn from the neighbours that a node had before that s
 so the result does not depend on the order of the tests.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import combinations, islice
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from engine.arrays import Flags, Ints
 from engine.graph.pdag import Pair
 from engine.steps import Steps
 from engine.structure.constraint_based.independence import IndependenceTest
+from engine.structure.constraint_based.stand_ins import StandIns
 from engine.structure.constraints import ParentSet
 from engine.structure.problem import Problem
 
 _MOST_SETS_AT_ONCE = 32
+_MANY_SETS = 100
 
 
 class Skeleton:
@@ -34,6 +39,9 @@ class Skeleton:
             self._required[child, parents] = self._required[parents, child] = True
         # A forbidden pair is tested all the same: what parts it tells colliders from chains.
         self._unparted = ~np.eye(problem.nodes, dtype=np.bool_)
+        aside, linked = problem.constraints.aside, self._allowed | self._allowed.T
+        self._unparted &= linked | ~(aside | aside[:, None])
+        self._stand_ins = StandIns(test, problem.options.alpha, self._unparted)
         self._separators: dict[Pair, ParentSet] = {}
         self.strengths = np.full(self._allowed.shape, np.inf, np.float32)
         self.levels = 0
@@ -59,17 +67,31 @@ class Skeleton:
             candidates = self._unparted & self._allowed.T
             if candidates.sum(0).max() < self.levels:
                 return
+            joined = csr_array(self._unparted) if self.levels >= 2 else None
             for x in np.flatnonzero(candidates.sum(0) >= self.levels).tolist():
-                for tests in self._part(x, candidates):
-                    if (yield from problem.spend(tests / problem.nodes + 1)):
-                        return
+                for among in self._branches(x, int(candidates[:, x].sum()), joined):
+                    for tests in self._part(x, candidates, among):
+                        if (yield from problem.spend(tests / problem.nodes + 1)):
+                            return
             self.levels += 1
 
-    def _part(self, x: int, candidates: Flags) -> Iterator[int]:
+    def _branches(self, x: int, neighbours: int, joined: csr_array | None) -> list[Flags]:
+        """The parts that the graph falls into without x, if x has many sets to try.
+
+        Only a node on some other path between two can help to part them, so a hub's leaves
+        need not be tried in every combination.
+        """
+        others = np.arange(self._problem.nodes) != x
+        if joined is None or math.comb(neighbours, self.levels) <= _MANY_SETS:
+            return [others]
+        branch_of = np.insert(connected_components(joined[others][:, others])[1], x, -1)
+        return [branch_of == branch for branch in np.unique(branch_of[self._unparted[x]])]
+
+    def _part(self, x: int, candidates: Flags, among: Flags) -> Iterator[int]:
         """Test x against its neighbours given each set, and yield the tests made now and then."""
-        waiting = np.flatnonzero(self._unparted[x] & ~self._required[x])
-        own = np.flatnonzero(candidates[:, x])
-        if not len(waiting):
+        waiting = np.flatnonzero(self._unparted[x] & ~self._required[x] & among)
+        own = np.flatnonzero(candidates[:, x] & among)
+        if not len(waiting) or len(own) < self.levels:
             return
         if self.levels >= 2:
             self._test.expect(x, np.union1d(own, waiting))
@@ -96,6 +118,10 @@ class Skeleton:
         parts = outcomes.p > self._problem.options.alpha
         for at in np.flatnonzero(parts.any(0)).tolist():
             y = int(others[at])
-            self._unparted[x, y] = self._unparted[y, x] = False
             if self.levels:
-                self._separators[min(x, y), max(x, y)] = sets[parts[:, at].argmax()]
+                parting = (sets[row] for row in np.flatnonzero(parts[:, at]))
+                sound = (given for given in parting if not self._stand_ins.mislead(x, y, given))
+                if (separator := next(sound, None)) is None:
+                    continue
+                self._separators[min(x, y), max(x, y)] = separator
+            self._unparted[x, y] = self._unparted[y, x] = False

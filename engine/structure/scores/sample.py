@@ -8,6 +8,7 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.structure.scores.column_order import by_content
 from engine.structure.scores.state_sets import StateSets
 from engine.variables import Variable
 
@@ -26,22 +27,26 @@ def in_search_order(variables: tuple[Variable, ...] | list[Variable]) -> list[Va
 
 
 class ScoredRows:
-    """A complete batch whose variables are numbered in search order, with positive weights."""
+    """A complete batch with positive weights, whose variables are numbered, the discrete first.
 
-    def __init__(self, batch: Batch, intervened: Intervened | None = None) -> None:
+    nameless: they are numbered `by_content`, and not in search order.
+    """
+
+    def __init__(
+        self, batch: Batch, intervened: Intervened | None = None, nameless: bool = False
+    ) -> None:
         _check(batch, intervened or {})
-        self.variables = in_search_order(batch.variables)
-        self.names = [variable.name for variable in self.variables]
-        layout = Layout(self.variables)
-        if batch.variables != layout.variables:
-            batch = batch.select(layout)
         # Any other kind of array would have the kernels compiled again.
         codes = np.require(batch.codes, requirements=("C", "W"))
         values = np.require(batch.values, requirements=("C", "W"))
         kept, weights = _rows_and_weights(batch.weights)
         if kept is not None:
             codes, values = codes.take(kept, 1), values.take(kept, 1)
-        self.batch = Batch(layout, codes, values, weights)
+        batch = Batch(batch.layout, codes, values, weights)
+        self.variables = by_content(batch) if nameless else in_search_order(batch.variables)
+        self.names = [variable.name for variable in self.variables]
+        layout = Layout(self.variables)
+        self.batch = batch if batch.variables == layout.variables else batch.select(layout)
         self.weights = self.batch.row_weights
         self.sizes = np.array([variable.size for variable in layout.discrete], np.int64)
         self.packed = self.sizes <= _MOST_PACKED_STATES

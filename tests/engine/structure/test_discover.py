@@ -15,6 +15,7 @@ from engine.structure.bootstrap import Confidence
 from engine.structure.constraints import Constraints
 from engine.structure.discover import Bootstrap, discover
 from engine.structure.equivalence import EquivalenceClass
+from engine.structure.resampling import Cases
 from engine.structure.scores import score_graph
 from engine.structure.search import SearchOptions
 from engine.variables import Variable
@@ -102,7 +103,8 @@ def test_even_directions_make_no_false_collider():
 
 def test_counts_are_resampled_as_the_rows_that_they_stand_for():
     batch, rng = labelled({"a": "xy"}).weighted(np.array([900.0, 100.0])), np.random.default_rng(0)
-    drawn = np.array([bootstrap.resampled_weights(batch, rng) for _ in range(400)])
+    cases = Cases(batch, {})
+    drawn = np.sort([cases.sample(rng).weights for _ in range(400)])
     assert set(drawn.sum(1)) == {1000}
     assert drawn[:, 1].std() == approx(np.sqrt(90), rel=0.15)
 

@@ -31,8 +31,12 @@ def test_perfect_tests_give_the_true_class(names, step, monkeypatch):
         for at, (parent, child) in enumerate(sorted(graph)):
             slopes[names.index(child), names.index(parent)] = 0.4 + np.sqrt(at + 2) / 10
         mixing = np.linalg.inv(np.eye(len(names)) - slopes)
-        exact = (mixing @ mixing.T, 1e15)
-        monkeypatch.setattr(independence.FisherZ, "_correlate", lambda *_, exact=exact: exact)
+
+        def exact(test, _, mixing=mixing):
+            own = mixing[[names.index(name) for name in test.sample.names]]
+            return own @ own.T, 1e15
+
+        monkeypatch.setattr(independence.FisherZ, "_correlate", exact)
         result = found(batch, algorithm="pc")
         assert hamming_distance(result.parents, parents_of(graph, names)) == 0
         assert not result.notices

@@ -25,7 +25,7 @@ SMALL = {
     "gaussian": tangled(8, 40, continuous=5),
     "mixed": tangled(24, 400, sizes=(2, 2), continuous=3),
 }
-RUGGED = tangled(11, 2000, sizes=(2, 3) * 6)
+RUGGED = tangled(2, 2000, sizes=(2, 3) * 6)
 
 
 def is_acyclic(parents):

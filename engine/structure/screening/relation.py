@@ -1,0 +1,48 @@
+"""A column that other columns determine in every row that shows them all."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from engine.arrays import CodedColumn, Floats
+from engine.data import Batch
+from engine.errors import Notice, listing, quoted
+
+Kind = Literal["copy", "linear", "function"]
+
+_PHRASES: dict[Kind, str] = {
+    "copy": "a copy, but for its units or labels,",
+    "linear": "an exact linear function",
+    "function": "an exact function",
+}
+
+
+@dataclass(frozen=True)
+class Relation:
+    column: str
+    sources: tuple[str, ...]
+    kind: Kind
+
+    @property
+    def redundant(self) -> bool:
+        """As a parent, it could give a node nothing that its sources do not give as well."""
+        return self.kind != "function"
+
+    def notice(self) -> Notice:
+        message = (
+            f"{quoted(self.column)} is {_PHRASES[self.kind]} of {listing(self.sources)}, and so "
+            "says nothing new. Exclude it if it was computed that way: it lifts the likelihood, "
+            "and the data cannot tell which was derived from which."
+        )
+        return Notice("derived_column", message, column=self.column, option="exclude")
+
+
+def observed_cells(batch: Batch, names: Iterable[str]) -> tuple[list[CodedColumn], Floats]:
+    """Each column in the rows that show them all, and those rows' weights."""
+    names = list(names)
+    if batch.incomplete.isdisjoint(names):
+        return [batch.column(name) for name in names], batch.row_weights
+    rows = np.flatnonzero(batch.observed(names))
+    return [batch.column(name)[rows] for name in names], batch.row_weights[rows]
