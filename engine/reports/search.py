@@ -56,7 +56,10 @@ class SearchReport(BaseModel):
     """Every field is left out for a version that no search made."""
 
     algorithm: str | None = optional()
-    score: str | None = optional("The score that `metrics.score` and `trace` are in.")
+    score: str | None = optional(
+        "The score that `metrics.score`, `trace` and `edge_strength` are in. For `bge` the last "
+        "two are in `bge_standardised`, which the search maximises."
+    )
     unoriented: list[Edge] | None = optional(
         "The edges that some equivalent graph has the other way round."
     )

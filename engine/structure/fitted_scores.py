@@ -25,9 +25,17 @@ def scores_of(fitted: Fitted) -> dict[str, float]:
     forms = (cpd.linear_gaussian for cpd in cpds)
     moments = [form.moments for form in forms if form and form.moments]
     if len(moments) == len(cpds):
-        scores["bge"] = sum(map(bge_of, moments))
-        scores["bge_unscaled"] = sum(bge_of(each, standardised=False) for each in moments)
+        scores["bge"] = sum(bge_of(each, standardised=False) for each in moments)
+        scores["bge_standardised"] = sum(map(bge_of, moments))
     return scores
+
+
+def reported_score(fitted: Fitted, score: str, searched: float) -> float:
+    """A search's result under the name `score`, given the figure that it maximised.
+
+    They differ only for `bge`, whose reported figure has the customary prior in the data's units.
+    """
+    return scores_of(fitted).get(score, searched) if score == "bge" else searched
 
 
 def _dirichlet(counts: Floats, each: float) -> float:

@@ -26,6 +26,13 @@ Lead = tuple[int, ParentSet]
 """A child and its parents."""
 
 
+def _best_first(logs: dict[ParentSet, float]) -> list[ParentSet]:
+    """Rounded, so that the last digits do not rank families that tie."""
+    families, values = list(logs), np.fromiter(logs.values(), np.float64)
+    losses = (values.max(initial=-np.inf) - values).round(6)
+    return [families[at] for at in losses.argsort(kind="stable").tolist()]
+
+
 class Catalogue:
     """The families known at one time, numbered as the kernel reads them.
 
@@ -34,9 +41,7 @@ class Catalogue:
 
     def __init__(self, logs: list[dict[ParentSet, float]], swept: set[Lead]) -> None:
         self.families = [
-            (child, parents)
-            for child, own in enumerate(logs)
-            for parents in sorted(own, key=own.__getitem__, reverse=True)
+            (child, parents) for child, own in enumerate(logs) for parents in _best_first(own)
         ]
         self._numbers = {lead: at for at, lead in enumerate(self.families)}
         self.explored: Flags = np.array([lead in swept for lead in self.families])

@@ -171,7 +171,7 @@ class _Survey:
         draws = np.vstack([sampler.catalogue.state(problem.best).chosen, *draws])
         logs = sampler.logs(draws)
         if logs.max() > logs[0] + problem.tolerance:
-            graph = sampler.catalogue.graph(draws[logs.argmax()])
+            graph = sampler.catalogue.graph(draws[(logs - logs.max()).round(6).argmax()])
             if not problem.offer(graph, score := problem.score.total(graph)):
                 problem.best = graph
                 problem.trace.append(score)
