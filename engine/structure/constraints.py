@@ -102,7 +102,8 @@ class Constraints:
 
     def _set_aside(self, node: int, sources: list[int], required: list[tuple[int, int]]) -> None:
         """It takes only its sources as parents, and stands in for them only where they may not."""
-        parents, children = np.zeros(len(self.names), np.bool_), ~self.allowed[:, sources].all(1)
+        parents = np.zeros(len(self.names), np.bool_)
+        children = self.allowed[:, sources].sum(1) < len(sources)
         children[self.aside] = False
         children[sources] = False
         parents[[*sources, *self.required[node]]] = True

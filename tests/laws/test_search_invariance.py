@@ -81,7 +81,7 @@ def test_the_search_and_a_fit_of_its_graph_give_one_score(search):
 
 
 def test_sampling_weights_are_resampled_with_their_rows():
-    """One row has nearly all the weight. As a count it is in every replicate; as a case it is not."""
+    """One row has most of the weight. As a count it is in every replicate, but not as a case."""
     batch = tangled(0, 20, continuous=1).weighted(np.array([1000.0] + [1.0] * 19))
     rng = np.random.default_rng(0)
     counts, cases = Cases(batch, {}), Cases(replace(batch, sampling=True), {})

@@ -71,5 +71,5 @@ def _follows(batch: Batch, column: str, source: str, rows: int = _CONVINCING_ROW
 def _in_order(cells: CodedColumn, discrete: bool) -> bool:
     steps = np.diff(cells)
     if discrete:
-        return np.count_nonzero(steps) <= max(len(np.unique(cells)) - 1, 0)
+        return int(np.count_nonzero(steps)) <= max(len(np.unique(cells)) - 1, 0)
     return bool((steps >= 0).all() or (steps <= 0).all())

@@ -44,7 +44,7 @@ def _copies(batch: Batch, names: list[str], correlations: Floats) -> Iterator[Re
     for at in np.flatnonzero(alike.any(1)).tolist():
         for source in np.flatnonzero(alike[at]).tolist():
             if _holds(batch, names[at], (names[source],)):
-                yield Relation(names[at], (names[source],), "copy")
+                yield Relation(names[at], (names[source],), "copy", redundant=True)
                 alike[:, at] = False
                 break
 
@@ -70,7 +70,7 @@ def _sums(
         needed = slopes**2 > _EXPLAINED / 100 * inverse.diagonal()
         sources = tuple(sorted(names[source] for source in basis[needed]))
         if sources and _holds(batch, names[at], sources):
-            yield Relation(names[at], sources, "linear")
+            yield Relation(names[at], sources, "linear", redundant=True)
 
 
 def _independent(correlations: Floats) -> bool:

@@ -18,6 +18,8 @@ MOST_PAIRED_COLUMNS = 200
 _PAIRS_OF_ROWS = 64
 _FIRST_ROWS = 2048
 _MARGIN = 2.0
+_FEW_STATES = 8
+"""A slope on a number that stands for so few states saves little over a mean for each."""
 
 
 def lookups(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
@@ -32,7 +34,7 @@ def lookups(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
     for at, name in enumerate(labels):
         for source in found[name].singles(usable & (np.arange(len(labels)) < at)):
             if found[source].determined_by((name,)):
-                relations.append(Relation(name, (source,), "copy"))
+                relations.append(Relation(name, (source,), "copy", redundant=True))
                 usable[at] = False
                 del found[name]
                 break
@@ -40,9 +42,9 @@ def lookups(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
     # Of a, b and a + b any two give the third. The one with the most states is named.
     for name in sorted(found, key=lambda name: (by_name[name].size, name)):
         if sources := found[name].simplest(usable):
-            # A number for each of two labels is only the label in other units.
-            copy = not by_name[name].discrete and [by_name[s].size for s in sources] == [2]
-            relation = Relation(name, sources, "copy" if copy else "function")
+            states = math.prod(by_name[source].size for source in sources)
+            redundant = not by_name[name].discrete and states <= _FEW_STATES
+            relation = Relation(name, sources, "function", redundant)
             functions[frozenset((name, *sources))] = relation
     return [*relations, *functions.values()]
 

@@ -21,14 +21,12 @@ _PHRASES: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class Relation:
+    """redundant: as a parent, it could give a node nothing that its sources do not give as well."""
+
     column: str
     sources: tuple[str, ...]
     kind: Kind
-
-    @property
-    def redundant(self) -> bool:
-        """As a parent, it could give a node nothing that its sources do not give as well."""
-        return self.kind != "function"
+    redundant: bool = False
 
     def notice(self) -> Notice:
         message = (

@@ -59,7 +59,7 @@ const WORDS = new Map(
     log_likelihood: "Log-likelihood",
     bdeu: "BDeu",
     bge: "BGe",
-    bge_unscaled: "BGe, unscaled",
+    bge_standardised: "BGe, standardised",
     qnml: "qNML",
     g2: "G²",
     chi2: "χ²",
