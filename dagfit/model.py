@@ -25,6 +25,7 @@ from engine.csv_text import csv_text
 from engine.datasets.records import ArrowRecords, Records
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.formats.document import cpd_document, network_document
+from engine.formats.uncertainty import posterior_field
 from engine.graph.dag import edges
 from engine.inference.analyses.influence import influences
 from engine.json_text import Json
@@ -271,7 +272,8 @@ class Model:
             content = self.export(format)
         else:
             saved = SavedModel(report=self.engine_model.report, frame=self.label_types.document())
-            whole = self.network | {"saved_model": saved.model_dump(mode="json")}
+            whole = self.network | posterior_field(self.engine_model.network)
+            whole["saved_model"] = saved.model_dump(mode="json")
             content = orjson.dumps(whole, option=orjson.OPT_INDENT_2)
         _write(path, lambda file: file.write(content))
 

@@ -11,6 +11,7 @@ from engine.inference.exact.planning import Planner
 from engine.labels import DEFAULT_MISSING, Matcher
 from engine.limits import Limits
 from engine.network import Network
+from engine.reports.expected_counts import with_expected_counts_marked
 from engine.reports.report import Report
 from engine.variables import Variable
 
@@ -23,6 +24,9 @@ class Model:
     report: Report
     limits: Limits = field(default_factory=Limits)
     name: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "network", with_expected_counts_marked(self.network, self.report))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the plans."""

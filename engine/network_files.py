@@ -16,9 +16,11 @@ from engine.formats import registry
 from engine.formats.assembly import Imported
 from engine.formats.document import Graph, GraphDocument, network_document
 from engine.formats.draft import BAD_FILE, FileFault, FileLimits
+from engine.formats.uncertainty import posterior_field, with_posterior
 from engine.formats.usage import Usage
 from engine.limits import Limits
 from engine.model import Model
+from engine.reports.expected_counts import with_expected_counts_marked
 from engine.reports.report import Fit, Lineage, Metrics, Report, SavedModel
 from engine.shapes import validated
 from engine.text import CODE_PAGE, as_text, encoding_of
@@ -126,10 +128,14 @@ def _read_json(found: Any, limits: Limits) -> tuple[Imported, SavedModel | None]
     document = validated(GraphDocument, found, "network")
     notices: list[Notice] = []
     network = checked_graph(document, limits).network(limits.max_table_cells, notices)
+    if document.posterior is not None:
+        network = with_posterior(network, document.posterior, notices)
     if (target := document.target) is not None and not network.nodes[target].variable.discrete:
         message = f"`target` is {quoted(target)}, which is continuous and has no classes."
         raise InvalidInput("invalid_node", message, node=target, option="target")
     saved = document.saved_model and validated(SavedModel, document.saved_model, "`saved_model`")
+    if saved:
+        network = with_expected_counts_marked(network, saved.report)
     return Imported(network, Usage(document.missing or (), target), notices), saved or None
 
 
@@ -142,7 +148,9 @@ class NetworkFile(NamedTuple):
 def write_model(model: Model, format: str) -> NetworkFile:
     network, usage = model.network, model.report.usage
     if format == "json":
-        content = orjson.dumps(network_document(network, usage), option=orjson.OPT_INDENT_2)
+        content = orjson.dumps(
+            network_document(network, usage) | posterior_field(network), option=orjson.OPT_INDENT_2
+        )
         return NetworkFile(content, "application/json")
     if format not in registry.WRITERS:
         message = f"There is no export format {quoted(format)}. "

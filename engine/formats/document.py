@@ -15,6 +15,7 @@ from engine.cpd.registry import FAMILIES, default_family
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.formats.node_document import AnyNodeDocument
 from engine.formats.node_document import NodeDocument as NodeDocument
+from engine.formats.uncertainty import PosteriorDocument
 from engine.formats.usage import PLAIN_USAGE, Usage
 from engine.graph.dag import topological_order
 from engine.network import Network, without_cpds
@@ -34,6 +35,9 @@ class GraphDocument(NetworkAnnotation):
     )
     target: Label | None = Field(
         None, description="On import: what `classify` predicts unless it is told otherwise."
+    )
+    posterior: PosteriorDocument | None = Field(
+        None, exclude=True, description="In an exported file: what its intervals rest on."
     )
     saved_model: Json | None = Field(
         None, exclude=True, description="What Python's `Model.save` keeps beside the network."

@@ -3,7 +3,8 @@
 Format 2 is `{"format": 2, "nodes": [...]}`. A node is its public entry with `parents`, and then
 either `table` or the public `cpd`. `table` holds `p`, `counts` and `alpha` as flat lists, the
 node's state changing fastest and then the last parent's: rows keyed by label would be many
-times the size. `annotations` stands beside `nodes` if there are any.
+times the size. A node's `uncertainty` is what intervals rest on where its counts do not tell.
+`annotations` stands beside `nodes` if there are any.
 
 Format 1 is the same, with fewer optional fields.
 """
@@ -19,12 +20,15 @@ from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions
 from engine.cpd.registry import family_of
 from engine.formats.document import cpd_document, node_document
+from engine.formats.uncertainty import UncertaintyDocument, uncertainty_document, with_uncertainty
 from engine.network import Network
 from engine.variables import Variable
 
 FORMAT = 2
 
-_NOT_OPTIONS = frozenset({"name", "states", "bins", "family", "parents", "table", "cpd"})
+_NOT_OPTIONS = frozenset(
+    {"name", "states", "bins", "family", "parents", "table", "cpd", "uncertainty"}
+)
 
 
 def dumps(network: Network) -> bytes:
@@ -39,9 +43,10 @@ def dumps(network: Network) -> bytes:
 
 
 def _parameters(cpd: CPD) -> Json:
+    own = {"uncertainty": uncertainty_document(cpd)} if cpd.uncertainty else {}
     if (arrays := cpd.stored_arrays) is None:
-        return {"cpd": cpd_document(cpd)}
-    return {"table": {name: array.ravel() for name, array in arrays.items()}}
+        return {"cpd": cpd_document(cpd), **own}
+    return {"table": {name: array.ravel() for name, array in arrays.items()}, **own}
 
 
 def loads(content: bytes) -> Network:
@@ -67,9 +72,11 @@ def _node(entry: Json, variables: dict[str, Variable]) -> Node:
         node = replace(node, options=options.model_copy(update=parsed))
     if "table" in entry:
         shape = (-1, variable.size)
-        arrays: Json = {
-            k: np.array(v, np.float64).reshape(shape) for k, v in entry["table"].items()
-        }
-        return node.with_cpd(family.cpd_type(variable, parents, **arrays))
-    document = family.cpd_type.document_type().model_validate(entry["cpd"])
-    return node.with_cpd(family.cpd_type.from_document(node, document, []))
+        arrays = {k: np.array(v, np.float64).reshape(shape) for k, v in entry["table"].items()}
+        cpd = family.cpd_type(variable, parents, **arrays)
+    else:
+        document = family.cpd_type.document_type().model_validate(entry["cpd"])
+        cpd = family.cpd_type.from_document(node, document, [])
+    if "uncertainty" in entry:
+        cpd = with_uncertainty(cpd, UncertaintyDocument(**entry["uncertainty"]))
+    return node.with_cpd(cpd)

@@ -14,7 +14,7 @@ from engine.inference.exact.planning import Statistics
 from engine.learn.expectation import Expectation
 from engine.learn.starts import sample_of, start
 from engine.learn.symmetry import tie_notice, tied_latents
-from engine.learn.task import Families, Fitted, Task, assumptions
+from engine.learn.task import Families, Filling, Fitted, Task, assumptions
 from engine.network import Network
 from engine.steps import Progress, Steps, in_phase
 
@@ -143,6 +143,7 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
         stopped,
         reached,
         notices,
+        filling=Filling(len(best.trace) * len(reached), stopped == "converged"),
     )
 
 

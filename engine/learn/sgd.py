@@ -27,7 +27,7 @@ from engine.learn.experiments import Planners, Regime, by_regime
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.starts import sample_of, start
 from engine.learn.symmetry import tie_notice, tied_latents
-from engine.learn.task import Families, Fitted, Task, summarised, unused_priors
+from engine.learn.task import Families, Filling, Fitted, Task, summarised, unused_priors
 from engine.network import Network
 from engine.steps import Progress, Steps
 
@@ -227,4 +227,5 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
         )
     notices += likelihood_notices(own)
     used = rows_used if len(trace) > 2 else math.ceil(rows_used * seen / rows)
-    return Fitted(network, own, best, used, weight, task.prior, trace, stopped, notices=notices)
+    figures = own, best, used, weight, task.prior, trace, stopped
+    return Fitted(network, *figures, notices=notices, filling=Filling(len(trace), False))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.cpd.base import CPD, AnyFamily, Node
 from engine.cpd.options import Prior
@@ -100,6 +100,13 @@ def unusable(node: str | None) -> InvalidInput:
     )
 
 
+class Filling(NamedTuple):
+    """How a fit filled in missing cells. passes: over the rows. converged: to the best fit."""
+
+    passes: int
+    converged: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """A log-likelihood is −∞ if a row is impossible, and NaN if it could not be computed.
@@ -107,6 +114,7 @@ class Fitted:
     log_likelihood: of `network`, on the rows used. maximum_log_likelihood: without any prior.
     weight: that of the rows used. runs: the objective that each run of EM reached.
     from_whole_rows: every CPD's own statistics are those of the rows used, and of no others.
+    filling: None if its statistics count observed cells alone.
     """
 
     network: Network
@@ -120,6 +128,7 @@ class Fitted:
     runs: Sequence[float] = ()
     notices: Sequence[Notice] = ()
     from_whole_rows: bool = False
+    filling: Filling | None = None
 
     @property
     def parameters(self) -> int:

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from engine.cpd.documents import Label
 from engine.datasets.dataset import Dataset, weights_from_file
@@ -147,6 +147,14 @@ class FitSpec(Body):
     )
     discretize: Discretize | None = None
     validation: Validate | None = Field(None, alias="validate")
+    intervals: StrictBool | Literal["auto"] = Field(
+        "auto",
+        description="What is kept for credible intervals after missing cells. `auto`: the joint "
+        "posterior if it costs little beside the fit, and else a wider one. `true`: the joint "
+        "one, however long it takes; `mle` then has intervals too. `false`: none.",
+    )
+
+    intervals_without_prior: ClassVar[bool] = False
 
     @property
     def predicted(self) -> str | None:

@@ -14,6 +14,7 @@ from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.inheritance import fingerprint
+from engine.specs.intervals import with_intervals
 from engine.specs.priors import described
 from engine.specs.soundness import require_sound
 from engine.steps import Steps, unless_out_of_time
@@ -54,6 +55,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         told = {notice.code for notice in notices} & {"unlabelled_rows"}
         more = [_NOT_VALIDATED] if found is None else found.notices()
         notices += [notice for notice in more if notice.code not in told]
+    network = yield from with_intervals(spec, inputs, prepared, fitted)
     about, base = inputs.dataset.about, inputs.base
     markers = [*about.read.missing, *(base.report.missing if base else ())]
     metrics, how = _figures(spec, inputs, prepared, fitted)
@@ -67,7 +69,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
         training=training,
     )
-    network = _with_ranges(fitted.network, source.ranges, keep=base is not None)
+    network = _with_ranges(network, source.ranges, keep=base is not None)
     if source_of_graph := inputs.graph or (base and base.network):
         network = network.annotated(source_of_graph.annotations)
     model = Model(network, report, inputs.limits)

@@ -39,6 +39,8 @@ def _one_of(default: str | None, choices: Collection[str], description: str) -> 
 class StructureSpec(FitSpec):
     """Search for a graph over every column that is not ignored or excluded, and fit it."""
 
+    intervals_without_prior = True
+
     method: Literal["structure"]
     algorithm: str = _one_of(SearchOptions.algorithm, ALGORITHMS, "How to search.")
     score: str = _one_of(SearchOptions.score, SCORES, "What to maximise.")

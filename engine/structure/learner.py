@@ -9,7 +9,7 @@ from engine.data import Batch, Source, concatenate
 from engine.errors import InvalidInput, Notice
 from engine.learn.complete import fit_complete, likelihoods
 from engine.learn.em import fit_em
-from engine.learn.task import Fitted, Learner, Task, assumptions, estimated
+from engine.learn.task import Filling, Fitted, Learner, Task, assumptions, estimated
 from engine.steps import Steps
 from engine.structure.discover import Bootstrap, Discovery, discover
 from engine.structure.incomplete.structural_em import Searched
@@ -94,4 +94,5 @@ def _counted(task: Task, batch: Batch, searched: Searched) -> Fitted:
         batch.total_weight,
         task.prior,
         notices=[_FROM_FILLED_ROWS, *assumptions(task.families, network, statistics)],
+        filling=Filling(0, True),
     )
