@@ -72,7 +72,9 @@ def _node(entry: Json, variables: dict[str, Variable]) -> Node:
         node = replace(node, options=options.model_copy(update=parsed))
     if "table" in entry:
         shape = (-1, variable.size)
-        arrays = {k: np.array(v, np.float64).reshape(shape) for k, v in entry["table"].items()}
+        arrays: Json = {
+            k: np.array(v, np.float64).reshape(shape) for k, v in entry["table"].items()
+        }
         cpd = family.cpd_type(variable, parents, **arrays)
     else:
         document = family.cpd_type.document_type().model_validate(entry["cpd"])

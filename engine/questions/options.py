@@ -102,7 +102,7 @@ class QueryOptions(Inference):
     )
     density: bool = Field(True, description="Give each continuous target's density as a curve.")
     intervals: Intervals | None = Field(
-        None, description="Credible intervals, for a Bayesian fit. `true` takes the defaults."
+        None, description="Credible intervals for the answer. `true` takes the defaults."
     )
 
     @model_validator(mode="before")

@@ -28,9 +28,13 @@ class ParameterRow(BaseModel):
     state: str | None = Field(description="The node's own.", examples=["red"])
     parent: str | None = Field(description="Of a coefficient or a cause.", examples=[None])
     value: float = Field(examples=[0.75])
-    low: float | None = Field(description="Of a Bayesian fit's 95% credible interval.")
+    low: float | None = Field(
+        description="Of the 95% credible interval, if the fit has a posterior."
+    )
     high: float | None
-    count: float | None = Field(description="The rows seen: in a table's cell, or under `given`.")
+    count: float | None = Field(
+        description="The rows in a table's cell, or under `given`. After EM they are expected."
+    )
 
 
 SCHEMA = pa.schema(
@@ -42,8 +46,10 @@ SCHEMA = pa.schema(
 def parameter_rows(network: Network) -> Iterator[Json]:
     """A record with the fields of `ParameterRow` for each parameter, node by node."""
     for name, cpd in network.cpds.items():
+        # A family without a chart works out its intervals from its counts, whatever they are.
+        overstated = cpd.has_expected_counts and cpd.chart_type is None
         for parameter in cpd.parameter_rows():
-            low, high = parameter.interval or (None, None)
+            low, high = (None if overstated else parameter.interval) or (None, None)
             yield {
                 "node": name,
                 "family": cpd.family,

@@ -8,6 +8,7 @@ on which missing cells leave the parameters, and unsettle answers that the data 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,8 @@ def credible_intervals(
     def ask(changed: Mapping[str, CPD], how: Method = method) -> Answers:
         return infer(network.with_cpds(changed), planner, row, targets, soft, how)
 
-    estimates, parts, unidentified = _values(ask({})), [], []
+    estimates, parts = _values(ask({})), []
+    unidentified: list[str] = []
     discrete = {name for name in targets if network.nodes[name].variable.discrete}
     if own:
         rng = np.random.default_rng(method.seed)
@@ -156,7 +158,7 @@ def _mirrored(fitted: Mapping[str, CPD], drawn: Mapping[str, CPD]) -> Iterator[d
 
 
 def _linearised(
-    ask: Ask, joint: Mapping[str, tuple[Chart, JointShare]], discrete: set[str], level: float
+    ask: Ask, joint: Mapping[str, tuple[Chart[Any], JointShare]], discrete: set[str], level: float
 ) -> tuple[ByTarget, list[str]]:
     """By the delta method. Also the targets that the observed cells do not settle."""
     centres = {name: chart.centre for name, (chart, _) in joint.items()}
@@ -190,7 +192,7 @@ def _linearised(
 
 
 def _slopes(
-    ask: Ask, centres: Mapping[str, CPD], node: str, chart: Chart, sampled: bool
+    ask: Ask, centres: Mapping[str, CPD], node: str, chart: Chart[Any], sampled: bool
 ) -> list[ByTarget]:
     """The answer's derivative in each step of one chart. Sampling hides all but long steps."""
     slopes = []

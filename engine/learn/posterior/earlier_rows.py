@@ -23,7 +23,7 @@ class EarlierRows:
     """cpds: the base's. statistics: theirs as the update counts them, after any decay."""
 
     cpds: Mapping[str, CPD] = field(default_factory=dict)
-    statistics: Statistics = field(default_factory=dict)
+    statistics: Mapping[str, Any] = field(default_factory=dict)
 
     def added_to(self, statistics: Statistics) -> Statistics:
         own = self.statistics
