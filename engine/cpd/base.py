@@ -194,11 +194,11 @@ class CPD(Conditional, ABC):
 
     def _intervals_around(self, estimates: Floats, own: Floats | None) -> Floats | None:
         """(..., 2), for `document`. own: the intervals of its own posterior."""
-        if own is not None:
-            return holding(own, estimates)
         if self.chart and self.uncertainty and self.uncertainty.joint:
-            return holding(self.chart.intervals(self.uncertainty.joint), estimates)
-        return self.uncertainty.stated if self.uncertainty else None
+            own = self.chart.intervals(self.uncertainty.joint)
+        if own is None:
+            return self.uncertainty.stated if self.uncertainty else None
+        return holding(own, estimates) if np.isfinite(own).all() else None
 
     @property
     def has_expected_counts(self) -> bool:

@@ -228,4 +228,6 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
     notices += likelihood_notices(own)
     used = rows_used if len(trace) > 2 else math.ceil(rows_used * seen / rows)
     figures = own, best, used, weight, task.prior, trace, stopped
-    return Fitted(network, *figures, notices=notices, filling=Filling(len(trace), False))
+    return Fitted(
+        network, *figures, notices=notices, filling=Filling(len(trace), False, seen == rows)
+    )

@@ -101,10 +101,14 @@ def unusable(node: str | None) -> InvalidInput:
 
 
 class Filling(NamedTuple):
-    """How a fit filled in missing cells. passes: over the rows. converged: to the best fit."""
+    """How a fit filled in missing cells. passes: over the rows. converged: to the best fit.
+
+    every_row: if not, even the statistics of complete columns are scaled up from some rows.
+    """
 
     passes: int
     converged: bool
+    every_row: bool = True
 
 
 @dataclass(frozen=True, eq=False)

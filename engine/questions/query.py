@@ -22,6 +22,7 @@ from engine.questions.directions import direction_warnings
 from engine.questions.evidence import evidence_row, impossible
 from engine.questions.options import QueryOptions
 from engine.questions.sampled import sampling_warnings
+from engine.reports.expected_counts import doubts
 from engine.variables import Variable
 
 MOST_JOINT_STATES = 100_000
@@ -74,7 +75,7 @@ def query(model: Model, options: QueryOptions) -> Json:
             network, planner, row, names, soft, options.how, wanted.draws, wanted.level
         )
         answer["intervals"] = {t.name: _named(t, intervals[t.name]) for t in targets}
-        warnings += notices
+        warnings += notices + doubts(network, model.report)
     return answer | {"warnings": warnings + answers.notices + sampling_warnings([answers])}
 
 

@@ -151,7 +151,7 @@ class FitSpec(Body):
         "auto",
         description="What is kept for credible intervals after missing cells. `auto`: the joint "
         "posterior if it costs little beside the fit, and else a wider one. `true`: the joint "
-        "one, however long it takes; `mle` then has intervals too. `false`: none.",
+        "one, however long it takes; `mle` then has intervals too. `false`: nothing.",
     )
 
     intervals_without_prior: ClassVar[bool] = False

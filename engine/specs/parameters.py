@@ -103,8 +103,6 @@ class BayesianSpec(MleSpec):
 class EmSpec(_GraphSpec):
     """Expectation maximisation over missing cells and latent nodes, from the graph's CPDs."""
 
-    intervals_without_prior = True
-
     method: Literal["em"]
     prior: PriorChoice | None = Field(None, description="Added to the expected counts.")
     max_iterations: Whole = Field(EmOptions.max_iterations, ge=1, le=1_000_000)
@@ -133,8 +131,6 @@ class EmSpec(_GraphSpec):
 
 class SgdSpec(_GraphSpec):
     """Minibatch ascent on the marginal likelihood."""
-
-    intervals_without_prior = True
 
     method: Literal["sgd"]
     prior: PriorChoice | None = None

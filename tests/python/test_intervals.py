@@ -138,7 +138,8 @@ def test_past_its_budget_a_fit_credits_whole_families_and_says_so(monkeypatch):
     assert warnings == ["intervals_conservative"]
     assert ends(model) == approx(ends(dagfit.fit(frame, "bayesian", graph=A_TO_B)), abs=0.003)
     assert asked(em(frame, intervals=True))[1] == []
-    assert refusal(em(frame, max_iterations=1)) == ("no_posterior", "A")
+    unfinished = em(frame, max_iterations=1)
+    assert ends(unfinished) == approx(ends(dagfit.fit(frame, "bayesian", graph=A_TO_B)))
 
 
 def test_intervals_can_be_turned_off_or_on():
@@ -201,14 +202,20 @@ def test_a_file_keeps_the_posterior_and_a_bare_document_keeps_its_intervals(tmp_
     assert refused.value.subject == {"node": "B", "option": "posterior"}
 
 
-def test_expected_counts_of_the_first_release_give_no_intervals():
-    own = em().engine_model
+def as_first_released(model):
+    own = model.engine_model
     at_rest = json.loads(stored.dumps(own.network))
     nodes = [{k: v for k, v in node.items() if k != "uncertainty"} for node in at_rest["nodes"]]
     network = stored.loads(json.dumps({"format": 1, "nodes": nodes}).encode())
-    old = dagfit.Model(Model(network, own.report.model_copy(update={"training": None})))
+    return dagfit.Model(Model(network, own.report.model_copy(update={"training": None})))
+
+
+def test_expected_counts_of_the_first_release_give_no_intervals():
+    old = as_first_released(em())
     assert refusal(old) == refusal(old.update(counts(yy=1, nn=1))) == ("no_posterior", "B")
     assert ends(old)[0] == approx(stats.beta(501, 501).interval(0.95))
+    decayed = as_first_released(em().update(counts(yy=1, nn=1), decay=0.5))
+    assert asked(decayed, intervals={"draws": 20})[1] == ["counts_may_be_expected"]
 
 
 def test_a_prior_made_of_expected_counts_gives_no_intervals():

@@ -68,9 +68,9 @@ class Chart(ABC, Generic[S]):
         """The centre, with any spread corrected for the parameters that were fitted beside it."""
         return self.centre
 
-    def small_sample_variance(self, share: "JointShare", level: float) -> Floats:
-        """(Q, W): what a normal posterior needs in addition, to reach as far as the true tails."""
-        return np.zeros(self.shape)
+    def small_sample_variances(self, share: "JointShare", level: float) -> tuple[Floats, Floats]:
+        """(Q, W) each: what the steps need besides, for too low a spread and for heavy tails."""
+        return np.zeros(self.shape), np.zeros(self.shape)
 
     @staticmethod
     @abstractmethod

@@ -22,6 +22,8 @@ from engine.cpd.posterior.uncertainty import JointShare
 if TYPE_CHECKING:
     from engine.cpd.base import CPD
 
+_NEARLY_EXACT = 1e-3
+
 
 class GaussianChart(Chart[Moments]):
     @cached_property
@@ -36,7 +38,11 @@ class GaussianChart(Chart[Moments]):
 
     @cached_property
     def _sd(self) -> Floats:
-        return np.sqrt(2 * self.posterior.full_scale / self._sd_rows)
+        """An exact function keeps the fit's floor, or EM would shrink it into rounding noise."""
+        whole = self._rows.pooled
+        spread = np.sqrt(whole.scatter[0, -1, -1] / whole.n[0]) or np.inf
+        floor = np.minimum(self.cpd.sd, _NEARLY_EXACT * spread)
+        return np.maximum(np.sqrt(2 * self.posterior.full_scale / self._sd_rows), floor)
 
     @property
     def _rows(self) -> Moments:
@@ -111,16 +117,16 @@ class GaussianChart(Chart[Moments]):
         centre: Any = self.centre
         return replace(centre, sd=self._sd * np.sqrt(self._freedom(share)[1]))
 
-    def small_sample_variance(self, share: JointShare, level: float) -> Floats:
-        """It makes one regression's interval that of Student's t."""
+    def small_sample_variances(self, share: JointShare, level: float) -> tuple[Floats, Floats]:
+        """Together they make one regression's interval that of Student's t."""
         (freedom, bias), tail = self._freedom(share), (1 + max(level, 1e-6)) / 2
-        excess = bias * (stdtrit(freedom, tail) / ndtri(tail)) ** 2 - 1
-        variances = excess[:, None] * share.conditional_variances.reshape(self.shape)
+        variances = share.conditional_variances.reshape(self.shape).copy()
         variances[:, -1] = 0
-        return variances
+        heavier = (stdtrit(freedom, tail) / ndtri(tail)) ** 2 - 1
+        return (bias - 1)[:, None] * variances, (bias * heavier)[:, None] * variances
 
     def intervals(self, share: JointShare) -> Floats:
-        own = np.sqrt(self.small_sample_variance(share, margins.LEVEL))
+        own = np.sqrt(np.add(*self.small_sample_variances(share, margins.LEVEL)))
         shared = share.root.T.reshape(share.root.shape[1], *self.shape)
         steps = np.concatenate([shared, own * np.eye(self.shape[1])[:, None]])
         intercept, slopes, log_sd = ((moves**2).sum(0) for moves in self._moves(steps))

@@ -86,8 +86,9 @@ def _require_posterior(cpds: Mapping[str, CPD], any_has_one: bool) -> None:
         raise InvalidInput(
             "no_posterior",
             f"The counts of {listing(unknown)} are expected ones, which overstate what was seen, "
-            "and this model does not hold their posterior. Fit it on its rows again with "
-            "`intervals: true`, or import the file that `export` or `save` writes.",
+            "and this model does not hold their posterior. Import the file that `export` or "
+            "`save` writes, or fit it on all its rows with `intervals: true`, which needs a graph "
+            "that `em` can fit.",
             node=unknown[0],
             option="intervals",
         )
@@ -169,7 +170,7 @@ def _linearised(
         for name, (chart, _) in joint.items()
     ]
     root = np.vstack([share.root for _, share in joint.values()])
-    extra = np.concatenate([c.small_sample_variance(s, level).ravel() for c, s in joint.values()])
+    extras = [chart.small_sample_variances(share, level) for chart, share in joint.values()]
     unbiased = _values(ask({name: chart.unbiased(share) for name, (chart, share) in joint.items()}))
     unsettled = next(iter(joint.values()))[1].unidentified
 
@@ -177,7 +178,7 @@ def _linearised(
     for name, values in _values(central).items():
         slope = np.array([step[name] for node in slopes for step in node]).T
         squares = (slope @ root) ** 2
-        variance = squares.sum(1) + slope**2 @ extra
+        variance = squares.sum(1) + _small_sample_variance(slope, extras)
         if name in discrete:
             found = margins.of_probability(values, variance, level)
         else:
@@ -189,6 +190,15 @@ def _linearised(
         if (loose & (np.sqrt(variance) > 1e-3 * scale)).any():
             unidentified.append(name)
     return intervals, unidentified
+
+
+def _small_sample_variance(slope: Floats, extras: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """slope: (answers, steps). Heavy tails average out over configurations, as by Satterthwaite."""
+    ends = np.cumsum([bias.size for bias, _ in extras])[:-1]
+    by_node = zip(np.split(slope**2, ends, 1), extras, strict=True)
+    parts = [[(own.reshape(-1, *e.shape) * e).sum(2) for e in extra] for own, extra in by_node]
+    bias, tails = (np.hstack(each) for each in zip(*parts, strict=True))
+    return bias.sum(1) + (tails**2).sum(1) / np.maximum(tails.sum(1), 1e-300)
 
 
 def _slopes(
@@ -235,8 +245,8 @@ def _notices(
     if wide := [n for n, cpd in cpds.items() if cpd.uncertainty and cpd.uncertainty.conservative]:
         message = (
             f"The intervals are wider than they need be: for {listing(wide)} they credit only the "
-            "rows that show the node and all its parents. A fit with `intervals: true` takes "
-            "longer and credits every cell."
+            "rows that show the node and all its parents, and take those for a fair sample. A fit "
+            "by `em` with `intervals: true` takes longer and credits every cell."
         )
         yield Notice("intervals_conservative", message, node=wide[0], option="intervals")
     for name in unidentified:

@@ -20,7 +20,7 @@ from engine.learn.posterior.hidden_rows import HiddenRows, work_of_a_call
 from engine.learn.posterior.joint import chart_of, inherited_posterior, joint_posterior
 from engine.learn.task import Families, Filling, Task, summarised
 from engine.network import Network
-from engine.steps import Steps, in_phase, unless_out_of_time
+from engine.steps import Progress, Steps, in_phase, unless_out_of_time
 
 MOST_JOINT_PARAMETERS = 2000
 """Their covariance is stored: up to 21 MB of text."""
@@ -40,13 +40,13 @@ class Evidence:
     """What a network was fitted on.
 
     filling: how the fit went about missing cells, or None if it counted only observed ones.
-    incomplete: the variables that some row of `source` lacks.
+    estimated: the variables whose cells it did not simply count.
     doubtful_priors: the nodes whose prior is made of another fit's expected counts.
     """
 
     source: Source
     filling: Filling | None
-    incomplete: frozenset[str]
+    estimated: frozenset[str]
     earlier: EarlierRows
     doubtful_priors: frozenset[str]
     most_bytes: int
@@ -57,8 +57,7 @@ def with_posterior(
 ) -> Steps[Network]:
     """reference: a CPD that was fitted without a prior gets intervals too."""
     free = {name: c for name, c in network.cpds.items() if not network.nodes[name].options.fixed}
-    lacking = evidence.incomplete if evidence.filling else frozenset()
-    inherited = evidence.earlier.expected
+    lacking, inherited = evidence.estimated, evidence.earlier.expected
     expected = [n for n, c in free.items() if n in inherited or lacking & {*c.member_names}]
     charted = {n for n, c in free.items() if c.chart_type and c.statistics is not None}
 
@@ -95,7 +94,8 @@ def _posterior(
             steps = joint_posterior(network, affordable[0], evidence.earlier, affordable[1])
             if joint := (yield from unless_out_of_time(steps)):
                 return found | joint
-    if not charts or (filling and not filling.converged):
+    unfinished = filling and not filling.converged
+    if not charts or (unfinished and (inherited or (yield Progress(0)))):
         return found
     return found | _from_whole_families(families, charts, evidence)
 
@@ -105,7 +105,7 @@ def _affordable(
 ) -> tuple[HiddenRows, int] | None:
     """The rows for a joint posterior, and the steps of EM that it may take."""
     assert evidence.filling is not None
-    passes, converged = evidence.filling
+    passes, converged, _ = evidence.filling
     spare = np.inf if wanted is True else _SPARE_WORK / (1 if converged else 5)
     parameters = sum(chart.size for chart in charts.values())
     if parameters > _MOST_FOR_A_PASS * passes and parameters * work_of_a_call(network) > spare:
@@ -127,12 +127,19 @@ def _from_whole_families(
     """Each CPD's statistics, thinned to the weight of the rows that show its whole family.
 
     With m earlier rows that are c times too noisy, and n such new ones, that weight is
-    (m + n)² / (c m + n).
+    (m + n)² / (c m + n). A fit that did not converge is off centre, so those rows' own statistics
+    are taken instead.
     """
     found, source, earlier, seen = {}, evidence.source, evidence.earlier, None
     if evidence.filling:
         for part in over_parts(lambda at: summarised(families, source[at]), len(source)):
             seen = added(seen, part)
+        if seen and not evidence.filling.converged:
+            return {
+                name: Uncertainty(own, conservative=True)
+                for name, own in earlier.added_to(seen).items()
+                if charts[name].rows_of(own).any()
+            }
     for name, chart in charts.items():
         counted = chart.rows_of(chart.statistics)
         old = chart.rows_of(earlier.statistics[name]) if name in earlier.statistics else 0 * counted

@@ -106,8 +106,7 @@ def _posterior(
     """missing: J. remaining: the next step of EM."""
     information, directions = np.linalg.eigh(np.eye(len(missing)) - (missing + missing.T) / 2)
     # Along a ridge the prior alone curves the posterior, and off the mode even that may fail.
-    total, prior = charts.rows()
-    least = np.minimum(FEWEST_ROWS * (np.maximum(prior, 1.0) / total) @ directions**2, 1.0)
+    least = _least_information(charts, directions)
     variances = 1 / np.clip(information, least, 1.0)
     settled = ~_unidentified(charts, variances, directions)
     # One family's prior is its posterior. A ridge across families is longer than it looks.
@@ -118,7 +117,7 @@ def _posterior(
     if (noise := earlier.excess_noise(charts.by_node, charts.spans)) is not None:
         covariance = (directions * variances) @ directions.T
         variances, directions = np.linalg.eigh(covariance + covariance @ noise @ covariance)
-        variances = np.maximum(variances, 1.0)
+        variances = np.clip(variances, 1.0, 1 / _least_information(charts, directions))
         settled = ~_unidentified(charts, variances, directions)
 
     order = np.argsort(settled, kind="stable")
@@ -133,6 +132,11 @@ def _posterior(
         )
         for name, span in charts.spans.items()
     }
+
+
+def _least_information(charts: _Charts, directions: Floats) -> Floats:
+    total, prior = charts.rows()
+    return np.minimum(FEWEST_ROWS * (np.maximum(prior, 1.0) / total) @ directions**2, 1.0)
 
 
 def _unidentified(charts: _Charts, variances: Floats, directions: Floats) -> Flags:

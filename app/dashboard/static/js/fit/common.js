@@ -26,6 +26,7 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
   const binsField = field("Most bins", bins, { name: "discretize.bins" });
   const weights = columnChoice(dataset.read.weights ? "The file's" : "None");
   weights.offer(dataset.columns.filter((column) => column.min != null).map(({ name }) => name));
+  const intervals = select([["", "Joint, if that is quick"], ["true", "Joint, however long it takes"], ["false", "None"]]);
   const plain = optionFields("MleJob", [
     { name: "time_limit", label: "Time limit in seconds", blank: "None" },
     { name: "seed", label: "Seed" },
@@ -43,6 +44,7 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
       ...(split && { validate: { ...split, ...(target.value && !predicts && { target: target.value }) } }),
       ...(binning.value && { discretize: { method: binning.value, ...(bins.value && { bins: bins.valueAsNumber }) } }),
       ...(weights.value && { weights: weights.value }),
+      ...(intervals.value && { intervals: intervals.value === "true" }),
       ...plain.values(),
     };
   }
@@ -52,6 +54,7 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
     more: [
       !continues && [field("Continuous columns", binning, { name: "discretize" }), binsField],
       field("Column of row weights", weights, { name: "weights" }),
+      field("Intervals after missing cells", intervals, { name: "intervals" }),
       plain.fields,
     ],
     useColumns: (used) => target.offer(used.filter((c) => kinds.of(c) !== "continuous").map(({ name }) => name)),
