@@ -1,14 +1,16 @@
 """What a row would say without one of its cells: explanations and surprising cells."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch
 from engine.inference.analyses.conditionals import Blanket, Conditionals, exact_conditionals
-from engine.inference.analyses.peaks import LogDensity, highest_peak, sd_around
+from engine.inference.analyses.peaks import FLAT, LogDensity, highest_peak, sd_around
 from engine.inference.answers import Answers, Method, infer, infer_distributions, without
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
@@ -19,7 +21,10 @@ _CELLS_AT_ONCE = 2**22
 _LEVELS = (np.arange(32) + 0.5) / 32
 _MOST_POINTS = 64
 _TYPICAL_ROWS = 1024
-_DISTRIBUTIONS_AT_ONCE = 256
+_DISTRIBUTIONS_AT_ONCE = 1024
+_COMPONENTS = 128
+_FEW_SAMPLES = 1000
+_NOISE = 0.01
 
 
 class LeavingOut:
@@ -40,13 +45,15 @@ class LeavingOut:
                 answers = self._inferred(without(batch.take(rows), [name]), [name])
                 with np.errstate(divide="ignore"):
                     found.set_label(name, rows, np.log(answers.posteriors[name]))
-                continue
-            if not (blanket := Blanket(self._network, name)).linear:
+            elif not (blanket := Blanket(self._network, name)).linear:
                 local = (batch.observed(blanket.layout.by_name) & (logs > -np.inf))[rows]
                 near = batch.select(blanket.layout)
                 self._along(name, near, rows[local], blanket.log_density, found)
                 self._along(name, batch, rows[~local & exact[rows]], self._log_evidence, found)
-            self._from_posteriors(name, batch, logs, found)
+        left = found.pending.copy()
+        for name in compress(found.positions, left.any(1)):
+            self._modes_of_posteriors(name, batch, found)
+        self._against_modes(batch, logs, left, found)
         return found
 
     def contributions(self, batch: Batch, target: str, labels: Ints) -> dict[str, Floats]:
@@ -111,22 +118,34 @@ class LeavingOut:
                 surprise = peak.log_density - log_likelihood(own)
             found.set(name, some, surprise, peak.mode, sd_around(log_density, peak))
 
-    def _from_posteriors(self, name: str, batch: Batch, logs: Floats, found: Conditionals) -> None:
-        """The posterior gives the mode. Draws say little of a far value, so likelihoods do that."""
-        rows = found.pending_rows(name)
+    def _modes_of_posteriors(self, name: str, batch: Batch, found: Conditionals) -> None:
+        """An error in the mode changes a surprise only by its square, so few draws will do."""
+        rows, samples = found.pending_rows(name), self._method.samples
+        method = replace(self._method, samples=min(samples, max(samples // 10, _FEW_SAMPLES)))
         for start in range(0, len(rows), _DISTRIBUTIONS_AT_ONCE):
-            own = batch.take(some := rows[start : start + _DISTRIBUTIONS_AT_ONCE])
-            answers = infer_distributions(
-                self._network, self._planner, without(own, [name]), [name], None, self._method
-            )
+            rest = without(batch.take(some := rows[start : start + _DISTRIBUTIONS_AT_ONCE]), [name])
+            with numbered(range(0)):
+                answers = infer_distributions(
+                    self._network, self._planner, rest, [name], None, method, _COMPONENTS
+                )
             self.sampled |= bool(answers.sampled)
-            posterior, possible = answers.distributions[name], answers.log_evidence > -np.inf
-            mode = highest_peak(posterior.log_density, posterior.quantiles(_LEVELS)).mode
-            surprise, mended = np.full(own.rows, np.nan), own.take(possible)
-            mended.column(name)[:] = mode[possible]
+            posterior = answers.distributions[name]
+            starts = posterior.quantiles(_LEVELS[1::2])
+            flat = np.full(len(some), FLAT)
+            flat[list(answers.sampled)] = _NOISE
+            mode = highest_peak(posterior.log_density, starts, flat).mode
+            found.set(name, some, np.full(len(some), np.nan), mode, posterior.sd)
+
+    def _against_modes(self, batch: Batch, logs: Floats, cells: Flags, found: Conditionals) -> None:
+        """Draws say little of the density at a far value, but the rows' likelihoods do."""
+        rows, columns = np.nonzero((cells & np.isfinite(found.expected)).T)
+        slots, at_once = batch.layout.slots_of(batch.variables), _CELLS_AT_ONCE // len(cells) + 1
+        for start in range(0, len(rows), at_once):
+            at = columns[start : start + at_once], rows[start : start + at_once]
+            mended = batch.take(at[1])
+            mended.values[slots[at[0]], np.arange(mended.rows)] = found.expected[at]
             with np.errstate(invalid="ignore"):
-                surprise[possible] = self._log_evidence(mended) - logs[some[possible]]
-            found.set(name, some, surprise, mode, posterior.sd)
+                found.surprise[at] = self._log_evidence(mended) - logs[at[1]]
 
 
 def _as_function_of(

@@ -11,10 +11,11 @@ from engine.arrays import Floats
 LogDensity = Callable[[Floats], Floats]
 """From points, (P, N), to each row's log density there, less any constant of the row's."""
 
+FLAT = 1e-8
+
 _STENCIL = np.array([-1, -1 / 3, 1 / 3, 1])[:, None]
 _ZOOM = 4
 _MOST_ROUNDS = 60
-_FLAT = 1e-8
 _NEGLIGIBLE = 18.0
 _GRID = np.linspace(-1, 1, 64)[:, None]
 
@@ -28,8 +29,11 @@ class Peak(NamedTuple):
     reach: Floats
 
 
-def highest_peak(log_density: LogDensity, starts: Floats) -> Peak:
-    """A pattern search from the best of `starts`, (P, N). Its steps grow outside them."""
+def highest_peak(log_density: LogDensity, starts: Floats, flat: Floats | float = FLAT) -> Peak:
+    """A pattern search from the best of `starts`, (P, N), until the log density varies by `flat`.
+
+    Its steps grow as well as shrink, so the peak may lie far outside the starts.
+    """
     each, at_starts = np.arange(starts.shape[1]), log_density(starts)
     best = at_starts.argmax(0)
     mode, height = starts[best, each], at_starts[best, each]
@@ -47,7 +51,7 @@ def highest_peak(log_density: LogDensity, starts: Floats) -> Peak:
             width = np.where(searching & (fall > 0.5), step, width)
             outward = rose & (abs(_STENCIL[best, 0]) == 1)
             step = np.where(outward, step * _ZOOM, step / _ZOOM)
-            searching &= fall > _FLAT
+            searching &= fall > flat
         far = abs(starts - mode).max(0, initial=0.0, where=at_starts > height - _NEGLIGIBLE)
     return Peak(mode, height, width, np.maximum(2 * far, 2 * _NEGLIGIBLE * width))
 
