@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from engine.arrays import Flags
 from engine.cluster import over_parts
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted, listing, quoted
@@ -115,16 +116,21 @@ def likelihoods(task: Task, network: Network, statistics: Statistics) -> tuple[f
     return own, best
 
 
+def rows_counted(task: Task, missing: Missing, batch: Batch) -> Flags:
+    if missing == "drop":
+        return batch.observed(batch.incomplete)
+    used = np.zeros(batch.rows, np.bool_)
+    for node in task.nodes:
+        used |= batch.observed(node.member_names)
+    return used
+
+
 def _usable(task: Task, batch: Batch, missing: Missing) -> tuple[Batch, _Tally]:
     if batch.weights is not None:
         batch = batch.take(batch.weights > 0)
     if not batch.incomplete:
         return batch, _Tally(batch.rows, 0, batch.rows, batch.total_weight)
-    used = complete = batch.observed(batch.incomplete)
-    if missing == "available":
-        used = np.zeros(batch.rows, np.bool_)
-        for node in task.nodes:
-            used |= batch.observed(node.member_names)
+    complete, used = batch.observed(batch.incomplete), rows_counted(task, missing, batch)
     weight = float(batch.row_weights[used].sum())
     tally = _Tally(batch.rows, batch.rows - int(complete.sum()), int(used.sum()), weight)
     return (batch.take(complete) if missing == "drop" else batch), tally

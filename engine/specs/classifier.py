@@ -53,7 +53,7 @@ class ClassifierSpec(FitSpec):
         self._require_sound(variables[0], variables[1:], most)
         nodes = [Node(v, (), default_family(v)) for v in variables]
         task = columns.task(nodes, self.prior.prior() if self.prior else None)
-        source = columns.source(task)
+        source = columns.source(task, used=lambda batch: ~batch.missing(name))
         around = self.prior.around if self.prior else None
         learner = CanonicalLearner(ClassifierLearner(name, self.algorithm, self.k, most, around))
         return Prepared(task, source, learner, columns.warnings(source), _extras, target=name)

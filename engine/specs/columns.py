@@ -18,8 +18,8 @@ from engine.specs.base import Discretize, FitInputs, FitSpec
 from engine.specs.inheritance import passed_over
 from engine.specs.interventions import Design, design_of
 from engine.specs.names import Names
-from engine.specs.training_rows import TrainingRows
-from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
+from engine.specs.training_rows import RowsUsed, TrainingRows
+from engine.specs.weighting import WeightSummary, weightless_states
 from engine.variables import Variable
 
 _ABOUT_CELLS = {"stray_words", "case_merged", "possible_missing_marker"}
@@ -121,6 +121,7 @@ class Columns:
         if kind != "continuous":
             discrete = discrete or kind == "categorical"
             variable = variable_of(self._dataset, at, name, discrete, self._limits.max_states)
+            variable = self.states_with_weight(variable, at)
             guessed = not discrete and self._dataset.columns[at].holds == "few_integers"
             if guessed and may_be_quantity(variable):
                 self._guessed.append(name)
@@ -168,11 +169,26 @@ class Columns:
         alone = CodedDataset(self._dataset, Encoder(Layout(()), ()), {}, self._weights)
         return WeightSummary.of(alone.checked_weights())
 
-    def rescaling(self, earlier_weight: float = 0.0, scale: float = 1.0) -> Rescaling | None:
-        """Of sampling weights, beside earlier rows that weigh so much at that scale."""
-        if (weights := self._weight_summary) is None or self._request.weight_kind != "sampling":
-            return None
-        return to_effective_size(weights, earlier_weight, scale)
+    def states_with_weight(
+        self, variable: Variable, at: int, kept: Collection[str] = ()
+    ) -> Variable:
+        """Less the states that the column shows only in rows of weight 0, but for `kept`."""
+        weights = self._weight_summary
+        if not variable.discrete or weights is None or weights.rows == self._dataset.about.rows:
+            return variable
+        encoder = Encoder(Layout([variable]), ())
+        idle = weightless_states(
+            CodedDataset(self._dataset, encoder, {variable.name: at}, self._weights)
+        )
+        idle = [state for state in idle if state not in kept]
+        if not idle or len(idle) == variable.size:
+            return variable
+        message = (
+            f"Only rows of weight 0 show {listing(idle)} in {quoted(variable.name)}, so that is no "
+            "state. A graph that lists the node's `states` keeps it."
+        )
+        self.notices.append(Notice("state_without_weight", message, node=variable.name))
+        return Variable(variable.name, tuple(s for s in variable.states if s not in idle))
 
     @cached_property
     def _experiments(self) -> tuple[CodedDataset, Design] | None:
@@ -188,8 +204,13 @@ class Columns:
         return CodedDataset(dataset, Encoder(Layout([column]), ()), {column.name: at}), design
 
     def source(
-        self, task: Task, markers: Collection[str] = (), rescaling: Rescaling | None = None
+        self,
+        task: Task,
+        markers: Collection[str] = (),
+        used: RowsUsed | None = None,
+        earlier: tuple[float, float] = (0.0, 1.0),
     ) -> TrainingRows:
+        """Sampling weights need the rows `used`, and an update's `earlier` weight and scale."""
         indicators = {
             n.name: n.options.missingness_of for n in task.nodes if n.options.missingness_of
         }
@@ -200,12 +221,10 @@ class Columns:
             )
         encoder = Encoder(layout, tuple(markers), indicators)
         coding = self._dataset, encoder, self.positions, self._weights
-        return TrainingRows(
-            *coding,
-            rescaling=rescaling or self.rescaling(),
-            experiments=self._experiments,
-            guessed_states=self._guessed,
-        )
+        rows = TrainingRows(*coding, experiments=self._experiments, guessed_states=self._guessed)
+        if self._weight_summary and self._request.weight_kind == "sampling":
+            rows.rescale(used, *earlier)
+        return rows
 
     def _about_rows(self) -> Iterator[Notice]:
         request, weights = self._request, self._weight_summary

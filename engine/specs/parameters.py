@@ -43,11 +43,13 @@ class _GraphSpec(FitSpec):
             columns.variables, inputs.limits.max_table_cells, columns.notices
         )
         task = columns.task(nodes, choice.prior(estimate) if choice else None)
-        source = columns.source(task)
+        used = (
+            partial(complete.rows_counted, task, missing) if missing and missing != "em" else None
+        )
+        source = columns.source(task, used=used)
         notices = [*columns.warnings(source), *_expert_notices(task)]
         learner = choice.around(learner) if choice else learner
-        counted = missing in ("available", "drop")
-        if not (counted and all(node.family in DEFAULT_FAMILIES for node in task.nodes)):
+        if not (used and all(node.family in DEFAULT_FAMILIES for node in task.nodes)):
             learner = CanonicalLearner(learner)
         return Prepared(task, source, learner, notices, missing=missing)
 

@@ -1,12 +1,17 @@
 """A dataset as a fit reads it: with its sampling weights rescaled, and its experiments marked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from engine.arrays import Flags
+from engine.data import Batch
+from engine.data.encoder import RawCell
 from engine.datasets.coding import CodedDataset
 from engine.specs.interventions import Design
-from engine.specs.weighting import Rescaling
+from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
+
+RowsUsed = Callable[[Batch], Flags]
 
 
 class TrainingRows(CodedDataset):
@@ -18,13 +23,26 @@ class TrainingRows(CodedDataset):
     def __init__(
         self,
         *coding: Any,
-        rescaling: Rescaling | None = None,
         experiments: tuple[CodedDataset, Design] | None = None,
         guessed_states: Sequence[str] = (),
     ) -> None:
         super().__init__(*coding)
-        self.rescaling, self._experiments = rescaling, experiments
-        self.guessed_states = guessed_states
+        self._experiments, self.guessed_states = experiments, guessed_states
+        self.rescaling: Rescaling | None = None
+
+    def rescale(self, used: RowsUsed | None, earlier_weight: float, earlier_scale: float) -> None:
+        """Take the weights for sampling weights. Only the rows that the fit uses are evidence."""
+        weights = WeightSummary.of(b.row_weights[used(b) if used else slice(None)] for b in self)
+        if weights.rows:
+            self.rescaling = to_effective_size(weights, earlier_weight, earlier_scale)
+
+    def misfits(self, part: int, among: Collection[str] | None = None) -> Iterator[RawCell]:
+        """A row without weight is no row, whatever it holds."""
+        weights = None
+        for cell in super().misfits(part, among):
+            weights = self[part].row_weights if weights is None else weights
+            if weights[cell.row] > 0:
+                yield cell
 
     def __getitem__(self, part: Any) -> Any:
         batch = super().__getitem__(part)

@@ -65,15 +65,19 @@ class UpdateSpec(FitSpec):
             columns.add(node.variable, observed, "base")
         as_it_was = columns.source(columns.task(nodes, None), base.report.missing)
         variables = columns.variables | _with_new_states(base, inputs, columns, as_it_was)
-        held = base.report.held_weight
-        rescaling = columns.rescaling(self.decay * (held or 0.0), before.weight_scale)
-        decay = self.decay * (rescaling.earlier if rescaling else 1.0)
         task = continuation(
-            base.network, variables, _prior_of(base), decay, inputs.limits.max_table_cells
+            base.network, variables, _prior_of(base), self.decay, inputs.limits.max_table_cells
         )
+        missing, held = self._missing(task, before), base.report.held_weight
+        used = None if missing == "em" else partial(complete.rows_counted, task, missing)
+        earlier = self.decay * (held or 0.0), before.weight_scale
+        source = columns.source(task, base.report.missing, used, earlier)
+        decay = self.decay
+        if source.rescaling is not None:
+            factor = source.rescaling.earlier
+            task = replace(task, earlier={n: own * factor for n, own in task.earlier.items()})
+            decay *= factor
         task = replace(task, seed=self.seed, most_bytes=inputs.limits.max_inference_bytes)
-        source = columns.source(task, base.report.missing, rescaling)
-        missing = self._missing(task, before)
         learner: Learner = partial(fit_em, options=EmOptions(restarts=1))
         if missing != "em":
             learner = partial(complete.fit_complete, missing=missing)
@@ -136,7 +140,11 @@ def _with_new_states(
                 node=name,
                 option="max_states",
             )
-        grown[name] = Variable(name, (*variable.states, *new))
+        wider = Variable(name, (*variable.states, *new))
+        wider = columns.states_with_weight(wider, columns.positions[name], variable.states)
+        if not (new := list(wider.states[variable.size :])):
+            continue
+        grown[name] = wider
         message = f"{quoted(name)} gained the state {listing(new)}, which no earlier row showed."
         columns.notices.append(Notice("new_state", message, node=name))
     return grown

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.arrays import Floats
+from engine.data import Source
 from engine.errors import InvalidInput, Notice, quoted
 
 _MANY_ROWS, _LARGE_COUNT = 100, 10
@@ -49,6 +50,17 @@ class WeightSummary(NamedTuple):
             column=column,
             option="weight_kind",
         )
+
+
+def weightless_states(column: Source) -> list[str]:
+    """Those of its one variable that some rows show, but none with weight."""
+    (variable,) = column[0].variables
+    rows, weights = np.zeros((2, variable.size))
+    for batch in column:
+        shown = batch.codes[0] >= 0
+        rows += np.bincount(batch.codes[0][shown], minlength=variable.size)
+        weights += np.bincount(batch.codes[0][shown], batch.row_weights[shown], variable.size)
+    return [variable.states[at] for at in np.flatnonzero((rows > 0) & (weights == 0))]
 
 
 class Rescaling(NamedTuple):
