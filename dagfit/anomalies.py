@@ -24,16 +24,18 @@ def anomalies_frame(
     for position in np.unique(blame.column[blame.column >= 0]):
         variable, at = model.network.layout.variables[position], blame.column == position
         name = own_names.get(variable.name, label_types.column_name(variable.name))
-        column = frame[name] if frame is not None and variable.name in own_names else None
         names[at] = pd.Series([name], dtype=object).to_numpy()
-        for out, found in ((values, blame.value[at]), (expected, blame.expected[at])):
-            if variable.discrete:
-                labels = label_types.labels_of(variable, column)
-                out[at] = labels.astype(object).to_numpy()[found.astype(np.intp)]
-            else:
-                out[at] = found
-        if column is not None and pd.api.types.is_numeric_dtype(column):
-            values[at] = column.iloc[np.nonzero(at)[1]].astype(object).to_numpy()
+        sent = None
+        if frame is not None and variable.name in own_names:
+            sent = frame[name].iloc[np.nonzero(at)[1]]
+        if variable.discrete:
+            labels = label_types.labels_of(variable, sent).astype(object).to_numpy()
+            values[at] = labels[blame.value[at].astype(np.intp)]
+            expected[at] = labels[blame.expected[at].astype(np.intp)]
+        else:
+            values[at], expected[at] = blame.value[at], blame.expected[at]
+        if sent is not None and pd.api.types.is_numeric_dtype(sent):
+            values[at] = sent.astype(object).to_numpy()  # A number stays whole, and unbinned.
 
     answer = pd.DataFrame(figures)
     answer.insert(1, "rank", ranking(figures["log_tail_probability"]).argsort() + 1)

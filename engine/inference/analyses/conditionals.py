@@ -12,9 +12,12 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
-from engine.inference.exact.plan import Plan
-from engine.inference.exact.planning import PLANNING_COST, Planner
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import Plan, Purpose
+from engine.inference.exact.planning import PLANNING_COST, Group, Planner
+from engine.inference.patterns import by_pattern
 from engine.kernels import conditionals, counting
+from engine.kernels.lanes import LANES
 from engine.network import Network
 from engine.threads import ordered_map
 
@@ -158,7 +161,7 @@ def _by_reverse_passes(
     discrete = batch.layout.by_name[names[0]].discrete
 
     def pieces() -> Iterator[tuple[Plan, Floats, list[str], Ints]]:
-        for rows, base in planner.groups(batch.take(needed)):
+        for rows, base in _groups(network, planner, batch.take(needed)):
             if not isinstance(base, Plan):
                 continue
             rows = needed[rows]
@@ -182,6 +185,19 @@ def _by_reverse_passes(
             (found.set_label if discrete else found.set_number)(name, rows[wanted], own[:, wanted])
 
 
+def _groups(network: Network, planner: Planner, batch: Batch) -> Iterator[Group]:
+    """The planner's, but parted by pattern sooner, since the plans here cost several of its."""
+    for group in planner.groups(batch):
+        work = group.plan.work * max(len(group.rows), LANES) if isinstance(group.plan, Plan) else 0
+        plans_worth = _MOST_SLOWDOWN * work / (PLANNING_COST * len(network.nodes))
+        if plans_worth > 1 and plans_worth > len(patterns := by_pattern(batch.take(group.rows))):
+            for rows in (group.rows[own] for own in patterns):
+                missing = batch.take(rows[:1]).absent
+                yield Group(rows, planner.plan(Purpose(missing, missing)))
+        else:
+            yield group
+
+
 def _plans(
     network: Network, planner: Planner, base: Plan, names: list[str], rows: int
 ) -> Iterator[tuple[Plan, list[str]]]:
@@ -191,17 +207,27 @@ def _plans(
     something much wider, each half of them gets a pass in which the other half still cuts.
     """
     variables, purpose = network.layout.by_name, base.purpose
-    hidden, targets = purpose.hidden.union(names), names
-    if variables[names[0]].discrete:
-        # More targets cost nothing, and let requests that differ in their gaps share the plan.
-        shown = hidden - purpose.absent
-        targets = [v.name for v in network.layout.discrete if v.name in shown]
-    plan = planner.plan(purpose._replace(hidden=hidden, targets=tuple(targets)))
-    one_more_plan = PLANNING_COST * len(variables) + base.work * rows
-    if isinstance(plan, Plan) and (
-        len(names) == 1 or plan.work * rows <= _MOST_SLOWDOWN * one_more_plan
-    ):
-        yield plan, names
-    elif len(names) > 1:
-        for half in (names[::2], names[1::2]):
-            yield from _plans(network, planner, base, half, rows)
+    lanes = max(rows, LANES)  # Fewer rows take about as long.
+    most_work = _MOST_SLOWDOWN * (PLANNING_COST * len(variables) / lanes + base.work)
+
+    def extended(some: list[str]) -> Plan | NotExact:
+        hidden = purpose.hidden.union(some)
+        if variables[some[0]].discrete:
+            # More targets cost nothing, and let requests that differ in their gaps share the plan.
+            shown = hidden - purpose.absent
+            some = [v.name for v in network.layout.discrete if v.name in shown]
+        return planner.plan(purpose._replace(hidden=hidden, targets=tuple(some)))
+
+    def halves(some: list[str]) -> list[list[str]]:
+        return [some[::2], some[1::2]] if len(some) > 1 else []
+
+    # A wide plan is slow even to make, and the one for all patterns, which is kept, foretells it.
+    general = planner.plan(Purpose(frozenset(variables)))
+    wide = isinstance(general, Plan) and general.work > most_work
+    groups = (wide and halves(names)) or [names]
+    while groups:
+        plan = extended(some := groups.pop())
+        if isinstance(plan, Plan) and (len(some) == 1 or plan.work <= most_work):
+            yield plan, some
+        else:
+            groups += halves(some)

@@ -45,10 +45,11 @@ def others(batch, row, name):
     return {other: code for other, code in cells_of(batch, row).items() if other != name}
 
 
-@pytest.fixture(params=["one plan", "a plan for each cell"])
+@pytest.fixture(params=["one plan", "a plan for each pattern", "a plan for each cell"])
 def plans(request, monkeypatch):
     if request.param != "one plan":
-        monkeypatch.setattr(conditionals, "_MOST_SLOWDOWN", 0)
+        slowdown = 1e9 if request.param == "a plan for each pattern" else 0
+        monkeypatch.setattr(conditionals, "_MOST_SLOWDOWN", slowdown)
 
 
 @pytest.mark.parametrize("seed", range(4))
