@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth, in simulation.
 
-`python -m benchmarks.coverage [REPLICATES [CASE ...]]` prints the table of docs/intervals.md.
+`python -m benchmarks.coverage [REPLICATES [CASE ...]]` prints the first table of docs/intervals.md.
 """
 
 import sys
@@ -17,7 +17,7 @@ import dagfit
 Rng = np.random.Generator
 Json = dict[str, Any]
 
-_KEY = ["node", "given", "parameter", "state", "parent"]
+KEY = ["node", "given", "parameter", "state", "parent"]
 _UNIFORM = {"kind": "uniform"}
 
 
@@ -162,7 +162,7 @@ class Coverage(NamedTuple):
 def coverage(case: Case, replicates: int, draws: int = 200) -> Coverage:
     """The answer is `C`'s: a probability, or a mean and an sd."""
     truth, rng = dagfit.load(case.truth), np.random.default_rng(1)
-    true_values = truth.parameters().set_index(_KEY)["value"]
+    true_values = truth.parameters().set_index(KEY)["value"]
     true_answer = _answer(truth.query(["C"], evidence=case.evidence))
     rows = case.rows * (1 if case.then is None else 2)
     parameters, answers, holding = [], [], []
@@ -170,7 +170,7 @@ def coverage(case: Case, replicates: int, draws: int = 200) -> Coverage:
         with warnings.catch_warnings(action="ignore", category=dagfit.DagfitWarning):
             model = case.fitted(truth.sample(rows, seed=seed), rng)
             asked = model.query(["C"], evidence=case.evidence, intervals={"draws": draws})
-        table = model.parameters().set_index(_KEY)
+        table = model.parameters().set_index(KEY)
         table["truth"] = true_values
         parameters += table.dropna(subset="truth").eval("low <= truth <= high").tolist()
         holding += table.eval("low <= value <= high").tolist()
