@@ -101,15 +101,17 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         k: int = 2,
         prior: Mapping[str, Any] | None = None,
         discretize: Mapping[str, Any] | None = None,
+        weight_kind: str | None = None,
         kinds: Mapping[Any, str] | None = None,
         time_limit: float | None = None,
         random_state: Any = 0,
     ) -> None:
+        self.weight_kind = weight_kind
         self.algorithm, self.k, self.prior, self.discretize = algorithm, k, prior, discretize
         self.kinds, self.time_limit, self.random_state = kinds, time_limit, random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A weight of 2 is the row twice."""
+        """A weight of 2 is the row twice, unless `weight_kind` is `sampling`."""
         if y is None:
             raise ValueError("Classifier requires y to be passed, but the target y is None.")
         frame, name = self._features(X, reset=True), getattr(y, "name", None)
@@ -137,6 +139,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             "classifier",
             target=target,
             weights=weights,
+            weight_kind=weights and self.weight_kind,
             kinds={**(self.kinds or {}), target: "categorical"},
             include=[n for n in _ignored_numbers(dataset) if n != weights]
             if nothing_left

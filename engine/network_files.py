@@ -18,6 +18,7 @@ from engine.formats.document import Graph, GraphDocument, network_document
 from engine.formats.draft import BAD_FILE, FileFault, FileLimits
 from engine.formats.uncertainty import posterior_field, with_posterior
 from engine.formats.usage import Usage
+from engine.graph.dag import edges
 from engine.limits import Limits
 from engine.model import Model
 from engine.reports.expected_counts import with_expected_counts_marked
@@ -59,8 +60,8 @@ def read_model(
 ) -> tuple[Model, SavedModel | None]:
     """From a file of any format, perhaps gzipped, and what else it holds if Python saved it.
 
-    The model's report is that of an import: a file's own figures cannot be checked. It keeps a
-    saved prior, which an update needs.
+    The model's report is that of an import: a file's own figures cannot be checked. It keeps what
+    an update or an intervention needs of a saved report.
     """
     digest = hashlib.sha256(content).hexdigest()
     if content.startswith(_GZIP):
@@ -75,16 +76,19 @@ def read_model(
         text, saved = _text(content, encoding, notices), None
         own_limits = FileLimits(limits.max_table_cells, limits.max_states, limits.max_columns)
         format, imported = registry.recognised(text), registry.read(text, own_limits)
-    how = Fit(method="import")
-    if saved is not None:
-        how.prior, how.estimate = saved.report.fit.prior, saved.report.fit.estimate
+    how, metrics = Fit(method="import"), Metrics(parameters=imported.network.parameter_count)
+    if before := saved and saved.report:
+        how.prior, how.estimate = before.fit.prior, before.fit.estimate
+        how.unoriented = before.unoriented(edges(imported.network.parents)) or None
+        metrics.total_rows, metrics.total_weight = before.held_rows, before.held_weight
     report = Report(
-        metrics=Metrics(parameters=imported.network.parameter_count),
+        metrics=metrics,
         fit=how,
         lineage=Lineage(imported={"format": format, "sha256": digest}),
         warnings=abridged(notices + imported.notices),
         missing=list(imported.usage.missing),
         target=imported.usage.target,
+        training=before.how_trained if before else None,
     )
     return Model(imported.network, report, limits), saved
 

@@ -83,8 +83,8 @@ def canonical_order(batch: Batch) -> Ints:
     if batch.weights is not None:
         # In single precision, since 2.1 − 2 is not 0.1, and a common factor rounds too.
         shares = np.minimum(batch.weights, 1e38).astype(np.float32)
-        ranks = np.unique(shares, return_inverse=True)[1].astype(np.uint64)
-        numbers += (shares != 1) * _mixed(ranks + np.uint64(batch.rows))
+        ranks = np.unique(shares, return_inverse=True)[1] + batch.rows
+        numbers += (shares != 1) * _mixed(ranks.astype(np.uint64))
     if batch.regimes is not None:
         numbers = _mixed(numbers + batch.regimes.of_rows.astype(np.uint64))
     columns = [batch.column(name) + 1 for name in sorted(v.name for v in batch.layout.discrete)]

@@ -7,6 +7,7 @@ in an order that no column's place and no label's name decides, and its network 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -48,7 +49,7 @@ class CanonicalLearner:
 
 
 def _free_to_reorder(task: Task) -> list[str]:
-    kept = set()
+    kept: set[str] = set()
     for node in task.nodes:
         if not family_of(node).symmetric_in_states:
             kept.update(node.member_names)
@@ -84,5 +85,7 @@ def _reordered(cpd: CPD, node: Node) -> CPD:
     for old, new in zip(cpd.members, node.members, strict=True):
         places = {state: at for at, state in enumerate(old.states)}
         cells = np.add.outer(cells * old.size, [places[state] for state in new.states]).ravel()
-    moved = {name: array.ravel()[cells].reshape(array.shape) for name, array in arrays.items()}
+    moved: dict[str, Any] = {
+        name: array.ravel()[cells].reshape(array.shape) for name, array in arrays.items()
+    }
     return type(cpd)(node.variable, node.parents, **moved)

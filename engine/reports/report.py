@@ -96,7 +96,9 @@ class Report(BaseModel):
 
     def unoriented(self, edges: Iterable[Edge]) -> list[Edge]:
         """Those of its network's `edges` whose direction came from neither user nor data."""
-        return sorted(edges) if self.fit.method == "classifier" else self.fit.unoriented or []
+        if self.fit.method == "classifier":
+            return sorted(edges)
+        return sorted(set(edges).intersection(self.fit.unoriented or ()))
 
     @property
     def usage(self) -> Usage:

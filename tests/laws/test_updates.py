@@ -7,6 +7,7 @@ from pytest import approx
 
 import dagfit
 from engine.cpd.registry import FAMILIES
+from engine.network_files import read_model
 from tests.laws.fits import WAYS, codes, graph_with, or_refused, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
@@ -129,3 +130,13 @@ def test_a_refit_of_a_graph_says_that_it_does_not_use_the_earlier_weights():
     base = dagfit.fit(counts(), "mle", graph=A_TO_B, weights="n")
     assert "option_not_inherited" in codes(dagfit.fit(counts(), "mle", graph=base))
     assert not codes(dagfit.fit(counts(), "mle", graph=base, weights="n"))
+
+
+def test_a_saved_model_that_is_imported_is_updated_as_it_would_have_been(tmp_path):
+    frame, first, second, _ = thirds()
+    base = dagfit.fit(first, "bayesian", graph=graph_with("table"), **ROWS["sampling"])
+    base.save(path := tmp_path / "model.json")
+    imported = dagfit.Model(read_model(path.read_bytes(), dagfit.Limits())[0])
+    whole = dagfit.fit(frame[:100], "bayesian", graph=graph_with("table"), **ROWS["sampling"])
+    assert imported.update(second).cpd("c") == base.update(second).cpd("c")
+    assert imported.update(second).metrics["total_weight"] == approx(whole.metrics["weight"])

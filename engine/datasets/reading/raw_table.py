@@ -96,13 +96,13 @@ def check_width(columns: int, source: ReadingContext) -> None:
         )
 
 
-def check_names(names: Sequence[str], way_out: str) -> None:
+def check_names(names: Sequence[str], way_out: str, option: str = "columns") -> None:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InvalidInput(
             "duplicate_columns",
             f"More than one column is named {listing(repeated)}. {way_out}",
             column=repeated[0],
-            option="columns",
+            option=option,
         )
     if long := [name for name in names if len(name) > _LONGEST_NAME]:
         raise InvalidInput(

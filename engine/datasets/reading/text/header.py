@@ -58,6 +58,7 @@ def header_of(sample: list[Row], source: InputFile) -> Header:
         names,
         "Rename them in the file, or give `header=true` and all the names with `columns`. If the "
         f"first row is data, {_WITHOUT_HEADER}.",
+        option="header",
     )
     return Header(present, names, fields, unnamed)
 

@@ -15,6 +15,10 @@ const BINS = [
   ["width", "Bins of equal width"],
   ["mdl", "Bins that part the classes"],
 ];
+const WEIGHT_KINDS = [
+  ["frequency", "Counts of cases"],
+  ["sampling", "Shares of a population"],
+];
 
 export function commonFields(dataset, kinds, { predicts, continues }) {
   const choices = Object.entries(VALIDATIONS).map(([value, [text]]) => [value, text]);
@@ -24,8 +28,11 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
   const binning = select([["", predicts ? "Automatic" : "Keep as numbers"], ...BINS], { onchange: update });
   const bins = h("input", { type: "number", min: 2, placeholder: "Automatic" });
   const binsField = field("Most bins", bins, { name: "discretize.bins" });
-  const weights = columnChoice(dataset.read.weights ? "The file's" : "None");
+  const weights = columnChoice(continues ? "As before" : dataset.read.weights ? "The file's" : "None");
   weights.offer(dataset.columns.filter((column) => column.min != null).map(({ name }) => name));
+  const weightKind = select([["", continues ? "As before" : "Counts, with a warning if in doubt"], ...WEIGHT_KINDS]);
+  const experiments = columnChoice(continues ? "As before" : "None");
+  experiments.offer(dataset.columns.filter((column) => column.states).map(({ name }) => name));
   const intervals = select([["", "Joint, if that is quick"], ["true", "Joint, however long it takes"], ["false", "None"]]);
   const plain = optionFields("MleJob", [
     { name: "time_limit", label: "Time limit in seconds", blank: "None" },
@@ -44,6 +51,8 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
       ...(split && { validate: { ...split, ...(target.value && !predicts && { target: target.value }) } }),
       ...(binning.value && { discretize: { method: binning.value, ...(bins.value && { bins: bins.valueAsNumber }) } }),
       ...(weights.value && { weights: weights.value }),
+      ...(weightKind.value && { weight_kind: weightKind.value }),
+      ...(experiments.value && { interventions: { column: experiments.value } }),
       ...(intervals.value && { intervals: intervals.value === "true" }),
       ...plain.values(),
     };
@@ -54,6 +63,12 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
     more: [
       !continues && [field("Continuous columns", binning, { name: "discretize" }), binsField],
       field("Column of row weights", weights, { name: "weights" }),
+      field("The weights are", weightKind, { name: "weight_kind" }),
+      !predicts &&
+        field("Column of interventions", experiments, {
+          name: "interventions",
+          hint: "Its value in a row is the name of the column that was set.",
+        }),
       field("Intervals after missing cells", intervals, { name: "intervals" }),
       plain.fields,
     ],
@@ -61,3 +76,6 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
     values,
   };
 }
+
+/** Whether the shared options take a column for weights or experiments, so that it is no node. */
+export const describesRows = ({ weights, interventions }, name) => name === weights || name === interventions?.column;

@@ -5,6 +5,7 @@ import { fill, h } from "../dom.js";
 import { words } from "../format.js";
 import { withAnnotations } from "../network/annotations.js";
 import { clearErrors, field, select, showError } from "../ui/forms.js";
+import { describesRows } from "./common.js";
 import { edgeEditor } from "./edge-editor.js";
 import { nodeSettings } from "./nodes.js";
 import { merged, optionFields, priorFields } from "./options.js";
@@ -83,9 +84,9 @@ export function drawnTask({ dataset, models }) {
       names = used.map(({ name }) => name);
       changed();
     },
-    request: ({ weights }) => ({
+    request: (shared) => ({
       method: method.value,
-      graph: withAnnotations({ nodes: nodes.documents(names.filter((name) => name !== weights)), edges: editor.edgesOf("edge") }, copied),
+      graph: withAnnotations({ nodes: nodes.documents(names.filter((name) => !describesRows(shared, name))), edges: editor.edgesOf("edge") }, copied),
       ...merged(...parts),
     }),
   };

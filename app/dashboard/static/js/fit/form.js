@@ -8,7 +8,7 @@ import { go, links } from "../links.js";
 import { NAME_RULE, field, form, group, nameInput, submit } from "../ui/forms.js";
 import { card, disclosure } from "../ui/parts.js";
 import { searched } from "../ui/tables.js";
-import { commonFields } from "./common.js";
+import { commonFields, describesRows } from "./common.js";
 
 const BLAMED = { constant_target: "target", cycle: "graph", unknown_version: "base", no_columns: "kinds" };
 
@@ -43,7 +43,7 @@ export function taskForm({ title, make }, { dataset, models, model }) {
     const own = task.request(shared);
     const request = { model: name.value.trim(), dataset: dataset.id, ...shared, ...own };
     if (own.discretize) request.discretize = { ...shared.discretize, ...own.discretize };
-    if (!task.continues) request.kinds = kinds.asked(dataset.columns.filter((c) => c.name !== shared.weights));
+    if (!task.continues) request.kinds = kinds.asked(dataset.columns.filter((c) => !describesRows(shared, c.name)));
     go(links.job((await post("/jobs", request)).id));
   }
 

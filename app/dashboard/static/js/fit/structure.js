@@ -2,7 +2,7 @@ import { fill, h } from "../dom.js";
 import { field, group } from "../ui/forms.js";
 import { disclosure } from "../ui/parts.js";
 import { edgeEditor } from "./edge-editor.js";
-import { columnChoice, merged, optionFields, priorFields } from "./options.js";
+import { merged, optionFields, priorFields } from "./options.js";
 
 const among = (...algorithms) => (value) => algorithms.includes(value("algorithm"));
 const resampled = (value) => value("bootstrap") > 0;
@@ -54,29 +54,25 @@ export function structureTask() {
   const prior = priorFields("BDeu");
   const editor = edgeEditor("required", { required: "Require", forbidden: "Forbid" });
   const tiers = tierFields();
-  const experiments = columnChoice("None");
   let names = [];
 
   const constraints = disclosure("Required and forbidden edges", editor.element);
   // A folded picture has no size, so it is drawn when it is opened.
   constraints.addEventListener("toggle", () => editor.useNodes(names));
   const order = h("p.hint", "Number the columns by when they happen. No edge runs back to a lower number.");
-  const hint = "Its value in a row is the name of the column that was set.";
   return {
     main: [h("div.fields", main.fields), constraints, disclosure("Tiers", group("tiers", order, tiers.element))],
-    more: [more.fields, prior.fields, field("Column of interventions", experiments, { name: "interventions", hint })],
+    more: [more.fields, prior.fields],
     useColumns(used) {
       names = used.map(({ name }) => name);
       editor.useNodes(names);
       tiers.useNames(names);
-      experiments.offer(names);
     },
     request: () => ({
       method: "structure",
       required: editor.edgesOf("required"),
       forbidden: editor.edgesOf("forbidden"),
       tiers: tiers.tiers(),
-      ...(experiments.value && { interventions: { column: experiments.value } }),
       ...merged(main, more, prior),
     }),
   };

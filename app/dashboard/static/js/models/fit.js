@@ -36,6 +36,8 @@ function origin({ fit, metrics, lineage, created_at, target }) {
       ["Prior", prior && `${words(prior.kind)}, ${number(prior.alpha ?? prior.ess)}`],
       ["Stopped", fit.stopped && words(fit.stopped)],
       ["Rows used", metrics.rows != null && `${number(metrics.rows_used)} of ${number(metrics.rows)}`],
+      ["Rows held in all", metrics.total_rows > metrics.rows_used && number(metrics.total_rows)],
+      ["Weight of the rows", metrics.total_weight != null && metrics.total_weight !== metrics.total_rows && number(metrics.total_weight)],
       ["File format", lineage.imported?.format],
       ["Based on", lineage.base && link(links.version(lineage.base), `${lineage.base.model}, version ${lineage.base.version}`)],
       ["Dataset", lineage.dataset && link(links.dataset(lineage.dataset), "Open")],
