@@ -387,6 +387,15 @@ class Family(ABC, Generic[C, S]):
         return self
 
     @property
+    def has_floor(self) -> bool:
+        """Whether its likelihood can grow without bound, so that iterating needs `floored_by`."""
+        return False
+
+    def floored_by(self, observed: S) -> Self:
+        """After `for_iteration`. observed: of all the rows that show the node and its parents."""
+        return self
+
+    @property
     def penalised(self) -> bool:
         return self.prior is not None or self.earlier is not None
 

@@ -18,6 +18,8 @@ from engine.cpd.moments import Moments
 
 _TAILS = np.array([0.025, 0.975])
 _WEAK_ROWS = 0.01
+_POOLED_ROWS = 30
+_ROWS_TO_STAND_ALONE = 100
 _ENOUGH_FREEDOM = 4
 """A configuration with fewer residual degrees of freedom borrows from the others."""
 
@@ -32,7 +34,7 @@ class NormalInverseGamma(Document):
     scale: Positive = 1.0
 
 
-GaussianPrior = NormalInverseGamma | Literal["weak"]
+GaussianPrior = NormalInverseGamma | Literal["weak", "pooled"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,13 @@ class Conjugate:
             scatter = n * np.diag(np.append(variances[:-1], 0.0))
         each = np.ones(len(data.n))
         rows = Moments(n * each, np.outer(each, mean), each[:, None, None] * scatter)
-        return cls(rows, shape * each, scale)
+        if prior != "pooled":
+            return cls(rows, shape * each, scale)
+        # Rows like the average one about its own configuration's mean: the common slopes and sd.
+        lent = _POOLED_ROWS * np.maximum(1 - data.n / _ROWS_TO_STAND_ALONE, 0)
+        average = data.scatter.sum(0) / (data.n.sum() or 1.0)
+        rows = Moments(rows.n, rows.mean, rows.scatter + lent[:, None, None] * average)
+        return cls(rows, shape + lent / 2, scale)
 
     @classmethod
     def for_intervals(cls, prior: GaussianPrior, parents: list[str], data: Moments) -> Self:

@@ -41,6 +41,7 @@ from engine.cpd.documents import (
 )
 from engine.cpd.exact_fits import FLOOR
 from engine.cpd.forms import LinearGaussianForm
+from engine.cpd.magnitudes import require_storable, require_visible_spread
 from engine.cpd.moments import Moments
 from engine.cpd.options import FamilyOptions
 from engine.cpd.parameters import Parameter
@@ -52,6 +53,7 @@ from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.kernels import counting, gaussian
 from engine.variables import configurations
 
+_ROWS_TO_SHOW_A_FUNCTION = 10
 _NO_HIDDEN_PARENT = np.zeros(1, np.int64)
 
 
@@ -85,7 +87,9 @@ class GaussianDocument(CpdDocument):
 
 class GaussianOptions(FamilyOptions):
     prior: GaussianPrior | None = Field(
-        None, description="its prior. `weak`, the Bayesian default, scales to the data."
+        None,
+        description="its prior. `weak`, the Bayesian default, scales to the data. `pooled` also "
+        "draws thin configurations toward the others.",
     )
     min_sd: Positive | None = Field(None, description="the least `sd` to report.")
 
@@ -253,6 +257,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
     """Least squares with the ML variance, residual / n, or the posterior under a prior.
 
     floor: the least variance of an iterative fit, which takes only a prior stated on the node.
+    assumed: (Q,), a higher floor where the rows that show the whole family leave no residual.
     """
 
     cpd_type = Gaussian
@@ -260,6 +265,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
     options_type = GaussianOptions
 
     floor: float | None = None
+    assumed: Floats | float = 0.0
 
     @classmethod
     def check(cls, node: Node, max_cells: int) -> None:
@@ -272,7 +278,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
     def _prior(self) -> GaussianPrior | None:
         stated = self.options.prior
         if self.floor is not None:
-            return stated if isinstance(stated, NormalInverseGamma) else None
+            return None if stated == "weak" else stated
         return stated or ("weak" if self.prior else None)
 
     @property
@@ -287,8 +293,23 @@ class GaussianFamily(Family[Gaussian, Moments]):
         least = self.options.min_sd
         return replace(self, floor=least**2 if least else FLOOR * statistics.typical_variance)
 
+    @property
+    def has_floor(self) -> bool:
+        return self.options.min_sd is None
+
+    def floored_by(self, observed: Moments) -> Self:
+        seen = observed if self.earlier is None else self.earlier + observed
+        if not seen.spare_rows.any():
+            return self
+        # Guessed cells make the residual look as large as the whole spread.
+        floor = FLOOR * seen.typical_variance
+        return replace(self, floor=floor, assumed=seen.regression.exact * seen.variance)
+
     def summarise(self, batch: Batch) -> Moments:
-        return moments_of(self.node, batch)
+        moments = moments_of(self.node, batch)
+        if self.earlier is None:
+            require_visible_spread(self.node, moments, batch)
+        return moments
 
     def from_moments(self, cpd: Gaussian, moments: Moments) -> Moments:
         return moments
@@ -307,21 +328,40 @@ class GaussianFamily(Family[Gaussian, Moments]):
         if self._prior is None:
             intercept, coefficients, variance = self._maximum_likelihood(data)
         else:
-            posterior = Conjugate.of(self._prior, _regressors(self.node), data).given(data)
-            intercept, coefficients = posterior.rows.regression[:2]
-            mode = self.floor is not None or (self.prior and self.prior.estimate == "map")
-            variance = posterior.modal_variance if mode else posterior.mean_variance
+            intercept, coefficients, variance = self._under_prior(self._prior, data)
         least = self.options.min_sd or math.sqrt(self.floor or 1e-300)
         sd = np.maximum(np.sqrt(variance), least)
+        require_storable(self.node, intercept, coefficients, sd)
         return Gaussian(
             self.node.variable, self.node.parents, intercept, coefficients, sd, data, self._prior
         )
+
+    def _under_prior(self, prior: GaussianPrior, data: Moments) -> tuple[Floats, Floats, Floats]:
+        posterior = Conjugate.of(prior, _regressors(self.node), data).given(data)
+        intercept, coefficients = posterior.rows.regression[:2]
+        mode = self.floor is not None or (self.prior and self.prior.estimate == "map")
+        variance = posterior.modal_variance if mode else posterior.mean_variance
+        if isinstance(prior, NormalInverseGamma):
+            return intercept, coefficients, variance
+        # Without rows, the mean is as uncertain as it is varied among the other configurations.
+        overall = data.pooled.scatter[0, -1, -1] / (data.n.sum() or 1.0)
+        variance = np.where(data.n > 0, variance, np.maximum(variance, overall))
+        # A prior that is scaled to the residual has no scale where the node is a function.
+        fit, shown = data.regression, data.spare_rows > 0
+        enough = data.spare_rows.sum() >= _ROWS_TO_SHOW_A_FUNCTION
+        if enough and fit.exact.all() and data.pooled.varying[0, -1]:
+            intercept = np.where(shown, fit.intercept, intercept)
+            coefficients = np.where(shown[:, None], fit.coefficients, coefficients)
+            variance = np.where(shown, data.variance, variance)
+        return intercept, coefficients, variance
 
     def _maximum_likelihood(self, data: Moments) -> tuple[Floats, Floats, Floats]:
         fit, unseen = data.regression, data.n == 0
         variance = data.variance
         if self.floor is not None:
-            variance = fit.residual / np.where(unseen, 1.0, data.n)
+            variance = np.maximum(fit.residual / np.where(unseen, 1.0, data.n), self.assumed)
+        elif self.options.min_sd:
+            variance = np.where(fit.exact & (data.spare_rows > 0), 0.0, variance)
         if not unseen.any():
             return fit.intercept, fit.coefficients, variance
         whole = data.pooled.regression
@@ -349,8 +389,9 @@ class GaussianFamily(Family[Gaussian, Moments]):
         source = "the prior" if cpd.prior else "all its rows together"
         cases = [("unseen_configuration", ~seen, f"has no rows; it is taken from {source}")]
         if cpd.prior is None:
-            few = seen & _too_few_rows(data) & (self.floor is None)
-            least = self.options.min_sd or math.sqrt(self.floor or 0.0)
+            least = self.options.min_sd or np.sqrt(np.maximum(self.floor or 0.0, self.assumed))
+            pooled = self.floor is None or np.greater(self.assumed, self.floor)
+            few = seen & _too_few_rows(data) & pooled
             floored = seen & ~few & (fit.exact | (cpd.sd <= least))
             collinear = seen & ~few & (fit.rank < len(cpd.continuous_parents))
             cases += [

@@ -12,6 +12,7 @@ from engine.data import Source
 from engine.errors import InvalidInput, Notice, counted
 from engine.inference.exact.planning import Statistics
 from engine.learn.expectation import Expectation
+from engine.learn.floors import iterating_families
 from engine.learn.starts import sample_of, start
 from engine.learn.symmetry import tie_notice, tied_latents
 from engine.learn.task import Families, Filling, Fitted, Task, assumptions
@@ -85,7 +86,7 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
     options = options or EmOptions()
     sample = sample_of(source, task.seed)
     network, guessed = start(task, sample, 0)
-    families = {name: f.for_iteration(guessed[name]) for name, f in task.families.items()}
+    families = iterating_families(task, source, guessed)
     expect = Expectation(task, source, network)
     steps, tolerance = options.max_iterations, options.tolerance
     if tolerance is None:

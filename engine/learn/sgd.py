@@ -24,6 +24,7 @@ from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.exact.planning import Group, Statistics, added
 from engine.inference.sampling import weighted_completions
 from engine.learn.experiments import Planners, Regime, by_regime
+from engine.learn.floors import iterating_families
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.starts import sample_of, start
 from engine.learn.symmetry import tie_notice, tied_latents
@@ -167,7 +168,7 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
     network, guessed = start(task, sample, 0)
     if tied := tied_latents(task, network, sample):
         network, guessed = start(task, sample, 1)
-    families = {name: f.for_iteration(guessed[name]) for name, f in task.families.items()}
+    families = iterating_families(task, source, guessed)
     sizes = [(int((batch.row_weights > 0).sum()), batch.total_weight) for batch in source]
     rows, weight = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
 

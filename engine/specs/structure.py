@@ -22,6 +22,7 @@ from engine.specs.priors import PriorChoice
 from engine.structure import search
 from engine.structure.constraint_based.independence import TESTS
 from engine.structure.discover import Bootstrap
+from engine.structure.fitted_scores import reported_score
 from engine.structure.learner import Learned, StructureLearner
 from engine.structure.options import SearchOptions
 from engine.structure.scores import SCORES
@@ -165,4 +166,5 @@ def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
 def _extras(options: SearchOptions, fitted: Fitted) -> Extras:
     assert isinstance(fitted, Learned)
     report = search_report(fitted.discovery, options)
-    return Extras(metrics={"score": fitted.discovery.found.score}, fit=dict(report))
+    score = reported_score(fitted, options.score, fitted.discovery.found.score)
+    return Extras(metrics={"score": score}, fit=dict(report))

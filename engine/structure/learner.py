@@ -6,14 +6,16 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from engine.data import Batch, Source, concatenate
-from engine.errors import InvalidInput, Notice
+from engine.errors import InvalidInput, Notice, abridged
 from engine.learn.complete import fit_complete, likelihoods
 from engine.learn.em import fit_em
 from engine.learn.task import Filling, Fitted, Learner, Task, assumptions, estimated
+from engine.network import Network
 from engine.steps import Steps
 from engine.structure.discover import Bootstrap, Discovery, discover
 from engine.structure.incomplete.structural_em import Searched
 from engine.structure.options import SearchOptions
+from engine.structure.pooling import pooled_nodes, pooling_notice
 from engine.structure.progress import Clock
 
 _FROM_FILLED_ROWS = Notice(
@@ -52,14 +54,21 @@ class StructureLearner:
             replace(node, parents=tuple(by_name[p] for p in found.parents[node.name]), cpd=None)
             for node in nodes
         ]
-        steps = self._fit(replace(task, nodes=linked), batch, discovery.searched, clock)
-        fitted = yield from clock.run(steps, "fitting")
+        pooled = pooled_nodes(replace(task, nodes=linked), batch, discovery.searched.batch)
+        final = replace(task, nodes=[pooled.get(node.name, node) for node in linked])
+        fitted = yield from clock.run(self._fit(final, batch, discovery.searched, clock), "fitting")
+        # The CPDs record the prior. On the nodes, it would hold for any later fit of this graph.
+        asked = {node.name: node.options for node in nodes}
+        network = Network.unchecked(
+            replace(node, options=asked[name]) for name, node in fitted.network.nodes.items()
+        )
         figures = {field.name: getattr(fitted, field.name) for field in fields(fitted)}
         figures |= {
+            "network": network,
             "trace": found.trace,
             "stopped": "time_limit" if fitted.stopped == "time_limit" else found.stopped,
             "runs": (),
-            "notices": [*found.notices, *fitted.notices],
+            "notices": [*found.notices, *abridged(map(pooling_notice, pooled)), *fitted.notices],
         }
         return Learned(**figures, discovery=discovery)
 

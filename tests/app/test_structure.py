@@ -272,8 +272,8 @@ def test_the_bge_optimum_of_bnlearn_s_gaussian_table(api, algorithm):
     version = api.fit(dataset, "structure", score="bge", algorithm=algorithm, prior=None)
     assert pairs(version.edges) == {"AC", "BC", "BD", "AF", "DF", "EF", "FG"}
     metrics, f = version["metrics"], version.row("F")
-    assert metrics["score"] == approx(metrics["scores"]["bge_standardised"], abs=1e-5)
-    assert metrics["scores"]["bge"] == approx(-53258.941618, abs=1e-5)
+    assert (metrics["score"], metrics["scores"]["bge"]) == approx([-53258.941618] * 2, abs=1e-5)
+    assert version["fit"]["trace"][-1] == approx(metrics["scores"]["bge_standardised"], abs=1e-5)
     assert metrics["log_likelihood"] == approx(-53131.915159, abs=1e-5)
     slopes = {"A": 1.994853, "D": 1.005637, "E": 1.002577, "G": 1.494373}
     assert f["coefficients"] == approx(slopes, abs=1e-6)

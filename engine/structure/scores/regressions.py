@@ -141,12 +141,19 @@ class Regressions:
             noisy = sums.rows > 0
             pooled = np.where(noisy, sums.residual, 1.0) / np.where(noisy, sums.rows, 1.0)
             log_typical = np.where(noisy, np.log(pooled), self._log_overall(child, log_scale))
-            # With a coefficient for each distinct row, a fit is exact whatever the data.
-            shown = groups * (slopes + 1) < self._sample.distinct_rows if not noisy.all() else False
+            shown = not noisy.all() and self._could_have_missed(groups * (slopes + 1))
             floored = (shown | self._constant(child)) * sums.spared_rows * math.log(FLOOR)
             deviance = deviance + sums.exact_rows * log_typical
             deviance += np.where(noisy, sums.log_shares, floored)
         return -(deviance + self._sample.totals[child] * (_LOG_2_PI + log_scale)) / 2
+
+    def _could_have_missed(self, coefficients: Ints) -> Flags:
+        """With a coefficient for each distinct row, a fit is exact whatever the data.
+
+        Rows that recur show something all the same, unless as seldom as in a bootstrap sample.
+        """
+        distinct = self._sample.distinct_rows
+        return (coefficients < distinct) | (2 * distinct <= self._sample.batch.total_weight)
 
     def _log_overall(self, child: int, log_scale: float) -> float:
         """Of the child's variance without parents, in the table's units."""
