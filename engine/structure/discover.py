@@ -119,10 +119,15 @@ def _weighed(batch: Batch, intervened: Intervened | None) -> tuple[Batch, Interv
 
 
 def _search(
-    batch: Batch, options: SearchOptions, intervened: Intervened, clock: Clock, main: bool
+    batch: Batch,
+    options: SearchOptions,
+    intervened: Intervened,
+    clock: Clock,
+    main: bool,
+    replicate: bool = False,
 ) -> Steps[Searched]:
     if batch.incomplete:
-        return (yield from structural_em(batch, options, intervened, clock, main))
+        return (yield from structural_em(batch, options, intervened, clock, main, replicate))
     found = yield from clock.run(search(batch, options, intervened), scored=main)
     return Searched(found, batch, intervened)
 
@@ -137,7 +142,7 @@ def _replicates(
         rng = np.random.default_rng([options.seed, number])
         rows, flags = _weighed(cases.sample(rng), cases.intervened)
         own = replace(options, seed=int(rng.integers(2**63)))
-        searched = yield from _search(rows, own, flags, Clock(), main=False)
+        searched = yield from _search(rows, own, flags, Clock(), main=False, replicate=True)
         return equivalence_class(searched.found.parents, constraints, _experiments(flags))
 
     classes: list[EquivalenceClass] = []

@@ -45,15 +45,25 @@ _MOST_CELLS_FOR_PAIRS = 2e8
 
 
 class Climb:
-    """best: set by `begin`. trace: the score of each graph that has been the best."""
+    """best: set by `begin`. trace: the score of each graph that has been the best.
+
+    main and replicate are those of `structural_em`.
+    """
 
     best: Fit
 
     def __init__(
-        self, rows: IncompleteRows, apart: Flags, options: SearchOptions, clock: Clock, main: bool
+        self,
+        rows: IncompleteRows,
+        apart: Flags,
+        options: SearchOptions,
+        clock: Clock,
+        main: bool = False,
+        replicate: bool = False,
     ) -> None:
         algorithm = ALGORITHMS[options.algorithm]
         self._rows, self._options, self._clock, self._main = rows, options, clock, main
+        self.replicate = replicate
         self._effort = max(options.effort, 1.0) if "effort" in algorithm.options else None
         self._constraints = Constraints(rows.variables, options)
         self._constraints.max_parents = min(self._constraints.max_parents, algorithm.most_parents)
@@ -178,13 +188,13 @@ class Climb:
     @property
     def _is_small(self) -> bool:
         step = max(self.best.step_work, _LEAST_STEP_WORK) * len(self._rows.names) ** 2
-        return self._main and step <= _SMALL_TABLE * (self._effort or 1.0)
+        return not self.replicate and step <= _SMALL_TABLE * (self._effort or 1.0)
 
     @property
     def _budget(self) -> float:
         share = _SHARE_OF_WORK * (self._score.work - self._spent)
         least = _WORK_IF_SMALL if self._is_small else _WORK_AT_LEAST
-        return max(least if self._main else _WORK_OF_A_REPLICATE, share) * (self._effort or 1.0)
+        return max(_WORK_OF_A_REPLICATE if self.replicate else least, share) * (self._effort or 1.0)
 
     @property
     def _available_cases(self) -> AvailableCases:

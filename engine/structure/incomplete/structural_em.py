@@ -51,9 +51,17 @@ class Searched:
 
 
 def structural_em(
-    batch: Batch, options: SearchOptions, intervened: Intervened, clock: Clock, main: bool
+    batch: Batch,
+    options: SearchOptions,
+    intervened: Intervened,
+    clock: Clock,
+    main: bool,
+    replicate: bool,
 ) -> Steps[Searched]:
-    """`batch` is in search order. main: this is no replicate, so it is shown, and is thorough."""
+    """`batch` is in search order. main: this is the search whose score progress shows.
+
+    replicate: it is one of many, so it gets a small budget and gives no strengths.
+    """
     rows, algorithm = IncompleteRows(batch, intervened), ALGORITHMS[options.algorithm]
     apart = never_together(rows.table, rows.names)
     pairs = pairs_of(apart, rows.names)
@@ -63,7 +71,7 @@ def structural_em(
     if (cap := cap_on_parents(once, options)) is not None:
         options = replace(options, max_parents=cap)
     inner = options if algorithm.maximises else replace(options, algorithm="order")
-    climb = Climb(rows, apart, inner, clock, main)
+    climb = Climb(rows, apart, inner, clock, main, replicate)
     yield from climb.begin()
     yield from climb.plant_forest()
 
@@ -96,7 +104,7 @@ def structural_em(
         found, notices = replace(found, trace=climb.trace), [*notices, *own.notices]
     notices = [_filled_notice(batch, options), *apart_notices(pairs, rows.table), *notices]
     notices += cap_notices(once, cap, found)
-    return (yield from _searched(replace(found, notices=tuple(notices)), rows, climb, main))
+    return (yield from _searched(replace(found, notices=tuple(notices)), rows, climb))
 
 
 def rescored(
@@ -104,14 +112,14 @@ def rescored(
 ) -> Steps[Searched]:
     """`found`'s graph, which no search of these rows gave, with its score on the observed cells."""
     rows = IncompleteRows(batch, intervened)
-    climb = Climb(rows, never_together(rows.table, rows.names), options, clock, main=True)
+    climb = Climb(rows, never_together(rows.table, rows.names), options, clock)
     yield from climb.begin()
     yield from climb.move_to(found.parents)
-    return (yield from _searched(replace(found, score=climb.best.score), rows, climb, main=True))
+    return (yield from _searched(replace(found, score=climb.best.score), rows, climb))
 
 
-def _searched(found: Found, rows: IncompleteRows, climb: Climb, main: bool) -> Steps[Searched]:
-    strengths = (yield from climb.strengths()) if main else {}
+def _searched(found: Found, rows: IncompleteRows, climb: Climb) -> Steps[Searched]:
+    strengths = {} if climb.replicate else (yield from climb.strengths())
     filled = yield from climb.filled()
     correction = (climb.best.score - climb.score_when_filled(climb.best.graph, filled)) / climb.nat
     return Searched(found, rows.as_given(filled), filled.intervened, True, correction, strengths)

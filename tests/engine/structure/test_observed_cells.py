@@ -142,3 +142,12 @@ def test_weights_copies_order_and_the_names_of_labels_change_nothing():
     first, second = (discovered(table) for table in tables)
     assert edge_set(first.found.parents)
     assert replace(first, found=first.found.parents) == replace(second, found=second.found.parents)
+
+
+def test_every_edge_has_its_strength_beside_a_copied_column():
+    batch = tangled(1, 300, continuous=3)
+    columns = dict(zip((v.name for v in batch.variables), batch.values, strict=True))
+    columns["copy"] = 1.8 * columns["x0"] + 32
+    result = discovered(with_gaps(labelled(columns, list(columns)), 0.4))
+    assert {"x0", "copy"} in [set(edge) for edge in result.strengths]
+    assert result.strengths.keys() == edge_set(result.found.parents)
