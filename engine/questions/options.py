@@ -79,7 +79,6 @@ class AnomaliesOptions(PerRowOptions):
 
 class EvaluateOptions(WeightedOptions):
     target: Target = None
-    samples: Whole = Field(1000, ge=100, le=10_000_000, description="For each sampled row.")
 
 
 class Intervals(Body):

@@ -12,7 +12,7 @@ from engine.cpd.table import Table
 from engine.data import Batch
 from engine.graph.dag import with_ancestors
 from engine.inference.distributions import NormalMixture
-from engine.inference.exact import planning
+from engine.inference.exact import planning, tracing
 from engine.inference.exact.compiler import BYTES_PER_CELL
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Beliefs, Plan, Purpose, gaussian_terms
@@ -121,7 +121,8 @@ class Conditioning:
         """Whether `runs` of it cost about what drawing every node 10,000 times would."""
         if isinstance(plan, NotExact) or plan.floats_per_row > self.most_cells:
             return False
-        return plan.cost * runs <= 10_000 * (2048 + 128 * len(self.network.nodes))
+        most = 10_000 * (2048 + 128 * len(self.network.nodes))
+        return plan.cost * runs <= most and plan.cost <= tracing.MOST_COST
 
     def log_joint(self, rows: Batch, fixed: Iterable[str], relaxed: bool = False) -> Floats:
         """(N,): ln p(the evidence, and the cells `fixed`)."""

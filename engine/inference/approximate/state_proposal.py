@@ -1,8 +1,11 @@
 """A proposal for discrete cells: parents first, each leaning towards the evidence below it.
 
 It is a mixture of three walks, so that a draw's weight stays moderate if any one of them is good.
-One follows belief propagation. One looks only at observed children, and learns the rest from
-weighted draws. One strays into rare states, about once a draw, to find what the others miss.
+Each takes one of the lookaheads' views. The first also learns from weighted draws, and the second
+follows belief propagation. The third takes rare causes for common ones. The first and the third
+also stray from their advice, about once in two draws, to find what the advice overlooks.
+
+Where the relaxed network has a plan, its exact posterior is a fourth component.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,16 +14,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Flags, Floats, Ints
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
 from engine.inference.approximate.conditioning import Conditioning
-from engine.inference.approximate.propagation import lookaheads
+from engine.inference.approximate.propagation import VIEWS, lookaheads
 from engine.inference.approximate.weights import effective_size, mixture_shares
+from engine.inference.posterior_sampling import draws_given
 from engine.kernels import counting
 from engine.variables import Variable, configurations
 
-_PROPAGATED, _LEARNED, _STRAYING = range(3)
+_LEARNED, _GUARDS = 0, [0, 2]
 _MOST_LISTED_CELLS = 4096
 _FLOATS_AT_ONCE = 2**21
 _SIGNIFICANT = 3.0
@@ -28,7 +32,7 @@ _SCALING_STEPS = 8
 
 
 class _Step(NamedTuple):
-    """context: the earlier variables that matter. listed: (3, states, their configurations)."""
+    """context: the earlier variables that matter. listed: (VIEWS, states, their configurations)."""
 
     cpd: CPD
     context: Layout
@@ -37,10 +41,12 @@ class _Step(NamedTuple):
 
 class StateProposal:
     def __init__(self, problem: Conditioning, row: Batch, names: Sequence[str]) -> None:
-        self._row, self._missing = row, problem.missing
+        self._problem, self._row, self._missing = problem, row, problem.missing
+        self._straying = 0.7 / (len(names) + 1)
         self._lookaheads = lookaheads(problem, row, names) if names else {}
-        self._straying = 1 / (len(names) + 1)
-        self._shares = np.array([0.5, 0.3, 0.2])
+        plan = problem.plan((), relaxed=True) if names and problem.above_evidence else None
+        self._exact = plan is not None and problem.affords(plan, 1)
+        self._shares = np.array([0.15, 0.15, 0.15, 0.55] if self._exact else [0.25, 0.45, 0.3])
         self._tilts = {name: np.zeros(row.layout.by_name[name].size) for name in names}
         self._steps = {name: self._step(problem.relaxed.cpds[name]) for name in names}
 
@@ -57,46 +63,66 @@ class StateProposal:
         return _Step(cpd, context, self._probabilities(cpd, rows))
 
     def _probabilities(self, cpd: CPD, rows: Batch) -> Floats:
-        """(3, states, N): each walk's distribution, given the rows' earlier cells."""
+        """(VIEWS, states, N): each walk's distribution, given the rows' earlier cells."""
         own = cpd.log_probabilities(rows).T
-        logs = np.stack([own, own])
-        for earlier, ahead in self._lookaheads.get(cpd.name, ()):
-            logs += ahead.take(_configuration(rows, earlier), 2)
-        local, propagated = logs
-        found = np.stack([propagated, local + self._tilts[cpd.name][:, None], local])
-        found = np.exp(found - found.max(1, keepdims=True))
-        found /= found.sum(1, keepdims=True)
         possible = own > -np.inf
-        found[_STRAYING] += self._straying * (possible / possible.sum(0) - found[_STRAYING])
-        return found
+        even = possible / possible.sum(0)
+        with np.errstate(divide="ignore"):
+            logs = np.stack([own, own, np.log(np.exp(own) + self._straying * even)])
+        for lookahead in self._lookaheads.get(cpd.name, ()):
+            logs += lookahead.logs(rows)
+        logs[_LEARNED] += self._tilts[cpd.name][:, None]
+        p = np.exp(logs - logs.max(1, keepdims=True))
+        p /= p.sum(1, keepdims=True)
+        p[_GUARDS] += self._straying * (even - p[_GUARDS])
+        return p
 
     def _tables(self, step: _Step, rows: Batch) -> Iterator[tuple[slice, Floats, Ints]]:
-        """Some of the rows, distributions (3, states, Q), and which of the Q each row has."""
+        """Some of the rows, distributions (VIEWS, states, Q), and which of the Q each row has."""
         if step.listed is not None:
             yield slice(None), step.listed, _configuration(rows, step.context.variables)
             return
         near = rows.select(Layout(dict.fromkeys([*step.cpd.members, *step.context.variables])))
-        at_once = max(_FLOATS_AT_ONCE // (3 * step.cpd.variable.size), 1)
+        at_once = max(_FLOATS_AT_ONCE // (VIEWS * step.cpd.variable.size), 1)
         for own in (slice(at, at + at_once) for at in range(0, rows.rows, at_once)):
             part = near.take(own)
             yield own, self._probabilities(step.cpd, part), np.arange(part.rows)
 
     def draw(self, rows: Batch, rng: np.random.Generator) -> Floats:
-        """Fills `rows`. Returns (3, N), each walk's part of the probability, as logarithms."""
+        """Fills `rows`. Returns (components, N), their parts of the probability, as logarithms."""
         if not self._steps:
             return np.zeros((1, rows.rows))
-        walks = rng.choice(3, rows.rows, p=self._shares)
-        logs = np.log(self._shares)[:, None].repeat(rows.rows, 1)
+        components = rng.choice(len(self._shares), rows.rows, p=self._shares)
+        exact, log_evidence = self._draw_exactly(rows, components == VIEWS, rng)
+        walks, logs = components % VIEWS, np.log(self._shares)[:, None].repeat(rows.rows, 1)
         for name, step in self._steps.items():
             for own, p, which in self._tables(step, rows):
                 _, states, contexts = p.shape
                 sums = np.ascontiguousarray(p.cumsum(1).transpose(0, 2, 1)).reshape(-1, states)
                 chosen = (walks[own] * contexts + which).astype(np.int32)
-                rows.column(name)[own] = drawn = counting.draw(sums, chosen, rng.random(len(which)))
+                drawn = rows.column(name)[own]
+                np.copyto(
+                    drawn, counting.draw(sums, chosen, rng.random(len(which))), where=~exact[own]
+                )
                 with np.errstate(divide="ignore"):
                     cells = drawn.astype(np.int64) * contexts + which
-                    logs[:, own] += np.log(p).reshape(3, -1).take(cells, 1)
+                    logs[:VIEWS, own] += np.log(p).reshape(VIEWS, -1).take(cells, 1)
+        if log_evidence > -np.inf:
+            logs[VIEWS] += self._problem.log_joint(rows, self._steps, relaxed=True) - log_evidence
         return logs
+
+    def _draw_exactly(
+        self, rows: Batch, chosen: Flags, rng: np.random.Generator
+    ) -> tuple[Flags, float]:
+        """Returns the rows that it filled, and the relaxed network's log-evidence, or else −∞."""
+        if not self._exact:
+            return chosen, -np.inf
+        problem, count = self._problem, int(chosen.sum())
+        copies = self._row.take(np.zeros(count + 1, np.int64))
+        logs, drawn = draws_given(problem.relaxed, problem.relaxed_planner, copies, False, rng)
+        for name in self._steps:
+            rows.column(name)[chosen] = drawn.column(name)[:count]
+        return chosen & (logs[0] > -np.inf), float(logs[0])
 
     def adapt(self, rows: Batch, parts: Floats, weights: Floats) -> None:
         """Move towards the draws `rows` under `weights`, which sum to 1. parts: from `draw`."""

@@ -1,7 +1,7 @@
 """Weighted means of exact answers over draws, with their standard errors, in flat memory.
 
 With normalised weights w, an estimate Σ w f has the variance Σ w² (f − Σ w f)². That knows only
-what was drawn, so each error also allows for one draw's worth of what was not.
+what was drawn, so each error also allows for one more draw, as heavy as the heaviest, anywhere.
 """
 
 import math
@@ -75,7 +75,7 @@ class Tally:
         total = scales @ weights
         scales /= total
         shares, square = scales * weights, float(scales**2 @ squares)
-        posteriors, errors = {}, {}
+        heaviest, posteriors, errors = float(scales.max()), {}, {}
         for target in self._targets:
             means, firsts, seconds = np.stack([p.moments[target.name] for p in self._pieces], 1)
             with np.errstate(over="ignore", invalid="ignore"):
@@ -86,8 +86,9 @@ class Tally:
                     within = np.array([piece.variances[target.name] for piece in self._pieces])
                     spread = np.sqrt(shares @ (within + gaps[:, 0] ** 2))
                     posteriors[target.name] = np.append(mean, spread)
-                errors[target.name] = np.hypot(np.sqrt(variance.clip(0)), spread * square)
-        error = math.sqrt(max(square - 1 / self._count, 0.0)) + ROUNDING
+                errors[target.name] = np.hypot(np.sqrt(variance.clip(0)), spread * heaviest)
+        even = 1 / self._count
+        error = math.hypot(math.sqrt(max(square - even, 0.0)), heaviest - even) + ROUNDING
         # Rounded, so that equal weights are worth exactly their number.
         precision = Precision(self._count, round(1 / square, 6), error, errors, stream)
         log_evidence = float(levels.max() + math.log(total / self._count)) + log_offset

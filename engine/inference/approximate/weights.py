@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.arrays import Floats
 
-_LEAST_SHARE = 0.1
+_LEAST_SHARE = 0.15
 _HALVINGS = 20
 
 

@@ -72,7 +72,7 @@ class PerRow(ABC):
             if self._rows.id_column is not None:
                 for result, cell in zip(own, plain(part.sent(self._rows.id_column)), strict=True):
                     result["id"] = cell
-            for row, warnings in _row_warnings(part, answers).items():
+            for row, warnings in part.warnings.items():
                 own[row]["warnings"] = warnings
             for row, precision in answers.sampled.items():
                 own[row] |= self._precision(precision)
@@ -140,7 +140,7 @@ class PerRow(ABC):
 
 
 def _row_warnings(part: Part, answers: Answers) -> dict[int, list[Notice]]:
-    """Those of each row's cells, and whether its answer rests on too few draws."""
+    """A table has no warnings of its own, so a row that rests on too few draws says so."""
     found = dict(part.warnings)
     for row, precision in answers.sampled.items():
         if doubts := too_few_samples(precision.effective_sample_size):
