@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from engine.inference.answers import Method, infer, without
 from engine.inference.approximate.precision import Precision, SumError, too_few_samples
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
+from engine.inference.overflow import numbered
 from engine.learn.comparability import coded_differently
 from engine.learn.folds import Split, sample_rows
 from engine.learn.likelihood import weighted_sum
@@ -147,20 +148,24 @@ def _scored(
     if not batch.rows:
         return None
     answers, weights = infer(network, planner, batch, method=method), batch.row_weights
-    classified = None
+    classified, sampled = None, answers.sampled
     if target is not None and (labelled := batch.take(~batch.missing(target))).rows:
         unlabelled = without(labelled, target_and_indicators(network, target))
-        p = infer(network, planner, unlabelled, [target], method=method).posteriors[target]
+        with numbered(places := np.flatnonzero(~batch.missing(target))):
+            of_class = infer(network, planner, unlabelled, [target], method=method)
+        for at, precision in of_class.sampled.items():
+            own = sampled.get(row := int(places[at])) or replace(precision, log_evidence=0.0)
+            size = min(own.effective_sample_size, precision.effective_sample_size)
+            sampled[row] = replace(own, effective_sample_size=size)
         states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
-        classified = _Classified(states, p, truth, labelled.row_weights)
-    sampled = [(float(weights[row]), precision) for row, precision in answers.sampled.items()]
+        classified = _Classified(states, of_class.posteriors[target], truth, labelled.row_weights)
     return _Scored(
         batch.rows,
         batch.total_weight,
         weighted_sum(answers.log_evidence, weights),
         int((answers.log_evidence == -np.inf).sum()),
         dict(_shares(network, planner, batch)),
-        sampled,
+        [(float(weights[row]), precision) for row, precision in sampled.items()],
         classified,
     )
 

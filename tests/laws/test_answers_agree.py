@@ -11,8 +11,9 @@ from pytest import approx
 import dagfit
 from engine.cpd.registry import FAMILIES
 from engine.questions.registry import PER_ROW, QUESTIONS
-from tests.laws.fits import graph_with, table
+from tests.laws.fits import LABELS, graph_with, table
 from tests.laws.questions import CASES, model_and_options, rows_with_gaps, without
+from tests.public_data import DATA
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 every_case = pytest.mark.parametrize(("family", "way"), CASES)
@@ -54,8 +55,13 @@ def test_a_class_has_one_probability_by_every_route(family, way):
     queried = model.query("c", without(rows[1], "c"), **options)
     assert queried["marginals"]["c"] == approx(results[1]["probabilities"])
 
-    found, pairs = model.evaluate(rows, target="c", **options), list(zip(rows, results, strict=True))
-    confusion = Counter({(t, own): n for t, r in found["confusion"].items() for own, n in r.items()})
+    found, pairs = (
+        model.evaluate(rows, target="c", **options),
+        list(zip(rows, results, strict=True)),
+    )
+    confusion = Counter(
+        {(t, own): n for t, r in found["confusion"].items() for own, n in r.items()}
+    )
     assert confusion == Counter((row["c"], result["label"]) for row, result in pairs)
     losses = [-math.log(result["probabilities"][row["c"]]) for row, result in pairs]
     assert found["log_loss"] == approx(np.mean(losses))
@@ -97,14 +103,25 @@ def test_every_route_that_scores_rows_draws_as_often_by_default():
     assert len({shape.model_fields["samples"].default for shape in shapes}) == 1
 
 
+@pytest.mark.public_data
+def test_a_classifier_of_real_rows_with_missing_ages_is_evaluated_as_it_classifies():
+    frame = pd.read_csv(DATA / "tables" / "titanic_train.csv")
+    frame = frame[["Survived", "Pclass", "Sex", "Age", "Fare"]]
+    graph = {"nodes": [{"name": "Survived", "family": "neural"}]}
+    graph["edges"] = [[column, "Survived"] for column in frame.columns[1:]]
+    model = dagfit.fit(frame, "bayesian", graph=graph)
+    counts = pd.crosstab(frame["Survived"], model.predict(frame, target="Survived"))
+    confusion = model.evaluate(frame, target="Survived")["confusion"]
+    assert counts.rename(index=str, columns=str).to_dict("index") == confusion
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_validation_is_each_row_evaluated_by_a_fit_without_it(family):
-    frame, fields = table(8).drop(columns="n"), {"graph": graph_with(family)}
+    frame, fields = table(6).drop(columns="n"), {"graph": graph_with(family)}
     frame.loc[:1, "x"] = np.nan
     for node in fields["graph"]["nodes"]:
-        node |= {"states": sorted(set(frame[node["name"]]))} if node["name"] in "abc" else {}
-    fields["missing"] = "available"
-    found = dagfit.fit(frame, "bayesian", validate={"folds": 8, "target": "c"}, **fields).metrics
+        node |= {"states": LABELS[node["name"]]} if node["name"] in LABELS else {}
+    found = dagfit.fit(frame, "bayesian", validate={"folds": 6, "target": "c"}, **fields).metrics
     each = [
         dagfit.fit(frame.drop(row), "bayesian", **fields).evaluate(frame.loc[[row]], target="c")
         for row in frame.index

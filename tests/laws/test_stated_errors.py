@@ -6,11 +6,12 @@ import pytest
 from pytest import approx
 from scipy.special import logsumexp
 
+from engine.inference.analyses.reference_rows import ReferenceRows
 from engine.inference.answers import Method, infer
 from engine.inference.sampling import sample
-from engine.limits import Limits
 from engine.questions.registry import QUESTIONS
-from tests.engine.inference.plain_inference import model_of, planned, table
+from tests.engine.inference.plain_inference import planned, table
+from tests.engine.inference.small_networks import model_of
 from tests.engine.networks import BYTES, discrete, random_network, with_gaps
 from tests.laws.questions import CASES, model_and_options
 
@@ -40,7 +41,11 @@ def test_every_family_is_within_its_errors_of_a_plain_integral(family, way, evid
     answer = model.query(["a", "x"], evidence, quantiles=[], density=False, **options)
 
     def figures(of):
-        return of["log_evidence"], next(iter(of["marginals"]["a"].values())), of["moments"]["x"]["mean"]
+        return (
+            of["log_evidence"],
+            next(iter(of["marginals"]["a"].values())),
+            of["moments"]["x"]["mean"],
+        )
 
     errors = figures(answer["standard_error"]) if answer["method"] != "exact" else (0, 0, 0)
     gaps = np.subtract(figures(answer), summed_over_every_gap(network, evidence))
@@ -63,7 +68,9 @@ def test_evidence_that_a_network_all_but_rules_out(kind, most_bytes, seed):
     found = infer(*planned(network, most_bytes), row, names, soft, Method(kind, 1000, seed))
     precision = found.sampled[0]
     assert precision.effective_sample_size >= 100
-    assert found.log_evidence == approx(exact.log_evidence, abs=_MOST_ERRORS * precision.log_evidence)
+    assert found.log_evidence == approx(
+        exact.log_evidence, abs=_MOST_ERRORS * precision.log_evidence
+    )
     for name, errors in precision.posteriors.items():
         gaps = abs(found.posteriors[name] - exact.posteriors[name])[: len(errors), 0]
         assert (gaps <= _MOST_ERRORS * errors + 1e-12).all()
@@ -79,7 +86,7 @@ def a_needle():
         for at in range(24)
     ]
     roots = [table(bit, (), [0.5, 0.5]) for bit in bits]
-    model = model_of([*roots, *checks], Limits(max_inference_bytes=16))
+    model = model_of([*roots, *checks], max_inference_bytes=16)
     return model, {check.name: "no" for check in checks}
 
 
@@ -88,7 +95,9 @@ def can_be_sampled():
 
 
 @pytest.mark.parametrize("route", can_be_sampled())
-def test_an_answer_from_a_few_draws_says_so(route):
+def test_an_answer_from_a_few_draws_says_so(route, monkeypatch):
+    # Each row that anomalies are compared with would be sampled too, which takes seconds.
+    monkeypatch.setattr(ReferenceRows, "_affordable", lambda *_: 4)
     model, evidence = a_needle()
     offered = {"evidence": evidence, "target": "b0", "candidates": ["b1"], "n": 3, "cells": 0}
     known = QUESTIONS[route].options.model_fields

@@ -22,8 +22,9 @@ from engine.inference.approximate.weights import effective_size, tempered
 from engine.inference.posterior_sampling import draws_given
 
 _CELLS_AT_ONCE = 2**22
-_PILOT_DRAWS = 500, 4000
-_MOST_ROUNDS = 12
+_PILOT_DRAWS = 300, 4000
+_ROUNDS = 2, 12
+"""The bounds of both, between which `samples` decides."""
 _PATIENCE = 3
 _GOOD_SHARE = 0.5
 """Of the draws, as the effective sample size: a proposal that reaches it needs no more fitting."""
@@ -63,7 +64,7 @@ class ImportanceSampler:
     def _adapt(self) -> None:
         count = min(max(self._samples // 5, _PILOT_DRAWS[0]), _PILOT_DRAWS[1])
         best_size, best_level, idle = 0.0, -math.inf, 0
-        for done in range(_MOST_ROUNDS):
+        for done in range(min(max(self._samples // 250, _ROUNDS[0]), _ROUNDS[1])):
             draws = self._draw(count)
             logs = self._log_weights(draws)
             size, level = 0.0, float(logsumexp(logs))

@@ -8,15 +8,14 @@ shifted Sobol points. Either is refined until it is precise, or else gives the r
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from engine.arrays import Flags, Floats, Ints
+from engine.arrays import Floats, Ints
 from engine.data import Batch, Layout
 from engine.inference.approximate.conditioning import Conditioning
+from engine.inference.approximate.points import RADIUS, Grid, Rule, Sobol
 from engine.inference.approximate.precision import ROUNDING, Estimate, Precision
 from engine.inference.distributions import Distribution, NormalMixture
 from engine.inference.exact.plan import Beliefs
@@ -30,11 +29,8 @@ _MOST_FLOATS = 2**24
 _POINTS = 4096, 2**17
 """The bounds on one row's points, between which `samples` decides."""
 _MOST_NUMBERS = 256
-_RADIUS = {1: 8.0, 2: 6.5}
 _WIDEST_STEP = {1: 1 / 16, 2: 1 / 4}
 """Of a grid that is to give a whole distribution."""
-_REPLICATES = 16
-_SOBOL_BITS = 30
 _RARE = 0.01
 """Evidence less likely than this may have its causes where no Sobol point lies."""
 
@@ -47,96 +43,6 @@ class _Frames(NamedTuple):
 
     def take(self, rows: Ints) -> "_Frames":
         return _Frames(self.means[rows], self.roots[rows])
-
-
-class _Rule(NamedTuple):
-    """z: (R or 1, P, D). log_volumes: (R or 1, P), the space that each point stands for.
-
-    subsets: (P, M), the weights of rules that use some of the points. The first uses all.
-    """
-
-    z: Floats
-    log_volumes: Floats
-    subsets: Floats
-
-
-class _Grid:
-    """The trapezoid rule, checked against its own coarser grids and against its inner part."""
-
-    tolerance = 0.01
-
-    def __init__(self, numbers: int, level: int) -> None:
-        self.step = 0.5 ** (level + 1)
-        self._rule = _grid_rule(numbers, self.step)
-        self.size = self._rule.z.shape[1]
-
-    def rule(self, seeds: Sequence[list[int]]) -> _Rule:
-        return self._rule
-
-    def resolves(self, steepness: Floats) -> Flags:
-        return steepness * self.step <= 1.5
-
-    def errors(self, figures: Floats, steepness: Floats) -> tuple[Floats, Floats]:
-        """What more points would mend, and what they would not."""
-        whole, coarse, coarser, inner = np.moveaxis(figures, -1, 0)
-        # At a kink or a step, two grids may agree by chance.
-        earlier = np.where(self.resolves(steepness), 0.0, abs(coarse - coarser) / 4)
-        return np.maximum(abs(whole - coarse), earlier), abs(whole - inner)
-
-
-class _Sobol:
-    """Randomised quasi-Monte Carlo, whose error is the spread of independent replicates."""
-
-    tolerance = 0.15
-    step = math.inf
-
-    def __init__(self, numbers: int, level: int) -> None:
-        self._numbers, self._each = numbers, 32 * 4**level
-        self.size = _REPLICATES * self._each
-
-    def rule(self, seeds: Sequence[list[int]]) -> _Rule:
-        shape = _REPLICATES, 1, self._numbers
-        shifts = [
-            np.random.default_rng(seed).integers(2**_SOBOL_BITS, size=shape) for seed in seeds
-        ]
-        shifted = _sobol_points(self._numbers, self._each) ^ np.array(shifts)
-        z = ndtri((shifted + 0.5) / 2**_SOBOL_BITS).reshape(len(seeds), self.size, -1)
-        log_volumes = ((z**2).sum(2) + self._numbers * math.log(math.tau)) / 2 - math.log(self.size)
-        replicates = np.eye(_REPLICATES).repeat(self._each, 0) * _REPLICATES
-        return _Rule(z, log_volumes, np.column_stack([np.ones(self.size), replicates]))
-
-    def resolves(self, steepness: Floats) -> Flags:
-        """A steep rise beyond the outermost points would not show in them."""
-        return (steepness <= 6) | (self.size >= 8192)
-
-    def errors(self, figures: Floats, steepness: Floats) -> tuple[Floats, Floats]:
-        # Widened, since it rests on few replicates, and refining stops when it happens to be low.
-        spread = 1.25 * figures[..., 1:].std(-1, ddof=1) / math.sqrt(_REPLICATES)
-        return spread, np.zeros_like(spread)
-
-
-@cache
-def _grid_rule(numbers: int, step: float) -> _Rule:
-    radius = _RADIUS[numbers]
-    axis = np.arange(-int(radius / step), int(radius / step) + 1)
-    places = np.stack(np.meshgrid(*[axis] * numbers), -1).reshape(-1, numbers)
-    distances = np.linalg.norm(places * step, axis=1)
-    places, distances = places[distances <= radius], distances[distances <= radius]
-    coarser = [(places % every == 0).all(1) * float(every**numbers) for every in (1, 2, 4)]
-    volumes = np.full((1, len(places)), numbers * math.log(step))
-    return _Rule(places[None] * step, volumes, np.column_stack([*coarser, distances <= radius - 1]))
-
-
-def _sobol_points(numbers: int, count: int) -> Ints:
-    return _sobol_block(max(1 << (numbers - 1).bit_length(), 16), count)[:, :numbers]
-
-
-@cache
-def _sobol_block(numbers: int, count: int) -> Ints:
-    from scipy.stats import qmc
-
-    points = qmc.Sobol(numbers, bits=_SOBOL_BITS, seed=0).random(count)
-    return (points * 2**_SOBOL_BITS).astype(np.int64)
 
 
 class Quadrature:
@@ -169,18 +75,18 @@ class Quadrature:
             if held and isinstance(term, LinkedGaussians):
                 yield term
 
-    def _affordable_levels(self) -> Iterator[_Grid | _Sobol]:
+    def _affordable_levels(self) -> Iterator[Grid | Sobol]:
         problem, count = self._problem, len(self._numbers)
         if not 0 < count <= _MOST_NUMBERS:
             return
         if any(problem.network.cpds[name].density_only for name in self._numbers):
             return
-        gridded = count in _RADIUS
+        gridded = count in RADIUS
         if not gridded and (self._shapes or any(c.density_only for c in problem.nonlinear)):
             return
         most = min(max(self._samples, _POINTS[0]), _POINTS[1], _MOST_FLOATS // self._width)
         for number in range(32):
-            level = _Grid(count, number) if gridded else _Sobol(count, number)
+            level = Grid(count, number) if gridded else Sobol(count, number)
             points = level.size * self._cells
             if points > most or not problem.affords(
                 problem.plan(self._fixed, problem.targets), points // 4
@@ -230,7 +136,7 @@ class Quadrature:
                 good = (mendable + lasting <= sampling_errors).all(0)
                 good &= figures[0] > least_logs[own]
                 open_[own[settled]] = False
-                random = isinstance(level, _Sobol)
+                random = isinstance(level, Sobol)
                 unseen = 1 / max(self._samples, level.size) if random else ROUNDING
                 errors = mendable + lasting + ROUNDING * scales
                 for at in np.flatnonzero(settled & good).tolist():
@@ -279,7 +185,7 @@ class Quadrature:
     def _least_log_evidence(self, rows: Batch) -> Floats:
         """(R,): at or below it, the points may have missed what explains the row."""
         problem = self._problem
-        if isinstance(self._levels[0], _Grid) or not problem.stand_ins:
+        if isinstance(self._levels[0], Grid) or not problem.stand_ins:
             return np.full(rows.rows, -np.inf)
         if not problem.affords(problem.plan((), relaxed=True), 1):
             return np.full(rows.rows, np.inf)
@@ -287,7 +193,7 @@ class Quadrature:
         return most + math.log(_RARE) + sum(math.log(c.variable.size) for c in problem.stand_ins)
 
     def _evaluated(
-        self, cases: Batch, rows: Ints, frames: _Frames, rule: _Rule
+        self, cases: Batch, rows: Ints, frames: _Frames, rule: Rule
     ) -> tuple[Beliefs, Floats]:
         """The exact answer at each point, and (R, C, P) the logarithms of the points' masses."""
         own = (rows[:, None] * self._cells + np.arange(self._cells)).ravel()
@@ -300,7 +206,7 @@ class Quadrature:
         logs = beliefs.log_evidence.reshape(len(rows), self._cells, -1)
         return beliefs, logs + log_sizes + rule.log_volumes[:, None]
 
-    def _figures(self, beliefs: Beliefs, logs: Floats, rule: _Rule) -> Floats:
+    def _figures(self, beliefs: Beliefs, logs: Floats, rule: Rule) -> Floats:
         """(F, R, M): the log-evidence and then each target's posterior, by each of the subsets."""
         largest = logs.max((1, 2), keepdims=True)
         shares = np.exp(logs - largest)
@@ -346,7 +252,7 @@ class Quadrature:
         return Estimate(float(figures[0]) + self._problem.log_offset, posteriors, precision, {})
 
     def _distribution(
-        self, beliefs: Beliefs, name: str, logs: Floats, row: int, rule: _Rule, step: float
+        self, beliefs: Beliefs, name: str, logs: Floats, row: int, rule: Rule, step: float
     ) -> Distribution:
         """Each point's mixture, widened to meet its neighbours' and drawn in to keep the sd."""
         own = slice(row * logs[row].size, (row + 1) * logs[row].size)

@@ -25,6 +25,8 @@ from engine.threads import ordered_map
 
 MOST_SAMPLED_CELLS = 2 * 10**9
 """Rows × samples × nodes in one call: a few minutes' work."""
+_LEAST_CHARGED_DRAWS = 1000
+"""Fitting a row's proposal takes its time, however few draws follow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +52,9 @@ class Approximation:
         integrable = not self.forced and any(
             cpd.continuous_parents and not cpd.linear_gaussian for cpd in cpds
         )
+        draws = max(self.samples, _LEAST_CHARGED_DRAWS)
         if not integrable:
-            self._require_affordable(batch.rows, batch.rows * self.samples)
+            self._require_affordable(batch.rows, batch.rows * draws)
         same: dict[int, list[int]] = defaultdict(list)
         for row, stream in enumerate(streams(batch)):
             same[stream].append(row)
@@ -60,7 +63,7 @@ class Approximation:
         for at, estimate in self._by_quadrature(rows, keys) if integrable else ():
             del left[at]
             yield same[keys[at]], self._with_observed(estimate, rows, at)
-        self._require_affordable(len(left), len(left) * self.samples)
+        self._require_affordable(len(left), len(left) * draws)
         for at, estimate in zip(left, self._by_sampling(rows, keys, list(left)), strict=True):
             yield same[keys[at]], self._with_observed(estimate, rows, at)
 

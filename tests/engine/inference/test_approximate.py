@@ -19,7 +19,8 @@ from engine.inference.approximate.precision import SumError
 from engine.inference.given_evidence import PosteriorSampler
 from engine.network import Network
 from engine.variables import Variable
-from tests.engine.inference.plain_inference import logistic, normal, planned, row_of, table
+from tests.engine.inference.plain_inference import planned, row_of, table
+from tests.engine.inference.small_networks import logistic, normal
 from tests.engine.networks import BYTES, discrete, enumerated, random_network
 
 X, M, C, D, T = Variable("x"), Variable("m"), discrete("c"), discrete("d"), discrete("t")
@@ -29,11 +30,13 @@ MASS = stats.norm.pdf(Z) * (Z[1] - Z[0])
 
 
 def measured():
-    return Network.of([normal(X), normal(M, [X], 0, [1], 0.1), logistic(C, [X], -9, 2)])
+    return Network.of([normal(X), normal(M, [X], [0], [0.1], [1]), logistic(C, [X], -9, 2)])
 
 
 def rare_disease():
-    return Network.of([table(D, (), [1 - 1e-5, 1e-5]), table(T, [D], [1 - 1e-7, 1e-7], [0.01, 0.99])])
+    return Network.of(
+        [table(D, (), [1 - 1e-5, 1e-5]), table(T, [D], [1 - 1e-7, 1e-7], [0.01, 0.99])]
+    )
 
 
 def assert_within_errors(found, name, right, log_evidence):
@@ -48,7 +51,10 @@ def assert_within_errors(found, name, right, log_evidence):
 def test_a_precise_measurement_far_out_moves_a_logistic_child(method):
     network, mean, sd = measured(), 5 / 1.01, math.sqrt(0.01 / 1.01)
     found = infer(*planned(network), row_of(network, m=5.0), ["x", "c"], None, method)
-    chance, log_evidence = MASS @ expit(-9 + 2 * (mean + sd * Z)), stats.norm.logpdf(5, 0, 1.01**0.5)
+    chance, log_evidence = (
+        MASS @ expit(-9 + 2 * (mean + sd * Z)),
+        stats.norm.logpdf(5, 0, 1.01**0.5),
+    )
     assert (mean, chance) == approx((4.95, 0.71), abs=0.001)
     assert_within_errors(found, "x", mean, log_evidence)
     assert_within_errors(found, "c", chance, log_evidence)
@@ -58,7 +64,9 @@ def test_a_precise_measurement_far_out_moves_a_logistic_child(method):
 def test_one_missing_number_takes_a_few_dozen_points(monkeypatch):
     counts, beliefs = [], Conditioning.beliefs
     monkeypatch.setattr(
-        Conditioning, "beliefs", lambda s, rows, *a: counts.append(rows.rows) or beliefs(s, rows, *a)
+        Conditioning,
+        "beliefs",
+        lambda s, rows, *a: counts.append(rows.rows) or beliefs(s, rows, *a),
     )
     network = measured()
     assert infer(*planned(network), row_of(network, m=5.0), ["c"]).sampled[0].quadrature
@@ -79,7 +87,7 @@ def test_a_rare_cause_of_rare_evidence_is_found(method, most_bytes):
 @pytest.mark.parametrize(("threshold", "slope"), [(0.3, 1), (0.77, 200), (3, 4), (12, 30)])
 def test_a_logistic_of_linked_numbers_is_the_integral_over_their_sum(numbers, threshold, slope):
     xs = [Variable(f"x{at}") for at in range(numbers)]
-    walk = [normal(xs[0]), *(normal(b, [a], 0, [1]) for a, b in itertools.pairwise(xs))]
+    walk = [normal(xs[0]), *(normal(b, [a], slopes=[1]) for a, b in itertools.pairwise(xs))]
     sd = math.sqrt(sum(k * k for k in range(1, numbers + 1)))
     network = Network.of([*walk, logistic(C, xs, -slope * threshold, *[slope / sd] * numbers)])
     mass = MASS * expit(slope * (Z - threshold))
@@ -96,7 +104,7 @@ def test_a_narrow_band_of_a_neural_node_does_not_fall_between_the_points():
 
 
 def test_a_rare_component_that_explains_a_logistic_child_is_found_with_its_shape():
-    number = normal(X, [D], [0, 20], sd=[1, 0.1])
+    number = normal(X, [D], [0, 20], [1, 0.1])
     network = Network.of([table(D, (), [1 - 1e-6, 1e-6]), number, logistic(C, [X], -15, 1)])
     parts = [(1 - 1e-6) * stats.norm.pdf(Z), 1e-6 * stats.norm.pdf(Z, 20, 0.1)] * expit(Z - 15)
     found = infer_distributions(*planned(network), row_of(network, c=1), ["d", "x"])
@@ -125,7 +133,10 @@ def test_rare_causes_that_explain_each_other_away_are_all_found():
         for at, own in enumerate(strengths)
     ]
     roots = [table(cause, (), [1 - p, p]) for cause, p in zip(causes, priors, strict=True)]
-    network, worlds = Network.of([*roots, *findings]), np.arange(2**16)[:, None] >> np.arange(16) & 1
+    network, worlds = (
+        Network.of([*roots, *findings]),
+        np.arange(2**16)[:, None] >> np.arange(16) & 1,
+    )
     p = np.where(worlds, priors, 1 - priors).prod(1)
     p *= (1 - (1 - 1e-6) * np.exp(worlds @ np.log1p(-strengths.T))).prod(1)
     row, names = row_of(network, f0=1, f1=1, f2=1, f3=1), [cause.name for cause in causes]
