@@ -72,9 +72,7 @@ def test_how_a_table_is_written_changes_neither_edges_nor_confidences(search):
 def test_the_search_and_a_fit_of_its_graph_give_one_score(search):
     kind, options = SEARCHES[search]
     batch = weighted_table(kind)
-    set_in = {batch.variables[-1].name: np.arange(batch.rows) < 15}
-    # The price of a parameter follows the rows of its own node, which a fit does not keep.
-    intervened = None if options.score in ("bic", "mdl") else set_in
+    intervened = {batch.variables[-1].name: np.arange(batch.rows) < 15}
     found = finish(discover(batch, options, intervened)).found
     scores = fitted(batch, found.parents, intervened)[1]
     assert found.score == approx(scores.get(f"{options.score}_standardised", scores[options.score]))

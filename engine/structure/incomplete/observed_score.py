@@ -226,9 +226,9 @@ class ObservedScore:
         return total
 
     def _penalty(self, child: int, estimator: Estimator, cpd: CPD, statistics: Any) -> float:
-        weight = self._local.sample.totals[child]
+        weight, everything = self._local.sample.totals[child], self._local.sample.batch.total_weight
         if isinstance(self._local, PenalisedLikelihood):
-            return self._local.price(weight) * cpd.parameter_count * self.nat
+            return self._local.price(everything) * cpd.parameter_count * self.nat
         rows = estimator.as_rows(statistics)
         if not weight or not rows.total_weight:
             return 0.0

@@ -26,13 +26,13 @@ class PenalisedLikelihood(TableScore):
         """Of one parameter, in nats."""
 
     def penalties(self, child: int, configurations: Floats) -> Floats:
-        return configurations * (self._price(child) * (self.sample.sizes[child] - 1))
+        return configurations * (self._price * (self.sample.sizes[child] - 1))
 
     def local(self, child: int, parents: ParentSet) -> float:
         if self.sample.variables[child].discrete:
             return super().local(child, parents)
         configurations, slopes = self._shape(parents)
-        penalty = self._price(child) * configurations * (slopes + 2)
+        penalty = self._price * configurations * (slopes + 2)
         return (self._regressions.local(child, parents) - penalty) * self.nat
 
     def sweep(self, child: int, parents: ParentSet, wanted: Flags) -> Floats:
@@ -45,7 +45,7 @@ class PenalisedLikelihood(TableScore):
         parameters = configurations * (slopes + 2 + signs)
         parameters[: len(sizes)] = configurations * sizes ** signs[: len(sizes)] * (slopes + 2)
         fits = self._regressions.sweep(child, parents, wanted)
-        return (fits - self._price(child) * parameters) * self.nat
+        return (fits - self._price * parameters) * self.nat
 
     def fill_subsets(self, child: int, wanted: Flags, scores: Floats) -> Iterator[None]:
         if self.sample.variables[child].discrete:
@@ -55,10 +55,11 @@ class PenalisedLikelihood(TableScore):
         configurations = products(self.sample.sizes)
         slopes = np.bitwise_count(np.arange(len(wanted) // len(configurations)))
         parameters = np.outer(slopes + 2, configurations).ravel()
-        scores[wanted] = (scores[wanted] - self._price(child) * parameters[wanted]) * self.nat
+        scores[wanted] = (scores[wanted] - self._price * parameters[wanted]) * self.nat
 
-    def _price(self, child: int) -> float:
-        return self.price(self.sample.totals[child])
+    @cached_property
+    def _price(self) -> float:
+        return self.price(self.sample.batch.total_weight)
 
     def _shape(self, parents: ParentSet) -> tuple[float, int]:
         """The configurations of the discrete parents, and the number of continuous ones."""

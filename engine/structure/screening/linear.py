@@ -7,11 +7,12 @@ from threadpoolctl import threadpool_limits
 
 from engine.arrays import Floats
 from engine.data import Batch
-from engine.structure.screening.relation import Relation, observed_cells
+from engine.structure.screening.relation import Relation, missing_weights, observed_cells
 
 _EXPLAINED = 1e-10
 """A column is determined if no more than this share of its variance is left: five digits."""
 _SPARE_ROWS = 3
+_FIRST_ROWS = 1000
 
 
 def linear_relations(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
@@ -22,10 +23,12 @@ def linear_relations(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
     names = [v.name for v in batch.layout.continuous if v.name in ranks]
     if len(names) < 2:
         return []
-    gaps = {name: float(batch.row_weights[batch.missing(name)].sum()) for name in names}
+    gaps = dict.fromkeys(names, 0.0) | missing_weights(batch)
     names.sort(key=lambda name: (ranks[name], gaps[name], name))
     # How a matrix product is rounded can depend on the number of threads.
     with threadpool_limits(1, "blas"):
+        if _plainly_unrelated(batch, names):
+            return []
         correlations = _correlations(np.array([batch.column(n) for n in names]), batch.row_weights)
         copies = list(_copies(batch, names, correlations))
         copied = {copy.column for copy in copies}
@@ -37,6 +40,15 @@ def linear_relations(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
                 columns, weights = observed_cells(batch, names)
                 correlations = _correlations(np.array(columns), weights)
         return [*copies, *_sums(batch, names, correlations, ranks)] if len(names) > 2 else copies
+
+
+def _plainly_unrelated(batch: Batch, names: list[str]) -> bool:
+    """Whether the first rows of a long table already rule out every relation."""
+    rows = 2 * len(names) + _FIRST_ROWS
+    if batch.rows < 2 * rows or not batch.incomplete.isdisjoint(names):
+        return False
+    head = np.array([batch.column(name)[:rows] for name in names])
+    return _independent(_correlations(head, np.ones(rows)), _EXPLAINED**0.5)
 
 
 def _copies(batch: Batch, names: list[str], correlations: Floats) -> Iterator[Relation]:
@@ -73,10 +85,10 @@ def _sums(
             yield Relation(names[at], sources, "linear", redundant=True)
 
 
-def _independent(correlations: Floats) -> bool:
-    """Whether every eigenvalue is above `_EXPLAINED`, which is quicker to tell than to list."""
+def _independent(correlations: Floats, least: float = _EXPLAINED) -> bool:
+    """Whether every eigenvalue is above `least`, which is quicker to tell than to list."""
     try:
-        np.linalg.cholesky(correlations - _EXPLAINED * np.eye(len(correlations)))
+        np.linalg.cholesky(correlations - least * np.eye(len(correlations)))
     except np.linalg.LinAlgError:
         return False
     return True

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.data import Batch
-from engine.structure.screening.relation import Relation, observed_cells
+from engine.structure.screening.relation import Relation, missing_weights, observed_cells
 
 MOST_PAIRED_COLUMNS = 200
 """With more discrete columns, only single sources are tried."""
@@ -25,11 +25,12 @@ _FEW_STATES = 8
 def lookups(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
     """Among the columns in `ranks`, which vary. Of two copies, the higher rank is the derived."""
     by_name = batch.layout.by_name
-    gaps = {n: float(batch.row_weights[batch.missing(n)].sum()) for n in batch.incomplete}
+    gaps = missing_weights(batch)
     names = sorted(ranks, key=lambda n: (ranks[n], gaps.get(n, 0.0), by_name[n].size, n))
     if not (labels := [name for name in names if by_name[name].discrete]):
         return []
-    found = {name: _Candidates(batch, name, labels) for name in names}
+    shared = _Sources(batch, labels)
+    found = {name: _Candidates(shared, name) for name in names}
     relations, usable = [], np.ones(len(labels), np.bool_)
     for at, name in enumerate(labels):
         for source in found[name].singles(usable & (np.arange(len(labels)) < at)):
@@ -57,60 +58,79 @@ def is_lookup(batch: Batch, column: str, sources: Sequence[str]) -> bool:
     return not len(_clashes(codes, values)[0]) and _beyond_chance(batch, codes, values, weights)
 
 
-class _Candidates:
-    """For one column, which discrete `labels` agree in each of some pairs of rows that it parts."""
+class _Sources:
+    """The discrete columns that may determine others."""
 
-    def __init__(self, batch: Batch, column: str, labels: list[str]) -> None:
-        self._batch, self._column, self._labels = batch, column, labels
-        self._slots = batch.layout.slots_of(batch.layout.by_name[name] for name in labels)
+    def __init__(self, batch: Batch, names: list[str]) -> None:
+        variables = [batch.layout.by_name[name] for name in names]
+        self.batch, self.names = batch, names
+        self.positions = {name: at for at, name in enumerate(names)}
+        self.sizes = np.array([variable.size for variable in variables])
+        self.paired = len(names) <= MOST_PAIRED_COLUMNS
+        self._slots = batch.layout.slots_of(variables)
+        self._first_rows = np.ascontiguousarray(batch.codes[self._slots, :_FIRST_ROWS].T)
+        # Which pairs of rows are drawn decides only how soon a candidate is refuted.
+        self.draws = np.random.default_rng(0).random((2, _PAIRS_OF_ROWS * (1 + 3 * self.paired)))
+
+    def agreements(self, firsts: Ints, seconds: Ints) -> Ints:
+        """(pairs / 64, columns): a bit for each pair of rows, set where the column agrees."""
+        a, b = (
+            self._first_rows[rows]
+            if rows.max() < _FIRST_ROWS
+            else self.batch.codes.take(rows, 1)[self._slots].T
+            for rows in (firsts, seconds)
+        )
+        agree = np.ascontiguousarray(((a == b) & (a >= 0)).T)
+        return np.packbits(agree).view(np.int64).reshape(len(self.names), -1).T
+
+
+class _Candidates:
+    """For one column, which sources agree in each of some pairs of rows in which it differs."""
+
+    def __init__(self, sources: _Sources, column: str) -> None:
+        self._sources, self._column, batch = sources, column, sources.batch
         self._agreements: list[Ints] = []
-        self._single = np.array([name != column for name in labels])
-        self._others = self._single.copy()
+        self._others = np.arange(len(sources.names)) != sources.positions.get(column, -1)
+        self._single = self._others.copy()
         rows = np.flatnonzero(~batch.missing(column)) if column in batch.incomplete else None
         values = batch.column(column) if rows is None else batch.column(column)[rows]
         head = values[:_FIRST_ROWS] if (values[:_FIRST_ROWS] != values[0]).any() else values
-        # Which pairs are drawn decides only how soon a candidate is refuted.
-        rng = np.random.default_rng(0)
-        firsts = rng.choice(np.flatnonzero(head != head[0]), 4 * _PAIRS_OF_ROWS)
-        seconds = rng.integers(len(head), size=len(firsts))
+        unlike = np.flatnonzero(head != head[0])
+        firsts = unlike[(sources.draws[0] * len(unlike)).astype(np.int64)]
+        seconds = (sources.draws[1] * len(head)).astype(np.int64)
         seconds[head[firsts] == head[seconds]] = 0
-        for part in np.arange(len(firsts)).reshape(4, -1)[: 4 if self._pairs_too else 1]:
-            self._refute(rows, firsts[part], seconds[part])
-
-    @property
-    def _pairs_too(self) -> bool:
-        return len(self._labels) <= MOST_PAIRED_COLUMNS
+        self._refute(rows, firsts, seconds)
 
     def singles(self, usable: Flags) -> Iterator[str]:
         """The columns that determine it, those with the fewest states first."""
-        for at in sorted(np.flatnonzero(self._single & usable).tolist(), key=self._size):
-            if self._single[at] and self.determined_by((self._labels[at],)):
-                yield self._labels[at]
+        names, left = self._sources.names, np.flatnonzero(self._single & usable)
+        for at in left[self._sources.sizes[left].argsort(kind="stable")].tolist():
+            if self._single[at] and self.determined_by((names[at],)):
+                yield names[at]
 
     def simplest(self, usable: Flags) -> tuple[str, ...] | None:
         """The one column, or else the two, with the fewest states that determine it."""
         if (single := next(self.singles(usable), None)) is not None:
             return (single,)
-        if not self._pairs_too:
+        if not self._sources.paired:
             return None
-        usable = usable & self._others
-        open_, applied = np.triu(np.outer(usable, usable), 1), 0
-        sizes = np.array([self._size(at) for at in range(len(usable))])
-        cells = np.outer(sizes, sizes)
-        open_ &= cells <= self._batch.total_weight
+        names, sizes = self._sources.names, self._sources.sizes
+        left, words = np.flatnonzero(usable & self._others), self._agreements[0]
+        a, b = (left[each] for each in np.nonzero(words[left, None] & words[left] == 0))
+        kept, applied = (a < b) & (sizes[a] * sizes[b] <= self._sources.batch.total_weight), 1
         while True:
             for words in self._agreements[applied:]:
-                open_ &= words[:, None] & words == 0
-            applied = len(self._agreements)
-            if not open_.any():
+                kept &= words[a] & words[b] == 0
+            a, b, applied = a[kept], b[kept], len(self._agreements)
+            if not len(a):
                 return None
-            a, b = divmod(int(np.where(open_, cells, np.inf).argmin()), len(usable))
-            open_[a, b] = False
-            if self.determined_by(pair := (self._labels[a], self._labels[b])):
+            at = (sizes[a] * sizes[b]).argmin()
+            if self.determined_by(pair := (names[a[at]], names[b[at]])):
                 return tuple(sorted(pair))
+            kept = np.arange(len(a)) != at
 
     def determined_by(self, sources: tuple[str, ...]) -> bool:
-        batch, members = self._batch, (*sources, self._column)
+        batch, members = self._sources.batch, (*sources, self._column)
         (*codes, values), weights = observed_cells(batch, members)
         if not len(values):
             return False
@@ -122,17 +142,13 @@ class _Candidates:
         self._refute(rows, firsts[some], seconds[some])
         return False
 
-    def _size(self, at: int) -> int:
-        return self._batch.layout.by_name[self._labels[at]].size
-
     def _refute(self, rows: Ints | None, firsts: Ints, seconds: Ints) -> None:
-        """By 64 pairs of rows, given as positions among `rows`."""
+        """By pairs of rows, given as positions among `rows`."""
         if rows is not None:
             firsts, seconds = rows[firsts], rows[seconds]
-        a, b = (self._batch.codes.take(each, 1) for each in (firsts, seconds))
-        words = np.packbits((a == b) & (a >= 0), axis=1).view(np.int64)[self._slots, 0]
-        self._agreements.append(words)
-        self._single &= words == 0
+        words = self._sources.agreements(firsts, seconds)
+        self._agreements += list(words)
+        self._single &= ~words.any(0)
 
 
 def _configurations(codes: Sequence[CodedColumn], rows: int) -> Ints:

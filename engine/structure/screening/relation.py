@@ -44,3 +44,9 @@ def observed_cells(batch: Batch, names: Iterable[str]) -> tuple[list[CodedColumn
         return [batch.column(name) for name in names], batch.row_weights
     rows = np.flatnonzero(batch.observed(names))
     return [batch.column(name)[rows] for name in names], batch.row_weights[rows]
+
+
+def missing_weights(batch: Batch) -> dict[str, float]:
+    """For the columns that have gaps. Rounded, since the order of the rows moves a sum's digits."""
+    shares = batch.row_weights / batch.total_weight
+    return {name: round(float(shares[batch.missing(name)].sum()), 9) for name in batch.incomplete}

@@ -33,6 +33,9 @@ class Spike:
             return cls(name, math.nan, 0.0)
         # A value with more than half of the weight is the median.
         if batch.weights is None:
+            # And somewhere it is in two rows running, the last being followed by the first.
+            if values[0] != values[-1] and not (values[1:] == values[:-1]).any():
+                return None
             value = np.partition(values, len(values) // 2)[len(values) // 2]
         else:
             value = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")

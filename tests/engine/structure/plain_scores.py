@@ -35,7 +35,7 @@ def local_score(batch, child, parents, score, ess=1.0, intervened=None):
         parameters = q * (r - 1)
     if score == "qnml":
         return fit - plain_regret(round(total), q * r) + plain_regret(round(total), q)
-    bic = fit - parameters / 2 * math.log(total)
+    bic = fit - parameters / 2 * math.log(batch.total_weight)
     return {"bic": bic, "mdl": bic / math.log(2), "aic": fit - parameters}[score]
 
 
