@@ -6,6 +6,9 @@ rows, which could have missed the line and did not. With V the node's typical va
     V               without spare rows, since it shows nothing;
     2V / (s + 2)    if another configuration has a residual, as though two rows had the usual one;
     FLOOR × V       if none has, since the node is then a function of its parents.
+
+V is the pooled variance of the residuals, but at least FLOOR of the node's overall variance, lest
+one configuration's rounding set the scale for all. Without residuals it is the overall variance.
 """
 
 import numpy as np

@@ -344,12 +344,12 @@ class GaussianFamily(Family[Gaussian, Moments]):
         if isinstance(prior, NormalInverseGamma):
             return intercept, coefficients, variance
         # Without rows, the mean is as uncertain as it is varied among the other configurations.
-        overall = data.pooled.scatter[0, -1, -1] / (data.n.sum() or 1.0)
+        overall = data.overall_variance
         variance = np.where(data.n > 0, variance, np.maximum(variance, overall))
         # A prior that is scaled to the residual has no scale where the node is a function.
         fit, shown = data.regression, data.spare_rows > 0
         enough = data.spare_rows.sum() >= _ROWS_TO_SHOW_A_FUNCTION
-        if enough and fit.exact.all() and data.pooled.varying[0, -1]:
+        if enough and fit.exact.all() and overall:
             intercept = np.where(shown, fit.intercept, intercept)
             coefficients = np.where(shown[:, None], fit.coefficients, coefficients)
             variance = np.where(shown, data.variance, variance)

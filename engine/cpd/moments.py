@@ -123,10 +123,13 @@ class Moments:
         fit = self.regression
         if not fit.exact.all():
             return float(fit.residual[~fit.exact].sum() / self.n[~fit.exact].sum())
+        return self.overall_variance or stand_in_variance(float(self.pooled.mean[0, -1]))
+
+    @property
+    def overall_variance(self) -> float:
+        """The child's, whatever its parents. Zero if it is constant."""
         whole = self.pooled
-        if whole.varying[0, -1]:
-            return float(whole.scatter[0, -1, -1] / whole.n[0])
-        return stand_in_variance(float(whole.mean[0, -1]))
+        return float(whole.scatter[0, -1, -1] / whole.n[0]) if whole.varying[0, -1] else 0.0
 
     @property
     def spare_rows(self) -> Floats:
@@ -142,4 +145,5 @@ class Moments:
             return variance
         spare = self.spare_rows
         shares = np.where(spare, FLOOR, 1.0) if fit.exact.all() else share_of_typical(spare)
-        return np.where(fit.exact, shares * self.typical_variance, variance)
+        typical = max(self.typical_variance, FLOOR * self.overall_variance)
+        return np.where(fit.exact, shares * typical, variance)

@@ -166,5 +166,5 @@ def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
 def _extras(options: SearchOptions, fitted: Fitted) -> Extras:
     assert isinstance(fitted, Learned)
     report = search_report(fitted.discovery, options)
-    score = reported_score(fitted, options.score, fitted.discovery.found.score)
+    score = reported_score(fitted, options, fitted.discovery.found.score)
     return Extras(metrics={"score": score}, fit=dict(report))

@@ -6,6 +6,7 @@ from scipy.special import gammaln
 
 from engine.arrays import Floats
 from engine.learn.task import Fitted
+from engine.structure.options import SearchOptions
 from engine.structure.scores.bge import bge_of
 from engine.structure.scores.qnml import regret
 
@@ -30,12 +31,15 @@ def scores_of(fitted: Fitted) -> dict[str, float]:
     return scores
 
 
-def reported_score(fitted: Fitted, score: str, searched: float) -> float:
-    """A search's result under the name `score`, given the figure that it maximised.
+def reported_score(fitted: Fitted, options: SearchOptions, searched: float) -> float:
+    """A search's result as the fit scores it, or else `searched`, the figure that it maximised.
 
-    They differ only for `bge`, whose reported figure has the customary prior in the data's units.
+    The two differ for `bge`, whose customary prior is in the data's units; where a node has a
+    `min_sd`; and where rounding decides whether a regression is exact.
     """
-    return scores_of(fitted).get(score, searched) if score == "bge" else searched
+    if not fitted.from_whole_rows or (options.score == "bdeu" and options.ess != 1):
+        return searched
+    return scores_of(fitted).get(options.score, searched)
 
 
 def _dirichlet(counts: Floats, each: float) -> float:

@@ -140,6 +140,7 @@ class Regressions:
         if np.any(sums.exact_rows):
             noisy = sums.rows > 0
             pooled = np.where(noisy, sums.residual, 1.0) / np.where(noisy, sums.rows, 1.0)
+            pooled = np.maximum(pooled, FLOOR * self._variance(child))
             log_typical = np.where(noisy, np.log(pooled), self._log_overall(child, log_scale))
             shown = not noisy.all() and self._could_have_missed(groups * (slopes + 1))
             floored = (shown | self._constant(child)) * sums.spared_rows * math.log(FLOOR)
