@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import (
+    anomalies,
     ceilings,
     chart,
     classifiers,
@@ -27,6 +28,7 @@ COMPARED = {
     "start": serving.start,
 }
 TABLES = {
+    "anomalies": anomalies.run,
     "growth": growth.run,
     "ceilings": ceilings.run,
     "classifiers": classifiers.run,
