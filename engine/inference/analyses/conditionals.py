@@ -165,7 +165,7 @@ def _by_reverse_passes(
             if not isinstance(base, Plan):
                 continue
             rows = needed[rows]
-            asked = list(compress(names, pending[:, rows].any(1)))
+            asked = list(compress(names, np.ravel(pending[:, rows].any(1))))
             for plan, some in _plans(network, planner, base, asked, len(rows)):
                 floats = sum(batch.layout.by_name[name].size or 4 for name in plan.purpose.targets)
                 at_once = max(min(plan.chunk_rows, _FLOATS_AT_ONCE // floats), 1)

@@ -51,7 +51,7 @@ class LeavingOut:
                 self._along(name, near, rows[local], blanket.log_density, found)
                 self._along(name, batch, rows[~local & exact[rows]], self._log_evidence, found)
         left = found.pending.copy()
-        for name in compress(found.positions, left.any(1)):
+        for name in compress(found.positions, np.ravel(left.any(1))):
             self._modes_of_posteriors(name, batch, found)
         self._against_modes(batch, logs, left, found)
         return found
