@@ -18,18 +18,17 @@ from engine.arrays import Codes, Flags, Floats, Ints
 from engine.data import MISSING, Batch
 from engine.graph.dag import with_ancestors
 from engine.inference.answers import Method
+from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.exact.planning import PLANNING_COST, Planner
 from engine.inference.given_evidence import PosteriorSampler
 from engine.network import Network
 
-INNER_SAMPLES = 200
-"""The fewest for the likelihood of each reference row, where that is not exact."""
-
 _USUAL_WORK, _MOST_WORK = 2**22, 2**28
 _FEWEST, _FEW, _MANY, _MOST = 32, 256, 2048, 32_768
 _POOL_ROWS, _POOL_CELLS = 8192, 2**22
-_WORK_OF_A_DRAW = 100
+_WORK_BY_QUADRATURE, _WORK_BY_SAMPLING = 20_000, 1_500_000
+"""For each node of a row that has no exact plan. Sampling first fits the row's proposal."""
 
 
 class Recipe(NamedTuple):
@@ -81,10 +80,14 @@ class ReferenceRows:
         if (normal == shown[self._labels :]).all():
             states = math.prod(self._sizes[shown[: self._labels] & ~self._given].tolist())
         plan, shared = self._plan(frozenset(self._names) - names, int(min(states, _FEW)))
-        work = plan.work + 1 if plan else INNER_SAMPLES * _WORK_OF_A_DRAW * len(self._names)
+        if exact := isinstance(plan, Plan):
+            work = plan.work + 1
+        else:
+            wide = plan.code == "network_too_wide"
+            work = (_WORK_BY_SAMPLING if wide else _WORK_BY_QUADRATURE) * len(self._names)
         rows = int(min(states, self._samples or self._affordable(shown, work)))
         given = np.where(self._given, codes, MISSING)
-        return Recipe(shown, normal, given, rows, rows == states, bool(plan), shared, work)
+        return Recipe(shown, normal, given, rows, rows == states, exact, shared, work)
 
     def rows(self, recipes: Sequence[Recipe]) -> Batch:
         """Those of each recipe in turn, with its normal numbers at their means given the labels."""
@@ -102,14 +105,13 @@ class ReferenceRows:
             batch.values[~recipe.shown[self._labels :], span] = np.nan
         return batch
 
-    def _plan(self, missing: frozenset[str], rows: int) -> tuple[Plan | None, bool]:
+    def _plan(self, missing: frozenset[str], rows: int) -> tuple[Plan | NotExact, bool]:
         """And whether it is that for every pattern, which is taken if planning would be slower."""
         if missing:
             plan = self._planner.plan(Purpose(frozenset(self._names)))
             if isinstance(plan, Plan) and plan.work * rows <= PLANNING_COST * len(self._names):
                 return plan, True
-        plan = self._planner.plan(Purpose(missing, missing))
-        return plan if isinstance(plan, Plan) else None, False
+        return self._planner.plan(Purpose(missing, missing)), False
 
     def _affordable(self, shown: Flags, work: int) -> int:
         """About a millisecond's worth. More where few patterns have that many cells."""

@@ -12,16 +12,17 @@ from cachetools import LRUCache
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch
 from engine.errors import InvalidInput
-from engine.inference.analyses.reference_rows import INNER_SAMPLES, Recipe, ReferenceRows
+from engine.inference.analyses.reference_rows import Recipe, ReferenceRows
 from engine.inference.analyses.score_distribution import ScoreDistribution
-from engine.inference.answers import Method, infer
+from engine.inference.answers import Answers, Method, infer
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
 from engine.network import Network
 
 _CELLS_AT_ONCE = 2**22
 _MOST_CELLS, _MOST_WORK = 2**25, 10**11
-_ROWS_WORTH_OF_SAMPLES = 32
+_ROWS_WORTH_OF_SAMPLES, _FEWEST_SAMPLES = 8, 200
+_FEW_EFFECTIVE_SAMPLES = 10
 
 
 class Tails(NamedTuple):
@@ -36,6 +37,7 @@ class _Reference(NamedTuple):
 
     scores: ScoreDistribution
     draws: int
+    doubtful: bool
 
 
 # Most requests repeat a few patterns. A model that is gone leaves its entries to age out.
@@ -49,6 +51,7 @@ class TailProbabilities:
     """given: labels that tell whether another cell is present, and so are part of the pattern.
 
     samples: the reference rows to draw for each pattern. By default that depends on their cost.
+    doubtful: the likelihoods of some pattern's reference rows rested on too few effective draws.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class TailProbabilities:
         samples: int | None = None,
     ) -> None:
         self._network, self._planner, self._samples = network, planner, samples
-        self._method = replace(method, kind="auto")
+        self._method, self.doubtful = replace(method, kind="auto"), False
         self._given = sorted(network.layout.slots[name] for name in given)
         self._reference_rows = ReferenceRows(network, planner, method, given, samples)
         self._key = weakref.ref(network), weakref.ref(planner), self._method, samples, *self._given
@@ -75,6 +78,7 @@ class TailProbabilities:
             if not shown[len(batch.codes) :, rows[0]].any():
                 tails = np.maximum(tails, logs[rows].clip(max=0))  # The row is in its own tail.
             found.log_probability[rows] = tails
+            self.doubtful |= reference.doubtful
             if draws := reference.draws:
                 p = np.exp(tails)
                 found.standard_error[rows] = np.sqrt(p * np.maximum(1 - p, 1 / draws) / draws)
@@ -136,19 +140,23 @@ class TailProbabilities:
     def _references(self, recipes: Sequence[Recipe]) -> Iterator[_Reference]:
         batch, method = self._reference_rows.rows(recipes), self._method
         # Errors in the reference rows' likelihoods average out, so they share a few rows' samples.
-        inner = max(_ROWS_WORTH_OF_SAMPLES * method.samples // batch.rows, INNER_SAMPLES)
+        # A pattern that is not exact is never batched with another.
+        inner = max(_ROWS_WORTH_OF_SAMPLES * method.samples // recipes[0].rows, _FEWEST_SAMPLES)
         method = replace(method, samples=min(inner, method.samples))
 
-        def log_likelihoods(rows: Batch) -> Floats:
+        def inferred(rows: Batch) -> Answers:
             with numbered(range(0)):  # A refusal must not name one of these as the user's row.
-                return infer(self._network, self._planner, rows, method=method).log_evidence
+                return infer(self._network, self._planner, rows, method=method)
 
-        logs = log_likelihoods(batch)
+        logs = (answers := inferred(batch)).log_evidence
+        thin = sum(
+            p.effective_sample_size < _FEW_EFFECTIVE_SAMPLES for p in answers.sampled.values()
+        )
         counts, of_labels = [recipe.rows for recipe in recipes], logs.copy()
         if (weighed := np.repeat([r.listed and r.normal.any() for r in recipes], counts)).any():
             labels = batch.take(weighed)
             labels.values[:] = np.nan
-            of_labels[weighed] = log_likelihoods(labels)
+            of_labels[weighed] = inferred(labels).log_evidence
         for recipe, end in zip(recipes, np.cumsum(counts), strict=True):
             span = slice(end - recipe.rows, end)
             weights, draws = None, recipe.rows
@@ -156,4 +164,4 @@ class TailProbabilities:
                 weights = np.exp(of_labels[span] - np.nan_to_num(of_labels[span].max()))
                 draws = 0 if recipe.exact else method.samples
             scores = ScoreDistribution.of(-logs[span], weights, int(recipe.normal.sum()))
-            yield _Reference(scores, draws)
+            yield _Reference(scores, draws, thin > batch.rows / 20)

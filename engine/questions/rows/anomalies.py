@@ -63,7 +63,13 @@ class Anomalies(PerRow):
         return columns, Blame(*map(np.hstack, zip(*blamed, strict=True))), warnings
 
     def _figures(self, batch: Batch, answers: Answers) -> dict[str, Floats]:
-        tails = self._tails.of(batch, answers.log_evidence)
+        warned, tails = self._tails.doubtful, self._tails.of(batch, answers.log_evidence)
+        if self._tails.doubtful and not warned:
+            message = (
+                "The rows that these are compared with rest on few effective samples, so "
+                "`tail_probability` may be further off than its standard error. Raise `samples`."
+            )
+            self.warnings.append(Notice("few_effective_samples", message, option="samples"))
         return {
             "score": 0.0 - answers.log_evidence,
             "tail_probability": np.exp(tails.log_probability),

@@ -142,3 +142,23 @@ def test_more_draws_can_be_asked_for_up_to_a_limit():
     with pytest.raises(InvalidInput) as refusal:
         tails(network, row, samples=100_000)
     assert refusal.value.option == "tail_samples"
+
+
+def test_a_network_too_wide_for_a_plan_gets_an_estimate_with_an_error():
+    network, planner = planned(diamond(), most_bytes=16)
+    row = row_of(network, b=1, e=0)
+    answers, found = infer(network, planner, row), TailProbabilities(network, planner, Method())
+    [log], [error] = found.of(row, answers.log_evidence)
+    p = joint(network, "be")
+    assert answers.sampled
+    assert not found.doubtful
+    assert math.exp(log) == approx(p[p <= p[1, 0]].sum(), abs=0.02)
+    assert error > 0
+
+
+def test_reference_rows_with_few_effective_samples_are_admitted(monkeypatch):
+    monkeypatch.setattr("engine.inference.analyses.tails._FEW_EFFECTIVE_SAMPLES", 10**9)
+    network, planner = planned(diamond(), most_bytes=16)
+    found = TailProbabilities(network, planner, Method(samples=200))
+    found.of(row_of(network, e=0), np.array([-1.0]))
+    assert found.doubtful
