@@ -29,17 +29,20 @@ class Point(NamedTuple):
 
 
 class Cycle(NamedTuple):
-    """held_back: the jump was cut short or taken back, so a small gain says little."""
+    """gain: None in the middle of a cycle, where `point` is the best so far.
+
+    held_back: the jump was cut short or taken back, so a small gain says little.
+    """
 
     point: Point
-    gain: float
-    held_back: bool
+    gain: float | None = None
+    held_back: bool = False
 
 
 def cycles(
     expect: Callable[[Cpds], Point], estimators: Mapping[str, Estimator], start: Cpds
 ) -> Iterator[Cycle]:
-    """Without end: the caller knows when the gains are small enough."""
+    """One for each E-step, without end: the caller knows when the gains are small enough."""
 
     def maximise(point: Point) -> Cpds:
         return {name: own.maximise(point.statistics[name]) for name, own in estimators.items()}
@@ -57,8 +60,10 @@ def cycles(
         return np.concatenate([own.information(cpds[n], seen[n]) for n, own in estimators.items()])
 
     point, longest = expect(start), _GROWTH
+    yield Cycle(point)
     while True:
         first = expect(maximise(point))
+        yield Cycle(first)
         second = maximise(first)
         at, after, last = map(coordinates, (point.cpds, first.cpds, second))
         step, bend, metric = after - at, last - 2 * after + at, information(first)
@@ -67,6 +72,7 @@ def cycles(
         alpha, reached = min(wanted, longest), None
         if alpha > 1:
             jumped = expect(from_coordinates(at + alpha * (2 * step + alpha * bend), second))
+            yield Cycle(first)
             reached = expect(maximise(jumped)) if np.isfinite(jumped.log_likelihood) else None
         if reached is None or not reached.log_likelihood >= first.log_likelihood:
             reached, held_back = expect(second), alpha > 2

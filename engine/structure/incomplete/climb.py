@@ -39,7 +39,7 @@ _SHARE_OF_WORK = 0.5
 """A larger table's climbs may add this share to the work of its other fits."""
 _LEAST_GAIN = 0.01
 _MOST_LEAPS = 8
-"""So often, the moves with a clear gain are tried all at once, whatever work is left."""
+"""So often, the moves with a clear gain are tried all at once. They have a budget of their own."""
 _MOST_CELLS_FOR_PAIRS = 2e8
 """Pairs of new parents are screened while columns³ × filled rows is no more than this."""
 
@@ -74,7 +74,8 @@ class Climb:
         self._score = ObservedScore(rows, self._filled, apart, options)
         self.nat = self._score.nat
         self.trace: list[float] = []
-        self._spent, self._leaps, self._cut_short = 0.0, 0, False
+        self._leaps, self._cut_short = 0, False
+        self._work_of_leaps = self._work_of_moves = 0.0
 
     def begin(self) -> Steps[None]:
         self._keep(
@@ -144,12 +145,12 @@ class Climb:
                 return
             moves = moves_from(start.graph, toggles, self._is_small)
             clear = [move for move in moves if move.hopeful and move.gain > CLEAR_GAIN]
-            if self._leaps < _MOST_LEAPS and clear:
+            if self._may_leap and clear:
                 self._leaps += 1
                 yield from self._leap(clear)
             if self.best is start:
                 yield from self._try_each(moves)
-            if self.best is start and self._leaps < _MOST_LEAPS:
+            if self.best is start and self._may_leap:
                 yield from self._try_pairs()
             if self.best is start:
                 return
@@ -191,8 +192,17 @@ class Climb:
         return not self.replicate and step <= _SMALL_TABLE * (self._effort or 1.0)
 
     @property
+    def _work_of_rounds(self) -> float:
+        return self._score.work - self._work_of_leaps - self._work_of_moves
+
+    @property
+    def _may_leap(self) -> bool:
+        budget = max(self._work_of_rounds, _WORK_IF_SMALL) * (self._effort or 1.0)
+        return self._leaps < _MOST_LEAPS and self._work_of_leaps < budget
+
+    @property
     def _budget(self) -> float:
-        share = _SHARE_OF_WORK * (self._score.work - self._spent)
+        share = _SHARE_OF_WORK * self._work_of_rounds
         least = _WORK_IF_SMALL if self._is_small else _WORK_AT_LEAST
         return max(_WORK_OF_A_REPLICATE if self.replicate else least, share) * (self._effort or 1.0)
 
@@ -232,7 +242,10 @@ class Climb:
         """Make all the moves at once or, failing that, the most promising of them."""
         while moves and not self._clock.out_of_time:
             graph = after_all(self.best.graph, moves, self._constraints)
-            if (yield from self._try(graph)) or len(moves) == 1:
+            began = self._score.work
+            better = yield from self._try(graph)
+            self._work_of_leaps += self._score.work - began
+            if better or len(moves) == 1:
                 return
             moves = moves[: max(len(moves) // 4, 1)]
 
@@ -256,12 +269,12 @@ class Climb:
                 continue
             if not (graph := after(self.best.graph, move, self._constraints)):
                 continue
-            if self._spent >= self._budget or self._clock.out_of_time:
+            if self._work_of_moves >= self._budget or self._clock.out_of_time:
                 self._cut_short = True
                 return
             began = self._score.work
             yield from self._try(graph)
-            self._spent += self._score.work - began
+            self._work_of_moves += self._score.work - began
 
 
 def _pause() -> Steps[bool]:

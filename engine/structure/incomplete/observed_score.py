@@ -181,7 +181,11 @@ class ObservedScore:
         climbing = cycles(expect, estimators, start)
         while True:
             point, gain, held_back = next(climbing)
-            out_of_time = yield Progress(number := number + 1)
+            if (yield Progress(number)):
+                return _Part(self._score(component, estimators, point), point.cpds, 0.0, step_work)
+            if gain is None:
+                continue
+            number += 1
             collapsed = [own.hold_collapsed(point.cpds[n]) for n, own in estimators.items()]
             if any(collapsed):
                 start = {n: own.maximise(point.statistics[n]) for n, own in estimators.items()}
@@ -189,7 +193,7 @@ class ObservedScore:
                 continue
             settled = gain < self._tolerance and (not held_back or last < self._tolerance)
             tired = number >= _CYCLES[self.work - began < _WORK_OF_A_FIT]
-            if settled or tired or out_of_time:
+            if settled or tired:
                 score = self._score(component, estimators, point)
                 return _Part(score, point.cpds, max(gain, 0.0) * self.nat, step_work)
             if needed > -math.inf and gain < last < math.inf and not held_back:
