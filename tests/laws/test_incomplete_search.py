@@ -49,12 +49,7 @@ def table(name):
 def bic(name, edges, steps):
     batch = table(name)
     parents = {v.name: sorted(p for p, c in edges if c == v.name) for v in batch.variables}
-    fitted = finish(fit_em(task_of(batch, parents), [batch], EmOptions(steps, 1e-7)))
-    prices = (
-        cpd.parameter_count * math.log(batch.informing(node).total_weight) / 2
-        for node, cpd in fitted.network.cpds.items()
-    )
-    return fitted.maximum_log_likelihood - sum(prices)
+    return finish(fit_em(task_of(batch, parents), [batch], EmOptions(steps, 1e-7))).bic
 
 
 def neighbours(batch, edges, options):
