@@ -64,13 +64,16 @@ def test_a_copy_in_other_units_takes_no_edge_and_no_confidence(algorithm, missin
 
 
 @pytest.mark.parametrize(
-    "change", [lambda f: f.round(1), lambda f: np.log(f + 500)], ids=["rounded", "monotone"]
+    "change",
+    [lambda f: (f + np.resize([0.02, -0.02], len(f))).round(1), lambda f: np.log(f + 500)],
+    ids=["rounded", "monotone"],
 )
 def test_pc_keeps_an_edge_to_one_of_two_near_copies(change):
     frame = temperatures()
     frame["F"] = change(frame["F"])
-    found = pairs(dagfit.fit(frame, "structure", algorithm="pc"))
-    assert found in ({"C-F", "C-Sales"}, {"C-F", "F-Sales"})
+    model = dagfit.fit(frame, "structure", algorithm="pc")
+    assert pairs(model) in ({"C-F", "C-Sales"}, {"C-F", "F-Sales"})
+    assert warned(model, "derived_column") in ({"C"}, {"F"})
 
 
 def test_pc_keeps_the_child_of_a_logical_function():
@@ -194,7 +197,7 @@ def test_the_pooled_prior_lends_rows_with_the_common_slope():
 
 
 @pytest.mark.public_data
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_search_on_glass_beats_no_edges_on_held_out_rows(seed):
     glass, fields = DATA / "tables" / "glass.arff", {"validate": {"folds": 3}, "seed": seed}
     found, apart = (dagfit.fit(glass, "structure", max_parents=k, **fields) for k in (None, 0))

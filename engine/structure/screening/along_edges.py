@@ -10,9 +10,12 @@ from engine.cpd.gaussian import moments_of
 from engine.data import Batch
 from engine.graph.dag import Parents, edges
 from engine.structure.screening.lookups import is_lookup
-from engine.structure.screening.relation import Relation, observed_cells
+from engine.structure.screening.relation import Kind, Relation, observed_cells
 
 _FIRST_ROWS = 256
+_NEARLY_EXACT = 1e-4
+"""A share of the variance, as much as rounding to two or three digits leaves."""
+_FAR_FROM_EXACT = 0.1
 _CONVINCING_ROWS = 12
 """So many distinct numbers fall in one order, or on one line, by no chance worth a thought."""
 
@@ -26,13 +29,14 @@ def relations_along(batch: Batch, graph: Parents, named: Collection[str]) -> Ite
     head = batch.take(slice(_FIRST_ROWS))
     for child, parents in sorted(graph.items()):
         if parents and child not in named and named.isdisjoint(parents):
+            kind: Kind | None = None
             if all(by_name[parent].discrete for parent in parents):
-                exact = len(parents) > 1 and is_lookup(batch, child, parents)
-            else:
-                exact = _regresses(head, child, parents, 0) and _regresses(batch, child, parents)
-            if exact:
+                kind = "function" if len(parents) > 1 and is_lookup(batch, child, parents) else None
+            elif _left_over(head, child, parents)[0] <= _FAR_FROM_EXACT:
+                kind = _kind_of_regression(batch, child, parents)
+            if kind:
                 named.add(child)
-                yield Relation(child, tuple(parents), "function")
+                yield Relation(child, tuple(parents), kind)
     for parent, child in sorted(edges(graph)):
         if by_name[child].discrete or parent in named or child in named:
             continue
@@ -42,17 +46,22 @@ def relations_along(batch: Batch, graph: Parents, named: Collection[str]) -> Ite
             yield Relation(column, (source,), "function")
 
 
-def _regresses(
-    batch: Batch, child: str, parents: Sequence[str], rows: int = _CONVINCING_ROWS
-) -> bool:
-    """Whether each configuration's regression is exact, with so many distinct `rows` to spare."""
+def _kind_of_regression(batch: Batch, child: str, parents: Sequence[str]) -> Kind | None:
+    share, coefficients = _left_over(batch, child, parents)
+    distinct = len(np.unique(observed_cells(batch, (child, *parents))[0][0]))
+    if share > _NEARLY_EXACT or distinct - coefficients < _CONVINCING_ROWS:
+        return None
+    return "nearly" if share else "function"
+
+
+def _left_over(batch: Batch, child: str, parents: Sequence[str]) -> tuple[float, int]:
+    """The share of the spread within configurations that slopes leave; and the coefficients."""
     by_name = batch.layout.by_name
     node = Node(by_name[child], tuple(by_name[parent] for parent in parents), "gaussian")
     moments = moments_of(node, batch)
-    if not moments.regression.exact.all():
-        return False
-    distinct = len(np.unique(observed_cells(batch, (child, *parents))[0][0]))
-    return not rows or distinct - (moments.regression.rank + 1)[moments.n > 0].sum() >= rows
+    fit = moments.regression
+    share = 0.0 if fit.exact.all() else fit.residual.sum() / moments.scatter[:, -1, -1].sum()
+    return float(share), int((fit.rank + 1)[moments.n > 0].sum())
 
 
 def _follows(batch: Batch, column: str, source: str, rows: int = _CONVINCING_ROWS) -> bool:

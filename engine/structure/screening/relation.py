@@ -10,12 +10,13 @@ from engine.arrays import CodedColumn, Floats
 from engine.data import Batch
 from engine.errors import Notice, listing, quoted
 
-Kind = Literal["copy", "linear", "function"]
+Kind = Literal["copy", "linear", "function", "nearly"]
 
 _PHRASES: dict[Kind, str] = {
     "copy": "a copy, but for its units or labels,",
     "linear": "an exact linear function",
     "function": "an exact function",
+    "nearly": "almost exactly a linear function",
 }
 
 
@@ -31,8 +32,8 @@ class Relation:
     def notice(self) -> Notice:
         message = (
             f"{quoted(self.column)} is {_PHRASES[self.kind]} of {listing(self.sources)}, and so "
-            "says nothing new. Exclude it if it was computed that way: it lifts the likelihood, "
-            "and the data cannot tell which was derived from which."
+            "says little or nothing new. Exclude it if it was computed that way: it lifts the "
+            "likelihood, and the data cannot tell which was derived from which."
         )
         return Notice("derived_column", message, column=self.column, option="exclude")
 

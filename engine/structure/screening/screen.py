@@ -67,7 +67,7 @@ class Screen:
         new = [r for r in more if not any(own <= {r.column, *r.sources} for own in members)]
         notices = [relation.notice() for relation in (*self._relations, *new)]
         notices += [_spike_notice(spike) for spike in self._spikes]
-        notices += [_flat_notice(name) for name in self._flat if self._batch.rows > 1]
+        notices += [_flat_notice(name) for name in self._flat]
         return abridged(notices, "column")
 
     def _shown(self, relation: Relation, graph: Parents) -> bool:
