@@ -60,6 +60,7 @@ def test_a_copy_in_other_units_takes_no_edge_and_no_confidence(algorithm, missin
     assert pairs(model) == {"C-F", "C-Sales"}
     assert warned(model, "derived_column") == {"F"}
     assert [entry["p"] for entry in model.document["fit"]["edge_confidence"]] == [1, 1]
+    assert model.metrics["score"] == approx(model.metrics["bic"], abs=0.1)
     assert ["C", "F"] in model.document["fit"]["unoriented"]
 
 

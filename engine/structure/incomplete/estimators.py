@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import CPD, AnyFamily, Node
+from engine.cpd.exact_fits import FLOOR
 from engine.cpd.gaussian import Gaussian, GaussianFamily
 from engine.cpd.moments import Moments
 from engine.cpd.options import Prior
@@ -106,6 +107,8 @@ class _Regressions(Estimator):
     line, other rows may still tell the variance, so it is only held once EM heads for zero.
     """
 
+    family: GaussianFamily
+
     def __init__(self, node: Node, shown: Batch, scales: Mapping[str, Scale]) -> None:
         super().__init__(node)
         self._own = scales[node.name]
@@ -120,7 +123,10 @@ class _Regressions(Estimator):
             self._thin |= self.family.summarise(shown.weighted(None)).spare_rows == 0
         self._typical = self._own.sd if exact.all() else math.sqrt(seen.typical_variance)
         self._least = np.where(exact & ~self._thin, np.sqrt(seen.variance), 0.0)
-        self._least = self._least.clip(self._own.least_sd)
+        if not self._thin.all():
+            # The floor that a fit by EM will have, so that its score is this one.
+            self.family = GaussianFamily(node, floor=FLOOR * seen.typical_variance)
+        self._least = self._least.clip(math.sqrt(self.family.floor or 0.0))
 
     def start(self, statistics: Moments) -> CPD:
         return self.maximise(statistics)
