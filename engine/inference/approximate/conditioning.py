@@ -1,6 +1,6 @@
 """A question with no exact plan, and the exact answers to it once some missing cells are fixed."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -123,6 +123,13 @@ class Conditioning:
             return False
         most = 10_000 * (2048 + 128 * len(self.network.nodes))
         return plan.cost * runs <= most and plan.cost <= tracing.MOST_COST
+
+    def listed_parents(self, fixed: Collection[str]) -> Iterator[tuple[CPD, list[Variable]]]:
+        """The CPDs that a plan evaluates at every joint state of some parents, and those."""
+        for cpd in self.network.cpds.values():
+            if not cpd.linear_gaussian and cpd.factors is None:
+                missing = (p for p in cpd.discrete_parents if p.name in self.missing)
+                yield cpd, [parent for parent in missing if parent.name not in fixed]
 
     def log_joint(self, rows: Batch, fixed: Iterable[str], relaxed: bool = False) -> Floats:
         """(N,): ln p(the evidence, and the cells `fixed`)."""

@@ -7,21 +7,25 @@ from typing import NamedTuple
 
 from engine.graph.dag import with_ancestors
 from engine.inference.approximate.conditioning import Conditioning
-from engine.variables import Variable
+from engine.variables import Variable, configurations
 
 _MOST_CLUSTER_CELLS = 64
+_MOST_LISTED = 4
+"""Joint states of a compact CPD's parents: each costs as much as a draw."""
 
 
 class Cutset(NamedTuple):
-    """Each in the network's order.
+    """Each list is in the network's order.
 
     states, numbers: drawn from a proposal, the states first, and weighed by the evidence.
     late: needed by the targets alone, and drawn from their exact posterior given the others.
+    plannable: `states` can also be drawn from their exact posterior in the relaxed network.
     """
 
     states: list[str]
     numbers: list[str]
     late: list[str]
+    plannable: bool
 
     @property
     def weighed(self) -> frozenset[str]:
@@ -37,9 +41,11 @@ def choose_cutset(problem: Conditioning, every_state: bool) -> Cutset:
     network = problem.network
     if every_state:
         discrete = (v.name for v in network.layout.discrete if v.name in problem.missing)
-        return _with_numbers(problem, {name for name in discrete if network.children[name]})
-    if problem.numbers:
-        cutset = _with_numbers(problem, set())
+        return _with_numbers(problem, {name for name in discrete if network.children[name]}, True)
+    listed = (own for _, own in problem.listed_parents(()) if configurations(own) > _MOST_LISTED)
+    costly = {parent.name for own in listed for parent in own}
+    if problem.numbers and not costly:
+        cutset = _with_numbers(problem, set(), False)
         plans = (
             problem.plan(cutset.whole, problem.targets),
             problem.plan(cutset.weighed),
@@ -47,17 +53,21 @@ def choose_cutset(problem: Conditioning, every_state: bool) -> Cutset:
         )
         if all(map(problem.affords, plans)):
             return cutset
-    return _with_numbers(problem, _narrowing_states(problem))
+    # Otherwise the relaxed network is the very one that was too wide.
+    simpler = bool(problem.numbers) or len(problem.above_evidence) < len(network.nodes)
+    return _with_numbers(problem, _narrowing_states(problem, costly), simpler)
 
 
-def _with_numbers(problem: Conditioning, states: set[str]) -> Cutset:
+def _with_numbers(problem: Conditioning, states: set[str], try_plan: bool) -> Cutset:
     network = problem.network
     numbers = problem.numbers_for(problem.above_evidence)
     barren = (cpd.name for cpd in problem.nonlinear if cpd.name not in problem.above_evidence)
     late = states & with_ancestors(network.children, barren)
     late.update(set(problem.numbers).difference(numbers))
     early = [name for name in network.order if name in states and name not in late]
-    return Cutset(early, numbers, [name for name in network.order if name in late])
+    worth_trying = try_plan and bool(early and problem.above_evidence)
+    plannable = worth_trying and problem.affords(problem.plan((), relaxed=True), 1)
+    return Cutset(early, numbers, [name for name in network.order if name in late], plannable)
 
 
 def _scopes(problem: Conditioning) -> Iterator[Sequence[Variable]]:
@@ -70,10 +80,10 @@ def _scopes(problem: Conditioning) -> Iterator[Sequence[Variable]]:
             yield [v for v in members if v.discrete and v.name not in observed]
 
 
-def _narrowing_states(problem: Conditioning) -> set[str]:
+def _narrowing_states(problem: Conditioning, first: Iterable[str]) -> set[str]:
     """A w-cutset: sum out whatever is cheap, and when nothing is, draw the busiest variable.
 
-    Its ancestors are drawn with it, so that it can be drawn given its parents.
+    Its ancestors are drawn with it, so that it can be drawn given its parents. So are `first`.
     """
     network, sizes = problem.network, {}
     most = min(_MOST_CLUSTER_CELLS, problem.most_cells // (8 * len(network.nodes)))
@@ -93,13 +103,17 @@ def _narrowing_states(problem: Conditioning) -> set[str]:
                 neighbours[other].remove(name)
                 waiting.append(other)
 
+    def draw(names: Iterable[str]) -> None:
+        ancestors = with_ancestors(network.parents, names) & problem.missing & sizes.keys()
+        remove(ancestors - drawn)
+        drawn.update(ancestors)
+
+    draw(first)
     while waiting or busiest:
         if not waiting:
             degree, name = heapq.heappop(busiest)
             if name in neighbours and len(neighbours[name]) == -degree:
-                ancestors = with_ancestors(network.parents, [name]) & problem.missing
-                drawn |= (new := (ancestors & sizes.keys()) - drawn)
-                remove(new)
+                draw([name])
         elif (name := waiting.pop()) in neighbours:
             around = neighbours[name]
             if len(around) <= most and math.prod(sizes[each] for each in (name, *around)) <= most:

@@ -56,7 +56,7 @@ class ImportanceSampler:
     ) -> None:
         self._problem, self._cutset, self._row = problem, cutset, row
         self._samples, self._rng = samples, rng
-        self._states = StateProposal(problem, row, cutset.states)
+        self._states = StateProposal(problem, row, cutset)
         self._numbers = NumberProposal(problem, cutset)
         if cutset.weighed and problem.above_evidence:
             self._adapt()

@@ -29,6 +29,8 @@ _MOST_FLOATS = 2**24
 _POINTS = 4096, 2**17
 """The bounds on one row's points, between which `samples` decides."""
 _MOST_NUMBERS = 256
+_SPARE_CELLS = 2**19
+"""What a row's points may hold beyond twice the cells that sampling would draw."""
 _WIDEST_STEP = {1: 1 / 16, 2: 1 / 4}
 """Of a grid that is to give a whole distribution."""
 _RARE = 0.01
@@ -85,12 +87,17 @@ class Quadrature:
         if not gridded and (self._shapes or any(c.density_only for c in problem.nonlinear)):
             return
         most = min(max(self._samples, _POINTS[0]), _POINTS[1], _MOST_FLOATS // self._width)
+        nodes, listed = len(problem.network.nodes), problem.listed_parents(self._fixed)
+        cells = nodes + sum((configurations(own) - 1) * len(cpd.members) for cpd, own in listed)
+        most = min(most, (2 * max(self._samples, 10_000) * nodes + _SPARE_CELLS) // cells)
+        # The first Sobol points often leave a row unsettled, so a second level must be affordable.
+        if not gridded and Sobol(count, 1).size * self._cells > most:
+            return
         for number in range(32):
             level = Grid(count, number) if gridded else Sobol(count, number)
-            points = level.size * self._cells
-            if points > most or not problem.affords(
-                problem.plan(self._fixed, problem.targets), points // 4
-            ):
+            if (points := level.size * self._cells) > most:
+                return
+            if not problem.affords(problem.plan(self._fixed, problem.targets), points // 4):
                 return
             yield level
 

@@ -18,6 +18,7 @@ from engine.arrays import Flags, Floats, Ints
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
 from engine.inference.approximate.conditioning import Conditioning
+from engine.inference.approximate.cutset import Cutset
 from engine.inference.approximate.propagation import VIEWS, lookaheads
 from engine.inference.approximate.weights import effective_size, mixture_shares
 from engine.inference.posterior_sampling import draws_given
@@ -40,12 +41,11 @@ class _Step(NamedTuple):
 
 
 class StateProposal:
-    def __init__(self, problem: Conditioning, row: Batch, names: Sequence[str]) -> None:
+    def __init__(self, problem: Conditioning, row: Batch, cutset: Cutset) -> None:
+        names, self._exact = cutset.states, cutset.plannable
         self._problem, self._row, self._missing = problem, row, problem.missing
         self._straying = 0.7 / (len(names) + 1)
         self._lookaheads = lookaheads(problem, row, names) if names else {}
-        plan = problem.plan((), relaxed=True) if names and problem.above_evidence else None
-        self._exact = plan is not None and problem.affords(plan, 1)
         self._shares = np.array([0.15, 0.15, 0.15, 0.55] if self._exact else [0.25, 0.45, 0.3])
         self._tilts = {name: np.zeros(row.layout.by_name[name].size) for name in names}
         self._steps = {name: self._step(problem.relaxed.cpds[name]) for name in names}

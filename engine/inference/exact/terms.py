@@ -223,13 +223,15 @@ class Completions(Term):
         self._family = Layout(nodes[0].members)
         self.floats_per_row = configurations(self.scope) * (len(self._family.variables) + 4)
 
-    def _completed(self, batch: Batch) -> tuple[Batch, tuple[Ints, Ints]]:
-        """The completed rows, and the cell and the source row of each."""
+    def _completed(
+        self, batch: Batch, but: Variable | None = None
+    ) -> tuple[Batch, tuple[Ints, Ints]]:
+        """The completed rows, and the cell and the source row of each. `but` is not varied."""
         family = batch.select(self._family)
         rows = np.flatnonzero(~np.isnan(family.values).any(0))
         cells = np.zeros(len(rows), np.int64)
         for variable in self.scope:
-            codes = family.column(variable.name)[rows]
+            codes = family.column(variable.name)[rows] * (variable != but)
             copies = np.where(codes < 0, variable.size, 1)
             nth = np.arange(copies.sum()) - np.repeat(copies.cumsum() - copies, copies)
             rows = np.repeat(rows, copies)
@@ -240,11 +242,18 @@ class Completions(Term):
         return completed, (cells, rows)
 
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None:
-        completed, places = self._completed(batch)
-        logs = np.full(out.shape, -np.inf)
-        if self.is_density:
-            logs[:, batch.missing(self.nodes[0].name)] = 0.0
-        logs[places] = cpds[self.nodes[0].name].log_density(completed)
+        cpd, logs = cpds[self.nodes[0].name], np.full(out.shape, -np.inf)
+        if cpd.variable in self.scope and batch.missing(cpd.name).all():
+            # One evaluation gives all of its own states.
+            completed, (cells, rows) = self._completed(batch, but=cpd.variable)
+            stride = strides(self.scope)[self.scope.index(cpd.variable)]
+            states = stride * np.arange(cpd.variable.size)[:, None]
+            logs[cells + states, rows] = cpd.log_probabilities(completed).T
+        else:
+            completed, places = self._completed(batch)
+            if self.is_density:
+                logs[:, batch.missing(cpd.name)] = 0.0
+            logs[places] = cpd.log_density(completed)
         out += logs
 
     def statistics(
