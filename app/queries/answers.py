@@ -17,7 +17,7 @@ MethodUsed = Literal["exact", "likelihood_weighting"]
 
 
 class Answer(Served):
-    method: MethodUsed = Field(description="`likelihood_weighting` if any part was sampled.")
+    method: MethodUsed = Field(description="`likelihood_weighting` if any part is approximate.")
     warnings: list[Notice]
 
 
@@ -25,7 +25,7 @@ class Result(BaseModel):
     id: Value = optional("The row's cell in `id_column`.")
     impossible: bool = Field(description="The row has probability zero, and nulls for figures.")
     warnings: list[Notice] | None = optional()
-    method: MethodUsed | None = optional("Given for a row that was sampled.")
+    method: MethodUsed | None = optional("Given for a row that is approximate.")
     effective_sample_size: float | None = optional()
 
 
