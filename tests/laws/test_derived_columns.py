@@ -6,7 +6,10 @@ from pytest import approx
 
 from engine.steps import finish
 from engine.structure.discover import discover
-from tests.engine.structure.small_tables import edge_set, labelled
+from engine.structure.options import SearchOptions
+from engine.structure.screening.screen import Screen
+from tests.engine.structure.gappy_tables import with_gaps
+from tests.engine.structure.small_tables import edge_set, labelled, tangled
 from tests.laws.searches import SEARCHES, fitted
 
 ROWS = 400
@@ -67,3 +70,8 @@ def test_derived_columns_are_linked_and_named_and_cut_nothing(search):
 
     scores = fitted(batch, found.parents)[1]
     assert found.score == approx(scores.get(f"{options.score}_standardised", scores[options.score]))
+
+
+def test_a_few_rows_that_agree_among_gaps_make_no_copy():
+    batch = with_gaps(tangled(14, 400, (3, 3, 2)), 0.85, 14)
+    assert Screen(batch, SearchOptions(), {}).options == SearchOptions()

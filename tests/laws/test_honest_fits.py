@@ -53,7 +53,7 @@ def test_in_extreme_units_a_fit_is_refused_or_loads_again_and_answers(way, tmp_p
     try:
         model = WAYS[way].fit(frame)
     except dagfit.InvalidInput as refusal:
-        assert refusal.code in {"unusable_model", "cannot_update", "too_small"}
+        assert refusal.code in {"unusable_model", "cannot_update", "out_of_range"}
         return
     model.save(tmp_path / "model.json")
     logs = dagfit.load(tmp_path / "model.json").likelihood(frame[frame["n"] > 0])

@@ -18,6 +18,7 @@ MOST_PAIRED_COLUMNS = 200
 _PAIRS_OF_ROWS = 64
 _FIRST_ROWS = 2048
 _MARGIN = 2.0
+_ROWS_AMONG_GAPS = 15
 _FEW_STATES = 8
 """A slope on a number that stands for so few states saves little over a mean for each."""
 
@@ -181,7 +182,9 @@ def _beyond_chance(
     configurations = _configurations(codes, len(values))
     _, examples = np.unique(configurations, return_index=True)
     counts = np.bincount(configurations, weights)[configurations[examples]]
-    if 2 * len(counts) > counts.sum():
+    # The few rows that gaps leave must be convincing enough to speak for all the others.
+    few = 2 * counts.sum() < batch.total_weight
+    if counts.sum() < len(counts) * (_ROWS_AMONG_GAPS if few else 2):
         return False
     states = np.unique(values[examples], return_inverse=True)[1]
     enough = min(len(codes) + 1, 3) * math.log(len(batch.variables)) + _MARGIN
