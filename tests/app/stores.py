@@ -6,21 +6,23 @@ from tests.app.examples import A_TO_B, AB, CANDIES, STUDENT, TWO_BAGS
 from tests.app.service import ok
 
 
-def _measurements():
+def _measurements(gaps=False):
     rng = np.random.default_rng(0)
     x, cause = rng.normal(size=80), rng.random(80) < 0.5
     kinds = np.array(["röd", "grön", "青"])[np.digitize(x + rng.normal(size=80), [-0.5, 0.5])]
     sign = x + rng.normal(size=80) > 0
     effect = rng.random(80) < np.where(cause, 0.8, 0.1)
     y = 2 * x + cause + rng.normal(size=80)
-    rows = zip(
-        x.round(3),
-        y.round(3),
-        kinds,
-        *(np.where(c, "yes", "no") for c in (cause, sign, effect)),
-        strict=True,
-    )
-    return "X,Y,Kind,Cause,Sign,Effect\n" + "".join(",".join(map(str, r)) + "\n" for r in rows)
+    columns = {"X": x.round(3), "Y": y.round(3), "Kind": kinds}
+    flags = {"Cause": cause, "Sign": sign, "Effect": effect}
+    columns |= {name: np.where(flag, "yes", "no") for name, flag in flags.items()}
+    if gaps:
+        columns = {
+            n: np.where(rng.random(80) < 0.1, "?", c.astype(str)) for n, c in columns.items()
+        }
+        columns |= {"Share": rng.random(80).round(3), "Done": np.resize(["none", "Cause"], 80)}
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
 
 
 FAMILIES = {
@@ -48,6 +50,13 @@ def fill(api):
     api.fit(candies, "structure", model="searched", validate={"folds": 2})
     api.fit(measured, "classifier", model="classifier", target="Kind", discretize={"bins": 3})
     api.imported(STUDENT, "imported")
+    gaps = api.upload(_measurements(gaps=True))
+    rows = {"weights": "Share", "weight_kind": "sampling", "interventions": {"column": "Done"}}
+    titled = {"name": "Y", "title": "Yield", "comment": "In tonnes", "position": [10, 20]}
+    edges = [["X", "Y"], ["Cause", "Y"], ["Cause", "Effect"]]
+    api.fit(gaps, "em", model="gaps", graph={"nodes": [titled], "edges": edges}, **rows)
+    api.fit(gaps, "update", model="gaps")
+    api.fit(gaps, "structure", model="gaps", **rows)
 
 
 def contents(api):

@@ -133,7 +133,8 @@ def test_the_other_questions(client, student, pupils, tmp_path):
     assert student.information("I")["version"] == student.sensitivity("I", "high")["version"] == 1
     assert student.ask("d-separation", x=["D"], y=["I"])["separated"]
     assert client.request("GET", f"/models/{student.model}")["latest"] == 1
-    with pytest.warns(DagfitWarning, match="no column 'I'"):
+    unlabelled = pytest.warns(DagfitWarning, match="had no 'G'")
+    with unlabelled, pytest.warns(DagfitWarning, match="no column 'I'"):
         assert student.evaluate(pupils, target="G")["accuracy"] > 0.5
     student.save_csv("classify", pupils, path := tmp_path / "p.csv", target="I")
     assert pd.read_csv(path)["label"].tolist() == student.predict(pupils, target="I").tolist()

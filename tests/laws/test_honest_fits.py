@@ -1,6 +1,7 @@
 """A fit's figures mean what they say, and what it stores loads again and answers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from pytest import approx
 
 import dagfit
+from engine.cpd.registry import FAMILIES
 from tests.laws.fits import WAYS, codes, or_refused, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
@@ -49,7 +51,7 @@ def test_equal_gaussians_under_a_latent_class_are_a_tie_too():
 @pytest.mark.parametrize("way", [way for way in WAYS if way != "classifier"])
 def test_in_extreme_units_a_fit_is_refused_or_loads_again_and_answers(way, tmp_path):
     frame = table(30)
-    frame = frame.assign(x=frame["x"] * 1e-152, y=frame["y"] * 1e50)
+    frame = frame.assign(x=frame["x"] * 1e-90, y=frame["y"] * 1e50)
     try:
         model = WAYS[way].fit(frame)
     except dagfit.InvalidInput as refusal:
@@ -58,6 +60,21 @@ def test_in_extreme_units_a_fit_is_refused_or_loads_again_and_answers(way, tmp_p
     model.save(tmp_path / "model.json")
     logs = dagfit.load(tmp_path / "model.json").likelihood(frame[frame["n"] > 0])
     assert np.isfinite(logs).all()
+
+
+@pytest.mark.parametrize("method", ["mle", "em"])
+def test_a_fit_that_could_not_be_read_back_is_refused(method, monkeypatch):
+    """No known table gets so far, so a family is made to give a number that no document holds."""
+    sound = FAMILIES["gaussian"].estimate
+
+    def estimate(family, *arguments):
+        cpd = sound(family, *arguments)
+        return replace(cpd, intercept=cpd.intercept + 1e151, sd=cpd.sd * 1e149)
+
+    monkeypatch.setattr(FAMILIES["gaussian"], "estimate", estimate)
+    with pytest.raises(dagfit.InvalidInput) as refusal:
+        dagfit.fit(table(), method, graph=[("a", "x")])
+    assert (refusal.value.code, refusal.value.subject["node"]) == ("unusable_model", "x")
 
 
 @pytest.mark.parametrize("way", [way for way in WAYS if not way.startswith("update")])
