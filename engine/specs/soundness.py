@@ -5,6 +5,7 @@ import numpy as np
 from engine.cpd.base import CPD
 from engine.errors import InvalidInput
 from engine.formats import stored
+from engine.formats.document import cpd_document
 from engine.learn.task import unusable
 from engine.model import Model
 from engine.network import Network
@@ -38,6 +39,7 @@ def _first_invalid(network: Network) -> str | None:
 def _is_valid(cpd: CPD) -> bool:
     try:
         cpd.check_parameters()
-    except InvalidInput:
+        cpd.document_type().model_validate(cpd_document(cpd))
+    except (InvalidInput, ValueError):
         return False
     return True
