@@ -1,5 +1,6 @@
 """Numbers that are copies or weighted sums of other numbers."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -13,6 +14,7 @@ _EXPLAINED = 1e-10
 """A column is determined if no more than this share of its variance is left: five digits."""
 _SPARE_ROWS = 3
 _FIRST_ROWS = 1000
+_MARGIN = 3.0
 
 
 def linear_relations(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
@@ -117,9 +119,27 @@ def _holds(batch: Batch, column: str, sources: tuple[str, ...]) -> bool:
     points = np.unique(table, axis=1, return_inverse=True)[1]
     if weights.sum() - np.bincount(points, weights).max(initial=0) < len(sources) + 1:
         return False
+    if len(weights) < batch.rows and not _beyond_chance(batch, column, table[-1], weights, sources):
+        return False
     table = _standardised(table, weights) * np.sqrt(weights / weights.sum())
     slopes = np.linalg.lstsq(table[:-1].T, table[-1])[0]
     return bool(table[-1].any() and ((table[-1] - slopes @ table[:-1]) ** 2).sum() <= _EXPLAINED)
+
+
+def _beyond_chance(
+    batch: Batch, column: str, cells: Floats, weights: Floats, sources: tuple[str, ...]
+) -> bool:
+    """Whether the few `cells` that gaps leave would hardly be on a line in any set of columns.
+
+    Coarse numbers often are. An unrelated cell hits its value as often as the column has it, and
+    the rows that fix the line show nothing.
+    """
+    (seen,), seen_weights = observed_cells(batch, (column,))
+    values, which = np.unique(seen, return_inverse=True)
+    shares = np.bincount(which, seen_weights) / seen_weights.sum()
+    surprises, members = -np.log(shares[values.searchsorted(cells)]), len(sources) + 1
+    spare = surprises @ weights - members * surprises.max()
+    return bool(spare >= min(members, 3) * math.log(len(batch.layout.continuous)) + _MARGIN)
 
 
 def _standardised(table: Floats, weights: Floats) -> Floats:
