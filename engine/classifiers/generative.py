@@ -18,11 +18,13 @@ from engine.learn.task import Task
 from engine.steps import finish
 from engine.structure.incomplete.apart import kept_apart, never_together, pairs_of
 from engine.structure.options import Edge
+from engine.structure.screening.spikes import Spike
 from engine.structure.search import SearchOptions, search
 from engine.variables import Variable, configurations
 
 _BACK_OFF_PRIOR = Prior("graph", 1.0)
 _MOST_SEARCHED_PARENTS = 4
+_FEW_STRAYS = 0.1
 
 
 class Graphs:
@@ -54,12 +56,32 @@ class Graphs:
                 extra = dependence.k_dependence(
                     self._batch, self.linked, self._information, self._goal
                 )
-            parents = {v.name: (target, *extra.get(v.name, ())) for v in variables if v != target}
+            children = (v for v in variables if v != target and v.name not in self.unlinked)
+            parents = {v.name: (target, *extra.get(v.name, ())) for v in children}
         return [Node(v, parents.get(v.name, ()), default_family(v)) for v in variables]
 
     @cached_property
     def linked(self) -> list[Variable]:
         return dependence.linkable(self._batch, self._goal)
+
+    @cached_property
+    def spikes(self) -> list[Spike]:
+        batch = self._batch
+        return [spike for v in batch.layout.continuous if (spike := Spike.of(batch, v.name))]
+
+    @cached_property
+    def unlinked(self) -> set[str]:
+        """Numbers with a few stray values, which fall to the classes as chance might have it.
+
+        Each class would get a variance many times another's, and that would outvote real evidence.
+        """
+        batch, target = self._batch, self._goal.target.name
+        return {
+            spike.column
+            for spike in self.spikes
+            if spike.rest < _FEW_STRAYS * batch.row_weights[~batch.missing(spike.column)].sum()
+            and not spike.depends_on(batch, target)
+        }
 
     @cached_property
     def apart(self) -> list[Edge]:

@@ -11,7 +11,7 @@ from engine.classifiers.recipe import Algorithm, Goal, Recipe
 from engine.classifiers.selection import Selection, binned_layout, recipes_for, select
 from engine.data import Source, concatenate
 from engine.data.cases import as_cases, count_cases
-from engine.errors import InvalidInput, Notice, counted, quoted
+from engine.errors import InvalidInput, Notice, abridged, counted, quoted
 from engine.learn.bins import in_layout
 from engine.learn.complete import fit_complete
 from engine.learn.folds import Subset, sample_rows
@@ -19,6 +19,7 @@ from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Learner, Task
 from engine.steps import Progress, Steps
 from engine.structure.incomplete.apart import apart_notices
+from engine.structure.screening.spikes import Spike
 
 DEFAULTS: dict[Algorithm, Recipe] = {
     "naive_bayes": Recipe("naive_bayes", None, 1.0),
@@ -87,6 +88,8 @@ class ClassifierLearner:
         task = replace(graphs.task(recipe), most_bytes=most_bytes)
         learner: Learner = partial(fit_complete, advise_em=False)
         fitted = yield from (self.around(learner) if self.around else learner)(task, source)
+        spikes = [_spike_notice(s, s.column in graphs.unlinked) for s in graphs.spikes]
+        fitted = replace(fitted, notices=[*fitted.notices, *abridged(spikes, "column")])
         if recipe.algorithm != "naive_bayes":
             apart = apart_notices(graphs.apart, sample)
             fitted = replace(fitted, notices=[*fitted.notices, *apart])
@@ -99,6 +102,19 @@ class ClassifierLearner:
         )
         more = [Notice("columns_not_linked", message)] if alone else []
         return replace(fitted, notices=[*fitted.notices, *more])
+
+
+def _spike_notice(spike: Spike, unlinked: bool) -> Notice:
+    outcome = (
+        "Its other values are too few to tell the classes apart, so it is not linked to the class."
+        if unlinked
+        else "Its other values can make the classifier far too sure."
+    )
+    message = (
+        f"{quoted(spike.column)} is {spike.value:g} in most rows, which no Gaussian describes "
+        f"well. {outcome} `discretize` may suit it better."
+    )
+    return Notice("mostly_one_value", message, column=spike.column, option="discretize")
 
 
 def _labelled(source: Source, target: str) -> tuple[Source, int, list[Notice]]:

@@ -38,6 +38,7 @@ class _Classified(NamedTuple):
     p: Floats
     truth: CodedColumn
     weights: Floats
+    log_p: Floats
 
 
 class _Scored(NamedTuple):
@@ -97,7 +98,7 @@ class Evaluation:
         if (own := scored.classified) is not None:
             self.labelled_rows += len(own.truth)
             self.card = self.card or Scorecard(own.states)
-            self.card.add(own.p, own.truth, own.weights)
+            self.card.add(own.p, own.truth, own.weights, own.log_p)
 
     def notices(self) -> Iterator[Notice]:
         yield from too_few_samples(self.least_effective_samples)
@@ -158,7 +159,10 @@ def _scored(
             size = min(own.effective_sample_size, precision.effective_sample_size)
             sampled[row] = replace(own, effective_sample_size=size)
         states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
-        classified = _Classified(states, of_class.posteriors[target], truth, labelled.row_weights)
+        joint = answers.log_evidence[places]
+        log_p = joint - np.where(joint > -np.inf, of_class.log_evidence, 0.0)
+        p = of_class.posteriors[target]
+        classified = _Classified(states, p, truth, labelled.row_weights, log_p)
     return _Scored(
         batch.rows,
         batch.total_weight,

@@ -54,15 +54,20 @@ class Scorecard:
         self._correct = self._log_loss = self._squares = 0.0
         self._rankings = [_Ranking(*np.empty((3, 0)))] * len(states)
 
-    def add(self, p: Floats, truth: CodedColumn, weights: Floats) -> None:
-        """p: (states, N), all zero in a row that is impossible, which counts as wrong."""
+    def add(
+        self, p: Floats, truth: CodedColumn, weights: Floats, log_p: Floats | float = -np.inf
+    ) -> None:
+        """p: (states, N), all zero in a row that is impossible, which counts as wrong.
+
+        log_p: (N,), of the true state. It is read where `p` is too small for a float.
+        """
         size, rows, truth = len(p), np.arange(len(truth)), truth.astype(np.int64)
         label, of_truth, answered = p.argmax(0), p[truth, rows], p.any(0)
         self.totals += np.bincount(truth, weights, size)
         self._correct += float(weights[answered & (label == truth)].sum())
         self._squares += float(weights @ ((p**2).sum(0) - 2 * of_truth + 1))
         with np.errstate(divide="ignore"):
-            self._log_loss -= weighted_sum(np.log(of_truth), weights)
+            self._log_loss -= weighted_sum(np.where(of_truth, np.log(of_truth), log_p), weights)
 
         cells, which = np.unique((truth * size + label)[answered], return_inverse=True)
         for cell, weight in zip(cells.tolist(), np.bincount(which, weights[answered]), strict=True):

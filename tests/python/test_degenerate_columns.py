@@ -238,3 +238,30 @@ def test_extreme_units_are_fitted_rightly_or_refused(method, x_unit, y_unit, fit
     assert row["coefficients"]["X"] * x_unit / y_unit == approx(plain_row["coefficients"]["X"])
     assert row["sd"] / y_unit == approx(plain_row["sd"])
     assert model.metrics["bic"] + 4 * math.log(x_unit * y_unit) == approx(expected.metrics["bic"])
+
+
+@pytest.mark.parametrize(("together", "named"), [(3, set()), (20, {"b"})])
+def test_coarse_numbers_on_a_line_among_gaps_are_a_copy_only_beyond_chance(together, named):
+    a, b = np.random.default_rng(0).integers(6, size=(2, 60)) + 0.5
+    a[:together] = b[:together] = np.arange(together) % 6 + 0.5
+    a[together::2] = b[together + 1 :: 2] = np.nan
+    model = dagfit.fit(pd.DataFrame({"a": a, "b": b}), "structure", algorithm="chow_liu")
+    assert warned(model, "derived_column") == named
+
+
+def test_stray_values_do_not_outvote_the_evidence_in_naive_bayes():
+    rng = np.random.default_rng(0)
+    ill = np.arange(400) % 2
+    frame = pd.DataFrame({"ill": ill, "x": rng.normal(2.5 * ill), "stray": 0.0, "dose": 0.0})
+    frame.loc[[0, 2], "stray"] = [3.5, 9.5]
+    frame.loc[1:59:2, "dose"] = rng.exponential(size=30)
+    model = dagfit.fit(frame, "classifier", target="ill", algorithm="naive_bayes")
+    assert pairs(model) == {"ill-x", "dose-ill"}
+    assert warned(model, "mostly_one_value") == {"stray", "dose"}
+
+
+def test_log_loss_holds_a_probability_too_small_for_a_float():
+    frame = pd.DataFrame({"y": list("aabb"), "x": [-1.5, 0.5, 99.5, 101.5]})
+    model = dagfit.fit(frame, "mle", graph=[("y", "x")])
+    figures = model.evaluate([{"y": "b", "x": -0.5}], target="y")
+    assert figures["log_loss"] == approx(101**2 / 2)
