@@ -39,6 +39,7 @@ _CELLS_AT_ONCE = 2**22
 _ADAM_SHARE = 0.1
 _FIRST_GRADIENT = 0.05
 _KEEP_POSSIBLE = Prior("uniform", 0.01)
+_SETTLED_NATS, _SETTLED_NATS_A_ROW = 1.0, 1e-3
 
 
 @dataclass(frozen=True)
@@ -226,9 +227,21 @@ def fit_sgd(task: Task, source: Source, options: SgdOptions | None = None) -> St
                 option="time_limit",
             )
         )
+    else:
+        notices += _unsettled(trace, weight)
     notices += likelihood_notices(own)
     used = rows_used if len(trace) > 2 else math.ceil(rows_used * seen / rows)
     figures = own, best, used, weight, task.prior, trace, stopped
     return Fitted(
         network, *figures, notices=notices, filling=Filling(len(trace), False, seen == rows)
     )
+
+
+def _unsettled(trace: list[float], weight: float) -> Iterator[Notice]:
+    """A small table gives few steps to an epoch, so the default epochs can end far from the top."""
+    if (gain := trace[-1] - trace[-2]) > max(_SETTLED_NATS, _SETTLED_NATS_A_ROW * weight):
+        message = (
+            f"The log-likelihood still rose by {gain:,.1f} in SGD's last epoch, so the parameters "
+            "may be far from the best. Give more `epochs`, or use the method `em`."
+        )
+        yield Notice("not_converged", message, option="epochs")

@@ -68,7 +68,7 @@ class UpdateSpec(FitSpec):
         task = continuation(
             base.network, variables, _prior_of(base), self.decay, inputs.limits.max_table_cells
         )
-        missing, held = self._missing(task, before), base.report.held_weight
+        missing, held = self._missing(task, before, as_it_was), base.report.held_weight
         used = None if missing == "em" else partial(complete.rows_counted, task, missing)
         earlier = self.decay * (held or 0.0), before.weight_scale
         source = columns.source(task, base.report.missing, used, earlier)
@@ -95,9 +95,12 @@ class UpdateSpec(FitSpec):
             earlier_weight=held * decay if held is not None else None if decay else 0.0,
         )
 
-    def _missing(self, task: Task, before: Training) -> MissingPolicy:
+    def _missing(self, task: Task, before: Training, rows: CodedDataset) -> MissingPolicy:
         hidden = task.latent or any(node.options.missingness_of for node in task.nodes)
-        return self.missing or ("em" if hidden else before.missing or "available")
+        if stated := self.missing or ("em" if hidden else before.missing):
+            return stated
+        # A search and SGD fill their gaps too, but may have graphs that EM refuses.
+        return "em" if before.expected_counts and _suits_em(task, rows) else "available"
 
     def check(self, prepared: Prepared) -> None:
         prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
@@ -105,6 +108,14 @@ class UpdateSpec(FitSpec):
             check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
         else:
             complete.check(prepared.task)
+
+
+def _suits_em(task: Task, rows: CodedDataset) -> bool:
+    try:
+        check_exact(task, rows.incomplete, rows[0])
+    except InvalidInput:
+        return False
+    return True
 
 
 def _ignoring_case(dataset: Dataset) -> Dataset:

@@ -140,3 +140,31 @@ def test_a_saved_model_that_is_imported_is_updated_as_it_would_have_been(tmp_pat
     whole = dagfit.fit(frame[:100], "bayesian", graph=graph_with("table"), **ROWS["sampling"])
     assert imported.update(second).cpd("c") == base.update(second).cpd("c")
     assert imported.update(second).metrics["total_weight"] == approx(whole.metrics["weight"])
+
+
+def missing_at_random():
+    """x is lost wherever its child is high, so its observed cells have too low a mean."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    return pd.DataFrame({"x": np.where(2 * x + noise > 0, np.nan, x), "y": 2 * x + noise})
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [("structure", {"required": [("x", "y")]}), ("sgd", {"graph": [("x", "y")]})],
+)
+def test_an_update_fills_gaps_as_its_base_did(method, options):
+    frame = missing_at_random()
+    updated = dagfit.fit(frame, method, **options).update(frame, decay=0)
+    best = dagfit.fit(frame, "em", graph=[("x", "y")])
+    assert updated.metrics["log_likelihood"] == approx(best.metrics["log_likelihood"], abs=0.01)
+
+
+@pytest.mark.parametrize(("epochs", "settled"), [(5, False), (150, True)])
+def test_sgd_says_when_it_stops_short_of_the_best_fit(epochs, settled):
+    frame, graph = missing_at_random(), [("x", "y")]
+    model, best = (
+        dagfit.fit(frame, "sgd", graph=graph, epochs=epochs),
+        dagfit.fit(frame, "em", graph=graph),
+    )
+    assert (best.metrics["log_likelihood"] - model.metrics["log_likelihood"] < 2) == settled
+    assert ("not_converged" not in codes(model)) == settled
