@@ -1,11 +1,13 @@
 """do(X = x): X loses its parents and takes its value for certain."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from engine.cpd.base import CPD, Node
 from engine.cpd.gaussian import Gaussian
+from engine.cpd.options import NodeOptions
 from engine.cpd.table import Table
 from engine.data import Batch
 from engine.network import Network
@@ -17,9 +19,13 @@ _SD_OF_DENSITY_ONE = 1 / math.sqrt(2 * math.pi)
 def intervened(network: Network, settings: Batch) -> Network:
     """The one row's observed cells are set. Observing them then has a likelihood of 1."""
     return Network.unchecked(
-        node if name in settings.absent else Node.of(_at(node.variable, settings.column(name)[0]))
+        node if name in settings.absent else _fixed(_at(node.variable, settings.column(name)[0]))
         for name, node in network.nodes.items()
     )
+
+
+def _fixed(cpd: CPD) -> Node:
+    return replace(Node.of(cpd), options=NodeOptions(fixed=True))
 
 
 def _at(variable: Variable, value: float) -> CPD:

@@ -42,3 +42,9 @@ def test_an_observed_value_has_no_curve():
 def test_they_are_left_out_on_request_and_for_labels():
     for answer in two_modes(1).query("X", quantiles=[], density=False), two_modes(1).query("H"):
         assert not answer.keys() & {"quantiles", "density"}
+
+
+def test_a_node_that_is_set_is_not_said_to_lack_a_posterior():
+    rows = b"A,B\na,x\na,y\nb,x\nb,x\n"
+    model = dagfit.fit(rows, "bayesian", graph=[("A", "B")])
+    assert model.query("B", do={"A": "a"}, intervals={"draws": 20})["warnings"] == []
