@@ -20,6 +20,7 @@ from engine.questions.rows.coded_rows import Part, Rows
 from engine.questions.rows.per_row import PerRow
 
 _CELLS_AT_ONCE = 2**21
+_TAIL_COLUMNS = 3
 
 
 class Blame(NamedTuple):
@@ -45,6 +46,7 @@ def ranking(logs: Floats) -> Ints:
 class Anomalies(PerRow):
     def __init__(self, model: Model, rows: Rows, options: AnomaliesOptions) -> None:
         super().__init__(model, rows, options)
+        self._strict = options.on_unknown == "error"
         self._most = min(options.cells, len(model.network.nodes))
         self._tails = TailProbabilities(
             model.network, model.planner, self._how, model.encoder.indicators, options.tail_samples
@@ -55,15 +57,25 @@ class Anomalies(PerRow):
         parts, blamed = [], []
 
         def keep(part: Part, answers: Answers) -> None:
-            parts.append(self._figures(part.batch, answers))
+            parts.append(self._figures(part, answers))
             blamed.append(self._blame(part.batch, answers))
 
         warnings = self._answer_all(keep)
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return columns, Blame(*map(np.hstack, zip(*blamed, strict=True))), warnings
 
-    def _figures(self, batch: Batch, answers: Answers) -> dict[str, Floats]:
-        warned, tails = self._tails.doubtful, self._tails.of(batch, answers.log_evidence)
+    def _beyond_states(self, part: Part) -> list[int]:
+        """Rows with a number so far from its guessed states that it was left out."""
+        return [
+            row
+            for row, notices in part.warnings.items()
+            if self._strict and any(notice.code == "unknown_state" for notice in notices)
+        ]
+
+    def _figures(self, part: Part, answers: Answers) -> dict[str, Floats]:
+        logs = answers.log_evidence.copy()
+        logs[self._beyond_states(part)] = -np.inf
+        warned, tails = self._tails.doubtful, self._tails.of(part.batch, logs)
         if self._tails.doubtful and not warned:
             message = (
                 "The rows that these are compared with rest on few effective samples, so "
@@ -111,14 +123,14 @@ class Anomalies(PerRow):
 
     def _results(self, part: Part, answers: Answers) -> list[Json]:
         results: list[Json] = [{"cells": cells} for cells in self._cells(part.batch, answers)]
-        for name, column in self._figures(part.batch, answers).items():
+        for name, column in self._figures(part, answers).items():
             for result, figure in zip(results, column.tolist(), strict=True):
                 if not math.isnan(figure):
                     result[name] = figure
         return [result | {"impossible": result["score"] == np.inf} for result in results]
 
     def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
-        columns = {name: figures(own) for name, own in self._figures(part.batch, answers).items()}
+        columns = {name: figures(own) for name, own in self._figures(part, answers).items()}
         blamed = self._cells(part.batch, answers)
         for place in range(self._most):
             cells = [own[place] if place < len(own) else {} for own in blamed]
@@ -127,6 +139,13 @@ class Anomalies(PerRow):
             surprises = np.array([cell.get("surprise", np.nan) for cell in cells])
             columns[f"surprise_{place + 1}"] = figures(surprises)
         return columns
+
+    def _table(self, part: Part, answers: Answers) -> pa.RecordBatch:
+        """The tail's columns come last, since clients may read the others by position."""
+        table = super()._table(part, answers)
+        after_score = 1 + (self._rows.id_column is not None)
+        tail = range(after_score, after_score + _TAIL_COLUMNS)
+        return table.select([*(at for at in range(table.num_columns) if at not in tail), *tail])
 
     def _summary(self, answered: list[tuple[Part, Answers]], results: list[Json]) -> Json:
         order = ranking(np.array([result["log_tail_probability"] for result in results])).tolist()

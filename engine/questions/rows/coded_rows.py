@@ -35,16 +35,23 @@ class Part(NamedTuple):
 class CodedRows:
     """skipped: nodes whose cells are not read. warnings: those that concern every row.
 
+    strict: a number that is no state is refused, even where the states were guessed.
     columns: the names of all that were sent, as the model spells those that it has.
     """
 
     def __init__(
-        self, model: Model, rows: Rows, options: Inference, skipped: Collection[str] = ()
+        self,
+        model: Model,
+        rows: Rows,
+        options: Inference,
+        skipped: Collection[str] = (),
+        strict: bool = False,
     ) -> None:
         self._model, self._rows, self._limit = model, rows, model.limits.max_request_rows
         self._ignore = options.on_unknown == "ignore"
         target = getattr(options, "target", None)
-        self._encoder = model.encoder if self._ignore else model.approximating_encoder(target)
+        as_given = strict or self._ignore
+        self._encoder = model.encoder if as_given else model.approximating_encoder(target)
         self._source: CodedDataset | CodedRecords
         self.warnings: list[Notice] = []
         weights = getattr(options, "weights", None)

@@ -44,7 +44,8 @@ class _Comparer:
     def row_logs(self, at: int) -> tuple[Floats, float | None]:
         """Each row's weighted log-likelihood, and the standard error of their sum."""
         model = self.models[at]
-        rows = CodedRows(model, self._rows, self._options)
+        # A hypothesis that replaced a cell which it cannot explain would gain by that.
+        rows = CodedRows(model, self._rows, self._options, strict=True)
         if rows.count * len(self.models) > MOST_CELLS:
             message = f"Hypotheses times rows may be at most {MOST_CELLS:,}."
             raise TooLarge("too_many_rows", message)

@@ -90,3 +90,16 @@ def test_a_raised_reading_ranks_high_in_rows_that_have_few_readings():
     found = model.anomalies(air).loc[few]
     assert found["rank"].median() < 0.03 * len(air)
     assert (found["column_1"] == "CO(GT)").mean() > 0.9
+
+
+@pytest.mark.parametrize("id_column", [[], ["ref"]])
+def test_the_tail_comes_after_the_columns_that_clients_read_by_position(tmp_path, id_column):
+    fields = {"cells": 1, "id_column": next(iter(id_column), None)}
+    path = tmp_path / "anomalies.csv"
+    loaded(chain(2)).save_csv("anomalies", [{"n0": "yes", "ref": 1}], path, **fields)
+    assert list(pd.read_csv(path)) == [
+        *id_column,
+        *("score", "column_1", "value_1", "expected_1", "surprise_1"),
+        *("impossible", "effective_sample_size", "warnings"),
+        *("tail_probability", "log_tail_probability", "tail_standard_error"),
+    ]

@@ -75,3 +75,18 @@ def test_an_update_makes_it_a_state_and_a_saved_model_remembers_the_guess(model,
     assert loaded.query("temp")["marginals"]["temp"]["66"] == pytest.approx(7 / 19)
     answer = loaded.query("grade", {"temp": 66.4})
     assert answer["marginals"] == loaded.query("grade", {"temp": 66})["marginals"]
+
+
+def test_a_far_number_makes_its_row_the_most_unusual(model):
+    rows = [{"temp": 64, "grade": 3}, {"temp": 6400, "grade": 1}]
+    answer = model.anomalies(rows)
+    assert (answer["ranking"], answer["results"][1]["tail_probability"]) == ([1, 0], 0)
+    assert model.anomalies(pd.DataFrame(rows))["rank"].tolist() == [2, 1]
+    assert model.anomalies(rows, on_unknown="ignore")["ranking"] == [0, 1]
+
+
+@pytest.mark.parametrize("new", [66, 999])
+def test_no_hypothesis_wins_by_replacing_a_number_that_it_cannot_explain(model, new):
+    wider = model.update(FRAME.assign(temp=new))
+    rows = [{"temp": 64}, {"temp": new}]
+    assert refused(dagfit.compare, [model, wider], rows) == "unknown_state"
