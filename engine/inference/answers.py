@@ -26,9 +26,12 @@ MOST_COMPONENTS = 1024
 
 @dataclass(frozen=True)
 class Method:
+    """budget: the rows × samples × nodes past which rows get fewer draws. None: they never do."""
+
     kind: Literal["auto", "exact", "likelihood_weighting"] = "auto"
     samples: int = 10_000
     seed: int = 0
+    budget: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +144,7 @@ def _estimated(
     if to_sample:
         most = kept.most_components if kept else None
         forced = method.kind == "likelihood_weighting"
-        how = planner.most_bytes, method.samples, method.seed, forced, most, reason
+        how = planner.most_bytes, method.samples, method.budget, method.seed, forced, most, reason
         approximation, places = Approximation(network, targets, soft, *how), np.array(to_sample)
         for same, estimate in approximation.estimates(batch.take(places)):
             _store_estimate(answers, kept, places[same], estimate)

@@ -12,8 +12,9 @@ from engine.arrays import CodedColumn, Floats
 from engine.cluster import each
 from engine.data import Batch, Layout, Source
 from engine.errors import Notice, counted, listing, quoted
-from engine.inference.answers import Method, infer, without
+from engine.inference.answers import Answers, Method, infer, without
 from engine.inference.approximate.precision import Precision, SumError, too_few_samples
+from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
@@ -29,6 +30,8 @@ _CELLS_AT_ONCE = 2**20
 _ROWS_FOR_BINS = 5000
 _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
+_CLOSE_CALL = 4.0
+"""The standard errors within which more draws might change a row's label."""
 
 
 class _Classified(NamedTuple):
@@ -153,7 +156,7 @@ def _scored(
     if target is not None and (labelled := batch.take(~batch.missing(target))).rows:
         unlabelled = without(labelled, target_and_indicators(network, target))
         with numbered(places := np.flatnonzero(~batch.missing(target))):
-            of_class = infer(network, planner, unlabelled, [target], method=method)
+            of_class = _class_of(network, planner, unlabelled, target, method)
         for at, precision in of_class.sampled.items():
             own = sampled.get(row := int(places[at])) or replace(precision, log_evidence=0.0)
             size = min(own.effective_sample_size, precision.effective_sample_size)
@@ -172,6 +175,31 @@ def _scored(
         [(float(weights[row]), precision) for row, precision in sampled.items()],
         classified,
     )
+
+
+def _class_of(
+    network: Network, planner: Planner, rows: Batch, target: str, method: Method
+) -> Answers:
+    """Where rows got fewer draws, the close calls get all, and so the label of `classify`."""
+    found = infer(network, planner, rows, [target], method=method)
+    p = found.posteriors[target]
+    fewer = {row: own for row, own in found.sampled.items() if own.samples < method.samples}
+    distinct = len({own.stream for own in fewer.values()})
+    if distinct * method.samples * len(network.nodes) > MOST_SAMPLED_CELLS:
+        return found  # `classify` draws fewer too.
+    close = [row for row, own in fewer.items() if _is_close(p[:, row], own, target)]
+    if close:
+        with numbered(places := np.array(close)):
+            fully = replace(method, budget=None)
+            again = infer(network, planner, rows.take(places), [target], method=fully)
+        p[:, places] = again.posteriors[target]
+        found.sampled.update({close[at]: own for at, own in again.sampled.items()})
+    return found
+
+
+def _is_close(p: Floats, precision: Precision, target: str) -> bool:
+    errors, best = precision.posteriors[target], p.argmax()
+    return bool((p[best] - p <= _CLOSE_CALL * (errors + errors[best])).sum() > 1)
 
 
 def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:

@@ -1,11 +1,12 @@
 """The options of each question. Rows, where it takes them, come beside these."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, SkipValidation, model_validator
 
 from engine.cpd.documents import Amount, Label
 from engine.inference.answers import Method
+from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
 from engine.labels import Value
 from engine.shapes import Body, Real, Seed, Whole
 
@@ -21,16 +22,24 @@ Target = Annotated[
 
 
 class Inference(Body):
+    _BUDGET: ClassVar[int] = MOST_SAMPLED_CELLS
+
     method: Literal["auto", "exact", "likelihood_weighting"] = Field(
         "auto", description="`auto` is exact wherever it can be. `exact` refuses elsewhere."
     )
-    samples: Whole = Field(Method.samples, ge=100, le=10_000_000, description="For each row.")
+    samples: Whole = Field(
+        Method.samples,
+        ge=100,
+        le=10_000_000,
+        description="For each row. Unless it is given, very many rows get 1,000 each.",
+    )
     seed: Seed = 0
     on_unknown: OnUnknown = "error"
 
     @property
     def how(self) -> Method:
-        return Method(self.method, self.samples, self.seed)
+        budget = None if "samples" in self.model_fields_set else self._BUDGET
+        return Method(self.method, self.samples, self.seed, budget)
 
 
 class WeightedOptions(Inference):
@@ -78,6 +87,9 @@ class AnomaliesOptions(PerRowOptions):
 
 
 class EvaluateOptions(WeightedOptions):
+    # Its figures are sums, in which the errors of many rows average out.
+    _BUDGET: ClassVar[int] = 3 * 10**7
+
     target: Target = None
 
 

@@ -1,12 +1,13 @@
 """Approximate answers for rows: by quadrature where that is precise, and else by sampling.
 
-Each choice is made from one row's own cells, so no answer depends on the rows beside it.
+Each choice is made from one row's own cells, so no answer depends on the rows beside it, unless
+they are so many that all get fewer draws.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from engine.data import Batch
 from engine.errors import InvalidInput
 from engine.inference.approximate.conditioning import Conditioning, certain
 from engine.inference.approximate.cutset import Cutset, choose_cutset
+from engine.inference.approximate.direct import direct_estimate, is_direct
 from engine.inference.approximate.importance import ImportanceSampler
 from engine.inference.approximate.precision import Estimate, streams
 from engine.inference.approximate.quadrature import Quadrature
@@ -25,14 +27,15 @@ from engine.threads import ordered_map
 
 MOST_SAMPLED_CELLS = 2 * 10**9
 """Rows × samples × nodes in one call: a few minutes' work."""
-_LEAST_CHARGED_DRAWS = 1000
-"""Fitting a row's proposal takes its time, however few draws follow."""
+FEWER_DRAWS = 1000
+"""For each row, once `samples` of them would pass the budget."""
 
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
     """forced: sample, whatever else could be done. reason: why the rows are not exact.
 
+    budget: as in `Method`.
     most_components: of each continuous target's distribution, or None if none is wanted.
     """
 
@@ -41,6 +44,7 @@ class Approximation:
     soft: Mapping[str, Floats]
     most_bytes: int
     samples: int
+    budget: int | None
     seed: int
     forced: bool
     most_components: int | None
@@ -52,9 +56,6 @@ class Approximation:
         integrable = not self.forced and any(
             cpd.continuous_parents and not cpd.linear_gaussian for cpd in cpds
         )
-        draws = max(self.samples, _LEAST_CHARGED_DRAWS)
-        if not integrable:
-            self._require_affordable(batch.rows, batch.rows * draws)
         same: dict[int, list[int]] = defaultdict(list)
         for row, stream in enumerate(streams(batch)):
             same[stream].append(row)
@@ -63,9 +64,16 @@ class Approximation:
         for at, estimate in self._by_quadrature(rows, keys) if integrable else ():
             del left[at]
             yield same[keys[at]], self._with_observed(estimate, rows, at)
+        cells = len(left) * self.samples * len(self.network.nodes)
+        draws = self.samples if self.budget is None or cells <= self.budget else self._fewest_draws
         self._require_affordable(len(left), len(left) * draws)
-        for at, estimate in zip(left, self._by_sampling(rows, keys, list(left)), strict=True):
+        sampled = self._by_sampling(rows, keys, list(left), draws)
+        for at, estimate in zip(left, sampled, strict=True):
             yield same[keys[at]], self._with_observed(estimate, rows, at)
+
+    @property
+    def _fewest_draws(self) -> int:
+        return self.samples if self.budget is None else min(self.samples, FEWER_DRAWS)
 
     def _problem(self, absent: frozenset[str]) -> Conditioning:
         unknown = [name for name in self.targets if name in absent]
@@ -73,11 +81,11 @@ class Approximation:
 
     def _by_quadrature(self, rows: Batch, keys: Sequence[int]) -> Iterator[tuple[int, Estimate]]:
         def tasks() -> Iterator[tuple[Ints, Batch, Quadrature]]:
-            points = 0
+            points, draws = 0, self._fewest_draws
             for own in by_pattern(rows):
                 problem = self._problem((alike := rows.take(own)).absent)
                 quadrature = Quadrature(problem, self.samples, self.seed, self.most_components)
-                points += len(own) * min(quadrature.least_points or self.samples, self.samples)
+                points += len(own) * min(quadrature.least_points or draws, draws)
                 self._require_affordable(rows.rows, points)
                 if quadrature.least_points:
                     yield own, problem.rows(alike), quadrature
@@ -89,16 +97,22 @@ class Approximation:
 
         return (each for found in ordered_map(run, tasks()) for each in found)
 
-    def _by_sampling(self, rows: Batch, keys: Sequence[int], left: list[int]) -> Iterator[Estimate]:
+    def _by_sampling(
+        self, rows: Batch, keys: Sequence[int], left: list[int], draws: int
+    ) -> Iterator[Estimate]:
         @lru_cache(maxsize=8)
-        def prepared(absent: frozenset[str]) -> tuple[Conditioning, Cutset]:
+        def prepared(absent: frozenset[str]) -> tuple[Conditioning, bool, Callable[[], Cutset]]:
             problem = self._problem(absent)
-            return problem, choose_cutset(problem, self.forced)
+            direct = not self.forced and is_direct(problem)
+            return problem, direct, cache(partial(choose_cutset, problem, self.forced))
 
         def run(at: int) -> Estimate:
             row, rng = rows.take(slice(at, at + 1)), np.random.default_rng([self.seed, keys[at]])
-            problem, cutset = prepared(row.absent)
-            sampler = ImportanceSampler(problem, cutset, problem.rows(row), self.samples, rng)
+            problem, direct, cutset = prepared(row.absent)
+            row = problem.rows(row)
+            if direct and (found := direct_estimate(problem, row, draws, rng, keys[at])):
+                return found
+            sampler = ImportanceSampler(problem, cutset(), row, draws, rng)
             return sampler.estimate(keys[at], self.most_components)
 
         return ordered_map(run, left)

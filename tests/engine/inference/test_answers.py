@@ -44,9 +44,9 @@ def test_an_exact_answer_is_refused_where_only_sampling_fits_the_memory():
 
 
 def test_too_much_sampling_is_refused():
-    network, method = diamond(), Method("likelihood_weighting", 10**6)
+    network, method = diamond(), Method("likelihood_weighting", 10**9)
     with pytest.raises(InvalidInput) as refusal:
-        infer(*planned(network), network.layout.blank(10_000), method=method)
+        infer(*planned(network), network.layout.blank(1), method=method)
     assert refusal.value.code == "too_much_sampling"
 
 

@@ -1,0 +1,65 @@
+"""Sampling with no proposal to fit, for a row whose nonlinear evidence is no surprise.
+
+All the missing cells are drawn at once from their exact posterior in the relaxed network. A draw's
+weight is the probability of the labels that were left out of it, and so at most 1. If the weights'
+mean is not small, nothing that was never drawn can matter much.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from engine.data import Batch
+from engine.inference.approximate.conditioning import Conditioning
+from engine.inference.approximate.precision import Estimate
+from engine.inference.approximate.tally import Tally
+from engine.inference.exact.plan import Beliefs
+from engine.inference.overflow import require_log_probabilities
+from engine.inference.posterior_sampling import draws_given
+
+_CELLS_AT_ONCE = 2**22
+_LEAST_MEAN_WEIGHT = 0.05
+
+
+def is_direct(problem: Conditioning) -> bool:
+    """Whether the weights are bounded, and each target is a label that follows from a draw."""
+    network = problem.network
+    return (
+        bool(problem.numbers)
+        and all(c.variable.discrete and c.name not in problem.missing for c in problem.stand_ins)
+        and all(network.layout.by_name[n].discrete for n in problem.targets)
+        and not any(network.children[name] for name in problem.targets)
+        and problem.affords(problem.plan((), relaxed=True), 1)
+    )
+
+
+def direct_estimate(
+    problem: Conditioning, row: Batch, samples: int, rng: np.random.Generator, stream: int
+) -> Estimate | None:
+    """None if the row needs a fitted proposal. row: as `problem.rows` gives it."""
+    cpds = problem.network.cpds
+    targets = [cpds[name].variable for name in problem.targets]
+    tally, total = Tally(targets, (), None), 0.0
+    # The stand-ins gave each of their states the same probability.
+    flat = -sum(math.log(cpd.variable.size) for cpd in problem.stand_ins)
+    at_once = max(_CELLS_AT_ONCE // (len(cpds) + 2 * sum(t.size for t in targets)), 256)
+    for start in range(0, samples, at_once):
+        copies = row.take(np.zeros(count := min(at_once, samples - start), np.int64))
+        relaxed, drawn = draws_given(problem.relaxed, problem.relaxed_planner, copies, False, rng)
+        if relaxed[0] == -np.inf:
+            return None
+        logs = sum((cpds[c.name].log_density(drawn) for c in problem.stand_ins), np.zeros(count))
+        require_log_probabilities(logs)
+        total += float(np.exp(logs).sum())
+        if total < _LEAST_MEAN_WEIGHT * (start + count):
+            return None
+        logs += relaxed - flat
+        posteriors = {t.name: np.exp(cpds[t.name].log_probabilities(drawn)).T for t in targets}
+        tally.add(logs, np.arange(count), Beliefs(logs, posteriors))
+    found = tally.estimate(problem.log_offset, stream)
+    # One more draw might have had the weight 1, however light all of these were.
+    unseen, precision = 1 / total - 1 / samples, found.precision
+    errors = {name: np.hypot(own, unseen) for name, own in precision.posteriors.items()}
+    error = math.hypot(precision.log_evidence, unseen)
+    return found._replace(precision=replace(precision, log_evidence=error, posteriors=errors))
