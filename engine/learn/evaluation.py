@@ -31,7 +31,7 @@ _ROWS_FOR_BINS = 5000
 _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
 _CLOSE_CALL = 4.0
-"""The standard errors within which more draws might change a row's label."""
+"""The standard errors by which more draws might move a probability."""
 
 
 class _Classified(NamedTuple):
@@ -165,6 +165,8 @@ def _scored(
         joint = answers.log_evidence[places]
         log_p = joint - np.where(joint > -np.inf, of_class.log_evidence, 0.0)
         p = of_class.posteriors[target]
+        if target_and_indicators(network, target) == [target]:
+            _resolve_rare_labels(of_class, target, truth, answers.log_evidence[places])
         classified = _Classified(states, p, truth, labelled.row_weights, log_p)
     return _Scored(
         batch.rows,
@@ -200,6 +202,21 @@ def _class_of(
 def _is_close(p: Floats, precision: Precision, target: str) -> bool:
     errors, best = precision.posteriors[target], p.argmax()
     return bool((p[best] - p <= _CLOSE_CALL * (errors + errors[best])).sum() > 1)
+
+
+def _resolve_rare_labels(found: Answers, target: str, truth: CodedColumn, logs: Floats) -> None:
+    """A probability that is lost in its own error may have any logarithm, and so any log loss.
+
+    It is taken from `logs`, the rows' log-likelihoods with their labels, which the draws seek out.
+    """
+    p = found.posteriors[target]
+    for row, precision in found.sampled.items():
+        margin = _CLOSE_CALL * precision.posteriors[target][label := truth[row]]
+        if p[label, row] < margin and found.log_evidence[row] > -np.inf:
+            ratio = math.exp(min(logs[row] - found.log_evidence[row], 0.0))
+            if ratio < margin < p[:, row].max():
+                p[label, row] = ratio
+                p[:, row] /= p[:, row].sum()
 
 
 def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:

@@ -72,3 +72,10 @@ def test_only_draws_that_are_made_or_asked_for_count_against_the_limit(model, mo
     with pytest.raises(dagfit.InvalidInput) as caught:
         draws(rows, samples=10_000)
     assert caught.value.code == "too_much_sampling"
+
+
+def test_the_log_loss_of_a_label_that_no_point_reaches_is_still_right():
+    numbers = [Variable(f"x{at}") for at in range(4)]
+    model = model_of([*map(normal, numbers), logistic(discrete("Y"), numbers, -500, *[50] * 4)])
+    found = model.evaluate([{"Y": "yes"}], target="Y")
+    assert found["log_loss"] == approx(-stats.norm.logsf(5), abs=0.1)
