@@ -69,7 +69,8 @@ class Conjugate:
         if prior != "pooled":
             return cls(rows, shape * each, scale)
         # Rows like the average one about its own configuration's mean: the common slopes and sd.
-        lent = _POOLED_ROWS * np.maximum(1 - data.n / _ROWS_TO_STAND_ALONE, 0)
+        # Even a large one gets one, since its rows may repeat a few points that a line fits.
+        lent = np.maximum(_POOLED_ROWS * (1 - data.n / _ROWS_TO_STAND_ALONE), 1)
         average = data.scatter.sum(0) / (data.n.sum() or 1.0)
         rows = Moments(rows.n, rows.mean, rows.scatter + lent[:, None, None] * average)
         return cls(rows, shape + lent / 2, scale)

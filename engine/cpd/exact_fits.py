@@ -13,7 +13,7 @@ one configuration's rounding set the scale for all. Without residuals it is the 
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Flags, Floats
 
 FLOOR = 1e-6
 """The least variance where the data have none, as a share of the node's typical variance."""
@@ -28,6 +28,17 @@ RESOLUTION = 4 * float(np.finfo(np.float64).eps)
 def spare_rows(rows: Floats, slopes: Floats | int) -> Floats:
     spare = rows - slopes - 1
     return np.where(spare > 1e-9, spare, 0.0)
+
+
+def exact_fits(residuals: Floats, squares: Floats, varying: Flags, spare: Floats) -> Flags:
+    """(…, Q): the residuals that are only rounding. squares, varying: (Q,), of the child.
+
+    Nearly collinear parents magnify rounding. So where a slope fits one configuration exactly with
+    rows to spare, the others are exact if they leave under FLOOR of their squares.
+    """
+    exact = ~varying | (residuals <= EXPLAINED * squares)
+    shown = (exact & varying & (spare > 0)).any(-1, keepdims=True)
+    return exact | (shown & (residuals <= FLOOR * squares))
 
 
 def share_of_typical(spare: Floats) -> Floats:

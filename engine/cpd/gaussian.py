@@ -349,7 +349,7 @@ class GaussianFamily(Family[Gaussian, Moments]):
         # A prior that is scaled to the residual has no scale where the node is a function.
         fit, shown = data.regression, data.spare_rows > 0
         enough = data.spare_rows.sum() >= _ROWS_TO_SHOW_A_FUNCTION
-        if enough and fit.exact.all() and overall:
+        if enough and fit.exact.all() and overall and prior != "pooled":
             intercept = np.where(shown, fit.intercept, intercept)
             coefficients = np.where(shown[:, None], fit.coefficients, coefficients)
             variance = np.where(shown, data.variance, variance)

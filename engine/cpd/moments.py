@@ -12,9 +12,9 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints
 from engine.cpd.exact_fits import (
     COLLINEAR,
-    EXPLAINED,
     FLOOR,
     RESOLUTION,
+    exact_fits,
     share_of_typical,
     spare_rows,
     stand_in_variance,
@@ -114,7 +114,7 @@ class Moments:
         intercept = self.mean[:, -1] - (coefficients * self.mean[:, :-1]).sum(1)
         total = self.scatter[:, -1, -1]
         residual = np.maximum(total - (along**2).sum(1), 0)
-        exact = ~self.varying[:, -1] | (residual <= EXPLAINED * total)
+        exact = exact_fits(residual, total, self.varying[:, -1], self.spare_rows)
         return Regression(intercept, coefficients, residual, rank, exact)
 
     @cached_property

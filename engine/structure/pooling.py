@@ -10,14 +10,18 @@ from dataclasses import replace
 from engine.cpd.base import Node
 from engine.cpd.gaussian import GaussianFamily
 from engine.cpd.moments import Moments
-from engine.data import Batch
+from engine.data import Batch, Layout, concatenate
+from engine.data.cases import count_cases
 from engine.errors import Notice, quoted
+from engine.learn.folds import Split
 from engine.learn.task import Task
 from engine.structure.screening.spikes import Spike
 
 _ROWS_PER_COEFFICIENT = 3
 _MOST_LOST = 1.5
 """In nats a row. If pooling costs the rows more than this, the configurations do differ."""
+_FOLDS = 5
+_LEAST_GAINED = 1.0
 
 
 def pooled_nodes(task: Task, batch: Batch, filled: Batch) -> dict[str, Node]:
@@ -41,13 +45,23 @@ def _pooled(task: Task, batch: Batch, filled: Batch) -> Iterator[Node]:
         if not _thin(weak.summarise(batch.informing(node.name))) and not Spike.of(batch, node.name):
             continue
         changed = replace(node, options=node.options.model_copy(update={"prior": "pooled"}))
-        moments = weak.summarise(filled)
-        own, pooled = (
-            family.log_likelihood(family.estimate(moments), moments)
-            for family in (weak, GaussianFamily(changed, task.prior))
-        )
-        if not moments.regression.exact.all() and own - pooled <= _MOST_LOST * moments.n.sum():
+        families, moments = (weak, GaussianFamily(changed, task.prior)), weak.summarise(filled)
+        own, pooled = (each.log_likelihood(each.estimate(moments), moments) for each in families)
+        cheap = not moments.regression.exact.all() and own - pooled <= _MOST_LOST * moments.n.sum()
+        if cheap or _held_out_gain(*families, filled, task.seed) > _LEAST_GAINED:
             yield changed
+
+
+def _held_out_gain(weak: GaussianFamily, pooled: GaussianFamily, batch: Batch, seed: int) -> float:
+    """Of pooling. Rows that repeat a few points fit a line exactly, which misses the next point."""
+    if not weak.node.continuous_parents or count_cases([batch], _FOLDS) < _FOLDS:
+        return 0.0
+    gain, rows = 0.0, batch.select(Layout([*weak.node.parents, weak.node.variable]))
+    for training, held_out in Split(_FOLDS).of([rows], seed):
+        seen, unseen = (weak.summarise(concatenate(side)) for side in (training, held_out))
+        gain += pooled.log_likelihood(pooled.estimate(seen), unseen)
+        gain -= weak.log_likelihood(weak.estimate(seen), unseen)
+    return gain
 
 
 def _thin(moments: Moments) -> bool:

@@ -265,3 +265,25 @@ def test_log_loss_holds_a_probability_too_small_for_a_float():
     model = dagfit.fit(frame, "mle", graph=[("y", "x")])
     figures = model.evaluate([{"y": "b", "x": -0.5}], target="y")
     assert figures["log_loss"] == approx(101**2 / 2)
+
+
+def test_lines_through_a_few_repeated_points_leave_room_for_another_point():
+    rng = np.random.default_rng(0)
+    points = pd.DataFrame({"g": np.repeat([*"abcdef"], 2), "x": rng.normal(size=12)})
+    points["y"] = rng.normal(size=12)
+    frame = points.loc[points.index.repeat([150, 1, 150, 1, 60, 60, 60, 60, 1, 1, 30, 1])]
+    model = dagfit.fit(frame, "structure", required=[("g", "y"), ("x", "y")])
+    assert warned(model, "pooled_regression") == {"y"}
+    assert min(sds(model, "y")) > 0.01 * frame["y"].std()
+
+
+@pytest.mark.public_data
+def test_a_search_on_monthly_indicators_beats_no_edges_on_held_out_rows():
+    bank = pd.read_csv(DATA / "tables" / "bank-additional.csv", sep=";")
+    frame = bank.filter(regex=r"\.|euribor|month|contact|day_of_week|poutcome")
+    found, apart = (
+        dagfit.fit(frame, "structure", max_parents=k, validate={"folds": 3}) for k in (None, 0)
+    )
+    held_out = [model.metrics["validation"]["log_likelihood"] for model in (found, apart)]
+    assert held_out[0] > held_out[1]
+    assert found.document["fit"]["trace"][-1] == approx(found.metrics["score"], rel=0.05)

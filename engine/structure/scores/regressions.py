@@ -15,6 +15,7 @@ from engine.arrays import Flags, Floats, Ints
 from engine.cpd.exact_fits import (
     EXPLAINED,
     FLOOR,
+    exact_fits,
     share_of_typical,
     spare_rows,
     stand_in_variance,
@@ -117,13 +118,13 @@ class Regressions:
         `at` is the child's position among the scatter's columns.
         """
         rows, squares = scatter.totals, scatter.squares[:, at]
-        least = np.where(squares > scatter.rounding[:, at], EXPLAINED * squares, np.inf)
-        exact = residuals <= least
-        if not exact.any():
+        varying = squares > scatter.rounding[:, at]
+        if (residuals > np.where(varying, EXPLAINED * squares, np.inf)).all():
             fit = ((np.log(residuals / rows) + 1) * rows).sum(1)
             return _Sums(fit, residuals.sum(1), np.full(len(fit), rows.sum()))
-        inexact_rows, exact_rows = ~exact * rows, exact * rows
         spare = spare_rows(rows, slopes[:, None].astype(np.float64))
+        exact = exact_fits(residuals, squares, varying, spare)
+        inexact_rows, exact_rows = ~exact * rows, exact * rows
         return _Sums(
             ((np.log(np.where(exact, 1.0, residuals / rows)) + 1) * inexact_rows).sum(1),
             np.where(exact, 0.0, residuals).sum(1),
