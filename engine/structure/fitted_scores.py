@@ -35,9 +35,9 @@ def reported_score(fitted: Fitted, options: SearchOptions, searched: float) -> f
     """A search's result as the fit scores it, or else `searched`, the figure that it maximised.
 
     The two differ for `bge`, whose customary prior is in the data's units; where a node has a
-    `min_sd`; and where rounding decides whether a regression is exact.
+    `min_sd`; and where rounding or missing cells decide the variance of an exact regression.
     """
-    if not fitted.from_whole_rows or (options.score == "bdeu" and options.ess != 1):
+    if options.score == "bdeu" and options.ess != 1:
         return searched
     return scores_of(fitted).get(options.score, searched)
 

@@ -287,3 +287,9 @@ def test_a_search_on_monthly_indicators_beats_no_edges_on_held_out_rows():
     held_out = [model.metrics["validation"]["log_likelihood"] for model in (found, apart)]
     assert held_out[0] > held_out[1]
     assert found.document["fit"]["trace"][-1] == approx(found.metrics["score"], rel=0.05)
+
+
+def test_a_search_with_gaps_reports_the_score_of_its_fit_when_a_line_is_exact():
+    frame = pd.DataFrame({"x": [3.25, 1.75, 3.25], "y": [np.nan, -1.77, 0.28]})
+    metrics = dagfit.fit(frame, "structure", prior=None, required=[("x", "y")]).metrics
+    assert metrics["score"] == approx(metrics["scores"]["bic"])
