@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks import harness
 from engine.data import Batch
 from engine.labels import DEFAULT_MISSING
-from engine.learn.folds import Split
+from engine.learn.validation.folds import Split
 from engine.variables import Variable
 from tests.app.service import ok
 from tests.public_data import DATA

@@ -2,7 +2,7 @@
 
 from app.models.loaded import Loaded
 from app.oip.schemas import Datatype, Tensor
-from engine.learn.evaluation import target_and_indicators
+from engine.learn.validation.evaluation import target_and_indicators
 from engine.variables import Variable
 
 EXPLAINING = "contributions", "columns"

@@ -14,9 +14,9 @@ from engine.data.cases import as_cases, count_cases
 from engine.errors import InvalidInput, Notice, abridged, counted, quoted
 from engine.learn.bins import in_layout
 from engine.learn.complete import fit_complete
-from engine.learn.folds import Subset, sample_rows
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Learner, Task
+from engine.learn.validation.folds import Subset, sample_rows
 from engine.steps import Progress, Steps
 from engine.structure.incomplete.apart import apart_notices
 from engine.structure.screening.spikes import Spike

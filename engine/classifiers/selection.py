@@ -12,9 +12,9 @@ from engine.data.cases import count_cases
 from engine.inference.answers import Method, infer, without
 from engine.inference.exact.planning import Planner
 from engine.learn.bins import Binning
-from engine.learn.folds import Split, sample_rows
-from engine.learn.scorecard import Scorecard
 from engine.learn.task import estimated, summarised
+from engine.learn.validation.folds import Split, sample_rows
+from engine.learn.validation.scorecard import Scorecard
 from engine.steps import Progress, Steps
 
 MOST_BINS = {"quantile": 5, "mdl": 16}

@@ -11,8 +11,8 @@ from scipy.special import xlogy
 from engine.arrays import CodedColumn, Floats
 from engine.cpd.base import Node
 from engine.data import Batch, Layout, Mapped, Source
-from engine.learn.folds import sample_rows
 from engine.learn.task import Fitted, Learner, Task
+from engine.learn.validation.folds import sample_rows
 from engine.steps import Steps
 from engine.variables import Variable
 

@@ -7,9 +7,9 @@ from engine.cluster import each
 from engine.data import Source
 from engine.data.cases import count_cases
 from engine.errors import Notice
-from engine.learn.folds import Split
 from engine.learn.likelihood import log_likelihood
 from engine.learn.task import Fitted, Learner, Task
+from engine.learn.validation.folds import Split
 from engine.steps import Steps, in_phase
 
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)

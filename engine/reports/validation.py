@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from engine.learn.evaluation import Evaluation
-from engine.learn.scorecard import CALIBRATION_BINS, Scorecard
+from engine.learn.validation.evaluation import Evaluation
+from engine.learn.validation.scorecard import CALIBRATION_BINS, Scorecard
 from engine.shapes import Figure, optional
 
 _MOST_STATES_IN_FULL = 50

@@ -13,8 +13,8 @@ from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.formats.document import Graph
 from engine.labels import Matcher
 from engine.learn.bins import Binning, BinningLearner
-from engine.learn.folds import Split
 from engine.learn.task import Fitted, Learner, Task
+from engine.learn.validation.folds import Split
 from engine.limits import Limits
 from engine.model import Model
 from engine.reports.report import Report

@@ -5,8 +5,8 @@ from dataclasses import replace
 from engine.errors import Notice, abridged
 from engine.graph.dag import edges
 from engine.labels import DEFAULT_MISSING
-from engine.learn.evaluation import validate
 from engine.learn.task import Fitted
+from engine.learn.validation.evaluation import validate
 from engine.model import Model
 from engine.network import Network
 from engine.reports.report import Fit, Lineage, Metrics, Report

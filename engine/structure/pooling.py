@@ -13,8 +13,8 @@ from engine.cpd.moments import Moments
 from engine.data import Batch, Layout, concatenate
 from engine.data.cases import count_cases
 from engine.errors import Notice, quoted
-from engine.learn.folds import Split
 from engine.learn.task import Task
+from engine.learn.validation.folds import Split
 from engine.structure.screening.spikes import Spike
 
 _ROWS_PER_COEFFICIENT = 3

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from engine.errors import Notice
 from engine.json_text import Json
-from engine.learn.evaluation import Evaluation
+from engine.learn.validation.evaluation import Evaluation
 from engine.model import Model
 from engine.questions.options import EvaluateOptions
 from engine.questions.rows.coded_rows import CodedRows, Rows

@@ -13,8 +13,8 @@ from engine.inference.answers import Answers, infer
 from engine.inference.approximate.precision import Precision, too_few_samples
 from engine.inference.overflow import numbered
 from engine.json_text import Json
-from engine.learn.evaluation import target_and_indicators
 from engine.learn.likelihood import weighted_sum
+from engine.learn.validation.evaluation import target_and_indicators
 from engine.model import Model
 from engine.questions.options import LikelihoodOptions, PerRowOptions
 from engine.questions.rows.coded_rows import CodedRows, Part, Rows

@@ -5,7 +5,7 @@ import pytest
 
 from engine.data import Batch
 from engine.data.cases import MOST_CASES, as_cases
-from engine.learn.folds import Split
+from engine.learn.validation.folds import Split
 from engine.variables import Variable
 
 A, B, X = Variable("a", ("p", "q")), Variable("b", ("u", "v", "w")), Variable("x")

@@ -9,9 +9,9 @@ from pytest import approx
 from engine.cpd.options import Prior
 from engine.data import Batch, concatenate
 from engine.learn.complete import fit_complete
-from engine.learn.evaluation import Evaluation, validate
-from engine.learn.folds import Split, sample_rows
 from engine.learn.strength import FOLDS, STRENGTHS, with_chosen_strength
+from engine.learn.validation.evaluation import Evaluation, validate
+from engine.learn.validation.folds import Split, sample_rows
 from engine.network import Network
 from engine.steps import finish
 from engine.variables import Variable

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.learn.scorecard import Scorecard
+from engine.learn.validation.scorecard import Scorecard
 
 pytestmark = pytest.mark.parametrize("size", [2, 3])
 

@@ -18,11 +18,11 @@ from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
-from engine.learn.comparability import coded_differently
-from engine.learn.folds import Split, sample_rows
 from engine.learn.likelihood import weighted_sum
-from engine.learn.scorecard import Scorecard
 from engine.learn.task import Learner, Task
+from engine.learn.validation.comparability import coded_differently
+from engine.learn.validation.folds import Split, sample_rows
+from engine.learn.validation.scorecard import Scorecard
 from engine.network import Network
 from engine.steps import Progress, Steps, in_phase
 

@@ -1,0 +1,1 @@
+"""Holding rows out, and how well a model predicts them."""
