@@ -67,6 +67,14 @@ def test_a_model_saved_in_format_1_loads():
     assert model.document["fit"]["prior"] == {"kind": "uniform", "alpha": 1}
 
 
+def test_a_model_saved_in_format_2_keeps_its_posterior_and_its_way_of_reading_rows():
+    model = dagfit.load(ROOT / "tests" / "stores" / "saved-model-2.json")
+    interval = model.query(["smokes"], intervals=True)["intervals"]["smokes"]["True"]
+    assert interval == pytest.approx([0.273873, 0.468571], abs=1e-6)
+    rows = pd.DataFrame({"smokes": True, "stage": 1, "cough": "bad", "share": [0.5, 1.5, 2.0]})
+    assert model.update(rows).metrics["total_weight"] == pytest.approx(41 * 4**2 / 6.5)
+
+
 def test_the_suffix_names_the_format(tmp_path):
     (student := dagfit.load(STUDENT)).save(path := tmp_path / "student.BIF")
     assert path.read_text().startswith("network")
