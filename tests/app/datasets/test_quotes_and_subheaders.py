@@ -121,3 +121,10 @@ def test_units_are_skipped_where_a_dash_is_also_a_gap():
 @pytest.mark.parametrize("first", ["-,-,-", "-,1,-", "c,-,-"])
 def test_a_first_row_with_dashes_for_gaps_is_data(first):
     assert Upload(f"A,X,Y\n{first}\n{ROWS}b,-,5\n").result.rows == 5
+
+
+def test_state_counts_above_very_few_rows_are_skipped_or_doubted():
+    three = Upload("A B C\n2 3 2\n0 0 0\n1 1 1\n0 2 1\n")
+    assert three.result.rows == 3 and "state_counts_skipped" in three.warnings
+    two = Upload("A B C\n2 3 2\n0 1 0\n1 0 1\n")
+    assert two.result.rows == 3 and "possible_state_counts" in two.warnings

@@ -89,24 +89,38 @@ def _skips_units(rows: list[Row], source: InputFile) -> bool:
 
 def _skips_state_counts(rows: list[Row], source: InputFile) -> bool:
     """GOBNILP and its peers give each column's number of states k, above codes from 0 to k − 1."""
-    if len(rows) <= _ENOUGH_ROWS:
+    if len(rows) < 2:
         return False
     counts = [cell.strip() for cell in rows[0].cells[: extent(rows[0].cells)]]
     if len(counts) < 2 or not all(map(_is_count, counts)):
         return False
-    reached = 0
+    reached = repeating = 0
     for at, count in enumerate(map(int, counts)):
         cells = [row.cells[at].strip() for row in rows[1:] if at < len(row.cells)]
         labels = set(cells).difference(source.options.markers)
-        if not labels or not all(map(_is_count, labels)) or len(labels) == len(cells):
+        if not labels or not all(map(_is_count, labels)):
             return False
         if (largest := max(map(int, labels))) >= count:
             return False
         reached += largest == count - 1 and "0" in labels
+        repeating += len(labels) < len(cells)
     if reached < len(counts) / 2:
+        return False
+    if len(rows) <= _ENOUGH_ROWS or repeating < len(counts) / 2:
+        if all(int(count) > 1 for count in counts):
+            _doubt_state_counts(rows[0], source)
         return False
     _warn("state_counts_skipped", "each column's number of states", rows[0], source)
     return True
+
+
+def _doubt_state_counts(row: Row, source: InputFile) -> None:
+    source.warn(
+        "possible_state_counts",
+        f"Line {row.line:,} ({quoted(row.lines[0])}) was read as data, but it may give each "
+        "column's number of states. If so, remove it.",
+        line=row.line,
+    )
 
 
 def _is_count(cell: str) -> bool:
