@@ -189,6 +189,12 @@ def test_titanic_validates_with_every_row_scored(api):
     assert (figures["rows"], figures["impossible_rows"]) == (891, 0)
     assert figures["accuracy"] >= 0.79
     assert figures["log_loss"] < 0.5
+    held_out, trained = figures["log_likelihood"], fitted["metrics"]["log_likelihood"]
+    told = {warning["code"] for warning in fitted["warnings"]}
+    assert "likelihood_not_comparable" in told if held_out is None else held_out < trained
+    labels = [result["label"] for result in fitted.ask("classify", dataset=dataset)["results"]]
+    confusion = fitted.ask("evaluate", dataset=dataset)["confusion"]
+    assert confusion["0"]["1"] + confusion["1"]["1"] == labels.count("1")
     row = {"Name": "x", "Sex": "female", "Pclass": 3, "Age": None}
     [result] = fitted.ask("classify", rows=[row])["results"]
     assert sum(result["probabilities"].values()) == pytest.approx(1)
