@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -55,7 +56,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     running: deque[Future[R]] = deque()
     for item in chain(first, items):
         done = [running.popleft().result()] if len(running) >= _threads else []
-        running.append(_pool.submit(function, item))
+        running.append(_pool.submit(copy_context().run, function, item))
         yield from done
     while running:
         yield running.popleft().result()

@@ -8,7 +8,7 @@ import pyarrow as pa
 from fastapi import Depends, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from engine import json_text
+from engine import lazy_json
 from engine.csv_text import csv_text
 from engine.errors import Notice
 
@@ -18,8 +18,9 @@ CSV_TOO: dict[int | str, dict[str, Any]] = {
 
 
 def json_answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    """For large answers that are built as plain values. NaN and infinities become null."""
-    return Response(json_text.dumps(content), status, headers, media_type="application/json")
+    """content: plain values, or a lazy document. NaN and infinities become null."""
+    text = b"".join(lazy_json.pieces(content))
+    return Response(text, status, headers, media_type="application/json")
 
 
 def warning_header(warnings: Sequence[Notice]) -> dict[str, str]:
