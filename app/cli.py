@@ -76,7 +76,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run jobs, and no API. Each option is also a DAGFIT_* environment variable."""
-    settings = settings_of(context.params | {"worker": True})
+    settings = settings_of(context.params, worker_alone=True)
     with _starting(settings):
         from app import server
 

@@ -23,16 +23,18 @@ StorageUrl = Annotated[
 ]
 
 
-def settings_of(flags: dict[str, Any]) -> "Settings":
+def settings_of(flags: dict[str, Any], worker_alone: bool = False) -> "Settings":
     """The flags that were given, over the environment."""
     from pydantic import ValidationError
 
-    from app.settings import Settings
+    from app.settings import Settings, WorkerSettings
 
+    given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        return WorkerSettings(**given | {"worker": True}) if worker_alone else Settings(**given)
     except ValidationError as error:
-        faults = (f"DAGFIT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        causes = (e for e in error.errors() if e["type"] != "default_factory_not_called")
+        faults = (f"DAGFIT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in causes)
         raise SystemExit(" ".join(faults)) from None
 
 

@@ -5,12 +5,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app import sizing
 from engine.limits import MIB, Limits
-from engine.threads import CORES
+from engine.machine import CORES, MEMORY
 from engine.variables import MOST_STATES
 
 
@@ -26,6 +27,23 @@ def _origin(text: str) -> str:
     return text.removesuffix("/")
 
 
+def _unless_injected(value: Any) -> Any:
+    """Kubernetes and Docker's links set NAME_PORT=tcp://… for each service, such as `dagfit`."""
+    if isinstance(value, str) and value.startswith(("tcp://", "udp://", "sctp://")):
+        raise PydanticUseDefault
+    return value
+
+
+def _request_memory(settings: dict[str, Any]) -> int:
+    return sizing.request_memory_bytes(MEMORY, settings["model_cache_bytes"], settings["worker"])
+
+
+def _job_memory(settings: dict[str, Any]) -> int:
+    for_questions = settings["model_cache_bytes"] + settings["request_memory_bytes"]
+    return sizing.job_memory_bytes(MEMORY, for_questions)
+
+
+NotInjected = BeforeValidator(_unless_injected)
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 Origins = Annotated[
     tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_listed)
@@ -36,7 +54,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DAGFIT_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: Annotated[int, NotInjected] = Field(8000, ge=0, le=65535)
     data_dir: Path = Path("dagfit-data")
     database_url: str | None = Field(None, repr=False)
     storage_url: str | None = Field(None, repr=False)
@@ -51,7 +69,7 @@ class Settings(BaseSettings):
     session_seconds: int = Field(7 * 86_400, ge=1, le=400 * 86_400)
 
     worker: bool = True
-    health_port: int | None = Field(None, ge=0, le=65535)
+    health_port: Annotated[int | None, NotInjected] = Field(None, ge=0, le=65535)
     job_slots: PositiveInt = min(CORES, 4)
     lease_seconds: float = Field(15, ge=1, le=86_400)
     drain_seconds: float = Field(8, ge=0, le=86_400)
@@ -59,7 +77,6 @@ class Settings(BaseSettings):
     dask_wait_seconds: float = Field(60, gt=0, le=86_400)
     max_queued_jobs: PositiveInt = 10_000
     max_job_seconds: float = Field(86_400, gt=0, le=1e7)
-    max_job_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4
 
     max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
     heavy_request_slots: int = Field(min(2 * CORES, 16), ge=1, le=32)
@@ -71,8 +88,29 @@ class Settings(BaseSettings):
     max_request_rows: PositiveInt = Limits.max_request_rows
     max_table_cells: PositiveInt = Limits.max_table_cells
     max_inference_bytes: PositiveInt = Limits.max_inference_bytes
-    model_cache_bytes: PositiveInt = 256 * MIB
+
+    # Each default takes from what those above it have left.
+    model_cache_bytes: PositiveInt = sizing.model_cache_bytes(MEMORY)
+    request_memory_bytes: PositiveInt = Field(default_factory=_request_memory)
+    max_job_bytes: PositiveInt = Field(default_factory=_job_memory)
+
+    @property
+    def bytes_for_all_jobs(self) -> int:
+        """What the jobs that run at once may take together."""
+        return max(self.max_job_bytes, self._bytes_left_for_jobs())
+
+    def _bytes_left_for_jobs(self) -> int:
+        return _job_memory(dict(self))
 
     @property
     def limits(self) -> Limits:
         return Limits(**{limit.name: getattr(self, limit.name) for limit in fields(Limits)})
+
+
+class WorkerSettings(Settings):
+    """Those of `dagfit worker`, which answers no questions and so leaves its memory to jobs."""
+
+    max_job_bytes: PositiveInt = sizing.job_memory_bytes(MEMORY, for_questions=0)
+
+    def _bytes_left_for_jobs(self) -> int:
+        return sizing.job_memory_bytes(MEMORY, for_questions=0)

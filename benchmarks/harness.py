@@ -26,8 +26,8 @@ from pyarrow import csv
 from engine.data import Batch
 from engine.formats import registry
 from engine.inference.sampling import sample
+from engine.machine import CORES
 from engine.network import Network
-from engine.threads import CORES
 from tests.app.service import Service, Version, ok
 from tests.public_data import DATA
 

@@ -17,10 +17,12 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from engine.machine import CORES
+
+__all__ = ["CORES", "ordered_map", "set_threads", "single_threaded_blas"]
+
 T = TypeVar("T")
 R = TypeVar("R")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _NAME = "engine"
 _pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)

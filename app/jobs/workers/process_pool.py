@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from app.jobs.workers.fit_process import Died, FitProcess
 from app.jobs.workers.forkserver import start_template
-from engine.threads import CORES
+from engine.machine import CORES
 
 _MOST_BYTES_KEPT = 128 * 2**20
 """A child that holds more after a job is replaced, which gives the memory back."""
