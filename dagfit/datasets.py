@@ -28,7 +28,13 @@ from engine.limits import Limits
 from engine.shapes import validated
 
 NO_LIMIT = 2**62
-LIMITS = Limits(max_upload_bytes=NO_LIMIT, max_json_bytes=2**32, max_request_rows=NO_LIMIT)
+LIMITS = Limits(
+    max_upload_bytes=NO_LIMIT,
+    max_row_length=2**30,
+    max_seconds_per_upload_mib=NO_LIMIT,
+    max_json_bytes=2**32,
+    max_request_rows=NO_LIMIT,
+)
 """The service's, but for those that only guard it against its clients."""
 
 _OPTIONS_OF_ANY_TABLE = {"name", "missing", "fold_case"}

@@ -10,6 +10,9 @@ class Limits:
     max_upload_bytes: int = 4096 * MIB
     max_json_bytes: int = 256 * MIB
     max_json_depth: int = 64
+    max_row_length: int = 16 * MIB
+    max_cells_per_value: int = 100
+    max_seconds_per_upload_mib: int = 30
     max_columns: int = 20_000
     max_states: int = 10_000
     max_request_rows: int = 1_000_000
