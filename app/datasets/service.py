@@ -58,7 +58,7 @@ def _create(
             session.add(row)
             session.flush()
             committing = True
-    except Exception as error:
+    except BaseException as error:
         # A commit whose answer was lost may yet have been applied.
         if not committing or (isinstance(error, DBAPIError) and is_full(error)):
             store.blobs.delete(id)

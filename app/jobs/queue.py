@@ -25,6 +25,15 @@ class Queue:
         self._engine, self.name = store.database.engine, new_id()
         self._works, self._taking = store.settings.worker, False
 
+    def connect(self) -> None:
+        """Enough to add jobs, once some process has started the queue. It runs no thread."""
+        self._client = DBOSClient(
+            system_database_engine=self._engine,
+            application_name=_APPLICATION,
+            retry_connection_errors=False,
+            lazy=True,
+        )
+
     def start(self, run: Callable[[str], None]) -> None:
         """Jobs can be added from now on. None is taken before `take`."""
         config: DBOSConfig = {
@@ -46,11 +55,7 @@ class Queue:
 
         self.take(0)
         DBOS.launch()
-        self._client = DBOSClient(
-            system_database_engine=self._engine,
-            application_name=_APPLICATION,
-            retry_connection_errors=False,
-        )
+        self.connect()
 
     def take(self, slots: int) -> None:
         """Run at most this many jobs at once in this process.

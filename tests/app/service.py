@@ -56,7 +56,7 @@ class Service:
     """`settings` are DAGFIT_* variables, in lower case and without the prefix."""
 
     def __init__(self, folder, database_url=None, *flags, command=None, env=None, **settings):
-        self.folder, self.port = folder, free_port()
+        self.folder, self.database_url, self.port = folder, database_url, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._command = command or [Path(sys.executable).with_name("dagfit")]
         self._flags = ["--port", str(self.port), "--data-dir", str(folder / "data"), *flags]

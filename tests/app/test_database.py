@@ -8,15 +8,20 @@ import pyarrow as pa
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from app.db.blobs import ABANDONED_SECONDS
+from app.db.retries import Retry
 from app.db.store import Store
-from app.db.tables import Base
+from app.db.tables import Base, GraphRow, IdempotencyRow, new_id
 from app.errors import CannotStart, Conflict
+from app.jobs import service as jobs
+from app.jobs.queue import Queue
+from app.jobs.schemas import JOB_REQUEST
 from app.settings import Settings
-from tests.app.examples import AB
-from tests.app.service import ok, refused
+from engine.cost import Interrupted
+from tests.app.examples import A_TO_B, AB
+from tests.app.service import new_name, ok, refused
 
 pytestmark = pytest.mark.storage
 
@@ -98,3 +103,29 @@ def test_text_that_postgres_cannot_hold_is_no_server_error(api):
         assert api.get(path).status_code in (404, 422)
     graph = ok(api.post("/graphs", json={"nodes": [{"name": "é😀", "states": ["z", "a"]}]}), 201)
     assert ok(api.get(f"/graphs/{graph['id']}")) == graph
+
+
+def test_interrupted_work_stores_nothing(store, tmp_path):
+    def make(retry):
+        with store.blobs.writing(id := new_id()) as write, store.database.writing() as session:
+            write(pa.py_buffer(b"first"))
+            retry.record(session, id)
+            session.add(GraphRow(id=id, document={}))
+            session.flush()
+            raise Interrupted
+
+    with pytest.raises(Interrupted):
+        Retry("scope", "key").once(store.database, dict, make, pytest.fail)
+    with store.database.writing() as session:
+        assert session.scalar(select(GraphRow)) is session.scalar(select(IdempotencyRow)) is None
+    assert [*tmp_path.glob("incoming/*"), *tmp_path.glob("datasets/*")] == []
+
+
+def test_a_process_that_never_starts_the_queue_can_submit_a_job(service):
+    url = service.database_url
+    store = Store.of(Settings(data_dir=service.folder / "data", database_url=url))
+    (queue := Queue(store)).connect()
+    fields = {"model": new_name(), "dataset": service.api.upload(AB), "graph": A_TO_B}
+    job = jobs.submit(store, queue, JOB_REQUEST.validate_python({"method": "mle", **fields}))
+    store.database.engine.dispose()
+    assert service.api.ended({"id": job.id})["state"] == "succeeded"
