@@ -11,8 +11,8 @@ import typer
 
 from app.access.commands import commands as keys
 from app.backup.commands import backup, restore
-from app.jobs.workers.forkserver import start_template
 from app.options import DatabaseUrl, DataDir, StorageUrl, settings_of
+from app.processes.forkserver import start_template
 
 if TYPE_CHECKING:
     from app.settings import Settings
@@ -100,8 +100,7 @@ def warm() -> None:
 def _starting(settings: "Settings") -> Iterator[None]:
     if settings.worker and settings.dask_scheduler and not find_spec("distributed"):
         raise SystemExit("`--dask-scheduler` needs Dask. Install dagfit[dask].")
-    if settings.worker:
-        start_template()  # It loads the kernels while this process loads the service.
+    start_template()  # It loads the kernels while this process loads the service.
     _load_service()
     from app.errors import CannotStart
 

@@ -12,10 +12,12 @@ from engine.errors import InvalidInput
 class HttpError(Exception):
     status = 400
 
-    def __init__(self, code: str, message: str, retry_after: int = 2) -> None:
-        """retry_after: in seconds, for a 429 or a 503."""
+    def __init__(
+        self, code: str, message: str, retry_after: int = 2, option: str | None = None
+    ) -> None:
+        """retry_after: in seconds, for a 429 or a 503. option: the setting that would mend it."""
         super().__init__(code, message)
-        self.retry_after = retry_after
+        self.retry_after, self.option = retry_after, option
         self.code = code
         self.message = message
 
@@ -43,8 +45,16 @@ class TooMany(HttpError):
     status = 429
 
 
+class Failed(HttpError):
+    status = 500
+
+
 class Unavailable(HttpError):
     status = 503
+
+
+class TimedOut(HttpError):
+    status = 504
 
 
 class CannotStart(Exception):

@@ -1,12 +1,17 @@
 """Whether the service is alive, and whether it is ready."""
 
 import asyncio
+from contextlib import nullcontext
 from typing import Literal
 
+from anyio import to_thread
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
+from starlette.datastructures import State
 
 from app.errors import Unavailable
+
+_SECONDS_TO_ANSWER = 4
 
 routes = APIRouter(tags=["health"])
 
@@ -22,12 +27,25 @@ async def alive() -> Health:
 
 @routes.get("/readyz")
 async def ready(request: Request) -> Health:
-    """The database is reachable and migrated, and the kernels are compiled."""
-    state = request.app.state.lifecycle
-    if state.stopping.is_set():
+    """The kernels are loaded, the database answers, and requests can be worked on."""
+    state = request.app.state
+    if state.lifecycle.stopping.is_set():
         raise Unavailable("stopping", "The service is stopping.")
-    if not state.ready.is_set():
+    if not state.lifecycle.ready.is_set():
         raise Unavailable("starting", "The service is loading its kernels, or compiling them.")
-    # Not in the routes' threads, which heavy requests may all have taken.
-    await asyncio.to_thread(request.app.state.store.database.ping)
+    try:
+        async with asyncio.timeout(_SECONDS_TO_ANSWER):
+            await _as_a_question_would(state)
+    except TimeoutError:
+        message = f"A small request has not been answered within {_SECONDS_TO_ANSWER} seconds."
+        raise Unavailable("overloaded", message) from None
     return Health()
+
+
+async def _as_a_question_would(state: State) -> None:
+    """It needs a turn, one of the routes' threads, the database, and perhaps a process."""
+    async with getattr(state, "quick_turns", nullcontext()):
+        pass
+    await to_thread.run_sync(state.store.database.ping, abandon_on_cancel=True)
+    if costly := getattr(state, "costly_requests", None):
+        await costly.require_a_process()

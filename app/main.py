@@ -1,6 +1,5 @@
 """The one place where the service is wired together."""
 
-import asyncio
 import logging
 from importlib.metadata import version
 
@@ -9,23 +8,18 @@ from threadpoolctl import threadpool_limits
 
 from app import demo, health
 from app.access.setup import guard
+from app.budgets.handling import keep_budgets
 from app.dashboard.routes import serve_dashboard
-from app.datasets.routes import routes as datasets
 from app.db.store import Store
-from app.graphs.routes import routes as graphs
 from app.http import openapi
 from app.http.problems import answer_with_problems
-from app.jobs.routes import routes as jobs
 from app.lifecycle import Lifecycle
 from app.models.loaded import Versions
-from app.models.routes import routes as models
-from app.oip.routes import routes as inference_protocol
 from app.queries.micro_batching import MicroBatcher
-from app.queries.routes import routes as questions
+from app.routes import BUDGETED_ROUTES
 from app.settings import Settings
 from app.telemetry.requests import observe
 from engine import warmup
-from engine.datasets.reading import distinct
 
 log = logging.getLogger("dagfit")
 
@@ -49,8 +43,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.store, app.state.lifecycle, app.state.queue = store, lifecycle, lifecycle.queue
     app.state.versions = Versions(store)
     app.state.micro_batcher = MicroBatcher(app.state.versions)
-    app.state.heavy_turns = asyncio.Semaphore(store.settings.heavy_request_slots)
-    for routes in (datasets, graphs, jobs, models, questions, inference_protocol, health.routes):
+    keep_budgets(app, store)
+    for routes in (*BUDGETED_ROUTES, health.routes):
         app.include_router(routes)
     answer_with_problems(app)
     guard(app, store)
@@ -76,7 +70,6 @@ def create_worker(settings: Settings) -> FastAPI:
 
 def _get_ready(app: FastAPI) -> None:
     warmup.warm_fits()
-    distinct.warm()
     threadpool_limits(1)
     if app.state.store.settings.demo:
         demo.fit_demo(app.state.store, app.state.queue, app.state.lifecycle.stopping)

@@ -80,6 +80,11 @@ class Settings(BaseSettings):
 
     max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
     heavy_request_slots: int = Field(min(2 * CORES, 16), ge=1, le=32)
+    max_question_seconds: float = Field(120, gt=0, le=1e7)
+    max_stream_seconds: float = Field(3600, gt=0, le=1e7)
+    max_wait_seconds: float = Field(300, ge=0, le=1e7)
+    max_answer_bytes: PositiveInt = 2048 * MIB
+    max_fields_bytes: int = Field(2**14, ge=1024, le=2**16)
     max_upload_bytes: PositiveInt = Limits.max_upload_bytes
     max_json_bytes: PositiveInt = Limits.max_json_bytes
     max_json_depth: int = Field(Limits.max_json_depth, ge=16, le=200)
@@ -94,7 +99,7 @@ class Settings(BaseSettings):
 
     # Each default takes from what those above it have left.
     model_cache_bytes: PositiveInt = sizing.model_cache_bytes(MEMORY)
-    request_memory_bytes: PositiveInt = Field(default_factory=_request_memory)
+    request_memory_bytes: int = Field(default_factory=_request_memory, ge=64 * MIB)
     max_job_bytes: PositiveInt = Field(default_factory=_job_memory)
 
     @property

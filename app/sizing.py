@@ -17,7 +17,7 @@ def model_cache_bytes(memory: int) -> int:
 
 def request_memory_bytes(memory: int, model_cache: int, runs_jobs: bool) -> int:
     left = memory - AT_REST - model_cache
-    return _between(256 * MIB, left // 2 if runs_jobs else left, 1024 * MIB)
+    return _between(256 * MIB, left // 2 if runs_jobs else left, 768 * MIB)
 
 
 def job_memory_bytes(memory: int, for_questions: int) -> int:

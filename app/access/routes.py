@@ -10,6 +10,7 @@ from app.access import keys, origins
 from app.access.guard import COOKIE, refused_key
 from app.access.keyring import Keyring
 from app.access.scopes import Scope
+from app.budgets.budget import FIELDS, LOCAL, budget
 from app.http.requests import StoreIn, router
 from engine.shapes import Body
 
@@ -34,6 +35,7 @@ def _set_cookie(request: Request, response: Response, token: str, seconds: int) 
 
 
 @routes.get("/session")
+@budget(LOCAL)
 async def get_session(request: Request, response: Response) -> Session:
     """Whether keys are needed, and the scope of the one that was sent. It needs none."""
     caller = request.state.caller
@@ -42,6 +44,7 @@ async def get_session(request: Request, response: Response) -> Session:
 
 
 @routes.post("/session")
+@budget(FIELDS)
 async def sign_in(request: Request, response: Response, store: StoreIn, body: SignIn) -> Session:
     """Exchange a key for a cookie, which ends when the key is revoked."""
     origins.check_origin(dict(request.scope["headers"]))
@@ -57,6 +60,7 @@ async def sign_in(request: Request, response: Response, store: StoreIn, body: Si
 
 
 @routes.delete("/session", status_code=204)
+@budget(LOCAL)
 async def sign_out(request: Request, response: Response) -> None:
     """End the cookie's session."""
     if token := request.cookies.get(COOKIE):

@@ -2,15 +2,15 @@ from pathlib import PureWindowsPath
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
+from app.budgets.budget import READING, TABLE_FILE, budget
 from app.datasets import service
 from app.datasets.stored import DatasetDocument
 from app.db.pages import Listing, Page, Paging
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
-from app.http.uploads import uploaded
+from app.http.uploads import UploadIn
 from engine.datasets.schemas import UploadOptions
 
 routes = router("datasets")
@@ -26,18 +26,18 @@ _BODY = file_body(
 
 
 @routes.post("/datasets", status_code=201, openapi_extra=_BODY)
-async def upload_dataset(
-    request: Request,
+@budget(TABLE_FILE)
+def upload_dataset(
+    upload: UploadIn,
     response: Response,
     store: StoreIn,
     options: Annotated[UploadOptions, Query()],
     retry: RetryIn,
 ) -> DatasetDocument:
     """Store a table, and guess each column's kind."""
-    async with uploaded(request, store, "max_upload_bytes") as (file, filename):
-        if options.name is None and filename and filename.isprintable():
-            options.name = PureWindowsPath(filename).name[:200]
-        dataset = await run_in_threadpool(service.create, store, file, options, retry)
+    if options.name is None and upload.filename and upload.filename.isprintable():
+        options.name = PureWindowsPath(upload.filename).name[:200]
+    dataset = service.create(store, upload.file, options, retry)
     response.headers["Location"] = f"{routes.prefix}/datasets/{dataset.id}"
     return dataset
 
@@ -55,6 +55,7 @@ def get_dataset(request: Request, response: Response, store: StoreIn, id: str) -
 
 
 @routes.get("/datasets/{id}/rows", responses=UNCHANGED_TOO)
+@budget(READING)
 def list_rows(
     request: Request,
     response: Response,

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
+from app.budgets.budget import DOCUMENT, budget
 from app.db.pages import Listing, Page
 from app.graphs import service
 from app.graphs.schemas import StoredGraph
@@ -15,6 +16,7 @@ routes = router("graphs")
 
 
 @routes.post("/graphs", status_code=201, response_model=StoredGraph)
+@budget(DOCUMENT)
 def create_graph(store: StoreIn, document: GraphDocument, retry: RetryIn) -> Response:
     """Keep a graph, so that jobs can name it by its id."""
     graph = service.create(store, document, retry)

@@ -53,6 +53,10 @@ class ProblemDocument(BaseModel):
         status = 413 if isinstance(refusal, TooLarge) else 422
         return cls.of(status, refusal.code, refusal.message, **refusal.subject)
 
+    @classmethod
+    def of_error(cls, error: HttpError) -> Self:
+        return cls.of(error.status, error.code, error.message, option=error.option)
+
     def response(self, headers: Mapping[str, str] | None = None) -> Response:
         return Response(self.model_dump_json(), self.status, headers, MEDIA_TYPE)
 
@@ -93,12 +97,14 @@ def _problem_for(request: Request, error: Exception) -> Response:
         case Refusal():
             return ProblemDocument.of_refusal(error).response()
         case HttpError(status=429 | 503):
-            later = {"Retry-After": str(error.retry_after)}
-            return problem(error.status, error.code, error.message, later)
+            return ProblemDocument.of_error(error).response({"Retry-After": str(error.retry_after)})
         case HttpError(status=401):
-            return problem(401, error.code, error.message, {"WWW-Authenticate": "Bearer"})
+            return ProblemDocument.of_error(error).response({"WWW-Authenticate": "Bearer"})
         case HttpError():
-            return problem(error.status, error.code, error.message)
+            return ProblemDocument.of_error(error).response()
+        case MemoryError():
+            detail = "The machine refused the memory that this request needs. Ask for less at once."
+            return problem(413, "too_costly", detail)
         case RequestValidationError():
             refusal = refusal_of(error.errors(), lambda _: "/docs lists those that are.")
             return ProblemDocument.of_refusal(refusal).response()
@@ -124,5 +130,5 @@ def _problem_for(request: Request, error: Exception) -> Response:
 
 def answer_with_problems(app: FastAPI) -> None:
     expected = Refusal, HttpError, RequestValidationError, HTTPException, ClientDisconnect
-    for kind in (*expected, Unchanged, DBAPIError, OSError, Exception):
+    for kind in (*expected, Unchanged, DBAPIError, OSError, MemoryError, Exception):
         app.add_exception_handler(kind, answer_to)

@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from sqlalchemy.exc import DBAPIError
 
+from app.budgets.budget import DOCUMENT, LOCAL, budget
 from app.db.pages import Listing, Page
 from app.db.store import Store
 from app.db.tables import LIVE_STATES
@@ -81,6 +82,7 @@ async def _awaited(
 
 
 @routes.post("/jobs", status_code=202)
+@budget(DOCUMENT)
 async def submit_job(
     request: Request,
     response: Response,
@@ -107,6 +109,7 @@ def list_jobs(store: StoreIn, wanted: Annotated[JobFilter, Query()]) -> Page[Job
 
 
 @routes.get("/jobs/{id}")
+@budget(LOCAL)
 async def get_job(
     request: Request, response: Response, store: StoreIn, id: str, prefer: Prefer = None
 ) -> Job:
@@ -132,6 +135,7 @@ _EVENT = {"type": "object", "required": ["data"], "properties": {"data": _JOB_AS
     status_code=200,
     responses={200: {"content": {_EventStream.media_type: {"schema": _EVENT}}}},
 )
+@budget(LOCAL)
 async def stream_job(request: Request, store: StoreIn, id: str) -> Response:
     """Server-sent events. Each holds the job as JSON; the last is the one in which it has ended."""
     first = await run_in_threadpool(service.get, store, id)

@@ -1,15 +1,22 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 
+from app.budgets.budget import FIELDS, NETWORK_FILE, READING, budget
 from app.db.pages import Listing, Page
-from app.http.answers import CSV_TOO, CsvIn, CsvWriter, EscapeFormulas, json_answer, warning_header
+from app.http.answers import (
+    CSV_TOO,
+    CsvIn,
+    CsvWriter,
+    EscapeFormulas,
+    json_answer,
+    streamed,
+    warning_header,
+)
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
-from app.http.uploads import uploaded
+from app.http.uploads import UploadIn
 from app.models import files, service, tidy
 from app.models.diff import Diff, diff
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
@@ -66,8 +73,9 @@ def list_versions(
 @routes.post(
     "/models/{name}/versions", status_code=201, response_model=Version, openapi_extra=_FILE
 )
-async def import_network(
-    request: Request,
+@budget(NETWORK_FILE)
+def import_network(
+    upload: UploadIn,
     versions: VersionsIn,
     name: Name,
     retry: RetryIn,
@@ -77,15 +85,10 @@ async def import_network(
     cpds: Cpds = True,
 ) -> Response:
     """Store a network as the model's next version. The format is recognised from the content."""
-
-    def store(content: bytes) -> Response:
-        number = files.import_network(versions.store, name, content, encoding, retry)
-        answer = _whole(versions.get(name, number), 201, cpds)
-        answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
-        return answer
-
-    async with uploaded(request, versions.store, "max_json_bytes") as upload:
-        return await run_in_threadpool(lambda: store(upload.file.read()))
+    number = files.import_network(versions.store, name, upload.file.read(), encoding, retry)
+    answer = _whole(versions.get(name, number), 201, cpds)
+    answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
+    return answer
 
 
 def _whole(version: Loaded, status: int = 200, cpds: bool = True) -> Response:
@@ -100,6 +103,7 @@ def _tagged(request: Request, version: Loaded, *more: object) -> dict[str, str]:
 
 
 @routes.get(VERSION, response_model=Version, responses=UNCHANGED_TOO)
+@budget(READING)
 def get_version(
     request: Request,
     versions: VersionsIn,
@@ -123,6 +127,7 @@ def delete_version(store: StoreIn, name: str, ref: Ref) -> None:
 @routes.get(
     VERSION + "/cpds", response_model=list[tidy.Parameter], responses=CSV_TOO | UNCHANGED_TOO
 )
+@budget(READING)
 def list_parameters(
     request: Request,
     versions: VersionsIn,
@@ -140,10 +145,11 @@ def list_parameters(
     headers = version.headers | _tagged(request, version, as_csv)
     if as_csv:
         return CsvWriter(escape_formulas).answer(tidy.as_tables(version), headers)
-    return StreamingResponse(tidy.as_json(version), 200, headers, "application/json")
+    return streamed(tidy.as_json(version), headers, "application/json")
 
 
 @routes.get(VERSION + "/edges", response_model=Influences, responses=UNCHANGED_TOO)
+@budget(READING)
 def list_edges(request: Request, versions: VersionsIn, name: str, ref: Ref) -> Response:
     """Each edge's influence on its child, however the network was made."""
     version = versions.get(name, ref)
@@ -154,6 +160,7 @@ def list_edges(request: Request, versions: VersionsIn, name: str, ref: Ref) -> R
 
 
 @routes.get(VERSION + "/cpds/{node:path}", response_model=NodeCpd, responses=UNCHANGED_TOO)
+@budget(READING)
 def get_cpd(request: Request, versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
     version = versions.get(name, ref)
     variable = version.node_in_path(node)
@@ -164,6 +171,7 @@ def get_cpd(request: Request, versions: VersionsIn, name: str, ref: Ref, node: s
 
 
 @routes.get(VERSION + "/export", response_model=GraphDocument, responses=_EXPORTED | UNCHANGED_TOO)
+@budget(READING)
 def export_network(
     request: Request,
     versions: VersionsIn,
@@ -180,6 +188,7 @@ def export_network(
 
 
 @routes.put("/models/{name}/aliases/{alias}")
+@budget(FIELDS)
 def set_alias(store: StoreIn, name: str, alias: Name, target: AliasTarget) -> Alias:
     """Make or move an alias. Production clients should ask for one, not for `latest`."""
     return service.set_alias(store, name, alias, target.version)
@@ -191,6 +200,7 @@ def delete_alias(store: StoreIn, name: str, alias: str) -> None:
 
 
 @routes.get("/models/{name}/diff")
+@budget(READING)
 def diff_versions(
     versions: VersionsIn, name: str, old: Annotated[str, Query(alias="from")], to: str = "latest"
 ) -> Diff:

@@ -6,8 +6,10 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from sqlalchemy import select
 
 from app import health
+from app.budgets.bodies import BodyIn
+from app.budgets.budget import LOCAL, QUESTION, budget
 from app.db.tables import VersionRow
-from app.http.requests import CheckedRoute, bounded
+from app.http.requests import CheckedRoute
 from app.models.loaded import Ref, VersionsIn
 from app.oip import body, schemas, signature
 from app.oip.infer import infer
@@ -17,8 +19,8 @@ routes = APIRouter(prefix="/v2", tags=["inference protocol"], route_class=Checke
 TargetIn = Annotated[str | None, Query(description="Default: a classifier's own.")]
 
 
-async def _content(request: Request) -> bytes:
-    return await bounded(request, "max_json_bytes").body()
+async def _content(sent: BodyIn) -> bytes:
+    return sent.file.read()
 
 
 ContentIn = Annotated[bytes, Depends(_content)]
@@ -50,16 +52,19 @@ _INFER: dict[str, Any] = {
 
 
 @routes.get("")
+@budget(LOCAL)
 async def server_metadata(request: Request) -> schemas.ServerMetadata:
     return schemas.ServerMetadata(version=request.app.version)
 
 
 @routes.get("/health/live")
+@budget(LOCAL)
 async def server_live() -> schemas.Live:
     return schemas.Live()
 
 
 @routes.get("/health/ready")
+@budget(LOCAL)
 async def server_ready(request: Request) -> schemas.Ready:
     """As `/readyz`."""
     await health.ready(request)
@@ -105,6 +110,7 @@ def model_ready(versions: VersionsIn, name: str) -> schemas.ModelReady:
 
 
 @routes.post("/models/{name}/versions/{ref}/infer", **_INFER)
+@budget(QUESTION)
 def version_infer(
     request: Request,
     versions: VersionsIn,
@@ -120,6 +126,7 @@ def version_infer(
 
 
 @routes.post("/models/{name}/infer", **_INFER)
+@budget(QUESTION)
 def model_infer(
     request: Request, versions: VersionsIn, name: str, content: ContentIn, target: TargetIn = None
 ) -> Response:

@@ -10,6 +10,7 @@ from collections.abc import Hashable
 
 from fastapi.concurrency import run_in_threadpool
 
+from app.budgets.quick import NotQuick, QuickAllowance
 from app.models.loaded import Loaded, Versions
 from app.queries.schemas import ClassifyQuestion, Row
 from engine.datasets.records import Records
@@ -19,7 +20,7 @@ from engine.questions.rows.classify import Classification
 
 _CHEAP_FIELDS = {"rows", "target", "on_unknown"}
 
-_Outcome = Json | Exception
+_Outcome = Json | Exception | NotQuick
 
 
 def can_be_batched(question: ClassifyQuestion) -> bool:
@@ -49,13 +50,14 @@ class MicroBatcher:
             self._waiting[name, ref] = {}
             outcomes: list[_Outcome]
             try:
-                outcomes = await run_in_threadpool(self._outcomes, name, ref, [*batch.values()])
-            except Exception as error:
+                with QuickAllowance().in_force():
+                    outcomes = await run_in_threadpool(self._outcomes, name, ref, [*batch.values()])
+            except (Exception, NotQuick) as error:
                 outcomes = [error] * len(batch)
             for answer, outcome in zip(batch, outcomes, strict=True):
                 if answer.cancelled():
                     continue
-                if isinstance(outcome, Exception):
+                if isinstance(outcome, BaseException):
                     answer.set_exception(outcome)
                 else:
                     answer.set_result(outcome)
@@ -76,13 +78,16 @@ class MicroBatcher:
 def _classified(
     version: Loaded, question: ClassifyQuestion, rows: dict[int, Row]
 ) -> dict[int, _Outcome]:
-    """A row that is refused, warned of or sampled is asked alone, so that it is row 1."""
+    """A row that is refused, warned of, sampled or costly is asked alone, so that it is row 1."""
     found: dict[int, _Outcome] = {}
     try:
         answer = Classification(version, Records([*rows.values()]), question).as_json()
     except Refusal as refusal:
         if len(rows) == 1:
             return dict.fromkeys(rows, refusal)
+    except NotQuick as interrupted:
+        if len(rows) == 1:
+            return dict.fromkeys(rows, interrupted)
     else:
         for at, result in zip(rows, answer["results"], strict=True):
             if len(rows) == 1 or (answer["method"] == "exact" and "warnings" not in result):

@@ -1,9 +1,11 @@
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.budgets.budget import QUESTION, READING, budget
 from app.errors import as_invalid_input
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, json_answer
 from app.http.requests import router
@@ -44,6 +46,7 @@ def _per_row(
 
 
 @routes.post(VERSION + "/likelihood", response_model=answers.LikelihoodAnswer, responses=CSV_TOO)
+@budget(QUESTION)
 def likelihood(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.LikelihoodQuestion, csv: CsvIn
 ) -> Response:
@@ -52,6 +55,7 @@ def likelihood(
 
 
 @routes.post(VERSION + "/classify", response_model=answers.ClassifyAnswer, responses=CSV_TOO)
+@budget(replace(QUESTION, takes_turns=False))
 async def classify(
     request: Request,
     versions: VersionsIn,
@@ -61,12 +65,15 @@ async def classify(
     csv: CsvIn,
 ) -> Response:
     """The probabilities of a target's states in each row, and the most probable one."""
-    if csv is None and can_be_batched(question):
-        return json_answer(await request.app.state.micro_batcher.answer(name, ref, question))
-    return await run_in_threadpool(_per_row, Classification, versions, name, ref, question, csv)
+    state = request.app.state
+    if state.micro_batcher and csv is None and can_be_batched(question):
+        return json_answer(await state.micro_batcher.answer(name, ref, question))
+    async with state.quick_turns:
+        return await run_in_threadpool(_per_row, Classification, versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/impute", response_model=answers.ImputeAnswer, responses=CSV_TOO)
+@budget(QUESTION)
 def impute(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.ImputeQuestion, csv: CsvIn
 ) -> Response:
@@ -75,6 +82,7 @@ def impute(
 
 
 @routes.post(VERSION + "/anomalies", response_model=answers.AnomaliesAnswer, responses=CSV_TOO)
+@budget(QUESTION)
 def anomalies(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.AnomaliesQuestion, csv: CsvIn
 ) -> Response:
@@ -83,6 +91,7 @@ def anomalies(
 
 
 @routes.post(VERSION + "/query", response_model=answers.QueryAnswer)
+@budget(QUESTION)
 def query_network(
     versions: VersionsIn, name: str, ref: Ref, question: options.QueryOptions
 ) -> Response:
@@ -91,6 +100,7 @@ def query_network(
 
 
 @routes.post(VERSION + "/mpe", response_model=answers.MpeAnswer)
+@budget(QUESTION)
 def most_probable_explanation(
     versions: VersionsIn, name: str, ref: Ref, question: options.MpeOptions
 ) -> Response:
@@ -99,6 +109,7 @@ def most_probable_explanation(
 
 
 @routes.post(VERSION + "/information", response_model=answers.InformationAnswer)
+@budget(QUESTION)
 def information(
     versions: VersionsIn, name: str, ref: Ref, question: options.InformationOptions
 ) -> Response:
@@ -107,6 +118,7 @@ def information(
 
 
 @routes.post(VERSION + "/sensitivity", response_model=answers.SensitivityAnswer)
+@budget(QUESTION)
 def sensitivity(
     versions: VersionsIn, name: str, ref: Ref, question: options.SensitivityOptions
 ) -> Response:
@@ -115,6 +127,7 @@ def sensitivity(
 
 
 @routes.get(VERSION + "/markov-blanket/{node:path}", response_model=answers.BlanketAnswer)
+@budget(READING)
 def markov_blanket(versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
     """The nodes given which this one is independent of all the others."""
     version = versions.get(name, ref)
@@ -122,6 +135,7 @@ def markov_blanket(versions: VersionsIn, name: str, ref: Ref, node: str) -> Resp
 
 
 @routes.post(VERSION + "/d-separation", response_model=answers.SeparationAnswer)
+@budget(QUESTION)
 def d_separation(
     versions: VersionsIn, name: str, ref: Ref, question: options.SeparationOptions
 ) -> Response:
@@ -130,6 +144,7 @@ def d_separation(
 
 
 @routes.post(VERSION + "/sample", response_model=answers.SampleAnswer, responses=CSV_TOO)
+@budget(QUESTION)
 def sample_rows(
     versions: VersionsIn, name: str, ref: Ref, question: options.SampleOptions, csv: CsvIn
 ) -> Response:
@@ -141,6 +156,7 @@ def sample_rows(
 
 
 @routes.post(VERSION + "/evaluate", response_model=answers.EvaluateAnswer)
+@budget(QUESTION)
 def evaluate_version(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.EvaluateQuestion
 ) -> Response:
@@ -150,6 +166,7 @@ def evaluate_version(
 
 
 @routes.post("/compare", response_model=answers.CompareAnswer)
+@budget(QUESTION)
 def compare_hypotheses(versions: VersionsIn, question: schemas.CompareQuestion) -> Response:
     """The posterior over versions given rows, and Bayesian, MAP and ML predictions."""
     with as_invalid_input():

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
@@ -110,12 +110,17 @@ class Service:
 
     @property
     def workers(self):
-        """The processes that fit: forks of a template on Linux, and spawned elsewhere."""
-        children = psutil.Process(self.process.pid).children()
-        forks = [fork for child in children for fork in child.children()]
-        return forks or [
-            child for child in children if "spawn_main" in " ".join(_command_of(child))
-        ]
+        """The processes that fit."""
+        return self.children("dagfit-fit")
+
+    def children(self, name):
+        """Only Linux shows their names. Elsewhere they are spawned, and all are given."""
+        found = []
+        for child in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if child.name() == name or "spawn_main" in " ".join(child.cmdline()):
+                    found.append(child)
+        return found
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
@@ -142,13 +147,6 @@ class Worker(Service):
 
     def _client(self):
         return httpx.Client(base_url=self.url, trust_env=False)
-
-
-def _command_of(process):
-    try:
-        return process.cmdline()
-    except psutil.Error:
-        return []
 
 
 def table(text):

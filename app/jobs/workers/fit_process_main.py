@@ -1,14 +1,9 @@
 """Inside a child: one job after another, until the parent ends."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import threading
 import time
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from multiprocessing.connection import Connection, wait
-from pathlib import Path
+from multiprocessing.connection import Connection
 from typing import Any
 
 from app.errors import HttpError
@@ -26,21 +21,10 @@ log = logging.getLogger("dagfit")
 
 def serve(pipe: Connection, allowed: Any) -> None:
     """allowed: the number of threads, which the parent changes as other jobs come and go."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    with suppress(OSError):  # When memory runs out, Linux then kills a fit and not the service.
-        Path("/proc/self/oom_score_adj").write_text("1000")
     with suppress(EOFError, OSError):
         pipe.send(None)
         while True:
             pipe.send(_answer(pipe.recv(), pipe, allowed))
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    wait([parent.sentinel])
-    os._exit(1)
 
 
 def _cluster_of(work: Work) -> AbstractContextManager[Cluster | None]:
@@ -69,7 +53,7 @@ def _answer(work: Work, pipe: Connection, allowed: Any) -> Outcome | ProblemDocu
     except Refusal as error:
         return ProblemDocument.of_refusal(error)
     except HttpError as error:
-        return ProblemDocument.of(error.status, error.code, error.message)
+        return ProblemDocument.of_error(error)
     except MemoryError:
         detail = "The fit ran out of memory: the machine refused it more."
         return ProblemDocument.of(500, "out_of_memory", detail)

@@ -20,8 +20,9 @@ from app.jobs.queue import Queue
 from app.jobs.records import change_if_live, publish
 from app.jobs.schemas import JobProgress
 from app.jobs.work import Outcome, Work
-from app.jobs.workers.fit_process import Died, FitProcess
+from app.jobs.workers.fit_process import FitProcess
 from app.jobs.workers.process_pool import Closed, ProcessPool
+from app.processes.child import Died
 from app.telemetry.metrics import JOB_SECONDS
 from engine.steps import Progress
 
@@ -119,7 +120,7 @@ class JobSupervisor:
             log.info("Job %s started", id, extra={"fields": _fields(row)})
             dataset = self._patiently(lambda: datasets.stored(self._store, row.dataset))
             copies = row.graph, row.network, row.origin
-            child.begin(work := Work(id, self._store.settings, dataset, row.request, *copies))
+            child.send(work := Work(id, self._store.settings, dataset, row.request, *copies))
             try:
                 return row, self._watch(work, child)
             except Died as death:

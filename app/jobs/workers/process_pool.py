@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from app.jobs.workers.fit_process import Died, FitProcess
-from app.jobs.workers.forkserver import start_template
+from app.jobs.workers.fit_process import FitProcess
+from app.processes.child import Died
 from engine.machine import CORES
 
 _MOST_BYTES_KEPT = 128 * 2**20
@@ -30,7 +30,6 @@ class ProcessPool:
 
     def fill(self) -> None:
         """Returns when one child is warm. It fills the kernels' cache; the others only read it."""
-        start_template()
         self._add()
         for _ in range(self._slots - 1):
             self._add_soon()

@@ -18,10 +18,13 @@ def _load() -> None:
     import pyarrow
 
     from engine import warmup
+    from engine.datasets.reading import distinct
 
     importlib.import_module("app.jobs.workers.fit_process_main")
+    importlib.import_module("app.budgets.process_main")
     pyarrow.array([0]).to_numpy()  # Arrow then imports pandas, if that is installed.
     warmup.warm_worker()
+    distinct.warm()
 
 
 def _warm() -> None:

@@ -1,0 +1,110 @@
+"""Receiving a body within its route's limit: a small one in memory, any other on disk."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, BinaryIO, NamedTuple, cast
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from app.db.store import Store
+from app.errors import Unavailable
+from engine.errors import TooLarge
+
+SMALL_BYTES = 2**16
+"""Whatever a body of this size holds, the event loop parses it in milliseconds."""
+
+_WRITTEN_AT_ONCE = 2**19
+_MOST_LARGE_BODIES = 256
+_MOST_FULL_BODIES = 16
+"""Bodies on disk add up to at most this many times their limit."""
+
+
+class Body(NamedTuple):
+    """file: it is at its start."""
+
+    file: BinaryIO
+    size: int
+
+    @classmethod
+    def of(cls, content: bytes) -> "Body":
+        return cls(io.BytesIO(content), len(content))
+
+    @property
+    def small(self) -> bool:
+        return self.size <= SMALL_BYTES
+
+
+async def _body(request: Request) -> Body:
+    return request.state.body
+
+
+BodyIn = Annotated[Body, Depends(_body)]
+
+
+class Receiver:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._large_bodies = 0
+        self._bytes_on_disk: Counter[str] = Counter()
+
+    async def receive(self, request: Request, setting: str, until: ExitStack) -> Body:
+        """Refused as soon as it is known to pass the limit `setting`. until: it frees the disk."""
+        self._require_within(int(request.headers.get("content-length", 0)), setting)
+        held, size, file = bytearray(), 0, None
+        async for chunk in request.stream():
+            held += chunk
+            self._require_within(size := size + len(chunk), setting)
+            if file is None and size > SMALL_BYTES:
+                file = until.enter_context(self._file_on_disk(setting))
+            if file and len(held) >= _WRITTEN_AT_ONCE:
+                await file.write(held)
+                held.clear()
+        if file is None:
+            return Body.of(bytes(held))
+        await file.write(held)
+        file.scratch.seek(0)
+        return Body(file.scratch, size)
+
+    def _require_within(self, size: int, setting: str) -> None:
+        if size > (limit := getattr(self._store.settings, setting)):
+            message = f"The body is over {limit:,} bytes ({setting})."
+            raise TooLarge("body_too_large", message, option=setting)
+
+    @contextmanager
+    def _file_on_disk(self, setting: str) -> Iterator["_FileOnDisk"]:
+        if self._large_bodies >= _MOST_LARGE_BODIES:
+            raise _too_many_bodies()
+        most = _MOST_FULL_BODIES * getattr(self._store.settings, setting)
+        with self._store.blobs.scratch() as scratch:
+            file = _FileOnDisk(cast(BinaryIO, scratch), self._bytes_on_disk, setting, most)
+            self._large_bodies += 1
+            try:
+                yield file
+            finally:
+                self._large_bodies -= 1
+                self._bytes_on_disk[setting] -= file.size
+
+
+class _FileOnDisk:
+    def __init__(self, scratch: BinaryIO, on_disk: Counter[str], setting: str, most: int) -> None:
+        self.scratch, self.size = scratch, 0
+        self._on_disk, self._setting, self._most = on_disk, setting, most
+
+    async def write(self, content: bytearray) -> None:
+        if self._on_disk[self._setting] + len(content) > self._most:
+            raise _too_many_bodies()
+        self._on_disk[self._setting] += len(content)
+        self.size += len(content)
+        await run_in_threadpool(self._write, content)
+
+    def _write(self, content: bytearray) -> None:
+        self.scratch.fileno()  # A scratch file stays in memory until it is asked for this.
+        self.scratch.write(content)
+        self.scratch.flush()
+
+
+def _too_many_bodies() -> Unavailable:
+    return Unavailable("busy", "Too many large requests are under way. Try again shortly.", 5)

@@ -1,0 +1,1 @@
+"""Warm child processes, for fits and for costly requests."""

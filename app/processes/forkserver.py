@@ -1,0 +1,65 @@
+"""Where children come from. It imports little, so that it can start before the service has loaded.
+
+On Linux one template process loads the kernels, and each child is a fork of it: a killed child is
+replaced in milliseconds, and all of them share that memory. Elsewhere forking is not safe.
+"""
+
+import importlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing import forkserver
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+_FORKS = sys.platform == "linux"
+_WARM = "app.processes.forkserver_preload"
+
+CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
+
+
+def start_template() -> None:
+    """Returns at once."""
+    if _FORKS:
+        # Or a folder called `app` in the working directory would be imported in place of ours.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        CONTEXT.set_forkserver_preload([_WARM])
+        forkserver.ensure_running()
+
+
+def run_fit_process(pipe: Connection, allowed: Any, log_format: Any) -> None:
+    _become_child("dagfit-fit", log_format)
+    from app.jobs.workers.fit_process_main import serve
+
+    serve(pipe, allowed)
+
+
+def run_request_process(pipe: Connection, settings: Any) -> None:
+    _become_child("dagfit-request", settings.log_format)
+    from app.budgets.process_main import serve
+
+    serve(pipe, settings)
+
+
+def _become_child(name: str, log_format: Any) -> None:
+    importlib.import_module(_WARM)
+    from app.telemetry.logs import JOURNAL
+
+    JOURNAL.start(log_format)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(OSError):  # When memory runs out, Linux then kills a child and not the service.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with suppress(OSError):  # As `ps` and `top` show it.
+        Path("/proc/self/comm").write_text(name)
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    wait([parent.sentinel])
+    os._exit(1)

@@ -1,0 +1,10 @@
+"""The routes whose requests may be answered by a request process."""
+
+from app.datasets.routes import routes as datasets
+from app.graphs.routes import routes as graphs
+from app.jobs.routes import routes as jobs
+from app.models.routes import routes as models
+from app.oip.routes import routes as inference_protocol
+from app.queries.routes import routes as questions
+
+BUDGETED_ROUTES = datasets, graphs, jobs, models, questions, inference_protocol
