@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
+from app.budgets.allowance import begin_storing
 from app.datasets.ingest import ingest
 from app.datasets.stored import DatasetDocument, StoredDataset, StoredPartitions
 from app.db.outages import is_full
@@ -42,6 +43,7 @@ def _create(
     id = new_id()
     with store.blobs.writing(id) as write, store.blobs.scratch() as scratch:
         found = ingest(file, options, store.settings, write, scratch)
+        begin_storing()  # No sweep would find its partitions from here on.
     own: dict[str, Any] = {"id": id, "name": options.name, "rows": found.rows, "sha256": digest}
     own["created_at"] = now()
     dataset = DatasetDocument(
