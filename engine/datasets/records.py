@@ -39,6 +39,20 @@ class Records:
         self._rows, self.first_row, self.count = rows, first_row, len(rows)
         self.keys: list[str] = list(dict.fromkeys(chain.from_iterable(rows)))
 
+    @property
+    def cell_count(self) -> int:
+        """Those that were sent, which may be far fewer than rows × keys."""
+        return sum(map(len, self._rows))
+
+    def window(self, start: int, stop: int) -> "Records":
+        if start == 0 and stop >= self.count:
+            return self
+        return Records(self._rows[start:stop], self.first_row + start)
+
+    def objects(self) -> Sequence[dict[str, Any]]:
+        """Each row with the keys that it has."""
+        return self._rows
+
     def cells(self, key: str) -> list[Value]:
         """As they were sent."""
         cells = [row.get(key) for row in self._rows]
