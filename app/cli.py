@@ -1,6 +1,7 @@
 """The `dagfit` command. Imports wait until they are needed, so that `--help` is quick."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -88,12 +89,22 @@ cli.command()(restore)
 
 
 @cli.command()
-def warm() -> None:
+def warm(
+    portable: Annotated[
+        bool, typer.Option("--portable", help="For other processors too, as an image needs.")
+    ] = False,
+) -> None:
     """Compile the kernels now, so that the first start is as quick as later ones."""
+    if portable:
+        from engine.machine import portable_processors
+
+        os.environ.update(NUMBA_CPU_NAME=portable_processors()[0], NUMBA_CPU_FEATURES="")
     from engine import warmup
+    from engine.datasets.reading import distinct
 
     warmup.warm_searches()
     warmup.warm_fits()
+    distinct.warm()
 
 
 @contextmanager

@@ -1,10 +1,12 @@
-"""The cores and the memory that this process may use: the machine's, or its container's."""
+"""What this process may use: its machine's or container's cores and memory, and instructions."""
 
 import math
 import os
 
 import proclimits
 import psutil
+
+_X86_64_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse4.2 xsave"
 
 
 def usable_cores() -> int:
@@ -18,6 +20,18 @@ def usable_memory() -> int:
     total = psutil.virtual_memory().total
     # The limit alone: a sandbox may show it without the use that `get_memory_budget` needs too.
     return min(total, proclimits.describe().raw_memory_limit or total)
+
+
+def portable_processors() -> list[str]:
+    """LLVM's names for the families whose code this processor runs, the fastest first."""
+    from llvmlite import binding
+
+    try:
+        features = binding.get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot tell on every system.
+        return ["generic"]
+    modern = all(features.get(name) for name in _X86_64_V3.split())
+    return ["x86-64-v3", "generic"] if modern else ["generic"]
 
 
 CORES = usable_cores()

@@ -1,9 +1,15 @@
+"""The cache of compiled code, on a package of two tiny kernels."""
+
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import engine.kernels
+import pytest
+
+import engine
+from engine.machine import portable_processors
 
 CALLER = """
 from engine.kernels import kernel
@@ -14,20 +20,72 @@ def doubled():
     return 2 * number()
 """
 CALLEE = "from engine.kernels import kernel\n@kernel\ndef number():\n    return {}\n"
-RUN = "from engine.kernels.caller import doubled as f; print(f(), len(f.stats.cache_hits))"
+RUN = """
+import os, pwd
+
+def no_entry(uid):
+    raise KeyError(uid)
+
+if "HOME" not in os.environ:
+    pwd.getpwuid = no_entry
+from engine.kernels.caller import doubled
+print(doubled(), "loaded" if doubled.stats.cache_hits else "compiled")
+"""
 
 
-def test_an_edit_of_an_inlined_kernel_compiles_its_caller_again(tmp_path):
-    (folder := tmp_path / "engine" / "kernels").mkdir(parents=True)
-    (folder.parent / "__init__.py").touch()
-    for name in ("__init__.py", "cache.py"):
-        shutil.copy(Path(engine.kernels.__file__).with_name(name), folder)
-    (folder / "caller.py").write_text(CALLER)
+class Package:
+    def __init__(self, root):
+        self.root, self.kernels = root, root / "engine" / "kernels"
+        self.kernels.mkdir(parents=True)
+        for name in ("__init__.py", "machine.py", "kernels/__init__.py", "kernels/cache.py"):
+            shutil.copy(Path(engine.__file__).parent / name, root / "engine" / name)
+        (self.kernels / "caller.py").write_text(CALLER)
+        self.set_number(1)
 
-    def result_and_cache_hits(number):
-        (folder / "callee.py").write_text(CALLEE.format(number))
-        return subprocess.check_output([sys.executable, "-B", "-c", RUN], cwd=tmp_path).split()
+    def set_number(self, number):
+        (self.kernels / "callee.py").write_text(CALLEE.format(number))
 
-    assert result_and_cache_hits(1) == [b"2", b"0"]
-    assert result_and_cache_hits(1) == [b"2", b"1"]
-    assert result_and_cache_hits(4) == [b"8", b"0"]
+    def run(self, **environment):
+        """As a user with no home, unless one is given."""
+        command, environment = [sys.executable, "-B", "-c", RUN], {"PATH": os.defpath} | environment
+        return subprocess.check_output(command, cwd=self.root, env=environment, text=True).strip()
+
+    def saved(self):
+        return sorted(self.root.rglob("*.nbc"))
+
+
+@pytest.fixture
+def package(tmp_path):
+    return Package(tmp_path)
+
+
+def test_an_edit_of_an_inlined_kernel_compiles_its_caller_again(package):
+    assert [package.run(), package.run()] == ["2 compiled", "2 loaded"]
+    package.set_number(4)
+    assert package.run() == "8 compiled"
+    assert len(package.saved()) == 2
+
+
+def test_a_damaged_file_is_compiled_again(package):
+    package.run()
+    for path, share in zip(package.saved(), (0, 0.5), strict=True):
+        os.truncate(path, int(path.stat().st_size * share))
+    assert [package.run(), package.run()] == ["2 compiled", "2 loaded"]
+
+
+def test_kernels_run_where_nothing_can_be_saved_and_use_a_home_if_there_is_one(package):
+    (package.kernels / "__pycache__").touch()  # Not even root can make that folder now.
+    assert package.run() == "2 compiled"
+    assert [path.name for path in package.root.iterdir()] == ["engine"]
+    home = str(package.root / "home")
+    assert [package.run(HOME=home), package.run(HOME=home)] == ["2 compiled", "2 loaded"]
+
+
+def test_portable_code_is_loaded_though_another_folder_is_named(package):
+    portable = {"NUMBA_CPU_NAME": portable_processors()[0], "NUMBA_CPU_FEATURES": ""}
+    assert package.run(**portable) == "2 compiled"
+    assert package.run(NUMBA_CACHE_DIR=str(package.root / "empty")) == "2 loaded"
+
+
+def test_code_for_this_processor_alone_is_not_loaded_on_another(package):
+    assert [package.run(), package.run(NUMBA_CPU_NAME="generic")] == ["2 compiled"] * 2
