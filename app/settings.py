@@ -78,6 +78,17 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 10_000
     max_job_seconds: float = Field(86_400, gt=0, le=1e7)
 
+    max_connections: int = Field(1024, ge=16, le=100_000)
+    max_url_bytes: int = Field(65_535, ge=1024, le=65_535)
+    max_header_bytes: int = Field(2**15, ge=1024, le=MIB)
+    max_headers: int = Field(100, ge=16, le=10_000)
+    max_head_seconds: float = Field(20, gt=0, le=86_400)
+    max_idle_seconds: float = Field(75, gt=0, le=86_400)
+    max_stall_seconds: float = Field(60, gt=0, le=86_400)
+    min_body_bytes_per_second: PositiveInt = 1024
+    max_linger_seconds: float = Field(30, ge=0, le=86_400)
+    max_unsent_bytes: int = Field(64 * MIB, ge=4 * MIB)
+
     max_requests_per_second: float = Field(10_000, ge=0.001, le=1e9)
     heavy_request_slots: int = Field(min(2 * CORES, 16), ge=1, le=32)
     max_question_seconds: float = Field(120, gt=0, le=1e7)

@@ -1,5 +1,7 @@
 """The middleware that every request passes before it is routed, and before its body is read."""
 
+from functools import partial
+
 from sqlalchemy.exc import DBAPIError
 from starlette import types as asgi
 from starlette.requests import Request, cookie_parser
@@ -9,7 +11,9 @@ from app.access.keyring import Keyring
 from app.access.keys import ANYONE, Caller
 from app.access.policy import Policy, is_public, only_looks
 from app.access.rate import Rate
+from app.access.revocation import while_admitted
 from app.errors import Forbidden, HttpError, Unauthorized
+from app.http.headers import Pairs
 from app.http.problems import answer_to
 from app.settings import Settings
 
@@ -20,6 +24,11 @@ def refused_key() -> Unauthorized:
     return Unauthorized("invalid_key", "That key is not known here, or has been revoked.")
 
 
+def _key_required() -> Unauthorized:
+    message = "This service needs a key. Send it as `Authorization: Bearer <key>`."
+    return Unauthorized("key_required", message)
+
+
 def route_path(scope: asgi.Scope) -> str:
     """The path as the router sees it, without the prefix of a proxy."""
     path, root = scope["path"], scope.get("root_path")
@@ -27,7 +36,10 @@ def route_path(scope: asgi.Scope) -> str:
 
 
 class Guard:
-    """It leaves the `Caller`, or None at the sign-in route, in `request.state.caller`."""
+    """It leaves the `Caller`, or None at the sign-in route, in `request.state.caller`.
+
+    A request that waits calls `request.state.require_still_admitted` now and then.
+    """
 
     def __init__(
         self, app: asgi.ASGIApp, settings: Settings, keyring: Keyring, policy: Policy
@@ -38,12 +50,23 @@ class Guard:
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] == "websocket":
             return await send({"type": "websocket.close"})
-        if scope["type"] == "http" and not is_public(scope["method"], path := route_path(scope)):
-            try:
-                await self._admit(scope, path)
-            except (HttpError, DBAPIError) as error:
-                return await answer_to(Request(scope), error)(scope, receive, send)
-        return await self._app(scope, receive, send)
+        if scope["type"] != "http" or is_public(scope["method"], path := route_path(scope)):
+            return await self._app(scope, receive, send)
+        try:
+            await self._admit(scope, path)
+        except (HttpError, DBAPIError) as error:
+            return await answer_to(Request(scope), error)(scope, receive, send)
+        state = scope["state"]
+        check = partial(self._require_still_admitted, state["caller"], scope["headers"])
+        state["require_still_admitted"] = check
+        return await while_admitted(check, self._app, scope, receive, send)
+
+    async def _require_still_admitted(self, caller: Caller | None, headers: Pairs) -> None:
+        if caller == ANYONE:
+            if await self._keyring.required():
+                raise _key_required()
+        elif caller and await self._identified(dict(headers)) != caller:
+            raise Unauthorized("invalid_key", "The key has been revoked, or its session has ended.")
 
     async def _admit(self, scope: asgi.Scope, path: str) -> None:
         method, headers = scope["method"], dict(scope["headers"])
@@ -61,10 +84,7 @@ class Guard:
         if (needed := self._policy.needed(method, path)) is None:
             return
         if caller is None:
-            if b"authorization" in headers:
-                raise refused_key()
-            message = "This service needs a key. Send it as `Authorization: Bearer <key>`."
-            raise Unauthorized("key_required", message)
+            raise refused_key() if b"authorization" in headers else _key_required()
         if caller.key and b"authorization" not in headers and not only_looks(method):
             origins.check_not_forged(headers)
         if not caller.scope.includes(needed):

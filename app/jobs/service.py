@@ -28,6 +28,7 @@ from engine.reports.report import Served
 from engine.specs import fitting
 
 _QUEUED = select(func.count()).where(JobRow.state == "queued")
+_IDS_AT_ONCE = 500
 
 log = logging.getLogger("dagfit")
 
@@ -109,6 +110,16 @@ def _described(row: JobRow) -> Job:
 def get(store: Store, id: str) -> Job:
     with store.database.reading() as session:
         return _described(by_id(session, JobRow, id))
+
+
+def several(store: Store, ids: list[str]) -> dict[str, Job]:
+    """Those that exist, by id."""
+    found = {}
+    with store.database.reading() as session:
+        for at in range(0, len(ids), _IDS_AT_ONCE):
+            rows = session.scalars(select(JobRow).where(JobRow.id.in_(ids[at : at + _IDS_AT_ONCE])))
+            found |= {row.id: _described(row) for row in rows}
+    return found
 
 
 def page(store: Store, paging: Listing, model: str | None, state: State | None) -> Page[Job]:

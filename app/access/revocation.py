@@ -1,0 +1,42 @@
+"""A key that is revoked ends what it has under way: a body that arrives, an answer that streams."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from sqlalchemy.exc import DBAPIError
+from starlette import types as asgi
+
+from app.errors import Unauthorized
+
+log = logging.getLogger("dagfit")
+
+
+class _BrokenOff(Exception):
+    """No handler may take it for a refusal, since the answer has begun."""
+
+
+async def while_admitted(
+    require_admitted: Callable[[], Awaitable[None]],
+    app: asgi.ASGIApp,
+    scope: asgi.Scope,
+    receive: asgi.Receive,
+    send: asgi.Send,
+) -> None:
+    async def checked_receive() -> asgi.Message:
+        message = await receive()
+        if message.get("body"):
+            await require_admitted()
+        return message
+
+    async def checked_send(message: asgi.Message) -> None:
+        if message.get("more_body"):
+            try:
+                await require_admitted()
+            except (Unauthorized, DBAPIError) as error:
+                raise _BrokenOff(str(error)) from None
+        await send(message)
+
+    try:
+        await app(scope, checked_receive, checked_send)
+    except _BrokenOff as error:
+        log.warning("An answer was broken off: %s", error)
