@@ -1,20 +1,19 @@
 """Versions in memory, with their compiled plans. A version never changes, so none goes stale."""
 
-import threading
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
-from cachetools import LRUCache
 from fastapi import Depends, Path, Request
 
 from app.db.store import Store
 from app.db.tables import Json
 from app.errors import NotFound
 from app.models import service
+from app.models.cache import Cache
 from engine.errors import quoted, suggestion
+from engine.footprint import network_bytes, plain_bytes
 from engine.formats import stored
-from engine.inference.exact.planning import PLAN_CACHE_BYTES
 from engine.model import Model
 from engine.reports.report import Report
 from engine.variables import Variable
@@ -27,7 +26,12 @@ class Loaded(Model):
     name: str
     version: int
     created_at: datetime
-    stored_bytes: int
+    bytes_without_plans: int
+
+    @property
+    def nbytes(self) -> int:
+        planner = vars(self).get("planner")
+        return self.bytes_without_plans + getattr(planner, "nbytes", 0)
 
     @property
     def model(self) -> str:
@@ -51,33 +55,30 @@ class Loaded(Model):
 
 
 class Versions:
+    """The database is asked each time, so no process answers from a version that is gone."""
+
     def __init__(self, store: Store) -> None:
-        self.store, self._lock = store, threading.Lock()
-        most = store.settings.model_cache_bytes
-        self._cache: LRUCache[tuple[str, int], Loaded] = LRUCache(
-            most, lambda loaded: min(4 * loaded.stored_bytes + PLAN_CACHE_BYTES, most)
-        )
+        self.store = store
+        self.cache: Cache[Loaded] = Cache(store.settings.model_cache_bytes)
 
     def get(self, name: str, reference: str | int) -> Loaded:
         with self.store.database.reading() as session:
-            key = name, service.resolve(session, name, reference)
-            with self._lock:
-                if loaded := self._cache.get(key):
-                    return loaded
-            row = service.version_row(session, *key)
-            content = row.network
-        loaded = Loaded(
-            stored.loads(content),
-            Report(**row.report),
+            number, made = service.identity(session, name, reference)
+        return self.cache.get((name, number, made), lambda: self._load(name, number))
+
+    def _load(self, name: str, number: int) -> Loaded:
+        with self.store.database.reading() as session:
+            row = service.version_row(session, name, number)
+        network, report = stored.loads(row.network), Report(**row.report)
+        return Loaded(
+            network,
+            report,
             self.store.settings.limits,
             name=name,
             version=row.number,
             created_at=row.created_at,
-            stored_bytes=len(content),
+            bytes_without_plans=network_bytes(network) + plain_bytes(row.report),
         )
-        with self._lock:
-            self._cache[key] = loaded
-        return loaded
 
 
 async def _versions(request: Request) -> Versions:

@@ -1,18 +1,27 @@
 """Models, versions and aliases in the database."""
 
-from sqlalchemy import delete, exists, func, select
-from sqlalchemy.orm import Session
+from collections import defaultdict
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON, Text, cast, delete, exists, func, select
+from sqlalchemy.orm import Session, undefer
 
 from app.db.database import insert_for
-from app.db.pages import Listing, Page, page_of
+from app.db.pages import Listing, Page, keys_of_page, page_of
+from app.db.sizes import Size, row_sizes
 from app.db.store import Store
 from app.db.tables import AliasRow, ModelRow, VersionRow
 from app.errors import Conflict, NotFound
 from app.models.schemas import Alias, ModelSummary, VersionSummary
+from engine.cost import Cost, afford, checkpoint
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.formats import stored
 from engine.reports.report import REPORT_FORMAT, Report
 
 _HAS_VERSIONS = exists().where(VersionRow.model == ModelRow.name)
+_ALIASES_AT_ONCE = 1000
+_OF_AN_ALIAS = Cost(seconds=3e-6, answer=80)
 
 
 def publish(session: Session, name: str, network: bytes, report: Report) -> VersionRow:
@@ -64,10 +73,26 @@ def latest(session: Session, name: str) -> int:
 
 
 def version_row(session: Session, name: str, reference: str | int) -> VersionRow:
-    row = session.get(VersionRow, (name, resolve(session, name, reference)))
-    if row is None:
+    """It first states the cost of reading the row, its network too, and of loading that."""
+    query = select(VersionRow).filter_by(model=name, number=resolve(session, name, reference))
+    for size in row_sizes(session, query):
+        cost = Size(size.read).cost + stored.least_loading_cost(size.deferred)
+        afford(cost, stored.TOO_LARGE, reusable=True)
+    if (row := session.scalar(query.options(undefer(VersionRow.network)))) is None:
         raise NotFound("unknown_version", f"That version of {quoted(name)} was just deleted.")
     return row
+
+
+def identity(session: Session, name: str, reference: str | int) -> tuple[int, datetime | None]:
+    """The version's number, and what tells it from another that once had that number.
+
+    No store gives a number twice, but a Postgres server can be set back under a running service.
+    """
+    number = resolve(session, name, reference)
+    if session.get_bind().dialect.name == "sqlite":
+        return number, None
+    made = select(VersionRow.created_at).filter_by(model=name, number=number)
+    return number, session.scalar(made)
 
 
 def _model(session: Session, name: str, lock: bool = False) -> ModelRow:
@@ -81,8 +106,13 @@ def _model(session: Session, name: str, lock: bool = False) -> ModelRow:
 
 
 def _aliases(session: Session, name: str) -> dict[str, int]:
-    rows = session.scalars(select(AliasRow).filter_by(model=name).order_by(AliasRow.alias))
-    return {row.alias: row.version for row in rows}
+    own = select(AliasRow.alias, AliasRow.version).filter_by(model=name).order_by(AliasRow.alias)
+    aliases: dict[str, int] = {}
+    for rows in session.execute(own).tuples().partitions(_ALIASES_AT_ONCE):
+        aliases.update(rows)
+        afford(_OF_AN_ALIAS.repeated(len(aliases)), "Delete some of the model's aliases.")
+    checkpoint()
+    return aliases
 
 
 def _described(session: Session, row: ModelRow) -> ModelSummary:
@@ -112,21 +142,36 @@ def page(store: Store, paging: Listing) -> Page[ModelSummary]:
 
 
 def versions(store: Store, name: str, paging: Listing) -> Page[VersionSummary]:
+    """The database picks from each report, most of which can be the graph of its request."""
     with store.database.reading() as session:
-        aliases = _aliases(session, _model(session, name).name)
-
-        def summary(row: VersionRow) -> VersionSummary:
-            return VersionSummary(
+        aliases = defaultdict(list)
+        for alias, number in _aliases(session, _model(session, name).name).items():
+            aliases[number].append(alias)
+        own = select(VersionRow).filter_by(model=name)
+        numbers = keys_of_page(session, own, VersionRow.number, paging, _picking_cost)
+        report: Any = VersionRow.report
+        if not store.database.sqlite:
+            # Postgres picks nothing from a document that has a NUL anywhere.
+            report = cast(func.replace(cast(report, Text), r"\u0000", r"\ufffd"), JSON)
+        shown = own.where(VersionRow.number.in_(numbers.items)).with_only_columns(
+            VersionRow.number, VersionRow.created_at, report["fit", "method"], report["metrics"]
+        )
+        found = {
+            number: VersionSummary(
                 model=name,
-                version=row.number,
-                created_at=row.created_at,
-                aliases=[alias for alias, number in aliases.items() if number == row.number],
-                method=row.report["fit"]["method"],
-                metrics=row.report["metrics"],
+                version=number,
+                created_at=created_at,
+                aliases=aliases[number],
+                method=method,
+                metrics=metrics,
             )
+            for number, created_at, method, metrics in session.execute(shown)
+        }
+    return Page(items=[found[n] for n in numbers.items if n in found], next=numbers.next)
 
-        query = select(VersionRow).filter_by(model=name)
-        return page_of(session, query, VersionRow.number, paging, summary)
+
+def _picking_cost(size: Size) -> Cost:
+    return Cost(1e-8 * size.read + 5e-10 * size.deferred, 6 * size.read)
 
 
 def delete_version(store: Store, name: str, reference: str) -> None:

@@ -9,12 +9,14 @@ times the size. A node's `uncertainty` is what intervals rest on where its count
 Format 1 is the same, with fewer optional fields.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import orjson
 
 from engine.annotations import Annotations
+from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions
@@ -25,6 +27,12 @@ from engine.network import Network
 from engine.variables import Variable
 
 FORMAT = 2
+
+TOO_LARGE = "The version is too large to be loaded here. It can still be listed and deleted."
+
+_PIECE_BYTES = 2**18
+_NEXT_NODE = b'},{"name":"'
+"""No string can hold this, because its quotes would be escaped."""
 
 _NOT_OPTIONS = frozenset(
     {"name", "states", "bins", "family", "parents", "table", "cpd", "uncertainty"}
@@ -49,8 +57,14 @@ def _parameters(cpd: CPD) -> Json:
     return {"table": {name: array.ravel() for name, array in arrays.items()}, **own}
 
 
+def least_loading_cost(size: int) -> Cost:
+    """From the number of bytes alone: to fetch them and count what they hold."""
+    return Cost(1e-8 * size, 4 * size)
+
+
 def loads(content: bytes) -> Network:
-    stored = orjson.loads(content)
+    afford(_loading_cost(content), TOO_LARGE, reusable=True)
+    stored = _parsed(content)
     if not 1 <= stored["format"] <= FORMAT:
         raise ValueError(f"The stored network has format {stored['format']}: upgrade dagfit.")
     entries = stored["nodes"]
@@ -62,7 +76,55 @@ def loads(content: bytes) -> Network:
     return network.annotated(Annotations.model_validate(stored.get("annotations", {})))
 
 
+def _pieces(content: bytes) -> Iterator[tuple[int, int]]:
+    """The start and end of each run of nodes. A comma stands between two runs."""
+    start = 0
+    while (end := content.find(_NEXT_NODE, start + _PIECE_BYTES) + 1) > 0:
+        yield start, end
+        start = end + 1
+    yield start, len(content)
+
+
+def _loading_cost(content: bytes) -> Cost:
+    seconds, kept, passing = 0.0, 0, 0
+    for start, end in _pieces(content):
+        values, quotes, objects = (content.count(mark, start, end) for mark in (b",", b'"', b"{"))
+        nodes, size = content.count(_NEXT_NODE, start, end) + 1, end - start
+        seconds += 5e-9 * size + 1e-7 * values + 1e-6 * quotes + 3e-6 * objects + 6e-5 * nodes
+        kept += 8 * values + 40 * quotes + 3000 * nodes
+        passing = max(passing, 3 * size + 56 * values + 40 * quotes + 700 * objects)
+    return Cost(seconds, 2 * len(content) + kept + passing)
+
+
+def _parsed(content: bytes) -> Json:
+    """A run of nodes at a time, since numbers take ten times the room until they are arrays."""
+    stored: Json = {}
+    entries: list[Json] = []
+    for start, end in _pieces(content):
+        opening, closing = b'{"nodes":[' * (start > 0), b"]}" * (end < len(content))
+        try:
+            stored |= orjson.loads(b"".join([opening, memoryview(content)[start:end], closing]))
+        except orjson.JSONDecodeError:
+            return orjson.loads(content)  # A family's own document looks like a list of nodes.
+        entries += map(_compacted, stored.pop("nodes", ()))
+    return stored | {"nodes": entries}
+
+
+def _compacted(entry: Json) -> Json:
+    checkpoint()
+    if "table" in entry:
+        entry["table"] = {name: np.array(own, np.float64) for name, own in entry["table"].items()}
+    for field in entry.keys() & {"cpd", "uncertainty"}:
+        entry[field] = orjson.dumps(entry[field])
+    return entry
+
+
+def _expanded(field: Json | bytes) -> Json:
+    return orjson.loads(field) if isinstance(field, bytes) else field
+
+
 def _node(entry: Json, variables: dict[str, Variable]) -> Node:
+    checkpoint()
     variable, parents = variables[entry["name"]], tuple(variables[p] for p in entry["parents"])
     options = NodeOptions(**{name: entry[name] for name in entry if name not in _NOT_OPTIONS})
     node = Node(variable, parents, entry["family"], options=options)
@@ -73,12 +135,12 @@ def _node(entry: Json, variables: dict[str, Variable]) -> Node:
     if "table" in entry:
         shape = (-1, variable.size)
         arrays: Json = {
-            k: np.array(v, np.float64).reshape(shape) for k, v in entry["table"].items()
+            k: np.asarray(v, np.float64).reshape(shape) for k, v in entry["table"].items()
         }
         cpd = family.cpd_type(variable, parents, **arrays)
     else:
-        document = family.cpd_type.document_type().model_validate(entry["cpd"])
+        document = family.cpd_type.document_type().model_validate(_expanded(entry.pop("cpd")))
         cpd = family.cpd_type.from_document(node, document, [])
     if "uncertainty" in entry:
-        cpd = with_uncertainty(cpd, UncertaintyDocument(**entry["uncertainty"]))
+        cpd = with_uncertainty(cpd, UncertaintyDocument(**_expanded(entry.pop("uncertainty"))))
     return node.with_cpd(cpd)
