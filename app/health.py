@@ -35,11 +35,21 @@ async def ready(request: Request) -> Health:
         raise Unavailable("starting", "The service is loading its kernels, or compiling them.")
     try:
         async with asyncio.timeout(_SECONDS_TO_ANSWER):
-            await _as_a_question_would(state)
+            await asyncio.shield(_shared_trial(state))
     except TimeoutError:
         message = f"A small request has not been answered within {_SECONDS_TO_ANSWER} seconds."
         raise Unavailable("overloaded", message) from None
     return Health()
+
+
+def _shared_trial(state: State) -> asyncio.Task[None]:
+    """One at a time: a probe needs no key, and a trial that hangs holds a thread."""
+    trial: asyncio.Task[None] | None = getattr(state, "readiness_trial", None)
+    if trial is None or trial.done():
+        trial = state.readiness_trial = asyncio.create_task(_as_a_question_would(state))
+        # Nobody may be left to hear of its failure, which is no fault.
+        trial.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return trial
 
 
 async def _as_a_question_would(state: State) -> None:

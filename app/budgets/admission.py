@@ -5,6 +5,7 @@ It starts and ends no process, and only the event loop calls it.
 
 import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -16,6 +17,9 @@ PROCESS_BYTES = 40 * MIB
 BRIEF = "brief"
 """The lane of requests that take a second or two. It has a slot of its own."""
 
+_SHARE_FOR_BRIEF = 1 / 8
+"""Of the memory. Long requests leave it free, unless one of them alone needs it."""
+
 _numbers = count()
 
 
@@ -23,12 +27,14 @@ _numbers = count()
 class Ticket:
     """A request's claim. It keeps its place in the order, however often it is put back.
 
+    caller: its key's id, if it has one.
     reserved: the bytes that it said it would need. measured: those that its process has taken.
     repeatable: it has neither stored nor sent anything.
     evicted: it is to end, and give its memory back.
     """
 
     lane: str
+    caller: str | None = None
     reserved: int = 0
     measured: int = 0
     repeatable: bool = True
@@ -49,6 +55,9 @@ class Admission:
     @property
     def waiting(self) -> int:
         return sum(map(len, self._waiting.values()))
+
+    def waiting_in(self, lane: str) -> int:
+        return len(self._waiting[lane])
 
     @property
     def free_bytes(self) -> int:
@@ -95,11 +104,12 @@ class Admission:
             staying.remove(victim)
 
     def _admit(self) -> None:
-        """The oldest first. One that lacks memory holds up the younger, or it might never run."""
+        """One that lacks memory holds up those behind it, or it might never run."""
         while True:
-            firsts = [min(lane, key=_age) for lane in self._waiting.values() if lane]
+            place = self._order()
+            firsts = [min(lane, key=place) for lane in self._waiting.values() if lane]
             held_up = False
-            for ticket in sorted(firsts, key=_age):
+            for ticket in sorted(firsts, key=place):
                 # A brief one still passes while a long one is in the way in any case.
                 if held_up and (ticket.lane != BRIEF or not self._long_ones(ticket)):
                     continue
@@ -111,19 +121,27 @@ class Admission:
             else:
                 return
 
+    def _order(self) -> Callable[[Ticket], tuple[int, int]]:
+        """The callers with the fewest running come first, and then the oldest requests."""
+        running = Counter(ticket.caller for ticket in self.running)
+        return lambda ticket: (running[ticket.caller], ticket.number)
+
     def _fits(self, ticket: Ticket) -> bool:
-        taken = sum(own.charge for own in self.running if own is not ticket)
+        others = self.running - {ticket}
+        if ticket.lane != BRIEF and self._long_ones(ticket):
+            long_ones = sum(own.charge for own in others if own.lane != BRIEF) + ticket.charge
+            if long_ones > (1 - _SHARE_FOR_BRIEF) * self.memory:
+                return False
+        taken = sum(own.charge for own in others)
         return self._has_slot(ticket) and (not taken or taken + ticket.charge <= self.memory)
 
     def _has_slot(self, ticket: Ticket) -> bool:
+        if len(self.running - {ticket}) > self._slots:
+            return False
         if ticket.lane == BRIEF:
-            return len(self.running - {ticket}) <= self._slots
+            return True
         long_ones = self._long_ones(ticket)
         return long_ones.total() < self._slots and long_ones[ticket.lane] < max(self._slots - 1, 1)
 
     def _long_ones(self, but: Ticket) -> Counter[str]:
         return Counter(own.lane for own in self.running if own is not but and own.lane != BRIEF)
-
-
-def _age(ticket: Ticket) -> int:
-    return ticket.number

@@ -17,7 +17,7 @@ class Budget:
     body: None if the route takes none, and then it is never read.
     seconds: bounds the estimated work, and sets the deadline.
     place: `api` never leaves the API's process, so its work must be small whatever is stored.
-        `process` is for files, whose size says nothing of what they hold.
+        `process` is for files and jobs, whose size says nothing of the work that they are.
     lane: long requests of one lane leave a slot to the other.
     takes_turns: only a few are tried in the API's process at once, since they compute.
     """
@@ -35,6 +35,7 @@ FIELDS = Budget("max_fields_bytes", place="api")
 QUESTION = Budget("max_json_bytes", takes_turns=True)
 READING = Budget(takes_turns=True)
 DOCUMENT = Budget("max_json_bytes", lane="storing")
+JOB = Budget("max_json_bytes", "max_stream_seconds", "process", "storing")
 NETWORK_FILE = Budget("max_json_bytes", place="process", lane="storing")
 TABLE_FILE = Budget("max_upload_bytes", "max_stream_seconds", "process", "storing")
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing import reduction
 from typing import Any, TypeVar
 
 from app.budgets.admission import PROCESS_BYTES
 from app.budgets.bodies import Body
-from app.budgets.messages import Task
+from app.budgets.messages import Task, Whole
 from app.processes.child import Child, Died
+from app.processes.files import receive_file, send_file
 from app.processes.forkserver import run_request_process
 from app.settings import Settings
 from engine.limits import MIB
@@ -39,9 +39,9 @@ class RequestProcess:
     def bytes_taken(self) -> int:
         return self._child.bytes_taken if self._child else 0
 
-    async def start(self) -> None:
+    def start(self) -> asyncio.Future[object]:
         """Raises `Died`, as the two below do."""
-        await self._on_thread(self._start)
+        return self._on_thread(self._start)
 
     async def begin(self, task: Task, body: Body) -> Any:
         """Returns the first message."""
@@ -72,15 +72,21 @@ class RequestProcess:
         child.send(task)
         if task.content is None:
             with suppress(OSError):  # A dead child shows at `receive`.
-                reduction.send_handle(child.pipe, body.file.fileno(), child.pid)
-        return child.receive(None)
+                send_file(child.pipe, body.file, child.pid)
+        return self._receive(reply=False)
 
     def _receive(self, reply: bool) -> Any:
         if self._child is None:
             raise Died(None)
         if reply:
             self._child.send(None)
-        return self._child.receive(None)
+        message = self._child.receive(None)
+        if isinstance(message, Whole) and message.body is None:
+            try:
+                return message._replace(body=receive_file(self._child.pipe))
+            except (EOFError, OSError):
+                raise Died(None) from None
+        return message
 
     def _close(self) -> None:
         if self._child:

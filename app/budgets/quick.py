@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psutil
 from fastapi import Request
 
-from app.budgets.allowance import RequestAllowance
+from app.budgets.allowance import RequestAllowance, RequestLimits
 from engine.cost import Cost, Interrupted
 from engine.limits import MIB
 
@@ -38,10 +38,13 @@ def exceeds(cost: Cost, most: Cost) -> bool:
 
 
 class QuickAllowance(RequestAllowance):
-    """Made on the event loop. request: whose client may leave; a micro-batch has several."""
+    """Made on the event loop. A micro-batch has neither argument, since it has several requests.
 
-    def __init__(self, request: Request | None = None) -> None:
-        self._request, self._loop = request, asyncio.get_running_loop()
+    request: whose client may leave. limits: what passes them is refused without a wait.
+    """
+
+    def __init__(self, request: Request | None = None, limits: RequestLimits | None = None) -> None:
+        self._request, self._limits, self._loop = request, limits, asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._threads_began: dict[int, float] = {}
         self._next_check = 0.0
@@ -61,7 +64,11 @@ class QuickAllowance(RequestAllowance):
                     _overtime.release()
 
     def afford(self, cost: Cost, advice: str, reusable: bool) -> None:
-        if exceeds(cost, QUICK) and not self._unlimited:
+        if self._unlimited:
+            return
+        if self._limits:
+            self._limits.require(cost, advice)
+        if exceeds(cost, QUICK):
             if not reusable or exceeds(cost, OVERTIME):
                 raise NotQuick(cost)
             self._use_overtime(cost)
@@ -88,7 +95,12 @@ class QuickAllowance(RequestAllowance):
         self._unlimited = True
 
     def allow_stream(self) -> None:
-        """A quick answer is made whole before it is sent."""
+        if self._limits:
+            self._limits.allow_stream()
+
+    def begin_streaming(self) -> None:
+        if not self._unlimited:
+            raise NotQuick(Cost())
 
     def _use_overtime(self, cost: Cost) -> None:
         with self._lock:

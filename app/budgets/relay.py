@@ -10,13 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from starlette import types as asgi
 from starlette.requests import ClientDisconnect
 
-from app.budgets.admission import BRIEF, Admission, Ticket
+from app.budgets.admission import BRIEF, Ticket
 from app.budgets.allowance import mebibytes, too_costly
 from app.budgets.bodies import Body
 from app.budgets.budget import Budget
-from app.budgets.messages import BRIEF_SECONDS, Ended, Needs, Task
-from app.budgets.process import RequestProcess, WarmProcesses
-from app.db.store import Store
+from app.budgets.costly import CostlyRequests
+from app.budgets.messages import BRIEF_SECONDS, Ended, Needs, Task, Whole
+from app.budgets.process import RequestProcess
 from app.errors import Failed, TimedOut, Unavailable
 from app.processes.child import Died
 from app.telemetry.logs import REQUEST_ID
@@ -29,43 +29,14 @@ DEADLINE_FACTOR = 3
 _SECONDS_BETWEEN_LOOKS = 0.02
 _SECONDS_TO_FINISH_STORING = 0.5
 _BRIEF_BODY_BYTES = 8 * MIB
+_READ_AT_ONCE = 2**18
+_MOST_WAITING = 512
 _PLAIN_SCOPE = (
     *("type", "http_version", "method", "scheme", "client", "server"),
     *("root_path", "path", "raw_path", "query_string", "headers"),
 )
 
 log = logging.getLogger("dagfit")
-
-
-class CostlyRequests:
-    """What those of one API process share."""
-
-    def __init__(self, store: Store) -> None:
-        self.store, settings = store, store.settings
-        self.admission = Admission(settings.heavy_request_slots, settings.request_memory_bytes)
-        self.warm = WarmProcesses(settings)
-        self._can_start = False
-
-    def make_room(self) -> None:
-        self.warm.shrink_to(self.admission.free_bytes)
-
-    async def start(self, process: RequestProcess) -> None:
-        try:
-            await process.start()
-        except Died:
-            self._can_start = False
-            raise Unavailable("no_process", "No process for costly requests can start.") from None
-        self._can_start = True
-
-    async def require_a_process(self) -> None:
-        """Starts one, unless the last try has shown that it can."""
-        if not self._can_start:
-            process = self.warm.take()
-            try:
-                await self.start(process)
-            finally:
-                if not self.warm.keep(process):
-                    process.end()
 
 
 class _PutBack(Exception):
@@ -86,9 +57,9 @@ class Relayed(Response):
         self._settings, self._admission = self._shared.store.settings, self._shared.admission
         self._request, self._budget, self._body, self._until = request, budget, body, until
         long = cost.seconds > BRIEF_SECONDS or body.size > _BRIEF_BODY_BYTES
-        # A cost past a limit is refused by the process, with its advice, and need not wait.
-        refusable = cost.seconds > getattr(self._settings, budget.seconds)
-        self._ticket = Ticket(budget.lane if long and not refusable else BRIEF)
+        caller = request.state.caller
+        self._ticket = Ticket(budget.lane if long else BRIEF, caller and caller.key)
+        self._whole: Whole | None = None
         self._time_limit = budget.seconds
         self._sending = self._sent = self._storing = False
 
@@ -100,6 +71,7 @@ class Relayed(Response):
                 fresh = False
                 while not await self._attempt(send, left, give_up, fresh):
                     fresh = True
+                await self._send_whole(send, left)
         except Exception as error:
             if not self._sending:
                 raise
@@ -117,7 +89,7 @@ class Relayed(Response):
             await self._admitted(left, give_up)
             process = self._shared.warm.take(fresh)
             self._shared.make_room()
-            relaying = asyncio.create_task(self._relay(process, send))
+            relaying = asyncio.create_task(self._relay(process, send, fresh))
             try:
                 await self._watch(process, relaying, left, fresh)
             except BaseException as error:
@@ -128,14 +100,30 @@ class Relayed(Response):
                 raise
             if not self._shared.warm.keep(process):
                 await process.end()
+            if self._whole and not self._shared.keeps_on_disk(self._whole.size, self._until):
+                await self._send_whole(send, left)
             return True
         finally:
             self._admission.leave(self._ticket)
             self._shared.make_room()
 
+    async def _send_whole(self, send: asgi.Send, left: asyncio.Task[None]) -> None:
+        if self._whole is None:
+            return
+        (start, body, _), self._whole, self._sending = self._whole, None, True
+        await send(start)
+        if body is not None and not isinstance(body, bytes):
+            while not left.done() and (piece := await run_in_threadpool(body.read, _READ_AT_ONCE)):
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+            body = b""
+        await send({"type": "http.response.body", "body": body})
+
     async def _admitted(self, left: asyncio.Task[None], give_up: float) -> None:
         admitted = self._admission.enter(self._ticket)
         if not admitted.done():
+            if self._admission.waiting_in(self._ticket.lane) > _MOST_WAITING:
+                message = "Too many costly requests are waiting already. Try again later."
+                raise Unavailable("busy", message, retry_after=10)
             patience = max(give_up - time.monotonic(), 0)
             await asyncio.wait([admitted, left], timeout=patience, return_when="FIRST_COMPLETED")
         if left.done():
@@ -149,25 +137,37 @@ class Relayed(Response):
                 option="max_wait_seconds",
             )
 
-    async def _relay(self, process: RequestProcess, send: asgi.Send) -> None:
+    async def _relay(self, process: RequestProcess, send: asgi.Send, fresh: bool) -> None:
         await self._shared.start(process)
         try:
             message = await process.begin(self._task(), self._body)
             while not isinstance(message, Ended):
                 if isinstance(message, Needs):
                     self._grant(message)
+                elif isinstance(message, Whole):
+                    self._keep(message)
                 else:
                     self._sending, self._ticket.repeatable = True, False
                     self._sent = "body" in message and not message.get("more_body")
                     await send(message)
                 message = await process.receive(reply=isinstance(message, Needs))
         except Died as died:
+            if self._whole:
+                return
+            if self._ticket.repeatable and not fresh:  # It may have been dying when it was taken.
+                raise _PutBack from None
             log.error("A request's process ended with code %s", died.code)
             raise Failed(
                 "process_died",
                 "The process that worked on this request ended, perhaps because the machine ran "
                 "out of memory (request_memory_bytes).",
             ) from None
+
+    def _keep(self, whole: Whole) -> None:
+        """It is sent once the process is free, so that a slow client holds none."""
+        self._whole, self._ticket.repeatable = whole, False
+        if whole.body is not None and not isinstance(whole.body, bytes):
+            self._until.enter_context(whole.body)
 
     def _task(self) -> Task:
         scope = {name: self._request.scope.get(name) for name in _PLAIN_SCOPE}
@@ -202,6 +202,8 @@ class Relayed(Response):
             await asyncio.wait([relaying], timeout=_SECONDS_BETWEEN_LOOKS)
             if relaying.done():
                 return relaying.result()
+            if self._whole:  # Only its `Ended` is still to come.
+                return await relaying
             if left.done():
                 # It is about to be free, and can be kept.
                 if self._storing or self._sent:

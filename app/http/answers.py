@@ -1,6 +1,7 @@
 """Writing answers: JSON without a second validation, and streamed CSV."""
 
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
@@ -9,9 +10,10 @@ from typing import IO, Annotated, Any
 import pyarrow as pa
 from fastapi import Depends, Header, Query, Response
 from fastapi.responses import StreamingResponse
+from starlette import types as asgi
 
-from app.budgets.allowance import allow_stream, current
-from app.budgets.quick import QuickAllowance
+from app.budgets.allowance import allow_stream, begin_streaming
+from app.budgets.messages import BRIEF_SECONDS, SEND_FILE
 from engine import lazy_json
 from engine.cost import Cost, afford
 from engine.csv_text import csv_text
@@ -50,16 +52,39 @@ def spooled(
         file.writelines(chain([held], pieces))
         file.flush()
         unless_whole.pop_all()
-    headers = (headers or {}) | {"Content-Length": str(file.tell())}
-    return StreamingResponse(_read_once(file), status, headers, media_type)
+    return _FromDisk(file, status, headers or {}, media_type)
+
+
+class _FromDisk(StreamingResponse):
+    """file: it is at its end, and is closed once it has been sent."""
+
+    def __init__(
+        self, file: IO[bytes], status: int, headers: dict[str, str], media_type: str
+    ) -> None:
+        headers = headers | {"Content-Length": str(file.tell())}
+        super().__init__(iter(lambda: file.read(_READ_AT_ONCE), b""), status, headers, media_type)
+        self._file = file
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        with self._file:
+            self._file.seek(0)
+            if SEND_FILE not in scope.get("extensions", {}):
+                await super().__call__(scope, receive, send)
+                return
+            status, headers = self.status_code, self.raw_headers
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": SEND_FILE, "file": self._file})
 
 
 def streamed(pieces: Iterable[bytes], headers: dict[str, str], media_type: str) -> Response:
-    """Sent as it is made. The first piece is made at once, so that it can still be refused."""
-    if isinstance(current(), QuickAllowance):
-        return spooled(pieces, 200, headers, media_type)
-    pieces = iter(pieces)
-    return StreamingResponse(chain([next(pieces, b"")], pieces), 200, headers, media_type)
+    """Sent as it is made, unless it is short and soon whole. Its start can still be refused."""
+    held, pieces, began = bytearray(), iter(pieces), time.monotonic()
+    for piece in _afforded(pieces):
+        held += piece
+        if len(held) > _MOST_BYTES_HELD or time.monotonic() - began > BRIEF_SECONDS:
+            begin_streaming()
+            return StreamingResponse(chain([bytes(held)], pieces), 200, headers, media_type)
+    return Response(bytes(held), 200, headers, media_type)
 
 
 def _afforded(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -69,13 +94,6 @@ def _afforded(pieces: Iterable[bytes]) -> Iterator[bytes]:
         if (size := size + len(piece)) > afforded + _BYTES_BETWEEN_CHECKS:
             afford(Cost(answer=(afforded := size)), "Ask for less at once, or for CSV.")
         yield piece
-
-
-def _read_once(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while piece := file.read(_READ_AT_ONCE):
-            yield piece
 
 
 def warning_header(warnings: Sequence[Notice]) -> dict[str, str]:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 _FORKS = sys.platform == "linux"
+_NICENESS = 5
 _WARM = "app.processes.forkserver_preload"
 
 CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
@@ -54,6 +55,8 @@ def _become_child(name: str, log_format: Any) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(OSError):  # When memory runs out, Linux then kills a child and not the service.
         Path("/proc/self/oom_score_adj").write_text("1000")
+    if hasattr(os, "nice"):  # Small requests then never wait for a core.
+        os.nice(_NICENESS)
     with suppress(OSError):  # As `ps` and `top` show it.
         Path("/proc/self/comm").write_text(name)
 

@@ -2,38 +2,20 @@
 
 import http.client
 import json
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 
 from tests.app.examples import CANDIES, ENDLESS, STUDENT
+from tests.app.pressure import memory
 from tests.app.service import Service, ok
 from tests.app.watching import cancelled, running
 
 SECONDS, CLIENTS, MIB = 60, 32, 2**20
-
-
-def memory(service):
-    """Of the service and its children, with the pages that forks share counted once.
-
-    Mapped files count in full: a share of them would change as other programs come and go.
-    """
-    parent, total = psutil.Process(service.process.pid), 0
-    for process in (parent, *parent.children(recursive=True)):
-        try:
-            report = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-        size = {name: 1024 * int(kib) for name, kib in re.findall(r"(\w+): +(\d+) kB", report)}
-        total += size["Pss_Anon"] + size["Rss"] - size["Anonymous"]
-    return total
 
 
 def test_a_minute_of_32_clients_beside_fits_has_no_errors_and_flat_memory(
