@@ -21,6 +21,7 @@ from app.jobs.records import change_if_live, publish
 from app.jobs.schemas import JobProgress
 from app.jobs.work import Outcome, Work
 from app.jobs.workers.fit_process import FitProcess
+from app.jobs.workers.job_memory import JobMemory, Share
 from app.jobs.workers.process_pool import Closed, ProcessPool
 from app.processes.child import Died
 from app.telemetry.metrics import JOB_SECONDS
@@ -42,14 +43,19 @@ log = logging.getLogger("dagfit")
 class JobSupervisor:
     def __init__(self, store: Store, pool: ProcessPool, queue: Queue) -> None:
         self._store, self._pool, self._queue = store, pool, queue
+        self._memory = JobMemory(store.settings.bytes_for_all_jobs)
 
     def run(self, id: str) -> None:
         """Returns once the job has ended, however that happens, or has gone to another worker."""
+        with self._memory.share() as share:
+            self._run(id, share)
+
+    def _run(self, id: str, share: Share) -> None:
         faults = 0
         while True:
             began = time.monotonic()
             try:
-                row, answer = self._attempt(id)
+                row, answer = self._attempt(id, share)
                 seconds = time.monotonic() - began
                 if row is None:
                     return
@@ -68,9 +74,20 @@ class JobSupervisor:
                     self._pool.closed.wait(2**faults if answer.status == 503 else 0)
                 elif self._end(id, self._queue.name, answer, seconds):
                     return
+            if share.rival:
+                self._wait_for_room(id, share.rival)
             # A frozen worker that wakes may have written its name over ours. The queue decides.
             if self._queue.name not in self._patiently(lambda: self._queue.claims(id)):
                 return
+
+    def _wait_for_room(self, id: str, rival: Share) -> None:
+        """It keeps its slot meanwhile. Giving way is not held against the job."""
+        log.info("Job %s waits for the memory that another job holds", id)
+        ours = self._note(id, state="queued", attempts=JobRow.attempts - 1, progress=None)
+        while ours and not rival.ended.wait(_SECONDS_BETWEEN_WRITES):
+            if self._pool.closed.is_set():
+                raise Closed
+            ours = self._note(id, state="queued")
 
     def _patiently(self, action: Callable[[], T]) -> T:
         """Waits for a database that is down or full, so that no finished fit is lost to that."""
@@ -109,8 +126,11 @@ class JobSupervisor:
             return None
         return session.scalars(select(JobRow).filter_by(id=id).options(undefer("*"))).one()
 
-    def _attempt(self, id: str) -> tuple[JobRow | None, Outcome | ProblemDocument | None]:
-        """No row if the job has ended. No answer if it was cancelled or taken away meanwhile."""
+    def _attempt(
+        self, id: str, share: Share
+    ) -> tuple[JobRow | None, Outcome | ProblemDocument | None]:
+        """No row if the job has ended. No answer if it was cancelled, taken away or gave way."""
+        share.rival = None
         with self._pool.child() as child:
             if (row := self._write(lambda session: self._claim(session, id))) is None:
                 return None, None
@@ -122,25 +142,30 @@ class JobSupervisor:
             copies = row.graph, row.network, row.origin
             child.send(work := Work(id, self._store.settings, dataset, row.request, *copies))
             try:
-                return row, self._watch(work, child)
+                return row, self._watch(work, child, share)
             except Died as death:
                 if not self._pool.closed.is_set():
                     return row, _crashed(death.code)
             except BaseException:
                 child.kill()
                 raise
+            finally:
+                share.taken = 0
         # An orderly stop is not held against the job.
         self._note(id, state="queued", attempts=JobRow.attempts - 1)
         raise Closed
 
-    def _watch(self, work: Work, child: FitProcess) -> Outcome | ProblemDocument | None:
+    def _watch(
+        self, work: Work, child: FitProcess, share: Share
+    ) -> Outcome | ProblemDocument | None:
         values: dict[str, Any] = {}
         began = written = time.monotonic()
         while isinstance(message := child.receive(_SECONDS_BETWEEN_LOOKS), Progress | None):
             if message is not None:
                 values["progress"] = JobProgress(**vars(message)).model_dump()
-            seconds = time.monotonic() - began
-            if refusal := _past_a_limit(work, seconds, child.bytes_taken):
+            seconds, taken = time.monotonic() - began, child.bytes_taken
+            refusal = _past_a_limit(work, seconds, taken)
+            if refusal or self._memory.must_give_way(share, taken):
                 child.kill()
                 return refusal
             if time.monotonic() - written >= _SECONDS_BETWEEN_WRITES:
@@ -163,7 +188,7 @@ def _fields(row: JobRow) -> dict[str, Any]:
 
 
 def _report(row: JobRow, answer: object, published: bool, seconds: float) -> None:
-    """One run's end. It is `abandoned` if the job was cancelled, or went to another worker."""
+    """One run's end. It is `abandoned` if the job was cancelled, taken over, or gave way."""
     fields = _fields(row) | {"seconds": round(seconds, 6)}
     if isinstance(answer, ProblemDocument):
         fields |= {"outcome": "failed", "code": answer.code}

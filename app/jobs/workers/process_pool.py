@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from app.jobs.workers.fit_process import FitProcess
 from app.processes.child import Died
+from app.settings import Settings
 from engine.machine import CORES
 
 _MOST_BYTES_KEPT = 128 * 2**20
@@ -20,8 +21,10 @@ class Closed(BaseException):
 
 
 class ProcessPool:
-    def __init__(self, slots: int, log_format: str) -> None:
-        self._slots, self._log_format = slots, log_format
+    def __init__(self, settings: Settings) -> None:
+        self._slots, self._log_format = settings.job_slots, settings.log_format
+        # Idle children are in no job's share, so together they may keep only a little.
+        self._bytes_kept = min(_MOST_BYTES_KEPT, settings.bytes_for_all_jobs // (4 * self._slots))
         self._changed = threading.Condition()
         self._idle: list[FitProcess] = []
         self._busy: set[FitProcess] = set()
@@ -72,7 +75,7 @@ class ProcessPool:
             with self._changed:
                 self._busy.remove(child)
                 self._share_cores()
-                if child.usable and child.bytes_taken <= _MOST_BYTES_KEPT:
+                if child.usable and child.bytes_taken <= self._bytes_kept:
                     self._idle.append(child)
                     self._changed.notify()
                 else:

@@ -23,7 +23,7 @@ log = logging.getLogger("dagfit")
 class Worker:
     def __init__(self, store: Store, queue: Queue, endings: CompletionEvents) -> None:
         self._settings, self._queue, self._endings = store.settings, queue, endings
-        self._pool = ProcessPool(store.settings.job_slots, store.settings.log_format)
+        self._pool = ProcessPool(store.settings)
         self._worker = JobSupervisor(store, self._pool, queue)
         self._lease = Lease(store, queue)
         self._changed = threading.Condition()
