@@ -6,7 +6,6 @@ name: dagfit
 
 x-image: &image
   image: dagfit
-  build: .
   pull_policy: never
   init: true
   cap_drop: [ALL]
@@ -18,12 +17,14 @@ x-settings: &settings
 
 x-once: &once
   <<: *image
+  read_only: true
   working_dir: /secrets
   volumes: ["secrets:/secrets"]
   healthcheck: {disable: true}
 
 x-service: &service
   <<: *image
+  read_only: true
   restart: unless-stopped
   # Longer than the drain and the last requests together.
   stop_grace_period: 30s
@@ -41,6 +42,8 @@ x-dask: &dask
 services:
   password:
     <<: *once
+    # The others use this image. If each built it, they would race for its tag.
+    build: .
     network_mode: none
     command:
       - sh

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app import container
 from app.access.commands import commands as keys
 from app.backup.commands import backup, restore
 from app.options import DatabaseUrl, DataDir, StorageUrl, settings_of
 from app.processes.forkserver import start_template
+from engine.machine import portable_processors
 
 if TYPE_CHECKING:
     from app.settings import Settings
@@ -33,6 +35,7 @@ DaskScheduler = Annotated[
 @cli.callback()
 def dagfit() -> None:
     """Learn Bayesian networks from tables, over HTTP."""
+    container.size_thread_pools()
 
 
 @cli.command()
@@ -96,8 +99,6 @@ def warm(
 ) -> None:
     """Compile the kernels now, so that the first start is as quick as later ones."""
     if portable:
-        from engine.machine import portable_processors
-
         os.environ.update(NUMBA_CPU_NAME=portable_processors()[0], NUMBA_CPU_FEATURES="")
     from engine import warmup
     from engine.datasets.reading import distinct
@@ -111,10 +112,15 @@ def warm(
 def _starting(settings: "Settings") -> Iterator[None]:
     if settings.worker and settings.dask_scheduler and not find_spec("distributed"):
         raise SystemExit("`--dask-scheduler` needs Dask. Install dagfit[dask].")
+    try:
+        container.choose_temporary_folders(settings.data_dir)
+    except OSError as error:
+        raise SystemExit(f"The data folder cannot be used: {error}") from None
     start_template()  # It loads the kernels while this process loads the service.
     _load_service()
     from app.errors import CannotStart
 
+    container.warn_of_little_memory()
     try:
         yield
     except CannotStart as error:

@@ -5,10 +5,11 @@ import threading
 
 import numpy as np
 from pyarrow import csv
+from sqlalchemy import select
 
 from app.datasets import service as datasets
 from app.db.store import Store
-from app.db.tables import LIVE_STATES
+from app.db.tables import LIVE_STATES, JobRow
 from app.jobs import service as jobs
 from app.jobs.queue import Queue
 from app.jobs.schemas import JOB_REQUEST
@@ -42,16 +43,26 @@ def student() -> Network:
 
 
 def fit_demo(store: Store, queue: Queue, stopping: threading.Event) -> None:
-    """Returns when the model is there. One of that name is left as it is."""
+    """Returns when the model is there, or when its job is queued if this process runs none.
+
+    A model of that name is left as it is, and a job for it that has not ended is not repeated.
+    """
     with store.database.reading() as session:
+        live = select(JobRow.id).where(JobRow.model == MODEL, JobRow.state.in_(LIVE_STATES))
+        job = session.scalar(live.limit(1))
         if models.latest(session, MODEL):
             return
+    job = job or _submit(store, queue)
+    while store.settings.worker and jobs.get(store, job).state in LIVE_STATES:
+        if stopping.wait(0.02):
+            return
+
+
+def _submit(store: Store, queue: Queue) -> str:
     network, file = student(), io.BytesIO()
     csv.write_csv(decoded_table(sample(network, _ROWS, np.random.default_rng(0))), file)
     file.seek(0)
     dataset = datasets.create(store, file, UploadOptions(name=MODEL))
     graph = network_document(network, cpds=False)
     request = {"model": MODEL, "dataset": dataset.id, "method": "bayesian", "graph": graph}
-    job = jobs.submit(store, queue, JOB_REQUEST.validate_python(request))
-    while jobs.get(store, job.id).state in LIVE_STATES and not stopping.wait(0.02):
-        pass
+    return jobs.submit(store, queue, JOB_REQUEST.validate_python(request)).id

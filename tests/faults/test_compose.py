@@ -38,3 +38,9 @@ def test_it_holds_no_secret_and_no_unknown_setting(config):
                 assert name.removeprefix("DAGFIT_").lower() in Settings.model_fields
     url = config["services"]["api"]["environment"]["DAGFIT_DATABASE_URL"]
     assert url == "postgresql://dagfit@postgres/dagfit"
+
+
+def test_the_image_is_built_once(config):
+    users = [service for service in config["services"].values() if service["image"] == "dagfit"]
+    assert sum("build" in service for service in users) == 1
+    assert {service["pull_policy"] for service in users} == {"never"}
