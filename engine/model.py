@@ -39,7 +39,7 @@ class Model:
 
     @cached_property
     def planner(self) -> Planner:
-        return Planner(self.network, self.limits.max_inference_bytes)
+        return Planner(self.network, self.limits.max_inference_bytes, lasting=True)
 
     @cached_property
     def encoder(self) -> Encoder:

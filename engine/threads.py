@@ -19,10 +19,13 @@ from threadpoolctl import ThreadpoolController
 
 from engine.machine import CORES
 
-__all__ = ["CORES", "ordered_map", "set_threads", "single_threaded_blas"]
+__all__ = ["BYTES_IN_FLIGHT", "CORES", "ordered_map", "set_threads", "single_threaded_blas"]
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+BYTES_IN_FLIGHT = 128 * 2**20
+"""What the weighed items of one `ordered_map` hold together, unless one alone holds more."""
 
 _NAME = "engine"
 _pool = ThreadPoolExecutor(CORES, thread_name_prefix=_NAME)
@@ -48,16 +51,26 @@ def set_threads(count: int) -> None:
     _threads = max(1, count)
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on threads, with at most one item in flight for each. Nested calls run inline."""
+def ordered_map(
+    function: Callable[[T], R], items: Iterable[T], bytes_of: Callable[[T], float] | None = None
+) -> Iterator[R]:
+    """`map` on threads, with at most one item in flight for each. Nested calls run inline.
+
+    bytes_of: what the work on an item holds, so that more cores do not take more memory.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2 or _threads == 1 or threading.current_thread().name.startswith(_NAME):
         yield from map(function, chain(first, items))
         return
     running: deque[Future[R]] = deque()
+    held: deque[float] = deque()
     for item in chain(first, items):
-        done = [running.popleft().result()] if len(running) >= _threads else []
+        held.append(bytes_of(item) if bytes_of else 0)
+        done = []
+        while len(running) >= _threads or (running and sum(held) > BYTES_IN_FLIGHT):
+            done.append(running.popleft().result())
+            held.popleft()
         running.append(_pool.submit(copy_context().run, function, item))
         yield from done
     while running:

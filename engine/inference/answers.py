@@ -1,12 +1,14 @@
 """Beliefs for any rows: exact where a plan exists, approximate and marked as such elsewhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost, afford
 from engine.data import MISSING, Batch
 from engine.errors import Notice
 from engine.inference.approximate.precision import Estimate, Precision
@@ -18,10 +20,22 @@ from engine.inference.exact.plan import Beliefs
 from engine.inference.exact.planning import Planner
 from engine.inference.gathering import Gatherer
 from engine.inference.overflow import overflow, require_representable, with_flat_gaussians
+from engine.inference.patterns import by_pattern, probes
+from engine.inference.rates import (
+    ASK_FOR_LESS,
+    DRAW_FEWER,
+    NS,
+    TOO_WIDE,
+    US,
+    row_bytes,
+    side_by_side,
+)
 from engine.network import Network
 
 MOST_COMPONENTS = 1024
 """Of one row's exact mixture of normals."""
+
+_NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -92,63 +106,142 @@ def _answers(
     method: Method,
     kept: Gatherer | None,
 ) -> Answers:
-    answers = _estimated(network, planner, batch, targets, soft, method, kept)
+    most = kept.most_components if kept else None
+    answers = Routes(network, planner, batch, targets, soft, method, most).answers(kept)
     require_representable(answers, batch)
     _require_true_zeros(network, planner, batch, soft, answers)
     return answers
 
 
-def _estimated(
+def inference_cost(
     network: Network,
     planner: Planner,
     batch: Batch,
-    targets: Sequence[str],
-    soft: Mapping[str, Floats],
-    method: Method,
-    kept: Gatherer | None,
-) -> Answers:
-    groups: list[planning.Group] = []
-    to_sample: list[int] = []
-    reason = None
-    listed = np.zeros(batch.rows, np.bool_)
-    if method.kind == "likelihood_weighting":
-        to_sample = list(range(batch.rows))
-    elif batch.rows:
-        discrete = all(network.nodes[name].variable.discrete for name in targets)
-        if planner.prefers_enumeration(batch) and discrete and not soft:
-            listed = enumeration.enumerable(batch)
-        rest = np.flatnonzero(~listed)
-        others = batch.take(rest) if listed.any() else batch
-        for own, plan in planner.groups(others, targets, list(soft)) if len(rest) else ():
-            if isinstance(plan, NotExact) and method.kind == "auto":
-                to_sample += rest[own].tolist()
-                reason = plan.message
-            else:
-                groups.append(planning.Group(rest[own], plan))
-    sizes = {name: network.layout.by_name[name].size or 2 for name in targets}
-    posteriors = {name: np.empty((size, batch.rows)) for name, size in sizes.items()}
-    answers = Answers(np.empty(batch.rows), posteriors, {}, reason)
+    targets: Sequence[str] = (),
+    soft: Mapping[str, Floats] | None = None,
+    method: Method | None = None,
+    copies: int = 1,
+) -> Cost:
+    """Of one call of `infer`, with its results. It plans, and runs nothing.
 
-    def store(rows: Ints, found: Beliefs) -> None:
-        answers.log_evidence[rows] = found.log_evidence
-        for name, posterior in found.posteriors.items():
-            posteriors[name][:, rows] = posterior
+    copies: each row stands for so many different ones that lack the same cells.
+    """
+    return Routes(network, planner, batch, targets, soft, method, None, copies).cost
 
-    for rows, found in planning.beliefs(network, batch, groups, soft, kept is not None):
-        store(rows, found)
-        if kept:
-            kept.add_mixtures(rows, found)
-    if listed.any():
-        for rows, found in enumeration.beliefs(network, batch, np.flatnonzero(listed), targets):
+
+class Routes:
+    """Which rows are listed, which take an exact plan and which are approximated, and the cost.
+
+    most_components: of each continuous target's distribution, or None if none is wanted.
+    approximate: some row is, as far as the estimate has seen.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        planner: Planner,
+        batch: Batch,
+        targets: Sequence[str] = (),
+        soft: Mapping[str, Floats] | None = None,
+        method: Method | None = None,
+        most_components: int | None = None,
+        copies: int = 1,
+    ) -> None:
+        self._network, self._planner, self._batch, self._targets = network, planner, batch, targets
+        self._soft, self._method = soft or {}, method or Method()
+        self._most_components = most_components
+        self._forced = self._method.kind == "likelihood_weighting"
+        self._listed, self._rest = _NO_ROWS, np.arange(batch.rows)
+        self._grouping: planning.Grouping | None = None
+        if batch.rows and not self._forced:
+            variables, others = network.layout.by_name, batch
+            listable = planner.prefers_enumeration(batch) and not soft
+            if listable and all(variables[name].discrete for name in targets):
+                listed = enumeration.enumerable(batch)
+                self._listed, self._rest = np.flatnonzero(listed), np.flatnonzero(~listed)
+                others = batch.take(self._rest) if len(self._listed) else batch
+            if len(self._rest):
+                self._grouping = planner.grouping(others, targets, list(self._soft), copies=copies)
+        self.approximate = False
+        self.cost = self._estimate(copies)
+
+    @property
+    def advice(self) -> str:
+        if self._forced:
+            return f"{DRAW_FEWER} `method: auto` is exact where it can be, and often faster."
+        return DRAW_FEWER if self.approximate else f"{ASK_FOR_LESS} {TOO_WIDE}"
+
+    def _estimate(self, copies: int) -> Cost:
+        network, batch, mixtures = self._network, self._batch, self._most_components is not None
+        cost, exact = Cost(), []
+        sampled = list(probes(by_pattern(batch))) if self._forced and batch.rows else []
+        if self._grouping:
+            for (rows, plan), count in self._grouping.probes():
+                if not isinstance(plan, NotExact):
+                    exact.append(
+                        (plan.cost_of(batch, len(rows) * copies, mixtures=mixtures), count)
+                    )
+                elif self._method.kind == "auto":
+                    sampled.append((self._rest[rows], count))
+                    self._approximation.reason = plan.message
+            cost = side_by_side(exact)
+            if len(self._grouping) > 1:
+                cost += self._grouping.planning
+        if len(self._listed):
+            cost = cost.then(enumeration.cost(network, batch, self._listed, copies))
+        if sampled:
+            self.approximate = True
+            cost = cost.then(self._approximation.cost(batch, sampled, copies))
+        variables, rows_in_all = network.layout.by_name, batch.rows * copies
+        figures = rows_in_all * (3 + sum(variables[name].size or 2 for name in self._targets))
+        seconds = 40 * US + figures * 5 * NS + rows_in_all * len(variables) * NS
+        return cost + Cost(seconds, 8 * figures + rows_in_all * row_bytes(batch.layout))
+
+    @cached_property
+    def _approximation(self) -> Approximation:
+        method = self._method
+        how = method.samples, method.budget, method.seed, self._forced, self._most_components
+        return Approximation(self._network, self._targets, self._soft, self._planner, *how)
+
+    def answers(self, kept: Gatherer | None) -> Answers:
+        afford(self.cost, self.advice)
+        network, batch, targets = self._network, self._batch, self._targets
+        to_sample: list[Ints] = [self._rest] if self._forced and batch.rows else []
+        reason = None
+
+        def planned() -> Iterator[planning.Group]:
+            nonlocal reason
+            for own, plan in self._grouping or ():
+                if isinstance(plan, NotExact) and self._method.kind == "auto":
+                    to_sample.append(self._rest[own])
+                    reason = plan.message
+                else:
+                    yield planning.Group(self._rest[own], plan)
+
+        sizes = {name: network.layout.by_name[name].size or 2 for name in targets}
+        posteriors = {name: np.empty((size, batch.rows)) for name, size in sizes.items()}
+        logs = np.empty(batch.rows)
+
+        def store(rows: Ints, found: Beliefs) -> None:
+            logs[rows] = found.log_evidence
+            for name, posterior in found.posteriors.items():
+                posteriors[name][:, rows] = posterior
+
+        for rows, found in planning.beliefs(
+            network, batch, planned(), self._soft, kept is not None
+        ):
             store(rows, found)
-    if to_sample:
-        most = kept.most_components if kept else None
-        forced = method.kind == "likelihood_weighting"
-        how = planner.most_bytes, method.samples, method.budget, method.seed, forced, most, reason
-        approximation, places = Approximation(network, targets, soft, *how), np.array(to_sample)
-        for same, estimate in approximation.estimates(batch.take(places)):
-            _store_estimate(answers, kept, places[same], estimate)
-    return answers
+            if kept:
+                kept.add_mixtures(rows, found)
+        if len(self._listed):
+            for rows, found in enumeration.beliefs(network, batch, self._listed, targets):
+                store(rows, found)
+        answers = Answers(logs, posteriors, {}, reason)
+        if to_sample:
+            places, self._approximation.reason = np.concatenate(to_sample), reason
+            for same, estimate in self._approximation.estimates(batch.take(places)):
+                _store_estimate(answers, kept, places[same], estimate)
+        return answers
 
 
 def _store_estimate(answers: Answers, kept: Gatherer | None, rows: Ints, found: Estimate) -> None:
@@ -169,7 +262,7 @@ def _require_true_zeros(
         return
     rows = np.setdiff1d(np.flatnonzero(found.log_evidence == -np.inf), list(found.sampled))
     flat, quick = with_flat_gaussians(network), Method(samples=100)
-    logs = _estimated(flat, planner, batch.take(rows), (), soft, quick, None).log_evidence
+    logs = Routes(flat, planner, batch.take(rows), (), soft, quick).answers(None).log_evidence
     if (logs > -np.inf).any():
         raise overflow(row=int(rows[logs.argmax()]))
 
@@ -180,3 +273,12 @@ def without(batch: Batch, names: Sequence[str]) -> Batch:
     for name in names:
         copy.column(name)[:] = MISSING if batch.layout.by_name[name].discrete else np.nan
     return copy
+
+
+def advice_for(method: Method) -> str:
+    """For a question that is too costly, where it is not known how its rows are answered."""
+    if method.kind == "exact":
+        return "`method: likelihood_weighting` may cost less on a wide network."
+    if method.kind == "auto":
+        return "If rows are sampled, lower `samples`."
+    return "Lower `samples`, or leave out `method`."

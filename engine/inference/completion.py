@@ -3,12 +3,18 @@
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.answers import Method, infer
-from engine.inference.exact.plan import traceable
-from engine.inference.exact.planning import Planner
+from engine.inference.exact.pass_cost import Pass
+from engine.inference.exact.plan import Plan, Purpose, traceable
+from engine.inference.exact.planning import Group, Grouping, Planner
+from engine.inference.exact.tracing import MOST_COST
 from engine.inference.overflow import require_log_probabilities
+from engine.inference.rates import row_bytes, side_by_side
 from engine.network import Network
+
+ADVICE = "Send fewer rows, or observe more variables."
 
 _FLOATS_AT_ONCE = 2**21
 
@@ -19,11 +25,14 @@ def most_probable(network: Network, planner: Planner, batch: Batch) -> tuple[Flo
     Missing numbers are integrated out in finding it, and then filled with their means given it.
     An impossible row stays as it is.
     """
+    if not batch.rows:
+        return np.empty(0), batch.take(slice(None))
+    grouping = planner.grouping(batch, maximising=True)
+    afford(_cost(planner, batch, grouping), ADVICE)
     log_p, filled = np.empty(batch.rows), batch.take(slice(None))
-    for rows, found in planner.groups(batch, maximising=True) if batch.rows else ():
+    for rows, found in grouping:
         plan = traceable(found)
-        at_once = max(min(plan.chunk_rows, _FLOATS_AT_ONCE // (plan.cost + 1)), 1)
-        for own in np.array_split(rows, -(-len(rows) // at_once)):
+        for own in np.array_split(rows, _piece_count(plan, len(rows))):
             log_p[own], best = plan.best(network, batch.take(own))
             possible = log_p[own] > -np.inf
             filled.codes[:, own[possible]] = best.codes[:, possible]
@@ -36,3 +45,29 @@ def most_probable(network: Network, planner: Planner, batch: Batch) -> tuple[Flo
             missing = batch.missing(name) & (log_p > -np.inf)
             filled.column(name)[missing] = answers.posteriors[name][0, missing]
     return log_p, filled.take(slice(None))
+
+
+def completion_cost(network: Network, planner: Planner, batch: Batch) -> Cost:
+    """Of `most_probable`. Rows that it would refuse count for nothing."""
+    return _cost(planner, batch, planner.grouping(batch, maximising=True)) if batch.rows else Cost()
+
+
+def _cost(planner: Planner, batch: Batch, grouping: Grouping) -> Cost:
+    def of_group(group: Group) -> Cost:
+        rows, plan = group
+        if not isinstance(plan, Plan) or plan.cost > MOST_COST:
+            return Cost()
+        pieces = _piece_count(plan, len(rows))
+        return plan.pass_cost(batch, -(-len(rows) // pieces), Pass.BEST).repeated(pieces)
+
+    cost = grouping.planning + side_by_side((of_group(own), n) for own, n in grouping.probes())
+    if numbers := tuple(v.name for v in batch.layout.continuous if v.name in batch.incomplete):
+        means = planner.plan(Purpose(frozenset(numbers), batch.absent & {*numbers}, numbers))
+        if isinstance(means, Plan):
+            results = Cost(memory=16 * len(numbers) * batch.rows)
+            cost = cost.then(means.cost_of(batch, batch.rows) + results)
+    return cost + Cost(memory=3 * batch.rows * row_bytes(batch.layout))
+
+
+def _piece_count(plan: Plan, rows: int) -> int:
+    return -(-rows // max(min(plan.chunk_rows, _FLOATS_AT_ONCE // (plan.cost + 1)), 1))

@@ -11,7 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp, ndtr, ndtri
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost, afford
 from engine.errors import InvalidInput
+from engine.inference.rates import NS
+
+USUAL_ROOT_STEPS = 8
 
 _HALF_LOG_TAU = math.log(2 * math.pi) / 2
 _MOST_ROOT_STEPS = 300
@@ -134,7 +138,7 @@ class NormalMixture(Distribution):
         return np.minimum(sums, 1.0)
 
     def _quantiles(self, levels: Floats) -> Floats:
-        return self._at_each(NormalMixture._quantile, levels)
+        return self._at_each(NormalMixture._quantile, levels, USUAL_ROOT_STEPS)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         chosen = _first_reaching(self.weights, 1 - rng.random((count, len(self.mean))))
@@ -175,9 +179,14 @@ class NormalMixture(Distribution):
         return np.where((self.sds == 0) & (x == self.means), np.inf, z)
 
     def _at_each(
-        self, function: Callable[["NormalMixture", Floats], Floats], points: Floats
+        self, function: Callable[["NormalMixture", Floats], Floats], points: Floats, passes: int = 1
     ) -> Floats:
         """Each pair of a point and a row is one column for `function`, in bounded pieces."""
+        terms = points.size * len(self.weights)
+        cost = Cost(
+            passes * terms * 40 * NS, 100 * min(terms, max(_FLOATS_AT_ONCE, len(self.weights)))
+        )
+        afford(cost, "Ask for fewer `quantiles`, targets or rows.")
         found, rows = np.empty(points.size), points.shape[1]
         at_once = max(_FLOATS_AT_ONCE // len(self.weights), 1)
         for start in range(0, points.size, at_once):

@@ -5,17 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from engine.cost import Cost, afford
 from engine.data import Batch, Layout, concatenate
 from engine.errors import InvalidInput
-from engine.inference.answers import Method, infer
+from engine.inference.answers import Method, infer, inference_cost
 from engine.inference.approximate.conditioning import Conditioning
-from engine.inference.approximate.cutset import choose_cutset
-from engine.inference.approximate.importance import ImportanceSampler
+from engine.inference.approximate.cutset import Cutset, choose_cutset
+from engine.inference.approximate.importance import ImportanceSampler, importance_cost
 from engine.inference.approximate.weights import effective_size
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Purpose, traceable
 from engine.inference.exact.planning import Planner
-from engine.inference.posterior_sampling import exact_draws
+from engine.inference.posterior_sampling import draws_cost, exact_draws
+from engine.inference.rates import DRAW_FEWER, NS, row_bytes, walk_cost
 from engine.network import Network
 
 _MOST_POOL_CELLS = 50 * 2**21
@@ -50,15 +52,12 @@ class PosteriorSampler:
             self._draw_pool(method, error.message)
 
     def _draw_pool(self, method: Method, reason: str) -> None:
-        if method.samples * len(self._network.nodes) > _MOST_POOL_CELLS:
-            message = (
-                f"`samples` times the nodes may be at most {_MOST_POOL_CELLS:,} here. {reason}"
-            )
-            raise InvalidInput("too_much_sampling", message.strip(), option="samples")
+        _require_small_pool(self._network, method, reason)
         row = self._row
         problem = Conditioning(self._network, row.absent, (), {}, self._planner.most_bytes)
         self._planner = Planner(self._network, problem.planner.most_bytes)
         cutset = choose_cutset(problem, method.kind == "likelihood_weighting")
+        afford(_pool_cost(problem, cutset, row, method), DRAW_FEWER)
         sampler = ImportanceSampler(problem, cutset, problem.rows(row), method.samples, self._rng)
         drawn = Layout(v for v in row.variables if v.name in cutset.weighed)
         parts = [(rows.select(drawn), logs) for rows, logs in sampler.weighted_rows()]
@@ -69,6 +68,7 @@ class PosteriorSampler:
         self.resampled = Resampled(round(effective_size(self._shares), 6), reason)
 
     def draw(self, count: int) -> Batch:
+        afford(walk_cost(self._network, count), "Ask for fewer rows.")
         rows, copies = self._row, np.array([count])
         if self.resampled is not None:
             chosen = self._pool.take(self._rng.choice(self._pool.rows, count, p=self._shares))
@@ -76,3 +76,37 @@ class PosteriorSampler:
             for name in chosen.layout.by_name:
                 rows.column(name)[:] = chosen.column(name)
         return exact_draws(self._network, self._planner, rows, copies, self._rng)
+
+
+def drawing_cost(
+    network: Network, planner: Planner, row: Batch, method: Method, count: int
+) -> Cost:
+    """Of making a `PosteriorSampler`, and of one `draw`."""
+    reason = ""
+    if method.kind != "likelihood_weighting":
+        try:
+            plan = traceable(planner.plan(Purpose(row.absent, row.absent)))
+            possible = inference_cost(network, planner, row)
+            return possible.then(draws_cost(network, plan, row, 1, count))
+        except NotExact as error:
+            if method.kind == "exact":
+                raise
+            reason = error.message
+    _require_small_pool(network, method, reason)
+    problem = Conditioning(network, row.absent, (), {}, planner.most_bytes)
+    cutset = choose_cutset(problem, method.kind == "likelihood_weighting")
+    draws = draws_cost(network, problem.plan(cutset.weighed), row, count, count)
+    copies = Cost(memory=2 * count * row_bytes(row.layout))
+    return _pool_cost(problem, cutset, row, method) + draws + copies
+
+
+def _pool_cost(problem: Conditioning, cutset: Cutset, row: Batch, method: Method) -> Cost:
+    kept = row_bytes(Layout(v for v in row.variables if v.name in cutset.weighed))
+    pool = Cost(method.samples * 50 * NS, method.samples * (2 * kept + 40))
+    return importance_cost(problem, cutset, problem.rows(row), method.samples, False) + pool
+
+
+def _require_small_pool(network: Network, method: Method, reason: str) -> None:
+    if method.samples * len(network.nodes) > _MOST_POOL_CELLS:
+        message = f"`samples` times the nodes may be at most {_MOST_POOL_CELLS:,} here. {reason}"
+        raise InvalidInput("too_much_sampling", message.strip(), option="samples")

@@ -11,14 +11,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from engine.arrays import CodedColumn, Floats, Ints
+from engine.cost import Cost, afford
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput
 from engine.inference.exact import planning
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.pass_cost import Pass
 from engine.inference.exact.plan import Plan, Purpose, traceable
-from engine.inference.exact.planning import Group, Planner
+from engine.inference.exact.planning import Grouping, Planner
 from engine.inference.exact.tracing import Uniforms
 from engine.inference.overflow import require_finite_draws, require_log_probabilities
+from engine.inference.rates import DRAW_FEWER, walk_cost
 from engine.network import Network
 
 _FLOATS_AT_ONCE = 2**22
@@ -37,6 +41,7 @@ def exact_draws(
     Copies are independent, unless `stratified`: then each is still an exact draw, but together
     they cover their row's posterior evenly. Raises `NotExact` where there is no exact plan.
     """
+    afford(walk_cost(network, int(copies.sum())), DRAW_FEWER)
     origins, firsts = np.arange(batch.rows).repeat(copies), copies.cumsum() - copies
     filled = batch.take(origins)
     uniforms = partial(_stratified if stratified else _independent, rng=rng)
@@ -84,11 +89,24 @@ def draws_given(
     return logs, filled
 
 
-def _groups(planner: Planner, batch: Batch) -> list[Group]:
+def draws_cost(network: Network, plan: Plan | NotExact, like: Batch, rows: int, draws: int) -> Cost:
+    """Of `exact_draws`, for so many draws in all from so many rows that share the plan."""
+    cost = walk_cost(network, draws)
+    if isinstance(plan, NotExact):
+        return cost
+    floats = rows * plan.floats_per_row + draws * plan.floats_per_draw
+    pieces = min(floats // _FLOATS_AT_ONCE + 1, max(draws, 1))
+    if rows == 1:
+        pieces = draws * plan.floats_per_draw // _FLOATS_AT_ONCE + 1
+    piece = plan.pass_cost(like, rows // pieces + (rows > 1) or 1, Pass.DRAWS, draws // pieces + 1)
+    return cost + Cost(piece.seconds * pieces, piece.memory * min(pieces, 2))
+
+
+def _groups(planner: Planner, batch: Batch) -> Grouping:
     if batch.incomplete != batch.absent:
-        return planner.groups(batch)
+        return planner.grouping(batch)
     # Each draw walks the whole plan, so the smallest one pays for its planning.
-    return [Group(np.arange(batch.rows), planner.plan(Purpose(batch.absent, batch.absent)))]
+    return Grouping.single(batch.rows, planner.plan(Purpose(batch.absent, batch.absent)))
 
 
 def _pieces(

@@ -5,12 +5,15 @@ from collections.abc import Collection
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cost import afford
 from engine.data import Batch
+from engine.inference.rates import DRAW_FEWER, walk_cost
 from engine.network import Network
 
 
 def sample(network: Network, rows: int, rng: np.random.Generator) -> Batch:
     """Independent rows from the network's joint distribution."""
+    afford(walk_cost(network, rows), "Ask for fewer rows.")
     batch = network.layout.blank(rows)
     for name in network.order:
         batch.column(name)[:] = network.cpds[name].sample(batch, rng)
@@ -24,6 +27,7 @@ def weighted_completions(
 
     Also returns (N, draws): ln Π p(observed value | parents), the weight of each completion.
     """
+    afford(walk_cost(network, batch.rows * draws), DRAW_FEWER)
     filled = batch.weighted(None).take(np.repeat(np.arange(batch.rows), draws))
     log_weights = np.zeros(filled.rows)
     for name in (name for name in network.order if name in only):

@@ -4,18 +4,21 @@ A cell whose Markov blanket is observed needs only the CPDs that hold it. The ot
 variables of one plan, whose derivatives give all their distributions at once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
+from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
 from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.pass_cost import Pass
 from engine.inference.exact.plan import Plan, Purpose
-from engine.inference.exact.planning import PLANNING_COST, Group, Planner
+from engine.inference.exact.planning import PLANNING_COST, Group, Grouping, Planner
 from engine.inference.patterns import by_pattern
+from engine.inference.rates import ASK_FOR_LESS, NS, US, densities_cost, row_bytes, side_by_side
 from engine.kernels import conditionals, counting
 from engine.kernels.lanes import LANES
 from engine.network import Network
@@ -86,6 +89,17 @@ class Blanket:
         self.cpds = [network.cpds[each] for each in (name, *network.children[name])]
         self.layout = Layout({member: None for cpd in self.cpds for member in cpd.members})
         self.linear = all(cpd.linear_gaussian for cpd in self.cpds)
+        self._states = self.cpds[0].variable.size or 2
+        self.rows_at_once = max(_FLOATS_AT_ONCE // 2 // self._states, 1)
+
+    def cost(self, rows: int) -> Cost:
+        """Of the variable's distribution in rows that show all of the blanket."""
+        if not rows:
+            return Cost(40 * US)
+        pieces, at_once = -(-rows // self.rows_at_once), min(rows, self.rows_at_once)
+        densities = densities_cost(self.cpds, at_once).seconds + at_once * 30 * NS
+        held = at_once * (20 * self._states + 2 * row_bytes(self.layout) + 100)
+        return Cost(150 * US + self._states * densities, held).repeated(pieces)
 
     def log_density(self, batch: Batch) -> Floats:
         """A row's log-likelihood, less what does not depend on the variable."""
@@ -102,6 +116,7 @@ def exact_conditionals(
 
     Left pending are numbers with a neighbour that is no linear Gaussian, and cells without a plan.
     """
+    afford(_table_cost(batch, 1), ASK_FOR_LESS)
     found = Conditionals(batch, logs)
     labels, numbers = list[str](), list[str]()
     for name in names:
@@ -109,7 +124,10 @@ def exact_conditionals(
         if not (discrete or blanket.linear):
             continue
         (labels if discrete else numbers).append(name)
-        if len(rows := np.flatnonzero(batch.observed(blanket.layout.by_name) & (logs > -np.inf))):
+        local = np.flatnonzero(batch.observed(blanket.layout.by_name) & (logs > -np.inf))
+        afford(blanket.cost(len(local)), ASK_FOR_LESS)
+        for start in range(0, len(local), blanket.rows_at_once):
+            rows = local[start : start + blanket.rows_at_once]
             near = batch.select(blanket.layout).take(rows)
             if discrete:
                 found.set_label(name, rows, _label_in_blanket(blanket, near))
@@ -119,6 +137,65 @@ def exact_conditionals(
         _by_reverse_passes(network, planner, batch, labels, found)
         _by_reverse_passes(network, planner, batch, numbers, found)
     return found
+
+
+def conditionals_cost(
+    network: Network, planner: Planner | None, batch: Batch, names: Sequence[str], copies: int = 1
+) -> tuple[Cost, dict[str, Flags]]:
+    """Of `exact_conditionals`, and about which rows of each name it would leave pending.
+
+    copies: each row stands for so many that lack the same cells.
+    """
+    cost, left = Cost(), dict[str, Flags]()
+    labels, numbers = dict[str, Flags](), dict[str, Flags]()
+    for name in names:
+        checkpoint()
+        blanket, discrete = Blanket(network, name), batch.layout.by_name[name].discrete
+        if not (discrete or blanket.linear):
+            left[name] = ~batch.missing(name)
+            continue
+        local = batch.observed(blanket.layout.by_name)
+        cost = cost.then(blanket.cost(int(local.sum()) * copies))
+        if (pending := ~local & ~batch.missing(name)).any():
+            (labels if discrete else numbers)[name] = pending
+    for open_cells in filter(None, (labels, numbers)):
+        unplanned = 1.0
+        if planner and not planner.prefers_enumeration(batch):
+            passes, unplanned = _reverse_cost(network, planner, batch, open_cells, copies)
+            cost = cost.then(passes)
+        if unplanned:
+            some = np.arange(batch.rows) < np.ceil(unplanned * batch.rows)
+            left |= {name: rows & some for name, rows in open_cells.items()}
+    return cost + _table_cost(batch, copies), {n: own for n, own in left.items() if own.any()}
+
+
+def _table_cost(batch: Batch, copies: int) -> Cost:
+    cells = batch.rows * copies * len(batch.variables)
+    return Cost(cells * 15 * NS + len(batch.variables) * 3 * US, 36 * cells)
+
+
+def _reverse_cost(
+    network: Network, planner: Planner, batch: Batch, pending: Mapping[str, Flags], copies: int
+) -> tuple[Cost, float]:
+    """Of `_by_reverse_passes`, and the share of its rows that have no plan."""
+    needed = np.flatnonzero(np.any(list(pending.values()), 0))
+    batch, parts, unplanned = batch.take(needed), [], 0.0
+    kind = Pass.SUMS if batch.layout.by_name[next(iter(pending))].discrete else Pass.CONDITIONALS
+    grouping = planner.grouping(batch, copies=copies)
+    planning = grouping.planning
+    for group, weight in grouping.probes():
+        finer = _parted(network, planner, batch, group, copies)
+        planning += finer.planning.repeated(weight)
+        for (rows, base), count in finer.probes():
+            if not isinstance(base, Plan):
+                unplanned += weight * count * len(rows)
+                continue
+            asked = [name for name, own in pending.items() if own[needed[rows]].any()]
+            for plan, some in _plans(network, planner, base, asked, len(rows) * copies):
+                figures = len(rows) * copies * sum(batch.layout.by_name[n].size or 4 for n in some)
+                own = Cost(len(some) * 60 * US + figures * 40 * NS) + planner.planning_cost
+                parts.append((plan.cost_of(batch, len(rows) * copies, kind) + own, weight * count))
+    return planning + side_by_side(parts), min(unplanned / batch.rows, 1.0)
 
 
 def _label_in_blanket(blanket: Blanket, near: Batch) -> Floats:
@@ -179,23 +256,36 @@ def _by_reverse_passes(
             return rows, plan.label_conditionals(network, tables, batch.take(rows), some)
         return rows, plan.number_conditionals(network, batch.take(rows))
 
-    for rows, by_name in ordered_map(run, pieces()):
+    def bytes_of(piece: tuple[Plan, Floats, list[str], Ints]) -> float:
+        plan, *_, rows = piece
+        return plan.pass_cost(batch, len(rows), Pass.SUMS if discrete else Pass.CONDITIONALS).memory
+
+    for rows, by_name in ordered_map(run, pieces(), bytes_of):
         for name, own in by_name.items():
             wanted = found.pending[found.positions[name], rows]
             (found.set_label if discrete else found.set_number)(name, rows[wanted], own[:, wanted])
 
 
 def _groups(network: Network, planner: Planner, batch: Batch) -> Iterator[Group]:
-    """The planner's, but parted by pattern sooner, since the plans here cost several of its."""
-    for group in planner.groups(batch):
-        work = group.plan.work * max(len(group.rows), LANES) if isinstance(group.plan, Plan) else 0
-        plans_worth = _MOST_SLOWDOWN * work / (PLANNING_COST * len(network.nodes))
-        if plans_worth > 1 and plans_worth > len(patterns := by_pattern(batch.take(group.rows))):
-            for rows in (group.rows[own] for own in patterns):
-                missing = batch.take(rows[:1]).absent
-                yield Group(rows, planner.plan(Purpose(missing, missing)))
-        else:
-            yield group
+    for group in planner.grouping(batch):
+        yield from _parted(network, planner, batch, group)
+
+
+def _parted(
+    network: Network, planner: Planner, batch: Batch, group: Group, copies: int = 1
+) -> Grouping:
+    """A group of the planner's is parted by pattern sooner: the plans here cost several of its."""
+
+    def plan_of(rows: Ints) -> Plan | NotExact:
+        missing = batch.take(rows[:1]).absent
+        return planner.plan(Purpose(missing, missing))
+
+    rows, plan = group
+    work = plan.work * max(len(rows) * copies, LANES) if isinstance(plan, Plan) else 0
+    plans_worth = _MOST_SLOWDOWN * work / (PLANNING_COST * len(network.nodes))
+    if plans_worth > 1 and plans_worth > len(patterns := by_pattern(batch.take(rows))):
+        return Grouping([rows[own] for own in patterns], plan_of, planner.planning_cost)
+    return Grouping([rows], lambda _: plan, Cost())
 
 
 def _plans(

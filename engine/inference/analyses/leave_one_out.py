@@ -1,6 +1,6 @@
 """What a row would say without one of its cells: explanations and surprising cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -8,12 +8,29 @@ from itertools import compress
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
+from engine.cost import Cost, afford
 from engine.data import Batch
-from engine.inference.analyses.conditionals import Blanket, Conditionals, exact_conditionals
+from engine.inference.analyses.conditionals import (
+    Blanket,
+    Conditionals,
+    conditionals_cost,
+    exact_conditionals,
+)
 from engine.inference.analyses.peaks import FLAT, LogDensity, highest_peak, sd_around
-from engine.inference.answers import Answers, Method, infer, infer_distributions, without
+from engine.inference.answers import (
+    Answers,
+    Method,
+    Routes,
+    advice_for,
+    infer,
+    infer_distributions,
+    inference_cost,
+    without,
+)
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
+from engine.inference.patterns import showing
+from engine.inference.rates import NS, US, densities_cost, over, row_bytes, walk_cost
 from engine.inference.sampling import sample
 from engine.network import Network
 
@@ -25,6 +42,8 @@ _DISTRIBUTIONS_AT_ONCE = 1024
 _COMPONENTS = 128
 _FEW_SAMPLES = 1000
 _NOISE = 0.01
+_CALLS, _POINTS = 20, 170
+"""That the search for a number's peak and sd usually takes."""
 
 
 class LeavingOut:
@@ -32,10 +51,11 @@ class LeavingOut:
 
     def __init__(self, network: Network, planner: Planner, method: Method) -> None:
         self._network, self._planner, self._method = network, planner, method
-        self.sampled = False
+        self._advice, self.sampled = advice_for(method), False
 
     def surprises(self, batch: Batch, logs: Floats, exact: Flags) -> Conditionals:
         """Of every observed cell. logs: each row's log-likelihood. exact: where that is exact."""
+        afford(self.surprises_cost(batch), f"Send fewer rows, or set `cells` to 0. {self._advice}")
         names = [name for name in self._network.order if name not in batch.absent]
         found = self._exact(batch, logs, names)
         for name in names:
@@ -61,6 +81,8 @@ class LeavingOut:
 
         NaN where the cell is missing; not finite where it leaves no doubt.
         """
+        advice = f"Send fewer rows, or leave out `explain`. {self._advice}"
+        afford(self.contributions_cost(batch, target), advice)
         size = batch.layout.by_name[target].size
         names = [name for name in self._network.nodes if name not in batch.absent]
         found = {name: np.full(batch.rows, np.nan) for name in names}
@@ -82,9 +104,81 @@ class LeavingOut:
                 found[name][rows] = np.where(np.isnan(change), 0.0, change)
         return {name: np.where(batch.missing(name), np.nan, own) for name, own in found.items()}
 
+    def surprises_cost(self, batch: Batch) -> Cost:
+        network, names = self._network, [n for n in batch.layout.by_name if n not in batch.absent]
+        cost, left = conditionals_cost(network, self._exact_planner, batch, names)
+
+        def of_label(name: str) -> Cost:
+            return self._cost(without(batch.take(left[name]), [name]), [name])
+
+        def of_number(name: str) -> Cost:
+            blanket, own = Blanket(network, name), batch.take(left[name])
+            local = own.observed(blanket.layout.by_name) & (not blanket.linear)
+            at_once = min(own.rows * _MOST_POINTS, _CELLS_AT_ONCE // len(blanket.layout.variables))
+            found = Cost(memory=at_once * (2 * row_bytes(blanket.layout) + 80))
+            if local.any():
+                points = local.sum() * _POINTS / _CALLS
+                call = densities_cost(blanket.cpds, points) + Cost(100 * US + points * 60 * NS)
+                found += Cost(call.seconds * _CALLS)
+            if (rest := own.take(~local)).rows:
+                found = found.then(self._number_cost(name, rest, blanket.linear))
+            return found
+
+        labels = [name for name in left if batch.layout.by_name[name].discrete]
+        numbers = [name for name in left if not batch.layout.by_name[name].discrete]
+        typical = walk_cost(network, _TYPICAL_ROWS) if numbers else Cost()
+        return cost + typical + over(labels, of_label).then(over(numbers, of_number))
+
+    def _number_cost(self, name: str, batch: Batch, linear: bool) -> Cost:
+        """Of a number whose neighbours do not settle it."""
+        network, planner = self._network, self._planner
+        rows = Routes(network, planner, batch, method=self._method)
+        if not (rows.approximate or linear):
+            own = batch.take(slice(max(_CELLS_AT_ONCE // (_MOST_POINTS * len(batch.variables)), 1)))
+            widest = self._cost(own, copies=_MOST_POINTS).repeated(0)
+            usual = self._cost(own, copies=_POINTS // _CALLS).repeated(_CALLS)
+            return usual.then(widest).repeated(batch.rows / own.rows)
+        own = without(batch.take(slice(_DISTRIBUTIONS_AT_ONCE)), [name])
+        modes = Routes(network, planner, own, [name], None, self._for_modes, _COMPONENTS).cost
+        kept = own.rows * (_FEW_SAMPLES if rows.approximate else _COMPONENTS)
+        modes += Cost(
+            own.rows * 5000 * US + kept * _POINTS * 40 * NS, 24 * kept + 100 * min(16 * kept, 2**20)
+        )
+        return modes.repeated(batch.rows / own.rows).then(rows.cost)
+
+    def contributions_cost(self, batch: Batch, target: str) -> Cost:
+        size, nodes = batch.layout.by_name[target].size, len(self._network.nodes)
+        names = [name for name in self._network.nodes if name not in batch.absent]
+        own = showing(batch.take(slice(max(_CELLS_AT_ONCE // (size * nodes), 1))), [target])
+        cost, left = conditionals_cost(self._network, self._exact_planner, own, names, size)
+
+        def of_cell(name: str) -> Cost:
+            return self._cost(without(own.take(left[name]), [name]), copies=size)
+
+        cost += self._cost(own, copies=size).then(over(list(left), of_cell))
+        rows = own.rows * size
+        cost += Cost(len(names) * (40 * US + rows * 40 * NS), rows * row_bytes(own.layout))
+        results = Cost(memory=16 * len(names) * batch.rows)
+        return cost.repeated(batch.rows / max(own.rows, 1)) + results
+
+    def _cost(self, batch: Batch, targets: Sequence[str] = (), copies: int = 1) -> Cost:
+        """Of `_inferred`, with a plan of its own."""
+        network, planner = self._network, self._planner
+        cost = inference_cost(network, planner, batch, targets, None, self._method, copies)
+        return cost + planner.planning_cost if copies == 1 else cost
+
+    @property
+    def _exact_planner(self) -> Planner | None:
+        return None if self._method.kind == "likelihood_weighting" else self._planner
+
+    @property
+    def _for_modes(self) -> Method:
+        """An error in the mode changes a surprise only by its square, so few draws will do."""
+        samples = self._method.samples
+        return replace(self._method, samples=min(samples, max(samples // 10, _FEW_SAMPLES)))
+
     def _exact(self, batch: Batch, logs: Floats, names: list[str]) -> Conditionals:
-        planner = None if self._method.kind == "likelihood_weighting" else self._planner
-        return exact_conditionals(self._network, planner, batch, logs, names)
+        return exact_conditionals(self._network, self._exact_planner, batch, logs, names)
 
     def _inferred(self, batch: Batch, targets: list[str]) -> Answers:
         with numbered(range(0)):  # These are not the user's rows, so a refusal names none.
@@ -119,9 +213,7 @@ class LeavingOut:
             found.set(name, some, surprise, peak.mode, sd_around(log_density, peak))
 
     def _modes_of_posteriors(self, name: str, batch: Batch, found: Conditionals) -> None:
-        """An error in the mode changes a surprise only by its square, so few draws will do."""
-        rows, samples = found.pending_rows(name), self._method.samples
-        method = replace(self._method, samples=min(samples, max(samples // 10, _FEW_SAMPLES)))
+        rows, method = found.pending_rows(name), self._for_modes
         for start in range(0, len(rows), _DISTRIBUTIONS_AT_ONCE):
             rest = without(batch.take(some := rows[start : start + _DISTRIBUTIONS_AT_ONCE]), [name])
             with numbered(range(0)):

@@ -15,13 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Codes, Flags, Floats, Ints
+from engine.cost import Cost, afford
 from engine.data import MISSING, Batch
 from engine.graph.dag import with_ancestors
 from engine.inference.answers import Method
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.exact.planning import PLANNING_COST, Planner
-from engine.inference.given_evidence import PosteriorSampler
+from engine.inference.given_evidence import PosteriorSampler, drawing_cost
+from engine.inference.rates import NS, US, walk_cost
 from engine.network import Network
 
 _USUAL_WORK, _MOST_WORK = 2**22, 2**28
@@ -105,10 +107,38 @@ class ReferenceRows:
             batch.values[~recipe.shown[self._labels :], span] = np.nan
         return batch
 
+    def cost(self, recipe: Recipe) -> Cost:
+        """Of the recipe and its rows, beside the pool that they may be taken from."""
+        nodes = len(self._names)
+        cost = Cost(nodes * (2 * US + recipe.rows * (12 if recipe.listed else 2) * NS))
+        if recipe.listed:
+            return cost + Cost(memory=24 * recipe.rows * self._labels)
+        if not (recipe.given >= 0).any():
+            return cost
+        method = replace(self._method, kind="auto")
+        row = self._given_row(recipe)
+        return cost + drawing_cost(self._network, self._planner, row, method, recipe.rows)
+
+    def pool_cost(self, recipe: Recipe) -> Cost:
+        if recipe.listed or (recipe.given >= 0).any():
+            return Cost()
+        return walk_cost(self._network, self._pool_size(recipe)) + Cost(len(self._names) * 30 * US)
+
+    def shared_plan(self) -> Plan | NotExact:
+        return self._planner.plan(Purpose(frozenset(self._names)))
+
+    def _pool_size(self, recipe: Recipe) -> int:
+        return max(recipe.rows, min(_POOL_ROWS, self._most_drawn))
+
+    def _given_row(self, recipe: Recipe) -> Batch:
+        row = self._network.layout.blank(1)
+        row.codes[:, 0] = recipe.given
+        return row
+
     def _plan(self, missing: frozenset[str], rows: int) -> tuple[Plan | NotExact, bool]:
         """And whether it is that for every pattern, which is taken if planning would be slower."""
         if missing:
-            plan = self._planner.plan(Purpose(frozenset(self._names)))
+            plan = self.shared_plan()
             if isinstance(plan, Plan) and plan.work * rows <= PLANNING_COST * len(self._names):
                 return plan, True
         return self._planner.plan(Purpose(missing, missing)), False
@@ -153,13 +183,12 @@ class ReferenceRows:
         """Patterns take different parts of one pool, so that their errors are not all the same."""
         mark = zlib.crc32(recipe.shown[self._by_name].tobytes())
         if (recipe.given >= 0).any():
-            row = self._network.layout.blank(1)
-            row.codes[:, 0] = recipe.given
+            row = self._given_row(recipe)
             method = replace(self._method, kind="auto", seed=self._method.seed ^ mark)
             drawn = PosteriorSampler(self._network, self._planner, row, method).draw(recipe.rows)
             return drawn.codes, drawn.values
-        size = max(recipe.rows, min(_POOL_ROWS, self._most_drawn))
-        if size not in self._pools:
+        if (size := self._pool_size(recipe)) not in self._pools:
+            afford(self.pool_cost(recipe), "Lower `tail_samples`.")
             self._pools[size] = self._pool(size)
         pool, start = self._pools[size], mark % (size - recipe.rows + 1)
         span = slice(start, start + recipe.rows)

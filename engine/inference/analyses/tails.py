@@ -10,14 +10,23 @@ import numpy as np
 from cachetools import LRUCache
 
 from engine.arrays import Flags, Floats, Ints
+from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch
 from engine.errors import InvalidInput
 from engine.inference.analyses.reference_rows import Recipe, ReferenceRows
 from engine.inference.analyses.score_distribution import ScoreDistribution
-from engine.inference.answers import Answers, Method, infer
+from engine.inference.answers import Answers, Method, infer, inference_cost
+from engine.inference.exact.plan import Plan
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
+from engine.inference.patterns import probes
+from engine.inference.rates import NS, US, row_bytes
 from engine.network import Network
+
+ADVICE = (
+    "Each pattern of missing cells is compared with rows drawn for it: send fewer patterns, or "
+    "lower `tail_samples`."
+)
 
 _CELLS_AT_ONCE = 2**22
 _MOST_CELLS, _MOST_WORK = 2**25, 10**11
@@ -71,7 +80,7 @@ class TailProbabilities:
     def of(self, batch: Batch, logs: Floats) -> Tails:
         """logs: each row's log-likelihood."""
         found = Tails(np.full(batch.rows, -np.inf), np.full(batch.rows, np.nan))
-        shown = np.vstack([batch.codes >= 0, ~np.isnan(batch.values)])
+        shown = _shown(batch)
 
         def fill(rows: Ints, reference: _Reference) -> None:
             tails = reference.scores.log_tail(-logs[rows])
@@ -83,7 +92,7 @@ class TailProbabilities:
                 p = np.exp(tails)
                 found.standard_error[rows] = np.sqrt(p * np.maximum(1 - p, 1 / draws) / draws)
 
-        unknown, recipes = [], []
+        unknown = []
         for pattern, rows in self._patterns(batch, shown, np.flatnonzero(logs > -np.inf)):
             with _lock:
                 reference = _references.get((self._key, pattern))
@@ -91,9 +100,9 @@ class TailProbabilities:
                 fill(rows, reference)
             else:
                 unknown.append((pattern, rows))
-                first = rows[0]
-                recipes.append(self._reference_rows.recipe(shown[:, first], batch.codes[:, first]))
-        self._require_affordable(recipes)
+        afford(self._cost(batch, shown, [rows for _, rows in unknown]), ADVICE)
+        recipes = [self._recipe(batch, shown, rows[0]) for _, rows in unknown]
+        self._require_affordable(recipes, len(recipes))
         for together in self._batched(recipes):
             references = self._references([recipes[at] for at in together])
             for at, reference in zip(together, references, strict=True):
@@ -103,6 +112,53 @@ class TailProbabilities:
                     _references[self._key, pattern] = reference
         return found
 
+    def cost(self, batch: Batch) -> Cost:
+        """Of `of`, if no pattern is known yet: what is cached differs from process to process."""
+        shown = _shown(batch)
+        patterns = [rows for _, rows in self._patterns(batch, shown, np.arange(batch.rows))]
+        rows = Cost(
+            batch.rows * (2 * US + len(shown) * 5 * NS), batch.rows * (100 + 2 * len(shown))
+        )
+        return self._cost(batch, shown, patterns) + rows
+
+    def _cost(self, batch: Batch, shown: Flags, patterns: Sequence[Ints]) -> Cost:
+        network, planner, reference_rows = self._network, self._planner, self._reference_rows
+        cost, pool, together = Cost(), Cost(), 0.0
+        for rows, count in probes([own[:1] for own in patterns]):
+            recipe, row = self._recipe(batch, shown, rows[0]), batch.take(rows)
+            self._require_affordable([recipe], len(patterns))
+            pool = max(pool, reference_rows.pool_cost(recipe), key=lambda own: own.memory)
+            own = reference_rows.cost(recipe) + Cost(
+                (300 + 1500 * recipe.normal.any()) * US + recipe.rows * 150 * NS,
+                recipe.rows * (2 * row_bytes(batch.layout) + 80),
+            )
+            if recipe.shared and len(patterns) > 1:
+                together += count * recipe.rows
+                typical = row
+            else:
+                method = self._for_reference_rows(recipe)
+                own += inference_cost(network, planner, row, (), None, method, recipe.rows)
+                own += planner.planning_cost
+            cost = cost.then(own.repeated(count))
+        if together:
+            plan = reference_rows.shared_plan()
+            assert isinstance(plan, Plan)
+            at_once = int(min(together, 2 * _CELLS_AT_ONCE // len(network.nodes) + 1))
+            own = plan.cost_of(typical, at_once) + planner.planning_cost
+            own += Cost(memory=at_once * (3 * row_bytes(batch.layout) + 60))
+            cost += own.repeated(together / at_once)
+        return cost + pool
+
+    def _recipe(self, batch: Batch, shown: Flags, row: int) -> Recipe:
+        checkpoint()
+        return self._reference_rows.recipe(shown[:, row], batch.codes[:, row])
+
+    def _for_reference_rows(self, recipe: Recipe) -> Method:
+        """Errors in their likelihoods average out, so they share a few rows' samples."""
+        samples = self._method.samples
+        inner = max(_ROWS_WORTH_OF_SAMPLES * samples // recipe.rows, _FEWEST_SAMPLES)
+        return replace(self._method, samples=min(inner, samples))
+
     def _patterns(self, batch: Batch, shown: Flags, rows: Ints) -> Iterator[tuple[bytes, Ints]]:
         states = np.ascontiguousarray(batch.codes[self._given].T).view(np.uint8)
         marks = np.hstack([np.packbits(shown, 0).T, states])[rows]
@@ -111,7 +167,7 @@ class TailProbabilities:
         for members in np.split(order, changes) if len(rows) else ():
             yield marks[members[0]].tobytes(), rows[members]
 
-    def _require_affordable(self, recipes: Sequence[Recipe]) -> None:
+    def _require_affordable(self, recipes: Sequence[Recipe], patterns: int) -> None:
         if self._samples is None or not recipes:
             return
         cells = max(recipe.rows for recipe in recipes) * len(self._network.nodes)
@@ -119,7 +175,7 @@ class TailProbabilities:
             raise InvalidInput(
                 "too_much_sampling",
                 f"Drawing {self._samples:,} rows of this model for each pattern of missing cells, "
-                f"of which there are {len(recipes):,}, is too much for one request. Lower "
+                f"of which there are {patterns:,}, is too much for one request. Lower "
                 "`tail_samples`, or leave it out.",
                 option="tail_samples",
             )
@@ -138,11 +194,8 @@ class TailProbabilities:
             yield together
 
     def _references(self, recipes: Sequence[Recipe]) -> Iterator[_Reference]:
-        batch, method = self._reference_rows.rows(recipes), self._method
-        # Errors in the reference rows' likelihoods average out, so they share a few rows' samples.
         # A pattern that is not exact is never batched with another.
-        inner = max(_ROWS_WORTH_OF_SAMPLES * method.samples // recipes[0].rows, _FEWEST_SAMPLES)
-        method = replace(method, samples=min(inner, method.samples))
+        batch, method = self._reference_rows.rows(recipes), self._for_reference_rows(recipes[0])
 
         def inferred(rows: Batch) -> Answers:
             with numbered(range(0)):  # A refusal must not name one of these as the user's row.
@@ -165,3 +218,7 @@ class TailProbabilities:
                 draws = 0 if recipe.exact else method.samples
             scores = ScoreDistribution.of(-logs[span], weights, int(recipe.normal.sum()))
             yield _Reference(scores, draws, thin > batch.rows / 20)
+
+
+def _shown(batch: Batch) -> Flags:
+    return np.vstack([batch.codes >= 0, ~np.isnan(batch.values)])

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cost import checkpoint
 from engine.cpd.base import CPD, Node
 from engine.cpd.gaussian import Gaussian
 from engine.cpd.table import Table
@@ -42,6 +43,7 @@ class Conditioning:
         soft: Mapping[str, Floats],
         most_bytes: int,
     ) -> None:
+        checkpoint()
         asked = (network.nodes.keys() - absent).union(targets, soft)
         relevant = with_ancestors(network.parents, asked)
         reports = [_report(network.layout.by_name[name], soft[name]) for name in soft]

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from engine.cost import checkpoint
 from engine.graph.dag import with_ancestors
 from engine.inference.approximate.conditioning import Conditioning
 from engine.variables import Variable, configurations
@@ -91,6 +92,7 @@ def _narrowing_states(problem: Conditioning, first: Iterable[str]) -> set[str]:
     for scope in _scopes(problem):
         names = {variable.name for variable in scope}
         for variable in scope:
+            checkpoint()
             sizes[variable.name] = variable.size
             neighbours.setdefault(variable.name, set()).update(names - {variable.name})
     drawn: set[str] = set()
@@ -110,6 +112,7 @@ def _narrowing_states(problem: Conditioning, first: Iterable[str]) -> set[str]:
 
     draw(first)
     while waiting or busiest:
+        checkpoint()
         if not waiting:
             degree, name = heapq.heappop(busiest)
             if name in neighbours and len(neighbours[name]) == -degree:

@@ -10,13 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.approximate.conditioning import Conditioning
 from engine.inference.approximate.precision import Estimate
 from engine.inference.approximate.tally import Tally
 from engine.inference.exact.plan import Beliefs
 from engine.inference.overflow import require_log_probabilities
-from engine.inference.posterior_sampling import draws_given
+from engine.inference.posterior_sampling import draws_cost, draws_given
+from engine.inference.rates import DRAW_FEWER, NS, US, densities_cost, row_bytes
 
 _CELLS_AT_ONCE = 2**22
 _LEAST_MEAN_WEIGHT = 0.05
@@ -38,12 +40,13 @@ def direct_estimate(
     problem: Conditioning, row: Batch, samples: int, rng: np.random.Generator, stream: int
 ) -> Estimate | None:
     """None if the row needs a fitted proposal. row: as `problem.rows` gives it."""
+    afford(direct_cost(problem, row, samples), DRAW_FEWER)
     cpds = problem.network.cpds
     targets = [cpds[name].variable for name in problem.targets]
     tally, total = Tally(targets, (), None), 0.0
     # The stand-ins gave each of their states the same probability.
     flat = -sum(math.log(cpd.variable.size) for cpd in problem.stand_ins)
-    at_once = max(_CELLS_AT_ONCE // (len(cpds) + 2 * sum(t.size for t in targets)), 256)
+    at_once = _at_once(problem)
     for start in range(0, samples, at_once):
         copies = row.take(np.zeros(count := min(at_once, samples - start), np.int64))
         relaxed, drawn = draws_given(problem.relaxed, problem.relaxed_planner, copies, False, rng)
@@ -63,3 +66,22 @@ def direct_estimate(
     errors = {name: np.hypot(own, unseen) for name, own in precision.posteriors.items()}
     error = math.hypot(precision.log_evidence, unseen)
     return found._replace(precision=replace(precision, log_evidence=error, posteriors=errors))
+
+
+def direct_cost(problem: Conditioning, row: Batch, samples: int) -> Cost:
+    count, cpds = min(samples, _at_once(problem)), problem.network.cpds
+    states = sum(cpds[name].variable.size for name in problem.targets)
+    evaluated = [*problem.targets, *(cpd.name for cpd in problem.stand_ins)]
+    piece = draws_cost(problem.relaxed, problem.plan((), relaxed=True), row, 1, count)
+    piece += densities_cost(map(cpds.__getitem__, evaluated), count)
+    piece += Cost(
+        500 * US + count * (60 + 30 * states) * NS,
+        count * (2 * row_bytes(row.layout) + 32 * states + 60),
+    )
+    return piece.repeated(samples / count)
+
+
+def _at_once(problem: Conditioning) -> int:
+    variables = problem.network.layout.by_name
+    width = len(variables) + 2 * sum(variables[name].size for name in problem.targets)
+    return max(_CELLS_AT_ONCE // width, 256)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.approximate.conditioning import Conditioning
 from engine.inference.approximate.cutset import Cutset
@@ -19,13 +20,19 @@ from engine.inference.approximate.precision import Estimate
 from engine.inference.approximate.state_proposal import StateProposal
 from engine.inference.approximate.tally import Tally
 from engine.inference.approximate.weights import effective_size, tempered
-from engine.inference.posterior_sampling import draws_given
+from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import Plan
+from engine.inference.posterior_sampling import draws_cost, draws_given
+from engine.inference.rates import DRAW_FEWER, NS, US, density_seconds, row_bytes
+from engine.variables import configurations
 
 _CELLS_AT_ONCE = 2**22
 _PILOT_DRAWS = 300, 4000
 _ROUNDS = 2, 12
 """The bounds of both, between which `samples` decides."""
 _PATIENCE = 3
+_USUAL_ROUNDS = 3
+_MOST_LISTED = 4096
 _GOOD_SHARE = 0.5
 """Of the draws, as the effective sample size: a proposal that reaches it needs no more fitting."""
 _TEMPERED_SHARE = 0.1
@@ -54,6 +61,7 @@ class ImportanceSampler:
         samples: int,
         rng: np.random.Generator,
     ) -> None:
+        afford(importance_cost(problem, cutset, row, samples, False), DRAW_FEWER)
         self._problem, self._cutset, self._row = problem, cutset, row
         self._samples, self._rng = samples, rng
         self._states = StateProposal(problem, row, cutset)
@@ -62,9 +70,9 @@ class ImportanceSampler:
             self._adapt()
 
     def _adapt(self) -> None:
-        count = min(max(self._samples // 5, _PILOT_DRAWS[0]), _PILOT_DRAWS[1])
+        rounds, count = _pilot(self._samples)
         best_size, best_level, idle = 0.0, -math.inf, 0
-        for done in range(min(max(self._samples // 250, _ROUNDS[0]), _ROUNDS[1])):
+        for done in range(rounds):
             draws = self._draw(count)
             logs = self._log_weights(draws)
             size, level = 0.0, float(logsumexp(logs))
@@ -90,7 +98,7 @@ class ImportanceSampler:
         return self._problem.log_joint(draws.rows, self._cutset.weighed) - draws.log_proposal
 
     def _pieces(self, width: int) -> Iterator[_Draws]:
-        at_once = max(_CELLS_AT_ONCE // (width + 1), 256)
+        at_once = _at_once(width)
         for start in range(0, self._samples, at_once):
             yield self._draw(min(at_once, self._samples - start))
 
@@ -103,8 +111,7 @@ class ImportanceSampler:
         problem, cutset = self._problem, self._cutset
         targets = [problem.network.layout.by_name[name] for name in problem.targets]
         tally = Tally(targets, cutset.whole, most_components)
-        width = len(problem.network.nodes) + 2 * sum(target.size or 2 for target in targets)
-        for draws in self._pieces(width):
+        for draws in self._pieces(_width(problem)):
             rows, logs = draws.rows, -draws.log_proposal
             if cutset.late:
                 logs += self._draw_late(rows)
@@ -122,6 +129,73 @@ class ImportanceSampler:
         for name in self._cutset.late:
             rows.column(name)[:] = np.where(logs > -np.inf, drawn.column(name), 0)
         return logs
+
+
+def importance_cost(
+    problem: Conditioning, cutset: Cutset, row: Batch, samples: int, mixtures: bool
+) -> Cost:
+    """Of an `ImportanceSampler` and its estimate. Any row with the problem's gaps will do."""
+    at_once = min(samples, _at_once(_width(problem)))
+    piece = _proposal_cost(problem, cutset, row, at_once)
+    if cutset.late:
+        rows = at_once if cutset.weighed else 1
+        plan = problem.plan(cutset.weighed)
+        piece += _passes(plan, row, rows) + draws_cost(problem.network, plan, row, rows, at_once)
+    drawn = [row.layout.by_name[name] for name in cutset.whole]
+    distinct = min(at_once, configurations(drawn)) if all(v.discrete for v in drawn) else at_once
+    piece += _passes(problem.plan(cutset.whole, problem.targets), row, distinct, mixtures)
+    figures = distinct * (_width(problem) - len(problem.network.nodes))
+    piece += Cost(
+        at_once * 100 * NS + figures * 8 * NS + len(problem.targets) * 60 * US, 16 * figures
+    )
+    cost = piece.repeated(samples / at_once)
+    if mixtures:
+        kept = samples * sum(not v.discrete and v.name in problem.targets for v in drawn)
+        cost += Cost(kept * 250 * NS, 24 * kept + 80 * min(kept, samples))
+    cost += Cost(len(cutset.states) * 300 * US)
+    if cutset.weighed and problem.above_evidence:
+        rounds, count = _pilot(samples)
+        pilot = _proposal_cost(problem, cutset, row, count)
+        pilot += _passes(problem.plan(cutset.weighed), row, count) + Cost(500 * US)
+        propagation = Cost(len(problem.above_evidence) * 500 * US * bool(cutset.states))
+        cost = cost.then(pilot.repeated(min(rounds, _USUAL_ROUNDS))).then(propagation)
+    return cost
+
+
+def _proposal_cost(problem: Conditioning, cutset: Cutset, row: Batch, count: int) -> Cost:
+    cost = Cost(100 * US + count * 80 * NS, count * (2 * row_bytes(row.layout) + 150))
+    for cpd in map(problem.network.cpds.__getitem__, cutset.states):
+        each = 40 * NS
+        if cpd.parameter_count > _MOST_LISTED or cpd.table is None:
+            each += cpd.variable.size * (density_seconds(cpd)[1] + 60 * NS)
+        cost += Cost(80 * US + count * each)
+    for drawn, varied in (cutset.plannable, False), (bool(cutset.numbers), bool(cutset.states)):
+        if drawn:
+            plan = problem.plan(cutset.states if varied else (), relaxed=True)
+            rows = count if varied else 1
+            cost += _passes(plan, row, rows) + draws_cost(problem.relaxed, plan, row, rows, count)
+            cost += _passes(problem.plan(cutset.weighed, relaxed=True), row, count)
+    numbers = len(cutset.numbers)
+    return cost + Cost(count * numbers * (60 + numbers) * NS, 48 * numbers * (count + numbers))
+
+
+def _passes(plan: Plan | NotExact, row: Batch, rows: int, mixtures: bool = False) -> Cost:
+    return plan.cost_of(row, rows, mixtures=mixtures) if isinstance(plan, Plan) else Cost()
+
+
+def _pilot(samples: int) -> tuple[int, int]:
+    """The most rounds, and the draws of each."""
+    rounds = min(max(samples // 250, _ROUNDS[0]), _ROUNDS[1])
+    return rounds, min(max(samples // 5, _PILOT_DRAWS[0]), _PILOT_DRAWS[1])
+
+
+def _width(problem: Conditioning) -> int:
+    variables = problem.network.layout.by_name
+    return len(variables) + 2 * sum(variables[name].size or 2 for name in problem.targets)
+
+
+def _at_once(width: int) -> int:
+    return max(_CELLS_AT_ONCE // (width + 1), 256)
 
 
 def _distinct(rows: Batch, cutset: Cutset) -> tuple[Batch, Ints]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cost import checkpoint
 from engine.cpd.base import CPD
 from engine.data import Batch
 from engine.graph.dag import with_ancestors
@@ -100,6 +101,7 @@ def lookaheads(
     found: dict[str, list[Lookahead]] = defaultdict(list)
     to_noisy_ors: dict[str, dict[str, Floats]] = defaultdict(dict)
     for factor, *messages in zip(factors, priors, posteriors, free, strict=True):
+        checkpoint()
         names = [variable.name for variable in factor.scope]
         if factor.chain and problem.relaxed.cpds[factor.chain].noisy_or:
             for name, *each in zip(names, *messages, strict=True):
@@ -183,6 +185,7 @@ class _FactorGraph:
         return [np.exp(logs - logs.max()) for logs in others]
 
     def _send(self, at: int, axes: Collection[int]) -> float:
+        checkpoint()
         factor, received, largest = self.factors[at], self._received(at), 0.0
         for axis in axes:
             logs = np.log(_summed(factor.p, received, [axis]) + _TINY)

@@ -13,13 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost, afford
 from engine.data import Batch, Layout
 from engine.inference.approximate.conditioning import Conditioning
 from engine.inference.approximate.points import RADIUS, Grid, Rule, Sobol
 from engine.inference.approximate.precision import ROUNDING, Estimate, Precision
 from engine.inference.distributions import Distribution, NormalMixture
-from engine.inference.exact.plan import Beliefs
+from engine.inference.exact.plan import Beliefs, Plan
 from engine.inference.exact.terms import LinkedGaussians
+from engine.inference.rates import ASK_FOR_LESS, NS, US, on_threads, row_bytes
 from engine.threads import ordered_map
 from engine.variables import configurations
 
@@ -47,6 +49,21 @@ class _Frames(NamedTuple):
         return _Frames(self.means[rows], self.roots[rows])
 
 
+class PointCosts(NamedTuple):
+    """The seconds of each piece of `at_once` rows and of each row, and the bytes of both."""
+
+    piece: float
+    row: float
+    at_once: int
+    row_bytes: float
+    piece_bytes: float
+
+    def of(self, rows: int) -> Cost:
+        pieces = -(-rows // self.at_once)
+        held = min(rows * self.row_bytes, max(self.piece_bytes, self.row_bytes))
+        return on_threads(Cost(self.piece + self.row * rows / pieces, held), pieces)
+
+
 class Quadrature:
     """most_components: of each continuous target's distribution, or None if none is wanted."""
 
@@ -70,6 +87,39 @@ class Quadrature:
     def least_points(self) -> int:
         """For each row. 0 if quadrature cannot be used."""
         return self._levels[0].size * self._cells if self._levels else 0
+
+    def costs(self, row: Batch) -> PointCosts:
+        """Any row with the problem's gaps will do. Most rows settle in the first few levels."""
+        plan, count = self._problem.plan(self._fixed, self._problem.targets), len(self._numbers)
+        assert isinstance(plan, Plan)
+        levels = self._levels
+        if self._shapes:
+            levels = [own for own in levels if own.step <= _WIDEST_STEP[count]] or levels[-1:]
+        usual = levels[: 3 if count == 1 else 2]
+
+        def at(points: int) -> Cost:
+            own = Cost(
+                points * (40 + count * (30 + count) + 4 * self._width) * NS,
+                points * (row_bytes(row.layout) + 40 * count + 16 * self._width + 60),
+            )
+            return plan.cost_of(row, points, mixtures=bool(self._shapes)) + own
+
+        finest, call = levels[-1].size * self._cells, at(1).seconds + 300 * US
+        each_point = (at(_POINTS[0]).seconds - at(1).seconds) / _POINTS[0]
+        frames = (count + 1) * len(self._problem.network.nodes)
+        return PointCosts(
+            len(usual) * call + frames * 20 * US,
+            sum(own.size for own in usual) * self._cells * each_point
+            + self._cells * frames * (30 + count**2 / 8) * NS
+            + (30 + 15 * len(self._targets) + 500 * len(self._shapes)) * US,
+            self._rows_at_once,
+            at(finest).memory + 8 * self._cells * count**2,
+            at(max(finest, _FLOATS_AT_ONCE // self._width)).memory,
+        )
+
+    @property
+    def _rows_at_once(self) -> int:
+        return max(_FLOATS_AT_ONCE // (self.least_points * self._width), 1)
 
     def _blocks(self, hidden: frozenset[str]) -> Iterator[LinkedGaussians]:
         for term in self._problem.gaussian_terms(hidden):
@@ -103,7 +153,8 @@ class Quadrature:
 
     def estimates(self, rows: Batch, streams: Sequence[int]) -> dict[int, Estimate]:
         """By row. Those that the points could not settle are left out."""
-        at_once = max(_FLOATS_AT_ONCE // (self.least_points * self._width), 1)
+        at_once, costs = self._rows_at_once, self.costs(rows)
+        afford(costs.of(rows.rows), ASK_FOR_LESS)
 
         def of_piece(start: int) -> dict[int, Estimate]:
             own = slice(start, start + at_once)
@@ -111,7 +162,7 @@ class Quadrature:
                 found = self._refined(rows.take(own), streams[own])
             return {start + row: estimate for row, estimate in found.items()}
 
-        pieces = ordered_map(of_piece, range(0, rows.rows, at_once))
+        pieces = ordered_map(of_piece, range(0, rows.rows, at_once), lambda _: costs.piece_bytes)
         return {row: estimate for piece in pieces for row, estimate in piece.items()}
 
     def _refined(self, rows: Batch, streams: Sequence[int]) -> dict[int, Estimate]:

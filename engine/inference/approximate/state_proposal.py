@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from engine.arrays import Flags, Floats, Ints
+from engine.cost import checkpoint
 from engine.cpd.base import CPD
 from engine.data import Batch, Layout
 from engine.inference.approximate.conditioning import Conditioning
@@ -64,6 +65,7 @@ class StateProposal:
 
     def _probabilities(self, cpd: CPD, rows: Batch) -> Floats:
         """(VIEWS, states, N): each walk's distribution, given the rows' earlier cells."""
+        checkpoint()
         own = cpd.log_probabilities(rows).T
         possible = own > -np.inf
         even = possible / possible.sum(0)

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Codes, Floats
+from engine.cost import Cost, afford, checkpoint
 from engine.inference.exact.ordering import elimination_order, too_wide
+from engine.inference.rates import NS, TOO_WIDE
 from engine.kernels import elimination
 from engine.kernels.elimination import Program
 from engine.kernels.lanes import LANES
@@ -77,10 +79,22 @@ class Elimination:
         slopes: bool = False,
     ) -> tuple[Floats, Floats]:
         """Slower than `run`, but nothing underflows."""
-        lanes = self._lanes(len(weights))
+        rows, counting = len(weights), len(counts) > 0
+        afford(Cost(self.seconds(rows, counting, True), self.bytes(rows, counting)), TOO_WIDE)
+        lanes = self._lanes(rows)
         return elimination.run(
             self.program, log_tables, codes, given, weights, counts, lanes, True, slopes
         )
+
+    def seconds(self, rows: int, counting: bool, in_logs: bool) -> float:
+        """A block of rows takes little longer than one row, except in logarithms."""
+        passes = 3 if counting or len(self.program.watched) else 1
+        blocks = -(-rows // self._lanes(rows))
+        return passes * self.cost * (2 * blocks + (15 if in_logs else 0.15) * rows) * NS
+
+    def bytes(self, rows: int, counting: bool) -> int:
+        arrays = 2 if counting or len(self.program.watched) else 1
+        return 8 * arrays * self.program.cells * self._lanes(rows)
 
     def _lanes(self, rows: int) -> int:
         return max(min(_BLOCK_BYTES // (BYTES_PER_CELL * self.program.cells + 1), LANES, rows), 1)
@@ -94,19 +108,21 @@ def compile_elimination(
     watched_given: Collection[int],
     targets: Sequence[Variable],
     most_cells: int,
+    reusable: bool = False,
 ) -> Elimination:
     """Sum `hidden` out of a product of factors.
 
     slots: the row of `codes` of each variable that has one; a hidden one's may hold evidence.
     tables: each shared table's address and variables. given: the scopes of the caller's factors.
     The watched cells are those of the given factors in `watched_given`, then the targets' states.
+    reusable: as in `afford`.
     """
     builder = _Builder(hidden)
     factors = [builder.leaf(scope, at in watched_given) for at, scope in enumerate(given)]
-    watched = [cell for factor in factors if factor.watched for cell in builder.cells_of(factor)]
+    watched = [builder.cells_of(factor) for factor in factors if factor.watched]
     wanted = {target.name for target in targets}
     indicators = {v.name: builder.leaf([v], v.name in wanted) for v in hidden}
-    watched += [cell for v in targets for cell in builder.cells_of(indicators[v.name])]
+    watched += [builder.cells_of(indicators[v.name]) for v in targets]
     factors += indicators.values()
     factors += [builder.table(address, variables, slots) for address, variables in tables]
 
@@ -115,6 +131,8 @@ def compile_elimination(
     roots = builder.eliminate(factors, order)
     if builder.cells > most_cells:
         raise too_wide([names[each] for each in builder.widest], builder.cells, most_cells)
+    held = 12 * builder.offsets + 16 * sum(map(len, watched))
+    afford(Cost(held * NS, held), TOO_WIDE, reusable)
 
     def array(rows: Sequence[object], *shape: int) -> np.typing.NDArray[np.int64]:
         return np.array(rows, np.int64).reshape(-1, *shape)
@@ -129,7 +147,7 @@ def compile_elimination(
         slices=array(builder.slices, 6),
         axes=array(builder.axes, 2),
         roots=array(roots),
-        watched=array(watched),
+        watched=np.concatenate([array([]), *(np.arange(r.start, r.stop) for r in watched)]),
         cells=builder.cells,
     )
     return Elimination(program, builder.cost + builder.cells)
@@ -187,6 +205,7 @@ class _Builder:
         for factor in factors:
             file(factor)
         for variable, bucket in zip(order, buckets, strict=False):
+            checkpoint()
             # The variable's own evidence sorts first, so the product always differs between rows.
             bucket.sort(key=lambda f: (self._size(f.strides), f.shared, f.watched))
             product = bucket[0]

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from engine.arrays import Flags, Ints
+from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.exact.plan import Beliefs
+from engine.inference.rates import ASK_FOR_LESS, NS, densities_cost, on_threads, row_bytes
 from engine.network import Network
 from engine.threads import ordered_map
 
@@ -30,13 +32,26 @@ def enumerable(batch: Batch) -> Flags:
     return (_log_counts(batch) <= np.log2(MOST_COMPLETIONS)) & ~np.isnan(batch.values).any(0)
 
 
+def cost(network: Network, batch: Batch, rows: Ints, copies: int = 1) -> Cost:
+    completions, nodes = copies * float(np.exp2(_log_counts(batch)[rows]).sum()), len(network.nodes)
+    at_once = min(completions, _CELLS_AT_ONCE / nodes + MOST_COMPLETIONS)
+    piece = densities_cost(network.cpds.values(), at_once) + Cost(
+        at_once * (40 + 12 * len(batch.incomplete)) * NS, at_once * (row_bytes(batch.layout) + 60)
+    )
+    return on_threads(piece, completions / at_once)
+
+
 def beliefs(
     network: Network, batch: Batch, rows: Ints, targets: Sequence[str]
 ) -> Iterator[tuple[Ints, Beliefs]]:
     """`rows` must be enumerable, and `targets` discrete."""
+    afford(cost(network, batch, rows), ASK_FOR_LESS)
     cells = np.exp2(_log_counts(batch)[rows]).cumsum() * len(network.nodes)
     pieces = np.split(rows, np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
-    return ordered_map(lambda own: (own, _beliefs(network, batch.take(own), targets)), pieces)
+    held = cost(network, batch, pieces[0]).memory if len(pieces) > 1 else 0
+    return ordered_map(
+        lambda own: (own, _beliefs(network, batch.take(own), targets)), pieces, lambda _: held
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")

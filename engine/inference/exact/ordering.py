@@ -5,10 +5,11 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 
+from engine.cost import checkpoint
 from engine.errors import InvalidInput, listing
 
 _WORTH_ANOTHER_TRY = 50_000
-_MOST_NEIGHBOURS = 40
+_FEW_NEIGHBOURS, _MOST_NEIGHBOURS = 10, 40
 
 Neighbours = list[set[int]]
 Heuristic = Callable[[int, Neighbours, Sequence[int]], float]
@@ -79,6 +80,7 @@ def _greedy(
 ) -> tuple[int, list[int]]:
     neighbours: Neighbours = [set() for _ in sizes]
     for scope in scopes:
+        checkpoint()
         for variable in scope:
             neighbours[variable].update(other for other in scope if other != variable)
 
@@ -90,6 +92,8 @@ def _greedy(
         crowded = len(neighbours[variable]) > _MOST_NEIGHBOURS
         if crowded or (size := message_size(variable)) > most_cells:
             return math.inf, len(neighbours[variable]), variable
+        if len(neighbours[variable]) > _FEW_NEIGHBOURS:
+            checkpoint()
         return heuristic(variable, neighbours, sizes), size * sizes[variable], variable
 
     ranks = {variable: rank(variable) for variable in range(len(sizes))}
@@ -100,6 +104,7 @@ def _greedy(
         variable = entry[2]
         if ranks.get(variable) != entry:
             continue
+        checkpoint()
         around = neighbours[variable]
         if entry[0] == math.inf:
             clique = [names[each] for each in (variable, *sorted(around))]

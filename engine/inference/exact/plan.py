@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import AnyFamily, Node
 from engine.data import MISSING, Batch, Layout
 from engine.errors import quoted
@@ -23,7 +24,9 @@ from engine.inference.distributions import NormalMixture
 from engine.inference.exact import tracing
 from engine.inference.exact.compiler import BYTES_PER_CELL, compile_elimination
 from engine.inference.exact.ordering import NotExact, too_wide
+from engine.inference.exact.pass_cost import Pass, PassCost
 from engine.inference.exact.terms import Completions, LinkedGaussians, LoneGaussian, Term
+from engine.inference.rates import NS, TOO_WIDE, on_threads
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -70,7 +73,11 @@ class _Given(NamedTuple):
 
 
 class Plan:
-    def __init__(self, network: Network, purpose: Purpose, most_bytes: int) -> None:
+    """reusable: as in `afford`. Every pass states its own cost before it starts."""
+
+    def __init__(
+        self, network: Network, purpose: Purpose, most_bytes: int, reusable: bool = False
+    ) -> None:
         self.purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
         relevant = set(variables)
@@ -93,6 +100,7 @@ class Plan:
         self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
         self._table_cells = 0
         for node in (node for node in open_nodes if not network.cpds[node.name].linear_gaussian):
+            checkpoint()
             factors = network.cpds[node.name].factors
             helped = any(v.name not in variables for each in factors or () for v in each.variables)
             if factors is None or (helped and purpose.maximising):
@@ -124,6 +132,18 @@ class Plan:
             range(len(scopes) if self._watch_given else 0),
             self._targets,
             most_cells,
+            reusable,
+        )
+        self._pass_cost = PassCost(
+            network,
+            self._elimination,
+            terms,
+            (network.cpds[name] for name in self._observed),
+            hidden,
+            purpose.targets,
+            floats,
+            self._table_cells,
+            len(self._tabled.keys() - purpose.absent),
         )
         self.cost = self._elimination.cost + floats
         """Roughly the multiplications for each row."""
@@ -131,7 +151,7 @@ class Plan:
         """`cost`, with the time of the densities that enter the elimination or pass it by."""
         rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
         self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
-        components = 3 * len(numbers) * self._given_cells
+        self._mixture_floats = components = 3 * len(numbers) * self._given_cells
         self.mixture_chunk_rows = max(
             min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1
         )
@@ -140,7 +160,31 @@ class Plan:
         self.floats_per_row = self._elimination.program.cells + floats
         self.floats_per_draw = 6 * widest_choice + len(variables) + 2 * linked
         program = self._elimination.program
-        self.nbytes = program.offsets.nbytes + program.steps.nbytes + 500 * len(nodes) + 2000
+        arrays = sum(part.nbytes for part in program if isinstance(part, np.ndarray))
+        self.nbytes = arrays + sum(term.nbytes for term in terms) + 500 * len(nodes) + 3000
+
+    def pass_cost(
+        self, like: Batch, rows: int, kind: Pass = Pass.SUMS, draws: int = 0, mixtures: bool = False
+    ) -> Cost:
+        """Of one pass over so many rows. like: rows that lack about as many cells."""
+        cost = self._pass_cost.of(kind, rows, self._pass_cost.missing_numbers(like), draws)
+        if mixtures and self._mixture_floats:
+            floats = rows * self._mixture_floats
+            return Cost(1.5 * cost.seconds + 30 * NS * floats, cost.memory + 32 * floats)
+        return cost + Cost(memory=8 * draws * self.floats_per_draw) if draws else cost
+
+    def cost_of(
+        self, like: Batch, rows: int, kind: Pass = Pass.SUMS, mixtures: bool = False
+    ) -> Cost:
+        """Of any number of rows, in chunks."""
+        at_once = self.mixture_chunk_rows if mixtures else self.chunk_rows
+        if rows <= at_once:
+            return self.pass_cost(like, rows, kind, 0, mixtures)
+        chunks = -(-rows // at_once)
+        return on_threads(self.pass_cost(like, -(-rows // chunks), kind, 0, mixtures), chunks)
+
+    def _afford(self, batch: Batch, kind: Pass, draws: int = 0, mixtures: bool = False) -> None:
+        afford(self.pass_cost(batch, batch.rows, kind, draws, mixtures), TOO_WIDE)
 
     def tables(self, network: Network) -> Floats:
         """The parameters that the elimination reads, which every chunk of rows shares."""
@@ -166,6 +210,7 @@ class Plan:
         soft: Mapping[str, Floats],
         mixtures: bool = False,
     ) -> Beliefs:
+        self._afford(batch, Pass.SUMS, 0, mixtures)
         log_p, posterior = self._run(network, tables, batch, soft, np.ones(batch.rows), None)
         posterior[:, log_p == -np.inf] = 0
         found: dict[str, Floats] = {}
@@ -192,6 +237,7 @@ class Plan:
         self, network: Network, tables: Floats, batch: Batch, families: Mapping[str, AnyFamily]
     ) -> tuple[Floats, dict[str, Any]]:
         """Each row's log-likelihood, and the expected statistics of each of `families`."""
+        self._afford(batch, Pass.COUNTS)
         counts = np.zeros(self._table_cells)
         log_p, posterior = self._run(network, tables, batch, {}, batch.row_weights, counts)
         found = {n: families[n].summarise(batch) for n in self._observed if n in families}
@@ -212,6 +258,7 @@ class Plan:
         Unless the row is impossible, ln P(row) is taken off. This is the derivative by the
         cell's evidence, so one reverse pass serves every cell.
         """
+        self._afford(batch, Pass.SUMS)
         blanked = replace(batch, codes=batch.codes.copy())
         blanked.codes[[batch.layout.slots[name] for name in names]] = MISSING
         known, given = self._given_logs(network, blanked, {})
@@ -226,6 +273,7 @@ class Plan:
 
     def number_conditionals(self, network: Network, batch: Batch) -> dict[str, Floats]:
         """(4, N) for each hidden continuous target, as in `LinkedGaussians.conditionals`."""
+        self._afford(batch, Pass.CONDITIONALS)
         known, given = self._given_logs(network, batch, {})
         # A state that one outlying number rules out may be the likeliest without it.
         log_p, slopes = self._elimination.run_in_logs(
@@ -242,6 +290,7 @@ class Plan:
 
     def best(self, network: Network, batch: Batch) -> tuple[Floats, Batch]:
         """Each row with its most probable discrete states filled in, and its log-probability."""
+        self._afford(batch, Pass.BEST)
         known, given = self._given_logs(network, batch, {})
         log_p, codes = tracing.best(self._elimination, self.log_tables(network), batch.codes, given)
         return known + log_p, replace(batch, codes=codes, values=batch.values.copy())
@@ -253,6 +302,7 @@ class Plan:
 
         Cells that the plan leaves out, because no evidence lies below them, stay missing.
         """
+        self._afford(batch, Pass.DRAWS, len(origins))
         known, given = self._given_logs(network, batch, {})
         tables, logs = self.tables(network), partial(self.log_tables, network)
         log_p, codes = tracing.draws(

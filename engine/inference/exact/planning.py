@@ -2,17 +2,23 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost, afford
 from engine.cpd.base import AnyFamily
 from engine.data import Batch
 from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.pass_cost import Pass
 from engine.inference.exact.plan import Beliefs, Plan, Purpose
+from engine.inference.patterns import by_pattern, probes
+from engine.inference.rates import TOO_WIDE, US
 from engine.network import Network
 from engine.threads import ordered_map
 from engine.variables import configurations
@@ -27,7 +33,11 @@ _ROWS_IN_THE_TIME_OF_ONE = 32
 
 _FEW_STATES = 64
 
+_BYTES = attrgetter("nbytes")
+
 Statistics = dict[str, Any]
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
 
 
 class Group(NamedTuple):
@@ -37,28 +47,75 @@ class Group(NamedTuple):
     plan: Plan | NotExact
 
 
+class Grouping:
+    """The groups of a batch. Each is planned as it is read, since many plans would fill memory.
+
+    planning: the cost of each plan that is still to be made.
+    """
+
+    def __init__(
+        self, members: Sequence[Ints], plan_of: Callable[[Ints], Plan | NotExact], planning: Cost
+    ) -> None:
+        self._members, self._plan_of, self._planning = members, plan_of, planning
+
+    @classmethod
+    def single(cls, rows: int, plan: Plan | NotExact) -> "Grouping":
+        return cls([np.arange(rows)], lambda _: plan, Cost())
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __iter__(self) -> Iterator[Group]:
+        return (Group(rows, self._plan_of(rows)) for rows in self._members)
+
+    def probes(self) -> Iterator[tuple[Group, float]]:
+        """A few groups, each with the number that it stands for."""
+        chosen = probes(self._members) if len(self) > 1 else [(self._members[0], 1.0)]
+        return ((Group(rows, self._plan_of(rows)), count) for rows, count in chosen)
+
+    @property
+    def planning(self) -> Cost:
+        """Of all the plans, and of the cache that they fill."""
+        held = min(self._planning.memory * len(self), PLAN_CACHE_BYTES)
+        return self._planning.repeated(len(self)) + Cost(memory=held)
+
+
 def added(total: Statistics | None, more: Statistics) -> Statistics:
     return more if total is None else {name: total[name] + more[name] for name in total}
 
 
-class Planner:
-    """Plans for one graph, whatever its parameters. Safe to share between threads."""
+class _Kept(NamedTuple):
+    value: Any
+    nbytes: int
 
-    def __init__(self, network: Network, most_bytes: int) -> None:
+
+def _weight(kept: _Kept) -> int:
+    return min(kept.nbytes, PLAN_CACHE_BYTES // 2)
+
+
+class Planner:
+    """Plans for one graph, whatever its parameters. Safe to share between threads.
+
+    lasting: it outlives the question, as a model's own does, so its planning is reusable.
+    nbytes: what its plans hold now. A plan over half of `PLAN_CACHE_BYTES` takes only that much
+        of the cache's room, so this may be more.
+    """
+
+    def __init__(self, network: Network, most_bytes: int, lasting: bool = False) -> None:
+        self._lasting, self.nbytes = lasting, 0
         self._network = network
         self._names = frozenset(network.nodes)
         self.most_bytes = most_bytes
         self._lock = threading.Lock()
-        self._plans: LRUCache[Purpose, Plan | NotExact] = LRUCache(
-            PLAN_CACHE_BYTES, getsizeof=self._weight
-        )
+        self._kept: LRUCache[Hashable, _Kept] = LRUCache(PLAN_CACHE_BYTES, getsizeof=_weight)
+        self._oversize: dict[Hashable, int] = {}
         self._tabular = all(cpd.factors is not None for cpd in network.cpds.values())
         compact = (c for c in network.cpds.values() if c.variable.discrete and c.factors is None)
         self._compact = [cpd.members for cpd in compact]
 
-    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, int]]:
+    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, int, bool]]:
         """Another process makes its own plans."""
-        return Planner, (self._network, self.most_bytes)
+        return Planner, (self._network, self.most_bytes, self._lasting)
 
     def prefers_enumeration(self, batch: Batch) -> bool:
         """Whether one plan for all the rows would list many states of a compact CPD's family."""
@@ -67,37 +124,67 @@ class Planner:
             for members in self._compact
         )
 
-    def _weight(self, plan: Plan | NotExact) -> int:
-        size = plan.nbytes if isinstance(plan, Plan) else 100 * len(self._network.nodes)
-        return min(size, PLAN_CACHE_BYTES // 2)
+    @cached_property
+    def planning_cost(self) -> Cost:
+        """Of one plan. A wide graph takes longer, which only planning it shows."""
+        members = sum(len(parents) + 1 for parents in self._network.parents.values())
+        return Cost((150 + 30 * members) * US, 20_000 + 2500 * members)
 
     def plan(self, purpose: Purpose) -> Plan | NotExact:
+        return self.remembered(purpose, self._planned)
+
+    def _planned(self, purpose: Purpose) -> Plan | NotExact:
+        try:
+            return Plan(self._network, purpose, self.most_bytes, self._lasting)
+        except NotExact as error:
+            return error.with_traceback(None)
+
+    def remembered(self, key: K, make: Callable[[K], V]) -> V:
+        """What follows from the graph and `key` alone, and takes about as long as a plan."""
         with self._lock:
-            found = self._plans.get(purpose)
-        if found is None:
-            try:
-                found = Plan(self._network, purpose, self.most_bytes)
-            except NotExact as error:
-                found = error.with_traceback(None)
-            with self._lock:
-                self._plans[purpose] = found
-        return found
+            kept = self._kept.get(key)
+        if kept is None:
+            afford(self.planning_cost, "Ask a smaller network.", self._lasting)
+            value = make(key)
+            # A key holds sets of names.
+            size = getattr(value, "nbytes", 1000) + 150 * len(self._names)
+            self._keep(key, kept := _Kept(value, size))
+        return kept.value
+
+    def _keep(self, key: Hashable, kept: _Kept) -> None:
+        with self._lock:
+            self._kept[key] = kept
+            if excess := kept.nbytes - _weight(kept):
+                self._oversize[key] = excess
+            self._oversize = {k: size for k, size in self._oversize.items() if k in self._kept}
+            self.nbytes = int(self._kept.currsize) + sum(self._oversize.values())
 
     @property
     def _general_cost(self) -> float:
         plan = self.plan(Purpose(self._names))
         return plan.cost if isinstance(plan, Plan) else math.inf
 
-    def groups(
+    def groups(self, batch: Batch, learning: bool = False) -> list[Group]:
+        """With all their plans made, for rows that are gone over many times."""
+        grouping = self.grouping(batch, learning=learning)
+        if len(grouping) > 1:
+            afford(grouping.planning, "Send fewer rows with different cells missing.")
+        return list(grouping)
+
+    def grouping(
         self,
         batch: Batch,
         targets: Sequence[str] = (),
         soft: Sequence[str] = (),
         learning: bool = False,
         maximising: bool = False,
-    ) -> list[Group]:
-        """One plan for all the rows if that is cheap, or one for each pattern of missing cells."""
-        everything, planning = np.arange(batch.rows), PLANNING_COST * len(self._names)
+        copies: int = 1,
+    ) -> Grouping:
+        """One plan for all the rows if that is cheap, or one for each pattern of missing cells.
+
+        copies: for an estimate, the rows that each of these stands for.
+        """
+        count, planning = batch.rows * copies, PLANNING_COST * len(self._names)
 
         discrete_targets = [n for n in targets if self._network.nodes[n].variable.discrete]
 
@@ -107,37 +194,48 @@ class Planner:
             return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 
         # Small requests differ in what they miss; one plan that fits all saves planning each.
-        small = self._tabular and not learning and batch.rows <= 256
-        if (
-            small
-            and self._general_cost * max(batch.rows, _ROWS_IN_THE_TIME_OF_ONE) <= planning / 10
-        ):
+        small = self._tabular and not learning and count <= 256
+        if small and self._general_cost * max(count, _ROWS_IN_THE_TIME_OF_ONE) <= planning / 10:
             general = plan_for(self._names, frozenset())
             if isinstance(general, Plan):
-                return [Group(everything, general)]
+                return Grouping.single(batch.rows, general)
         whole = plan_for(batch.incomplete, batch.absent)
-        varying = sorted(batch.incomplete - batch.absent)
+        varying = batch.incomplete != batch.absent
         if not varying or (isinstance(whole, Plan) and whole.cost <= planning):
-            return [Group(everything, whole)]
-        missing = np.array([batch.missing(name) for name in varying]).T
-        patterns, which = np.unique(missing, axis=0, return_inverse=True)
-        if isinstance(whole, Plan) and whole.cost * batch.rows <= planning * len(patterns):
-            return [Group(everything, whole)]
-        members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
-        hidden = (batch.absent.union(np.array(varying, object)[pattern]) for pattern in patterns)
-        return [Group(rows, plan_for(h, h)) for rows, h in zip(members, hidden, strict=True)]
+            return Grouping.single(batch.rows, whole)
+        patterns = by_pattern(batch)
+        if isinstance(whole, Plan) and whole.cost * count <= planning * len(patterns):
+            return Grouping.single(batch.rows, whole)
+
+        def plan_of(rows: Ints) -> Plan | NotExact:
+            missing = batch.take(rows[:1]).absent
+            return plan_for(missing, missing)
+
+        return Grouping(patterns, plan_of, self.planning_cost)
+
+
+class _Piece(NamedTuple):
+    plan: Plan
+    tables: Floats
+    rows: Ints
+    nbytes: float
 
 
 def _pieces(
-    network: Network, groups: Sequence[Group], mixtures: bool = False
-) -> Iterator[tuple[Plan, Floats, Ints]]:
+    network: Network, batch: Batch, groups: Iterable[Group], kind: Pass, mixtures: bool = False
+) -> Iterator[_Piece]:
     for rows, plan in groups:
         if isinstance(plan, NotExact):
             raise plan.anew()
-        tables = plan.tables(network)
         at_once = plan.mixture_chunk_rows if mixtures else plan.chunk_rows
-        for part in np.array_split(rows, max(-(-len(rows) // at_once), 1)):
-            yield plan, tables, part
+        parts = [rows]
+        if len(rows) > at_once:
+            afford(plan.cost_of(batch, len(rows), kind, mixtures), TOO_WIDE)
+            parts = np.array_split(rows, -(-len(rows) // at_once))
+        nbytes = plan.pass_cost(batch, len(parts[0]), kind, 0, mixtures).memory
+        tables = plan.tables(network)
+        for part in parts:
+            yield _Piece(plan, tables, part, nbytes)
 
 
 def _rows(batch: Batch, rows: Ints) -> Batch:
@@ -150,15 +248,15 @@ def _rows(batch: Batch, rows: Ints) -> Batch:
 def beliefs(
     network: Network,
     batch: Batch,
-    groups: Sequence[Group],
+    groups: Iterable[Group],
     soft: Mapping[str, Floats],
     mixtures: bool = False,
 ) -> Iterator[tuple[Ints, Beliefs]]:
-    def run(piece: tuple[Plan, Floats, Ints]) -> tuple[Ints, Beliefs]:
-        plan, tables, rows = piece
+    def run(piece: _Piece) -> tuple[Ints, Beliefs]:
+        plan, tables, rows, _ = piece
         return rows, plan.beliefs(network, tables, _rows(batch, rows), soft, mixtures)
 
-    return ordered_map(run, _pieces(network, groups, mixtures))
+    return ordered_map(run, _pieces(network, batch, groups, Pass.SUMS, mixtures), _BYTES)
 
 
 def expectations(
@@ -166,12 +264,13 @@ def expectations(
 ) -> tuple[Floats, Statistics]:
     """Each row's log-likelihood, and the rows' expected statistics."""
 
-    def run(piece: tuple[Plan, Floats, Ints]) -> tuple[Ints, Floats, Statistics]:
-        plan, tables, rows = piece
+    def run(piece: _Piece) -> tuple[Ints, Floats, Statistics]:
+        plan, tables, rows, _ = piece
         return rows, *plan.expectations(network, tables, _rows(batch, rows), families)
 
     log_p, total = np.empty(batch.rows), None
-    for rows, own, statistics in ordered_map(run, _pieces(network, groups)):
+    pieces = _pieces(network, batch, groups, Pass.COUNTS)
+    for rows, own, statistics in ordered_map(run, pieces, _BYTES):
         log_p[rows], total = own, added(total, statistics)
     assert total is not None
     return log_p, total

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from engine.arrays import Floats, Ints
+from engine.cost import checkpoint
 from engine.cpd.base import CPD, AnyFamily, Node
 from engine.cpd.moments import Moments
 from engine.data import Batch, Layout
@@ -37,6 +38,10 @@ class Term(ABC):
     def work(self) -> int:
         """For each row, as the multiplications of an elimination that would take as long."""
         return 10 * (configurations(self.scope) + self.floats_per_row)
+
+    @property
+    def nbytes(self) -> int:
+        return 500 + 100 * sum(len(node.members) for node in self.nodes)
 
     @abstractmethod
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None: ...
@@ -112,7 +117,12 @@ class LinkedGaussians(Term):
     def work(self) -> int:
         return configurations(self.scope) * len(self.nodes) * (100 + len(self.nodes))
 
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._members.nbytes
+
     def _block(self, cpds: Cpds, batch: Batch) -> tuple[gaussian.Block, int]:
+        checkpoint()
         values = batch.values[batch.layout.slots_of(self._numbers.variables)]
         parameters = np.zeros((self._starts[-1], self._widths.max() + 1))
         for node, start in zip(self.nodes, self._starts, strict=False):

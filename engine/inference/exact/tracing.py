@@ -29,6 +29,9 @@ from engine.kernels.elimination import (
 MOST_COST = 2**25
 """Of a plan that can be traced: the cells of a clique are listed."""
 
+CELLS_AT_ONCE = 2**20
+"""Of a clique, in the search for its best cells."""
+
 _FORWARD = (np.int64(2), np.int64(0), np.int64(1))
 """The roles of a step's operands in the kernel: C += A · B."""
 
@@ -90,15 +93,22 @@ class _Pass:
         for number, step in enumerate(program.steps.tolist()):
             result = work[step[C] : step[C] + step[SIZE]]
             if combine is np.maximum:
-                a, b = self._operands(step, np.arange(_clique_size(step)))
-                logs = (self._tables[a, None] if step[SHARED] else work[a]) + work[b]
-                logs.reshape(step[SIZE], -1, rows).max(1, out=result)
+                self._maximise(step, result)
             else:
                 result.fill(-np.inf if in_logs else 0.0)
                 flat, shared = work.ravel(), bool(step[SHARED])
                 left = self._tables if shared else flat
                 _multiply_add(program, number, flat, left, flat, _FORWARD, shared, rows, in_logs)
         self.roots: Floats = work[program.roots]
+
+    def _maximise(self, step: list[int], result: Floats) -> None:
+        choices, work = _clique_size(step) // step[SIZE], self._work
+        at_once = max(CELLS_AT_ONCE // choices, 1)
+        for start in range(0, step[SIZE], at_once):
+            part = result[start : start + at_once]
+            a, b = self._operands(step, np.arange(start * choices, (start + len(part)) * choices))
+            logs = (self._tables[a, None] if step[SHARED] else work[a]) + work[b]
+            logs.reshape(len(part), choices, -1).max(1, out=part)
 
     def _operands(self, step: list[int], cells: Ints) -> tuple[Ints, Ints]:
         """The addresses in A and in B of some cells of the step's clique."""
