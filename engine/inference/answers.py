@@ -171,6 +171,13 @@ class Routes:
             return f"{DRAW_FEWER} `method: auto` is exact where it can be, and often faster."
         return DRAW_FEWER if self.approximate else f"{ASK_FOR_LESS} {TOO_WIDE}"
 
+    def approximate_rows(self) -> Ints:
+        """It plans every pattern, and keeps no more plans than the planner does."""
+        if self._method.kind != "auto":
+            return self._rest if self._forced else _NO_ROWS
+        unplanned = (rows for rows, plan in self._grouping or () if isinstance(plan, NotExact))
+        return self._rest[np.sort(np.concatenate([_NO_ROWS, *unplanned]))]
+
     def _estimate(self, copies: int) -> Cost:
         network, batch, mixtures = self._network, self._batch, self._most_components is not None
         cost, exact = Cost(), []

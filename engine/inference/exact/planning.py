@@ -164,9 +164,11 @@ class Planner:
         plan = self.plan(Purpose(self._names))
         return plan.cost if isinstance(plan, Plan) else math.inf
 
-    def groups(self, batch: Batch, learning: bool = False) -> list[Group]:
+    def groups(
+        self, batch: Batch, targets: Sequence[str] = (), *, learning: bool = False
+    ) -> list[Group]:
         """With all their plans made, for rows that are gone over many times."""
-        grouping = self.grouping(batch, learning=learning)
+        grouping = self.grouping(batch, targets, learning=learning)
         if len(grouping) > 1:
             afford(grouping.planning, "Send fewer rows with different cells missing.")
         return list(grouping)
