@@ -1,10 +1,9 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
-import sqlite3
-import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,44 +13,37 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy import URL, create_engine, event, make_url, text
+from sqlalchemy import URL, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, ProgrammingError
 from sqlalchemy.orm import Session
 
 import migrations
+from app.db import sqlite_connections
+from app.db.urls import bad_url, parse_url
 from app.errors import CannotStart
 from app.settings import Settings
 
 _LOCKS = 0x64616766
 """The first half of each advisory lock's key."""
-_POSTGRES = {
-    "application_name": "dagfit",
-    "connect_timeout": 5,
-    # A server that has vanished is noticed in seconds, and not in TCP's own hours.
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 25_000,
-}
 _LEAST_IDLE_SECONDS = 10
 _MIGRATIONS = str(Path(migrations.__file__).parent)
+_OWN_TABLE = text(
+    "SELECT c.oid, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
+    "WHERE c.oid = CAST('dagfit_schema' AS regclass)"
+)
+_WAYS_OUT = {
+    "42P07": "That is not dagfit's, so give dagfit a database or a schema of its own.",
+    "42501": "The role needs the right to create tables in the first schema of its search_path.",
+    "3F000": "The role's search_path must name a schema that exists, and that it may use.",
+}
+"""By Postgres's code: the name is taken, the role lacks a right, there is no schema."""
 
 
 def database_url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.data_dir.absolute() / "dagfit.sqlite"))
-    try:
-        url = make_url(settings.database_url)
-    except (ArgumentError, ValueError):
-        url = URL.create("")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url
-    raise CannotStart(
-        "The database URL must be postgresql://user:password@host/name or sqlite:///file."
-    )
+    return parse_url(settings.database_url)
 
 
 def insert_for(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
@@ -62,25 +54,36 @@ def insert_for(session: Session, table: Any) -> sqlite.Insert | postgresql.Inser
 class Database:
     def __init__(self, url: URL, lease_seconds: float = 60) -> None:
         self.sqlite = url.get_backend_name() == "sqlite"
-        self._idle_seconds = max(lease_seconds, _LEAST_IDLE_SECONDS)
-        defaults = {name: value for name, value in _POSTGRES.items() if name not in url.query}
-        self.engine = create_engine(
-            url,
-            pool_size=10,
+        options: dict[str, Any] = {
+            "pool_size": 10,  # Each is opened only when it is needed.
             # The queue takes a second connection inside a transaction; a bound would deadlock.
-            max_overflow=-1,
-            pool_pre_ping=not self.sqlite,
-            connect_args={"timeout": 60} if self.sqlite else defaults,
-            json_serializer=lambda value: orjson.dumps(value).decode(),
-            json_deserializer=orjson.loads,
-        )
-        configure = _configure_sqlite if self.sqlite else self._configure_postgres
-        event.listen(self.engine, "connect", configure)
+            "max_overflow": -1,
+            "json_serializer": lambda value: orjson.dumps(value).decode(),
+            "json_deserializer": orjson.loads,
+        }
+        try:
+            if self.sqlite:
+                self.engine = sqlite_connections.engine_for(url, **options)
+            else:
+                from app.db import postgres_connections
 
-    def _configure_postgres(self, connection: Any, _: object) -> None:
-        """A process that freezes inside a transaction must not keep its locks."""
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{self._idle_seconds:.0f}s'")
-        connection.commit()
+                idle_seconds = max(lease_seconds, _LEAST_IDLE_SECONDS)
+                self.engine = postgres_connections.engine_for(url, idle_seconds, **options)
+        except ArgumentError as error:
+            raise bad_url(error) from None
+
+    @cached_property
+    def identity(self) -> str:
+        """It tells this store from another that has the same data folder."""
+        if self.sqlite:
+            return str(Path(self.engine.url.database or "").resolve())
+        with self.reading() as session:
+            database = session.scalar(text("SELECT current_database()"))
+            return f"{database} {session.execute(_OWN_TABLE).one().oid}"
+
+    def schema(self, session: Session) -> str:
+        """The Postgres schema that holds the store's tables."""
+        return session.execute(_OWN_TABLE).one().nspname
 
     def reading(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
@@ -90,7 +93,7 @@ class Database:
         """One transaction. SQLite has no row locks, so there it holds the write lock throughout."""
         with self.reading() as session, session.begin():
             if self.sqlite:
-                session.execute(text("BEGIN IMMEDIATE"))
+                sqlite_connections.take_write_lock(session)
             yield session
 
     @contextmanager
@@ -110,10 +113,25 @@ class Database:
             key = zlib.crc32(name.encode()) >> 1
             session.execute(text(f"SELECT pg_advisory_xact_lock({_LOCKS}, {key})"))
 
+    @contextmanager
+    def changing_schema(self) -> Iterator[Session]:
+        """All or nothing, and one at a time, however many processes start together."""
+        try:
+            with self.writing() as session:
+                if not self.sqlite:
+                    from app.db.postgres_connections import wait_without_limit
+
+                    wait_without_limit(session)
+                self.take_turns(session, "migrate")
+                yield session
+        except ProgrammingError as error:
+            if not (way_out := _WAYS_OUT.get(getattr(error.orig, "sqlstate", ""))):
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise CannotStart(f"The database cannot be opened: {cause}. {way_out}") from None
+
     def migrate(self) -> None:
-        """All or nothing, and once, however many processes start together."""
-        with self.writing() as session:
-            self.take_turns(session, "migrate")
+        with self.changing_schema() as session:
             config = Config(attributes={"connection": session.connection()})
             config.set_main_option("script_location", _MIGRATIONS.replace("%", "%%"))
             try:
@@ -141,16 +159,3 @@ class Database:
     def ping(self) -> None:
         with self.reading() as session:
             session.execute(text("SELECT 1"))
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = "IMMEDIATE"
-    for _attempt in range(100):
-        # Processes that open a new file together are refused this, whatever their timeout.
-        with suppress(sqlite3.OperationalError):
-            connection.execute("PRAGMA journal_mode=WAL")
-            break
-        time.sleep(0.01)
-    connection.execute("PRAGMA journal_mode=WAL")
-    connection.execute("PRAGMA synchronous=FULL")
-    connection.execute("PRAGMA foreign_keys=ON")

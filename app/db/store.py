@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.db.blobs import Blobs, Folder
 from app.db.database import Database, database_url
+from app.db.sqlite_connections import require_recent_library
 from app.db.tables import Listed
 from app.errors import NotFound
 from app.settings import Settings
@@ -29,6 +30,8 @@ class Store:
         return cls(settings, database, _blobs(settings))
 
     def open(self) -> None:
+        if self.database.sqlite:
+            require_recent_library()
         self.blobs.prepare()
         self.database.migrate()
 

@@ -41,21 +41,21 @@ class Postgres:
             Path("/usr/lib").glob("postgresql/*/bin/pg_ctl"), default=None
         )
         self._control = found or lacking("Postgres")
-        self._user = "postgres" if os.getuid() == 0 else None  # It refuses to run as root.
-        self.folder, self._port = Path(tempfile.mkdtemp()), free_port()
-        if self._user:
-            shutil.chown(self.folder, self._user)
-        self.url = f"postgresql://dagfit@127.0.0.1:{self._port}/postgres"
+        self.user = "postgres" if os.getuid() == 0 else None  # It refuses to run as root.
+        self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.url = f"postgresql://dagfit@127.0.0.1:{self.port}/postgres"
         self._run("init", "-o", "-U dagfit -A trust -E UTF8 --no-locale --no-sync")
         self.start()
         return self
 
     def _run(self, *words, check=True):
         command = [self._control, "-D", self.folder / "data", *words]
-        subprocess.run(command, user=self._user, cwd="/", check=check, capture_output=True)
+        subprocess.run(command, user=self.user, cwd="/", check=check, capture_output=True)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k {self.folder}"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder}"
         self._run("start", "-w", "-l", self.folder / "log", "-o", options)
 
     def stop(self, how="fast"):
@@ -64,6 +64,34 @@ class Postgres:
     def __exit__(self, *_):
         self._run("stop", "-w", "-m", "immediate", check=False)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@contextmanager
+def pgbouncer(postgres, database, connections):
+    """Yields its URL. It hands each transaction the next of that many connections."""
+    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+    port, settings = free_port(), postgres.folder / "pgbouncer.ini"
+    settings.write_text(
+        f"[databases]\n{database} = host=127.0.0.1 port={postgres.port} user=dagfit\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+        f"default_pool_size = {connections}\nmin_pool_size = {connections}\n"
+    )
+    settings.chmod(0o644)
+    command = [program or lacking("PgBouncer"), "--quiet", settings]
+    process = subprocess.Popen(command, user=postgres.user, cwd="/")
+
+    def listens():
+        assert process.poll() is None
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    try:
+        until(listens)
+        yield f"postgresql://dagfit@127.0.0.1:{port}/{database}"
+    finally:
+        process.kill()
+        process.wait()
 
 
 @contextmanager
