@@ -4,7 +4,6 @@ The tables keep their schema's revision, so the migrations that upgrade a store 
 old backup.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,8 @@ from pydantic import BaseModel
 from sqlalchemy import URL, Table, select
 from sqlalchemy.orm import Session
 
+from app.db import claims
+from app.db.blobs import DATASET
 from app.db.database import Database
 from app.db.tables import Base, DatasetRow, Json, SessionRow, WorkerRow
 from app.errors import HttpError
@@ -45,7 +46,7 @@ class Manifest(BaseModel):
 
 
 def member(dataset: str, partition: int) -> str:
-    if not re.fullmatch("[0-9a-f]{32}", dataset):  # It becomes the name of a folder.
+    if not DATASET.fullmatch(dataset):  # It becomes the name of a folder.
         raise HttpError("bad_backup", f"{dataset!r} is not the id of a dataset.")
     return f"datasets/{dataset}/{partition}.arrow"
 
@@ -63,7 +64,7 @@ def rows_of(session: Session, table: Table) -> Iterator[list[Json]]:
 @contextmanager
 def scratch_database(folder: Path) -> Iterator[tuple[Path, Database]]:
     """The file does not exist yet. It is made in `folder`, and removed afterwards."""
-    with TemporaryDirectory(prefix=".dagfit-", dir=folder) as own:
+    with TemporaryDirectory(prefix=claims.name_for("scratch", ""), dir=folder) as own:
         database = Database(URL.create("sqlite", database=str(file := Path(own, TABLES_FILE))))
         try:
             yield file, database

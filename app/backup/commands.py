@@ -35,13 +35,12 @@ def backup(
         store = Store.of(settings)
         if path == _STREAM:
             store.blobs.prepare()
-            manifest = save(store, sys.stdout.buffer, store.blobs.local / "incoming")
+            manifest = save(store, sys.stdout.buffer, store.blobs.incoming)
             typer.echo(f"Backed up {manifest}.", err=True)
             return
         if path.is_dir():
             path /= time.strftime("dagfit-%Y%m%dT%H%M%SZ.zip", time.gmtime())
-        if path.exists():
-            raise SystemExit(f"{path} exists already. Name a new file, or a folder.")
+        _require_new(path)
         if not path.parent.is_dir():
             raise SystemExit(f"There is no folder {path.parent}.")
         # Only its owner may read it, and it has its name only once it is whole.
@@ -51,11 +50,26 @@ def backup(
                 manifest = save(store, file, path.parent)
                 file.flush()
                 os.fsync(descriptor)
-            sync_folder(Path(partial).rename(path).parent)
+            _give_name(Path(partial), path)
+            sync_folder(path.parent)
         finally:
             Path(partial).unlink(missing_ok=True)
     typer.echo(f"Backed up {manifest}.", err=True)
     typer.echo(path)
+
+
+def _require_new(path: Path) -> None:
+    if os.path.lexists(path):
+        raise SystemExit(f"{path} exists already. Name a new file, or a folder.")
+
+
+def _give_name(partial: Path, path: Path) -> None:
+    """A rename would replace a file that has appeared meanwhile. Not every disk has links."""
+    try:
+        os.link(partial, path)
+    except OSError:
+        _require_new(path)
+        partial.rename(path)
 
 
 def restore(

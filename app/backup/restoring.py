@@ -40,9 +40,10 @@ def restore(store: Store, file: IO[bytes]) -> Manifest:
         message = f"The backup was made by dagfit {manifest.release}. Restore it with that release."
         raise HttpError("bad_backup", message)
     store.open()
+    store.blobs.sweep()  # An earlier try may have been killed.
     with store.database.reading() as session:
         _check_empty(session)
-    with archive.scratch_database(store.blobs.local / "incoming") as (tables, saved):
+    with archive.scratch_database(store.blobs.incoming) as (tables, saved):
         with _read_as_backup(), zipped.open(archive.TABLES_FILE) as packed, tables.open("wb") as to:
             shutil.copyfileobj(packed, to)
         saved.migrate()

@@ -2,12 +2,14 @@
 
 A dataset exists once its row does, and that is written last. Until its last partition is stored
 an upload has an entry under `incoming/`, by which what a crash leaves can be cleared away.
+Only files that have the service's own names are ever deleted.
 """
 
 import os
+import re
 import shutil
 import tempfile
-import time
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -18,9 +20,11 @@ from typing import IO
 
 import pyarrow as pa
 
-from app.errors import Conflict
+from app.db import claims
+from app.errors import Conflict, Unavailable
 
-ABANDONED_SECONDS = 3600
+DATASET = re.compile("[0-9a-f]{32}")
+PARTITION = re.compile(r"[0-9]+\.arrow")
 
 Write = Callable[[pa.Buffer], None]
 
@@ -31,12 +35,16 @@ class Blobs(ABC):
 
     local: Path
 
+    @property
+    def incoming(self) -> Path:
+        return self.local / "incoming"
+
     def prepare(self) -> None:
-        (self.local / "incoming").mkdir(parents=True, exist_ok=True)
+        self.incoming.mkdir(parents=True, exist_ok=True)
 
     def scratch(self) -> IO[bytes]:
         """On the data's disk, since a container's /tmp is often small."""
-        return tempfile.SpooledTemporaryFile(2**20, dir=str(self.local / "incoming"))
+        return tempfile.SpooledTemporaryFile(2**20, dir=str(self.incoming))
 
     def read(self, dataset: str, partition: int) -> pa.Buffer:
         """Mapped, so that only the columns in use are ever read."""
@@ -62,11 +70,22 @@ class Blobs(ABC):
         """How many are stored, or 0 if they are not known to be all."""
 
     @abstractmethod
-    def delete(self, dataset: str) -> None: ...
+    def delete(self, dataset: str) -> bool:
+        """False if some partition may still be there."""
+
+    def sweep(self) -> None:
+        """Clear away what processes that are gone have left. It is cheap, and never fails."""
+        with suppress(OSError, Unavailable):
+            for claim in claims.abandoned(self.incoming, "scratch"):
+                shutil.rmtree(claim.path, ignore_errors=True)
+            self._sweep_uploads()
 
     @abstractmethod
-    def sweep(self) -> None:
-        """Clear away the uploads that a crash cut short."""
+    def _sweep_uploads(self) -> None: ...
+
+    @abstractmethod
+    def sweep_unclaimed(self) -> None:
+        """Clear away, by their age alone, the uploads that name no process."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +102,8 @@ class Folder(Blobs):
 
     @contextmanager
     def writing(self, dataset: str) -> Iterator[Write]:
-        staged, numbers = self.root / "incoming" / dataset, count()
+        staged = self.root / "incoming" / claims.name_for("upload", dataset)
+        numbers = count()
 
         def write(content: pa.Buffer) -> None:
             write_durably(staged / f"{next(numbers)}.arrow", content)
@@ -92,22 +112,69 @@ class Folder(Blobs):
         try:
             yield write
             sync_folder(staged)
-            sync_folder(staged.rename(self.root / "datasets" / dataset).parent)
+            _move(staged, self.root / "datasets" / dataset)
+        except FileNotFoundError:
+            if staged.exists():
+                raise
+            raise swept_away() from None
         finally:
             shutil.rmtree(staged, ignore_errors=True)
 
     def partitions_of(self, dataset: str) -> int:
-        return len(list((self.root / "datasets" / dataset).glob("*.arrow")))
+        return len(_partitions_in(self.root / "datasets" / dataset))
 
-    def delete(self, dataset: str) -> None:
-        shutil.rmtree(self.root / "incoming" / dataset, ignore_errors=True)
-        shutil.rmtree(self.root / "datasets" / dataset, ignore_errors=True)
+    def delete(self, dataset: str) -> bool:
+        try:
+            _remove_partitions(self.root / "datasets" / dataset)
+        except OSError:
+            return False
+        return True
 
-    def sweep(self) -> None:
-        for left in (self.root / "incoming").iterdir():
-            with suppress(FileNotFoundError):
-                if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
-                    shutil.rmtree(left, ignore_errors=True)
+    def _sweep_uploads(self) -> None:
+        for claim in claims.abandoned(self.root / "incoming", "upload"):
+            # Out of its writer's reach first: one that was only frozen must not store a part.
+            own = claim.path.with_name(claims.name_for("upload", uuid.uuid4().hex))
+            with suppress(OSError):
+                shutil.rmtree(claim.path.rename(own), ignore_errors=True)
+
+    def sweep_unclaimed(self) -> None:
+        """Earlier releases named an upload's folder by its id alone."""
+        for folder in (self.root / "incoming").iterdir():
+            if DATASET.fullmatch(folder.name) and not folder.is_symlink():
+                with suppress(OSError):
+                    only_partitions = 0 < len(_partitions_in(folder)) == len([*folder.iterdir()])
+                    if only_partitions and claims.idle_for(folder, claims.ABANDONED_SECONDS):
+                        _remove_partitions(folder)
+
+
+def swept_away() -> Unavailable:
+    return Unavailable(
+        "storage_unavailable",
+        "The upload stood still for so long that it was taken for abandoned. Send it again.",
+    )
+
+
+def _partitions_in(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if PARTITION.fullmatch(path.name)]
+    except FileNotFoundError:
+        return []
+
+
+def _remove_partitions(folder: Path) -> None:
+    for path in _partitions_in(folder):
+        path.unlink(missing_ok=True)
+    with suppress(OSError):  # It stays for what somebody else has put there.
+        folder.rmdir()
+
+
+def _move(staged: Path, folder: Path) -> None:
+    if folder.exists():  # A restore, around somebody else's files.
+        for path in _partitions_in(staged):
+            path.rename(folder / path.name)
+        sync_folder(folder)
+    else:
+        sync_folder(staged.rename(folder).parent)
 
 
 def mapped(path: Path) -> pa.Buffer:

@@ -6,20 +6,26 @@ download at every step.
 
 import logging
 import os
+import re
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from fsspec.core import url_to_fs
 
-from app.db.blobs import ABANDONED_SECONDS, Blobs, Write, mapped, write_durably
+from app.db import claims
+from app.db.blobs import DATASET, PARTITION, Blobs, Write, mapped, swept_away, write_durably
 from app.errors import CannotStart, Unavailable
+
+_COPY = re.compile(r"[0-9a-f]{32}-[0-9]+\.(arrow|[0-9a-f]{32})")
+"""A whole one, or one that is being written."""
+_MARK_BYTES = 10
+"""A mark holds the time in seconds."""
 
 log = logging.getLogger("dagfit")
 
@@ -59,51 +65,94 @@ class Bucket(Blobs):
             files.pipe_file(f"{root}/incoming/{dataset}", b"%d" % time.time())
 
     def _unmark(self, dataset: str) -> None:
-        with self._remote() as (files, root):
+        with self._remote() as (files, root), suppress(FileNotFoundError):
             files.rm_file(f"{root}/incoming/{dataset}")
+
+    def _marked(self, dataset: str) -> bool:
+        with self._remote() as (files, root):
+            return files.exists(f"{root}/incoming/{dataset}")
+
+    def _partitions(self, dataset: str) -> list[str]:
+        return [path for path, _ in self._listed(f"datasets/{dataset}", PARTITION)]
+
+    def _listed(self, folder: str, names: re.Pattern[str]) -> list[tuple[str, int]]:
+        """The path and size of each file that is directly in the folder, and has such a name."""
+        with self._remote() as (files, root), suppress(FileNotFoundError):
+            return [
+                (entry["name"], entry["size"])
+                for entry in files.ls(f"{root}/{folder}", detail=True)
+                if entry["type"] == "file" and names.fullmatch(entry["name"].rpartition("/")[2])
+            ]
+        return []
 
     @contextmanager
     def writing(self, dataset: str) -> Iterator[Write]:
-        numbers = count()
+        """The mark is for other machines. This one has a claim too, which names the process."""
+        claim, written = self.incoming / claims.name_for("upload", dataset), 0
 
         def write(content: pa.Buffer) -> None:
+            nonlocal written
+            with suppress(OSError):
+                claim.touch()
             self._mark(dataset)
             with self._remote() as (files, root):
-                path = f"{root}/datasets/{dataset}/{next(numbers)}.arrow"
-                files.pipe_file(path, content.to_pybytes())
+                files.pipe_file(f"{root}/datasets/{dataset}/{written}.arrow", content.to_pybytes())
+            written += 1
 
         try:
             yield write
+            if len(self._partitions(dataset)) < written:
+                self.delete(dataset)
+                raise swept_away()
             self._unmark(dataset)
         except Unavailable:
             raise  # A later sweep finds the mark.
         except BaseException:
             self.delete(dataset)
             raise
+        finally:
+            claim.unlink(missing_ok=True)
 
     def partitions_of(self, dataset: str) -> int:
-        with self._remote() as (files, root):
-            marked = files.exists(f"{root}/incoming/{dataset}")
-            return 0 if marked else len(files.find(f"{root}/datasets/{dataset}"))
+        return 0 if self._marked(dataset) else len(self._partitions(dataset))
 
-    def delete(self, dataset: str) -> None:
+    def delete(self, dataset: str) -> bool:
         for copy in self._cache.glob(f"{dataset}-*"):
-            copy.unlink(missing_ok=True)
+            if _COPY.fullmatch(copy.name):
+                with suppress(OSError):
+                    copy.unlink()
         with suppress(Unavailable):
             self._mark(dataset)
-            with self._remote() as (files, root), suppress(FileNotFoundError):
-                files.rm(f"{root}/datasets/{dataset}", recursive=True)
-            self._unmark(dataset)
+            if self._remove_partitions(dataset):
+                self._unmark(dataset)
+                return True
+        return False
 
-    def sweep(self) -> None:
-        with self._remote() as (files, root):
-            marks = {}
-            for path in files.find(f"{root}/incoming"):
-                with suppress(FileNotFoundError):
-                    marks[path.rpartition("/")[2]] = int(files.cat_file(path))
-        for dataset, written in marks.items():
-            if time.time() - written > ABANDONED_SECONDS:
-                self.delete(dataset)
+    def _remove_partitions(self, dataset: str) -> bool:
+        """S3 reports one key's failure inside a 200, and s3fs drops that. So it looks again."""
+        if paths := self._partitions(dataset):
+            with self._remote() as (files, _), suppress(FileNotFoundError):
+                files.rm(paths)
+            if left := self._partitions(dataset):
+                log.warning("The datasets' store has not deleted %s", left[0])
+                return False
+        return True
+
+    def _sweep_uploads(self) -> None:
+        for claim in claims.abandoned(self.incoming, "upload"):
+            if claim.path.is_file():
+                # The mark stays for its hour: a partition that was on its way may yet arrive.
+                if self._marked(claim.subject):
+                    self._remove_partitions(claim.subject)
+                claim.path.unlink(missing_ok=True)
+
+    def sweep_unclaimed(self) -> None:
+        for path, size in self._listed("incoming", DATASET):
+            mark = b""
+            with self._remote() as (files, _), suppress(FileNotFoundError):
+                mark = files.cat_file(path) if size == _MARK_BYTES else b""
+            if mark.isdigit() and time.time() - int(mark) > claims.ABANDONED_SECONDS:
+                self.delete(path.rpartition("/")[2])
 
     @property
     def _cache(self) -> Path:
@@ -131,8 +180,9 @@ class Bucket(Blobs):
         self._cache.mkdir(parents=True, exist_ok=True)
         copies = []
         for path in self._cache.iterdir():
-            with suppress(FileNotFoundError):
-                copies.append(((about := path.stat()).st_mtime, about.st_size, path))
+            if _COPY.fullmatch(path.name):
+                with suppress(FileNotFoundError):
+                    copies.append(((about := path.stat()).st_mtime, about.st_size, path))
         excess = sum(size for _, size, _ in copies) + needed - self.most_cached_bytes
         for _, size, path in sorted(copies):
             if excess <= 0:

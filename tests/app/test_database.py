@@ -1,16 +1,17 @@
 """The schema, the stores that cannot be used, and what the two databases must do alike."""
 
-import os
-import time
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import select, text
+from sqlalchemy.exc import OperationalError
 
-from app.db.blobs import ABANDONED_SECONDS
+from app.db import waits
 from app.db.retries import Retry
 from app.db.store import Store
 from app.db.tables import Base, GraphRow, IdempotencyRow, new_id
@@ -19,7 +20,7 @@ from app.jobs import service as jobs
 from app.jobs.queue import Queue
 from app.jobs.schemas import JOB_REQUEST
 from app.settings import Settings
-from engine.cost import Interrupted
+from engine.cost import Interrupted, within
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import new_name, ok, refused
 
@@ -62,10 +63,65 @@ def test_a_new_store_can_be_opened_from_many_sides_at_once(settings):
         store.database.engine.dispose()
 
 
-@pytest.mark.parametrize("url", ["mysql://name", "sqlite://", "sqlite:///:memory:", "nonsense"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        *("mysql://name", "sqlite://", "sqlite:///:memory:", "nonsense"),
+        *("postgresql://one:x,two/name", "postgresql:///name?host=one,two&port=1,2,3"),
+    ],
+)
 def test_other_databases_are_refused(url):
     with pytest.raises(CannotStart, match="postgresql://"):
         Store.of(Settings(database_url=url))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:p%40ss,w@one:5432,two:5433/name?sslmode=require",
+        "postgres://one,[::1]:5433,three/name",
+        "postgresql://me@one,two",
+        "postgresql://%2Frun%2Fpostgresql/name",
+        "postgresql:///name?host=one,two&port=1,2",
+        "postgresql://me:p%2Fw@[::1]:5/name",
+    ],
+)
+def test_a_url_is_read_as_libpq_reads_it(url):
+    engine = Store.of(Settings(database_url=url)).database.engine
+    _, found = engine.dialect.create_connect_args(engine.url)
+    del found["context"]
+    no_ports = {"port": ","}
+    assert no_ports | {k: str(v) for k, v in found.items()} == no_ports | conninfo_to_dict(url)
+
+
+def test_an_old_sqlite_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    with pytest.raises(CannotStart, match=r"SQLite 3\.34\.1.* needs 3\.35"):
+        Store.of(Settings(data_dir=tmp_path)).open()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_wait_for_a_lock_ends_and_says_so_early(settings, monkeypatch):
+    class Impatient:
+        def afford(self, cost, advice, reusable):
+            raise Interrupted
+
+    def take_turn():
+        with database.writing() as session:
+            database.take_turns(session, "name")
+
+    monkeypatch.setattr(waits, "LOCK_SECONDS", 1)
+    database = Store.of(settings).database
+    with database.writing() as session:
+        database.take_turns(session, "name")
+        with pytest.raises(Interrupted), within(Impatient()):
+            take_turn()
+        with pytest.raises(OperationalError, match="lock"):
+            take_turn()
+    take_turn()
+    assert database.engine.pool.checkedout() == 0
+    database.engine.dispose()
 
 
 def test_partitions_are_stored_whole_or_not_at_all(tmp_path):
@@ -83,16 +139,6 @@ def test_partitions_are_stored_whole_or_not_at_all(tmp_path):
     assert blobs.read("whole", 0).to_pybytes() == b"first"
     with pytest.raises(Conflict, match="--storage-url"):
         blobs.read("broken", 0)
-
-
-def test_only_abandoned_uploads_are_swept(tmp_path):
-    blobs = Store.of(Settings(data_dir=tmp_path)).blobs
-    blobs.prepare()
-    for name in ("abandoned", "under way"):
-        (tmp_path / "incoming" / name).mkdir()
-    os.utime(tmp_path / "incoming" / "abandoned", (0, time.time() - ABANDONED_SECONDS - 1))
-    blobs.sweep()
-    assert [path.name for path in (tmp_path / "incoming").iterdir()] == ["under way"]
 
 
 def test_text_that_postgres_cannot_hold_is_no_server_error(api):
@@ -124,7 +170,7 @@ def test_interrupted_work_stores_nothing(store, tmp_path):
 def test_a_process_that_never_starts_the_queue_can_submit_a_job(service):
     url = service.database_url
     store = Store.of(Settings(data_dir=service.folder / "data", database_url=url))
-    (queue := Queue(store)).connect()
+    queue = Queue(store)
     fields = {"model": new_name(), "dataset": service.api.upload(AB), "graph": A_TO_B}
     job = jobs.submit(store, queue, JOB_REQUEST.validate_python({"method": "mle", **fields}))
     store.database.engine.dispose()

@@ -1,11 +1,16 @@
 """Datasets in a real S3 server, with machines that share no folder."""
 
+import http.client
+import threading
 import time
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.app.commands import dagfit
 from tests.app.examples import A_TO_B, AB
+from tests.app.pressure import sent
 from tests.app.service import Service, Worker, new_name, ok, refused, until
 from tests.app.stores import contents, fill
 
@@ -65,11 +70,82 @@ def test_an_outage_of_the_bucket_is_a_503_and_heals(s3, prefix, machine):
 
 
 def test_only_an_upload_that_was_abandoned_is_swept_away(s3, prefix, machine):
-    for dataset, age in (("old", 4000), ("new", 10)):
-        s3.files.pipe_file(f"{prefix}/incoming/{dataset}", b"%d" % (time.time() - age))
-        s3.files.pipe_file(f"{prefix}/datasets/{dataset}/0.arrow", b"part")
-    machine(Service, None, "--no-worker")
-    until(lambda: stored(s3, prefix) == ["datasets/new/0.arrow", "incoming/new"])
+    old, new, now = "a" * 32, "b" * 32, int(time.time())
+    kept = {
+        f"incoming/{new}": now - 10,
+        f"datasets/{new}/0.arrow": "part",
+        f"datasets/{old}/notes.txt": "a user's",
+        "incoming/census": now - 4000,
+        f"incoming/2019/{new}": now - 4000,
+        f"incoming/{'0' * 32}": "named by its checksum",
+        "datasets/census/0.arrow": "a user's",
+    }
+    swept = {f"incoming/{old}": now - 4000, f"datasets/{old}/0.arrow": "part"}
+    for path, content in (kept | swept).items():
+        s3.files.pipe_file(f"{prefix}/{path}", str(content).encode())
+    service = machine(Service, None, "--no-worker")
+    until(lambda: f"incoming/{old}" not in stored(s3, prefix))
+    assert stored(s3, prefix) == sorted(kept)
+    assert "could not be cleared" not in service.log
+
+
+@contextmanager
+def failing_to_delete(s3):
+    """A proxy. Until its event is set, a deletion gets a 200 that reports a key's failure."""
+    mended = threading.Event()
+
+    class Proxy(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.path.endswith("?delete") and not mended.is_set():
+                failure = b"<Error><Key>0.arrow</Key><Code>InternalError</Code></Error>"
+                content = b"<DeleteResult>%b</DeleteResult>" % failure
+                status, headers = 200, {"Content-Length": str(len(content))}
+            else:
+                real = s3.env["AWS_ENDPOINT_URL"].removeprefix("http://")
+                with closing(http.client.HTTPConnection(real)) as connection:
+                    connection.request(self.command, self.path, body, dict(self.headers))
+                    answer = connection.getresponse()
+                    status, headers, content = answer.status, answer.headers, answer.read()
+            self.send_response_only(status)
+            for name, value in headers.items():
+                if name != "Transfer-Encoding":
+                    self.send_header(name, value)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", mended
+        finally:
+            server.shutdown()
+
+
+def test_a_failure_inside_a_200_is_tried_again(tmp_path, s3, prefix, started):
+    endpoint, mended = started(failing_to_delete(s3))
+    env = s3.env | {"AWS_ENDPOINT_URL": endpoint}
+    service = started(Service(tmp_path, None, "--no-worker", env=env, storage_url=f"s3://{prefix}"))
+    dataset = service.api.upload(AB)
+    assert service.api.delete(f"/datasets/{dataset}").status_code == 204
+    assert stored(s3, prefix) == [f"datasets/{dataset}/0.arrow", f"incoming/{dataset}"]
+    mended.set()
+    service.stop()
+    service.start()  # It sweeps at its start, and every ten minutes.
+    until(lambda: stored(s3, prefix) == [], 10)
+
+
+def test_an_upload_whose_client_leaves_is_cleared_at_once(s3, prefix, machine):
+    service = machine(Service, None, "--no-worker")
+    with closing(sent(service, "/api/v1/datasets", b"A,B\n" + b"a,x\nb,y\n" * 10_000_000)):
+        until(lambda: any(path.endswith("/1.arrow") for path in stored(s3, prefix)))
+    until(lambda: not any(path.endswith("/0.arrow") for path in stored(s3, prefix)), 10)
+    assert ok(service.api.get("/datasets"))["items"] == []
 
 
 def test_a_backup_carries_datasets_into_a_bucket_and_out(tmp_path, postgres, s3, prefix, machine):
