@@ -8,8 +8,10 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 
+from app.db import dataset_files
 from app.db.retries import forget_old_keys
 from app.db.store import Store
+from app.jobs import retention
 from app.jobs.completion_events import CompletionEvents
 from app.jobs.queue import Queue
 from app.jobs.workers.worker import Worker
@@ -59,15 +61,19 @@ class Lifecycle:
             log.info("Ready")
 
     def _sweep(self) -> None:
+        store = self._store
+        chores: dict[str, Callable[[], None]] = {
+            "Abandoned files": lambda: dataset_files.sweep(store),
+            "Old idempotency keys": lambda: forget_old_keys(store.database),
+            "Finished jobs": lambda: retention.sweep(store, self.queue, self.stopping),
+        }
         while True:
-            try:
-                forget_old_keys(self._store.database)
-                self._store.blobs.sweep()
-            except Exception as error:
-                log.warning(
-                    "Abandoned uploads and old idempotency keys could not be cleared away: %s",
-                    error,
-                )
+            for name, chore in chores.items():
+                try:
+                    if not self.stopping.is_set():
+                        chore()
+                except Exception as error:
+                    log.warning("%s could not be cleared away: %s", name, error)
             if self.stopping.wait(_SECONDS_BETWEEN_SWEEPS):
                 return
 

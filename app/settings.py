@@ -75,6 +75,7 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(8, ge=0, le=86_400)
     dask_scheduler: str | None = Field(None, pattern=r"^((tcp|tls)://)?[^/\s]+:[0-9]{1,5}$")
     dask_wait_seconds: float = Field(60, gt=0, le=86_400)
+    job_retention_seconds: float | None = Field(None, ge=60, le=1e10)
     max_queued_jobs: PositiveInt = 10_000
     max_job_seconds: float = Field(86_400, gt=0, le=1e7)
 
