@@ -262,9 +262,9 @@ class Model:
 
     def export(self, format: str = "json") -> bytes:
         """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `dsc`, `uai` or `dot`."""
-        content, _, warnings = write_model(self.engine_model, format)
+        pieces, _, warnings = write_model(self.engine_model, format)
         warn(warnings)
-        return content
+        return b"".join(pieces)
 
     def save(self, path: FilePath) -> None:
         """In the format that the suffix names. Any other is JSON, which keeps the whole model."""

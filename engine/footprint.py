@@ -1,13 +1,12 @@
 """The memory that a network holds, with what its CPDs and its model work out and keep."""
 
 import sys
-from dataclasses import fields, is_dataclass
 from typing import Any
-
-import numpy as np
 
 from engine.annotations import stated
 from engine.cpd.base import CPD
+from engine.cpd.noisy_or import link_bytes
+from engine.cpd.sizes import array_bytes
 from engine.network import Network
 
 _OF_A_MODEL, _OF_A_NODE, _OF_AN_EDGE, _OF_A_STATE = 16_000, 4_000, 100, 250
@@ -33,19 +32,7 @@ def _parameter_bytes(cpd: CPD) -> int:
     own = array_bytes(cpd)
     if cpd.table and not cpd.uncertainty:
         return own + cpd.table.p.nbytes
-    return 3 * own + (_OF_A_NODE // 2 * len(cpd.parents) if cpd.noisy_or else 0)
-
-
-def array_bytes(value: Any) -> int:
-    """Of the arrays in the fields of a CPD, however deep."""
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if isinstance(value, tuple | list):
-        return sum(map(array_bytes, value))
-    if is_dataclass(value):
-        own = (field.name for field in fields(value) if field.name not in ("variable", "parents"))
-        return sum(array_bytes(getattr(value, name)) for name in own)
-    return 0
+    return 3 * own + (link_bytes(cpd) if cpd.noisy_or else 0)
 
 
 def plain_bytes(value: Any) -> int:

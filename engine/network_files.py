@@ -5,22 +5,32 @@ import hashlib
 import io
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
 from engine import json_text
+from engine.cost import Cost, afford
 from engine.errors import InvalidInput, Notice, TooLarge, abridged, quoted, suggestion
 from engine.formats import registry
 from engine.formats.assembly import Imported
-from engine.formats.document import Graph, GraphDocument, network_document
+from engine.formats.document import Graph, GraphDocument
+from engine.formats.document_size import whole_size
 from engine.formats.draft import BAD_FILE, FileFault, FileLimits
-from engine.formats.uncertainty import posterior_field, with_posterior
+from engine.formats.indented import indented_pieces
+from engine.formats.lazy_document import SMALLER_FORMS, lazy_network_document, writing_cost
+from engine.formats.reading_cost import afford_bytes
+from engine.formats.uncertainty import (
+    lazy_posterior_field,
+    posterior_cost,
+    with_posterior,
+)
 from engine.formats.usage import Usage
 from engine.graph.dag import edges
-from engine.limits import Limits
+from engine.lazy_json import joined
+from engine.limits import MIB, Limits
 from engine.model import Model
+from engine.network import Network
+from engine.parts import in_parts
 from engine.reports.expected_counts import with_expected_counts_marked
 from engine.reports.report import Fit, Lineage, Metrics, Report, SavedModel
 from engine.shapes import validated
@@ -28,6 +38,7 @@ from engine.text import CODE_PAGE, as_text, encoding_of
 
 EXPORT_FORMATS = ("json", *registry.WRITERS)
 
+_MARGIN_BYTES = 12
 _GZIP = b"\x1f\x8b"
 _JSON = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*+[{\[]")
 _XML_ENCODING = re.compile(rb"""(?i)\s*+<\?xml[^>]{0,80}encoding\s*=\s*["']([\w.-]{1,40})""")
@@ -66,15 +77,17 @@ def read_model(
     digest = hashlib.sha256(content).hexdigest()
     if content.startswith(_GZIP):
         content = _unpacked(content, limits.max_json_bytes)
-    if not content.strip():
+    if not content or content.isspace():
         raise InvalidInput(BAD_FILE, "The file is empty.")
     notices: list[Notice] = []
     if _JSON.match(content):
         format = "json"
         imported, saved = _read_json(json_text.loads(content, limits.max_json_depth), limits)
     else:
+        afford_bytes(len(content))
         text, saved = _text(content, encoding, notices), None
         own_limits = FileLimits(limits.max_table_cells, limits.max_states, limits.max_columns)
+        del content
         format, imported = registry.recognised(text), registry.read(text, own_limits)
     how, metrics = Fit(method="import"), Metrics(parameters=imported.network.parameter_count)
     if before := saved and saved.report:
@@ -94,17 +107,19 @@ def read_model(
 
 
 def _unpacked(content: bytes, limit: int) -> bytes:
+    """It is measured first, so that a small file that unpacks to too much takes no memory."""
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+            while file.tell() <= limit and file.read(MIB):
+                pass
+            if (size := file.tell()) <= limit:
+                afford(Cost(memory=len(content) + size), "Send a smaller network.")
+                file.seek(0)
+                return file.read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise InvalidInput(BAD_FILE, f"The gzip file is damaged: {error}.") from None
-    if len(unpacked) > limit:
-        raise TooLarge(
-            "body_too_large",
-            f"The file unpacks to over {limit:,} bytes (max_json_bytes).",
-            option="max_json_bytes",
-        )
-    return unpacked
+    message = f"The file unpacks to over {limit:,} bytes (max_json_bytes)."
+    raise TooLarge("body_too_large", message, option="max_json_bytes")
 
 
 def _text(content: bytes, encoding: str | None, notices: list[Notice]) -> str:
@@ -144,7 +159,9 @@ def _read_json(found: Any, limits: Limits) -> tuple[Imported, SavedModel | None]
 
 
 class NetworkFile(NamedTuple):
-    content: bytes
+    """pieces: they are made as they are read, and can be read once."""
+
+    pieces: Iterator[bytes]
     media_type: str
     warnings: Sequence[Notice] = ()
 
@@ -152,15 +169,20 @@ class NetworkFile(NamedTuple):
 def write_model(model: Model, format: str) -> NetworkFile:
     network, usage = model.network, model.report.usage
     if format == "json":
-        content = orjson.dumps(
-            network_document(network, usage) | posterior_field(network), option=orjson.OPT_INDENT_2
-        )
-        return NetworkFile(content, "application/json")
+        afford(_indented_cost(network), SMALLER_FORMS)
+        document = joined(lazy_network_document(network, usage), lazy_posterior_field(network))
+        return NetworkFile(indented_pieces(document), "application/json")
     if format not in registry.WRITERS:
         message = f"There is no export format {quoted(format)}. "
         raise InvalidInput(
             "unknown_format", message + suggestion(format, EXPORT_FORMATS), option="format"
         )
     write = registry.WRITERS[format]
-    text, notices = write(network, model.name or "network", usage, model.limits.max_table_cells)
-    return NetworkFile(text.encode(), registry.FORMATS[format].media_type, notices)
+    exported = write(network, model.name or "network", usage, model.limits.max_table_cells)
+    pieces = ("".join(part).encode() for part in in_parts(exported.pieces(), len))
+    return NetworkFile(pieces, registry.FORMATS[format].media_type, exported.notices)
+
+
+def _indented_cost(network: Network) -> Cost:
+    margins = _MARGIN_BYTES * whole_size(network).values
+    return writing_cost(network).then(posterior_cost(network)) + Cost(2e-9 * margins, 0, margins)

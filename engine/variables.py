@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from json.encoder import encode_basestring
 
 from engine.errors import InvalidInput, listing, quoted
 from engine.labels import Matcher, canonical, is_number, label_of
@@ -76,6 +77,21 @@ class Variable:
     @cached_property
     def matcher(self) -> Matcher:
         return Matcher(self.states)
+
+    @cached_property
+    def name_bytes(self) -> int:
+        """As JSON."""
+        return _json_bytes(self.name)
+
+    @cached_property
+    def state_bytes(self) -> int:
+        """Of all its labels as JSON, each with a comma."""
+        return sum(map(_json_bytes, self.states)) + self.size
+
+
+def _json_bytes(text: str) -> int:
+    # orjson refuses half a surrogate pair, which a frame's label can hold.
+    return len(encode_basestring(text).encode(errors="replace"))
 
 
 def configurations(variables: Iterable[Variable]) -> int:

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -6,7 +7,7 @@ from app.budgets.budget import DOCUMENT, budget
 from app.db.pages import Listing, Page
 from app.graphs import service
 from app.graphs.schemas import StoredGraph
-from app.http.answers import json_answer
+from app.http.answers import spooled
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, router
 from app.http.retries import RetryIn
@@ -19,21 +20,22 @@ routes = router("graphs")
 @budget(DOCUMENT)
 def create_graph(store: StoreIn, document: GraphDocument, retry: RetryIn) -> Response:
     """Keep a graph, so that jobs can name it by its id."""
-    graph = service.create(store, document, retry)
-    answer = json_answer(graph, 201)
-    answer.headers["Location"] = f"{routes.prefix}/graphs/{graph['id']}"
-    return answer
+    id = service.create(store, document, retry)
+    return _answer(service.get(store, id), 201, {"Location": f"{routes.prefix}/graphs/{id}"})
+
+
+def _answer(pieces: Iterator[bytes], status: int, headers: dict[str, str]) -> Response:
+    return spooled(pieces, status, headers, "application/json")
 
 
 @routes.get("/graphs", response_model=Page[StoredGraph])
 def list_graphs(store: StoreIn, paging: Annotated[Listing, Query()]) -> Response:
-    return json_answer(dict(service.page(store, paging)))
+    return _answer(service.page(store, paging), 200, {})
 
 
 @routes.get("/graphs/{id}", response_model=StoredGraph, responses=UNCHANGED_TOO)
 def get_graph(request: Request, store: StoreIn, id: str) -> Response:
-    graph = service.get(store, id)
-    return json_answer(graph, headers=tagged(request))
+    return _answer(service.get(store, id), 200, tagged(request))
 
 
 @routes.delete("/graphs/{id}", status_code=204)

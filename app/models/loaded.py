@@ -26,12 +26,13 @@ class Loaded(Model):
     name: str
     version: int
     created_at: datetime
-    bytes_without_plans: int
+    network_bytes: int
+    report_bytes: int
 
     @property
     def nbytes(self) -> int:
         planner = vars(self).get("planner")
-        return self.bytes_without_plans + getattr(planner, "nbytes", 0)
+        return self.network_bytes + self.report_bytes + getattr(planner, "nbytes", 0)
 
     @property
     def model(self) -> str:
@@ -77,7 +78,8 @@ class Versions:
             name=name,
             version=row.number,
             created_at=row.created_at,
-            bytes_without_plans=network_bytes(network) + plain_bytes(row.report),
+            network_bytes=network_bytes(network),
+            report_bytes=plain_bytes(row.report),
         )
 
 

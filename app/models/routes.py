@@ -10,6 +10,7 @@ from app.http.answers import (
     CsvWriter,
     EscapeFormulas,
     json_answer,
+    spooled,
     streamed,
     warning_header,
 )
@@ -17,7 +18,7 @@ from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import UploadIn
-from app.models import files, service, tidy
+from app.models import documents, files, service, tidy
 from app.models.diff import Diff, diff
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
 from app.models.schemas import (
@@ -30,9 +31,8 @@ from app.models.schemas import (
     Version,
     VersionSummary,
 )
-from engine.formats.document import GraphDocument, cpd_document, network_document
+from engine.formats.document import GraphDocument
 from engine.formats.registry import FORMATS
-from engine.inference.analyses.influence import influences
 from engine.network_files import EXPORT_FORMATS, write_model
 
 routes = router("models")
@@ -85,17 +85,10 @@ def import_network(
     cpds: Cpds = True,
 ) -> Response:
     """Store a network as the model's next version. The format is recognised from the content."""
-    number = files.import_network(versions.store, name, upload.file.read(), encoding, retry)
-    answer = _whole(versions.get(name, number), 201, cpds)
+    number = files.import_network(versions.store, name, upload.file, encoding, retry, cpds)
+    answer = json_answer(documents.whole(versions.get(name, number), cpds), 201)
     answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
     return answer
-
-
-def _whole(version: Loaded, status: int = 200, cpds: bool = True) -> Response:
-    network = network_document(version.network, version.report.usage, cpds)
-    report = version.report.model_dump(exclude={"missing"})
-    own = {"created_at": version.created_at, "network": network}
-    return json_answer(version.served | own | report, status)
 
 
 def _tagged(request: Request, version: Loaded, *more: object) -> dict[str, str]:
@@ -113,9 +106,7 @@ def get_version(
 ) -> Response:
     version = versions.get(name, ref)
     headers = _tagged(request, version)
-    answer = _whole(version, cpds=cpds)
-    answer.headers.update(headers)
-    return answer
+    return json_answer(documents.whole(version, cpds), headers=headers)
 
 
 @routes.delete(VERSION, status_code=204)
@@ -154,9 +145,7 @@ def list_edges(request: Request, versions: VersionsIn, name: str, ref: Ref) -> R
     """Each edge's influence on its child, however the network was made."""
     version = versions.get(name, ref)
     headers = _tagged(request, version)
-    ranked = sorted(influences(version.network).items(), key=lambda item: -item[1])
-    edges = [{"edge": edge, "influence": influence} for edge, influence in ranked]
-    return json_answer(version.served | {"edges": edges}, headers=headers)
+    return json_answer(documents.ranked_edges(version), headers=headers)
 
 
 @routes.get(VERSION + "/cpds/{node:path}", response_model=NodeCpd, responses=UNCHANGED_TOO)
@@ -164,10 +153,8 @@ def list_edges(request: Request, versions: VersionsIn, name: str, ref: Ref) -> R
 def get_cpd(request: Request, versions: VersionsIn, name: str, ref: Ref, node: str) -> Response:
     version = versions.get(name, ref)
     variable = version.node_in_path(node)
-    own = {"node": variable.name, "states": variable.states or None}
     headers = _tagged(request, version)
-    cpd = cpd_document(version.network.cpds[variable.name])
-    return json_answer(version.served | own | cpd, headers=headers)
+    return json_answer(documents.of_node(version, variable), headers=headers)
 
 
 @routes.get(VERSION + "/export", response_model=GraphDocument, responses=_EXPORTED | UNCHANGED_TOO)
@@ -182,9 +169,9 @@ def export_network(
     """The network alone, as a file. Its comments hold the warnings that the header names."""
     version = versions.get(name, ref)
     headers = version.headers | _tagged(request, version)
-    content, media_type, warnings = write_model(version, format)
+    pieces, media_type, warnings = write_model(version, format)
     saved = {"Content-Disposition": f'attachment; filename="{name}-{version.version}.{format}"'}
-    return Response(content, 200, headers | saved | warning_header(warnings), media_type)
+    return spooled(pieces, 200, headers | saved | warning_header(warnings), media_type)
 
 
 @routes.put("/models/{name}/aliases/{alias}")
@@ -199,9 +186,9 @@ def delete_alias(store: StoreIn, name: str, alias: str) -> None:
     service.delete_alias(store, name, alias)
 
 
-@routes.get("/models/{name}/diff")
+@routes.get("/models/{name}/diff", response_model=Diff)
 @budget(READING)
 def diff_versions(
     versions: VersionsIn, name: str, old: Annotated[str, Query(alias="from")], to: str = "latest"
-) -> Diff:
-    return diff(versions.get(name, old), versions.get(name, to))
+) -> Response:
+    return json_answer(diff(versions.get(name, old), versions.get(name, to)))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-import orjson
 import pyarrow as pa
 
 from app.db.tables import Json
 from app.models.loaded import Loaded
+from engine.lazy_json import LazyArray, pieces
 from engine.questions.parameter_table import SCHEMA, ParameterRow, parameter_chunks
 from engine.reports.report import Served
 
@@ -29,7 +29,4 @@ def as_tables(version: Loaded) -> Iterator[pa.RecordBatch]:
 
 def as_json(version: Loaded) -> Iterator[bytes]:
     """One array, in pieces."""
-    yield b"["
-    for number, chunk in enumerate(_chunks(version)):
-        yield (b"," if number else b"") + orjson.dumps(chunk)[1:-1]
-    yield b"]"
+    return pieces(LazyArray(_chunks(version)))

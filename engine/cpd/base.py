@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from engine.arrays import CodedColumn, Floats
+from engine.cost import Cost, afford
 from engine.cpd.checks import first_fault, invalid_cpd, require_array, require_rows_sum_to_one
 from engine.cpd.documents import CpdDocument, Json, OpenCpdDocument
 from engine.cpd.forms import Factor as Factor
@@ -25,9 +26,11 @@ from engine.cpd.parameters import Parameter, parameters_in
 from engine.cpd.posterior.chart import Chart
 from engine.cpd.posterior.margins import holding
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes, label_bytes
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.kernels import counting
+from engine.lazy_json import LazyObject
 from engine.variables import Variable, configurations
 
 
@@ -95,6 +98,17 @@ class CPD(Conditional, ABC):
     @classmethod
     @abstractmethod
     def from_document(cls, node: "Node", document: Any, notices: list[Notice]) -> Self: ...
+
+    def lazy_document(self) -> Json | LazyObject:
+        """`document` part by part, where it can be far larger than the CPD itself."""
+        return self.document()
+
+    @cached_property
+    def document_size(self) -> DocumentSize:
+        """By default, that of each number and each label once."""
+        numbers = array_bytes(self) // 8 + 1
+        text = 50 + NUMBER_BYTES * numbers + 2 * label_bytes(self.members)
+        return DocumentSize(text, 20 + 2 * numbers + 4 * len(self.parents))
 
     @property
     def factors(self) -> Sequence[Factor] | None:
@@ -219,6 +233,16 @@ class CPD(Conditional, ABC):
     def compared_parameters(self) -> dict[Hashable, float]:
         """The numbers that a diff compares. Other keys mean another form of distribution."""
         return {parameter.key: parameter.value for parameter in self.parameter_rows()}
+
+    def largest_difference(self, other: "CPD") -> float | None:
+        """From one of its family over the same labels. None if its parameters are other ones."""
+        values = self.document_size.values + other.document_size.values
+        advice = f"The CPDs of {quoted(self.name)} are too large to be compared."
+        afford(Cost(3e-6 * values, 400 * values), advice)
+        before, after = self.compared_parameters(), other.compared_parameters()
+        if before.keys() != after.keys():
+            return None
+        return max((abs(after[key] - value) for key, value in before.items()), default=0.0)
 
     def log_density(self, batch: Batch) -> Floats:
         out = np.zeros(batch.rows)

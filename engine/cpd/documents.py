@@ -115,7 +115,7 @@ def row_name(parents: Sequence[Variable], row: int) -> str:
     parts = []
     for parent in reversed(parents):
         row, state = divmod(row, parent.size)
-        parts.append(f"{parent.name} = {quoted(parent.states[state])}")
+        parts.append(f"{quoted(parent.name)[1:-1]} = {quoted(parent.states[state])}")
     return "given " + (", ".join(reversed(parts)) or "no parents")
 
 

@@ -47,6 +47,7 @@ from engine.cpd.options import FamilyOptions
 from engine.cpd.parameters import Parameter
 from engine.cpd.posterior.gaussians import GaussianChart
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, given_bytes, label_bytes
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
@@ -185,6 +186,19 @@ class Gaussian(CPD):
                 }
         prior = self.prior.model_dump() if isinstance(self.prior, Document) else self.prior
         return {"rows": rows} | ({"prior": prior} if prior else {}) | self._expected_counts_field
+
+    @cached_property
+    def document_size(self) -> DocumentSize:
+        rows, width = len(self.sd), len(self.continuous_parents) + 2
+        bounded = self.prior is not None or self.uncertainty is not None
+        numbers = width * (1 + 2 * bounded) + (width * width if self.moments else 0)
+        names = (1 + bounded) * (label_bytes(self.continuous_parents) + 40)
+        text = rows * (given_bytes(self.discrete_parents) + names + NUMBER_BYTES * numbers)
+        return DocumentSize(
+            text + sum(own.name_bytes for own in self.parents),
+            rows * (12 + len(self.discrete_parents) / 2 + 1.5 * numbers),
+            rows * width * bounded,
+        )
 
     def parameter_rows(self) -> Iterator[Parameter]:
         for row in super().parameter_rows():

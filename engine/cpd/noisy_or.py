@@ -4,6 +4,7 @@ Each parent has an off state, whose p is 0. In θ = −ln(1 − p) the log-likel
 Inference sees a chain of small tables, one for each parent, so any number of them stays exact.
 """
 
+import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from engine.arrays import Codes, Floats
+from engine.cost import Cost, afford
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete
 from engine.cpd.checks import invalid_cpd, require_array
 from engine.cpd.documents import (
@@ -65,8 +67,9 @@ def _usual_off(variable: Variable) -> int | None:
 def _off_states(node: Conditional, stated: Mapping[str, str]) -> tuple[int, ...]:
     """The off state of each parent and then of the node: stated, usual, or else the first."""
     where = f"`off` of {quoted(node.name)}"
+    members = set(node.member_names)
     for name in stated:
-        if name not in node.member_names:
+        if name not in members:
             message = f"{where} names {quoted(name)}. {suggestion(name, node.member_names)}"
             raise InvalidInput("unknown_parent", message, node=node.name, option="off")
     return tuple(
@@ -82,6 +85,12 @@ def _guessed_off(members: Sequence[Variable], name: str, stated: Mapping[str, st
         "mean off. Name the off states in `off`."
     )
     return [Notice("off_state_guessed", message, node=name, option="off")] if guessed else []
+
+
+def link_bytes(node: Conditional) -> int:
+    """Of a noisy-OR's chain of small tables. Each link repeats the node's name."""
+    states = sum(parent.size for parent in node.parents)
+    return len(node.parents) * (1000 + sys.getsizeof(node.name)) + 32 * states
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +139,8 @@ class NoisyOr(CPD):
     @cached_property
     def factors(self) -> Sequence[Factor]:
         """Link i says whether the leak or one of the first i parents has turned the node on."""
+        cost = Cost(3e-5 * len(self.parents), link_bytes(self))
+        afford(cost, f"Give {quoted(self.name)} a shorter name, or fewer parents.", reusable=True)
         off, on = self.off[-1], 1 - self.off[-1]
         # No name of a user's holds a NUL.
         names = (f"{self.name}\0{at}" for at in range(len(self.parents)))

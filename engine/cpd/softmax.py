@@ -17,9 +17,11 @@ from engine.arrays import Codes, Floats
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
 from engine.cpd.checks import require_array
 from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
+from engine.cpd.expansion import expanded
 from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
 from engine.cpd.parameters import Parameter
-from engine.data import Batch, Layout
+from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, label_bytes
+from engine.data import Batch
 from engine.errors import InvalidInput, quoted
 from engine.kernels import counting
 from engine.threads import ordered_map
@@ -93,6 +95,14 @@ class Softmax(CPD):
             require_array(self.name, f"layers[{at}]", layer, (inputs, outputs))
             inputs = 1 + outputs
 
+    @cached_property
+    def document_size(self) -> DocumentSize:
+        """Each unit of the first layer repeats the parents' labels."""
+        numbers, units = sum(layer.size for layer in self.layers), self.layers[0].shape[1]
+        labels = (units + 1) * (label_bytes(self.parents) + 30) + self.variable.state_bytes
+        values = numbers + units * (8 + 3 * len(self.discrete_parents))
+        return DocumentSize(labels + NUMBER_BYTES * numbers, values)
+
     def parameter_rows(self) -> Iterator[Parameter]:
         for depth, layer in enumerate(self.layers, 1):
             last = depth == len(self.layers)
@@ -134,7 +144,7 @@ class Softmax(CPD):
     def factors(self) -> Sequence[Factor] | None:
         if self.continuous_parents or configurations(self.members) > _SMALL_TABLE:
             return None
-        return [Factor(self.members, np.exp(self.log_density(Layout(self.members).every_row())))]
+        return [Factor(self.members, expanded(self).ravel())]
 
 
 C = TypeVar("C", bound=Softmax)

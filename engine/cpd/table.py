@@ -6,6 +6,7 @@ Arrays are (parent configurations, states), with the last parent changing fastes
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import Literal, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from pydantic import Field
 from scipy.special import xlogy
 
 from engine.arrays import Codes, Floats
+from engine.cost import Cost, afford
 from engine.cpd.base import CPD, Family, Node, cannot_update, require_discrete, require_size
 from engine.cpd.checks import require_array, require_rows_sum_to_one
 from engine.cpd.documents import (
@@ -33,11 +35,14 @@ from engine.cpd.parameters import Parameter
 from engine.cpd.posterior.margins import of_dirichlet
 from engine.cpd.posterior.tables import TableChart
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, given_bytes
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted
 from engine.kernels import counting
-from engine.variables import Variable, configurations
+from engine.lazy_json import LazyArray, LazyObject
+from engine.parts import row_slices
+from engine.variables import Variable, configurations, strides
 
 ROUNDING = 0.0101
 """How far a row may miss 1 and still be normalised: three times 0.33 passes."""
@@ -140,19 +145,62 @@ class Table(CPD):
         return self.with_table(_proportions(draws, self.p))
 
     def document(self) -> Json:
+        return {"rows": list(chain.from_iterable(self._rows()))} | self._expected_counts_field
+
+    def lazy_document(self) -> Json | LazyObject:
+        if self._has_own_document:
+            return self.document()
+        return LazyObject([{"rows": LazyArray(self._rows())}, self._expected_counts_field])
+
+    @property
+    def _has_own_document(self) -> bool:
+        """A subclass may."""
+        return type(self).document is not Table.document
+
+    @cached_property
+    def document_size(self) -> DocumentSize:
+        rows, size = self.p.shape
+        bounded = self.alpha is not None or self.uncertainty is not None
+        fields = 1 + (self.counts is not None) + (self.alpha is not None) + bounded
+        numbers = (fields + bounded) * size
+        text = given_bytes(self.parents) + fields * (self.variable.state_bytes + 14)
+        return DocumentSize(
+            rows * (text + NUMBER_BYTES * numbers) + sum(own.name_bytes for own in self.parents),
+            rows * (8 + len(self.parents) / 2 + 3 * fields + numbers),
+            self.p.size * bounded,
+        )
+
+    def _rows(self) -> Iterator[list[Json]]:
         fields = {"p": self.p, "counts": self.counts, "alpha": self.alpha}
         own = None if self._posterior is None else of_dirichlet(self._posterior)
         fields["interval"] = self._intervals_around(self.p, own)
-        rows: list[Json] = [{"given": given} for given in givens(self.parents)]
-        for name, array in fields.items():
-            for row, values in zip(rows, [] if array is None else array.tolist(), strict=False):
-                row[name] = dict(zip(self.variable.states, values, strict=True))
-                if name == "counts":
-                    row["count"] = sum(values)
-        return {"rows": rows} | self._expected_counts_field
+        keys = givens(self.parents)
+        for part in row_slices(len(self.p), self.document_size.text / len(self.p)):
+            rows: list[Json] = [{"given": given} for given in islice(keys, part.stop - part.start)]
+            for name, array in fields.items():
+                listed = [] if array is None else array[part].tolist()
+                for row, values in zip(rows, listed, strict=False):
+                    row[name] = dict(zip(self.variable.states, values, strict=True))
+                    if name == "counts":
+                        row["count"] = sum(values)
+            yield rows
+
+    def largest_difference(self, other: CPD) -> float | None:
+        if not isinstance(other, Table):
+            return super().largest_difference(other)
+        afford(Cost(3e-8 * self.p.size, 32 * self.p.size), "The tables are too large to compare.")
+        steps = zip(other.members, strides(other.members), strict=True)
+        theirs = {member.name: (member, step) for member, step in steps}
+        cells = np.zeros(1, np.int64)
+        for member in (member for member in self.members if member.size > 1):
+            same, step = theirs[member.name]
+            places = {state: at * step for at, state in enumerate(same.states)}
+            cells = np.add.outer(cells, [places[state] for state in member.states]).ravel()
+        return float(np.abs(other.p.ravel()[cells] - self.p.ravel()).max())
 
     def parameter_rows(self) -> Iterator[Parameter]:
-        for row in self.document()["rows"]:
+        parts = [self.document()["rows"]] if self._has_own_document else self._rows()
+        for row in chain.from_iterable(parts):
             intervals, counts = row.get("interval", {}), row.get("counts", {})
             for state, p in row["p"].items():
                 interval, count = intervals.get(state), counts.get(state)

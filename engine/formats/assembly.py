@@ -22,6 +22,7 @@ from engine.formats.draft import (
     at,
 )
 from engine.formats.notes import decoded
+from engine.formats.reading_cost import afford_contents
 from engine.formats.restoring import restored_annotations, restored_nodes
 from engine.formats.usage import Usage
 from engine.graph.dag import topological_order
@@ -41,9 +42,14 @@ class Imported(NamedTuple):
 def assembled(draft: Draft, characters: int) -> Imported:
     """characters: the file's length, which bounds how many cells it can list."""
     notes = decoded(draft.notes)
+    afford_contents(characters, states := sum(len(each.states) for each in draft.declarations))
     variables = _variables(draft)
     definitions = _definitions(draft, variables)
     tables, room = {}, characters + draft.limits.cells
+    families = ([each.name, *each.parents] for each in definitions.values() if not each.compact)
+    sizes = (configurations(variables[name] for name in family) for family in families)
+    cells = sum(size for size in sizes if size <= draft.limits.cells)
+    afford_contents(characters, states, min(cells, room))
     for name, definition in definitions.items():
         with about_node(name), at(definition.line):
             node = Node(variables[name], tuple(variables[p] for p in definition.parents))
@@ -141,14 +147,18 @@ def _cells(node: Node, line: int, room: int, limits: FileLimits) -> int:
     TableFamily.check(node, limits.cells)
     if len(node.parents) > MOST_TABLE_PARENTS:
         message = f"The table of {quoted(node.name)} has over {MOST_TABLE_PARENTS} parents."
-    elif (cells := configurations(node.members)) > room:
-        message = (
-            f"With {quoted(node.name)}, the tables hold over {limits.cells:,} more cells than the "
-            "file lists; that is the limit (max_table_cells)."
-        )
-    else:
-        return cells
-    raise FileFault(line, message, "table_too_large", option="max_table_cells")
+        raise FileFault(line, message, "table_too_large", option="max_table_cells")
+    if (cells := configurations(node.members)) > room:
+        raise too_many_cells(node.name, line, limits)
+    return cells
+
+
+def too_many_cells(name: str, line: int, limits: FileLimits) -> FileFault:
+    message = (
+        f"With {quoted(name)}, the tables hold over {limits.cells:,} more cells than the file "
+        "lists; that is the limit (max_table_cells)."
+    )
+    return FileFault(line, message, "table_too_large", option="max_table_cells")
 
 
 def _table(node: Node, rows: DraftRows, notices: list[Notice]) -> Table:

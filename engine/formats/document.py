@@ -7,19 +7,21 @@ from typing import Any, Literal
 from pydantic import Field
 
 from engine.annotations import Annotations, NetworkAnnotation, stated
+from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD, Node
 from engine.cpd.checks import about_node
 from engine.cpd.documents import Json, Label, state_position
 from engine.cpd.options import INDICATOR_STATES
 from engine.cpd.registry import FAMILIES, default_family
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
+from engine.formats.document_size import whole_size
 from engine.formats.node_document import AnyNodeDocument
 from engine.formats.node_document import NodeDocument as NodeDocument
 from engine.formats.uncertainty import PosteriorDocument
 from engine.formats.usage import PLAIN_USAGE, Usage
 from engine.graph.dag import topological_order
 from engine.network import Network, without_cpds
-from engine.variables import Variable
+from engine.variables import Variable, configurations
 
 FORMAT = 1
 
@@ -116,12 +118,20 @@ class Graph:
         self, variables: Mapping[str, Variable], max_cells: int, notices: list[Notice]
     ) -> Iterator[Node]:
         """Each node whose whole family is among `variables`."""
-        for name, entry in self.entries.items():
-            if all(member in variables for member in (name, *self.parents[name])):
-                parents = tuple(variables[parent] for parent in self.parents[name])
-                with about_node(name):
-                    node = _node(entry, variables[name], parents, max_cells, notices)
-                yield node
+        families = [
+            (entry, variables[name], tuple(variables[parent] for parent in self.parents[name]))
+            for name, entry in self.entries.items()
+            if all(member in variables for member in (name, *self.parents[name]))
+        ]
+        cells = sum(min(_cells(*family), max_cells) for family in families)
+        seconds = 2e-7 * cells + 5e-5 * sum(1 for entry, *_ in families if entry.cpd)
+        advice = f"Its CPDs have {cells:,} cells, with those that it leaves out. Use fewer states."
+        afford(Cost(seconds, 24 * cells), advice)
+        for entry, variable, parents in families:
+            checkpoint()
+            with about_node(entry.name):
+                node = _node(entry, variable, parents, max_cells, notices)
+            yield node
 
     def network(self, max_cells: int, notices: list[Notice]) -> Network:
         if lacking := [name for name, entry in self.entries.items() if not entry.cpd]:
@@ -160,6 +170,18 @@ def _parents(entry: NodeDocument, by_edges: list[str]) -> list[str]:
             option="edges",
         )
     return listed or by_edges
+
+
+def _cells(entry: NodeDocument, variable: Variable, parents: tuple[Variable, ...]) -> int:
+    """A short `cpd` can stand for many, since what it leaves out is zero."""
+    if entry.cpd is None:
+        return 0
+    if entry.cpd.family == "table":
+        return configurations((*parents, variable))
+    inputs = 1 + sum(parent.size or 1 for parent in parents)
+    if hidden := len(getattr(entry.cpd, "first_layer", ())):
+        return hidden * (inputs + variable.size)
+    return inputs * variable.size
 
 
 def _node(
@@ -201,20 +223,28 @@ def node_document(node: Node) -> Json:
     return {"name": node.name, **states, "family": node.family, **node.options.document()}
 
 
+def node_entry(network: Network, node: Node) -> Json:
+    """As the network's document lists it, less its `cpd`."""
+    return node_document(node) | stated(network.annotations.of(node.name))
+
+
+def usage_fields(usage: Usage) -> Json:
+    missing: Json = {"missing": list(usage.missing)} if usage.missing else {}
+    return missing | ({"target": usage.target} if usage.target else {})
+
+
 def network_document(network: Network, usage: Usage = PLAIN_USAGE, cpds: bool = True) -> Json:
-    annotations = network.annotations
-    nodes = [node_document(n) | stated(annotations.of(n.name)) for n in network.nodes.values()]
+    """All of it at once. `lazy_network_document` makes it in flat memory."""
+    advice = "The network is too large to be copied. Send its `nodes` and `edges` without CPDs."
+    afford(whole_size(network, cpds).as_text, advice)
+    nodes = [node_entry(network, node) for node in network.nodes.values()]
     for entry in nodes if cpds else ():
         entry["cpd"] = cpd_document(network.cpds[entry["name"]])
     edges = [[parent, child] for child, its in network.parents.items() for parent in its]
-    document = {
+    return {
         "format_version": FORMAT,
-        **stated(annotations.network),
+        **stated(network.annotations.network),
         "nodes": nodes,
         "edges": edges,
+        **usage_fields(usage),
     }
-    return (
-        document
-        | ({"missing": list(usage.missing)} if usage.missing else {})
-        | ({"target": usage.target} if usage.target else {})
-    )

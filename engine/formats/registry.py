@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from engine.cost import afford
 from engine.errors import quoted
 from engine.formats.assembly import Imported, assembled
 from engine.formats.dialects import bif, dne, dot, dsc, net, uai, xdsl, xmlbif
 from engine.formats.draft import Draft, FileFault, FileLimits
+from engine.formats.reading_cost import ADVICE, COUNTS, GRAMMAR, MARKUP, Syntax, text_cost
 from engine.formats.writing.outgoing import Writer
 
 
@@ -16,6 +18,7 @@ class Reader(NamedTuple):
 
     sign: re.Pattern[str]
     read: Callable[[str, FileLimits], Draft]
+    syntax: Syntax = GRAMMAR
 
 
 class NetworkFormat(NamedTuple):
@@ -26,12 +29,14 @@ class NetworkFormat(NamedTuple):
 
 FORMATS = {
     "bif": NetworkFormat(Reader(bif.SIGN, bif.read), bif.write),
-    "xmlbif": NetworkFormat(Reader(xmlbif.SIGN, xmlbif.read), xmlbif.write, "application/xml"),
-    "xdsl": NetworkFormat(Reader(xdsl.SIGN, xdsl.read), xdsl.write, "application/xml"),
+    "xmlbif": NetworkFormat(
+        Reader(xmlbif.SIGN, xmlbif.read, MARKUP), xmlbif.write, "application/xml"
+    ),
+    "xdsl": NetworkFormat(Reader(xdsl.SIGN, xdsl.read, MARKUP), xdsl.write, "application/xml"),
     "net": NetworkFormat(Reader(net.SIGN, net.read), net.write),
     "dne": NetworkFormat(Reader(dne.SIGN, dne.read), None),
     "dsc": NetworkFormat(Reader(dsc.SIGN, dsc.read), dsc.write),
-    "uai": NetworkFormat(Reader(uai.SIGN, uai.read), uai.write),
+    "uai": NetworkFormat(Reader(uai.SIGN, uai.read, COUNTS), uai.write),
     "dot": NetworkFormat(None, dot.write, "text/vnd.graphviz"),
 }
 READERS = {name: format.reader for name, format in FORMATS.items() if format.reader}
@@ -61,4 +66,5 @@ def read(text: str, limits: FileLimits = _DEFAULT_LIMITS) -> Imported:
     if found := _NOT_TEXT.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise FileFault(line, f"The file holds {found[0]!a}, which is not text.")
+    afford(text_cost(text, reader.syntax), ADVICE)
     return assembled(reader.read(text, limits), len(text))

@@ -9,6 +9,7 @@ times the size. A node's `uncertainty` is what intervals rest on where its count
 Format 1 is the same, with fewer optional fields.
 """
 
+import io
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,7 +22,9 @@ from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Json
 from engine.cpd.options import NodeOptions
 from engine.cpd.registry import family_of
+from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes
 from engine.formats.document import cpd_document, node_document
+from engine.formats.document_size import outline_size
 from engine.formats.uncertainty import UncertaintyDocument, uncertainty_document, with_uncertainty
 from engine.network import Network
 from engine.variables import Variable
@@ -40,14 +43,35 @@ _NOT_OPTIONS = frozenset(
 
 
 def dumps(network: Network) -> bytes:
-    nodes = [
-        {**node_document(node), "parents": node.parent_names, **_parameters(network.cpds[name])}
-        for name, node in network.nodes.items()
-    ]
-    stored = {"format": FORMAT, "nodes": nodes}
+    afford(_storing_cost(network), "The network is too large to be stored. Use shorter labels.")
+    text = io.BytesIO()
+    text.write(b'{"format":%d,"nodes":[' % FORMAT)
+    for at, (name, node) in enumerate(network.nodes.items()):
+        own = {"parents": node.parent_names, **_parameters(network.cpds[name])}
+        text.write(b"," * (at > 0))
+        text.write(orjson.dumps(node_document(node) | own, option=orjson.OPT_SERIALIZE_NUMPY))
+    text.write(b"]")
     if annotations := network.annotations.model_dump(exclude_defaults=True):
-        stored["annotations"] = annotations
-    return orjson.dumps(stored, option=orjson.OPT_SERIALIZE_NUMPY)
+        text.write(b',"annotations":' + orjson.dumps(annotations))
+    text.write(b"}")
+    return text.getvalue()
+
+
+def _storing_cost(network: Network) -> Cost:
+    """The database takes two copies of the text."""
+    outline = outline_size(network)
+    seconds, text, held, passing = outline.seconds, outline.text, 0, 0.0
+    for cpd in network.cpds.values():
+        held += array_bytes(cpd)
+        if (arrays := cpd.stored_arrays) is None:
+            size = cpd.document_size
+        else:
+            short = sum(int(np.count_nonzero(own == np.round(own, 2))) for own in arrays.values())
+            cells = sum(own.size for own in arrays.values())
+            size = DocumentSize(5 * short + NUMBER_BYTES * (cells - short), cells / 8)
+        seconds, text = seconds + size.seconds, text + size.text
+        passing = max(passing, size.as_text.memory)
+    return Cost(seconds, held + max(3 * text, text + passing))
 
 
 def _parameters(cpd: CPD) -> Json:
@@ -63,7 +87,7 @@ def least_loading_cost(size: int) -> Cost:
 
 
 def loads(content: bytes) -> Network:
-    afford(_loading_cost(content), TOO_LARGE, reusable=True)
+    afford(loading_cost(content), TOO_LARGE, reusable=True)
     stored = _parsed(content)
     if not 1 <= stored["format"] <= FORMAT:
         raise ValueError(f"The stored network has format {stored['format']}: upgrade dagfit.")
@@ -85,7 +109,7 @@ def _pieces(content: bytes) -> Iterator[tuple[int, int]]:
     yield start, len(content)
 
 
-def _loading_cost(content: bytes) -> Cost:
+def loading_cost(content: bytes) -> Cost:
     seconds, kept, passing = 0.0, 0, 0
     for start, end in _pieces(content):
         values, quotes, objects = (content.count(mark, start, end) for mark in (b",", b'"', b"{"))

@@ -9,10 +9,13 @@ import numpy as np
 import orjson
 from pydantic import Field
 
+from engine.cost import Cost
 from engine.cpd.base import CPD
 from engine.cpd.documents import Document, Json, Positive
 from engine.cpd.posterior.uncertainty import JointShare, Uncertainty
+from engine.cpd.sizes import array_bytes
 from engine.errors import InvalidInput, Notice, quoted
+from engine.lazy_json import LazyObject, joined, whole
 from engine.network import Network
 
 _LOADINGS = np.dtype("<f4")
@@ -94,9 +97,25 @@ def _digest(network: Network) -> str:
 
 def posterior_field(network: Network) -> Json:
     """What a file of the network holds beside its document, so that it keeps its intervals."""
-    known = {n: cpd for n, cpd in network.cpds.items() if cpd.uncertainty and cpd.uncertainty.known}
-    nodes = {name: uncertainty_document(cpd) for name, cpd in known.items()}
-    return {"posterior": {"digest": _digest(network), "nodes": nodes}} if nodes else {}
+    return whole(lazy_posterior_field(network))
+
+
+def lazy_posterior_field(network: Network) -> LazyObject:
+    if not (known := _with_known_posterior(network)):
+        return LazyObject([])
+    nodes = LazyObject({cpd.name: uncertainty_document(cpd)} for cpd in known)
+    return LazyObject([{"posterior": joined({"digest": _digest(network)}, {"nodes": nodes})}])
+
+
+def posterior_cost(network: Network) -> Cost:
+    cost = Cost()
+    for size in (array_bytes(cpd.uncertainty) for cpd in _with_known_posterior(network)):
+        cost = cost.then(Cost(1e-8 * size, 10 * size, 2 * size))
+    return cost
+
+
+def _with_known_posterior(network: Network) -> list[CPD]:
+    return [cpd for cpd in network.cpds.values() if cpd.uncertainty and cpd.uncertainty.known]
 
 
 def with_posterior(network: Network, document: PosteriorDocument, notices: list[Notice]) -> Network:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD
 from engine.graph.dag import edges
 from engine.network import Network
@@ -39,10 +40,12 @@ class NetworkDiff(BaseModel):
 
 def diff(before: Network, after: Network) -> NetworkDiff:
     """Nodes, states and parameters are matched by label, so their order changes nothing."""
+    afford(_graph_cost(before) + _graph_cost(after), "The graphs are too large to be compared.")
     had, has = set(edges(before.parents)), set(edges(after.parents))
     turned = {(a, b) for a, b in has if (b, a) in had}
     shared = [name for name in after.nodes if name in before.nodes]
-    changes = filter(None, (_change(before.cpds[name], after.cpds[name]) for name in shared))
+    relabelled = {name for name in shared if _states(before, name) != _states(after, name)}
+    changes = filter(None, (_change(before.cpds[n], after.cpds[n], relabelled) for n in shared))
     return NetworkDiff(
         nodes=NodeChanges(
             added=sorted(after.nodes.keys() - shared), removed=sorted(before.nodes.keys() - shared)
@@ -57,18 +60,25 @@ def diff(before: Network, after: Network) -> NetworkDiff:
     )
 
 
-def _change(old: CPD, new: CPD) -> CpdChange | None:
+def _graph_cost(network: Network) -> Cost:
+    """Finding the equivalence class looks at each pair of a node's edges."""
+    degrees = [len(its) + len(network.children[name]) for name, its in network.parents.items()]
+    pairs = sum(len(its) * own for its, own in zip(network.parents.values(), degrees, strict=True))
+    seconds = 4e-5 * len(degrees) + 5e-6 * sum(degrees) + 1e-7 * pairs
+    return Cost(seconds, 1000 * len(degrees) + 600 * sum(degrees))
+
+
+def _change(old: CPD, new: CPD, relabelled: set[str]) -> CpdChange | None:
+    checkpoint()
     if set(old.parent_names) != set(new.parent_names):
         return CpdChange(node=new.name, change="parents", largest_difference=None)
-    if _states(old) != _states(new):
+    if not relabelled.isdisjoint(new.member_names):
         return CpdChange(node=new.name, change="states", largest_difference=None)
-    before, after = old.compared_parameters(), new.compared_parameters()
-    if old.family != new.family or before.keys() != after.keys():
+    if old.family != new.family or (largest := old.largest_difference(new)) is None:
         return CpdChange(node=new.name, change="family", largest_difference=None)
-    largest = max((abs(after[key] - value) for key, value in before.items()), default=0.0)
     change = CpdChange(node=new.name, change="parameters", largest_difference=largest)
     return change if largest else None
 
 
-def _states(cpd: CPD) -> dict[str, set[str]]:
-    return {member.name: set(member.states) for member in cpd.members}
+def _states(network: Network, name: str) -> set[str]:
+    return set(network.nodes[name].variable.states)

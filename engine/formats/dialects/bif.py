@@ -165,7 +165,7 @@ def _lines(network: Outgoing) -> Iterator[str]:
             givens = product(*(parent.states for parent in table.parents))
             yield from (f"  ({', '.join(g)}) {row};" for g, row in zip(givens, rows, strict=True))
         else:
-            yield f"probability ( {table.name} ) {{\n  table {rows[0]};"
+            yield f"probability ( {table.name} ) {{\n  table {next(rows)};"
         yield "}"
 
 
@@ -179,4 +179,4 @@ _STATES = Spelling(re.compile(rf"{_NAME}|-?[0-9]+"), _KEYWORDS)
 _UNSAFE = str.maketrans('";{}=\n\t', "',()\N{FULLWIDTH EQUALS SIGN}  ")
 _CAPACITY = Capacity(("title", "comment", "position"), (), lambda text: text.translate(_UNSAFE))
 
-write = writer(Dialect("BIF", _NAMES, _STATES, _CAPACITY), _lines)
+write = writer(Dialect("BIF", _NAMES, _STATES, _CAPACITY, keyed_rows=True), _lines)

@@ -10,7 +10,7 @@ from lark import Token
 
 from engine.annotations import NetworkAnnotation, NodeAnnotation, TextBox
 from engine.errors import Notice, listing, quoted
-from engine.formats.assembly import check_states
+from engine.formats.assembly import check_states, too_many_cells
 from engine.formats.dialects import netica_tables
 from engine.formats.dialects.intervals import level, of_intervals
 from engine.formats.draft import (
@@ -46,7 +46,7 @@ RUN: /[^\s(){};="\/][^(){};="\/]*+/
 %ignore /\/\*(?s:.*?)\*\//
 """
 _MOST_INHERITED = 2**24
-"""Characters of labels and text beyond the file's own, which classes copy into every node."""
+"""Characters of statements, which classes copy into every node."""
 
 
 class _Block(NamedTuple):
@@ -63,13 +63,10 @@ def read(text: str, limits: FileLimits) -> Draft:
     if others:
         raise FileFault(others[0].children[0].line, "A file may hold only one network.")
     draft, unsupported, constants = Draft(limits), [], []
-    nodes, room = list(_nodes(first)), len(text) + _MOST_INHERITED
+    nodes, room = list(_nodes(first, len(text) + _MOST_INHERITED)), len(text) + limits.cells
     parents = {parent.text for node in nodes for parent in node.fields.words("parents")}
     for node in nodes:
         name, fields, _, line = node
-        if (room := room - _text_length(fields)) < 0:
-            message = f"The nodes inherit over {_MOST_INHERITED:,} characters, which is the limit."
-            raise FileFault(line, message, "file_too_large")
         kind, tabled = fields.word("kind", "NATURE").lower(), "probs" in fields
         tabled |= "functable" in fields
         if kind == "constant" and name not in parents:
@@ -83,6 +80,8 @@ def read(text: str, limits: FileLimits) -> Draft:
         else:
             draft.notices += [stale_table(name)] if "equation" in fields else []
             draft.declarations.append(declared := _declaration(name, fields, line, draft))
+            if (room := room - len(declared.states)) < 0:
+                raise too_many_cells(name, line, limits)
             draft.annotations[name] = _annotation(node, declared.states)
             given = [parent.text for parent in fields.words("parents")]
             rows = partial(netica_tables.rows, fields, line, draft.notices)
@@ -100,13 +99,11 @@ def read(text: str, limits: FileLimits) -> Draft:
     return draft
 
 
-def _text_length(fields: Fields) -> int:
-    texts = "title", "comment", "states", "statetitles", "statecomments"
-    return sum(len(fields.text(name)) for name in texts)
+def _nodes(network: Parsed, room: int) -> Iterator[_Block]:
+    """`define node A {...}` is a class, whose fields `node B (A) {...}` inherits.
 
-
-def _nodes(network: Parsed) -> Iterator[_Block]:
-    """`define node A {...}` is a class, whose fields `node B (A) {...}` inherits."""
+    room: how many characters may be inherited in all.
+    """
     classes: dict[str, Fields] = {}
     for block in network.children:
         *kind, name = _heading(block) or [Token("WORD", "")]
@@ -118,6 +115,9 @@ def _nodes(network: Parsed) -> Iterator[_Block]:
             raise FileFault(
                 line, f"{quoted(name)} inherits from the unknown {listing(unknown)}.", node=name
             )
+        if (room := room - sum(classes[base].extent for base in bases)) < 0:
+            message = f"The nodes inherit over {_MOST_INHERITED:,} characters, which is the limit."
+            raise FileFault(line, message, "file_too_large")
         fields = Fields(block.children, [classes[base] for base in bases])
         if kind == ["node"]:
             visuals = (each for each in block.children if _heading(each)[:1] == ["visual"])

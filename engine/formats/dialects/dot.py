@@ -1,11 +1,16 @@
 """Graphviz's DOT, for drawing. It holds the graph and its annotations, and is not read back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import chain
 
 from engine.annotations import BY_STATE, Described, stated
+from engine.cost import Cost, afford
 from engine.errors import Notice
+from engine.formats.document_size import outline_size
 from engine.formats.usage import Usage
-from engine.formats.writing.outgoing import Exported, comments
+from engine.formats.writing.costs import preparing_cost
+from engine.formats.writing.outgoing import Exported, comments, ended
 from engine.formats.writing.placement import upside_down
 from engine.graph.dag import Parents, edges
 from engine.network import Network
@@ -35,14 +40,25 @@ def drawing(
     graph: Attributes | None = None,
 ) -> str:
     """nodes, arrows, graph: more attributes by name, by edge and of the whole, quoted as text."""
-    lines = [f"digraph {literal(title)} {{", "  node [shape=ellipse];"]
+    return "".join(ended(_lines(parents, title, nodes or {}, arrows or {}, graph or {})))
+
+
+def _lines(
+    parents: Parents,
+    title: str,
+    nodes: Mapping[str, Attributes],
+    arrows: Mapping[tuple[str, str], Attributes],
+    graph: Attributes,
+) -> Iterator[str]:
+    yield f"digraph {literal(title)} {{\n  node [shape=ellipse];"
     if graph:
-        lines.append(f"  graph{_listed(graph)};")
+        yield f"  graph{_listed(graph)};"
+    spelled = cache(literal)
     for name in parents:
-        lines.append(f"  {literal(name)}{_listed({'label': name, **(nodes or {}).get(name, {})})};")
+        yield f"  {spelled(name)}{_listed({'label': name, **nodes.get(name, {})})};"
     for edge in edges(parents):
-        lines.append(f"  {' -> '.join(map(literal, edge))}{_listed((arrows or {}).get(edge, {}))};")
-    return "\n".join([*lines, "}\n"])
+        yield f"  {' -> '.join(map(spelled, edge))}{_listed(arrows.get(edge, {}))};"
+    yield "}"
 
 
 def _listed(attributes: Attributes) -> str:
@@ -51,6 +67,9 @@ def _listed(attributes: Attributes) -> str:
 
 
 def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exported:
+    outline = outline_size(network)
+    cost = preparing_cost(network, max_cells=0) + Cost(outline.seconds, answer=outline.text)
+    afford(cost, "Give the nodes shorter names.")
     notices = [Notice("graph_only", "DOT holds the nodes and edges, but no states or CPDs.")]
     annotations = network.annotations
     for field in "text_boxes", "box_size", *BY_STATE:
@@ -63,9 +82,10 @@ def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exporte
     places = {name: own.position for name, own in annotations.nodes.items() if own.position}
     for name, (x, y) in upside_down(places).items():
         nodes[name]["pos"] = f"{x},{y}"
-    heading = "".join(f"// {comment}\n" for comment in comments(notices))
-    text = drawing(network.parents, title, nodes, graph=_texts(annotations.network))
-    return Exported(heading + text, notices)
+    heading, own = [f"// {comment}" for comment in comments(notices)], _texts(annotations.network)
+    return Exported(
+        lambda: ended(chain(heading, _lines(network.parents, title, nodes, {}, own))), notices
+    )
 
 
 def _texts(annotation: Described) -> dict[str, str]:

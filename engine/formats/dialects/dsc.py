@@ -220,7 +220,7 @@ def _lines(network: Outgoing) -> Iterator[str]:
             keys = product(*(map(str, range(parent.size)) for parent in table.parents))
             yield from (f"  ({', '.join(k)}) : {row};" for k, row in zip(keys, rows, strict=True))
         else:
-            yield f"probability ( {table.name} ) {{\n   {rows[0]};"
+            yield f"probability ( {table.name} ) {{\n   {next(rows)};"
         yield "}"
 
 

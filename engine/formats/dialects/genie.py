@@ -48,8 +48,8 @@ def annotate(draft: Draft, smile: Element) -> None:
         drawn |= {_id(node): (node, shift) for node in canvas.every("node")}
         texts = ((_text(box, "caption"), box) for box in canvas.every("textbox"))
         boxes += [TextBox(text=text, **_place(box, shift)) for text, box in texts if text]
-    for node in smile.one("nodes").children:
-        name = node.attribute("id")
+    # A name that is declared again is refused later. Until then it must not be read again.
+    for name, node in {node.attribute("id"): node for node in smile.one("nodes").children}.items():
         picture, shift = drawn.get(name, (Element("node", {}, 1), 0))
         draft.annotations[name] = NodeAnnotation(
             title=_text(picture, "name"),

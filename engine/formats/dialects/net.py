@@ -7,6 +7,8 @@ The y of a `position` runs upwards.
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 from lark import Token
@@ -32,7 +34,7 @@ from engine.formats.syntax.grammar import Fields, Parsed, names_among, parsed
 from engine.formats.syntax.numbers import box_size, listed_rows, numbers, point, written_rows
 from engine.formats.syntax.rows import uniform_rows, uniform_where
 from engine.formats.writing.annotating import Capacity
-from engine.formats.writing.outgoing import Dialect, Outgoing, experience, writer
+from engine.formats.writing.outgoing import Dialect, Line, Outgoing, experience, writer
 from engine.formats.writing.placement import USUAL_BOX_SIZE, in_sight, upside_down
 from engine.formats.writing.spelling import Spelling
 from engine.labels import label_of
@@ -126,10 +128,12 @@ def _discrete(name: str, fields: Fields, line: int, draft: Draft) -> Declaration
 
 
 def _annotate(draft: Draft, header: Fields, nodes: dict[str, Fields]) -> None:
-    found = {each.name: point(nodes[each.name].text("position")) for each in draft.declarations}
+    # A name that is declared again is refused later. Until then it must not be read again.
+    declared = {each.name: each.states for each in draft.declarations}
+    found = {name: point(nodes[name].text("position")) for name in declared}
     places = in_sight(upside_down({name: place for name, place in found.items() if place}))
     size = box_size(header.text("node_size"))
-    for name, states, *_ in draft.declarations:
+    for name, states in declared.items():
         fields = nodes[name]
         comments = {state: fields.text(f"HR_State_{at}") for at, state in enumerate(states)}
         draft.annotations[name] = NodeAnnotation(
@@ -164,7 +168,7 @@ def _rows(fields: Fields, line: int, notices: list[Notice], node: Node) -> Draft
     return rows._replace(experience=numbers(runs, len(rows.p), what, fields.line("experience")))
 
 
-def _lines(network: Outgoing) -> Iterator[str]:
+def _lines(network: Outgoing) -> Iterator[Line]:
     yield from (f"% {comment}" for comment in network.comments)
     annotations = network.annotations
     width, height = (
@@ -198,29 +202,32 @@ def _string(name: str, text: str | None) -> Iterator[str]:
         yield f'  {name} = "{escaped}";'
 
 
-def _potential(cpd: CPD) -> Iterator[str]:
+def _potential(cpd: CPD) -> Iterator[Line]:
     # Hugin lists discrete parents before continuous ones.
     given = " ".join(parent.name for parent in (*cpd.discrete_parents, *cpd.continuous_parents))
     yield f"potential ({cpd.name}{' | ' if given else ''}{given})\n{{"
     if form := cpd.linear_gaussian:
-        data = _nested(list(written_normals(form, cpd.continuous_parents)), cpd.discrete_parents)
-        yield f"  data = {data if cpd.discrete_parents else f'( {data} )'};"
+        normals = written_normals(form, cpd.continuous_parents)
+        yield _field("data", normals, cpd.discrete_parents, alone="( {} )")
     else:
         assert cpd.table is not None
-        rows = [f"({row})" for row in written_rows(cpd.table.p)]
-        yield f"  data = {_nested(rows, cpd.parents)};"
+        yield _field("data", (f"({row})" for row in written_rows(cpd.table.p)), cpd.parents)
         if (totals := experience(cpd.table)) is not None:
-            data = _nested(written_rows(totals[:, None]), cpd.parents)
-            yield f"  experience = {data if cpd.parents else f'({data})'};"
+            yield _field("experience", written_rows(totals[:, None]), cpd.parents, alone="({})")
     yield "}"
 
 
-def _nested(rows: Sequence[str], parents: Sequence[Variable]) -> str:
-    """A pair of brackets around the states of each parent."""
-    for parent in reversed(parents):
-        groups = range(0, len(rows), parent.size)
-        rows = ["(" + "\n    ".join(rows[at : at + parent.size]) + ")" for at in groups]
-    return rows[0]
+def _field(
+    name: str, rows: Iterator[str], parents: Sequence[Variable], alone: str = "{}"
+) -> Iterator[str]:
+    """A pair of brackets around the states of each parent. alone: the form without parents."""
+    yield f"  {name} = " + "(" * len(parents)
+    yield next(rows) if parents else alone.format(next(rows))
+    spans = list(accumulate((parent.size for parent in reversed(parents)), mul))
+    for at, row in enumerate(rows, 1):
+        ending = next(depth for depth, span in enumerate(spans) if at % span)
+        yield ")" * ending + "\n    " + "(" * ending + row
+    yield ")" * len(parents) + ";"
 
 
 # pyAgrum reads neither escapes nor letters outside ASCII in a state, and no quote in any string.

@@ -79,14 +79,16 @@ def _cells(runs: Sequence[Text], node: Node, lone_marks_are_rows: bool) -> Itera
 
 def _function(fields: Fields, notices: list[Notice], node: Node) -> DraftRows:
     levels = [level(value, node.name) for value in fields.words("levels")]
+    by_level = {value: at for at, value in reversed(list(enumerate(levels)))}
+    by_level = by_level if len(levels) == node.variable.size else {}
     results = fields.words("functable")
-    outcomes = [0 if word.text in _UNSET else _outcome(word, node, levels) for word in results]
+    outcomes = [0 if word.text in _UNSET else _outcome(word, node, by_level) for word in results]
     unset = [row for row, word in enumerate(results) if word.text in _UNSET]
     found = certain_rows(outcomes, fields.line("functable"), node)
     return uniform_where(unset, found, _MARKED, notices, node)
 
 
-def _outcome(word: Text, node: Node, levels: list[float]) -> int:
+def _outcome(word: Text, node: Node, by_level: dict[float, int]) -> int:
     """A state is given by its name, as `#position`, or by a value."""
     variable = node.variable
     if word.text.startswith("#"):
@@ -95,8 +97,8 @@ def _outcome(word: Text, node: Node, levels: list[float]) -> int:
         return position
     if variable.cuts:
         return bisect_left(variable.cuts, level(word, node.name))
-    if len(levels) == variable.size and is_number(word.text) and float(word.text) in levels:
-        return levels.index(float(word.text))
+    if is_number(word.text) and float(word.text) in by_level:
+        return by_level[float(word.text)]
     raise _no_state(word, node)
 
 

@@ -20,6 +20,7 @@ from engine.formats.draft import (
     pyagrum_order,
 )
 from engine.formats.notes import KEY, assigned
+from engine.formats.reading_cost import afford_contents
 from engine.formats.syntax.grammar import check_extent
 from engine.formats.syntax.numbers import listed_rows, whole, written_rows
 from engine.formats.writing.outgoing import Dialect, Outgoing, writer
@@ -68,13 +69,15 @@ def read(text: str, limits: FileLimits) -> Draft:
         message = "This is a Markov network (MARKOV). dagfit reads Bayesian networks (BAYES)."
         raise FileFault(kind.line, message, "unsupported_network")
     check_nodes(count := stream.count("the number of variables"), stream.last_line, limits)
-    room = len(text)
+    sizes, room = [], len(text)
     for name in map(str, range(count)):
-        size = stream.count(f"the size of variable {name}")
+        sizes.append((size := stream.count(f"the size of variable {name}"), stream.last_line))
         check_states(name, size, stream.last_line, limits)
         if (room := room - size) < 0:
             raise FileFault(stream.last_line, "The file is too short for variables of these sizes.")
-        draft.declarations.append(Declaration(name, [*map(str, range(size))], stream.last_line))
+    afford_contents(len(text), states=len(text) - room)
+    for at, (size, line) in enumerate(sizes):
+        draft.declarations.append(Declaration(str(at), [*map(str, range(size))], line))
     check_nodes(tables := stream.count("the number of tables"), stream.last_line, limits)
     scopes = [_scope(stream) for _ in range(tables)]
     for (*parents, name), line in scopes:

@@ -27,8 +27,8 @@ from engine.formats.draft import (
 )
 from engine.formats.notes import KEY
 from engine.formats.syntax.markup import XML_OPENING, Element, root, xml_opening
-from engine.formats.syntax.numbers import certain_rows, listed_rows, written_rows
-from engine.formats.writing.outgoing import Dialect, Outgoing, writer
+from engine.formats.syntax.numbers import certain_rows, listed_rows, written_table
+from engine.formats.writing.outgoing import Dialect, Line, Outgoing, writer
 from engine.formats.writing.spelling import WORD, Spelling
 
 SIGN = re.compile(XML_OPENING + r"smile\b")
@@ -87,7 +87,7 @@ def _resulting(results: Element, node: Node) -> DraftRows:
     return certain_rows(outcomes, results.line, node)
 
 
-def _lines(network: Outgoing) -> Iterator[str]:
+def _lines(network: Outgoing) -> Iterator[Line]:
     yield from xml_opening(network.comments)
     yield f'<smile version="1.0" id="{network.title}" numsamples="10000">'
     if network.notes:
@@ -103,19 +103,18 @@ def _lines(network: Outgoing) -> Iterator[str]:
     yield "  </extensions>\n</smile>"
 
 
-def _node(cpd: CPD, annotation: NodeAnnotation) -> Iterator[str]:
+def _node(cpd: CPD, annotation: NodeAnnotation) -> Iterator[Line]:
     fields = {"parents": " ".join(cpd.parent_names)}
-    if cpd.table:
-        tag = "cpt"
-        fields["probabilities"] = " ".join(written_rows(cpd.table.p))
-    else:
+    tag = "cpt" if cpd.table else "noisymax"
+    if not cpd.table:
         assert cpd.noisy_or is not None
-        tag = "noisymax"
         fields["strengths"], fields["parameters"] = noisy_max_fields(cpd.noisy_or, cpd.parents)
     yield f'    <{tag} id="{cpd.name}">'
     for state in cpd.variable.states:
         yield f'      <state id="{state}"{genie.label_attribute(annotation, state)} />'
     yield from (f"      <{name}>{value}</{name}>" for name, value in fields.items() if value)
+    if cpd.table:
+        yield written_table("      <probabilities>", cpd.table.p, "</probabilities>")
     yield f"    </{tag}>"
 
 

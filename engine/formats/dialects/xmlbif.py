@@ -24,7 +24,7 @@ from engine.formats.draft import (
 )
 from engine.formats.notes import KEY, assigned
 from engine.formats.syntax.markup import XML_OPENING, XML_SAFE, Element, root, xml_opening
-from engine.formats.syntax.numbers import listed_rows, written_rows
+from engine.formats.syntax.numbers import listed_rows, written_table
 from engine.formats.syntax.properties import (
     network_annotation,
     node_annotation,
@@ -33,7 +33,7 @@ from engine.formats.syntax.properties import (
 )
 from engine.formats.syntax.rows import KeyedRows, child_slowest, row_of_labels
 from engine.formats.writing.annotating import Capacity
-from engine.formats.writing.outgoing import Dialect, Outgoing, writer
+from engine.formats.writing.outgoing import Dialect, Line, Outgoing, writer
 from engine.formats.writing.spelling import Spelling
 
 SIGN = re.compile(XML_OPENING + r"(?i:bif)\b")
@@ -99,7 +99,7 @@ def _older_rows(probability: Element, node: Node) -> DraftRows:
     return rows.finished(probability.line)
 
 
-def _lines(network: Outgoing) -> Iterator[str]:
+def _lines(network: Outgoing) -> Iterator[Line]:
     yield from xml_opening(network.comments)
     yield f'<BIF VERSION="0.3">\n<NETWORK>\n<NAME>{network.title}</NAME>'
     if network.notes:
@@ -115,7 +115,7 @@ def _lines(network: Outgoing) -> Iterator[str]:
     for table in network.tables:
         yield f"<DEFINITION>\n  <FOR>{escape(table.name)}</FOR>"
         yield from (f"  <GIVEN>{escape(parent)}</GIVEN>" for parent in table.parent_names)
-        yield f"  <TABLE>{' '.join(written_rows(table.p))}</TABLE>\n</DEFINITION>"
+        yield written_table("  <TABLE>", table.p, "</TABLE>\n</DEFINITION>")
     yield "</NETWORK>\n</BIF>"
 
 

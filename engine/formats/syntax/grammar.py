@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,10 +11,9 @@ from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
 from engine.errors import quoted
 from engine.formats.draft import FileFault, Text
+from engine.formats.reading_cost import MOST_PARTS
 from engine.formats.syntax.numbers import words
 
-MOST_PARTS = 2_000_000
-"""Of tokens or XML elements. A run of numbers is one token."""
 MOST_DEPTH = 100
 
 Parsed = Any
@@ -112,6 +111,18 @@ class Fields:
         self._found |= {name.value: [name, *values] for name, *values in own}
         uses = Counter(name.value for name, *_ in own)
         self._repeated = {name for name, count in uses.items() if count > 1}
+
+    @cached_property
+    def extent(self) -> int:
+        """The characters of its statements, with one for each bracket: what inheriting copies."""
+        waiting, extent = list(chain.from_iterable(self._found.values())), 0
+        while waiting:
+            if isinstance(item := waiting.pop(), Token):
+                extent += len(item) + 1
+            else:
+                waiting += item.children
+                extent += 2
+        return extent
 
     def __contains__(self, name: str) -> bool:
         return name in self._found

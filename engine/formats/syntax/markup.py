@@ -3,11 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
-from xml.parsers.expat import ErrorString
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser, ParseError
+from xml.parsers.expat import ErrorString, ExpatError, ParserCreate, errors
 
 from engine.formats.draft import FileFault, Text
 from engine.formats.syntax.grammar import check_extent
@@ -20,6 +16,8 @@ XML_SAFE = re.compile(r"(?:[^\s\x00-\x1f\x7f-\x9f\ufffe\uffff]| (?! ))+")
 # Of no use once the bytes are text, and often not allowed: pasted files have a blank line before
 # it, and JavaBayes wrote it in capitals, as XML's drafts did.
 _DECLARATION = re.compile(r"\A(\s*+)<\?xml[ \t][^>\n]*+>", re.IGNORECASE)
+_MOST_DECLARED_ATTRIBUTES = 200
+"""Each element is compared with all that the DOCTYPE declares for it."""
 
 
 @dataclass(slots=True)
@@ -60,18 +58,39 @@ class Element:
 
 
 class _Builder:
+    """Namespaces are not resolved, since a long one would be copied into every name."""
+
     def __init__(self) -> None:
-        self.open, self.count = [Element("", {}, 1)], 0
-        self.parser = DefusedXMLParser(target=self)
-        self.expat: Any = self.parser.parser
+        self.open, self.count, self.declared = [Element("", {}, 1)], 0, 0
+        self.expat = expat = ParserCreate()
         # A long default in the DOCTYPE would otherwise be copied into every element.
-        self.expat.specified_attributes = True
+        expat.specified_attributes = expat.buffer_text = True
+        expat.StartElementHandler, expat.EndElementHandler = self.start, self.end
+        expat.CharacterDataHandler, expat.CommentHandler = self.data, self.comment
+        expat.EntityDeclHandler, expat.SkippedEntityHandler = self.entity, self.unknown_entity
+        expat.AttlistDeclHandler = self.declared_attribute
+
+    def entity(self, *_: object) -> None:
+        message = "The DOCTYPE declares an entity, and those are never expanded. Write it out."
+        raise FileFault(self.expat.CurrentLineNumber, message)
+
+    def unknown_entity(self, name: str, in_doctype: bool) -> None:
+        if not in_doctype:
+            raise _malformed(self.expat.CurrentLineNumber, errors.XML_ERROR_UNDEFINED_ENTITY)
+
+    def declared_attribute(self, *_: object) -> None:
+        self.declared += 1
+        if self.declared > _MOST_DECLARED_ATTRIBUTES:
+            message = (
+                f"The DOCTYPE declares over {_MOST_DECLARED_ATTRIBUTES} attributes. Remove it."
+            )
+            raise FileFault(self.expat.CurrentLineNumber, message, "file_too_large")
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self.count += 1
         check_extent(self.count, len(self.open), line := self.expat.CurrentLineNumber)
         folded = {name.lower(): value for name, value in attributes.items()}
-        element = Element(tag.rpartition("}")[2].lower(), folded, line)
+        element = Element(tag.rpartition(":")[2].lower(), folded, line)
         self.open[-1].children.append(element)
         self.open.append(element)
 
@@ -88,15 +107,16 @@ class _Builder:
 def root(text: str) -> Element:
     builder = _Builder()
     try:
-        builder.parser.feed(_DECLARATION.sub(r"\1", text))
-        builder.parser.close()
-    except ParseError as error:
-        message = f"The XML is not well formed: {ErrorString(error.code)}."
-        raise FileFault(error.position[0], message) from None
-    except DefusedXmlException:
-        message = "The DOCTYPE declares an entity, and those are never expanded. Write it out."
-        raise FileFault(builder.expat.CurrentLineNumber, message) from None
+        builder.expat.Parse(_DECLARATION.sub(r"\1", text), True)
+    except ExpatError as error:
+        raise _malformed(error.lineno, ErrorString(error.code)) from None
+    finally:
+        del builder.expat  # Its handlers refer back to the builder, which would keep the tree.
     return builder.open[0].children[0]
+
+
+def _malformed(line: int, cause: str) -> FileFault:
+    return FileFault(line, f"The XML is not well formed: {cause}.")
 
 
 def xml_opening(comments: Iterable[str]) -> Iterator[str]:

@@ -9,8 +9,10 @@ import numpy as np
 from engine.annotations import MOST_PIXELS, Point
 from engine.arrays import Floats
 from engine.cpd.base import Node
+from engine.cpd.sizes import NUMBER_BYTES
 from engine.errors import counted, quoted
 from engine.formats.draft import DraftRows, FileFault, Text
+from engine.parts import row_slices
 from engine.variables import configurations
 
 DECIMAL = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -95,6 +97,14 @@ def box_size(text: str) -> Point | None:
     return found if (found := point(text)) and min(found) >= 0 else None
 
 
-def written_rows(p: Floats, separator: str = " ") -> list[str]:
+def written_rows(p: Floats, separator: str = " ") -> Iterator[str]:
     """With the fewest digits that read back to the same bits."""
-    return [separator.join(map(repr, row)) for row in (p + 0.0).tolist()]
+    for part in row_slices(len(p), NUMBER_BYTES * p.shape[1]):
+        yield from (separator.join(map(repr, row)) for row in (p[part] + 0.0).tolist())
+
+
+def written_table(opening: str, p: Floats, end: str) -> Iterator[str]:
+    """The pieces of one line that holds all the rows."""
+    yield opening
+    yield from (" " + row if at else row for at, row in enumerate(written_rows(p)))
+    yield end

@@ -1,6 +1,6 @@
 """A network made ready for a writer: spelled for its format, with every change reported."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,15 +8,17 @@ import numpy as np
 
 from engine.annotations import Annotations, Point
 from engine.arrays import Floats
+from engine.cost import Cost, afford
 from engine.cpd.base import CPD, Node
+from engine.cpd.expansion import expanded
 from engine.cpd.forms import TableForm
 from engine.cpd.options import SHARED_OPTIONS
 from engine.cpd.table import Table
-from engine.data import Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.formats.notes import KEY, NodeNotes, Notes, encoded
 from engine.formats.usage import Usage
 from engine.formats.writing.annotating import Capacity, alteration_notices, altered, held
+from engine.formats.writing.costs import preparing_cost, text_cost
 from engine.formats.writing.placement import parents_first, positions
 from engine.formats.writing.spelling import WORD, Spelling
 from engine.graph.dag import Parents
@@ -29,6 +31,7 @@ class Dialect(NamedTuple):
 
     linear_gaussian, noisy_or: it holds CPDs of that form, beside tables.
     experience: it has a place for the total of each row's Dirichlet counts.
+    keyed_rows: each row of a table names its parents' states.
     """
 
     title: str
@@ -38,6 +41,7 @@ class Dialect(NamedTuple):
     linear_gaussian: bool = False
     noisy_or: bool = False
     experience: bool = False
+    keyed_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,21 +86,44 @@ class Outgoing:
         return self.annotations.of(name).title or self.captions.get(name, name)
 
 
+Line = str | Iterator[str]
+"""One that can be long comes in pieces."""
+
+
 class Exported(NamedTuple):
-    text: str
+    """pieces: makes the text, a little at a time."""
+
+    pieces: Callable[[], Iterator[str]]
     notices: Sequence[Notice]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces())
 
 
 Writer = Callable[[Network, str, Usage, int], Exported]
 """Takes the network, its title, its usage and the most cells to expand."""
 
 
-def writer(dialect: Dialect, lines: Callable[[Outgoing], Iterator[str]]) -> Writer:
+def writer(dialect: Dialect, lines: Callable[[Outgoing], Iterator[Line]]) -> Writer:
     def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exported:
+        advice = "Ask for the version with `cpds=false`, or export it as `uai`."
+        afford(preparing := preparing_cost(network, max_cells), advice)
         outgoing = _prepared(network, title, usage, max_cells, dialect)
-        return Exported("\n".join(lines(outgoing)) + "\n", outgoing.notices)
+        notes = Cost(answer=len(outgoing.notes))
+        afford(preparing + notes + text_cost(outgoing.cpds, dialect.keyed_rows), advice)
+        return Exported(lambda: ended(lines(outgoing)), outgoing.notices)
 
     return write
+
+
+def ended(lines: Iterable[Line]) -> Iterator[str]:
+    for line in lines:
+        if isinstance(line, str):
+            yield line + "\n"
+        else:
+            yield from line
+            yield "\n"
 
 
 def comments(notices: Sequence[Notice]) -> list[str]:
@@ -204,8 +231,7 @@ def _writable(
             room -= cells
             message = f"The {cpd.family} CPD of {name} is written as a table of {cells:,} cells."
             notices.append(Notice("cpd_expanded", message, node=cpd.name))
-            p = np.exp(cpd.log_density(Layout(cpd.members).every_row()))
-            yield Table(cpd.variable, cpd.parents, p.reshape(-1, cpd.variable.size))
+            yield Table(cpd.variable, cpd.parents, expanded(cpd))
         elif (dialect.linear_gaussian and cpd.linear_gaussian) or (
             dialect.noisy_or and cpd.noisy_or
         ):

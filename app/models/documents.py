@@ -1,0 +1,49 @@
+"""A version's own answers, part by part. Each states its cost and its size before it starts."""
+
+from app.models.loaded import Loaded
+from engine.cost import Cost, afford
+from engine.formats.lazy_document import (
+    SMALLER_FORMS,
+    cpd_writing_cost,
+    lazy_cpd_document,
+    lazy_network_document,
+    writing_cost,
+)
+from engine.inference.analyses.influence import influences
+from engine.lazy_json import LazyArray, LazyObject, joined
+from engine.parts import edge_bytes, in_parts
+from engine.variables import Variable
+
+_BYTES_OF_AN_INFLUENCE = 40
+
+
+def whole(version: Loaded, cpds: bool) -> LazyObject:
+    held = version.report_bytes
+    afford(
+        writing_cost(version.network, cpds).then(Cost(5e-9 * held, 2 * held, held / 4)),
+        SMALLER_FORMS,
+    )
+    network = lazy_network_document(version.network, version.report.usage, cpds)
+    own = {"created_at": version.created_at, "network": network}
+    return joined(version.served, own, version.report.model_dump(exclude={"missing"}))
+
+
+def of_node(version: Loaded, variable: Variable) -> LazyObject:
+    cpd = version.network.cpds[variable.name]
+    afford(cpd_writing_cost(cpd), SMALLER_FORMS)
+    own = {"node": variable.name, "states": variable.states or None}
+    return joined(version.served | own, lazy_cpd_document(cpd))
+
+
+def ranked_edges(version: Loaded) -> LazyObject:
+    def size_of(edge: tuple[str, str]) -> int:
+        return edge_bytes(edge) + _BYTES_OF_AN_INFLUENCE
+
+    size = sum(
+        size_of((one, child)) for child, its in version.network.parents.items() for one in its
+    )
+    afford(Cost(2e-9 * size, answer=size), "Give the nodes shorter names.")
+    found = influences(version.network)
+    ranked = in_parts(sorted(found, key=lambda edge: -found[edge]), size_of)
+    edges = ([{"edge": edge, "influence": found[edge]} for edge in part] for part in ranked)
+    return joined(version.served, {"edges": LazyArray(edges)})
