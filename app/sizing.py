@@ -5,9 +5,9 @@ The model cache is served first, then the requests, and jobs have what is left.
 
 from engine.limits import MIB
 
-AT_REST = 512 * MIB
-"""The service's own processes, with room for open connections and small requests."""
-LEAST_MEMORY = 1024 * MIB
+AT_REST = 640 * MIB
+"""The service's own processes (about 560 MiB), with room for connections and small requests."""
+LEAST_MEMORY = 1280 * MIB
 """Below this the smallest useful shares add up to more than there is."""
 
 
@@ -22,7 +22,7 @@ def request_memory_bytes(memory: int, model_cache: int, runs_jobs: bool) -> int:
 
 def job_memory_bytes(memory: int, for_questions: int) -> int:
     """For all jobs that run at once. for_questions: the two shares above, where there is an API."""
-    return _between(64 * MIB, memory - AT_REST - for_questions, memory * 3 // 4)
+    return _between(256 * MIB, memory - AT_REST - for_questions, memory * 3 // 4)
 
 
 def _between(least: int, wanted: int, most: int) -> int:

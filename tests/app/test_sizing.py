@@ -1,6 +1,7 @@
 """The settings that follow from a container."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from app import sizing
 from app.settings import Settings
 from engine.limits import MIB
 from tests.app.containers import limited
+from tests.public_data import ROOT
 
 REPORT = """
 import json
@@ -37,8 +39,8 @@ def test_threads_slots_and_shares_follow_the_limits(tmp_path, version):
     assert json.loads(subprocess.check_output([sys.executable, "-c", REPORT], env=env)) == {
         "threads": 1,
         "slots": [1, 2],
-        "shares": [192 * MIB, 672 * MIB, 672 * MIB],
-        "worker": 1536 * MIB,
+        "shares": [176 * MIB, 616 * MIB, 616 * MIB],
+        "worker": 1408 * MIB,
     }
 
 
@@ -49,6 +51,20 @@ def test_the_shares_never_add_up_to_more_than_there_is(runs_jobs):
         questions = cache + sizing.request_memory_bytes(memory, cache, runs_jobs)
         jobs = sizing.job_memory_bytes(memory, questions) if runs_jobs else 0
         assert sizing.AT_REST + questions + jobs <= memory
+
+
+def test_the_manual_shows_the_shares():
+    page = (ROOT / "docs" / "operations.md").read_text()
+    rows = re.findall(r"^\| `(serve.*?|worker)` \|(.*)\|$", page, re.M)
+    assert rows
+    for command, cells in rows:
+        memory, *shown = (
+            int(cell.replace(",", "").strip() or 0) * MIB for cell in cells.split("|")
+        )
+        asks, fits = command != "worker", "--no-worker" not in command
+        cache = asks * sizing.model_cache_bytes(memory)
+        requests = asks * sizing.request_memory_bytes(memory, cache, fits)
+        assert shown == [cache, requests, fits * sizing.job_memory_bytes(memory, cache + requests)]
 
 
 def test_the_ports_that_kubernetes_sets_for_a_service_count_as_unset(monkeypatch):

@@ -58,9 +58,10 @@ def test_a_temporary_folder_too_deep_for_a_socket_does_no_harm(tmp_path, started
 
 
 def test_jobs_that_do_not_fit_together_take_turns(tmp_path, started):
-    """Each takes about 100 MiB, and in a container of 1 GiB they have 192 together."""
+    """Each takes about 100 MiB, and in a container of 1 GiB they have 256 together."""
     env = {"PYTHONPATH": limited(tmp_path, os.cpu_count(), 1024 * MIB)["PYTHONPATH"]}
     service = started(Service(tmp_path, env=env, job_slots=4, max_table_cells=2**21))
+    assert "There are 1024 MiB of memory" in service.log
     api, wide = service.api, service.api.upload(WIDE)
     for _ in range(4):
         ok(api.submit(wide, "em", **LARGE, max_iterations=10**6), 202)
