@@ -5,13 +5,19 @@ import os
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from types import FrameType
+from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI
 from sqlalchemy.exc import DBAPIError
 
 from app.access.setup import check_exposure
+from app.connections.connection import Connection
+from app.connections.open_files import BACKLOG, within_open_files
+from app.connections.pool import Pool
 from app.errors import CannotStart
 from app.lifecycle import Lifecycle
 from app.main import create_app, create_worker
@@ -20,6 +26,13 @@ from app.telemetry.logs import JOURNAL
 
 _SECONDS_TO_FINISH_REQUESTS = 10
 _SECONDS_TO_EXIT = 2
+_TICKS_BETWEEN_LOOKS = 3
+_UNSENT_IN_KERNEL = 2**18
+"""It would take megabytes a socket, and hide for as long whether a slow client still reads."""
+_SAID_BY_REQUEST_LOG = (
+    "Invalid HTTP request received.",
+    "ASGI callable returned without completing response.",
+)
 
 log = logging.getLogger("dagfit")
 
@@ -45,7 +58,7 @@ def work(settings: Settings) -> None:
 def _opened(create: Callable[[Settings], FastAPI], settings: Settings) -> FastAPI:
     JOURNAL.start(settings.log_format)
     try:
-        return create(settings)
+        return create(within_open_files(settings))
     except DBAPIError as error:
         raise CannotStart(f"The database cannot be opened: {error.orig}") from None
     except OSError as error:
@@ -54,6 +67,7 @@ def _opened(create: Callable[[Settings], FastAPI], settings: Settings) -> FastAP
 
 def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
     lifecycle: Lifecycle = app.state.lifecycle
+    pool = app.state.connections = Pool(app.state.store.settings, app.state.request_log)
 
     class Server(uvicorn.Server):
         """It answers until its jobs have drained, so that their clients get the results."""
@@ -62,15 +76,20 @@ def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
             lifecycle.stop()
 
         async def on_tick(self, counter: int) -> bool:
+            if counter % _TICKS_BETWEEN_LOOKS == 0:
+                pool.tick()
             return await super().on_tick(counter) or lifecycle.drained.is_set()
 
     log.info("A first start compiles the kernels, which takes about a minute")
+    logging.getLogger("uvicorn.error").addFilter(lambda said: said.msg not in _SAID_BY_REQUEST_LOG)
     config = uvicorn.Config(
         app,
         log_config=None,
         access_log=False,
         ws="none",
-        timeout_keep_alive=75,
+        http=cast(Any, partial(Connection, pool)),
+        backlog=BACKLOG,
+        reset_contextvars=True,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
     )
     (server := Server(config)).run(listeners)
@@ -86,6 +105,9 @@ def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise CannotStart(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    with suppress(AttributeError, OSError):  # Not every system has it. Connections inherit it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_IN_KERNEL)
+    return listener

@@ -11,6 +11,7 @@ from app.access.policy import Policy
 from app.access.routes import routes
 from app.db.store import Store
 from app.errors import CannotStart
+from app.http.plain_requests import PlainRequests
 
 _READ_BY_PAGES = (
     "Content-Disposition",
@@ -30,6 +31,7 @@ def guard(app: FastAPI, store: Store, sessions: bool = True) -> None:
     if sessions:
         app.include_router(routes)
     app.add_middleware(Guard, store.settings, app.state.keyring, app.state.policy)
+    app.add_middleware(PlainRequests)
     if store.settings.cors_origins:
         # No credentials: a foreign page sends its own key, and never gets the use of the cookie.
         app.add_middleware(

@@ -6,6 +6,8 @@ from typing import Any
 
 from fastapi import Request
 
+from app.http.headers import members
+
 _RELEASE = version("dagfit")
 
 UNCHANGED_TOO: dict[int | str, dict[str, Any]] = {
@@ -30,8 +32,8 @@ def tagged(request: Request, *identity: object) -> dict[str, str]:
     named = repr((_RELEASE, request.url.path, request.url.query, *identity))
     tag = f'"{hashlib.sha256(named.encode()).hexdigest()[:32]}"'
     headers = {"ETag": tag, "Cache-Control": "private, no-cache", "Vary": "Accept"}
-    held = ",".join(request.headers.getlist("if-none-match")).split(",")
+    held = members(request.headers.get("if-none-match", ""))
     # A proxy that compresses makes a tag weak.
-    if {tag, "*"} & {each.strip().removeprefix("W/") for each in held}:
+    if {tag, "*"} & {each.removeprefix("W/") for each in held}:
         raise Unchanged(headers)
     return headers

@@ -9,7 +9,6 @@ Pairs = list[tuple[bytes, bytes]]
 
 _SEPARATORS = {
     b"accept": b", ",
-    b"access-control-request-headers": b", ",
     b"content-encoding": b", ",
     b"cookie": b"; ",
     b"if-none-match": b", ",

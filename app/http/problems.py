@@ -8,6 +8,7 @@ from typing import Self, Unpack
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
@@ -108,9 +109,16 @@ def _problem_for(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             refusal = refusal_of(error.errors(), lambda _: "/docs lists those that are.")
             return ProblemDocument.of_refusal(refusal).response()
-        case HTTPException(status_code=404 | 405 as status):
+        case HTTPException(status_code=405):
+            allowed = _allowed_methods(request)
+            detail = (
+                f"There is no route {request.method} {quoted(request.url.path)}. "
+                f"That path takes {allowed}. See /docs."
+            )
+            return problem(405, "unknown_route", detail, {"Allow": allowed})
+        case HTTPException(status_code=404):
             detail = f"There is no route {request.method} {quoted(request.url.path)}. See /docs."
-            return problem(status, "unknown_route", detail, error.headers)
+            return problem(404, "unknown_route", detail, error.headers)
         case HTTPException():
             return problem(error.status_code, "bad_request", error.detail, error.headers)
         case ClientDisconnect():
@@ -126,6 +134,18 @@ def _problem_for(request: Request, error: Exception) -> Response:
         case OSError() | DBAPIError():
             log.error("A file or database operation failed", exc_info=error)
     return problem(500, "internal_error", "The service failed; its log has the cause.")
+
+
+def _allowed_methods(request: Request) -> str:
+    """The router names only those of the first route that matches."""
+    scope = request.scope
+    path = scope["path"].removeprefix(scope.get("app_root_path", scope.get("root_path", "")))
+    methods: set[str] = set()
+    for route in iter_route_contexts(request.app.routes):
+        if route.methods and route.path_regex.match(path):
+            methods |= route.methods
+    methods = methods or {"GET"}  # A folder of files.
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
 def answer_with_problems(app: FastAPI) -> None:

@@ -46,7 +46,7 @@ class JobWatch:
     def __init__(self, state: State) -> None:
         self._store, self._lifecycle = state.store, state.lifecycle
         self._waiters: dict[str, set[_Waiter]] = {}
-        self._places = 0
+        self.places = 0
         self._last_arrival = 0.0
         self._polling: asyncio.Task[None] | None = None
 
@@ -59,18 +59,18 @@ class JobWatch:
     @contextmanager
     def place(self) -> Iterator[None]:
         """Each waiter needs one, so that they leave connections to other requests."""
-        if self._places >= (most := self._store.settings.max_connections // 2):
+        if self.places >= (most := self._store.settings.max_connections // 2):
             raise Unavailable(
                 "busy",
                 f"{most:,} requests wait for jobs already, which is half of max_connections. "
                 "Try again shortly, or ask without waiting.",
                 option="max_connections",
             )
-        self._places += 1
+        self.places += 1
         try:
             yield
         finally:
-            self._places -= 1
+            self.places -= 1
 
     async def follow(
         self, request: Request, job: Job, seconds: float = math.inf

@@ -21,6 +21,7 @@ REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 JOB_ID: ContextVar[str | None] = ContextVar("job_id", default=None)
 
 _MOST_WAITING = 50_000
+_LONGEST_MESSAGE, _LONGEST_TRACEBACK = 2000, 20_000
 _SECONDS_BETWEEN_WRITES = 0.1
 _WHOLE_WRITE = 4096
 """A pipe keeps a write of this size in one piece, whatever other processes write to it."""
@@ -99,7 +100,10 @@ def _write(content: bytes) -> None:
             content = content[os.write(2, content) :]
 
 
-def _encodable(text: str) -> str:
+def _loggable(text: str, longest: int) -> str:
+    """A long one loses its middle: a traceback's cause is at its end."""
+    if len(text) > longest:
+        text = f"{text[: longest // 2]} … {text[-longest // 2 :]}"
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -111,10 +115,11 @@ class _Handler(logging.Handler):
             "time": record.created,
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": _encodable(record.getMessage().rstrip()),
+            "message": _loggable(record.getMessage().rstrip(), _LONGEST_MESSAGE),
         }
         entry |= {id.name: id.get() for id in (REQUEST_ID, JOB_ID) if id.get()}
         entry |= getattr(record, "fields", {})
         if record.exc_info:
-            entry["exception"] = _encodable(logging.Formatter().formatException(record.exc_info))
+            traceback = logging.Formatter().formatException(record.exc_info)
+            entry["exception"] = _loggable(traceback, _LONGEST_TRACEBACK)
         JOURNAL.add(entry, urgent=True)

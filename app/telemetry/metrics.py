@@ -18,6 +18,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.exc import DBAPIError
+from starlette.datastructures import State
 
 from app.db.database import Database
 from app.db.tables import LIVE_STATES, JobRow, WorkerRow, now
@@ -72,6 +73,40 @@ class Traffic:
         return [answers, seconds, busy]
 
 
+def _of_the_event_loop(state: State) -> Iterator[Metric]:
+    """A worker has no costly requests, and nobody waits for a job there."""
+    yield from state.traffic.metrics()
+    if (pool := getattr(state, "connections", None)) is not None:
+        yield GaugeMetricFamily("dagfit_connections", "Open connections.", len(pool))
+        yield GaugeMetricFamily(
+            "dagfit_unsent_bytes", "Answers that wait for their readers.", pool.unsent_bytes
+        )
+        cuts = CounterMetricFamily(
+            "dagfit_connections_cut", "Connections ended at a limit.", labels=["reason"]
+        )
+        for reason, count in pool.cuts.items():
+            cuts.add_metric([reason], count)
+        yield cuts
+    if costly := getattr(state, "costly_requests", None):
+        waiters = watch.places if (watch := getattr(state, "job_watch", None)) else 0
+        yield GaugeMetricFamily("dagfit_job_waiters", "Requests that follow a job.", waiters)
+        admission = costly.admission
+        requests = GaugeMetricFamily(
+            "dagfit_costly_requests", "Requests that need a process.", labels=["state"]
+        )
+        requests.add_metric(["running"], len(admission.running))
+        requests.add_metric(["waiting"], admission.waiting)
+        yield requests
+        yield GaugeMetricFamily(
+            "dagfit_request_memory_bytes",
+            "What running costly requests have taken or reserved.",
+            admission.memory - admission.free_bytes,
+        )
+        yield GaugeMetricFamily(
+            "dagfit_request_memory_limit_bytes", "What they may take together.", admission.memory
+        )
+
+
 class _Scrape(Collector):
     def __init__(self, traffic: list[Metric], database: Database) -> None:
         self._traffic, self._database = traffic, database
@@ -122,7 +157,8 @@ class _Exposition(Response):
 @routes.get("/metrics", response_class=_Exposition)
 async def metrics(request: Request) -> Response:
     """In Prometheus's text format. It answers while the database is away."""
-    scrape = _Scrape(request.app.state.traffic.metrics(), request.app.state.store.database)
+    state = request.app.state
+    scrape = _Scrape(list(_of_the_event_loop(state)), state.store.database)
     # Not in the routes' threads, which heavy requests may all have taken.
     content = await asyncio.to_thread(prometheus.generate_latest, scrape)
     return Response(content, media_type=prometheus.CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,33 +1,15 @@
 """Request ids, the log and the metrics."""
 
-import json
-
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
 from app.main import create_app
 from app.settings import Settings
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import new_name, ok, refused, until
+from tests.app.telemetry import lines, samples
 
 pytestmark = pytest.mark.storage
-
-
-def lines(service, **fields):
-    entries = map(json.loads, service.log.rpartition("\n")[0].splitlines())
-    return [entry for entry in entries if fields.items() <= entry.items()]
-
-
-def samples(client, root=""):
-    answer = client.get(f"{root}/metrics")
-    assert answer.headers["Content-Type"].startswith("text/plain; version=0.0.4")
-    families = text_string_to_metric_families(answer.text)
-    return {
-        (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
-        for family in families
-        for sample in family.samples
-    }
 
 
 def test_the_log_leads_from_a_request_to_its_jobs_end(api, service):

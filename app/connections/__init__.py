@@ -1,0 +1,1 @@
+"""The limits that hold before a request reaches the app, and after its answer has left it."""
