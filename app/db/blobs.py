@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -79,6 +79,14 @@ class Blobs(ABC):
             for claim in claims.abandoned(self.incoming, "scratch"):
                 shutil.rmtree(claim.path, ignore_errors=True)
             self._sweep_uploads()
+            # Only the database can say what becomes of one that has files: `dataset_files.sweep`.
+            for claim in claims.abandoned(self.incoming, "change"):
+                if not self._partitions(claim.subject.partition(".")[0]):
+                    claim.path.unlink(missing_ok=True)
+
+    @abstractmethod
+    def _partitions(self, dataset: str) -> Sequence[object]:
+        """Those that are stored, whether or not they are all."""
 
     @abstractmethod
     def _sweep_uploads(self) -> None: ...
@@ -121,7 +129,10 @@ class Folder(Blobs):
             shutil.rmtree(staged, ignore_errors=True)
 
     def partitions_of(self, dataset: str) -> int:
-        return len(_partitions_in(self.root / "datasets" / dataset))
+        return len(self._partitions(dataset))
+
+    def _partitions(self, dataset: str) -> list[Path]:
+        return _partitions_in(self.root / "datasets" / dataset)
 
     def delete(self, dataset: str) -> bool:
         try:

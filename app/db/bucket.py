@@ -111,7 +111,8 @@ class Bucket(Blobs):
             self.delete(dataset)
             raise
         finally:
-            claim.unlink(missing_ok=True)
+            with suppress(OSError):
+                claim.unlink()
 
     def partitions_of(self, dataset: str) -> int:
         return 0 if self._marked(dataset) else len(self._partitions(dataset))

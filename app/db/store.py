@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.db.blobs import Blobs, Folder
 from app.db.database import Database, database_url
+from app.db.sizes import afford_rows
 from app.db.sqlite_connections import require_recent_library
 from app.db.tables import Listed
 from app.errors import NotFound
@@ -48,8 +49,10 @@ def _blobs(settings: Settings) -> Blobs:
 
 def by_id(session: Session, table: type[Row], id: str, lock: bool = False) -> Row:
     query = select(table).where(table.id == id)
-    # Postgres refuses a NUL in a query, and no id holds one.
-    row = None if "\0" in id else session.scalar(query.with_for_update() if lock else query)
+    row = None
+    if "\0" not in id:  # Postgres refuses a NUL in a query, and no id holds one.
+        afford_rows(session, query)
+        row = session.scalar(query.with_for_update() if lock else query)
     if row is None:
         noun = table.__tablename__.removesuffix("s")
         raise NotFound(

@@ -141,8 +141,6 @@ def test_a_killed_upload_goes_at_once_and_a_live_one_stays(tmp_path):
             assert entries(tmp_path) == before
             assert any(tmp_path.glob(f"incoming/*{id}/0.arrow"))
         store.blobs.sweep()
-        assert [path for path in tmp_path.glob("incoming/*") if path.is_dir()] == []
-        dataset_files.sweep(store)
     assert entries(tmp_path) == []
 
 
