@@ -9,6 +9,7 @@ from benchmarks import (
     ceilings,
     chart,
     classifiers,
+    costs,
     fits,
     growth,
     harness,
@@ -29,6 +30,7 @@ COMPARED = {
 }
 TABLES = {
     "anomalies": anomalies.run,
+    "costs": costs.run,
     "growth": growth.run,
     "ceilings": ceilings.run,
     "classifiers": classifiers.run,

@@ -26,13 +26,13 @@ def run(_: Bench | None = None) -> bool:
         ("link", harness.network("link"), 20),
         ("Chain of 1,000 tables", chain(1000), 200),
         ("Chain of 1,000 Gaussians", chain(1000, numbers=True), 200),
-        ("Logistic node below 10 Gaussians", _logistic(10), 50),
+        ("Logistic node below 10 Gaussians", logistic_below_gaussians(10), 50),
     ]
     harness.print_table(HEADER, [_measured(*case) for case in cases])
     return True
 
 
-def _logistic(inputs: int) -> Network:
+def logistic_below_gaussians(inputs: int) -> Network:
     rng, numbers = np.random.default_rng(0), [Variable(f"x{at}") for at in range(inputs)]
     roots = [random_cpd("gaussian", number, [], rng) for number in numbers]
     return Network.of([*roots, random_cpd("logistic", discrete("y"), numbers, rng)])

@@ -3,12 +3,15 @@
 import numpy as np
 
 from engine.arrays import Floats
-from engine.inference.distributions import Distribution
+from engine.cost import Cost
+from engine.inference.distributions import Distribution, points_cost, quantiles_cost
+
+USUAL_POINTS = 200
 
 _STEPS = 48
 _LEVELS = np.array([0.0005, *np.arange(0.5, _STEPS) / _STEPS, 0.9995])
 _AREA_ERROR = 1e-4
-_MOST_HALVINGS = 60
+_USUAL_HALVINGS, _MOST_HALVINGS = 4, 60
 _MOST_POINTS = 2000
 
 
@@ -32,3 +35,9 @@ def density_curve(posterior: Distribution) -> tuple[Floats, Floats]:
         x, y = np.insert(x, steps + 1, middles[rough]), np.insert(y, steps + 1, heights[rough])
         steps = np.add.outer(steps + np.arange(len(steps)), [0, 1]).ravel()
     return x, y
+
+
+def curve_cost(components: int) -> Cost:
+    halvings = points_cost(USUAL_POINTS // 2, components).repeated(_USUAL_HALVINGS)
+    widest = points_cost(_MOST_POINTS // 4, components).repeated(0)
+    return quantiles_cost(len(_LEVELS), components).then(halvings).then(widest)

@@ -13,12 +13,11 @@ from scipy.special import logsumexp, ndtr, ndtri
 from engine.arrays import Floats, Ints
 from engine.cost import Cost, afford
 from engine.errors import InvalidInput
-from engine.inference.rates import NS
-
-USUAL_ROOT_STEPS = 8
+from engine.inference.rates import NS, US
 
 _HALF_LOG_TAU = math.log(2 * math.pi) / 2
-_MOST_ROOT_STEPS = 300
+_USUAL_ROOT_STEPS, _MOST_ROOT_STEPS = 8, 300
+_FEWER_POINTS = "Ask for fewer `quantiles`, targets or rows."
 _FLOATS_AT_ONCE = 2**20
 _SD_GROUPS = 8
 _NEGLIGIBLE = 1e-30
@@ -138,7 +137,7 @@ class NormalMixture(Distribution):
         return np.minimum(sums, 1.0)
 
     def _quantiles(self, levels: Floats) -> Floats:
-        return self._at_each(NormalMixture._quantile, levels, USUAL_ROOT_STEPS)
+        return self._at_each(NormalMixture._quantile, levels, _USUAL_ROOT_STEPS)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         chosen = _first_reaching(self.weights, 1 - rng.random((count, len(self.mean))))
@@ -182,11 +181,8 @@ class NormalMixture(Distribution):
         self, function: Callable[["NormalMixture", Floats], Floats], points: Floats, passes: int = 1
     ) -> Floats:
         """Each pair of a point and a row is one column for `function`, in bounded pieces."""
-        terms = points.size * len(self.weights)
-        cost = Cost(
-            passes * terms * 40 * NS, 100 * min(terms, max(_FLOATS_AT_ONCE, len(self.weights)))
-        )
-        afford(cost, "Ask for fewer `quantiles`, targets or rows.")
+        cost = points_cost(points.size, len(self.weights))
+        afford(cost.repeated(passes if len(self.weights) > 1 else 1), _FEWER_POINTS)
         found, rows = np.empty(points.size), points.shape[1]
         at_once = max(_FLOATS_AT_ONCE // len(self.weights), 1)
         for start in range(0, points.size, at_once):
@@ -321,6 +317,16 @@ class RowGroups(Distribution):
         for own, part in self.groups:
             found[..., own] = of_group(own, part)
         return found
+
+
+def points_cost(points: int, components: int) -> Cost:
+    """Of a mixture's density, or its distribution function, at so many points."""
+    terms = points * components
+    return Cost(150 * US + terms * 40 * NS, 100 * min(terms, max(_FLOATS_AT_ONCE, components)))
+
+
+def quantiles_cost(levels: int, components: int) -> Cost:
+    return points_cost(levels, components).repeated(_USUAL_ROOT_STEPS if components > 1 else 1)
 
 
 def _first_reaching(weights: Floats, levels: Floats) -> Ints:

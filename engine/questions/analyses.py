@@ -2,16 +2,19 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.data.decoding import decoded
 from engine.errors import InvalidInput, Notice, listing, quoted
-from engine.inference.analyses.information import gains
-from engine.inference.analyses.sensitivity import derivatives
-from engine.inference.answers import Method, infer
-from engine.inference.completion import most_probable
+from engine.inference.analyses.information import gains, gains_cost
+from engine.inference.analyses.sensitivity import Sensitivity
+from engine.inference.answers import Method, advice_for, infer, inference_cost
+from engine.inference.completion import completion_cost, most_probable
+from engine.inference.rates import US
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.evidence import evidence_row, impossible, state_of
@@ -20,15 +23,21 @@ from engine.questions.sampled import sampling_warnings
 from engine.variables import Variable
 
 _ROUNDING = 1e-12
+_EXACT = Method("exact")
+_MORE_EVIDENCE = "Give more `evidence`: what is observed need not be summed out."
 
 
 def mpe(model: Model, options: MpeOptions) -> Json:
     network, planner = model.network, model.planner
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+    cost = completion_cost(network, planner, row).then(
+        inference_cost(network, planner, row, method=_EXACT)
+    )
+    afford(cost + _listed(network.layout.variables, 1), _MORE_EVIDENCE)
     [log_p], best = most_probable(network, planner, row)
     if log_p == -np.inf:
         raise impossible(options.evidence)
-    log_p = min(log_p - infer(network, planner, row, method=Method("exact")).log_evidence[0], 0.0)
+    log_p = min(log_p - infer(network, planner, row, method=_EXACT).log_evidence[0], 0.0)
     unobserved = (variable for variable in row.variables if variable.name in row.absent)
     return {
         "method": "exact",
@@ -47,6 +56,10 @@ def information(model: Model, options: InformationOptions) -> Json:
     if options.candidates is not None:
         names = [model.variable(name, "candidates").name for name in options.candidates]
     names = [name for name in dict.fromkeys(names) if name in row.absent and name != target.name]
+    cost = inference_cost(network, planner, row, [target.name], method=options.how)
+    cost += gains_cost(network, planner, row, target.name, names, options.how)
+    advice = f"Name fewer `candidates`. {advice_for(options.how)}"
+    afford(cost + _listed([network.layout.by_name[name] for name in names], 1), advice)
     before = infer(network, planner, row, [target.name], method=options.how)
     if before.log_evidence[0] == -np.inf:
         raise impossible(options.evidence, bool(before.sampled))
@@ -68,10 +81,15 @@ def sensitivity(model: Model, options: SensitivityOptions) -> Json:
     state = state_of(target, options.state, "state")
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
     _require_unobserved(target, row)
-    answer = infer(network, planner, row, [target.name], method=Method("exact"))
+    analysis = Sensitivity(network, row, target.name, planner.most_bytes)
+    cost = inference_cost(network, planner, row, [target.name], method=_EXACT).then(analysis.cost)
+    largest_family = max((node.members for node in network.nodes.values()), key=_text_bytes)
+    cost += _listed(largest_family, min(options.limit, 2 * network.parameter_count))
+    afford(cost, f"{_MORE_EVIDENCE} Or lower `limit`.")
+    answer = infer(network, planner, row, [target.name], method=_EXACT)
     if answer.log_evidence[0] == -np.inf:
         raise impossible(options.evidence)
-    slopes = derivatives(network, row, target.name, state, planner.most_bytes)
+    slopes = analysis.derivatives(state)
     entries = (
         (name, cell, own.flat[cell])
         for name, own in slopes.items()
@@ -90,6 +108,17 @@ def sensitivity(model: Model, options: SensitivityOptions) -> Json:
         "results": [_entry(model, *entry) for entry in largest],
         "warnings": warnings,
     }
+
+
+def _text_bytes(variables: Sequence[Variable]) -> int:
+    """Of each one's name, with a state or a number."""
+    return sum(len(v.name) + max(map(len, v.states), default=0) + 40 for v in variables)
+
+
+def _listed(variables: Sequence[Variable], times: int) -> Cost:
+    """Of an answer that names them so many times."""
+    size = times * _text_bytes(variables)
+    return Cost(times * len(variables) * 10 * US, 4 * size, size)
 
 
 def _entry(model: Model, name: str, cell: int, derivative: float) -> Json:

@@ -1,7 +1,9 @@
 """What the graph alone says: Markov blankets and d-separation."""
 
+from engine.cost import Cost, afford
 from engine.errors import InvalidInput, listing
 from engine.graph import dag
+from engine.inference.rates import US
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.options import SeparationOptions
@@ -28,5 +30,7 @@ def separation(model: Model, options: SeparationOptions) -> Json:
     if twice := sorted({*x} & {*y} | {*x, *y} & {*given}):
         message = f"`x`, `y` and `given` may share no node, but they share {listing(twice)}."
         raise InvalidInput("invalid_request", message, node=twice[0])
+    links = sum(len(own) + 1 for own in model.network.parents.values())
+    afford(Cost(links * 2 * US, 200 * links), "Ask a smaller network.")
     path = dag.open_path(model.network.parents, x, set(y), set(given))
     return {"separated": path is None, "path": path}

@@ -21,6 +21,7 @@ from engine.model import Model
 from engine.questions.directions import direction_warnings
 from engine.questions.evidence import evidence_row, impossible
 from engine.questions.options import QueryOptions
+from engine.questions.query_cost import afford_query
 from engine.questions.sampled import sampling_warnings
 from engine.reports.expected_counts import doubts
 from engine.variables import Variable
@@ -48,6 +49,7 @@ def query(model: Model, options: QueryOptions) -> Json:
     if options.joint:
         _require_small_table(targets)
     shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)
+    afford_query(network, planner, row, targets, soft, options, shapes)
     ask = infer_distributions if shapes else infer
     answers = ask(network, planner, row, names, soft, options.how)
     if answers.log_evidence[0] == -np.inf:

@@ -5,14 +5,16 @@ instead: its normal shape holds only near its centre, so whole draws would leave
 on which missing cells leave the parameters, and unsettle answers that the data do settle.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD
 from engine.cpd.gaussian import Gaussian
 from engine.cpd.posterior import margins
@@ -21,8 +23,9 @@ from engine.cpd.posterior.uncertainty import JointShare
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing
 from engine.graph.dag import with_ancestors
-from engine.inference.answers import Answers, Method, infer
+from engine.inference.answers import Answers, Method, infer, inference_cost
 from engine.inference.exact.planning import Planner
+from engine.inference.rates import NS, US
 from engine.network import Network
 
 _PROBES_IN_A_STEP = 100
@@ -33,6 +36,14 @@ _UNIDENTIFIED_SHARE = 0.5
 Ask = Callable[[Mapping[str, CPD]], Answers]
 """The answer under the network with some CPDs replaced."""
 ByTarget = dict[str, Floats]
+
+
+class _Behind(NamedTuple):
+    """The CPDs that an answer rests on, those that are drawn, and those that are differentiated."""
+
+    cpds: dict[str, CPD]
+    own: dict[str, CPD]
+    joint: dict[str, tuple[Chart[Any], JointShare]]
 
 
 def credible_intervals(
@@ -49,17 +60,9 @@ def credible_intervals(
 
     They are equal-tailed, and widened where need be to hold the network's own answer.
     """
-    asked = (network.nodes.keys() - row.absent).union(targets, soft)
-    relevant = with_ancestors(network.parents, asked)
-    cpds = {name: cpd for name, cpd in network.cpds.items() if name in relevant}
-    own = {name: cpd for name, cpd in cpds.items() if cpd.has_posterior}
-    joint = {
-        name: (cpd.chart, cpd.uncertainty.joint)
-        for name, cpd in cpds.items()
-        if cpd.chart and cpd.uncertainty and cpd.uncertainty.joint
-    }
-    fitted = {name: cpd for name, cpd in cpds.items() if not network.nodes[name].options.fixed}
-    _require_posterior(fitted, bool(own or joint))
+    cost = intervals_cost(network, planner, row, targets, soft, method, draws)
+    afford(cost, "Lower `intervals.draws`, or name fewer `targets`.")
+    cpds, own, joint = _behind(network, row, targets, soft)
 
     def ask(changed: Mapping[str, CPD], how: Method = method) -> Answers:
         return infer(network.with_cpds(changed), planner, row, targets, soft, how)
@@ -79,6 +82,62 @@ def credible_intervals(
         for name in targets
     }
     return intervals, list(_notices(network, cpds, [*own, *joint], unidentified))
+
+
+def intervals_cost(
+    network: Network,
+    planner: Planner,
+    row: Batch,
+    targets: Sequence[str],
+    soft: Mapping[str, Floats],
+    method: Method,
+    draws: int,
+) -> Cost:
+    """Of `credible_intervals`, and it refuses what has no posterior, as that does."""
+    _, own, joint = _behind(network, row, targets, soft)
+    figures = sum(network.layout.by_name[name].size or 2 for name in targets)
+
+    def asking(changed: int, how: Method) -> Cost:
+        copy = Cost((20 + len(network.nodes) / 10 + 15 * changed + 2 * len(targets)) * US)
+        return inference_cost(network, planner, row, targets, soft, how) + copy
+
+    cost = asking(0, method)
+    if own:
+        parameters = sum(cpd.parameter_count for cpd in own.values())
+        drawing = Cost(len(own) * 60 * US + parameters * 150 * NS, 100 * parameters)
+        loop = (asking(len(own), method) + drawing).repeated(draws + 2 * _MIRRORED_DRAWS)
+        kept = Cost(draws * figures * 30 * NS + len(targets) * 150 * US, 16 * draws * figures)
+        cost = cost.then(loop + kept)
+    if joint:
+        steps = sum(math.prod(chart.shape) for chart, _ in joint.values())
+        moved = sum(math.prod(chart.shape) ** 2 for chart, _ in joint.values())
+        loop = (asking(len(joint), replace(method, kind="auto")) + Cost(80 * US)).repeated(
+            2 * steps + 2
+        )
+        rank = max(share.root.shape[1] for _, share in joint.values())
+        slopes = Cost(
+            moved * 60 * NS + steps * (len(targets) * 3 * US + figures * rank * NS / 5),
+            steps * (200 * len(targets) + 24 * figures + 8 * rank),
+        )
+        cost = cost.then(loop + slopes + Cost(len(targets) * (500 + 60 * len(joint)) * US))
+    return cost
+
+
+def _behind(
+    network: Network, row: Batch, targets: Sequence[str], soft: Mapping[str, Floats]
+) -> _Behind:
+    asked = (network.nodes.keys() - row.absent).union(targets, soft)
+    relevant = with_ancestors(network.parents, asked)
+    cpds = {name: cpd for name, cpd in network.cpds.items() if name in relevant}
+    own = {name: cpd for name, cpd in cpds.items() if cpd.has_posterior}
+    joint = {
+        name: (cpd.chart, cpd.uncertainty.joint)
+        for name, cpd in cpds.items()
+        if cpd.chart and cpd.uncertainty and cpd.uncertainty.joint
+    }
+    fitted = {name: cpd for name, cpd in cpds.items() if not network.nodes[name].options.fixed}
+    _require_posterior(fitted, bool(own or joint))
+    return _Behind(cpds, own, joint)
 
 
 def _require_posterior(cpds: Mapping[str, CPD], any_has_one: bool) -> None:
@@ -127,11 +186,15 @@ def _drawn(
         while True:
             yield {name: cpd.draw_parameters(rng) for name, cpd in cpds.items()}
 
-    found = [_values(each) for each in map(ask, islice(drawn(), draws)) if _possible(each)]
-    if not found:
+    found, count = {name: np.empty((draws, len(own))) for name, own in estimates.items()}, 0
+    for answers in filter(_possible, map(ask, islice(drawn(), draws))):
+        for name, values in _values(answers).items():
+            found[name][count] = values
+        count += 1
+    if not count:
         raise _no_chance()
     points = [*margins.tails(level), 0.5]
-    quantiles = {n: np.quantile([each[n] for each in found], points, axis=0).T for n in estimates}
+    quantiles = {name: np.quantile(own[:count], points, axis=0).T for name, own in found.items()}
     if numbers := estimates.keys() - discrete:
         noisy = [cpd for each in islice(drawn(), _MIRRORED_DRAWS) for cpd in _mirrored(cpds, each)]
         variances = [_values(each) for each in map(ask, noisy) if _possible(each)]
@@ -176,6 +239,7 @@ def _linearised(
 
     intervals, unidentified = {}, []
     for name, values in _values(central).items():
+        checkpoint()
         slope = np.array([step[name] for node in slopes for step in node]).T
         squares = (slope @ root) ** 2
         variance = squares.sum(1) + _small_sample_variance(slope, extras)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from engine.cost import Cost, afford
 from engine.data import Layout
+from engine.inference.rates import NS, US, densities_cost, walk_cost
 from engine.inference.sampling import sample
 from engine.network import Network
 
@@ -16,6 +18,7 @@ def influences(network: Network) -> dict[tuple[str, str], float]:
     the parent takes its value from another row. TV(p, q) = E over x ~ p of max(0, 1 − q(x)/p(x)),
     and the row's own x is such a draw, so densities are all that a family has to give.
     """
+    afford(_cost(network), "Ask about a network with fewer edges.")
     rows, found = sample(network, SAMPLES, np.random.default_rng(0)), {}
     for child, cpd in network.cpds.items():
         family = rows.select(Layout(cpd.members))
@@ -27,3 +30,13 @@ def influences(network: Network) -> dict[tuple[str, str], float]:
             found[parent, child] = float(1 - np.exp(log_ratio).mean())
             family.column(parent)[:] = rows.column(parent)
     return found
+
+
+def _cost(network: Network) -> Cost:
+    cost = walk_cost(network, SAMPLES)
+    for cpd in network.cpds.values():
+        each = densities_cost([cpd], SAMPLES).seconds + 25 * US + SAMPLES * 10 * NS
+        names = sum(len(name) + len(cpd.name) + 70 for name in cpd.parent_names)
+        cost += Cost(each * len(cpd.members), 600 * len(cpd.parents), names)
+    widest = max((len(cpd.members) for cpd in network.cpds.values()), default=0)
+    return cost + Cost(memory=16 * SAMPLES * widest)

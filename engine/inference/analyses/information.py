@@ -7,9 +7,12 @@ import numpy as np
 from scipy.special import entr, rel_entr
 
 from engine.arrays import Floats
+from engine.cost import Cost, afford
 from engine.data import Batch
-from engine.inference.answers import Answers, Method, infer
+from engine.inference.answers import Answers, Method, Routes, infer, inference_cost
 from engine.inference.exact.planning import Planner
+from engine.inference.patterns import showing
+from engine.inference.rates import NS, US, over, row_bytes
 from engine.network import Network
 
 _GRID = np.linspace(-8, 8, 257)
@@ -35,6 +38,7 @@ def gains(
     method: Method,
 ) -> Gains:
     """prior: P(target | evidence)."""
+    afford(gains_cost(network, planner, row, target, candidates, method), "Name fewer candidates.")
     states = np.flatnonzero(prior > 0)
     shares, rows = prior[states], row.take(np.zeros(len(states), np.int64))
     rows.column(target)[:] = states
@@ -58,3 +62,32 @@ def gains(
         nats[name] = np.trapezoid(density * divergence, points) / np.trapezoid(density, points)
     bits = {name: max(round(float(own / np.log(2)), 14), 0.0) for name, own in nats.items()}
     return Gains(float(entr(prior).sum() / np.log(2)), bits, answers)
+
+
+def gains_cost(
+    network: Network,
+    planner: Planner,
+    row: Batch,
+    target: str,
+    candidates: Sequence[str],
+    method: Method,
+) -> Cost:
+    variables = network.layout.by_name
+    states, like = variables[target].size, showing(row, [target])
+    given = Routes(network, planner, like, candidates, None, method, copies=states)
+    points = min(states * len(_COARSE_GRID if given.approximate else _GRID), _MOST_POINTS)
+
+    def of_number(name: str) -> Cost:
+        grid = inference_cost(
+            network, planner, showing(row, [name]), [target], None, method, points
+        )
+        own = Cost(200 * US + states * (points + len(_GRID)) * 40 * NS, 24 * states * points)
+        return grid + own + planner.planning_cost
+
+    numbers = [name for name in candidates if not variables[name].discrete]
+    figures = states * sum(variables[name].size for name in candidates)
+    widest = states * max((variables[name].size for name in candidates), default=0)
+    kept = len(numbers) * points * (8 * states + 700 * given.approximate)
+    rows = max(states, points * bool(numbers)) * row_bytes(row.layout)
+    own = Cost(len(candidates) * 15 * US + figures * 20 * NS, 8 * widest + kept + rows)
+    return given.cost + over(numbers, of_number) + own

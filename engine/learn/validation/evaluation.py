@@ -10,14 +10,24 @@ import numpy as np
 
 from engine.arrays import CodedColumn, Floats
 from engine.cluster import each
+from engine.cost import Cost, afford
 from engine.data import Batch, Layout, Source
 from engine.errors import Notice, counted, listing, quoted
-from engine.inference.answers import Answers, Method, infer, without
+from engine.inference.answers import (
+    Answers,
+    Method,
+    Routes,
+    advice_for,
+    infer,
+    inference_cost,
+    without,
+)
 from engine.inference.approximate.precision import Precision, SumError, too_few_samples
 from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
+from engine.inference.rates import NS, US, densities_cost, over, row_bytes
 from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Learner, Task
 from engine.learn.validation.comparability import coded_differently
@@ -32,6 +42,7 @@ _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
 _CLOSE_CALL = 4.0
 """The standard errors by which more draws might move a probability."""
+_ONE_CLOSE_CALL_IN = 10
 
 
 class _Classified(NamedTuple):
@@ -81,7 +92,26 @@ class Evaluation:
     labelled_rows: int = 0
     incomparable: set[str] = field(default_factory=set)
 
+    def cost(self, network: Network, planner: Planner, batch: Batch) -> Cost:
+        """Of `add`."""
+        cost = inference_cost(network, planner, batch, method=self.method)
+        if (target := self.target) and (labelled := batch.take(~batch.missing(target))).rows:
+            rows = without(labelled, target_and_indicators(network, target))
+            of_class = Routes(network, planner, rows, [target], None, self.method)
+            states = network.layout.by_name[target].size
+            card = Cost(states * (100 * US + rows.rows * 60 * NS), 32 * states * rows.rows)
+            if of_class.approximate and self.method.budget is not None:
+                some = rows.take(slice(None, None, _ONE_CLOSE_CALL_IN))
+                fully = replace(
+                    self.method, budget=0 if _is_too_much(network, some.rows, self.method) else None
+                )
+                card += inference_cost(network, planner, some, [target], None, fully)
+            cost = cost.then(of_class.cost + card)
+        copies = Cost(memory=3 * batch.rows * row_bytes(batch.layout))
+        return cost.then(_shares_cost(network, planner, batch)) + copies
+
     def add(self, network: Network, planner: Planner, batch: Batch) -> None:
+        afford(self.cost(network, planner, batch), f"Send fewer rows. {advice_for(self.method)}")
         self.include(_scored(network, planner, batch, self.target, self.method))
 
     def include(self, scored: _Scored | None) -> None:
@@ -187,7 +217,7 @@ def _class_of(
     p = found.posteriors[target]
     fewer = {row: own for row, own in found.sampled.items() if own.samples < method.samples}
     distinct = len({own.stream for own in fewer.values()})
-    if distinct * method.samples * len(network.nodes) > MOST_SAMPLED_CELLS:
+    if _is_too_much(network, distinct, method):
         return found  # `classify` draws fewer too.
     close = [row for row, own in fewer.items() if _is_close(p[:, row], own, target)]
     if close:
@@ -197,6 +227,10 @@ def _class_of(
         p[:, places] = again.posteriors[target]
         found.sampled.update({close[at]: own for at, own in again.sampled.items()})
     return found
+
+
+def _is_too_much(network: Network, rows: int, method: Method) -> bool:
+    return rows * method.samples * len(network.nodes) > MOST_SAMPLED_CELLS
 
 
 def _is_close(p: Floats, precision: Precision, target: str) -> bool:
@@ -219,18 +253,42 @@ def _resolve_rare_labels(found: Answers, target: str, truth: CodedColumn, logs: 
                 p[:, row] /= p[:, row].sum()
 
 
+def _orphans(network: Network, batch: Batch) -> tuple[list[str], bool]:
+    """The nodes that lack a parent in some row, and whether they are few enough to be planned."""
+    names = [n for n, own in network.parents.items() if not batch.incomplete.isdisjoint(own)]
+    return names, len(names) * len(network.nodes) <= _MOST_NODES_PLANNED
+
+
+def _shares_cost(network: Network, planner: Planner, batch: Batch) -> Cost:
+    orphans, affordable = _orphans(network, batch)
+    cost = densities_cost(network.cpds.values(), batch.rows)
+    cost += Cost(len(network.nodes) * (30 * US + batch.rows * 20 * NS))
+
+    def of_orphan(name: str) -> Cost:
+        open_rows = ~batch.observed(network.parents[name]) & ~batch.missing(name)
+        if not open_rows.any():
+            return Cost()
+        rows = without(batch.take(open_rows), network.order[network.order.index(name) + 1 :])
+        joint = inference_cost(network, planner, rows, method=Method("exact"))
+        return (joint + planner.planning_cost.repeated(0.5)).repeated(2)
+
+    return cost + over(orphans, of_orphan) if affordable else cost
+
+
 def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:
-    orphans = sum(not batch.incomplete.isdisjoint(own) for own in network.parents.values())
-    affordable = orphans * len(network.nodes) <= _MOST_NODES_PLANNED
+    _, affordable = _orphans(network, batch)
     for at, name in enumerate(network.order):
         cpd = network.cpds[name]
         observed = batch.observed(cpd.member_names)
-        rows = batch if observed.all() else batch.take(observed)
+        rows = batch if observed.all() else batch.select(Layout(cpd.members)).take(observed)
         share = weighted_sum(cpd.log_density(rows), rows.row_weights)
-        if (open_rows := ~observed & ~batch.missing(name)).any():
+        if not (open_rows := ~observed & ~batch.missing(name)).any():
+            yield name, share
+        elif affordable:
             rows = without(batch.take(open_rows), network.order[at + 1 :])
-            share += _given_earlier(network, planner, rows, name) if affordable else math.nan
-        yield name, share
+            yield name, share + _given_earlier(network, planner, rows, name)
+        else:
+            yield name, math.nan
 
 
 def _given_earlier(network: Network, planner: Planner, rows: Batch, name: str) -> float:

@@ -14,7 +14,7 @@ from engine.errors import InvalidInput
 from engine.inference.analyses.credible import credible_intervals
 from engine.inference.analyses.influence import influences
 from engine.inference.analyses.information import gains
-from engine.inference.analyses.sensitivity import derivatives
+from engine.inference.analyses.sensitivity import Sensitivity
 from engine.inference.answers import Method
 from engine.network import Network
 from engine.variables import Variable
@@ -111,7 +111,7 @@ def nudged(network, name, cell, step):
 def test_sensitivities_agree_with_finite_differences_even_at_a_zero(target, evidence):
     network, step = diamond(), 1e-7
     network = nudged(network, "b", (0, 2), -network.cpds["b"].p[0, 2])
-    found = derivatives(network, row_of(network, **evidence), target, 1, BYTES)
+    found = Sensitivity(network, row_of(network, **evidence), target, BYTES).derivatives(1)
     before = posterior(network, target, evidence)[1]
     for name, cpd in network.cpds.items():
         for cell in np.ndindex(cpd.p.shape):
