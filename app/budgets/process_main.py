@@ -51,7 +51,6 @@ def serve(pipe: Connection, settings: Settings) -> None:
     watch_commits(store.database)
     state = _APP.state
     state.store, state.versions, state.queue = store, Versions(store), Queue(store)
-    state.queue.connect()
     state.micro_batcher, state.quick_turns = None, nullcontext()
     tempfile.tempdir = str(store.blobs.local / "incoming")  # Multipart bodies, large answers.
     threads.set_threads(threads.CORES)

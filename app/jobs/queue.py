@@ -33,10 +33,6 @@ class Queue:
         self._works, self._taking = store.settings.worker, False
         self._connected: DBOSClient | None = None
 
-    def connect(self) -> None:
-        """Enough to add jobs, once some process has started the queue. It runs no thread."""
-        self._connected = None
-
     def _client(self, session: Session | None = None) -> DBOSClient:
         """Made at its first use, since only the database knows where the queue is."""
         if self._connected is None:

@@ -1,5 +1,6 @@
 """A warm child process, as its parent sees it."""
 
+import atexit
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -9,12 +10,22 @@ import psutil
 
 from app.processes.forkserver import CONTEXT, start_template
 
+_NAME = "dagfit-child"
+
 
 class Died(Exception):
     """The child ended without an answer. A negative code is a signal."""
 
     def __init__(self, code: int | None) -> None:
         self.code = code
+
+
+@atexit.register
+def _kill_children() -> None:
+    """They ignore SIGTERM, so Python would wait for them for ever."""
+    for process in CONTEXT.active_children():
+        if process.name == _NAME:
+            process.kill()
 
 
 class Child:
@@ -25,7 +36,7 @@ class Child:
             start_template()
             self.pipe: Connection
             self.pipe, theirs = CONTEXT.Pipe()
-            self._process = CONTEXT.Process(target=main, args=(theirs, *arguments), daemon=True)
+            self._process = CONTEXT.Process(None, main, _NAME, (theirs, *arguments), daemon=True)
             with theirs:
                 self._process.start()
             self._system = psutil.Process(self._process.pid)

@@ -3,6 +3,7 @@
 import http.client
 import json
 import signal
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
@@ -152,3 +153,16 @@ def test_a_service_that_cannot_start_a_process_is_not_ready(strict):
     finally:
         template.resume()
     until(strict.is_ready)
+
+
+def test_a_program_that_has_served_a_costly_request_can_end(tmp_path):
+    program = f"""
+from starlette.testclient import TestClient
+from app.main import create_app
+from app.settings import Settings
+app = create_app(Settings(data_dir={str(tmp_path)!r}))
+client = TestClient(app, "http://localhost", client=("127.0.0.1", 1))
+print(client.post("/api/v1/datasets", content={AB!r}).status_code)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout) == (0, b"201\n"), done.stderr
