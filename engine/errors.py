@@ -9,8 +9,13 @@ from typing import Annotated, Any, TypedDict, Unpack, cast
 
 from pydantic import Field
 
+from engine.cost import checkpoint
+
 _LONGEST_QUOTE = 80
 _NOTICES_PER_CODE = 10
+_LEAST_LIKENESS = 0.6
+_MOST_CHOICES_SEARCHED = 50_000
+_MOST_PAIRS_OF_LETTERS_COMPARED = 20_000
 
 
 class Subject(TypedDict, total=False):
@@ -110,10 +115,29 @@ def counted(number: float, noun: str) -> str:
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or lists them if none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(name.casefold()[:_LONGEST_QUOTE], by_folded, n=1)
-    if nearest:
-        return f"Did you mean {quoted(by_folded[nearest[0]])}?"
+    if (nearest := _nearest(name[:_LONGEST_QUOTE].casefold(), by_folded)) is not None:
+        return f"Did you mean {quoted(by_folded[nearest])}?"
     return f"The choices are {listing(by_folded.values())}." if by_folded else "There are none."
+
+
+def _nearest(name: str, choices: Iterable[str]) -> str | None:
+    """Likeness is costly. Letters in common bound it, so the likeliest are compared first."""
+    matcher = difflib.SequenceMatcher(b=name[:_LONGEST_QUOTE])
+    bounds = []
+    for choice in islice(choices, _MOST_CHOICES_SEARCHED):
+        checkpoint()
+        matcher.set_seq1(choice)
+        if matcher.real_quick_ratio() >= _LEAST_LIKENESS:
+            bounds.append((matcher.quick_ratio(), choice))
+    best, pairs = (_LEAST_LIKENESS, ""), 0
+    for bound, choice in sorted(bounds, reverse=True):
+        if (bound, choice) < best or pairs > _MOST_PAIRS_OF_LETTERS_COMPARED:
+            break
+        checkpoint()
+        matcher.set_seq1(choice)
+        best = max(best, (matcher.ratio(), choice))
+        pairs += len(name) * len(choice)
+    return best[1] or None
 
 
 def abridged(notices: Iterable[Notice], noun: str = "node") -> list[Notice]:

@@ -1,19 +1,48 @@
 """JSON as the engine reads and writes it."""
 
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import orjson
+from pydantic_core import from_json
 
+from engine.cost import Cost, afford
 from engine.errors import InvalidInput, Notice, quoted
+from engine.json_scan import contents_of
 from engine.text import json_as_utf8
 
 Json = dict[str, Any]
+Parser = Callable[[bytes], Any]
+"""It raises `JsonFault`."""
+
+SEND_LESS = "The JSON holds too many values to be read at once. Send less, or in several requests."
 
 _OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z | orjson.OPT_PASSTHROUGH_DATACLASS
-_OTHERS = bytes(set(range(256)) - set(b'"[]{}'))
-_SQUARED = bytes.maketrans(b"{}", b"[]")
-_AT_ONCE = 2**20
+_NEGLIGIBLE_BYTES = 2**16
+"""Whatever they hold, they are parsed in a few milliseconds and megabytes."""
+_PLACED = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_CHARACTERS_SHOWN = 20
+
+
+class JsonFault(Exception):
+    """offset: in bytes."""
+
+    def __init__(self, cause: str, offset: int) -> None:
+        self.cause, self.offset = cause, offset
+
+    def refusal(self, before: Iterable[bytes], after: bytes) -> InvalidInput:
+        """before, after: the text on each side of the fault."""
+        line, column = 1, 1
+        for chunk in before:
+            if breaks := chunk.count(b"\n"):
+                line, column = line + breaks, 1
+            column += len(chunk[chunk.rfind(b"\n") + 1 :].translate(None, _CONTINUATIONS))
+        near = after[: 4 * _CHARACTERS_SHOWN].decode(errors="ignore")[:_CHARACTERS_SHOWN]
+        cause = f"{self.cause} at line {line}, column {column}, near {quoted(near)}"
+        cause += "; write a missing value as null" * near.startswith("NaN")
+        return InvalidInput("invalid_json", f"The body is not valid JSON: {cause}.", line=line)
 
 
 def dumps(answer: Any) -> bytes:
@@ -21,35 +50,46 @@ def dumps(answer: Any) -> bytes:
     return orjson.dumps(answer, Notice.document, _OPTIONS)
 
 
-def loads(content: bytes, most_depth: int) -> Any:
+def strictly(content: bytes) -> Any:
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise JsonFault(error.msg, len(error.doc[: error.pos].encode())) from None
+
+
+def with_nan(content: bytes) -> Any:
+    """It takes `NaN` and `Infinity`, which Python's own writer puts into JSON."""
+    try:
+        return from_json(content)
+    except ValueError as error:
+        if not (placed := _PLACED.fullmatch(str(error))):
+            raise JsonFault(str(error), 0) from None
+        offset = 0
+        for _ in range(int(placed[2]) - 1):
+            offset = content.index(b"\n", offset) + 1
+        raise JsonFault(placed[1], max(offset + int(placed[3]) - 1, 0)) from None
+
+
+def loads(content: bytes, most_depth: int, parse: Parser = strictly) -> Any:
     """A user's JSON, in any of the forms of Unicode that editors save it in."""
     try:
-        check_nesting(content := json_as_utf8(content), most_depth)
-        return orjson.loads(content)
+        content = json_as_utf8(content)
     except UnicodeDecodeError as error:
-        cause, line = f"byte {error.start:,} is not {error.encoding}", None
-    except orjson.JSONDecodeError as error:
-        near, line = error.doc[error.pos : error.pos + 20], error.lineno
-        cause = f"{error.msg} at line {line}, column {error.colno}, near {quoted(near)}"
-        cause += "; write a missing value as null" * near.startswith("NaN")
-    raise InvalidInput("invalid_json", f"The body is not valid JSON: {cause}.", line=line)
+        raise not_unicode(error.start, error.encoding) from None
+    if len(content) > _NEGLIGIBLE_BYTES or content.count(b"[") + content.count(b"{") > most_depth:
+        afford_parsing([content], most_depth)
+    try:
+        return parse(content)
+    except JsonFault as fault:
+        raise fault.refusal([content[: fault.offset]], content[fault.offset :]) from None
 
 
-def check_nesting(content: bytes, most: int) -> None:
-    """Refuses UTF-8 JSON that nests too deep, without building it."""
-    if b"\\" in content:
-        content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
-    # Two quotes side by side change nothing about which brackets are inside a string.
-    marks = content.translate(_SQUARED, _OTHERS).replace(b'""', b"")
-    if len(marks) <= most:
-        return
-    depth, in_string = 0, False
-    for start in range(0, len(marks), _AT_ONCE):
-        part = np.frombuffer(marks[start : start + _AT_ONCE], np.uint8)
-        inside = np.logical_xor.accumulate(part == ord('"')) ^ in_string
-        steps = (part == ord("[")).astype(np.int32) - (part == ord("]"))
-        depths = depth + np.cumsum(steps * ~inside)
-        if depths.max() > most:
-            message = f"The JSON nests more than {most} levels deep (max_json_depth)."
-            raise InvalidInput("json_too_deep", message, option="max_json_depth")
-        depth, in_string = depths[-1], inside[-1]
+def afford_parsing(chunks: Iterable[bytes], most_depth: int, held: float = 0) -> Cost:
+    """Refuses UTF-8 JSON that is too deep or too costly. held: bytes that are in use beside it."""
+    afford(cost := contents_of(chunks, most_depth).cost + Cost(memory=held), SEND_LESS)
+    return cost
+
+
+def not_unicode(offset: int, encoding: str) -> InvalidInput:
+    message = f"The body is not valid JSON: byte {offset:,} is not {encoding}."
+    return InvalidInput("invalid_json", message)

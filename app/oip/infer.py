@@ -10,7 +10,7 @@ from app.db.store import Store
 from app.db.tables import Json
 from app.models.loaded import Loaded
 from app.oip import signature, tensors
-from app.oip.body import JSON_LENGTH
+from app.oip.body import JSON_LENGTH, Stretch
 from app.oip.schemas import InferRequest, Tensor
 from app.oip.tensors import Array
 from app.settings import Settings
@@ -26,7 +26,7 @@ _LEAST_BYTES_OF_A_JSON_CELL = 6
 
 
 def infer(
-    store: Store, version: Loaded, request: InferRequest, binary: bytes, target: str | None
+    store: Store, version: Loaded, request: InferRequest, binary: Stretch, target: str | None
 ) -> Response:
     """target: the URL's, over which the request's own parameter wins."""
     variable = version.target(request.parameters.target or target)
@@ -35,7 +35,10 @@ def infer(
     _require_few(tensors.rows_in(request.inputs), len(request.inputs), store.settings)
     columns = tensors.columns_of(request.inputs, binary)
     _require_a_node(version, variable, columns)
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    rows = [
+        dict(zip(columns, row, strict=True))
+        for row in zip(*(column[:] for column in columns.values()), strict=True)
+    ]
     how = {name: getattr(request.parameters, name) for name in Inference.model_fields}
     question = ClassifyOptions(target=variable.name, explain=explain, **how)
     classification = Classification(version, Records(rows), question)

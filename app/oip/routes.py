@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import select
 
 from app import health
@@ -17,13 +17,6 @@ from app.oip.infer import infer
 routes = APIRouter(prefix="/v2", tags=["inference protocol"], route_class=CheckedRoute)
 
 TargetIn = Annotated[str | None, Query(description="Default: a classifier's own.")]
-
-
-async def _content(sent: BodyIn) -> bytes:
-    return sent.file.read()
-
-
-ContentIn = Annotated[bytes, Depends(_content)]
 
 
 def _inlined(part: Any, definitions: dict[str, Any]) -> Any:
@@ -116,19 +109,19 @@ def version_infer(
     versions: VersionsIn,
     name: str,
     ref: Ref,
-    content: ContentIn,
+    sent: BodyIn,
     target: TargetIn = None,
 ) -> Response:
     """Classifies rows, which come as one tensor for each column."""
     version, store = versions.get(name, ref), versions.store
-    asked, binary = body.read(content, request.headers, store.settings.max_json_bytes)
-    return infer(store, version, asked, binary, target)
+    with body.read(sent, request.headers, store.settings) as (asked, binary):
+        return infer(store, version, asked, binary, target)
 
 
 @routes.post("/models/{name}/infer", **_INFER)
 @budget(QUESTION)
 def model_infer(
-    request: Request, versions: VersionsIn, name: str, content: ContentIn, target: TargetIn = None
+    request: Request, versions: VersionsIn, name: str, sent: BodyIn, target: TargetIn = None
 ) -> Response:
     """Classifies rows with the latest version."""
-    return version_infer(request, versions, name, "latest", content, target)
+    return version_infer(request, versions, name, "latest", sent, target)

@@ -2,8 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
+from engine.json_pieces import LongArray
 from engine.questions.options import Inference, Target
 from engine.shapes import Body, Whole, optional
 
@@ -44,6 +51,12 @@ class Input(_WithParameters):
     datatype: Datatype
     parameters: InputParameters = InputParameters()
     data: list[Any] | None = None
+
+    @field_validator("data", mode="wrap")
+    @classmethod
+    def _unless_long(cls, data: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        """A long array is read only once its shape has been accepted."""
+        return data if type(data) is LongArray else check(data)
 
 
 class OutputParameters(_Parameters):

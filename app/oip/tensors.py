@@ -6,17 +6,24 @@ its bytes.
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from app.oip.body import Stretch
+from app.oip.columns import Column, NumberColumn, PackedColumn
 from app.oip.schemas import Input
+from engine.cost import Cost, afford
 from engine.errors import InvalidInput, counted, quoted
+from engine.json_pieces import LongArray
 
 Array = npt.NDArray[Any]
 
+_BYTES_AT_ONCE = 2**18
+_SECONDS_FOR_A_COLUMN = 5e-5
 _LENGTH = struct.Struct("<I")
 _NUMBERS = {
     "BOOL": np.dtype("?"),
@@ -43,61 +50,103 @@ def rows_in(inputs: Sequence[Input]) -> int:
     return inputs[0].shape[0]
 
 
-def columns_of(inputs: Sequence[Input], binary: bytes) -> dict[str, list[Any]]:
+def columns_of(inputs: Sequence[Input], binary: Stretch) -> dict[str, Column]:
     """binary: what follows the JSON. A missing cell is None or a marker's text."""
     sizes = [tensor.parameters.binary_data_size for tensor in inputs]
-    if (declared := sum(filter(None, sizes))) != len(binary):
+    if (declared := sum(filter(None, sizes))) != binary.size:
         raise InvalidInput(
             "invalid_tensor",
-            f"The inputs' `binary_data_size` add up to {declared:,}, but {len(binary):,} bytes "
+            f"The inputs' `binary_data_size` add up to {declared:,}, but {binary.size:,} bytes "
             "follow the JSON, whose length is the header Inference-Header-Content-Length.",
         )
-    columns, start = {}, 0
+    afford(_cost_of_reading(inputs), "Send the rows in several requests.")
+    columns: dict[str, Column] = {}
+    start = held = 0
     for tensor, size in zip(inputs, sizes, strict=True):
         if tensor.name in columns:
             raise _invalid(tensor, "is given twice")
         if (size is None) == (tensor.data is None):
             raise _invalid(tensor, "needs either `data` or the parameter `binary_data_size`")
         if size is None:
-            cells = _flat(tensor)
+            column = _from_json(tensor, held)
         else:
-            cells = _unpacked(tensor, binary[start : (start := start + size)])
-        if len(cells) != tensor.shape[0]:
-            raise _invalid(tensor, f"has {counted(len(cells), 'value')} for {tensor.shape}")
-        columns[tensor.name] = _as_meant(cells, tensor.datatype)
+            column = _from_binary(tensor, binary.part(start, size))
+            start += size
+        columns[tensor.name] = column
+        held += column.held_bytes
     return columns
 
 
-def _flat(tensor: Input) -> list[Any]:
-    assert tensor.data is not None
-    if len(tensor.shape) == 1:
-        return tensor.data
-    return [row[0] if type(row) is list and len(row) == 1 else row for row in tensor.data]
+def _cost_of_reading(inputs: Sequence[Input]) -> Cost:
+    """By the bytes that were sent, since a shape may claim more."""
+    cost = Cost(_SECONDS_FOR_A_COLUMN * len(inputs))
+    for tensor in inputs:
+        data: object = tensor.data
+        if isinstance(data, LongArray):
+            cells = min(tensor.shape[0], data.size // 2)
+            cost += Cost(1e-7 * cells + 1e-8 * data.size, 4 * cells + data.size)
+        elif size := tensor.parameters.binary_data_size:
+            texts = min(tensor.shape[0], size // _LENGTH.size) * (tensor.datatype == "BYTES")
+            cost += Cost(5e-7 * texts + 1e-9 * size, size + 4 * texts)
+    return cost
 
 
-def _unpacked(tensor: Input, content: bytes) -> list[Any]:
+def _from_json(tensor: Input, held: int) -> Column:
+    def meant(cells: list[Any]) -> list[Any]:
+        if len(tensor.shape) > 1:
+            cells = [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
+        return _as_meant(cells, tensor.datatype)
+
+    data: Any = tensor.data
+    column, rows = PackedColumn(), tensor.shape[0]
+    for cells in data.pieces(held) if isinstance(data, LongArray) else [data]:
+        if len(column) > rows:
+            raise _invalid(tensor, f"has more than {counted(rows, 'value')} for {tensor.shape}")
+        column.extend(meant(cells))
+    if len(column) != rows:
+        raise _invalid(tensor, f"has {counted(len(column), 'value')} for {tensor.shape}")
+    return column
+
+
+def _from_binary(tensor: Input, content: Stretch) -> Column:
     if tensor.datatype == "BYTES":
-        return _texts(tensor, content)
+        column = PackedColumn()
+        for texts in _texts(tensor, content):
+            column.extend(texts)
+        return column
     kind = _NUMBERS[tensor.datatype]
-    if len(content) != (needed := tensor.shape[0] * kind.itemsize):
-        raise _invalid(tensor, f"has {len(content):,} bytes, but its shape takes {needed:,}")
-    return np.frombuffer(content, kind).tolist()
+    if content.size != (needed := tensor.shape[0] * kind.itemsize):
+        raise _invalid(tensor, f"has {content.size:,} bytes, but its shape takes {needed:,}")
+    numbers = np.frombuffer(content.read(0, needed), kind)
+    return NumberColumn(numbers, partial(_as_meant, datatype=tensor.datatype))
 
 
-def _texts(tensor: Input, content: bytes) -> list[str]:
-    texts, end = [], 0
-    try:
-        for _ in range(tensor.shape[0]):
-            start = end + _LENGTH.size
-            end = start + _LENGTH.unpack_from(content, end)[0]
-            texts.append(content[start:end].decode())
-    except UnicodeDecodeError:
-        raise _invalid(tensor, f"has bytes that are not UTF-8 in row {len(texts) + 1:,}") from None
-    except struct.error:
-        end = -1
-    if end != len(content):
-        raise _invalid(tensor, f"does not hold {counted(tensor.shape[0], 'string')} in its bytes")
-    return texts
+def _texts(tensor: Input, content: Stretch) -> Iterator[list[str]]:
+    """Some at a time."""
+    rows, done, start, wanted = tensor.shape[0], 0, 0, _BYTES_AT_ONCE
+    while done < rows and start + _LENGTH.size <= content.size:
+        piece, texts, end = content.read(start, wanted), [], 0
+        last_length = len(piece) - _LENGTH.size
+        try:
+            for _ in range(rows - done):
+                if end > last_length:
+                    break
+                text = end + _LENGTH.size
+                if (stop := text + _LENGTH.unpack_from(piece, end)[0]) > len(piece):
+                    break
+                texts.append(piece[text:stop].decode())
+                end = stop
+        except UnicodeDecodeError:
+            row = done + len(texts) + 1
+            raise _invalid(tensor, f"has bytes that are not UTF-8 in row {row:,}") from None
+        done, start, wanted = done + len(texts), start + end, _BYTES_AT_ONCE
+        if not texts:  # One string is longer than a piece.
+            if start + (wanted := stop) > content.size:
+                break
+            afford(Cost(memory=7 * wanted), "Send shorter strings.")
+        yield texts
+    if done < rows or start != content.size:
+        raise _invalid(tensor, f"does not hold {counted(rows, 'string')} in its bytes")
 
 
 def _as_meant(cells: list[Any], datatype: str) -> list[Any]:

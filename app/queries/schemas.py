@@ -1,8 +1,14 @@
 """Questions about rows: the engine's options, and where the rows are."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, SkipValidation, model_validator
+from pydantic import (
+    Field,
+    SkipValidation,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from app.datasets import service as datasets
 from app.db.store import Store
@@ -10,6 +16,7 @@ from app.errors import as_invalid_input
 from app.models.schemas import VersionReference
 from engine.cpd.documents import Amount
 from engine.datasets.dataset import Dataset
+from engine.datasets.packed_records import PackedRecords, PackedRows
 from engine.datasets.records import Records
 from engine.labels import Value
 from engine.questions import options
@@ -34,6 +41,12 @@ class RowsQuestion(Body):
         "that is sent in several requests.",
     )
 
+    @field_validator("rows", mode="wrap")
+    @classmethod
+    def _unless_packed(cls, rows: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        """The rows of a large body are a table by now."""
+        return rows if type(rows) is PackedRows else check(rows)
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.rows is None) == (self.dataset is None):
@@ -41,6 +54,9 @@ class RowsQuestion(Body):
         return self
 
     def table(self, store: Store) -> Dataset | Records:
+        rows: object = self.rows
+        if isinstance(rows, PackedRows):
+            return PackedRecords(rows, self.first_row)
         if self.dataset is None:
             return Records(self.rows or [], self.first_row)
         with as_invalid_input():

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.labels import Matcher, label_of
+from engine.shapes import Shape
 from engine.variables import Variable, configurations
 
 T = TypeVar("T")
@@ -34,8 +35,8 @@ Interval = tuple[float, float]
 EXPECTED_COUNTS_HELP = "Its counts include what missing cells were expected to be."
 
 
-class Document(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+class Document(Shape):
+    pass
 
 
 class CpdDocument(Document):

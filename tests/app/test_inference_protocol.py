@@ -208,7 +208,7 @@ def in_json(*inputs, **more):
 A = struct.pack("<I", 1) + b"A"
 BAD = {
     "not valid JSON": {"content": "{"},
-    "valid JSON: recursion": {"content": "[" * 100_000},
+    "nests more than 64 levels": {"content": "[" * 100_000},
     "`inputs` is required": {"content": "{}"},
     "taget": in_json(parameters={"taget": "D"}),
     "'Q', which is not a node": in_json(parameters={"target": "Q"}),

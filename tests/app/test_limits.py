@@ -5,14 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
 from app.main import create_app
 from app.settings import Settings
-from engine import json_text
-from engine.errors import InvalidInput
 from tests.app.examples import AB, ABC, STUDENT
 from tests.app.service import ok, refused
 
@@ -62,29 +58,6 @@ def test_past_a_limit_the_answer_names_it(limited, setting, value, route, body, 
 def test_deep_json_is_refused(api, route, depth):
     answer = api.post(route, content='{"a":' * depth + "1" + "}" * depth)
     assert refused(answer, "64 levels", "max_json_depth") == "json_too_deep"
-
-
-def depth_of(value):
-    members = list(value.values()) if isinstance(value, dict) else value
-    return 1 + max(map(depth_of, members), default=0) if isinstance(members, list) else 0
-
-
-_TEXT = st.text('[]{}"\\a', max_size=6)
-
-
-@given(
-    st.recursive(
-        _TEXT, lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner), max_leaves=12
-    ),
-    st.sampled_from([3, 1000]),
-)
-def test_nesting_is_that_of_the_parsed_document(document, at_once):
-    content, depth = json.dumps([document]).encode(), depth_of([document])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_text, "_AT_ONCE", at_once)
-        json_text.check_nesting(content, depth)
-        with pytest.raises(InvalidInput):
-            json_text.check_nesting(content, depth - 1)
 
 
 def test_the_request_rate_is_each_callers_own(limited):

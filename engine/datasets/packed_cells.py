@@ -1,0 +1,90 @@
+"""JSON values in a few bytes each, where Python's own would take 30 to 100."""
+
+import marshal
+from array import array
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+CellCodes = npt.NDArray[np.int32]
+
+NULL = 0
+"""A code of null."""
+
+_PLAIN, _FLOAT, _BOOLEAN, _NESTED = range(4)
+"""Values of different groups may be equal, as 1, 1.0 and true are, yet must stay apart."""
+_GROUPS = {
+    **dict.fromkeys([str, int, type(None)], _PLAIN),
+    float: _FLOAT,
+    bool: _BOOLEAN,
+    list: _NESTED,
+    dict: _NESTED,
+}
+
+
+class CellPool:
+    """It gives each cell a code, which equal cells that are added together share.
+
+    An entry is a float's bits, or the place of a marshalled value in `_bytes`.
+    """
+
+    def __init__(self) -> None:
+        self._entries, self._is_float, self._bytes = array("q"), bytearray(), bytearray()
+        self.add([None])
+
+    @property
+    def held_bytes(self) -> int:
+        return 9 * len(self._entries) + len(self._bytes)
+
+    def add(self, cells: list[Any]) -> CellCodes:
+        groups = {_GROUPS[kind] for kind in set(map(type, cells))}
+        if len(groups) == 1:
+            return self._add_alike(cells, *groups)
+        by_cell = np.fromiter(map(_GROUPS.__getitem__, map(type, cells)), np.uint8, len(cells))
+        objects, codes = np.fromiter(cells, object, len(cells)), np.empty(len(cells), np.int32)
+        for group in groups:
+            own = by_cell == group
+            codes[own] = self._add_alike(objects[own].tolist(), group)
+        return codes
+
+    def values(self, codes: CellCodes) -> list[Any]:
+        distinct, positions = np.unique(codes, return_inverse=True)
+        return np.fromiter(self.decoded(distinct), object, len(distinct))[positions].tolist()
+
+    def decoded(self, codes: CellCodes) -> list[Any]:
+        """As `values`, and faster if few of the codes repeat."""
+        entries = np.frombuffer(self._entries, np.int64)[codes]
+        found = entries.view(np.float64).tolist()
+        others = np.flatnonzero(~np.frombuffer(self._is_float, np.bool_)[codes])
+        with memoryview(self._bytes) as marshalled:
+            for at, start in zip(others.tolist(), entries[others].tolist(), strict=True):
+                found[at] = marshal.loads(marshalled[start:])
+        return found
+
+    def _add_alike(self, cells: list[Any], group: int) -> CellCodes:
+        first = len(self._entries)
+        codes: npt.NDArray[np.integer]
+        if group == _FLOAT:
+            entries, codes = np.unique(np.array(cells).view(np.int64), return_inverse=True)
+        else:
+            if group == _NESTED:
+                distinct, codes = numbered(list(map(marshal.dumps, cells)))
+            else:
+                distinct, codes = numbered(cells)
+                distinct = list(map(marshal.dumps, distinct))
+            entries = np.cumsum([len(self._bytes), *map(len, distinct)], dtype=np.int64)[:-1]
+            self._bytes += b"".join(distinct)
+        self._entries.frombytes(entries.tobytes())
+        self._is_float += bytes([group == _FLOAT]) * len(entries)
+        return (first + codes).astype(np.int32, copy=False)
+
+
+def numbered(values: Sequence[Hashable]) -> tuple[list[Any], CellCodes]:
+    """The distinct values in the order of first sight, and the position of each among them."""
+    positions: dict[Hashable, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
+    return list(positions), codes
