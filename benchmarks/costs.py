@@ -74,7 +74,8 @@ def _model(network: Network, refitted: bool) -> dagfit.Model:
         return dagfit.load(network_document(network))
     rows = decoded_table(harness.sampled(network, 5000)).to_pandas()
     edges = [[parent, child] for child, own in network.parents.items() for parent in own]
-    return dagfit.fit(rows, "bayesian", graph={"edges": edges})
+    with warnings.catch_warnings(action="ignore"):
+        return dagfit.fit(rows, "bayesian", graph={"edges": edges})
 
 
 def _cases(network: Network, count: int, has_posterior: bool) -> Iterator[Case]:

@@ -94,12 +94,10 @@ def draws_cost(network: Network, plan: Plan | NotExact, like: Batch, rows: int, 
     cost = walk_cost(network, draws)
     if isinstance(plan, NotExact):
         return cost
-    floats = rows * plan.floats_per_row + draws * plan.floats_per_draw
+    floats = draws * plan.floats_per_draw + (rows * plan.floats_per_row if rows > 1 else 0)
     pieces = min(floats // _FLOATS_AT_ONCE + 1, max(draws, 1))
-    if rows == 1:
-        pieces = draws * plan.floats_per_draw // _FLOATS_AT_ONCE + 1
-    piece = plan.pass_cost(like, rows // pieces + (rows > 1) or 1, Pass.DRAWS, draws // pieces + 1)
-    return cost + Cost(piece.seconds * pieces, piece.memory * min(pieces, 2))
+    piece = plan.pass_cost(like, -(-rows // pieces), Pass.DRAWS, -(-draws // pieces))
+    return cost + piece.repeated(pieces)
 
 
 def _groups(planner: Planner, batch: Batch) -> Grouping:

@@ -57,7 +57,7 @@ def information(model: Model, options: InformationOptions) -> Json:
         names = [model.variable(name, "candidates").name for name in options.candidates]
     names = [name for name in dict.fromkeys(names) if name in row.absent and name != target.name]
     cost = inference_cost(network, planner, row, [target.name], method=options.how)
-    cost += gains_cost(network, planner, row, target.name, names, options.how)
+    cost = cost.then(gains_cost(network, planner, row, target.name, names, options.how))
     advice = f"Name fewer `candidates`. {advice_for(options.how)}"
     afford(cost + _listed([network.layout.by_name[name] for name in names], 1), advice)
     before = infer(network, planner, row, [target.name], method=options.how)

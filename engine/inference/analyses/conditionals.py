@@ -116,7 +116,7 @@ def exact_conditionals(
 
     Left pending are numbers with a neighbour that is no linear Gaussian, and cells without a plan.
     """
-    afford(_table_cost(batch, 1), ASK_FOR_LESS)
+    afford(table_cost(batch, 1), ASK_FOR_LESS)
     found = Conditionals(batch, logs)
     labels, numbers = list[str](), list[str]()
     for name in names:
@@ -142,7 +142,7 @@ def exact_conditionals(
 def conditionals_cost(
     network: Network, planner: Planner | None, batch: Batch, names: Sequence[str], copies: int = 1
 ) -> tuple[Cost, dict[str, Flags]]:
-    """Of `exact_conditionals`, and about which rows of each name it would leave pending.
+    """Of `exact_conditionals` beside its `table_cost`, and about which cells it leaves pending.
 
     copies: each row stands for so many that lack the same cells.
     """
@@ -166,10 +166,10 @@ def conditionals_cost(
         if unplanned:
             some = np.arange(batch.rows) < np.ceil(unplanned * batch.rows)
             left |= {name: rows & some for name, rows in open_cells.items()}
-    return cost + _table_cost(batch, copies), {n: own for n, own in left.items() if own.any()}
+    return cost, {n: own for n, own in left.items() if own.any()}
 
 
-def _table_cost(batch: Batch, copies: int) -> Cost:
+def table_cost(batch: Batch, copies: int) -> Cost:
     cells = batch.rows * copies * len(batch.variables)
     return Cost(cells * 15 * NS + len(batch.variables) * 3 * US, 36 * cells)
 

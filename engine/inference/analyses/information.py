@@ -90,4 +90,4 @@ def gains_cost(
     kept = len(numbers) * points * (8 * states + 700 * given.approximate)
     rows = max(states, points * bool(numbers)) * row_bytes(row.layout)
     own = Cost(len(candidates) * 15 * US + figures * 20 * NS, 8 * widest + kept + rows)
-    return given.cost + over(numbers, of_number) + own
+    return given.cost.then(over(numbers, of_number) + Cost(memory=8 * figures)) + own

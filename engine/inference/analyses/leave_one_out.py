@@ -15,6 +15,7 @@ from engine.inference.analyses.conditionals import (
     Conditionals,
     conditionals_cost,
     exact_conditionals,
+    table_cost,
 )
 from engine.inference.analyses.peaks import FLAT, LogDensity, highest_peak, sd_around
 from engine.inference.answers import (
@@ -127,7 +128,8 @@ class LeavingOut:
         labels = [name for name in left if batch.layout.by_name[name].discrete]
         numbers = [name for name in left if not batch.layout.by_name[name].discrete]
         typical = walk_cost(network, _TYPICAL_ROWS) if numbers else Cost()
-        return cost + typical + over(labels, of_label).then(over(numbers, of_number))
+        cost = cost.then(over(labels, of_label)).then(over(numbers, of_number))
+        return cost + typical + table_cost(batch, 1)
 
     def _number_cost(self, name: str, batch: Batch, linear: bool) -> Cost:
         """Of a number whose neighbours do not settle it."""
@@ -155,7 +157,8 @@ class LeavingOut:
         def of_cell(name: str) -> Cost:
             return self._cost(without(own.take(left[name]), [name]), copies=size)
 
-        cost += self._cost(own, copies=size).then(over(list(left), of_cell))
+        cost = cost.then(self._cost(own, copies=size)).then(over(list(left), of_cell))
+        cost += table_cost(own, size)
         rows = own.rows * size
         cost += Cost(len(names) * (40 * US + rows * 40 * NS), rows * row_bytes(own.layout))
         results = Cost(memory=16 * len(names) * batch.rows)

@@ -137,13 +137,17 @@ def importance_cost(
     """Of an `ImportanceSampler` and its estimate. Any row with the problem's gaps will do."""
     at_once = min(samples, _at_once(_width(problem)))
     piece = _proposal_cost(problem, cutset, row, at_once)
+    held = Cost(memory=at_once * (2 * row_bytes(row.layout) + 150))
     if cutset.late:
         rows = at_once if cutset.weighed else 1
         plan = problem.plan(cutset.weighed)
-        piece += _passes(plan, row, rows) + draws_cost(problem.network, plan, row, rows, at_once)
+        late = _passes(plan, row, rows).then(draws_cost(problem.network, plan, row, rows, at_once))
+        piece = piece.then(late)
     drawn = [row.layout.by_name[name] for name in cutset.whole]
     distinct = min(at_once, configurations(drawn)) if all(v.discrete for v in drawn) else at_once
-    piece += _passes(problem.plan(cutset.whole, problem.targets), row, distinct, mixtures)
+    piece = piece.then(
+        _passes(problem.plan(cutset.whole, problem.targets), row, distinct, mixtures)
+    )
     figures = distinct * (_width(problem) - len(problem.network.nodes))
     piece += Cost(
         at_once * 100 * NS + figures * 8 * NS + len(problem.targets) * 60 * US, 16 * figures
@@ -156,25 +160,27 @@ def importance_cost(
     if cutset.weighed and problem.above_evidence:
         rounds, count = _pilot(samples)
         pilot = _proposal_cost(problem, cutset, row, count)
-        pilot += _passes(problem.plan(cutset.weighed), row, count) + Cost(500 * US)
+        pilot = pilot.then(_passes(problem.plan(cutset.weighed), row, count) + Cost(500 * US))
         propagation = Cost(len(problem.above_evidence) * 500 * US * bool(cutset.states))
         cost = cost.then(pilot.repeated(min(rounds, _USUAL_ROUNDS))).then(propagation)
-    return cost
+    return cost + held
 
 
 def _proposal_cost(problem: Conditioning, cutset: Cutset, row: Batch, count: int) -> Cost:
-    cost = Cost(100 * US + count * 80 * NS, count * (2 * row_bytes(row.layout) + 150))
+    cost = Cost(100 * US + count * 80 * NS)
     for cpd in map(problem.network.cpds.__getitem__, cutset.states):
-        each = 40 * NS
+        each = 25 * NS
         if cpd.parameter_count > _MOST_LISTED or cpd.table is None:
             each += cpd.variable.size * (density_seconds(cpd)[1] + 60 * NS)
         cost += Cost(80 * US + count * each)
-    for drawn, varied in (cutset.plannable, False), (bool(cutset.numbers), bool(cutset.states)):
-        if drawn:
+    # The share of the states, and of the numbers, that is drawn from an exact posterior.
+    for share, varied in (cutset.plannable / 2, False), (bool(cutset.numbers), bool(cutset.states)):
+        if share:
             plan = problem.plan(cutset.states if varied else (), relaxed=True)
-            rows = count if varied else 1
-            cost += _passes(plan, row, rows) + draws_cost(problem.relaxed, plan, row, rows, count)
-            cost += _passes(problem.plan(cutset.weighed, relaxed=True), row, count)
+            rows, draws = count if varied else 1, round(count * share)
+            cost = cost.then(_passes(plan, row, rows))
+            cost = cost.then(draws_cost(problem.relaxed, plan, row, rows, draws))
+            cost = cost.then(_passes(problem.plan(cutset.weighed, relaxed=True), row, count))
     numbers = len(cutset.numbers)
     return cost + Cost(count * numbers * (60 + numbers) * NS, 48 * numbers * (count + numbers))
 

@@ -38,10 +38,11 @@ class _Operand(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
-    """cost: multiplications for each row in the forward pass."""
+    """cost: multiplications for each row in the forward pass. widest: the largest clique."""
 
     program: Program
     cost: int
+    widest: int
 
     def run(
         self,
@@ -90,7 +91,7 @@ class Elimination:
         """A block of rows takes little longer than one row, except in logarithms."""
         passes = 3 if counting or len(self.program.watched) else 1
         blocks = -(-rows // self._lanes(rows))
-        return passes * self.cost * (2 * blocks + (15 if in_logs else 0.15) * rows) * NS
+        return passes * self.cost * (2.5 * blocks + (15 if in_logs else 0.15) * rows) * NS
 
     def bytes(self, rows: int, counting: bool) -> int:
         arrays = 2 if counting or len(self.program.watched) else 1
@@ -150,7 +151,8 @@ def compile_elimination(
         watched=np.concatenate([array([]), *(np.arange(r.start, r.stop) for r in watched)]),
         cells=builder.cells,
     )
-    return Elimination(program, builder.cost + builder.cells)
+    widest = math.prod(builder.sizes[each] for each in builder.widest)
+    return Elimination(program, builder.cost + builder.cells, widest)
 
 
 class _Builder:

@@ -68,7 +68,7 @@ class PassCost:
         if kind is Pass.BEST:
             seconds += steps * 70 * US + elimination.cost * (30 + 8 * rows) * NS
             memory += 8 * elimination.program.cells * rows
-            memory += min(elimination.cost, CELLS_AT_ONCE) * (70 + 24 * rows)
+            memory += min(elimination.widest, CELLS_AT_ONCE) * (70 + 24 * rows)
         elif kind is Pass.DRAWS:
             seconds += steps * (50 * US + draws * 30 * NS) + elimination.cost * (2 + rows) * NS
             memory += 8 * elimination.program.cells * rows
