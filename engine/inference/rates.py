@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 NS, US = 1e-9, 1e-6
 _FEW = 3
+_LISTED_AT_ONCE = 2**22
 
 ASK_FOR_LESS = "Send fewer rows, or name fewer targets."
 DRAW_FEWER = "Lower `samples`, or send fewer rows."
@@ -54,7 +55,9 @@ def walk_cost(network: Network, rows: float) -> Cost:
     listed = max((cpd.variable.size for cpd in cpds if cpd.table is None), default=0)
     return densities_cost(cpds, rows) + Cost(
         nodes * (8 * US + rows * 12 * NS) + sum(tables) * 4 * NS,
-        rows * (row_bytes(network.layout) + 24 * listed) + 8 * max(tables, default=0),
+        rows * row_bytes(network.layout)
+        + 24 * min(rows * listed, _LISTED_AT_ONCE)
+        + 8 * max(tables, default=0),
     )
 
 

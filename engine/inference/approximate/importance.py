@@ -152,7 +152,8 @@ def importance_cost(
     piece += Cost(
         at_once * 100 * NS + figures * 8 * NS + len(problem.targets) * 60 * US, 16 * figures
     )
-    cost = piece.repeated(samples / at_once)
+    cost = piece.repeated(pieces := samples / at_once)
+    held += Cost(memory=pieces * (12 * figures / distinct + 300 * len(problem.targets)))
     if mixtures:
         kept = samples * sum(not v.discrete and v.name in problem.targets for v in drawn)
         cost += Cost(kept * 250 * NS, 24 * kept + 80 * min(kept, samples))

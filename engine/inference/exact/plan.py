@@ -170,7 +170,8 @@ class Plan:
         cost = self._pass_cost.of(kind, rows, self._pass_cost.missing_numbers(like), draws)
         if mixtures and self._mixture_floats:
             floats = rows * self._mixture_floats
-            return Cost(1.5 * cost.seconds + 30 * NS * floats, cost.memory + 32 * floats)
+            held = 8 * floats + 150 * rows * self._given_cells
+            return Cost(1.5 * cost.seconds + 30 * NS * floats, cost.memory + held)
         return cost + Cost(memory=8 * draws * self.floats_per_draw) if draws else cost
 
     def cost_of(

@@ -32,6 +32,7 @@ _ROWS_IN_THE_TIME_OF_ONE = 32
 """A lone row gains nothing from the processor's vectors."""
 
 _FEW_STATES = 64
+_LARGE_FAMILY = 5
 
 _BYTES = attrgetter("nbytes")
 
@@ -127,8 +128,10 @@ class Planner:
     @cached_property
     def planning_cost(self) -> Cost:
         """Of one plan. A wide graph takes longer, which only planning it shows."""
-        members = sum(len(parents) + 1 for parents in self._network.parents.values())
-        return Cost((150 + 30 * members) * US, 20_000 + 2500 * members)
+        sizes = [len(parents) + 1 for parents in self._network.parents.values()]
+        # A large family is no table, and little of it enters the elimination.
+        steps, members = sum(min(size, _LARGE_FAMILY) for size in sizes), sum(sizes)
+        return Cost((150 + 30 * steps + members) * US, 20_000 + 2000 * steps + 100 * members)
 
     def plan(self, purpose: Purpose) -> Plan | NotExact:
         return self.remembered(purpose, self._planned)
