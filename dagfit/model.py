@@ -19,7 +19,7 @@ from dagfit.filling import filled_frame
 from dagfit.frames import as_arrow, as_frame, is_table, plain_fields, record
 from dagfit.label_types import Labels, LabelTypes, columns_by_node, taken
 from dagfit.warnings import warn
-from engine import json_text
+from engine import json_text, lazy_json
 from engine import model as engine_model
 from engine.csv_text import csv_text
 from engine.datasets.records import ArrowRecords, Records
@@ -379,7 +379,7 @@ def compare(
             _options(options.CompareOptions, fields),
         )
     warn(answer["warnings"])
-    return _plain(answer)
+    return _plain(lazy_json.whole(lazy_json.joined(answer)))
 
 
 def _options(shape: type[M], fields: Json) -> M:

@@ -1,6 +1,7 @@
 """An inference request, answered as the `classify` question."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,13 @@ from app.db.store import Store
 from app.db.tables import Json
 from app.models.loaded import Loaded
 from app.oip import signature, tensors
-from app.oip.body import JSON_LENGTH, Stretch
+from app.oip.body import Stretch
+from app.oip.outputs import Output, answer
 from app.oip.schemas import InferRequest, Tensor
 from app.oip.tensors import Array
 from app.settings import Settings
-from engine import json_text
-from engine.datasets.records import Records
-from engine.errors import InvalidInput, TooLarge, counted, listing, quoted, suggestion
+from engine.datasets.records import ColumnRecords
+from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted, suggestion
 from engine.questions.options import ClassifyOptions, Inference
 from engine.questions.rows.classify import Classification
 from engine.variables import Variable
@@ -32,30 +33,55 @@ def infer(
     variable = version.target(request.parameters.target or target)
     wanted = _wanted(request, signature.outputs(version, variable))
     explain = any(tensor.name in signature.EXPLAINING for tensor, _ in wanted)
-    _require_few(tensors.rows_in(request.inputs), len(request.inputs), store.settings)
+    _require_few(count := tensors.rows_in(request.inputs), len(request.inputs), store.settings)
     columns = tensors.columns_of(request.inputs, binary)
     _require_a_node(version, variable, columns)
-    rows = [
-        dict(zip(columns, row, strict=True))
-        for row in zip(*(column[:] for column in columns.values()), strict=True)
-    ]
+    rows = ColumnRecords(columns, range(count), sum(own.held_bytes for own in columns.values()))
     how = {name: getattr(request.parameters, name) for name in Inference.model_fields}
     question = ClassifyOptions(target=variable.name, explain=explain, **how)
-    classification = Classification(version, Records(rows), question)
-    [table] = classification.as_tables()
+    classification = Classification(version, rows, question)
+    constants = _constants(version, variable)
+    with ExitStack() as until:
+        outputs = [
+            Output(tensor, in_binary, until.enter_context(store.blobs.scratch()))
+            for tensor, in_binary in wanted
+        ]
+        seen = _Remarks()
+        for table in classification.as_tables():
+            seen.add(table)
+            for output in outputs:
+                if output.tensor.name not in constants:
+                    output.add(_array(output.tensor.name, table, constants))
+        for output in outputs:
+            if output.tensor.name in constants:
+                output.add(constants[output.tensor.name])
+        head = {
+            "model_name": version.model,
+            "model_version": str(version.version),
+            **({} if request.id is None else {"id": request.id}),
+            "parameters": {"target": variable.name} | seen.parameters(classification.warnings),
+        }
+        return answer(head, outputs, version.headers)
 
-    sampled = table["effective_sample_size"].null_count < len(table)
-    parameters = {"target": variable.name, "method": "likelihood_weighting" if sampled else "exact"}
-    messages = [notice.message for notice in classification.warnings]
-    if len(own := table["warnings"].drop_null()):
-        messages.append(f"{own[0].as_py()} In all, {counted(len(own), 'row')} had a warning.")
-    head = {
-        "model_name": version.model,
-        "model_version": str(version.version),
-        **({} if request.id is None else {"id": request.id}),
-        "parameters": parameters | ({"warnings": " ".join(messages)} if messages else {}),
-    }
-    return _answer(head, wanted, _arrays(table, version, variable, explain), version.headers)
+
+class _Remarks:
+    """What the rows of all the pieces add to the answer's `parameters`."""
+
+    def __init__(self) -> None:
+        self._sampled, self._first_warning, self._warned_rows = False, "", 0
+
+    def add(self, table: pa.RecordBatch) -> None:
+        self._sampled |= table["effective_sample_size"].null_count < len(table)
+        if len(own := table["warnings"].drop_null()):
+            self._first_warning = self._first_warning or own[0].as_py()
+            self._warned_rows += len(own)
+
+    def parameters(self, warnings: Iterable[Notice]) -> Json:
+        messages = [notice.message for notice in warnings]
+        if rows := self._warned_rows:
+            messages.append(f"{self._first_warning} In all, {counted(rows, 'row')} had a warning.")
+        method = "likelihood_weighting" if self._sampled else "exact"
+        return {"method": method} | ({"warnings": " ".join(messages)} if messages else {})
 
 
 def _wanted(request: InferRequest, offered: list[Tensor]) -> list[tuple[Tensor, bool]]:
@@ -95,43 +121,20 @@ def _require_a_node(version: Loaded, target: Variable, names: Iterable[str]) -> 
         )
 
 
-def _arrays(
-    table: pa.RecordBatch, version: Loaded, target: Variable, explain: bool
-) -> dict[str, Array]:
-    def matrix(kind: str, names: Array) -> Array:
-        found = np.empty((len(table), len(names)))
-        for at, name in enumerate(names):
-            found[:, at] = table[f"{kind}({name})"].to_numpy(zero_copy_only=False)
-        return np.where(np.isfinite(found), found, np.nan)
-
-    states = np.array(target.states, object)
-    arrays = {
-        "label": np.append(states, "")[table["label"].indices.fill_null(-1).to_numpy()],
-        "probabilities": matrix("p", states),
-        "states": states,
-        "impossible": table["impossible"].to_numpy(zero_copy_only=False),
-    }
-    if explain:
-        others = np.array([name for name in version.network.nodes if name != target.name], object)
-        arrays |= {"contributions": matrix("contribution", others), "columns": others}
-    return arrays
+def _constants(version: Loaded, target: Variable) -> dict[str, Array]:
+    """The outputs that name the columns of others."""
+    others = [name for name in version.network.nodes if name != target.name]
+    return {"states": np.array(target.states, object), "columns": np.array(others, object)}
 
 
-def _answer(
-    head: Json, wanted: list[tuple[Tensor, bool]], arrays: dict[str, Array], headers: dict[str, str]
-) -> Response:
-    outputs, pieces = [], []
-    for tensor, binary in wanted:
-        values = arrays[tensor.name]
-        output: Json = {"name": tensor.name, "datatype": tensor.datatype, "shape": values.shape}
-        if binary:
-            pieces.append(tensors.packed(values))
-            output["parameters"] = {"binary_data_size": len(pieces[-1])}
-        else:
-            output["data"] = values.tolist() if values.dtype == object else values.ravel()
-        outputs.append(output)
-    text = json_text.dumps(head | {"outputs": outputs})
-    if not pieces:
-        return Response(text, 200, headers, "application/json")
-    headers = headers | {JSON_LENGTH: str(len(text))}
-    return Response(b"".join([text, *pieces]), 200, headers, "application/octet-stream")
+def _array(name: str, table: pa.RecordBatch, constants: dict[str, Array]) -> Array:
+    """Some rows of an output."""
+    if name == "label":
+        return np.append(constants["states"], "")[table[name].indices.fill_null(-1).to_numpy()]
+    if name == "impossible":
+        return table[name].to_numpy(zero_copy_only=False)
+    kind, labels = ("p", "states") if name == "probabilities" else ("contribution", "columns")
+    found = np.empty((len(table), len(constants[labels])))
+    for at, label in enumerate(constants[labels]):
+        found[:, at] = table[f"{kind}({label})"].to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(found), found, np.nan)

@@ -6,13 +6,16 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.budgets.budget import QUESTION, READING, budget
+from app.budgets.quick import QUICK
 from app.errors import as_invalid_input
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, json_answer
 from app.http.requests import router
 from app.models.loaded import VERSION, Loaded, Ref, Versions, VersionsIn
 from app.queries import answers, schemas
 from app.queries.micro_batching import can_be_batched
+from engine.cost import Cost, afford
 from engine.json_text import Json
+from engine.lazy_json import joined
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
 from engine.questions.rows import compare, evaluate
@@ -22,12 +25,23 @@ from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.impute import Imputation
 from engine.questions.rows.per_row import Likelihood, PerRow
 from engine.questions.sample import Sample
+from engine.questions.widths import JSON, TABLE
 
 routes = router("questions")
+
+_READING_A_DATASET = Cost(memory=QUICK.memory + 1)
+"""More than the API's own process affords."""
 
 
 def _answer(ask: Callable[..., Json], version: Loaded, *arguments: Any) -> Response:
     return json_answer(version.served | ask(version, *arguments))
+
+
+def _rows(versions: Versions, question: schemas.RowsQuestion) -> Rows:
+    if question.dataset is not None:
+        # Its size says nothing of how long its cells are, or how far away they are stored.
+        afford(_READING_A_DATASET, "")
+    return question.table(versions.store)
 
 
 def _per_row(
@@ -39,9 +53,9 @@ def _per_row(
     csv: CsvWriter | None,
 ) -> Response:
     version = versions.get(name, ref)
-    asked = kind(version, question.table(versions.store), question)
+    asked = kind(version, _rows(versions, question), question)
     if csv is None:
-        return json_answer(version.served | asked.as_json())
+        return json_answer(joined(version.served, asked.as_lazy_json()))
     return csv.answer(asked.as_tables(), version.headers, asked.warnings)
 
 
@@ -67,7 +81,9 @@ async def classify(
     """The probabilities of a target's states in each row, and the most probable one."""
     state = request.app.state
     if state.micro_batcher and csv is None and can_be_batched(question):
-        return json_answer(await state.micro_batcher.answer(name, ref, question))
+        answer = await state.micro_batcher.answer(name, ref, question)
+        if answer is not None:
+            return json_answer(answer)
     async with state.quick_turns:
         return await run_in_threadpool(_per_row, Classification, versions, name, ref, question, csv)
 
@@ -149,9 +165,10 @@ def sample_rows(
     versions: VersionsIn, name: str, ref: Ref, question: options.SampleOptions, csv: CsvIn
 ) -> Response:
     """Independent rows from the joint distribution, given any evidence."""
-    sample = Sample(version := versions.get(name, ref), question)
+    version = versions.get(name, ref)
+    sample = Sample(version, question, JSON if csv is None else TABLE)
     if csv is None:
-        return json_answer(version.served | sample.as_json())
+        return json_answer(joined(version.served, sample.as_lazy_json()))
     return csv.answer(sample.as_tables(), version.headers, sample.warnings)
 
 
@@ -162,7 +179,7 @@ def evaluate_version(
 ) -> Response:
     """The log-likelihood of held-out rows, in total and by node, and a target's accuracy."""
     version = versions.get(name, ref)
-    return _answer(evaluate.evaluate, version, question.table(versions.store), question)
+    return _answer(evaluate.evaluate, version, _rows(versions, question), question)
 
 
 @routes.post("/compare", response_model=answers.CompareAnswer)
@@ -172,6 +189,7 @@ def compare_hypotheses(versions: VersionsIn, question: schemas.CompareQuestion) 
     with as_invalid_input():
         models = [versions.get(each.model, each.version) for each in question.hypotheses]
     priors = [each.prior for each in question.hypotheses]
-    answer = compare.compare(models, priors, question.table(versions.store), question)
+    answer = compare.compare(models, priors, _rows(versions, question), question)
     pairs = zip(models, answer["hypotheses"], strict=True)
-    return json_answer(answer | {"hypotheses": [model.served | own for model, own in pairs]})
+    named = [model.served | own for model, own in pairs]
+    return json_answer(joined(answer | {"hypotheses": named}))

@@ -27,6 +27,7 @@ from engine.kernels import counting
 from engine.threads import ordered_map
 from engine.variables import configurations
 
+_FLOATS_AT_ONCE = 2**22
 _SMALL_TABLE = 4096
 _ROWS_AT_ONCE = 4096
 
@@ -130,6 +131,10 @@ class Softmax(CPD):
         out += self.log_probabilities(batch)[np.arange(batch.rows), batch.column(self.name)]
 
     def sample(self, batch: Batch, rng: np.random.Generator) -> Codes:
+        at_once = max(_FLOATS_AT_ONCE // max(layer.shape[1] for layer in self.layers), 1)
+        return np.concatenate([self._sample(rows, rng) for rows in batch.chunks(at_once)])
+
+    def _sample(self, batch: Batch, rng: np.random.Generator) -> Codes:
         cumulative = np.ascontiguousarray(np.exp(self.log_probabilities(batch)).cumsum(1))
         rows = np.arange(batch.rows, dtype=np.int32)
         return counting.draw(cumulative, rows, rng.random(batch.rows))

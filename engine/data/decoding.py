@@ -21,6 +21,13 @@ def decoded(variable: Variable, column: CodedColumn) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, list(variable.states))
 
 
+def listed(variable: Variable, column: CodedColumn) -> list[Any]:
+    """As `decoded`, in plain values. All the rows of a state share its string."""
+    if not (states := variable.states):
+        return [number if number == number else None for number in column.tolist()]
+    return [states[code] if code >= 0 else None for code in column.tolist()]
+
+
 def decoded_table(batch: Batch) -> pa.RecordBatch:
     return pa.record_batch({v.name: decoded(v, batch.column(v.name)) for v in batch.variables})
 

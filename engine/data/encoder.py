@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -75,6 +75,19 @@ class RawCell(NamedTuple):
     row: int
     variable: Variable
     value: Value
+
+
+class MarkedCells(NamedTuple):
+    """Some cells of one column, at one byte a row however many they are."""
+
+    variable: Variable
+    column: RawColumn
+    rows: Flags
+
+    def cells(self, start: int = 0, stop: int | None = None) -> Iterator[RawCell]:
+        """Those among some rows, which are numbered from the first of these."""
+        for row in np.flatnonzero(self.rows[start:stop]).tolist():
+            yield RawCell(row, self.variable, self.column.cell(start + row))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,21 +180,30 @@ class Encoder:
             numbers[numbers == marked] = np.nan
         return numbers
 
-    def misfits(self, name: str, column: RawColumn) -> Iterator[RawCell]:
-        """The cells that are no value of their variable."""
+    def marked_misfits(self, name: str, column: RawColumn) -> list[MarkedCells]:
+        """The cells that are no value of their variable, if there are any."""
         variable = self.layout.by_name[name]
         if not _is_read_as_labels(variable, column):
-            yield from _cells(variable, column, np.isinf(self.numbers(column)))
-        elif UNKNOWN in (codes := self._codes(variable, column)):
-            yield from _cells(variable, column, column.by_row(np.array(codes) == UNKNOWN))
+            return _marked(variable, column, np.isinf(self.numbers(column)))
+        if UNKNOWN in (codes := self._codes(variable, column)):
+            return _marked(variable, column, column.by_row(np.array(codes) == UNKNOWN))
+        return []
 
-    def outliers(self, columns: Mapping[str, RawColumn]) -> Iterator[RawCell]:
+    def marked_outliers(self, columns: Mapping[str, RawColumn]) -> list[MarkedCells]:
         """The numbers that lie beyond their variable's range by more than half its width."""
+        found = []
         for name, (low, high) in self.ranges.items():
             if (column := columns.get(name)) is not None:
                 distance = np.abs(self.numbers(column) - (low + high) / 2)
                 far = (distance > high - low) & np.isfinite(distance)
-                yield from _cells(self.layout.by_name[name], column, far)
+                found += _marked(self.layout.by_name[name], column, far)
+        return found
+
+    def misfits(self, name: str, column: RawColumn) -> Iterator[RawCell]:
+        return cells_of(self.marked_misfits(name, column))
+
+    def outliers(self, columns: Mapping[str, RawColumn]) -> Iterator[RawCell]:
+        return cells_of(self.marked_outliers(columns))
 
     def weights(self, name: str, column: RawColumn, first_row: int = 1) -> Floats:
         """(N,). Refuses any but a number from 0 to `LARGEST`."""
@@ -203,5 +225,9 @@ def _is_read_as_labels(variable: Variable, column: RawColumn) -> bool:
     return variable.discrete and not (variable.binned and column.numbers is not None)
 
 
-def _cells(variable: Variable, column: RawColumn, rows: Flags) -> Iterator[RawCell]:
-    return (RawCell(row, variable, column.cell(row)) for row in np.flatnonzero(rows).tolist())
+def _marked(variable: Variable, column: RawColumn, rows: Flags) -> list[MarkedCells]:
+    return [MarkedCells(variable, column, rows)] if rows.any() else []
+
+
+def cells_of(columns: Iterable[MarkedCells]) -> Iterator[RawCell]:
+    return (cell for column in columns for cell in column.cells())

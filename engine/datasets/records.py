@@ -1,8 +1,8 @@
 """Rows that come with a question, as raw columns. Unlike a dataset's, they are not profiled."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,9 @@ class _Positions(dict[Value, int]):
 class Records:
     """JSON objects. first_row: the number that messages give the first of them."""
 
+    held_bytes = 0
+    """Of a compact form that is kept while a question is answered."""
+
     def __init__(self, rows: Sequence[Any], first_row: int = 1) -> None:
         if set(map(type, rows)) - {dict}:
             at = next(at for at, row in enumerate(rows, first_row) if not isinstance(row, dict))
@@ -55,11 +58,14 @@ class Records:
 
     def cells(self, key: str) -> list[Value]:
         """As they were sent."""
-        cells = [row.get(key) for row in self._rows]
+        cells = self._unchecked(key)
         if not _SCALARS.issuperset(map(type, cells)):
             at = next(at for at, cell in enumerate(cells) if type(cell) not in _SCALARS)
             raise _not_one_value(key, self.first_row + at)
         return cells
+
+    def _unchecked(self, key: str) -> list[Any]:
+        return [row.get(key) for row in self._rows]
 
     def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
         if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
@@ -93,6 +99,47 @@ class Records:
             passed_over |= {key: None for key in present if key != chosen}
             rows.append({name: row.get(chosen)})
         return Records(rows, self.first_row), list(passed_over)
+
+
+class Sliceable(Protocol):
+    def __getitem__(self, rows: slice, /) -> list[Any]: ...
+
+
+class ColumnRecords(Records):
+    """Records that came as columns of one length, of which these are the `rows`."""
+
+    def __init__(self, columns: Mapping[str, Sliceable], rows: range, held_bytes: int = 0) -> None:
+        self._columns, self._span, self.held_bytes = columns, rows, held_bytes
+        self.first_row, self.count, self.keys = rows.start + 1, len(rows), list(columns)
+
+    @property
+    def cell_count(self) -> int:
+        return self.count * len(self.keys)
+
+    def window(self, start: int, stop: int) -> Records:
+        return ColumnRecords(self._columns, self._span[start:stop], self.held_bytes)
+
+    def objects(self) -> Sequence[dict[str, Any]]:
+        rows = zip(*map(self._unchecked, self.keys), strict=True)
+        return [dict(zip(self.keys, row, strict=True)) for row in rows]
+
+    def _unchecked(self, key: str) -> list[Any]:
+        return self._columns[key][self._span.start : self._span.stop]
+
+    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
+        if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
+            return super().columns(keys)
+        found = {}
+        for key in keys:
+            positions = _Positions()
+            indices = np.fromiter(map(positions.__getitem__, self.cells(key)), np.int32, self.count)
+            found[key] = self._column(key, positions, indices)
+        return found
+
+    def merged(self, name: str, keys: list[str]) -> tuple[Records, list[str]]:
+        chosen = _exact_spelling(name, keys, self.first_row) if self.count else keys[0]
+        alone = ColumnRecords({name: self._columns[chosen]}, self._span)
+        return alone, [key for key in keys if key != chosen]
 
 
 class ArrowRecords:

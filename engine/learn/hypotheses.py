@@ -1,8 +1,10 @@
 """Bayesian learning over a finite set of hypotheses: P(h | rows) ∝ P(h) Π P(row | h)."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -19,7 +21,8 @@ class Comparison:
 
     def __post_init__(self) -> None:
         if (self._log_joint == -np.inf).all():
-            row = int((self._running == -np.inf).all(0).argmax()) + 1
+            alive = compress(self.row_logs, self.prior > 0)
+            row = max(int((logs.cumsum() == -np.inf).argmax()) for logs in alive) + 1
             raise InvalidInput(
                 "impossible_evidence",
                 f"By row {row:,}, every hypothesis with a prior above zero has been ruled out.",
@@ -40,17 +43,15 @@ class Comparison:
         return self._log_prior + self.log_likelihood
 
     @property
-    def _running(self) -> Floats:
-        return self._log_prior[:, None] + self.row_logs.cumsum(1)
-
-    @property
     def posterior(self) -> Floats:
         return _normalised(self._log_joint)
 
-    @property
-    def trace(self) -> Floats:
-        """(N, H): the posterior after each row."""
-        return _normalised(self._running).T
+    def traces(self, spans: Iterable[slice]) -> Iterator[Floats]:
+        """(rows, H): the posterior after each row, for runs of rows that follow one another."""
+        sums = np.zeros((len(self.prior), 1))
+        for rows in spans:
+            sums = np.hstack([sums[:, -1:], self.row_logs[:, rows]]).cumsum(1)
+            yield _normalised(self._log_prior[:, None] + sums[:, 1:]).T
 
     @property
     def bits(self) -> Floats:

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from engine.data import Batch
-from engine.data.encoder import RawCell, code_of
+from engine.data.encoder import RawCell, cells_of, code_of
 from engine.data.misfits import IGNORE_ADVICE, Place, out_of_range, refusal, replaced
 from engine.datasets.records import Records
 from engine.errors import InvalidInput, Notice, listing
 from engine.model import Model
-from engine.questions.rows.coded_records import CodedRecords
+from engine.questions.rows.coded_records import CodedRecords, MatchedKeys
 from engine.variables import Variable
 
 
@@ -19,15 +19,17 @@ def evidence_row(
     """Unlike a row, evidence may name only nodes, and says nothing by leaving one out."""
     named = {model.variable(name, option).name for name in evidence}
     encoder = model.encoder if ignore or option != "evidence" else model.approximating_encoder()
-    coded = CodedRecords(model, encoder, Records([evidence]), encoder.indicators.keys() - named)
+    keys = MatchedKeys(model, evidence, encoder.indicators.keys() - named)
+    coded = CodedRecords(encoder, Records([evidence]), keys)
     place = Place.of_option(option)
-    if coded.unused:
-        message = f"{place.text} repeats {listing(coded.unused)}."
-        raise InvalidInput("duplicate_column", message, node=coded.unused[0], option=option)
-    if coded.unusable and not ignore:
-        raise refusal(place, coded.unusable[0], IGNORE_ADVICE * (option == "evidence"))
-    warnings = [replaced(place, cell, encoder) for cell in coded.misfits]
-    warnings += [out_of_range(place, c, encoder.ranges[c.variable.name]) for c in coded.outliers]
+    if repeated := coded.passed_over:
+        message = f"{place.text} repeats {listing(repeated)}."
+        raise InvalidInput("duplicate_column", message, node=repeated[0], option=option)
+    if not ignore and (unusable := coded.first_unusable()):
+        raise refusal(place, unusable, IGNORE_ADVICE * (option == "evidence"))
+    warnings = [replaced(place, cell, encoder) for cell in cells_of(coded.misfits)]
+    for cell in cells_of(coded.outliers):
+        warnings.append(out_of_range(place, cell, encoder.ranges[cell.variable.name]))
     return coded.batch, warnings
 
 

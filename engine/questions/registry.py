@@ -13,6 +13,7 @@ from engine.questions.rows.evaluate import evaluate
 from engine.questions.rows.impute import Imputation
 from engine.questions.rows.per_row import Likelihood, PerRow
 from engine.questions.sample import Sample
+from engine.questions.widths import JSON
 from engine.shapes import Body
 
 
@@ -43,7 +44,7 @@ QUESTIONS = {
     "information": Question(options.InformationOptions, analyses.information),
     "sensitivity": Question(options.SensitivityOptions, analyses.sensitivity),
     "d-separation": Question(options.SeparationOptions, independence.separation),
-    "sample": Question(options.SampleOptions, lambda *arguments: Sample(*arguments).as_json()),
+    "sample": Question(options.SampleOptions, lambda *asked: Sample(*asked, JSON).as_json()),
     "likelihood": _per_row(options.LikelihoodOptions, "likelihood"),
     "classify": _per_row(options.ClassifyOptions, "classify"),
     "impute": _per_row(options.ImputeOptions, "impute"),

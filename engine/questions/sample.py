@@ -6,28 +6,36 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from engine.cost import checkpoint
 from engine.data import Batch
-from engine.data.decoding import decoded_table
+from engine.data.decoding import decoded_table, listed
 from engine.errors import InvalidInput, Notice
 from engine.inference.approximate.precision import too_few_samples
 from engine.inference.given_evidence import PosteriorSampler, Resampled
 from engine.inference.overflow import require_finite_draws
 from engine.inference.sampling import sample
 from engine.json_text import Json
+from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.model import Model
 from engine.questions.evidence import evidence_row, impossible
 from engine.questions.options import SampleOptions
+from engine.questions.widths import JSON, TABLE, Form, widths_of
 
 _CELLS_AT_ONCE = 2**22
 MOST_JSON_CELLS = 20_000_000
 
 
 class Sample:
-    def __init__(self, model: Model, options: SampleOptions) -> None:
+    """form: the one that it will be asked in, since its cost is stated before any pool is drawn."""
+
+    def __init__(self, model: Model, options: SampleOptions, form: Form = TABLE) -> None:
         self._model, self._count, network = model, options.n, model.network
+        self._at_once = max(_CELLS_AT_ONCE // len(network.nodes), 256)
         self._resampled: Resampled | None = None
         self._draw: Callable[[int], Batch]
         row, self.warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+        if form is JSON:
+            _require_few(model, options.n)
         if len(row.absent) == len(network.nodes):
             self._draw = partial(sample, network, rng=np.random.default_rng(options.seed))
             return
@@ -41,31 +49,45 @@ class Sample:
             self.warnings.append(Notice("sampled", f"{message} {reason}".strip()))
             self.warnings += too_few_samples(size)
 
-    def as_tables(self) -> Iterator[pa.RecordBatch]:
-        at_once = max(_CELLS_AT_ONCE // len(self._model.network.nodes), 256)
-        for start in range(0, self._count or 1, at_once):
+    def _pieces(self, form: Form) -> Iterator[Batch]:
+        """Rows are drawn in runs that depend on the model alone, so a seed gives the same rows."""
+        width = widths_of(self._model.network).row
+        for start in range(0, self._count or 1, self._at_once):
             with np.errstate(over="ignore", invalid="ignore"):
-                rows = self._draw(min(at_once, self._count - start))
+                rows = self._draw(min(self._at_once, self._count - start))
             require_finite_draws(rows)
-            yield decoded_table(rows)
+            for span in form.spans(rows.rows, width):
+                checkpoint()
+                yield rows.take(span)
+
+    def as_tables(self) -> Iterator[pa.RecordBatch]:
+        return map(decoded_table, self._pieces(TABLE))
 
     def as_json(self) -> Json:
-        names = self._model.network.nodes
-        most = min(self._model.limits.max_request_rows, MOST_JSON_CELLS // len(names))
-        if self._count > most:
-            raise InvalidInput(
-                "too_many_rows",
-                f"`n` is {self._count:,}; the limit for JSON from this model is {most:,} "
-                "(max_request_rows). Ask with `Accept: text/csv`, which streams.",
-                option="n",
-            )
-        rows: list[Json] = []
-        for table in self.as_tables():
-            # Through numpy, each state is one string that all its rows share.
-            columns = (column.to_numpy(zero_copy_only=False).tolist() for column in table.columns)
-            rows += (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+        answer: Json = whole(self.as_lazy_json())
+        return answer
+
+    def as_lazy_json(self) -> LazyObject:
+        rows = LazyArray(map(_objects, self._pieces(JSON)))
         answer: Json = {"method": "exact", "rows": rows, "warnings": self.warnings}
         if self._resampled:
             answer["method"] = "likelihood_weighting"
             answer["effective_sample_size"] = self._resampled.effective_sample_size
-        return answer
+        return LazyObject([answer])
+
+
+def _require_few(model: Model, count: int) -> None:
+    most = min(model.limits.max_request_rows, MOST_JSON_CELLS // len(model.network.nodes))
+    if count > most:
+        raise InvalidInput(
+            "too_many_rows",
+            f"`n` is {count:,}; the limit for JSON from this model is {most:,} "
+            "(max_request_rows). Ask with `Accept: text/csv`, which streams.",
+            option="n",
+        )
+
+
+def _objects(rows: Batch) -> list[Json]:
+    names = rows.layout.by_name
+    columns = (listed(variable, rows.column(name)) for name, variable in names.items())
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,6 +1,8 @@
 """Rows ranked by how unusual they are, with the cells to blame."""
 
 import math
+from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +14,19 @@ from engine.data.decoding import as_text, figures
 from engine.errors import Notice
 from engine.inference.analyses.conditionals import TIE
 from engine.inference.analyses.tails import TailProbabilities
-from engine.inference.answers import Answers
+from engine.inference.answers import Answers, Method
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.options import AnomaliesOptions
-from engine.questions.rows.coded_rows import Part, Rows
-from engine.questions.rows.per_row import PerRow
+from engine.questions.rows.coded_rows import Rows
+from engine.questions.rows.parts import Part
+from engine.questions.rows.per_row import Arrays, Found, PerRow
+from engine.questions.widths import FIELD, Form, Width
 
 _CELLS_AT_ONCE = 2**21
+_FIGURES = "score", "tail_probability", "log_tail_probability", "tail_standard_error"
 _TAIL_COLUMNS = 3
+_BYTES_OF_A_BLAMED_CELL = 150
 
 
 class Blame(NamedTuple):
@@ -51,25 +57,58 @@ class Anomalies(PerRow):
         self._tails = TailProbabilities(
             model.network, model.planner, self._how, model.encoder.indicators, options.tail_samples
         )
+        self._order = np.empty(0, np.int64)
+
+    @property
+    def _floats(self) -> float:
+        """A pattern of missing cells takes a few bytes a node. Cells are blamed in small runs."""
+        return len(_FIGURES) + len(Blame._fields) * self._most + len(self.model.network.nodes) / 2
+
+    @property
+    def _is_one_inference(self) -> bool:
+        return False
+
+    def _width(self, form: Form) -> Width:
+        cell = self._widths.one_name + self._widths.one_cell * 2 + FIELD * 3
+        made_as_objects = Width(longest=_BYTES_OF_A_BLAMED_CELL)
+        return FIELD * 7 + (cell + made_as_objects) * self._most
 
     def as_figures(self) -> tuple[dict[str, Floats], Blame, list[Notice]]:
         """Each row's figures by name, its cells to blame, and every kind of warning."""
-        parts, blamed = [], []
+        parts: list[Arrays] = []
+        warnings = self._answer_all(lambda found: parts.append(found.more))
+        whole = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+        return {name: whole[name] for name in _FIGURES}, _blame_in(whole), warnings
 
-        def keep(part: Part, answers: Answers) -> None:
-            parts.append(self._figures(part, answers))
-            blamed.append(self._blame(part.batch, answers))
+    def _find(self, part: Part, how: Method) -> Found:
+        return self._blamed(self._scored(part, how))
 
-        warnings = self._answer_all(keep)
-        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return columns, Blame(*map(np.hstack, zip(*blamed, strict=True))), warnings
+    def _scored(self, part: Part, how: Method) -> Found:
+        answers = super()._find(part, how).answers
+        return Found(part, answers, self._figures(part, answers))
+
+    def _blamed(self, found: Found) -> Found:
+        blame = self._blame(found.part.batch, found.answers)
+        return found._replace(more=found.more | blame._asdict())
+
+    def _found_for_json(self) -> Iterator[Found]:
+        """A rank needs every row's tail, so those come first, and each part's cells after them."""
+        scored = deque(self._scored(*each)[1:] for each in self._rows.parts(self._floats))
+        self._order = ranking(np.hstack([more["log_tail_probability"] for _, more in scored]))
+        ranks, start = np.argsort(self._order) + 1, 0
+        for part, _ in self._rows.parts(self._floats):
+            answers, more = scored.popleft()
+            self._sampled.add(answers)
+            more["rank"] = ranks[start : (start := start + part.batch.rows)]
+            yield self._blamed(Found(part, answers, more))
 
     def _beyond_states(self, part: Part) -> list[int]:
         """Rows with a number so far from its guessed states that it was left out."""
         return [
             row
-            for row, notices in part.warnings.items()
-            if self._strict and any(notice.code == "unknown_state" for notice in notices)
+            for warnings in (part.warnings_by_piece() if self._strict else ())
+            for row, notices in warnings.items()
+            if any(notice.code == "unknown_state" for notice in notices)
         ]
 
     def _figures(self, part: Part, answers: Answers) -> dict[str, Floats]:
@@ -94,7 +133,8 @@ class Anomalies(PerRow):
         blame = Blame(np.full(shape, -1), *np.full((4, *shape), np.nan))
         exact = np.ones(batch.rows, np.bool_)
         exact[list(answers.sampled)] = False
-        at_once = max(_CELLS_AT_ONCE // len(batch.variables), 1)
+        floats = max(len(batch.variables), self._widths.most_states)
+        at_once = max(_CELLS_AT_ONCE // floats, 1)
         for start in range(0, batch.rows if self._most else 0, at_once):
             own = batch.take(rows := slice(start, start + at_once))
             cells = self._leaving_out.surprises(own, answers.log_evidence[rows], exact[rows])
@@ -107,8 +147,8 @@ class Anomalies(PerRow):
                 out[:, rows] = np.where(blamed, np.take_along_axis(of_cells, worst, 0), np.nan)
         return blame
 
-    def _cells(self, batch: Batch, answers: Answers) -> list[list[Json]]:
-        variables, blame = batch.variables, self._blame(batch, answers)
+    def _cells(self, batch: Batch, blame: Blame) -> list[list[Json]]:
+        variables = batch.variables
         found: list[list[Json]] = [[] for _ in range(batch.rows)]
         at = np.nonzero(blame.column >= 0)
         lists = (each[at].tolist() for each in blame)
@@ -121,17 +161,18 @@ class Anomalies(PerRow):
             )
         return found
 
-    def _results(self, part: Part, answers: Answers) -> list[Json]:
-        results: list[Json] = [{"cells": cells} for cells in self._cells(part.batch, answers)]
-        for name, column in self._figures(part, answers).items():
-            for result, figure in zip(results, column.tolist(), strict=True):
+    def _results(self, found: Found) -> list[Json]:
+        blamed = self._cells(found.part.batch, _blame_in(found.more))
+        results: list[Json] = [{"cells": cells} for cells in blamed]
+        for name in (*_FIGURES, "rank"):
+            for result, figure in zip(results, found.more[name].tolist(), strict=True):
                 if not math.isnan(figure):
                     result[name] = figure
         return [result | {"impossible": result["score"] == np.inf} for result in results]
 
-    def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
-        columns = {name: figures(own) for name, own in self._figures(part, answers).items()}
-        blamed = self._cells(part.batch, answers)
+    def _columns(self, found: Found) -> dict[str, pa.Array]:
+        columns = {name: figures(found.more[name]) for name in _FIGURES}
+        blamed = self._cells(found.part.batch, _blame_in(found.more))
         for place in range(self._most):
             cells = [own[place] if place < len(own) else {} for own in blamed]
             for field in ("column", "value", "expected"):
@@ -140,15 +181,16 @@ class Anomalies(PerRow):
             columns[f"surprise_{place + 1}"] = figures(surprises)
         return columns
 
-    def _table(self, part: Part, answers: Answers) -> pa.RecordBatch:
+    def _table(self, found: Found) -> pa.RecordBatch:
         """The tail's columns come last, since clients may read the others by position."""
-        table = super()._table(part, answers)
+        table = super()._table(found)
         after_score = 1 + (self._rows.id_column is not None)
         tail = range(after_score, after_score + _TAIL_COLUMNS)
         return table.select([*(at for at in range(table.num_columns) if at not in tail), *tail])
 
-    def _summary(self, answered: list[tuple[Part, Answers]], results: list[Json]) -> Json:
-        order = ranking(np.array([result["log_tail_probability"] for result in results])).tolist()
-        for rank, row in enumerate(order, 1):
-            results[row]["rank"] = rank
-        return {"ranking": order}
+    def _summary(self) -> Json:
+        return {"ranking": self._order.tolist()}
+
+
+def _blame_in(arrays: Arrays) -> Blame:
+    return Blame(*(arrays[name] for name in Blame._fields))

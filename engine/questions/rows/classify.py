@@ -2,17 +2,22 @@
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats
+from engine.cost import Cost
+from engine.data import Batch
 from engine.data.decoding import decoded, figures
-from engine.inference.answers import Answers
+from engine.inference.answers import Method
 from engine.inference.approximate.precision import Precision
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.evidence import state_of
 from engine.questions.options import ClassifyOptions
-from engine.questions.rows.coded_rows import Part, Rows
-from engine.questions.rows.per_row import PerRow
+from engine.questions.rows.coded_rows import Rows
+from engine.questions.rows.parts import Part
+from engine.questions.rows.per_row import Found, PerRow
+from engine.questions.widths import FIELD, NUMBER, Form, Width
 from engine.variables import Variable
 
 EXPLANATION = (
@@ -20,73 +25,120 @@ EXPLANATION = (
     "cell alone were missing. Positive values favour the label. They need not sum to the log-odds."
 )
 
+_MOST_STATES_IN_A_MATRIX = 512
+_SECONDS_PER_PRODUCT = 1e-9
+
 
 class Classification(PerRow):
     def __init__(self, model: Model, rows: Rows, options: ClassifyOptions) -> None:
         self._target, self._explain = model.target(options.target), options.explain
-        self._costs = None if options.costs is None else _costs(self._target, options.costs)
+        self._costs = None if options.costs is None else _Costs(self._target, options.costs)
         super().__init__(model, rows, options, [self._target.name])
 
-    def _results(self, part: Part, answers: Answers) -> list[Json]:
+    @property
+    def _floats(self) -> float:
+        nodes = len(self.model.network.nodes)
+        return self._target.size * (2 if self._costs is None else 4) + 3 * nodes * self._explain
+
+    @property
+    def _is_one_inference(self) -> bool:
+        return not self._explain
+
+    def _width(self, form: Form) -> Width:
+        label = self._widths.label(self._target)
+        width = self._widths.by_state(self._target) + label + FIELD * 2
+        if self._costs is not None:
+            width += label + FIELD * 2
+        if self._explain:
+            width += self._widths.names + NUMBER * len(self.model.network.nodes)
+        return width
+
+    def _find(self, part: Part, how: Method) -> Found:
+        _, answers, more = found = super()._find(part, how)
+        p = answers.posteriors[self._target.name]
+        more["label"] = p.argmax(0)
+        if self._costs is not None:
+            expected = self._costs.expected(p)
+            more["decision"], more["expected_cost"] = expected.argmin(0), expected.min(0)
+        if self._explain:
+            own = self._leaving_out.contributions(part.batch, self._target.name, more["label"])
+            unseen = np.full(part.batch.rows, np.nan)
+            more["contributions"] = np.array([own.get(n, unseen) for n in self.model.network.nodes])
+        return found
+
+    def _finding_cost(self, batch: Batch, how: Method) -> Cost:
+        cost = super()._finding_cost(batch, how)
+        if self._costs is not None:
+            cost += Cost(batch.rows * self._costs.products * _SECONDS_PER_PRODUCT)
+        return cost
+
+    def _results(self, found: Found) -> list[Json]:
+        _, answers, more = found
         states, p = self._target.states, answers.posteriors[self._target.name]
-        labels = p.argmax(0)
         results: list[Json] = [
             {"label": states[best], "probabilities": dict(zip(states, own)), "impossible": False}  # noqa: B905
-            for best, own in zip(labels.tolist(), p.T.tolist(), strict=True)
+            for best, own in zip(more["label"].tolist(), p.T.tolist(), strict=True)
         ]
         if self._costs is not None:
-            for result, decision, cost in zip(results, *self._decisions(p), strict=True):
+            decided = more["decision"].tolist(), more["expected_cost"].tolist()
+            for result, decision, cost in zip(results, *decided, strict=True):
                 result |= {"decision": states[decision], "expected_cost": cost}
         if self._explain:
-            for result in results:
-                result["contributions"] = {}
-            for name, own in self._contributions(part, labels).items():
-                for row in np.flatnonzero(~np.isnan(own)).tolist():
-                    results[row]["contributions"][name] = own[row]
+            for result, own in zip(results, more["contributions"].T.tolist(), strict=True):
+                cells = zip(self.model.network.nodes, own, strict=True)
+                result["contributions"] = {name: x for name, x in cells if x == x}
         for row in np.flatnonzero(answers.log_evidence == -np.inf).tolist():
             results[row] = dict.fromkeys(results[row]) | {"impossible": True}
         return results
 
-    def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
+    def _columns(self, found: Found) -> dict[str, pa.Array]:
+        _, answers, more = found
         target, possible = self._target, answers.log_evidence > -np.inf
         p = answers.posteriors[target.name]
-        states = {"label": p.argmax(0)}
+        states = {"label": more["label"]}
         numbers = {f"p({state})": own for state, own in zip(target.states, p, strict=True)}
         if self._costs is not None:
-            states["decision"], numbers["expected_cost"] = self._decisions(p)
+            states["decision"], numbers["expected_cost"] = more["decision"], more["expected_cost"]
         if self._explain:
-            found, unseen = self._contributions(part, p.argmax(0)), np.full(len(possible), np.nan)
-            for name in self.model.network.nodes:
+            for name, own in zip(self.model.network.nodes, more["contributions"], strict=True):
                 if name != target.name:
-                    numbers[f"contribution({name})"] = found.get(name, unseen)
+                    numbers[f"contribution({name})"] = own
         return {
             **{name: decoded(target, np.where(possible, own, -1)) for name, own in states.items()},
             **{name: figures(np.where(possible, own, np.nan)) for name, own in numbers.items()},
         }
 
-    def _decisions(self, p: Floats) -> tuple[Ints, Floats]:
-        assert self._costs is not None
-        expected = self._costs.T @ p
-        return expected.argmin(0), expected.min(0)
-
-    def _contributions(self, part: Part, labels: Ints) -> dict[str, Floats]:
-        return self._leaving_out.contributions(part.batch, self._target.name, labels)
-
     def _precision(self, precision: Precision) -> Json:
         errors = precision.posteriors[self._target.name].tolist()
         return {"standard_error": dict(zip(self._target.states, errors, strict=True))}
 
-    def _summary(self, answered: list[tuple[Part, Answers]], results: list[Json]) -> Json:
+    def _summary(self) -> Json:
         return {"target": self._target.name} | (
             {"explanation": EXPLANATION} if self._explain else {}
         )
 
 
-def _costs(target: Variable, given: dict[str, dict[str, float]]) -> Floats:
-    """(true state, decision)."""
-    costs = 1 - np.eye(target.size)
-    for truth, row in given.items():
-        at = state_of(target, truth, "costs")
-        for decision, cost in row.items():
-            costs[at, state_of(target, decision, "costs")] = cost
-    return costs
+class _Costs:
+    """By true state and decision. Of many states, only what differs from the default is kept."""
+
+    def __init__(self, target: Variable, given: dict[str, dict[str, float]]) -> None:
+        entries = {}
+        for truth, row in given.items():
+            at = state_of(target, truth, "costs")
+            entries |= {(at, state_of(target, name, "costs")): cost for name, cost in row.items()}
+        truths, decisions = np.array([*entries], np.int64).reshape(-1, 2).T
+        costs, size = np.array([*entries.values()], np.float64), target.size
+        self._matrix: Floats | None = None
+        if size <= _MOST_STATES_IN_A_MATRIX:
+            self._matrix, self.products = 1 - np.eye(size), size**2
+            self._matrix[truths, decisions] = costs
+        else:
+            changes = costs - (truths != decisions)
+            self._changes = sparse.csr_array((changes, (decisions, truths)), (size, size))
+            self.products = 4 * size + len(costs)
+
+    def expected(self, p: Floats) -> Floats:
+        """(decisions, N), from (states, N)."""
+        if self._matrix is not None:
+            return self._matrix.T @ p
+        return p.sum(0) - p + self._changes @ p

@@ -1,68 +1,78 @@
 """Records as a batch of a model's variables: their keys are matched to its nodes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from engine.data.decoding import AnswerCells
-from engine.data.encoder import Encoder, RawColumn
+from engine.data.encoder import Encoder, RawCell, RawColumn
 from engine.datasets.records import ArrowRecords, Records
 from engine.labels import Matcher
 from engine.model import Model
 
 
-class CodedRecords:
+class MatchedKeys:
     """skipped: nodes whose cells are not read. weights: a key that holds row weights.
 
-    columns: every key but the weights', as the model spells those that it read.
-    unused: the keys that the model has no node for. misfits: cells that are no value of theirs.
-    unusable: those of them that the encoder does not tolerate.
-    outliers: numbers far outside the range of the training data.
+    spellings: by node, the keys that name it. unused: those that the model has no node for.
+    columns: every key but the weights', as the model spells those that it reads.
     """
 
     def __init__(
         self,
         model: Model,
-        encoder: Encoder,
-        records: Records | ArrowRecords,
+        keys: Iterable[str],
         skipped: Collection[str] = (),
         weights: str | None = None,
     ) -> None:
-        keys, row_weights = list(records.keys), None
-        if weights is not None and records.count:
+        keys, self.skipped, self.weights = list(keys), skipped, weights
+        if weights is not None:
             at = Matcher([key.strip() for key in keys]).find(weights)
-            key = weights if at is None else keys.pop(at)
-            column = RawColumn([None]) if at is None else records.columns([key])[key]
-            row_weights = encoder.weights(key, column, records.first_row)
-
+            self.weights = weights if at is None else keys.pop(at)
         self.unused: list[str] = []
-        spellings: dict[str, list[str]] = {}
+        self.spellings: dict[str, list[str]] = {}
         names = []
         for key in keys:
             if (variable := model.find(key)) is None:
                 self.unused.append(key)
             elif variable.name not in skipped:
-                spellings.setdefault(variable.name, []).append(key)
-            names.append(variable.name if variable and variable.name in spellings else key)
+                self.spellings.setdefault(variable.name, []).append(key)
+            names.append(variable.name if variable and variable.name in self.spellings else key)
         self.columns = list(dict.fromkeys(names))
 
-        sole = {name: own[0] for name, own in spellings.items() if len(own) == 1}
+
+class CodedRecords:
+    """keys: those of the whole list that `records` are some of.
+
+    passed_over: spellings that gave way to another in their row.
+    misfits: cells that are no value of their variable.
+    outliers: numbers far outside the range of the training data.
+    """
+
+    def __init__(
+        self, encoder: Encoder, records: Records | ArrowRecords, keys: MatchedKeys
+    ) -> None:
+        self._encoder, row_weights = encoder, None
+        if (key := keys.weights) is not None and records.count:
+            column = records.columns([key])[key] if key in records.keys else RawColumn([None])
+            row_weights = encoder.weights(key, column, records.first_row)
+
+        sole = {name: own[0] for name, own in keys.spellings.items() if len(own) == 1}
         by_key = records.columns(sole.values())
-        self._records, self._sole = records, sole
-        self._merged: dict[str, Records | ArrowRecords] = {}
+        self.passed_over: list[str] = []
         raw = {}
-        for name, own in spellings.items():
+        for name, own in keys.spellings.items():
             if name in sole:
                 raw[name] = by_key[sole[name]]
             else:
-                self._merged[name], passed_over = records.merged(name, own)
-                raw |= self._merged[name].columns([name])
-                self.unused += passed_over
+                merged, passed_over = records.merged(name, own)
+                raw |= merged.columns([name])
+                self.passed_over += passed_over
 
-        batch, misfitting = encoder.encode(records.count, raw, skipped)
+        batch, misfitting = encoder.encode(records.count, raw, keys.skipped)
         self.batch = batch if row_weights is None else batch.weighted(row_weights)
-        self.misfits = [cell for name in misfitting for cell in encoder.misfits(name, raw[name])]
-        self.unusable = [cell for cell in self.misfits if not encoder.tolerates(cell)]
-        self.outliers = list(encoder.outliers(raw))
+        self.misfits = [own for n in misfitting for own in encoder.marked_misfits(n, raw[n])]
+        self.outliers = encoder.marked_outliers(raw)
 
-    def sent(self, name: str) -> AnswerCells:
-        """One of `columns`, as it was sent."""
-        return self._merged.get(name, self._records).cells(self._sole.get(name, name))
+    def first_unusable(self) -> RawCell | None:
+        """Among the misfits that the encoder does not tolerate."""
+        tolerates = self._encoder.tolerates
+        firsts = (next((c for c in own.cells() if not tolerates(c)), None) for own in self.misfits)
+        return min(filter(None, firsts), key=lambda cell: cell.row, default=None)

@@ -1,35 +1,62 @@
 """The rows of a question, from records or from a dataset, coded in parts."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch
-from engine.data.decoding import AnswerCells
-from engine.data.encoder import RawCell
-from engine.data.misfits import IGNORE_ADVICE, Place, out_of_range, refusal, replaced
-from engine.datasets.coding import CodedDataset
 from engine.datasets.dataset import Dataset, weights_from_file
 from engine.datasets.records import ArrowRecords, Records
 from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted, suggestion
+from engine.inference.answers import Method
+from engine.inference.approximate.precision import streams
+from engine.inference.exact.enumeration import enumerable
+from engine.inference.exact.ordering import NotExact
 from engine.labels import Matcher
+from engine.limits import MIB
 from engine.model import Model
 from engine.questions.options import Inference
-from engine.questions.rows.coded_records import CodedRecords
+from engine.questions.rows.coded_records import MatchedKeys
+from engine.questions.rows.dataset_blocks import DatasetBlocks
+from engine.questions.rows.parts import Part
+from engine.questions.rows.record_blocks import BLOCK_CELLS, KEPT_BYTES, RecordBlocks
+from engine.questions.widths import widths_of
 
 MOST_CELLS = 200_000_000
 """Rows × nodes of one list of records, which may be far narrower than the model."""
+PART_BYTES = 64 * MIB
+"""Of the arrays that a question keeps for each row of a part."""
+
+FEWER_ROWS = "Send fewer rows at once."
+
+_SECONDS_PER_CELL, _SECONDS_PER_CELL_READ, _SECONDS_PER_KEY = 2e-9, 8e-8, 3e-6
+_SECONDS_PER_WARNING = 2e-5
+_BYTES_PER_CELL, _BYTES_PER_KEY = 16, 200
 
 Rows = Dataset | Records | ArrowRecords
+Targets = Callable[[Batch], Sequence[str]]
 
 
-class Part(NamedTuple):
-    """warnings: by row of `batch`. sent: one of `CodedRows.columns`, as it was sent."""
+def _no_targets(_: Batch) -> Sequence[str]:
+    return ()
 
-    batch: Batch
-    warnings: Mapping[int, list[Notice]]
-    sent: Callable[[str], AnswerCells]
+
+def coding_cost(model: Model, rows: Rows) -> Cost:
+    """A dataset's cells are coded by their partition's labels, and a record's one by one."""
+    nodes = len(model.network.nodes)
+    if isinstance(rows, Dataset):
+        count, keys, read, kept = rows.about.rows, len(rows.names), 0, 0
+    else:
+        count, keys = rows.count, len(rows.keys)
+        read = count * min(keys, nodes)
+        kept = min(count * widths_of(model.network).coded_bytes, KEPT_BYTES)
+        kept += rows.held_bytes if isinstance(rows, Records) else 0
+    return Cost(
+        count * nodes * _SECONDS_PER_CELL + read * _SECONDS_PER_CELL_READ + keys * _SECONDS_PER_KEY,
+        kept + min(count * nodes, BLOCK_CELLS) * _BYTES_PER_CELL + keys * _BYTES_PER_KEY,
+    )
 
 
 class CodedRows:
@@ -37,6 +64,7 @@ class CodedRows:
 
     strict: a number that is no state is refused, even where the states were guessed.
     columns: the names of all that were sent, as the model spells those that it has.
+    coding: the cost of that alone.
     """
 
     def __init__(
@@ -47,32 +75,31 @@ class CodedRows:
         skipped: Collection[str] = (),
         strict: bool = False,
     ) -> None:
-        self._model, self._rows, self._limit = model, rows, model.limits.max_request_rows
-        self._ignore = options.on_unknown == "ignore"
-        target = getattr(options, "target", None)
-        as_given = strict or self._ignore
-        self._encoder = model.encoder if as_given else model.approximating_encoder(target)
-        self._source: CodedDataset | CodedRecords
+        self._model, self._how, self._limit = model, options.how, model.limits.max_request_rows
+        self.count = rows.about.rows if isinstance(rows, Dataset) else rows.count
+        if isinstance(rows, Records):
+            self._limit = min(self._limit, MOST_CELLS // len(model.network.nodes))
+            self.require_few("Upload them as a dataset.")
+        self.coding = coding_cost(model, rows)
+        afford(self.coding, FEWER_ROWS)
+        ignore, target = options.on_unknown == "ignore", getattr(options, "target", None)
+        encoder = model.encoder if strict or ignore else model.approximating_encoder(target)
+        self._blocks: DatasetBlocks | RecordBlocks
+        self._methods: dict[Sequence[int], Method] = {}
         self.warnings: list[Notice] = []
         weights = getattr(options, "weights", None)
         if isinstance(rows, Dataset):
-            self.count, self.first_row = rows.about.rows, 1
             unsaid = hasattr(options, "weights") and "weights" not in options.model_fields_set
             if unsaid and (weights := rows.about.read.weights):
                 self.warnings.append(weights_from_file(weights))
-            self._source, unused = self._coded(rows, skipped, weights)
+            self._blocks = stored = DatasetBlocks(model, encoder, rows, skipped, weights, ignore)
+            self.columns = stored.columns
+            self.warnings += stored.warnings
         else:
-            self.count, self.first_row = rows.count, rows.first_row
-            if isinstance(rows, Records):
-                self._limit = min(self._limit, MOST_CELLS // len(model.network.nodes))
-                self.require_few("Upload them as a dataset.")
-            self._source = coded = CodedRecords(model, self._encoder, rows, skipped, weights)
-            self.columns, unused = coded.columns, coded.unused
-            if coded.unusable and not self._ignore:
-                cell = min(coded.unusable, key=lambda cell: cell.row)
-                raise refusal(Place.of_row(self.first_row + cell.row), cell, IGNORE_ADVICE)
+            keys = MatchedKeys(model, rows.keys, skipped, weights if self.count else None)
+            self._blocks, self.columns = RecordBlocks(encoder, rows, keys, ignore), keys.columns
         self.id_column = self._find(getattr(options, "id_column", None))
-        if unused := [name for name in unused if name != self.id_column]:
+        if unused := [name for name in self._blocks.unused if name != self.id_column]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."
             self.warnings.append(Notice("unused_columns", message, column=unused[0]))
 
@@ -85,37 +112,6 @@ class CodedRows:
             raise InvalidInput("unknown_column", message, column=name, option="id_column")
         return self.columns[at]
 
-    def _coded(
-        self, dataset: Dataset, skipped: Collection[str], weights: str | None
-    ) -> tuple[CodedDataset, list[str]]:
-        model, nodes = self._model, self._model.network.nodes
-        at_weights = None if weights is None else dataset.position(weights, "weights")
-        exact = {name: dataset.matcher.exact(name) for name in nodes}
-        taken = {at_weights, *exact.values()}
-        found = {}
-        for name, at in exact.items():
-            if at is None and (loose := dataset.matcher.loose(name)) not in taken:
-                taken.add(at := loose)
-            if at is not None:
-                found[name] = at
-        if not found:
-            message = f"The dataset has none of the columns of {model.title}: {listing(nodes)}."
-            raise InvalidInput("unknown_column", message, option="dataset")
-        named = {at: name for name, at in found.items()}
-        self.columns = [named.get(at, name) for at, name in enumerate(dataset.names)]
-        columns = {name: at for name, at in found.items() if name not in skipped}
-        source = CodedDataset(dataset, self._encoder, columns, at_weights, skipped)
-        source.refuse_bad_weights()
-        if not self._ignore:
-            source.refuse_misfits(IGNORE_ADVICE)
-        self.warnings += source.notices
-        hidden = {name for name, node in nodes.items() if node.options.latent}
-        expected = nodes.keys() - hidden - model.encoder.indicators.keys() - set(skipped)
-        if lacking := sorted(expected - found.keys()):
-            message = f"The dataset has no column {listing(lacking)}; it counts as missing."
-            self.warnings.append(Notice("absent_columns", message, node=lacking[0]))
-        return source, [name for at, name in enumerate(dataset.names) if at not in taken]
-
     def require_few(self, advice: str) -> None:
         if self.count > self._limit:
             raise TooLarge(
@@ -125,31 +121,78 @@ class CodedRows:
                 option="max_request_rows",
             )
 
-    def __iter__(self) -> Iterator[Part]:
-        source, first_row = self._source, self.first_row
-        if isinstance(source, CodedRecords):
-            warnings = self._by_row(source.misfits, source.outliers, first_row)
-            yield Part(source.batch, warnings, source.sent)
-            return
-        for part, batch in enumerate(source):
-            misfits = source.misfits(part, None if self._ignore else self._encoder.approximate)
-            warnings = self._by_row(misfits, source.outliers(part), first_row)
-            yield Part(batch, warnings, partial(self._stored_cells, part))
-            first_row += batch.rows
+    def require_single_values(self, names: Collection[str]) -> None:
+        if isinstance(self._blocks, RecordBlocks):
+            self._blocks.require_single_values(names)
 
-    def _stored_cells(self, part: int, name: str) -> AnswerCells:
-        assert isinstance(self._rows, Dataset)
-        partition, at = self._rows.partition(part), self.columns.index(name)
-        return partition.labels(at).take(partition.indices(at))
+    def _row_bytes(self, floats: float) -> float:
+        widths = widths_of(self._model.network)
+        return 2 * widths.coded_bytes + 8 * (floats + 3 * widths.most_computed_states + 4)
 
-    def _by_row(
-        self, misfits: Iterable[RawCell], outliers: Iterable[RawCell], first_row: int
-    ) -> dict[int, list[Notice]]:
-        found, ranges = defaultdict(list), self._model.encoder.ranges
-        for cell in misfits:
-            place = Place.of_row(first_row + cell.row)
-            found[cell.row].append(replaced(place, cell, self._encoder))
-        for cell in outliers:
-            place = Place.of_row(first_row + cell.row)
-            found[cell.row].append(out_of_range(place, cell, ranges[cell.variable.name]))
-        return dict(found)
+    def cost(
+        self, floats: float, work: Callable[[Part, Method], Cost], targets: Targets = _no_targets
+    ) -> Cost:
+        """Of coding all the rows, warning of their cells, and `work` on each of their `parts`.
+
+        The first part of the first, the middle and the last block stand for the others.
+        """
+        last, row_bytes, total, rows = len(self._blocks) - 1, self._row_bytes(floats), Cost(), 0
+        for number in {0, last // 2, last}:
+            part, how = next(self._parts_of(number, row_bytes, targets))
+            own = Cost(part.warning_count * _SECONDS_PER_WARNING, row_bytes * part.batch.rows)
+            total, rows = total.then(own + work(part, how)), rows + part.batch.rows
+        return self.coding + total.repeated(self.count / max(rows, 1))
+
+    def parts(self, floats: float, targets: Targets = _no_targets) -> Iterator[tuple[Part, Method]]:
+        """Each with the method for it.
+
+        floats: how many the question keeps for each row. targets: what it infers in a batch.
+        """
+        for number in range(len(self._blocks)):
+            yield from self._parts_of(number, self._row_bytes(floats), targets)
+
+    def _parts_of(
+        self, number: int, row_bytes: float, targets: Targets
+    ) -> Iterator[tuple[Part, Method]]:
+        """Rows get fewer draws by their number in the list or partition, however that is cut."""
+        blocks, how, block = self._blocks, self._how, self._blocks[number]
+        together = range(len(blocks)) if isinstance(blocks, RecordBlocks) else (number,)
+
+        def inexact(part: Part) -> Batch:
+            return _inexact_rows(self._model, how, part.batch, targets(part.batch))
+
+        for part in block.cut(row_bytes, PART_BYTES):
+            checkpoint()
+            alone = part is block and len(together) == 1
+            if alone or how.budget is None or not inexact(part).rows:
+                yield part, how
+                continue
+            if together not in self._methods:
+                parts = (own for at in together for own in blocks[at].cut(row_bytes, PART_BYTES))
+                self._methods[together] = _for_so_many(self._model, how, map(inexact, parts))
+            yield part, self._methods[together]
+
+
+def _inexact_rows(model: Model, how: Method, batch: Batch, asked: Sequence[str]) -> Batch:
+    if how.kind == "likelihood_weighting":
+        return batch
+    found = np.zeros(batch.rows, np.bool_)
+    if how.kind == "auto":
+        rest = np.arange(batch.rows)
+        discrete = all(batch.layout.by_name[name].discrete for name in asked)
+        if discrete and model.planner.prefers_enumeration(batch):
+            batch, rest = batch.take(left := ~enumerable(batch)), rest[left]
+        for rows, plan in model.planner.groups(batch, asked) if batch.rows else ():
+            found[rows] = isinstance(plan, NotExact)
+    return batch.take(np.flatnonzero(found))
+
+
+def _for_so_many(model: Model, how: Method, inexact: Iterable[Batch]) -> Method:
+    """No budget is left for any part, if the distinct rows of all of them would pass it."""
+    assert how.budget is not None
+    distinct: set[int] = set()
+    for batch in inexact:
+        distinct.update(streams(batch))
+        if len(distinct) * how.samples * len(model.network.nodes) > how.budget:
+            return replace(how, budget=0)
+    return how

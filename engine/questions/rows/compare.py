@@ -1,22 +1,25 @@
 """Bayesian learning over a finite set of hypotheses, each of them a model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from engine.arrays import Floats
+from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, TooLarge, listing
-from engine.inference.answers import Answers, infer, without
+from engine.inference.answers import infer, without
 from engine.inference.approximate.precision import SumError
 from engine.json_text import Json
+from engine.lazy_json import LazyArray
 from engine.learn.hypotheses import Comparison
 from engine.model import Model
 from engine.questions.evidence import evidence_row
 from engine.questions.options import CompareOptions, Predict
 from engine.questions.rows.coded_rows import CodedRows, Rows
 from engine.questions.rows.row_warnings import summarised
-from engine.questions.sampled import sampling_warnings
+from engine.questions.sampled import SampledRows
+from engine.questions.widths import JSON, NUMBER
 
 MOST_CELLS = 20_000_000
 """Hypotheses × rows."""
@@ -25,9 +28,12 @@ MOST_CELLS = 20_000_000
 class _Comparer:
     def __init__(self, models: Sequence[Model], rows: Rows, options: CompareOptions) -> None:
         self.models, self._rows, self._options = models, rows, options
-        self.warnings: list[Notice] = []
-        self.answered: list[Answers] = []
+        self.warnings: dict[Notice, None] = {}
+        self.sampled = SampledRows()
         self._observed: dict[str, bool] | None = None
+
+    def _warn(self, notices: Iterable[Notice]) -> None:
+        self.warnings |= dict.fromkeys(notices)
 
     def prior(self, priors: Sequence[float | None]) -> Floats:
         given = [prior for prior in priors if prior is not None]
@@ -38,31 +44,38 @@ class _Comparer:
             raise InvalidInput("invalid_prior", message, option="hypotheses")
         if abs(total - 1) > 1e-6:
             message = f"The priors sum to {total:g}, and were scaled to sum to 1."
-            self.warnings.append(Notice("priors_normalised", message, option="hypotheses"))
+            self._warn([Notice("priors_normalised", message, option="hypotheses")])
         return np.array(given) / total
 
-    def row_logs(self, at: int) -> tuple[Floats, float | None]:
-        """Each row's weighted log-likelihood, and the standard error of their sum."""
-        model = self.models[at]
+    def _coded(self, at: int) -> CodedRows:
         # A hypothesis that replaced a cell which it cannot explain would gain by that.
-        rows = CodedRows(model, self._rows, self._options, strict=True)
-        if rows.count * len(self.models) > MOST_CELLS:
-            message = f"Hypotheses times rows may be at most {MOST_CELLS:,}."
-            raise TooLarge("too_many_rows", message)
-        logs, ignored, error, sampled = [], [], SumError(), False
-        observed: dict[str, bool] = {}
-        for batch, warnings, _ in rows:
-            answers = infer(model.network, model.planner, batch, method=self._options.how)
-            weights = batch.row_weights
-            logs.append(np.where(weights > 0, answers.log_evidence, 0.0) * weights)
-            error.add((weights[row], precision) for row, precision in answers.sampled.items())
-            sampled |= bool(answers.sampled)
-            ignored.append(warnings)
-            observed |= {v.name: v.discrete for v in batch.variables if v.name not in batch.absent}
-            self.answered += [answers] if answers.sampled else []
-        self._require_same_columns(at, {name.casefold(): kind for name, kind in observed.items()})
-        self.warnings += [*rows.warnings, *summarised(ignored)]
-        return np.concatenate(logs), error.total if sampled else None
+        return CodedRows(self.models[at], self._rows, self._options, strict=True)
+
+    def row_logs(self, at: int, out: Floats) -> float | None:
+        """Writes each row's weighted log-likelihood. Returns the standard error of their sum."""
+        model, rows = self.models[at], self._coded(at)
+        error, observed = SumError(), dict[str, bool]()
+        sampled = False
+
+        def scored() -> Iterator[Mapping[int, list[Notice]]]:
+            nonlocal sampled
+            start = 0
+            for part, how in rows.parts(floats=2):
+                batch, weights = part.batch, part.batch.row_weights
+                answers = infer(model.network, model.planner, batch, method=how)
+                logs = np.where(weights > 0, answers.log_evidence, 0.0) * weights
+                out[start : (start := start + batch.rows)] = logs
+                error.add((weights[row], precision) for row, precision in answers.sampled.items())
+                present = (v for v in batch.variables if v.name not in batch.absent)
+                observed.update({v.name.casefold(): v.discrete for v in present})
+                if answers.sampled:
+                    sampled = True
+                    self.sampled.add(answers)
+                yield from part.warnings_by_piece()
+
+        self._warn([*rows.warnings, *summarised(scored())])
+        self._require_same_columns(at, observed)
+        return error.total if sampled else None
 
     def _require_same_columns(self, at: int, observed: dict[str, bool]) -> None:
         """A hypothesis that passed over a column would win by explaining less."""
@@ -94,8 +107,8 @@ class _Comparer:
                 :, 0
             ]
             logs[at] = answers.log_evidence[0]
-            self.warnings += warnings
-            self.answered.append(answers)
+            self._warn(warnings)
+            self.sampled.add(answers)
 
         def named(values: Sequence[float]) -> dict[str, float]:
             return dict(zip(states, values, strict=True))
@@ -110,24 +123,29 @@ class _Comparer:
 def compare(
     models: Sequence[Model], priors: Sequence[float | None], rows: Rows, options: CompareOptions
 ) -> Json:
-    """priors: one for each model, or None throughout to weigh them equally."""
+    """priors: one for each model, or None throughout to weigh them equally. `trace` is lazy."""
     comparer = _Comparer(models, rows, options)
     prior = comparer.prior(priors)
-    logs, errors = zip(*map(comparer.row_logs, range(len(models))), strict=True)
-    comparison = Comparison(prior, np.array(logs))
+    count = rows.about.rows if isinstance(rows, Dataset) else rows.count
+    if count * len(models) > MOST_CELLS:
+        raise TooLarge("too_many_rows", f"Hypotheses times rows may be at most {MOST_CELLS:,}.")
+    logs = np.empty((len(models), count))
+    errors = [comparer.row_logs(at, own) for at, own in enumerate(logs)]
+    comparison = Comparison(prior, logs)
     figures = prior, comparison.posterior, comparison.log_likelihood, comparison.bits
     hypotheses = [
         dict(zip(("prior", "posterior", "log_likelihood", "bits"), own, strict=True))
         | ({} if error is None else {"standard_error": error})
         for own, error in zip(np.column_stack(figures).tolist(), errors, strict=True)
     ]
-    answer = {"hypotheses": hypotheses, "map": comparison.map, "ml": comparison.ml}
+    answer: Json = {"hypotheses": hypotheses, "map": comparison.map, "ml": comparison.ml}
     if options.trace:
-        answer["trace"] = comparison.trace.tolist()
+        spans = JSON.spans(count, NUMBER * len(models))
+        answer["trace"] = LazyArray(piece.tolist() for piece in comparison.traces(spans))
     if options.predict:
         answer["prediction"] = comparer.prediction(comparison, options.predict)
-    sampling = sampling_warnings(comparer.answered)
+    sampling = comparer.sampled.warnings()
     return answer | {
         "method": "likelihood_weighting" if sampling else "exact",
-        "warnings": [*dict.fromkeys(comparer.warnings), *sampling],
+        "warnings": [*comparer.warnings, *sampling],
     }

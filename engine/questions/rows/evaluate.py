@@ -11,15 +11,19 @@ from engine.questions.rows.coded_rows import CodedRows, Rows
 from engine.questions.rows.row_warnings import summarised
 from engine.reports.validation import Validation
 
+_COPIES_OF_PROBABILITIES = 5
+
 
 def evaluate(model: Model, rows: Rows, options: EvaluateOptions) -> Json:
     target = (options.target or model.report.target) and model.target(options.target).name
     coded, found = CodedRows(model, rows, options), Evaluation(target, options.how)
+    floats = _COPIES_OF_PROBABILITIES * model.target(target).size if target else 0
 
     def scored() -> Iterator[Mapping[int, list[Notice]]]:
-        for batch, warnings, _ in coded:
-            found.add(model.network, model.planner, batch)
-            yield warnings
+        for part, how in coded.parts(floats):
+            found.method = how
+            found.add(model.network, model.planner, part.batch)
+            yield from part.warnings_by_piece()
 
     warnings = [*coded.warnings, *summarised(scored()), *found.notices()]
     return Validation.of(found).model_dump() | {"warnings": warnings}

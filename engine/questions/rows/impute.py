@@ -1,17 +1,19 @@
 """Rows with their missing cells filled in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.arrays import Flags, Floats, Ints
+from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.data import Batch, concatenate
-from engine.data.decoding import AnswerCells, as_text, decoded, plain
+from engine.data.decoding import AnswerCells, as_text, decoded, listed, plain
 from engine.data.misfits import NEAREST_STATE
 from engine.errors import InvalidInput, Notice
-from engine.inference.answers import Answers, infer
+from engine.inference.answers import Answers, Method, infer
 from engine.inference.approximate.precision import Precision
 from engine.inference.completion import most_probable
 from engine.inference.exact.ordering import NotExact
@@ -21,8 +23,14 @@ from engine.json_text import Json
 from engine.labels import label_of
 from engine.model import Model
 from engine.questions.options import Fill, ImputeOptions
-from engine.questions.rows.coded_rows import Part, Rows
-from engine.questions.rows.per_row import PerRow
+from engine.questions.rows.coded_rows import Rows
+from engine.questions.rows.other_columns import OtherColumns
+from engine.questions.rows.parts import Part
+from engine.questions.rows.per_row import Arrays, Found, PerRow
+from engine.questions.widths import FIELD, Form, Width
+from engine.variables import Variable
+
+Decode = Callable[[Variable, CodedColumn], AnswerCells]
 
 
 def _approximated(part: Part) -> dict[str, set[int]]:
@@ -44,29 +52,63 @@ class Imputation(PerRow):
             raise InvalidInput("invalid_request", message, option="fill")
         self._may_give_way = options.fill is None
         self._fill: Fill = options.fill or ("marginal" if sampled else "joint")
-        self._filled: Batch
-        self._jointly: Flags
+        nodes = model.network.nodes
+        others = [name for name in self._rows.columns if name not in nodes]
+        self._others = OtherColumns(rows, others, model.limits)
+        binned = [n for n in self._rows.columns if n in nodes and nodes[n].variable.binned]
+        self._binned, self._sent_back = binned, [*self._others.common, *binned]
 
-    def _infer(self, part: Part) -> Answers:
-        batch = part.batch
-        self._filled, self._jointly = batch.take(slice(None)), np.zeros(batch.rows, np.bool_)
+    @property
+    def _floats(self) -> float:
+        return self._widths.coded_bytes / 2 + 2 * self._widths.states
+
+    @property
+    def _repeated(self) -> Sequence[str]:
+        return [*dict.fromkeys([*super()._repeated, *self._sent_back])]
+
+    @property
+    def _is_one_inference(self) -> bool:
+        return False
+
+    def _width(self, form: Form) -> Width:
+        """Any cell may be filled, and then its name is given again."""
+        widths, names = self._widths, self._widths.names.keys
+        filled = Width(len(self.model.network.nodes) / 4, 0, names / 4, names)
+        return widths.row + filled + FIELD * 4 + self._others.width(form)
+
+    def _inferred_in(self, batch: Batch) -> Sequence[str]:
+        return [name for name in batch.layout.by_name if name in batch.incomplete]
+
+    def as_tables(self) -> Iterator[pa.RecordBatch]:
+        self._others.require_table()
+        self._sent_back = [*self._others.names, *self._binned]
+        return super().as_tables()
+
+    def _find(self, part: Part, how: Method) -> Found:
+        filled, jointly = part.batch.take(slice(None)), np.zeros(part.batch.rows, np.bool_)
+        with numbered(range(part.first_row - 1, part.first_row - 1 + part.batch.rows)):
+            answers = self._fill_in(part.batch, how, filled, jointly)
+        more: Arrays = {"codes": filled.codes, "values": filled.values, "jointly": jointly}
+        return Found(part, answers, more)
+
+    def _fill_in(self, batch: Batch, how: Method, filled: Batch, jointly: Flags) -> Answers:
         logs = np.empty(batch.rows)
-        for rows, own, filled in self._joint_fills(batch) if self._fill == "joint" else ():
-            logs[rows], self._jointly[rows] = own, True
-            self._filled.codes[:, rows], self._filled.values[:, rows] = filled.codes, filled.values
-        if not len(rest := np.flatnonzero(~self._jointly)):
+        for rows, own, best in self._joint_fills(batch) if self._fill == "joint" else ():
+            logs[rows], jointly[rows] = own, True
+            filled.codes[:, rows], filled.values[:, rows] = best.codes, best.values
+        if not len(rest := np.flatnonzero(~jointly)):
             return Answers(logs, {})
         others = batch.take(rest)
         gaps = [variable for variable in batch.variables if variable.name in others.incomplete]
         with numbered(rest):
             network, planner = self.model.network, self.model.planner
-            answers = infer(network, planner, others, [v.name for v in gaps], method=self._how)
+            answers = infer(network, planner, others, [v.name for v in gaps], method=how)
         logs[rest] = answers.log_evidence
         for variable in gaps:
             cells = others.missing(variable.name) & (answers.log_evidence > -np.inf)
             posterior = answers.posteriors.pop(variable.name)[:, cells]
-            best = posterior.argmax(0) if variable.discrete else posterior[0]
-            self._filled.column(variable.name)[rest[cells]] = best
+            likeliest = posterior.argmax(0) if variable.discrete else posterior[0]
+            filled.column(variable.name)[rest[cells]] = likeliest
         sampled = {int(rest[row]): precision for row, precision in answers.sampled.items()}
         return Answers(logs, {}, sampled, answers.reason)
 
@@ -89,67 +131,78 @@ class Imputation(PerRow):
                     message += error.message
                     self.warnings.append(Notice("marginal_fill", message, option="fill"))
 
-    def _fills(self) -> list[str]:
-        return ["joint" if jointly else "marginal" for jointly in self._jointly.tolist()]
-
     def as_batches(self) -> tuple[Batch, Batch, list[Notice]]:
         """The rows before and after, and every kind of warning."""
         before, after = [], []
 
-        def keep(part: Part, _: Answers) -> None:
-            before.append(part.batch)
-            after.append(self._filled)
+        def keep(found: Found) -> None:
+            before.append(found.part.batch)
+            after.append(_filled(found))
 
         warnings = self._answer_all(keep)
         return concatenate(before), concatenate(after), warnings
 
-    def _completed(self, part: Part) -> dict[str, AnswerCells]:
+    def _completed(self, found: Found, decode: Decode) -> dict[str, AnswerCells]:
         """Other columns pass through, and a number that was put in a bin or a near state stays."""
-        sent, variables = self._rows.columns, part.batch.layout.by_name
+        part, filled, approximated = found.part, _filled(found), _approximated(found.part)
+        variables, sent = part.batch.layout.by_name, part.sent({*self._sent_back, *approximated})
         columns: dict[str, AnswerCells] = {}
-        for name in dict.fromkeys([*sent, *variables]):
+        for name in self._order:
             if (variable := variables.get(name)) is None:
-                columns[name] = part.sent(name)
+                columns[name] = sent[name]
                 continue
-            columns[name] = decoded(variable, self._filled.column(name))
+            columns[name] = decode(variable, filled.column(name))
             if variable.binned and name in sent:
-                pairs = zip(plain(columns[name]), plain(part.sent(name)), strict=True)
+                pairs = zip(plain(columns[name]), plain(sent[name]), strict=True)
                 gaps = part.batch.missing(name).tolist()
                 columns[name] = [pair[not gap] for pair, gap in zip(pairs, gaps, strict=True)]
-        for name, rows in _approximated(part).items():
-            cells, own = plain(columns[name]), plain(part.sent(name))
+        for name, rows in approximated.items():
+            cells, own = plain(columns[name]), plain(sent[name])
             columns[name] = [label_of(own[r]) if r in rows else c for r, c in enumerate(cells)]
         return columns
 
-    def _gaps(self, part: Part, answers: Answers) -> list[list[str]]:
-        found: list[list[str]] = [[] for _ in range(part.batch.rows)]
-        for name in (name for name in part.batch.layout.by_name if name in part.batch.incomplete):
-            for row in np.flatnonzero(part.batch.missing(name) & (answers.log_evidence > -np.inf)):
-                found[row].append(name)
-        return found
+    @cached_property
+    def _order(self) -> list[str]:
+        nodes, sent_back = self.model.network.nodes, set(self._sent_back)
+        sent = (name for name in self._rows.columns if name in nodes or name in sent_back)
+        return [*dict.fromkeys([*sent, *self.model.network.layout.by_name])]
 
-    def _results(self, part: Part, answers: Answers) -> list[Json]:
-        columns = self._completed(part)
-        rows = zip(*map(plain, columns.values()), strict=True)
-        impossible = (answers.log_evidence == -np.inf).tolist()
+    def _gaps(self, found: Found) -> list[list[str]]:
+        batch, possible = found.part.batch, found.answers.log_evidence > -np.inf
+        gaps: list[list[str]] = [[] for _ in range(batch.rows)]
+        for name in self._inferred_in(batch):
+            for row in np.flatnonzero(batch.missing(name) & possible).tolist():
+                gaps[row].append(name)
+        return gaps
+
+    def _results(self, found: Found) -> list[Json]:
+        columns = self._completed(found, listed)
+        cells = zip(*map(plain, columns.values()), strict=True)
+        rows = [dict(zip(columns, row, strict=True)) for row in cells]
+        self._others.add_rare(rows, found.part.first_row)
+        impossible = (found.answers.log_evidence == -np.inf).tolist()
         return [
-            {
-                "row": None if ruled_out else dict(zip(columns, row, strict=True)),
-                "filled": filled,
-                "fill": fill,
-                "impossible": ruled_out,
-            }
-            for row, filled, fill, ruled_out in zip(
-                rows, self._gaps(part, answers), self._fills(), impossible, strict=True
+            {"row": None if out else row, "filled": filled, "fill": fill, "impossible": out}
+            for row, filled, fill, out in zip(
+                rows, self._gaps(found), _fills(found), impossible, strict=True
             )
         ]
 
-    def _users_columns(self, part: Part) -> dict[str, pa.Array]:
-        return {name: as_text(cells) for name, cells in self._completed(part).items()}
+    def _users_columns(self, found: Found) -> dict[str, pa.Array]:
+        return {name: as_text(cells) for name, cells in self._completed(found, decoded).items()}
 
-    def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
-        gaps = pa.array(self._gaps(part, answers), pa.list_(pa.string()))
-        return {"filled": pc.binary_join(gaps, "; "), "fill": pa.array(self._fills(), pa.string())}
+    def _columns(self, found: Found) -> dict[str, pa.Array]:
+        gaps = pa.array(self._gaps(found), pa.list_(pa.string()))
+        return {"filled": pc.binary_join(gaps, "; "), "fill": pa.array(_fills(found), pa.string())}
 
     def _precision(self, precision: Precision) -> Json:
         return {}
+
+
+def _filled(found: Found) -> Batch:
+    codes, values = (np.ascontiguousarray(found.more[name]) for name in ("codes", "values"))
+    return replace(found.part.batch, codes=codes, values=values)
+
+
+def _fills(found: Found) -> list[str]:
+    return ["joint" if jointly else "marginal" for jointly in found.more["jointly"].tolist()]

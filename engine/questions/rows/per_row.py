@@ -2,28 +2,63 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
+from engine.cost import Cost, afford, checkpoint
+from engine.data import Batch
 from engine.data.decoding import as_text, figures, plain, side_by_side
 from engine.errors import Notice, counted
 from engine.inference.analyses.leave_one_out import LeavingOut
-from engine.inference.answers import Answers, infer
+from engine.inference.answers import Answers, Method, infer
 from engine.inference.approximate.precision import Precision, too_few_samples
 from engine.inference.overflow import numbered
 from engine.json_text import Json
+from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.learn.likelihood import weighted_sum
 from engine.learn.validation.evaluation import target_and_indicators
 from engine.model import Model
 from engine.questions.options import LikelihoodOptions, PerRowOptions
-from engine.questions.rows.coded_rows import CodedRows, Part, Rows
+from engine.questions.rows.coded_rows import FEWER_ROWS, CodedRows, Rows
+from engine.questions.rows.parts import Part
 from engine.questions.rows.row_warnings import summarised
-from engine.questions.sampled import sampling_warnings
+from engine.questions.sampled import SampledRows
+from engine.questions.widths import FIELD, JSON, TABLE, Form, Width, widths_of
+
+Arrays = dict[str, npt.NDArray[Any]]
+
+_FEW_ROWS = 64
+
+
+class Found(NamedTuple):
+    """Some rows with all their figures. more: the question's own, with rows as the last axis."""
+
+    part: Part
+    answers: Answers
+    more: Arrays
+
+    def take(self, rows: slice) -> "Found":
+        if (part := self.part.take(rows)) is self.part:
+            return self
+        logs, sampled = self.answers.log_evidence[rows], self.answers.sampled
+        places = enumerate(range(rows.start, rows.stop) if sampled else ())
+        own = {at: sampled[row] for at, row in places if row in sampled}
+        answers = Answers(logs, _taken(self.answers.posteriors, rows), own, self.answers.reason)
+        return Found(part, answers, _taken(self.more, rows))
+
+
+def _taken(arrays: Arrays, rows: slice) -> Arrays:
+    return {name: array[..., rows] for name, array in arrays.items()}
 
 
 class PerRow(ABC):
-    """warnings: those that concern every row; answering may add to them."""
+    """It is answered once, by one of its `as_…`.
+
+    warnings: those that concern every row; answering may add to them.
+    """
 
     def __init__(
         self, model: Model, rows: Rows, options: PerRowOptions, targets: Sequence[str] = ()
@@ -32,83 +67,153 @@ class PerRow(ABC):
         skipped = [
             name for target in targets for name in target_and_indicators(model.network, target)
         ]
-        self._rows = CodedRows(model, rows, options, skipped)
+        self._rows, self._widths = (
+            CodedRows(model, rows, options, skipped),
+            widths_of(model.network),
+        )
         self._leaving_out = LeavingOut(model.network, model.planner, self._how)
+        self._sampled = SampledRows()
         self.warnings = self._rows.warnings
 
-    @abstractmethod
-    def _results(self, part: Part, answers: Answers) -> list[Json]: ...
+    # What each question says of itself.
 
     @abstractmethod
-    def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]: ...
+    def _results(self, found: Found) -> list[Json]: ...
 
-    def _summary(self, answered: list[tuple[Part, Answers]], results: list[Json]) -> Json:
+    @abstractmethod
+    def _columns(self, found: Found) -> dict[str, pa.Array]: ...
+
+    @abstractmethod
+    def _width(self, form: Form) -> Width:
+        """Of a result, less its warnings and the text of its `_repeated` cells."""
+
+    @property
+    def _floats(self) -> float:
+        """How many it keeps for each row of a part."""
+        return 0
+
+    @property
+    def _repeated(self) -> Sequence[str]:
+        """The columns that every result gives as they were sent."""
+        return () if self._rows.id_column is None else [self._rows.id_column]
+
+    @property
+    def _is_one_inference(self) -> bool:
+        """Whether `_find` is that and no more."""
+        return True
+
+    def _inferred_in(self, batch: Batch) -> Sequence[str]:
+        return self._targets
+
+    def _find(self, part: Part, how: Method) -> Found:
+        network, planner = self.model.network, self.model.planner
+        with numbered(range(part.first_row - 1, part.first_row - 1 + part.batch.rows)):
+            return Found(part, infer(network, planner, part.batch, self._targets, None, how), {})
+
+    def _finding_cost(self, batch: Batch, how: Method) -> Cost:
+        return Cost()
+
+    def _summary(self) -> Json:
+        """Once every row is answered."""
         return {}
 
     def _precision(self, precision: Precision) -> Json:
         return {"standard_error": precision.log_evidence}
 
-    def _infer(self, part: Part) -> Answers:
-        network, planner = self.model.network, self.model.planner
-        return infer(network, planner, part.batch, self._targets, method=self._how)
+    def _users_columns(self, found: Found) -> dict[str, pa.Array]:
+        return {name: as_text(cells) for name, cells in found.part.sent(self._repeated).items()}
 
-    def _answered(self) -> Iterator[tuple[Part, Answers]]:
-        start = self._rows.first_row - 1
-        for part in self._rows:
-            with numbered(range(start, start := start + part.batch.rows)):
-                answers = self._infer(part)
-            yield part, answers
-
-    def _users_columns(self, part: Part) -> dict[str, pa.Array]:
-        name = self._rows.id_column
-        return {} if name is None else {name: as_text(part.sent(name))}
+    # The forms of an answer.
 
     def as_json(self) -> Json:
+        answer: Json = whole(self.as_lazy_json())
+        return answer
+
+    def as_lazy_json(self) -> LazyObject:
+        """Whatever can be refused before the first row is answered has been."""
         self._rows.require_few("Ask with `Accept: text/csv`, which streams.")
-        answered, results = [], []
-        for part, answers in self._answered():
-            answered.append((part, answers))
-            own = self._results(part, answers)
-            if self._rows.id_column is not None:
-                for result, cell in zip(own, plain(part.sent(self._rows.id_column)), strict=True):
-                    result["id"] = cell
-            for row, warnings in part.warnings.items():
-                own[row]["warnings"] = warnings
-            for row, precision in answers.sampled.items():
-                own[row] |= self._precision(precision)
-                own[row]["method"] = "likelihood_weighting"
-                own[row]["effective_sample_size"] = precision.effective_sample_size
-            results += own
-        sampling = self._sampling_warnings([answers for _, answers in answered])
-        return {
-            "method": "likelihood_weighting" if sampling else "exact",
-            **self._summary(answered, results),
-            "results": results,
-            "warnings": [*self.warnings, *sampling],
-        }
+        self._afford(JSON)
+        return LazyObject(self._fields())
 
     def as_tables(self) -> Iterator[pa.RecordBatch]:
-        """Part by part, in flat memory. Each row has its own warnings, as text."""
-        for part, answers in self._answered():
-            yield self._table(part, answers)
+        """Piece by piece, in flat memory. Each row has its own warnings, as text."""
+        self._afford(TABLE)
+        self._rows.require_single_values(self._repeated)
+        for found in self._found():
+            yield from map(self._table, self._pieces(found, TABLE))
 
     def as_table(self) -> tuple[pa.Table, list[Notice]]:
         """All of `as_tables`, and every kind of warning."""
         tables: list[pa.RecordBatch] = []
-        warnings = self._answer_all(lambda *answered: tables.append(self._table(*answered)))
+        warnings = self._answer_all(
+            lambda found: tables.extend(map(self._table, self._pieces(found, TABLE)))
+        )
         return pa.Table.from_batches(tables), warnings
 
-    def _answer_all(self, use: Callable[[Part, Answers], None]) -> list[Notice]:
+    def _afford(self, form: Form) -> None:
+        width, rows = self._width(form), self._rows
+        writing = form.cost(width, rows.count)
+        if rows.count <= _FEW_ROWS and self._is_one_inference:  # That states its own cost.
+            afford(rows.coding + writing, FEWER_ROWS)
+            return
+
+        def work(part: Part, how: Method) -> Cost:
+            more = part.more_bytes(self._repeated, most=False)
+            text = Cost() if more is None else form.cost(Width(0, 0, more.sum(), more.sum()), 1)
+            piece = Cost(text.seconds, min(text.memory, 2 * form.piece_bytes), text.answer)
+            return self._finding_cost(part.batch, how).then(piece)
+
+        afford(rows.cost(self._floats, work, self._inferred_in) + writing, FEWER_ROWS)
+
+    def _found(self) -> Iterator[Found]:
+        for part, how in self._rows.parts(self._floats, self._inferred_in):
+            self._sampled.add((found := self._find(part, how)).answers)
+            yield found
+
+    def _found_for_json(self) -> Iterator[Found]:
+        return self._found()
+
+    def _pieces(self, found: Found, form: Form) -> Iterator[Found]:
+        if (rows := found.part.batch.rows) == 1:
+            yield found
+            return
+        for span in form.spans(rows, self._width(form), found.part.more_bytes(self._repeated)):
+            checkpoint()
+            yield found.take(span)
+
+    def _fields(self) -> Iterator[Json]:
+        pieces = (piece for found in self._found_for_json() for piece in self._pieces(found, JSON))
+        yield {"results": LazyArray(map(self._whole_results, pieces))}
+        sampling = self._sampling_warnings()
+        method = "likelihood_weighting" if sampling else "exact"
+        yield {"method": method, **self._summary(), "warnings": [*self.warnings, *sampling]}
+
+    def _whole_results(self, found: Found) -> list[Json]:
+        part, results = found.part, self._results(found)
+        if (name := self._rows.id_column) is not None:
+            for result, cell in zip(results, plain(part.sent([name])[name]), strict=True):
+                result["id"] = cell
+        for row, warnings in part.warnings.items():
+            results[row]["warnings"] = warnings
+        for row, precision in found.answers.sampled.items():
+            results[row] |= self._precision(precision)
+            results[row]["method"] = "likelihood_weighting"
+            results[row]["effective_sample_size"] = precision.effective_sample_size
+        return results
+
+    def _answer_all(self, use: Callable[[Found], None]) -> list[Notice]:
         """Returns the warnings, with those of single rows summarised."""
-        answered, row_warnings, impossible = [], [], []
-        first_row = 1
-        for part, answers in self._answered():
-            answered.append(answers)
-            use(part, answers)
-            row_warnings.append(part.warnings)
-            impossible += (first_row + np.flatnonzero(answers.log_evidence == -np.inf)).tolist()
-            first_row += part.batch.rows
-        warnings = [*self.warnings, *summarised(row_warnings), *self._sampling_warnings(answered)]
+        impossible: list[int] = []
+
+        def row_warnings() -> Iterator[dict[int, list[Notice]]]:
+            for found in self._found():
+                use(found)
+                rows = np.flatnonzero(found.answers.log_evidence == -np.inf)
+                impossible.extend((found.part.first_row + rows).tolist())
+                yield from found.part.warnings_by_piece()
+
+        of_rows = summarised(row_warnings())
+        warnings = [*self.warnings, *of_rows, *self._sampling_warnings()]
         if impossible:
             message = (
                 f"The model gives probability zero to {counted(len(impossible), 'row')}, starting "
@@ -117,7 +222,8 @@ class PerRow(ABC):
             warnings.append(Notice("impossible_rows", message, row=impossible[0]))
         return warnings
 
-    def _table(self, part: Part, answers: Answers) -> pa.RecordBatch:
+    def _table(self, found: Found) -> pa.RecordBatch:
+        part, answers, _ = found
         rows = part.batch.rows
         sizes, warnings = np.full(rows, np.nan), np.full(rows, None, object)
         for row, precision in answers.sampled.items():
@@ -129,10 +235,10 @@ class PerRow(ABC):
             "effective_sample_size": figures(sizes),
             "warnings": pa.array(warnings, pa.string()),
         }
-        return side_by_side(self._users_columns(part), self._columns(part, answers) | shared)
+        return side_by_side(self._users_columns(found), self._columns(found) | shared)
 
-    def _sampling_warnings(self, answered: list[Answers]) -> list[Notice]:
-        found = sampling_warnings(answered)
+    def _sampling_warnings(self) -> list[Notice]:
+        found = self._sampled.warnings()
         if self._leaving_out.sampled and not found:
             message = "The rows' own figures are exact; those of single cells were sampled."
             found.append(Notice("sampled", message))
@@ -151,14 +257,22 @@ def _row_warnings(part: Part, answers: Answers) -> dict[int, list[Notice]]:
 class Likelihood(PerRow):
     def __init__(self, model: Model, rows: Rows, options: LikelihoodOptions) -> None:
         super().__init__(model, rows, options)
+        self._total = 0.0
 
-    def _results(self, part: Part, answers: Answers) -> list[Json]:
-        logs = (answers.log_evidence + 0.0).tolist()
+    def _width(self, form: Form) -> Width:
+        return FIELD * 3
+
+    def _find(self, part: Part, how: Method) -> Found:
+        found = super()._find(part, how)
+        self._total += weighted_sum(found.answers.log_evidence, part.batch.row_weights)
+        return found
+
+    def _results(self, found: Found) -> list[Json]:
+        logs = (found.answers.log_evidence + 0.0).tolist()
         return [{"log_likelihood": log, "impossible": log == -np.inf} for log in logs]
 
-    def _columns(self, part: Part, answers: Answers) -> dict[str, pa.Array]:
-        return {"log_likelihood": figures(answers.log_evidence)}
+    def _columns(self, found: Found) -> dict[str, pa.Array]:
+        return {"log_likelihood": figures(found.answers.log_evidence)}
 
-    def _summary(self, answered: list[tuple[Part, Answers]], results: list[Json]) -> Json:
-        sums = (weighted_sum(a.log_evidence, part.batch.row_weights) for part, a in answered)
-        return {"total": sum(sums)}
+    def _summary(self) -> Json:
+        return {"total": self._total}
