@@ -40,7 +40,7 @@ def _answer(ask: Callable[..., Json], version: Loaded, *arguments: Any) -> Respo
 def _rows(versions: Versions, question: schemas.RowsQuestion) -> Rows:
     if question.dataset is not None:
         # Its size says nothing of how long its cells are, or how far away they are stored.
-        afford(_READING_A_DATASET, "")
+        afford(_READING_A_DATASET, "Send `rows`.")
     return question.table(versions.store)
 
 

@@ -44,7 +44,9 @@ QUESTIONS = {
     "information": Question(options.InformationOptions, analyses.information),
     "sensitivity": Question(options.SensitivityOptions, analyses.sensitivity),
     "d-separation": Question(options.SeparationOptions, independence.separation),
-    "sample": Question(options.SampleOptions, lambda *asked: Sample(*asked, JSON).as_json()),
+    "sample": Question(
+        options.SampleOptions, lambda model, how: Sample(model, how, JSON).as_json()
+    ),
     "likelihood": _per_row(options.LikelihoodOptions, "likelihood"),
     "classify": _per_row(options.ClassifyOptions, "classify"),
     "impute": _per_row(options.ImputeOptions, "impute"),

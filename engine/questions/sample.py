@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from engine.cost import checkpoint
+from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch
 from engine.data.decoding import decoded_table, listed
 from engine.errors import InvalidInput, Notice
+from engine.inference.answers import Method
 from engine.inference.approximate.precision import too_few_samples
-from engine.inference.given_evidence import PosteriorSampler, Resampled
+from engine.inference.given_evidence import PosteriorSampler, Resampled, drawing_cost
 from engine.inference.overflow import require_finite_draws
+from engine.inference.rates import walk_cost
 from engine.inference.sampling import sample
 from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
@@ -36,7 +38,11 @@ class Sample:
         row, self.warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
         if form is JSON:
             _require_few(model, options.n)
-        if len(row.absent) == len(network.nodes):
+        given = len(row.absent) < len(network.nodes)
+        writing = form.cost(widths_of(network).row, options.n)
+        advice = "Lower `n`." + " Or ask with `Accept: text/csv`, which streams." * (form is JSON)
+        afford(self._drawing_cost(row if given else None, options.how) + writing, advice)
+        if not given:
             self._draw = partial(sample, network, rng=np.random.default_rng(options.seed))
             return
         sampler = PosteriorSampler(network, model.planner, row, options.how)
@@ -48,6 +54,17 @@ class Sample:
             message = f"The rows are resampled from a pool worth {size:,.0f} independent ones."
             self.warnings.append(Notice("sampled", f"{message} {reason}".strip()))
             self.warnings += too_few_samples(size)
+
+    def _drawing_cost(self, evidence: Batch | None, how: Method) -> Cost:
+        network, planner, rows = self._model.network, self._model.planner, self._at_once
+        first, runs = min(self._count, rows), max(self._count / rows, 1)
+        if evidence is None:
+            return walk_cost(network, first).repeated(runs)
+        cost = drawing_cost(network, planner, evidence, how, first)
+        if runs > 1:  # Only the first run pays for a pool.
+            each = cost.seconds - drawing_cost(network, planner, evidence, how, 1).seconds
+            cost += Cost(each * (runs - 1))
+        return cost + walk_cost(network, first).repeated(runs)
 
     def _pieces(self, form: Form) -> Iterator[Batch]:
         """Rows are drawn in runs that depend on the model alone, so a seed gives the same rows."""

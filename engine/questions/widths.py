@@ -1,4 +1,4 @@
-"""How wide one row of an answer is, which decides how many are written at once, and at what cost."""
+"""How wide a row of an answer is, which decides how many are written at once, and the cost."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.arrays import Floats, Ints
+from engine.cost import Cost
 from engine.data import Batch
 from engine.data.decoding import as_text, figures
 from engine.errors import Notice
@@ -83,6 +84,24 @@ class Anomalies(PerRow):
     def _find(self, part: Part, how: Method) -> Found:
         return self._blamed(self._scored(part, how))
 
+    def _finding_cost(self, batch: Batch, how: Method) -> Cost:
+        cost = super()._finding_cost(batch, how)
+        if not batch.rows:
+            return cost
+        cost = cost.then(self._tails.cost(batch))
+        if self._most:
+            some = batch.take(slice(self._blamed_at_once))
+            cost = cost.then(
+                self._leaving_out.surprises_cost(some).repeated(batch.rows / some.rows)
+            )
+        return cost
+
+    @property
+    def _blamed_at_once(self) -> int:
+        return max(
+            _CELLS_AT_ONCE // max(len(self.model.network.nodes), self._widths.most_states), 1
+        )
+
     def _scored(self, part: Part, how: Method) -> Found:
         answers = super()._find(part, how).answers
         return Found(part, answers, self._figures(part, answers))
@@ -133,8 +152,7 @@ class Anomalies(PerRow):
         blame = Blame(np.full(shape, -1), *np.full((4, *shape), np.nan))
         exact = np.ones(batch.rows, np.bool_)
         exact[list(answers.sampled)] = False
-        floats = max(len(batch.variables), self._widths.most_states)
-        at_once = max(_CELLS_AT_ONCE // floats, 1)
+        at_once = self._blamed_at_once
         for start in range(0, batch.rows if self._most else 0, at_once):
             own = batch.take(rows := slice(start, start + at_once))
             cells = self._leaving_out.surprises(own, answers.log_evidence[rows], exact[rows])

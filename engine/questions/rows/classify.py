@@ -26,7 +26,7 @@ EXPLANATION = (
 )
 
 _MOST_STATES_IN_A_MATRIX = 512
-_SECONDS_PER_PRODUCT = 1e-9
+_SECONDS_PER_PRODUCT = 3e-10
 
 
 class Classification(PerRow):
@@ -70,6 +70,8 @@ class Classification(PerRow):
         cost = super()._finding_cost(batch, how)
         if self._costs is not None:
             cost += Cost(batch.rows * self._costs.products * _SECONDS_PER_PRODUCT)
+        if self._explain:
+            cost = cost.then(self._leaving_out.contributions_cost(batch, self._target.name))
         return cost
 
     def _results(self, found: Found) -> list[Json]:
@@ -122,7 +124,7 @@ class _Costs:
     """By true state and decision. Of many states, only what differs from the default is kept."""
 
     def __init__(self, target: Variable, given: dict[str, dict[str, float]]) -> None:
-        entries = {}
+        entries: dict[tuple[int, int], float] = {}
         for truth, row in given.items():
             at = state_of(target, truth, "costs")
             entries |= {(at, state_of(target, name, "costs")): cost for name, cost in row.items()}

@@ -3,17 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch
 from engine.datasets.dataset import Dataset, weights_from_file
 from engine.datasets.records import ArrowRecords, Records
 from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted, suggestion
-from engine.inference.answers import Method
+from engine.inference.answers import Method, Routes
 from engine.inference.approximate.precision import streams
-from engine.inference.exact.enumeration import enumerable
-from engine.inference.exact.ordering import NotExact
 from engine.labels import Matcher
 from engine.limits import MIB
 from engine.model import Model
@@ -159,7 +155,9 @@ class CodedRows:
         together = range(len(blocks)) if isinstance(blocks, RecordBlocks) else (number,)
 
         def inexact(part: Part) -> Batch:
-            return _inexact_rows(self._model, how, part.batch, targets(part.batch))
+            model, batch = self._model, part.batch
+            routes = Routes(model.network, model.planner, batch, targets(batch), None, how)
+            return batch.take(routes.approximate_rows())
 
         for part in block.cut(row_bytes, PART_BYTES):
             checkpoint()
@@ -171,20 +169,6 @@ class CodedRows:
                 parts = (own for at in together for own in blocks[at].cut(row_bytes, PART_BYTES))
                 self._methods[together] = _for_so_many(self._model, how, map(inexact, parts))
             yield part, self._methods[together]
-
-
-def _inexact_rows(model: Model, how: Method, batch: Batch, asked: Sequence[str]) -> Batch:
-    if how.kind == "likelihood_weighting":
-        return batch
-    found = np.zeros(batch.rows, np.bool_)
-    if how.kind == "auto":
-        rest = np.arange(batch.rows)
-        discrete = all(batch.layout.by_name[name].discrete for name in asked)
-        if discrete and model.planner.prefers_enumeration(batch):
-            batch, rest = batch.take(left := ~enumerable(batch)), rest[left]
-        for rows, plan in model.planner.groups(batch, asked) if batch.rows else ():
-            found[rows] = isinstance(plan, NotExact)
-    return batch.take(np.flatnonzero(found))
 
 
 def _for_so_many(model: Model, how: Method, inexact: Iterable[Batch]) -> Method:

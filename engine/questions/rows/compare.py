@@ -1,14 +1,18 @@
 """Bayesian learning over a finite set of hypotheses, each of them a model."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from engine.arrays import Floats
+from engine.cost import Cost, afford, checkpoint
+from engine.data import Batch
 from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, TooLarge, listing
-from engine.inference.answers import infer, without
+from engine.inference.answers import Method, advice_for, infer, inference_cost, without
 from engine.inference.approximate.precision import SumError
 from engine.json_text import Json
 from engine.lazy_json import LazyArray
@@ -16,13 +20,23 @@ from engine.learn.hypotheses import Comparison
 from engine.model import Model
 from engine.questions.evidence import evidence_row
 from engine.questions.options import CompareOptions, Predict
-from engine.questions.rows.coded_rows import CodedRows, Rows
+from engine.questions.rows.coded_rows import CodedRows, Rows, coding_cost
+from engine.questions.rows.parts import Part
 from engine.questions.rows.row_warnings import summarised
 from engine.questions.sampled import SampledRows
 from engine.questions.widths import JSON, NUMBER
+from engine.variables import Variable
 
 MOST_CELLS = 20_000_000
 """Hypotheses × rows."""
+
+_FLOATS = 2
+_KEPT_BYTES = 2**27
+"""Of rows that were coded for an estimate. The others are coded again."""
+
+
+def _scoring_cost(model: Model, part: Part, how: Method) -> Cost:
+    return inference_cost(model.network, model.planner, part.batch, method=how)
 
 
 class _Comparer:
@@ -30,6 +44,8 @@ class _Comparer:
         self.models, self._rows, self._options = models, rows, options
         self.warnings: dict[Notice, None] = {}
         self.sampled = SampledRows()
+        self._kept: dict[Model, CodedRows] = {}
+        self._kept_bytes = 0.0
         self._observed: dict[str, bool] | None = None
 
     def _warn(self, notices: Iterable[Notice]) -> None:
@@ -47,20 +63,52 @@ class _Comparer:
             self._warn([Notice("priors_normalised", message, option="hypotheses")])
         return np.array(given) / total
 
-    def _coded(self, at: int) -> CodedRows:
+    def _coded(self, model: Model) -> CodedRows:
+        if rows := self._kept.get(model):
+            return rows
         # A hypothesis that replaced a cell which it cannot explain would gain by that.
-        return CodedRows(self.models[at], self._rows, self._options, strict=True)
+        rows = CodedRows(model, self._rows, self._options, strict=True)
+        if self._kept_bytes + rows.coding.memory <= _KEPT_BYTES:
+            self._kept[model], self._kept_bytes = rows, self._kept_bytes + rows.coding.memory
+        return rows
+
+    def afford_all(self, count: int) -> None:
+        """After each hypothesis's estimate, which takes planning, so that too many end early."""
+        options, times = self._options, Counter(self.models)
+        held = Cost(memory=8 * count * len(self.models))
+        held += JSON.cost(NUMBER * len(self.models), count) if options.trace else Cost()
+        advice, total = f"Compare fewer hypotheses. {advice_for(options.how)}", Cost()
+        for model in times:
+            total = total.then(coding_cost(model, self._rows).repeated(times[model]))
+        afford(held + total, advice)
+        total, states = Cost(), 0
+        for model in times:
+            own = self._coded(model).cost(_FLOATS, partial(_scoring_cost, model))
+            if predict := options.predict:
+                target = model.variable(predict.target, "predict.target", True)
+                row, states = self._evidence(model, predict, target)[0], states + target.size
+                network, planner, how = model.network, model.planner, options.how
+                own = own.then(inference_cost(network, planner, row, [target.name], None, how))
+            total = total.then(own.repeated(times[model]))
+            kept = Cost(memory=self._kept_bytes + 8 * states * len(self.models))
+            afford(held + kept + total, advice)
+
+    def _evidence(
+        self, model: Model, predict: Predict, target: Variable
+    ) -> tuple[Batch, list[Notice]]:
+        row, warnings = evidence_row(model, predict.evidence, self._options.on_unknown == "ignore")
+        return without(row, [target.name]), warnings
 
     def row_logs(self, at: int, out: Floats) -> float | None:
         """Writes each row's weighted log-likelihood. Returns the standard error of their sum."""
-        model, rows = self.models[at], self._coded(at)
+        rows = self._coded(model := self.models[at])
         error, observed = SumError(), dict[str, bool]()
         sampled = False
 
         def scored() -> Iterator[Mapping[int, list[Notice]]]:
             nonlocal sampled
             start = 0
-            for part, how in rows.parts(floats=2):
+            for part, how in rows.parts(_FLOATS):
                 batch, weights = part.batch, part.batch.row_weights
                 answers = infer(model.network, model.planner, batch, method=how)
                 logs = np.where(weights > 0, answers.log_evidence, 0.0) * weights
@@ -97,9 +145,8 @@ class _Comparer:
         places = {state: at for at, state in enumerate(states)}
         p, logs = np.zeros((len(targets), len(states))), np.empty(len(targets))
         for at, (model, target) in enumerate(zip(self.models, targets, strict=True)):
-            ignore = self._options.on_unknown == "ignore"
-            row, warnings = evidence_row(model, predict.evidence, ignore)
-            row = without(row, [target.name])
+            checkpoint()
+            row, warnings = self._evidence(model, predict, target)
             answers = infer(
                 model.network, model.planner, row, [target.name], None, self._options.how
             )
@@ -129,6 +176,7 @@ def compare(
     count = rows.about.rows if isinstance(rows, Dataset) else rows.count
     if count * len(models) > MOST_CELLS:
         raise TooLarge("too_many_rows", f"Hypotheses times rows may be at most {MOST_CELLS:,}.")
+    comparer.afford_all(count)
     logs = np.empty((len(models), count))
     errors = [comparer.row_logs(at, own) for at, own in enumerate(logs)]
     comparison = Comparison(prior, logs)

@@ -9,14 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.arrays import CodedColumn, Flags, Floats, Ints
+from engine.cost import Cost
 from engine.data import Batch, concatenate
 from engine.data.decoding import AnswerCells, as_text, decoded, listed, plain
 from engine.data.misfits import NEAREST_STATE
 from engine.errors import InvalidInput, Notice
-from engine.inference.answers import Answers, Method, infer
+from engine.inference.answers import Answers, Method, infer, inference_cost
 from engine.inference.approximate.precision import Precision
-from engine.inference.completion import most_probable
+from engine.inference.completion import completion_cost, most_probable
 from engine.inference.exact.ordering import NotExact
+from engine.inference.exact.plan import traceable
 from engine.inference.overflow import numbered
 from engine.inference.patterns import by_pattern
 from engine.json_text import Json
@@ -90,6 +92,24 @@ class Imputation(PerRow):
             answers = self._fill_in(part.batch, how, filled, jointly)
         more: Arrays = {"codes": filled.codes, "values": filled.values, "jointly": jointly}
         return Found(part, answers, more)
+
+    def _finding_cost(self, batch: Batch, how: Method) -> Cost:
+        network, planner, cost = self.model.network, self.model.planner, Cost()
+        if self._fill == "joint":
+            cost = completion_cost(network, planner, batch)
+            if not (self._may_give_way and batch.rows and self._some_give_way(batch)):
+                return cost
+        return cost.then(
+            inference_cost(network, planner, batch, self._inferred_in(batch), None, how)
+        )
+
+    def _some_give_way(self, batch: Batch) -> bool:
+        try:
+            for group, _ in self.model.planner.grouping(batch, maximising=True).probes():
+                traceable(group.plan)
+        except NotExact:
+            return True
+        return False
 
     def _fill_in(self, batch: Batch, how: Method, filled: Batch, jointly: Flags) -> Answers:
         logs = np.empty(batch.rows)

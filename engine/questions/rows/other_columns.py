@@ -22,7 +22,7 @@ _NULL = Width(1, 0, 5, 5)
 
 
 class OtherColumns:
-    """common: those of `names` that every row gets in JSON. The rest go to the rows that had them."""
+    """common: those of `names` that every row gets in JSON. Others go to the rows that had them."""
 
     def __init__(self, rows: Rows, names: Sequence[str], limits: Limits) -> None:
         self.names = self.common = names

@@ -13,7 +13,7 @@ from engine.data import Batch
 from engine.data.decoding import as_text, figures, plain, side_by_side
 from engine.errors import Notice, counted
 from engine.inference.analyses.leave_one_out import LeavingOut
-from engine.inference.answers import Answers, Method, infer
+from engine.inference.answers import Answers, Method, advice_for, infer, inference_cost
 from engine.inference.approximate.precision import Precision, too_few_samples
 from engine.inference.overflow import numbered
 from engine.json_text import Json
@@ -31,6 +31,7 @@ from engine.questions.widths import FIELD, JSON, TABLE, Form, Width, widths_of
 Arrays = dict[str, npt.NDArray[Any]]
 
 _FEW_ROWS = 64
+_CSV_HAS_MORE = " With `Accept: text/csv` an answer streams, and may be longer and take longer."
 
 
 class Found(NamedTuple):
@@ -111,7 +112,8 @@ class PerRow(ABC):
             return Found(part, infer(network, planner, part.batch, self._targets, None, how), {})
 
     def _finding_cost(self, batch: Batch, how: Method) -> Cost:
-        return Cost()
+        network, planner = self.model.network, self.model.planner
+        return inference_cost(network, planner, batch, self._targets, None, how)
 
     def _summary(self) -> Json:
         """Once every row is answered."""
@@ -163,7 +165,8 @@ class PerRow(ABC):
             piece = Cost(text.seconds, min(text.memory, 2 * form.piece_bytes), text.answer)
             return self._finding_cost(part.batch, how).then(piece)
 
-        afford(rows.cost(self._floats, work, self._inferred_in) + writing, FEWER_ROWS)
+        advice = f"{FEWER_ROWS} {advice_for(self._how)}" + _CSV_HAS_MORE * (form is JSON)
+        afford(rows.cost(self._floats, work, self._inferred_in) + writing, advice)
 
     def _found(self) -> Iterator[Found]:
         for part, how in self._rows.parts(self._floats, self._inferred_in):
