@@ -17,12 +17,11 @@ from engine.data import Batch
 from engine.data.decoding import AnswerCells
 from engine.data.encoder import Encoder, MarkedCells
 from engine.data.misfits import Place, out_of_range, replaced
-from engine.errors import Notice
+from engine.errors import Notice, listing
 from engine.questions.widths import JSON, Width, spans
 
-_WARNING_BYTES = 200
-_MOST_WARNING_BYTES = 4000
-"""Its message may quote 30 states."""
+_WARNING_BYTES, _MOST_WARNING_BYTES = 200, 1000
+"""Beside its node's name, which it gives twice, and the states that it quotes."""
 
 
 class Sent(Protocol):
@@ -76,7 +75,8 @@ class Part:
         """
         found = self.block.sent.text_bytes(repeated, self._span) if repeated else None
         for cells in (*self.block.misfits, *self.block.outliers):
-            size = (_MOST_WARNING_BYTES if most else _WARNING_BYTES) + 2 * len(cells.variable.name)
+            quotes = 2 * len(cells.variable.name) + len(listing(cells.variable.states, 30))
+            size = quotes + (_MOST_WARNING_BYTES if most else _WARNING_BYTES)
             found = np.zeros(self.batch.rows) if found is None else found
             found += size * cells.rows[self._span]
         return found

@@ -161,7 +161,8 @@ class PerRow(ABC):
 
         def work(part: Part, how: Method) -> Cost:
             more = part.more_bytes(self._repeated, most=False)
-            text = Cost() if more is None else form.cost(Width(0, 0, more.sum(), more.sum()), 1)
+            size = 0 if more is None else float(more.sum())
+            text = form.cost(Width(0, 0, size, size), 1)
             piece = Cost(text.seconds, min(text.memory, 2 * form.piece_bytes), text.answer)
             return self._finding_cost(part.batch, how).then(piece)
 
