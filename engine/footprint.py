@@ -32,7 +32,7 @@ def _parameter_bytes(cpd: CPD) -> int:
     own = array_bytes(cpd)
     if cpd.table and not cpd.uncertainty:
         return own + cpd.table.p.nbytes
-    return 3 * own + (link_bytes(cpd) if cpd.noisy_or else 0)
+    return 4 * own + (link_bytes(cpd) if cpd.noisy_or else 0)
 
 
 def plain_bytes(value: Any) -> int:

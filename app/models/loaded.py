@@ -32,7 +32,7 @@ class Loaded(Model):
     @property
     def nbytes(self) -> int:
         planner = vars(self).get("planner")
-        return self.network_bytes + self.report_bytes + getattr(planner, "nbytes", 0)
+        return self.network_bytes + self.report_bytes + (planner.nbytes if planner else 0)
 
     @property
     def model(self) -> str:

@@ -108,8 +108,8 @@ def _model(session: Session, name: str, lock: bool = False) -> ModelRow:
 def _aliases(session: Session, name: str) -> dict[str, int]:
     own = select(AliasRow.alias, AliasRow.version).filter_by(model=name).order_by(AliasRow.alias)
     aliases: dict[str, int] = {}
-    for rows in session.execute(own).tuples().partitions(_ALIASES_AT_ONCE):
-        aliases.update(rows)
+    for rows in session.execute(own).partitions(_ALIASES_AT_ONCE):
+        aliases.update((row.alias, row.version) for row in rows)
         afford(_OF_AN_ALIAS.repeated(len(aliases)), "Delete some of the model's aliases.")
     checkpoint()
     return aliases

@@ -179,4 +179,4 @@ _STATES = Spelling(re.compile(rf"{_NAME}|-?[0-9]+"), _KEYWORDS)
 _UNSAFE = str.maketrans('";{}=\n\t', "',()\N{FULLWIDTH EQUALS SIGN}  ")
 _CAPACITY = Capacity(("title", "comment", "position"), (), lambda text: text.translate(_UNSAFE))
 
-write = writer(Dialect("BIF", _NAMES, _STATES, _CAPACITY, keyed_rows=True), _lines)
+write = writer(Dialect("BIF", _NAMES, _STATES, _CAPACITY, row_keys="labels"), _lines)

@@ -232,4 +232,4 @@ _CAPACITY = Capacity(
     ("title", "position"), ("title",), lambda text: re.sub("/(?=/)", "/ ", text.translate(_UNSAFE))
 )
 
-write = writer(Dialect("DSC", _NAMES, _STATES, _CAPACITY), _lines)
+write = writer(Dialect("DSC", _NAMES, _STATES, _CAPACITY, row_keys="positions"), _lines)

@@ -114,8 +114,8 @@ class Fields:
 
     @cached_property
     def extent(self) -> int:
-        """The characters of its statements, with one for each bracket: what inheriting copies."""
-        waiting, extent = list(chain.from_iterable(self._found.values())), 0
+        """About the characters that its statements take: what inheriting copies."""
+        waiting, extent = list(chain.from_iterable(self._found.values())), 8 * len(self._found)
         while waiting:
             if isinstance(item := waiting.pop(), Token):
                 extent += len(item) + 1

@@ -1,6 +1,7 @@
 """What an export costs, from the network's sizes."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from engine.cost import Cost
 from engine.cpd.base import CPD
@@ -9,6 +10,8 @@ from engine.formats.document_size import entry_size
 from engine.network import Network
 from engine.parts import PART_BYTES
 from engine.variables import configurations
+
+RowKeys = Literal["labels", "positions"] | None
 
 _MARKUP_OF_A_NODE, _MARKUP_OF_A_STATE = 200, 20
 
@@ -29,15 +32,17 @@ def preparing_cost(network: Network, max_cells: int) -> Cost:
     return Cost(seconds, memory, answer)
 
 
-def text_cost(cpds: Sequence[CPD], keyed_rows: bool) -> Cost:
+def text_cost(cpds: Sequence[CPD], row_keys: RowKeys) -> Cost:
     """cpds: as the file spells them."""
     seconds, largest, answer = 0.0, 0, 0.0
     for cpd in cpds:
         rows, labels, numbers = 1, 0.0, array_bytes(cpd) // 8
         if cpd.table:
             rows, numbers = len(cpd.table.p), cpd.table.p.size
-            if keyed_rows:
+            if row_keys == "labels":
                 labels = sum(parent.state_bytes / parent.size for parent in cpd.parents)
+            elif row_keys == "positions":
+                labels = 3 * len(cpd.parents)
         elif form := cpd.linear_gaussian:
             rows, numbers = len(form.parameters), form.parameters.size
             labels = label_bytes(cpd.continuous_parents)

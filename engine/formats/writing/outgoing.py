@@ -18,7 +18,7 @@ from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.formats.notes import KEY, NodeNotes, Notes, encoded
 from engine.formats.usage import Usage
 from engine.formats.writing.annotating import Capacity, alteration_notices, altered, held
-from engine.formats.writing.costs import preparing_cost, text_cost
+from engine.formats.writing.costs import RowKeys, preparing_cost, text_cost
 from engine.formats.writing.placement import parents_first, positions
 from engine.formats.writing.spelling import WORD, Spelling
 from engine.graph.dag import Parents
@@ -31,7 +31,7 @@ class Dialect(NamedTuple):
 
     linear_gaussian, noisy_or: it holds CPDs of that form, beside tables.
     experience: it has a place for the total of each row's Dirichlet counts.
-    keyed_rows: each row of a table names its parents' states.
+    row_keys: how each row of a table names its parents' states, if it does.
     """
 
     title: str
@@ -41,7 +41,7 @@ class Dialect(NamedTuple):
     linear_gaussian: bool = False
     noisy_or: bool = False
     experience: bool = False
-    keyed_rows: bool = False
+    row_keys: RowKeys = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def writer(dialect: Dialect, lines: Callable[[Outgoing], Iterator[Line]]) -> Wri
         afford(preparing := preparing_cost(network, max_cells), advice)
         outgoing = _prepared(network, title, usage, max_cells, dialect)
         notes = Cost(answer=len(outgoing.notes))
-        afford(preparing + notes + text_cost(outgoing.cpds, dialect.keyed_rows), advice)
+        afford(preparing + notes + text_cost(outgoing.cpds, dialect.row_keys), advice)
         return Exported(lambda: ended(lines(outgoing)), outgoing.notices)
 
     return write
