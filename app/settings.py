@@ -101,7 +101,7 @@ class Settings(BaseSettings):
     max_json_bytes: PositiveInt = Limits.max_json_bytes
     max_json_depth: int = Field(Limits.max_json_depth, ge=16, le=200)
     max_row_length: PositiveInt = Limits.max_row_length
-    max_cells_per_value: PositiveInt = Limits.max_cells_per_value
+    max_stored_per_upload_byte: PositiveInt = Limits.max_stored_per_upload_byte
     max_seconds_per_upload_mib: PositiveInt = Limits.max_seconds_per_upload_mib
     max_columns: PositiveInt = Limits.max_columns
     max_states: int = Field(Limits.max_states, ge=2, le=MOST_STATES)

@@ -31,6 +31,7 @@ NO_LIMIT = 2**62
 LIMITS = Limits(
     max_upload_bytes=NO_LIMIT,
     max_row_length=2**30,
+    max_stored_per_upload_byte=NO_LIMIT,
     max_seconds_per_upload_mib=NO_LIMIT,
     max_json_bytes=2**32,
     max_request_rows=NO_LIMIT,

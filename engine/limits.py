@@ -11,7 +11,7 @@ class Limits:
     max_json_bytes: int = 256 * MIB
     max_json_depth: int = 64
     max_row_length: int = 16 * MIB
-    max_cells_per_value: int = 100
+    max_stored_per_upload_byte: int = 1000
     max_seconds_per_upload_mib: int = 30
     max_columns: int = 20_000
     max_states: int = 10_000

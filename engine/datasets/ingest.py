@@ -8,20 +8,20 @@ from engine.arrays import Floats
 from engine.datasets import partitions
 from engine.datasets.profiling.indexes import index_columns
 from engine.datasets.profiling.kinds import profile
-from engine.datasets.profiling.tally import Tally
+from engine.datasets.profiling.tally import Tally, forget_longest
 from engine.datasets.reading import arrow
 from engine.datasets.reading.cells import Cells, tidied
 from engine.datasets.reading.declarations import of_states_line
-from engine.datasets.reading.input_file import InputFile, ReadingContext
+from engine.datasets.reading.input_file import MOST_STATE_CHARACTERS, InputFile, ReadingContext
 from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
 from engine.datasets.reading.raw_table import ArrowRows, RawTable
 from engine.datasets.reading.registry import FORMATS, format_of
 from engine.datasets.schemas import DatasetProfile, Reading
+from engine.datasets.storing_costs import StoringCosts, share_of_a_partition
 from engine.errors import InvalidInput, Notice, abridged, listing
 
 PARTITION_ROWS = 131_072
 PARTITION_CELLS = 5_000_000
-_PARTITION_BYTES = 160 * 2**20
 _REMEMBERED_LABELS = 1_000_000
 
 
@@ -59,9 +59,15 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
     ]
     written = 0
     size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
-    for held in _cut(table.batches, size):
-        write(_serialised(tidied(held, options.markers, marks, table.declared), tallies))
+    costs = StoringCosts(table, size, context.effort)
+    for held in _cut(costs.charged(table.batches), size):
+        costs.before_partition(held)
+        content = _serialised(tidied(held, options.markers, marks, table.declared), tallies)
+        forget_longest(tallies, MOST_STATE_CHARACTERS)
+        costs.before_writing(content, tallies)
+        write(content)
         written += 1
+        del content
     if not written:
         raise InvalidInput(
             "no_rows",
@@ -92,17 +98,17 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
 def _cut(batches: Iterable[ArrowRows], size: int) -> Iterator[list[ArrowRows]]:
     """Partitions of `size` rows. Only cells of long text end one sooner, to bound memory."""
     held: list[ArrowRows] = []
-    rows = weight = 0
+    rows, share = 0, 0.0
     for batch in batches:
-        row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1)
+        row_share = share_of_a_partition(batch) / max(batch.num_rows, 1)
         while batch.num_rows:
             held.append(batch.slice(0, size - rows))
             batch = batch.slice(held[-1].num_rows)
             rows += held[-1].num_rows
-            weight += held[-1].num_rows * row_bytes
-            if rows == size or weight > _PARTITION_BYTES:
+            share += held[-1].num_rows * row_share
+            if rows == size or share > 1:
                 yield held
-                held, rows, weight = [], 0, 0
+                held, rows, share = [], 0, 0.0
     if held:
         yield held
 

@@ -11,6 +11,7 @@ from engine.datasets.reading.cells import Cells
 _EXAMPLES = 20
 _SAMPLE = 30
 _MOST_NUMBER_LABELS = 200
+_CHARACTERS_PER_LABEL = 200
 
 
 class Tally:
@@ -31,7 +32,8 @@ class Tally:
         self.thousands: tuple[str, str] | None = None
         self.unusual: tuple[str, str] | None = None
         self._most_labels = most_labels
-        self._characters = 0
+        self.characters = 0
+        """Of `labels`."""
 
     @property
     def present(self) -> int:
@@ -83,12 +85,27 @@ class Tally:
             return
         size = len(cells.labels)
         measured = size > _MOST_NUMBER_LABELS and not self.codes and self.numbers > self.words
-        if measured or size > self._most_labels:
-            self.labels = None
+        most_characters = _CHARACTERS_PER_LABEL * self._most_labels
+        too_long = cells.labels.nbytes > 5 * most_characters  # In UTF-8, with their offsets.
+        if measured or size > self._most_labels or too_long:
+            self.forget_labels()
             return
         found = zip(cells.labels.to_pylist(), (cells.counts * ~cells.missing).tolist(), strict=True)
         counts = {label: count for label, count in found if count}
-        self._characters += sum(len(label) for label in counts if label not in self.labels)
+        self.characters += sum(len(label) for label in counts if label not in self.labels)
         self.labels.update(counts)
-        if len(self.labels) > self._most_labels or self._characters > 200 * self._most_labels:
-            self.labels = None
+        if len(self.labels) > self._most_labels or self.characters > most_characters:
+            self.forget_labels()
+
+    def forget_labels(self) -> None:
+        self.labels, self.characters = None, 0
+
+
+def forget_longest(tallies: list[Tally], most_characters: int) -> None:
+    """The labels of the columns with the most text, until the others' are within the limit."""
+    excess = sum(tally.characters for tally in tallies) - most_characters
+    for tally in sorted(tallies, key=lambda tally: -tally.characters):
+        if excess <= 0:
+            return
+        excess -= tally.characters
+        tally.forget_labels()

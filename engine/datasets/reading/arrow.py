@@ -33,7 +33,7 @@ def raw_table(table: pa.Table, context: ReadingContext) -> RawTable:
         for at, column in enumerate(table.columns)
         if types.is_dictionary(column.type)
     }
-    raw = RawTable(names, batches(), {"format": "arrow"}, ".", unnamed)
+    raw = RawTable(names, batches(), {"format": "arrow"}, ".", unnamed, expected_rows=len(table))
     return with_declarations(raw, table.schema, table.column_names, categories)
 
 
@@ -43,19 +43,25 @@ class Categories:
     def __init__(
         self, context: ReadingContext, dictionaries: Iterable[pa.Array], name: str
     ) -> None:
-        self._most, self._name = context.limits.max_states, name
-        self._labels: dict[str, None] = {}
+        self._context, self._most, self._name = context, context.limits.max_states, name
+        self._labels: dict[str, None] | None = {}
         for dictionary in dictionaries:
             self.add(dictionary)
 
     def add(self, dictionary: pa.Array) -> None:
-        if len(self._labels) <= self._most:
-            labels = labels_of(dictionary[: self._most + 1], self._name)
-            self._labels |= dict.fromkeys(labels.to_pylist())
+        if self._labels is None:
+            return
+        labels = labels_of(dictionary[: self._most + 1], self._name).to_pylist()
+        new = dict.fromkeys(label for label in labels if label not in self._labels)
+        few = len(self._labels) + len(new) <= self._most
+        if few and self._context.has_room_for_states(len(new), sum(map(len, new))):
+            self._labels |= new
+        else:
+            self._labels = None
 
     @property
     def declared(self) -> Declared:
-        return of_categories(list(self._labels), self._most)
+        return of_categories(list(self._labels or ()), self._most)
 
 
 def with_declarations(

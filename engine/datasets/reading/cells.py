@@ -31,6 +31,8 @@ from engine.datasets.schemas import Mark
 from engine.threads import ordered_map
 
 _CELLS_PER_GROUP = 2**18
+_BYTES_OF_A_GROUP = 128 * _CELLS_PER_GROUP
+"""At most, while it is worked on."""
 _MARKS: tuple[Mark | None, ...] = (None, ".", ",")
 _IS_NUMBER = np.array([np.isin(list(Form), NUMBER_FORMS[mark]) for mark in _MARKS])
 
@@ -75,7 +77,8 @@ def tidied(
 
     The labels of columns that are `declared` as text or states stay so, even if they are numbers.
     """
-    groups = list(ordered_map(lambda some: _Group(*some, markers, declared), _grouped(held)))
+    runs = _grouped(held)
+    groups = list(ordered_map(lambda some: _Group(*some, markers, declared), runs, _bytes_of))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
 
     def example(column: int, form: Form) -> str:
@@ -86,7 +89,12 @@ def tidied(
     marks.settle(np.concatenate([group.cells_by_form() for group in groups]), example)
     settled = iter(marks.by_column)
     work = [(group, list(islice(settled, len(group.indices)))) for group in groups]
-    return list(chain.from_iterable(ordered_map(lambda job: list(job[0].cells(job[1])), work)))
+    cells = ordered_map(lambda job: list(job[0].cells(job[1])), work, _bytes_of)
+    return list(chain.from_iterable(cells))
+
+
+def _bytes_of(group: object) -> int:
+    return _BYTES_OF_A_GROUP
 
 
 def _grouped(held: list[ArrowRows]) -> Iterator[tuple[list[pa.ChunkedArray], int]]:
@@ -95,8 +103,8 @@ def _grouped(held: list[ArrowRows]) -> Iterator[tuple[list[pa.ChunkedArray], int
     held.clear()
     size = max(_CELLS_PER_GROUP // len(columns[0]), 1)
     for first in range(0, len(columns), size):
-        yield columns[:size], first
-        del columns[:size]
+        run, columns[:size] = columns[:size], []
+        yield run, first
 
 
 class _Group:
@@ -110,9 +118,11 @@ class _Group:
         declared: Mapping[int, Declared],
     ) -> None:
         dictionaries, counts, self.indices = zip(*map(distinct, written_cells), strict=True)
+        written_cells.clear()
         written = pa.concat_arrays(dictionaries)
         self.labels = pc.utf8_trim_whitespace(written)
         self.starts = np.cumsum([0, *map(len, dictionaries)])
+        del dictionaries
         self.forms, self._plain = forms_of(self.labels)
         self.forms[flags(pc.is_in(self.labels, pa.array(markers)))] = Form.MISSING
         self._markers = markers

@@ -26,6 +26,8 @@ def above_footer(batches: Iterator[ArrowRows], source: InputFile) -> Iterator[Ar
     passed = False
     for batch in batches:
         held.append(batch)
+        if len(held) > 2:  # Only rows of long text come in such short batches.
+            source.effort.need(sum(rows.get_total_buffer_size() for rows in held), "footer")
         while len(held) > 1 and sum(map(len, held[1:])) > kept:
             passed = True
             yield held.pop(0)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import shutil
 import zlib
@@ -13,6 +14,7 @@ from typing import IO, BinaryIO, NamedTuple, TextIO, Unpack, cast
 import numpy as np
 
 from engine.datasets.reading.declarations import STATES_LINE
+from engine.datasets.reading.effort import Effort
 from engine.datasets.schemas import UploadOptions
 from engine.errors import InvalidInput, Notice, Subject, TooLarge, quoted
 from engine.limits import Limits
@@ -20,8 +22,11 @@ from engine.text import CODE_PAGE, as_text, encoding_of
 
 HEAD_BYTES = 2**20
 BLOCK_CHARACTERS = 2**22
-LONGEST_ROW = 2**24
-_BEST_GZIP_RATIO = 1032
+MOST_DECLARED_STATES = 1_000_000
+MOST_STATE_CHARACTERS = 2**24
+"""Of all a table's states, which bounds its description."""
+BYTES_PER_STATE = 250
+_SECONDS_PER_BYTE = 5e-9
 
 
 class TextBlock(NamedTuple):
@@ -32,35 +37,73 @@ class TextBlock(NamedTuple):
 
 
 class ReadingContext:
-    """How a table is to be read, and what its reader has to warn of."""
+    """How a table is to be read, and what its reader has to warn of. sent: a file's bytes."""
 
-    def __init__(self, options: UploadOptions, limits: Limits) -> None:
+    def __init__(self, options: UploadOptions, limits: Limits, sent: float = math.inf) -> None:
         self.options = options
         self.limits = limits
+        self.effort = Effort(limits, sent)
         self.warnings: list[Notice] = []
+        self._declared = 0, 0
 
     def warn(self, code: str, message: str, **subject: Unpack[Subject]) -> None:
         self.warnings.append(Notice(code, message, **subject))
 
+    def check_row(self, length: int, what: str, **subject: Unpack[Subject]) -> None:
+        """what: the row, or the part of one, as the subject of a sentence."""
+        if length > self.limits.max_row_length:
+            raise InvalidInput(
+                "row_too_long",
+                f"{what} is longer than the {self.limits.max_row_length:,} characters that a row "
+                "may have. Shorten it, or raise DAGFIT_MAX_ROW_LENGTH.",
+                **subject | {"option": "max_row_length"},
+            )
+
+    def has_room_for_states(self, states: int, characters: int) -> bool:
+        """If so they are counted. Declared ones are all held, and are a part of the description."""
+        states, characters = self._declared[0] + states, self._declared[1] + characters
+        if states > MOST_DECLARED_STATES or characters > MOST_STATE_CHARACTERS:
+            return False
+        self.effort.spend_once((states - self._declared[0]) * 8e-6)
+        self.effort.need(states * BYTES_PER_STATE + characters * 8, "declared states")
+        self._declared = states, characters
+        return True
+
+    def expect_states(self, states: int, characters: int) -> None:
+        if not self.has_room_for_states(states, characters):
+            raise InvalidInput(
+                "too_many_states",
+                f"The file declares over {MOST_DECLARED_STATES:,} states in all, or states of over "
+                f"{MOST_STATE_CHARACTERS:,} characters. Declare such columns as text.",
+            )
+
 
 class InputFile(ReadingContext):
-    """states_line: a first line that declares states. The file proper starts below it."""
+    """states_line: a first line that declares states. The file proper starts below it.
+
+    size: the bytes of the file proper, decompressed. scratch: an empty file for readers to add to.
+    """
 
     def __init__(
         self, file: BinaryIO, options: UploadOptions, limits: Limits, scratch: IO[bytes]
     ) -> None:
-        super().__init__(options, limits)
-        self._file, self._scratch = file, scratch
+        self.size = file.seek(0, io.SEEK_END)
+        super().__init__(options, limits, self.size)
+        self._file, self.scratch = file, scratch
         self._limit = limits.max_upload_bytes
-        self.check_size(file.seek(0, io.SEEK_END))
+        self.check_size(self.size)
         file.seek(0)
         self.compression = "gzip" if file.read(2) == b"\x1f\x8b" else None
         self.states_line = b""
         if self.compression:
-            self._check_decoded_size()
+            self.size = self._decoded_size()
         self.head = self.open().read(HEAD_BYTES)
         if self.head.startswith(STATES_LINE):
-            self.states_line = self.open().read(LONGEST_ROW).partition(b"\n")[0] + b"\n"
+            line = self.open().read(min(self.size, limits.max_row_length + 1)).partition(b"\n")[0]
+            self.check_row(len(line), "The line `#states=`")
+            self.expect_states(line.count(b",") + 1, len(line))
+            self.states_line = line + b"\n"
+            self.size -= len(self.states_line)
             self.head = self.open().read(HEAD_BYTES)
 
     def check_size(self, decoded: int) -> None:
@@ -71,8 +114,9 @@ class InputFile(ReadingContext):
         """The decompressed bytes, for a format that is not read from start to end."""
         if not (self.compression or self.states_line):
             return self._file
-        shutil.copyfileobj(self.open(), self._scratch)
-        return self._scratch
+        self.effort.spend(self.size * _SECONDS_PER_BYTE)
+        shutil.copyfileobj(self.open(), self.scratch)
+        return self.scratch
 
     def open(self) -> BinaryIO:
         """The decompressed bytes from the start. Only the latest stream may be read."""
@@ -103,6 +147,13 @@ class InputFile(ReadingContext):
         """The first text that is not blank, to recognise a format by."""
         return self.text(2**16).lstrip()
 
+    @cached_property
+    def expected_lines(self) -> float:
+        """If the rest of the file is like the second half of its head, which is past any header."""
+        sample = self.head[len(self.head) // 2 :]
+        lines = max(sample.count(b"\n"), sample.count(b"\r"), 1)
+        return lines * self.size / max(len(sample), 1)
+
     def text(self, characters: int) -> str:
         """The start of the file, up to this many characters."""
         with self._decoded() as text:
@@ -110,26 +161,39 @@ class InputFile(ReadingContext):
 
     def blocks(self, size: int | None = None) -> Iterator[TextBlock]:
         """Runs of whole lines, each ending in `\\n` whatever the file's line ends are."""
-        line = 1
+        line, longest = 1, self.limits.max_row_length
+        self.effort.begin_pass(self.size)
         with self._decoded() as text:
-            while block := text.read(size or BLOCK_CHARACTERS):
-                rest = text.readline(LONGEST_ROW)
+            while block := text.read(min(size or BLOCK_CHARACTERS, longest)):
+                begun = len(block) - block.rfind("\n") - 1
+                rest = text.readline(longest - begun + 1)
+                self._pass_over(len(block) + len(rest))
+                if begun + len(rest.removesuffix("\n")) > longest:
+                    line += self._checked(block, line).count("\n")
+                    self.check_row(longest + 1, f"Line {line:,}", line=line)
                 # Files that were joined have a byte-order mark each, and DOS ended them with ^Z.
                 block = self._checked(block + rest, line).replace("\ufeff", "").removesuffix("\x1a")
                 if not block:
                     continue
-                if len(rest) == LONGEST_ROW:
-                    line += block.count("\n")
-                    raise InvalidInput(
-                        "row_too_long",
-                        f"Line {line:,} is longer than {LONGEST_ROW:,} characters. Put each row "
-                        "on a line of its own.",
-                        line=line,
-                    )
                 content = (block if block.endswith("\n") else block + "\n").encode()
                 lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
                 yield TextBlock(content, line, lines)
                 line += lines
+
+    def pieces(self, size: int) -> Iterator[str]:
+        """The text, cut anywhere."""
+        line = 1
+        self.effort.begin_pass(self.size)
+        with self._decoded() as text:
+            piece = text.read(size + 1).removeprefix("\ufeff")
+            while piece:
+                self._pass_over(len(piece))
+                yield self._checked(piece, line)
+                line += piece.count("\n")
+                piece = text.read(size)
+
+    def _pass_over(self, characters: int) -> None:
+        self.effort.spend(characters * _SECONDS_PER_BYTE, characters)
 
     @contextmanager
     def _decoded(self) -> Iterator[TextIO]:
@@ -166,12 +230,13 @@ class InputFile(ReadingContext):
             option="encoding",
         )
 
-    def _check_decoded_size(self) -> None:
+    def _decoded_size(self) -> int:
         """Decoding is far quicker than parsing, and gzip's own count wraps at 4 GiB."""
-        if self._file.seek(0, io.SEEK_END) * _BEST_GZIP_RATIO > self._limit:
-            stream = self.open()
-            while stream.read(HEAD_BYTES):
-                pass
+        stream, size = self.open(), 0
+        while content := stream.read(HEAD_BYTES):
+            size += len(content)
+            self.effort.expect(size * _SECONDS_PER_BYTE)
+        return size
 
 
 class _Counted(io.BufferedIOBase):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from engine.datasets.reading.declarations import Declared
-from engine.datasets.reading.input_file import ReadingContext
+from engine.datasets.reading.input_file import InputFile, ReadingContext
 from engine.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, listing
 
@@ -18,8 +18,9 @@ CELLS_PER_BATCH = 2**19
 ArrowRows: TypeAlias = pa.Table
 """Some rows as untrimmed strings, without nulls. Its columns are named by position, from 0."""
 
-_CHARACTERS_PER_BATCH = 2**24
-_LONGEST_NAME = 1000
+CHARACTERS_PER_BATCH = 2**23
+LONGEST_NAME = 1000
+_CELLS_OF_ANY_SPARSITY = 2**24
 _LINES_SHOWN = 10
 
 
@@ -39,6 +40,8 @@ class RawTable:
     """Why the format itself rules a column out of automatic models, by position."""
     index: set[int] = field(default_factory=set)
     """The positions of the columns that the file says were a DataFrame's index."""
+    expected_rows: float = 0
+    """Roughly, for an estimate of the cost."""
 
 
 def batch_of(rows: Sequence[Sequence[str]]) -> ArrowRows:
@@ -46,13 +49,23 @@ def batch_of(rows: Sequence[Sequence[str]]) -> ArrowRows:
     return pa.table(columns, names=positions(len(columns)))
 
 
-def batched(rows: Iterable[Sequence[str]], width: int) -> Iterator[ArrowRows]:
+def rows_per_batch(width: int) -> int:
+    return max(CELLS_PER_BATCH // width, 64)
+
+
+def batched(rows: Iterable[Sequence[str]], width: int, source: InputFile) -> Iterator[ArrowRows]:
+    """For formats whose cells may share their text, so that a small file holds much of it."""
     held: list[Sequence[str]] = []
-    characters = 0
-    for row in rows:
+    most_rows, longest = rows_per_batch(width), source.limits.max_row_length
+    characters = size = 0
+    for number, row in enumerate(rows, 1):
         held.append(row)
-        characters += sum(map(len, row))
-        if len(held) >= max(CELLS_PER_BATCH // width, 64) or characters > _CHARACTERS_PER_BATCH:
+        characters += (length := sum(map(len, row)))
+        if length > longest:
+            source.check_row(length, f"Row {number:,}", row=number)
+        if len(held) >= most_rows or characters > CHARACTERS_PER_BATCH:
+            source.check_size(size := size + characters + len(held) * width)
+            source.effort.spend(len(held) * width * 1e-7)
             yield batch_of(held)
             held, characters = [], 0
     if held:
@@ -104,10 +117,10 @@ def check_names(names: Sequence[str], way_out: str, option: str = "columns") -> 
             column=repeated[0],
             option=option,
         )
-    if long := [name for name in names if len(name) > _LONGEST_NAME]:
+    if long := [name for name in names if len(name) > LONGEST_NAME]:
         raise InvalidInput(
             "name_too_long",
-            f"The column name {listing(long, 1)} is over {_LONGEST_NAME:,} characters. {way_out}",
+            f"The column name {listing(long, 1)} is over {LONGEST_NAME:,} characters. {way_out}",
             option="columns",
         )
 
@@ -136,7 +149,7 @@ def warn_of_blank_lines(blank: Lines, source: ReadingContext) -> None:
 
 def check_filled(given: int, cells: int) -> None:
     """A few bytes for each row of a wide table would otherwise unfold into billions of cells."""
-    if cells > 2**24 + 100 * given:
+    if cells > _CELLS_OF_ANY_SPARSITY + 100 * given:
         raise InvalidInput(
             "too_sparse",
             f"The rows give under 1% of the table's {cells:,} cells. Leave out the columns that "

@@ -24,9 +24,14 @@ _TOKEN = re.compile(
 _CLOSED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _ESCAPE = re.compile(r"\\(u(?!0000|[dD][89a-fA-F])[0-9a-fA-F]{4}|[0-3](?!00)[0-7]{2}|.)")
 _ESCAPED = {"t": "\t", "n": "\n", "r": "\r"} | {mark: mark for mark in "\\'\"%"}
+# Not from an escaped quote: each would start a search to the end of the line.
+_QUOTED = re.compile(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
 _EMPTY_VALUE = re.compile(r",\s*+,")
 _NUMERIC = ("numeric", "real", "integer")
 _WEIGHT = "instance_weight"
+_SECONDS_PER_LINE = 2e-6
+_SECONDS_PER_TOKEN = 3e-7
+_SPELLINGS_PER_STATE = 4
 
 _Line = tuple[int, str]
 
@@ -81,11 +86,15 @@ def read(source: InputFile) -> RawTable:
         )
     rows = _Rows(attributes, weighted).of(_data(source, above), source)
     read = {"encoding": source.encoding, "weights": names[-1] if weighted else None}
-    return RawTable(names, batched(rows, len(names)), read, ".", unnamed, declared, left_out)
+    batches, lines = batched(rows, len(names), source), source.expected_lines
+    return RawTable(names, batches, read, ".", unnamed, declared, left_out, expected_rows=lines)
 
 
 def _lines(source: InputFile) -> Iterator[_Line]:
-    for block in source.blocks():
+    for block in source.blocks(HEAD_BYTES):
+        tokens = sum(map(block.content.count, (b",", b" ", b"\t", b"{", b"}")))
+        source.effort.spend(block.lines * _SECONDS_PER_LINE + tokens * _SECONDS_PER_TOKEN)
+        source.effort.need(30 * tokens + 8 * len(block.content), "parsed text")
         for line, text in enumerate(block.content.decode().split("\n"), block.first_line):
             if (text := text.strip()) and text[0] != "%":
                 yield line, text
@@ -122,11 +131,13 @@ def _header(source: InputFile) -> tuple[list[_Attribute], int]:
         keyword = text.split(None, 1)[0].lower()
         if keyword == "@attribute":
             tokens = _tokens(line, text)
+            source.expect_states(len(tokens), len(text))
             while "{" in tokens[:3] and tokens[-1] != "}":  # The states go on in the next line.
                 more = next(lines, (0, (0, "@")))[1]
                 if more[1][0] == "@":
                     raise _invalid(line, text, "does not close its list of states with }")
-                tokens += _tokens(*more)
+                tokens += (states := _tokens(*more))
+                source.expect_states(len(states), len(more[1]))
             attributes.append(_attribute(tokens, line, text))
             check_width(len(attributes), source)
         elif keyword == "@data" and attributes and len(_tokens(line, text)) == 1:
@@ -180,7 +191,7 @@ class _Rows:
                 source.check_size(cells)
                 row = self._sparse(tokens, line, text)
             elif len(tokens) == len(self._known) and "{" not in tokens and "}" not in tokens:
-                if _EMPTY_VALUE.search(text) and _EMPTY_VALUE.search(_CLOSED.sub("x", text)):
+                if _EMPTY_VALUE.search(text) and _EMPTY_VALUE.search(_QUOTED.sub("x", text)):
                     raise self._misfit(tokens, line, text)
                 row = [
                     known.get(token) or self._label(at, token, line)
@@ -225,7 +236,9 @@ class _Rows:
                 column=name,
                 line=line,
             )
-        return self._known[at].setdefault(token, states[state])
+        if len(self._known[at]) <= _SPELLINGS_PER_STATE * len(states):
+            self._known[at][token] = states[state]
+        return states[state]
 
 
 def _invalid(line: int, text: str, fault: str) -> InvalidInput:

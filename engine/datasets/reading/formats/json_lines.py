@@ -4,7 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from engine.datasets.reading.formats.json_objects import parser, table_of
+from engine.datasets.reading.formats.json_objects import Rows
+from engine.datasets.reading.formats.json_stream import (
+    PIECE_CHARACTERS,
+    expect_parsing,
+    parsed_line,
+)
 from engine.datasets.reading.input_file import HEAD_BYTES, InputFile
 from engine.datasets.reading.raw_table import Lines, RawTable, warn_of_blank_lines
 
@@ -19,18 +24,19 @@ def recognises(source: InputFile) -> bool:
 
 
 def read(source: InputFile) -> RawTable:
-    parse = parser()
-    passes: list[Lines] = []
+    rows, blank = Rows(source), Lines()
 
-    def records() -> Iterator[Any]:
-        passes.append(blank := Lines())
-        for block in source.blocks():
-            for line, text in enumerate(block.content.decode().split("\n")[:-1], block.first_line):
-                if text.strip():
-                    yield parse(text, line)
-                else:
-                    blank.add([line])
+    def records(text: str, first_line: int) -> Iterator[Any]:
+        for line, written in enumerate(text.split("\n")[:-1], first_line):
+            if written.strip():
+                yield parsed_line(written, line)
+            else:
+                blank.add([line])
 
-    table = table_of(records, source)
-    warn_of_blank_lines(passes[0], source)
+    for block in source.blocks(PIECE_CHARACTERS):
+        source.effort.spend(block.lines * 1e-6)
+        expect_parsing(text := block.content.decode(), source)
+        rows.add(records(text, block.first_line))
+    table = rows.table()
+    warn_of_blank_lines(blank, source)
     return table

@@ -1,97 +1,139 @@
 """JSON objects as rows, for both JSON formats."""
 
-import json
 import re
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+import pyarrow as pa
+
+from engine.datasets.reading.formats.json_stream import Record
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.raw_table import (
+    CHARACTERS_PER_BATCH,
+    LONGEST_NAME,
+    ArrowRows,
     RawTable,
-    batched,
+    batch_of,
     check_filled,
     check_names,
     check_width,
+    positions,
+    rows_per_batch,
 )
+from engine.datasets.reading.spool import Spooled, spooled
 from engine.errors import InvalidInput, quoted
 from engine.labels import label_of
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_SHORTEST_MEMBER = len('"":1,')
+_MOST_EMPTY_FIRST_ROWS = 100_000
 
 
-class Record(NamedTuple):
-    """An object, with any keys that repeat, in a fraction of the memory of a dict."""
+class Rows:
+    """They wait on disk until all are in, because the last may bring a new column."""
 
-    keys: tuple[str, ...]
-    values: tuple[Any, ...]
+    def __init__(self, source: InputFile) -> None:
+        self._source = source
+        self._positions: dict[str, int] = {}
+        self._keys: tuple[str, ...] = ()
+        self._places: list[int] | None = None
+        """Of `_keys` among the columns, unless they are the first ones in order."""
+        self._held: list[Sequence[str]] = []
+        self._spooled: list[Spooled] = []
+        self._rows = self._given = self._characters = 0
+        self._most_held = rows_per_batch(1)
+
+    def add(self, records: Iterable[Any]) -> None:
+        for record in records:
+            self._rows += 1
+            if type(record) is not tuple:
+                raise _not_an_object(self._rows)
+            self._held.append(self._labels(record) if record else ())
+            if len(self._held) >= self._most_held or self._characters > CHARACTERS_PER_BATCH:
+                self._set_aside()
+        if self._rows > _MOST_EMPTY_FIRST_ROWS and not self._positions:
+            message = f"The first {_MOST_EMPTY_FIRST_ROWS:,} rows of the JSON hold no values."
+            raise InvalidInput("no_rows", message)
+
+    def table(self) -> RawTable:
+        known, source = self._positions, self._source
+        if not known:
+            raise InvalidInput("no_rows", "The JSON holds no rows with values.")
+        check_filled(self._given + self._rows, self._rows * len(known))
+        names = [name or _free_name(known) for name in known]
+        check_names(names, "Rename it in the file.")
+        unnamed = {known[""]} if "" in known else set()
+        read = {"encoding": source.encoding}
+        return RawTable(names, self._batches(), read, ".", unnamed, expected_rows=self._rows)
+
+    def _labels(self, record: Record) -> Sequence[str]:
+        labels: Sequence[str]
+        keys, labels = zip(*record, strict=True)
+        if keys != self._keys:
+            self._follow(keys)
+        try:
+            text = "".join(labels)
+        except TypeError:
+            labels = [v if type(v) is str else _label(v, key, self._rows) for key, v in record]
+            text = "".join(labels)
+        if "\0" in text or not text.isascii():
+            _check_text(labels, keys, self._rows)
+        self._given += len(keys)
+        self._characters += len(text)
+        if self._places is None:
+            return labels
+        placed = [""] * len(self._positions)
+        for at, label in zip(self._places, labels, strict=True):
+            placed[at] = label
+        return placed
+
+    def _follow(self, keys: tuple[str, ...]) -> None:
+        known, width = self._positions, len(self._positions)
+        names = _names(keys, self._rows)
+        places = [known.setdefault(name, len(known)) for name in names]
+        self._keys, self._places = keys, None if places == list(range(len(keys))) else places
+        if len(known) > width:
+            check_width(len(known), self._source)
+            if any(len(name) > LONGEST_NAME for name in names):
+                check_names(names, "Rename it in the file.")
+            self._most_held = rows_per_batch(len(known))
+
+    def _set_aside(self) -> None:
+        # The rest of the file cannot give more values than it has room for.
+        room = self._source.size // _SHORTEST_MEMBER + self._rows
+        check_filled(room, self._rows * len(self._positions))
+        self._spooled += [spooled(batch, self._source) for batch in self._held_batches()]
+
+    def _held_batches(self) -> Iterator[ArrowRows]:
+        held, self._held, self._characters = self._held, [], 0
+        width = max(len(self._positions), 1)
+        for start in range(0, len(held), self._most_held):
+            rows = held[start : start + self._most_held]
+            self._source.effort.spend(len(rows) * (1e-6 + width * 1e-7))
+            yield batch_of([r if len(r) == width else [*r, *[""] * (width - len(r))] for r in rows])
+
+    def _batches(self) -> Iterator[ArrowRows]:
+        width = len(self._positions)
+        self._source.effort.begin_pass()
+        for waiting in self._spooled:
+            for batch in waiting.table().to_batches(self._most_held):
+                later = [pa.repeat("", len(batch))] * (width - batch.num_columns)
+                yield pa.table([*batch.columns, *later], positions(width))
+        yield from self._held_batches()
 
 
-def parser() -> Callable[[str, int], Any]:
-    """Parses JSON that starts on a given line. Numbers become labels, and objects records."""
-    shared = lru_cache(256)(lambda keys: keys)
-
-    def record(pairs: list[tuple[str, Any]]) -> Record:
-        keys, values = zip(*pairs, strict=True) if pairs else ((), ())
-        return Record(shared(keys), tuple([sys.intern(v) if type(v) is str else v for v in values]))
-
-    decoder = json.JSONDecoder(
-        object_pairs_hook=record,
-        parse_int=str,
-        parse_float=lambda text: label_of(float(text)),
-        parse_constant=str,
+def _not_an_object(row: int) -> InvalidInput:
+    return InvalidInput(
+        "not_records",
+        f"Row {row:,} is not an object. Give each row as an object of column names and values, "
+        'such as {"A": "a", "B": 1}.',
+        row=row,
     )
 
-    def parse(text: str, line: int) -> Any:
-        try:
-            return decoder.decode(text)
-        except json.JSONDecodeError as error:
-            where = f"line {line + error.lineno - 1:,}, character {error.colno:,}"
-            cause = f"{error.msg.removesuffix(' at')} at {where}"
-        except RecursionError:
-            cause = "it is nested too deeply"
-        raise InvalidInput(
-            "invalid_json",
-            f"The file is not valid JSON: {cause}. If it is delimited text, give `format=csv`.",
-            option="format",
-        )
 
-    return parse
-
-
-def table_of(records: Callable[[], Iterable[Any]], source: InputFile) -> RawTable:
-    """Goes through the records twice, because the last may bring a new column."""
-    positions: dict[str, int] = {}
-    keys: tuple[str, ...] = ()
-    row = cells = 0
-    for row, record in enumerate(records(), 1):
-        if not isinstance(record, Record):
-            raise InvalidInput(
-                "not_records",
-                f"Row {row:,} is not an object. Give each row as an object of column names and "
-                'values, such as {"A": "a", "B": 1}.',
-                row=row,
-            )
-        cells += len(record.keys) + 1
-        if record.keys != keys:
-            keys = record.keys
-            for name in _names(keys, row):
-                positions.setdefault(name, len(positions))
-            check_width(len(positions), source)
-    if not positions:
-        raise InvalidInput("no_rows", "The JSON holds no rows with values.")
-    check_filled(cells, row * len(positions))
-    names = [name or _free_name(positions) for name in positions]
-    check_names(names, "Rename it in the file.")
-    unnamed = {positions[""]} if "" in positions else set()
-    read = {"encoding": source.encoding}
-    return RawTable(names, batched(_rows(records(), positions), len(names)), read, ".", unnamed)
-
-
-def _free_name(positions: dict[str, int]) -> str:
-    return f"column_{positions[''] + 1}"
+def _free_name(known: dict[str, int]) -> str:
+    return f"column_{known[''] + 1}"
 
 
 def _names(keys: tuple[str, ...], row: int) -> list[str]:
@@ -106,21 +148,6 @@ def _names(keys: tuple[str, ...], row: int) -> list[str]:
         )
     _check_text(names, names, row)
     return names
-
-
-def _rows(records: Iterable[Record], positions: dict[str, int]) -> Iterator[list[str]]:
-    names = tuple(positions)
-    for row, (keys, values) in enumerate(records, 1):
-        labels = [
-            value if type(value) is str else _label(value, key, row)
-            for key, value in zip(keys, values, strict=True)
-        ]
-        _check_text(labels, keys, row)
-        if keys != names:
-            given, labels = labels, [""] * len(names)
-            for key, label in zip(keys, given, strict=True):
-                labels[positions[key.strip()]] = label
-        yield labels
 
 
 def _label(value: object, key: str, row: int) -> str:
@@ -141,7 +168,7 @@ def is_text(label: str) -> bool:
     return not _NOT_TEXT.search(label)
 
 
-def _check_text(texts: list[str], keys: Iterable[str], row: int) -> None:
+def _check_text(texts: Sequence[str], keys: Iterable[str], row: int) -> None:
     if _NOT_TEXT.search("".join(texts)):
         key = next(key for key, text in zip(keys, texts, strict=True) if _NOT_TEXT.search(text))
         raise InvalidInput(

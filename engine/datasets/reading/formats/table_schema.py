@@ -5,18 +5,17 @@ from itertools import takewhile
 from typing import Any
 
 from engine.datasets.reading.declarations import of_categories
-from engine.datasets.reading.formats.json_objects import Record, is_text
+from engine.datasets.reading.formats.json_objects import is_text
+from engine.datasets.reading.formats.json_stream import Record
 from engine.datasets.reading.raw_table import RawTable
 from engine.labels import label_of
 
 _INDEX_NAME = re.compile(r"index|level_\d+")
 
 
-def schema_and_rows(document: Any) -> tuple[dict[str, Any], list[Any]] | None:
-    """None unless the document has both."""
-    parts = _members(document)
-    schema, rows = _members(parts.get("schema")), parts.get("data")
-    return (schema, rows) if "fields" in schema and isinstance(rows, list) else None
+def schema_of(document: Record) -> dict[str, Any] | None:
+    schema = _members(dict(document).get("schema"))
+    return schema if "fields" in schema else None
 
 
 def with_schema(table: RawTable, schema: dict[str, Any], max_states: int) -> RawTable:
@@ -35,7 +34,7 @@ def with_schema(table: RawTable, schema: dict[str, Any], max_states: int) -> Raw
 
 
 def _members(value: Any) -> dict[str, Any]:
-    return dict(zip(*value, strict=True)) if isinstance(value, Record) else {}
+    return dict(value) if isinstance(value, tuple) else {}
 
 
 def _items(value: Any) -> list[Any]:

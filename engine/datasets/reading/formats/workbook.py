@@ -1,29 +1,28 @@
-"""A sheet of an xlsx workbook as rows of text, as they look on the screen."""
+"""The sheet of an xlsx workbook that is to be read."""
 
-import datetime
-import weakref
-import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import NamedTuple
 
-from defusedxml.ElementTree import XMLParser
-from openpyxl import load_workbook
-from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.utils import range_boundaries
-from openpyxl.utils.escape import unescape
-from openpyxl.xml.constants import REL_NS
-from openpyxl.xml.functions import fromstring
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
-from engine.datasets.reading.foreign import unsupported
-from engine.datasets.reading.formats.strict_xlsx import as_transitional, is_strict
+from engine.datasets.reading.formats.xlsx_cells import MOST_ROWS, CellReader
+from engine.datasets.reading.formats.xlsx_package import (
+    START,
+    TEXT,
+    Link,
+    Package,
+    refusing_damage,
+    too_large,
+)
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.schemas import Mark
-from engine.errors import InvalidInput, TooLarge, listing, quoted, suggestion
-from engine.labels import label_of
+from engine.errors import InvalidInput, listing, quoted, suggestion
 
-_MOST_ROWS = 2**20
-_MOST_HELD_BYTES = 2**28
+_MOST_SHEETS = 10_000
+_LONGEST_TITLE = 200
+_ROWS_OF_A_COVER = 100
 
 
 class Area(NamedTuple):
@@ -35,58 +34,75 @@ class Area(NamedTuple):
     bottom: int
 
 
+class _Tab(NamedTuple):
+    title: str
+    path: str
+    visible: bool
+
+
 class Sheet:
     """merged: the areas of merged cells. tables: those formatted as a table, without totals."""
 
     def __init__(self, source: InputFile) -> None:
         self._source = source
-        with _refusing_damage():
-            content = source.seekable()
-            archive = zipfile.ZipFile(content)
-            _check_size(archive, source)
-            _refuse_other_documents(archive)
-            if is_strict(archive):
-                archive = zipfile.ZipFile(content := as_transitional(archive))
-                weakref.finalize(self, content.close)
-            book = load_workbook(content, read_only=True, data_only=True, keep_links=False)
-            if not book.worksheets:
-                raise InvalidInput("empty_file", "The workbook has no sheet of cells.")
-            self.names = [sheet.title for sheet in book.worksheets]
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Writers get them wrong.
-            self._sheet = self._chosen(book.worksheets)
-            self.name: str = self._sheet.title
-            self.merged = self._merged_areas(archive)
-            self.tables = list(_tables(archive, self._sheet._worksheet_path))
+        self.merged: list[Area] = []
+        self.listed_rows = 0
+        with refusing_damage():
+            self._package = Package(source)
+            tabs = self._open_book()
+            self.names = [tab.title for tab in tabs]
+            self.name, self._path, _ = self._chosen(tabs)
+            self._survey()
+            self.tables = list(self._tables())
 
-    def rows(self, decimal: Mark) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, decimal: Mark, to_the_end: bool = True) -> Iterator[tuple[int, list[str]]]:
         """Each row's number and cells. A merged cell's value is in all the rows that it spans."""
         waiting = sorted(self.merged, key=lambda area: -area.top)
         spanning: list[tuple[Area, str]] = []
-        comma, size = decimal == ",", 0
-        with _refusing_damage():
-            for line, values in enumerate(self._sheet.iter_rows(values_only=True), 1):
-                if line > _MOST_ROWS:
-                    raise ValueError(f"more than {_MOST_ROWS:,} rows")
-                cells = ["" if value is None else _label(value, comma) for value in values]
-                while waiting and waiting[-1].top == line:
+        with refusing_damage():
+            listed = self._cells.rows(self._path, decimal == ",", to_the_end)
+            for line, cells in _without_gaps(listed) if waiting else listed:
+                while waiting and waiting[-1].top <= line:
                     area = waiting.pop()
                     spanning.append((area, "".join(cells[area.left - 1 : area.left])))
                 spanning = [(area, label) for area, label in spanning if line <= area.bottom]
                 for area, label in spanning:
                     cells += [""] * (area.left - len(cells))
                     cells[area.left - 1] = label
-                # Cells share their text, so a small file can hold a great deal of it.
-                size += len(cells) + sum(map(len, cells))
-                self._source.check_size(size)
+                if spanning:
+                    self._source.effort.spend((len(cells) + 3 * len(spanning)) * 2e-7)
+                    self._source.check_row(sum(map(len, cells)), f"Row {line:,}", line=line)
                 yield line, cells
 
-    def _chosen(self, sheets: list[Any]) -> Any:
+    def _open_book(self) -> list[_Tab]:
+        package = self._package
+        book = _linked(package.links(""), "officeDocument", "xl/workbook.xml")
+        links, epoch, tabs = package.links(book), WINDOWS_EPOCH, []
+        for kind, tag, about in package.events(book):
+            if kind == START and tag == "workbookPr" and about.get("date1904") in ("1", "true"):
+                epoch = MAC_EPOCH
+            elif kind == START and tag == "sheet":
+                link = next((links.get(about[key]) for key in about if key.endswith(":id")), None)
+                if link and link.kind != "chartsheet":
+                    visible = about.get("state", "visible") == "visible"
+                    tabs.append(_Tab(about["name"][:_LONGEST_TITLE], link.path, visible))
+                if len(tabs) > _MOST_SHEETS:
+                    raise too_large(f"over {_MOST_SHEETS:,} sheets")
+        if not tabs:
+            raise InvalidInput("empty_file", "The workbook has no sheet of cells.")
+        strings = _linked(links, "sharedStrings", "xl/sharedStrings.xml")
+        styles = _linked(links, "styles", "xl/styles.xml")
+        self._cells = CellReader(package, self._source, strings, styles, epoch)
+        return tabs
+
+    def _chosen(self, tabs: list[_Tab]) -> _Tab:
         wanted = self._source.options.sheet
         if wanted is None:
-            used = [sheet for sheet in sheets if _has_cells(sheet)] or sheets
-            used.sort(key=lambda sheet: (sheet.sheet_state != "visible", _is_cover(sheet)))
-            if others := [sheet.title for sheet in used[1:]]:
+            if len(tabs) == 1:
+                return tabs[0]
+            used = [tab for tab in tabs if any(cells for _, cells in self._glance(tab))] or tabs
+            used.sort(key=lambda tab: (not tab.visible, self._is_cover(tab)))
+            if others := [tab.title for tab in used[1:]]:
                 self._source.warn(
                     "other_sheets",
                     f"Read the sheet {quoted(used[0].title)} and not {listing(others)}. The "
@@ -94,8 +110,8 @@ class Sheet:
                     option="sheet",
                 )
             return used[0]
-        choices = {str(at): sheet for at, sheet in enumerate(sheets, 1)}
-        choices |= {sheet.title.strip().casefold(): sheet for sheet in sheets}
+        choices = {str(at): tab for at, tab in enumerate(tabs, 1)}
+        choices |= {tab.title.strip().casefold(): tab for tab in tabs}
         if (chosen := choices.get(wanted.strip().casefold())) is None:
             raise InvalidInput(
                 "unknown_sheet",
@@ -104,132 +120,80 @@ class Sheet:
             )
         return chosen
 
-    def _merged_areas(self, archive: zipfile.ZipFile) -> list[Area]:
-        parser = XMLParser(target=(survey := _Survey()))
-        with archive.open(self._sheet._worksheet_path) as part:
-            while content := part.read(2**16):
-                parser.feed(content)
-        if survey.uncomputed:
-            raise InvalidInput(
-                "formula_without_value",
-                f"The formula in cell {quoted(survey.uncomputed)} of {quoted(self.name)} was saved "
-                "without its value. Open the workbook in a spreadsheet program, and save it again.",
-            )
-        if survey.results == {"0"}:
+    def _glance(self, tab: _Tab) -> Iterator[tuple[int, list[str]]]:
+        return self._cells.rows(tab.path, comma=False, to_the_end=False)
+
+    def _is_cover(self, tab: _Tab) -> bool:
+        """A few lines of text, where a table has several rows of several cells."""
+        rows = takewhile(lambda row: row[0] <= _ROWS_OF_A_COVER, self._glance(tab))
+        sizes = [sum(map(bool, cells)) for _, cells in rows]
+        return sum(size > 1 for size in sizes) < 2 and sum(sizes) < 10
+
+    def _survey(self) -> None:
+        """For what must be known before the first row: merged cells are listed after the last."""
+        cell: dict[str, str] = {}
+        results: set[str] = set()
+        awaited = in_value = False
+        length, longest = 0, self._source.limits.max_row_length
+        for kind, tag, about in self._package.events(self._path):
+            if kind == START:
+                in_value = tag in ("v", "t")
+                if tag == "c":
+                    cell, length = about, 0
+                elif tag == "f":
+                    awaited = cell.get("t") != "str"  # Text may well be empty.
+                elif tag == "row":
+                    self.listed_rows += 1
+                elif tag == "mergeCell":
+                    self._source.effort.spend(5e-6)
+                    self._source.effort.hold(200)
+                    self.merged.append(_area(about["ref"]))
+            elif kind == TEXT:
+                if in_value and (length := length + len(about)) > longest:
+                    self._source.check_row(length, f"The cell {quoted(cell.get('r', '?'))}")
+                if awaited and in_value:
+                    awaited = False
+                    if len(results) < 2:
+                        results.add(about)
+            elif awaited and tag == "c":
+                raise _never_computed(cell.get("r", "?"), self.name)
+            else:
+                in_value = False
+        if results == {"0"}:
             self._source.warn(
                 "formulas_all_zero",
                 "Every formula's saved value is 0, as some programs write in place of the result. "
                 "If so, open the workbook in a spreadsheet program, recalculate and save it.",
             )
-        return survey.merged
+
+    def _tables(self) -> Iterator[Area]:
+        for link in self._package.links(self._path).values():
+            if link.kind == "table":
+                _, _, table = next(self._package.events(link.path, to_the_end=False))
+                area = _area(table["ref"])
+                if table.get("headerRowCount") != "0":
+                    yield area._replace(bottom=area.bottom - int(table.get("totalsRowCount") or 0))
 
 
-class _Survey:
-    """What openpyxl does not tell while it streams a sheet."""
+def _linked(links: dict[str, Link], kind: str, usual: str) -> str:
+    return next((link.path for link in links.values() if link.kind == kind), usual)
 
-    def __init__(self) -> None:
-        self.merged: list[Area] = []
-        self.uncomputed: str | None = None
-        self.results: set[str] = set()
-        """Up to two of the formulas' values."""
-        self._cell: dict[str, str] = {}
-        self._awaited = self._in_value = False
 
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        name = tag.rpartition("}")[2]
-        self._in_value = name in ("v", "t")
-        if name == "c":
-            self._cell = attributes
-        elif name == "f":
-            self._awaited = self._cell.get("t") != "str"  # Text may well be empty.
-        elif name == "mergeCell":
-            self.merged.append(_area(attributes["ref"]))
-
-    def data(self, text: str) -> None:
-        if self._awaited and self._in_value:
-            self._awaited = False
-            if len(self.results) < 2:
-                self.results.add(text)
-
-    def end(self, tag: str) -> None:
-        if self._awaited and tag.endswith("}c"):
-            self.uncomputed, self._awaited = self.uncomputed or self._cell.get("r", "?"), False
+def _without_gaps(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    last = 0
+    for line, cells in rows:
+        yield from ((absent, []) for absent in range(last + 1, line))
+        yield (last := line), cells
 
 
 def _area(reference: str) -> Area:
     left, top, right, bottom = range_boundaries(reference)
-    return Area(left or 1, top or 1, right or 1, bottom or _MOST_ROWS)
+    return Area(left or 1, top or 1, right or 1, bottom or MOST_ROWS)
 
 
-def _tables(archive: zipfile.ZipFile, path: str) -> Iterator[Area]:
-    links = get_rels_path(path)  # type: ignore[no-untyped-call]
-    if links not in archive.namelist():
-        return
-    for link in get_dependents(archive, links).find(f"{REL_NS}/table"):
-        table = fromstring(archive.read(link.target))
-        area = _area(table.attrib["ref"])
-        if table.get("headerRowCount") != "0":
-            yield area._replace(bottom=area.bottom - int(table.get("totalsRowCount") or 0))
-
-
-def _refuse_other_documents(archive: zipfile.ZipFile) -> None:
-    parts = archive.namelist()
-    if "xl/workbook.bin" in parts:
-        raise unsupported("a binary Excel workbook (xlsb)")
-    if "[Content_Types].xml" not in parts:
-        raise unsupported("a zip archive")
-
-
-def _check_size(archive: zipfile.ZipFile, source: InputFile) -> None:
-    """zipfile never gives more bytes than a part declares."""
-    source.check_size(sum(part.file_size for part in archive.infolist()))
-    for part in archive.infolist():
-        held = part.filename.endswith((".xml", ".rels"))
-        streamed = part.filename.startswith(("xl/worksheets/sheet", "xl/pivotCache/"))
-        if held and not streamed and part.file_size > _MOST_HELD_BYTES:
-            raise TooLarge(
-                "workbook_too_large",
-                f"The workbook's {quoted(part.filename)} is read whole, and is over "
-                f"{_MOST_HELD_BYTES:,} bytes. Save the sheet as CSV, which streams.",
-            )
-
-
-def _has_cells(sheet: Any) -> bool:
-    rows = sheet.iter_rows(max_row=_MOST_ROWS, values_only=True)
-    return any(value is not None for row in rows for value in row)
-
-
-def _is_cover(sheet: Any) -> bool:
-    """A few lines of text, where a table has several rows of several cells."""
-    rows = sheet.iter_rows(max_row=100, values_only=True)
-    sizes = [sum(value is not None for value in row) for row in rows]
-    return sum(size > 1 for size in sizes) < 2 and sum(sizes) < 10
-
-
-def _label(value: object, comma: bool) -> str:
-    """`comma`: numbers are spelt as those that were typed as text are said to be."""
-    if isinstance(value, str):
-        # Control characters are saved as `_x000D_`.
-        return unescape(value).replace("\0", "") if "_x00" in value else value
-    if isinstance(value, int | float):
-        return label_of(value).replace(".", ",") if comma else label_of(value)
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value)
-
-
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except (InvalidInput, TooLarge, MemoryError):
-        raise
-    except Exception as error:  # openpyxl has no error of its own for a malformed part.
-        raise InvalidInput(
-            "damaged_xlsx",
-            f"The file cannot be read as a workbook ({quoted(ascii(str(error))[1:-1])}). Upload it "
-            "again; with curl, use --data-binary, because -d changes the bytes.",
-        ) from None
+def _never_computed(cell: str, sheet: str) -> InvalidInput:
+    return InvalidInput(
+        "formula_without_value",
+        f"The formula in cell {quoted(cell)} of {quoted(sheet)} was saved without its value. Open "
+        "the workbook in a spreadsheet program, and save it again.",
+    )

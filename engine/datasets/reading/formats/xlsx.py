@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, starmap, zip_longest
 from typing import Any
 
 import pyarrow as pa
@@ -29,6 +29,9 @@ from engine.datasets.schemas import Mark
 from engine.errors import InvalidInput, counted, quoted
 
 _MARK_ROWS = 200
+_SAMPLE_BYTES = 2**26
+_FEWEST_SAMPLE_ROWS = 3
+_BYTES_PER_CELL = 64
 _SIGNATURE = re.compile(rb"(?s)PK\x03\x04.*?xl/(?:workbook|worksheets)")
 
 
@@ -43,15 +46,35 @@ def read(source: InputFile) -> RawTable:
     header = body.header
     read: dict[str, Any] = {"sheet": sheet.name, "sheets": sheet.names}
     read |= {"header": header.present, "skip_rows": body.skipped}
-    batches = above_footer(batched(body.rows(), len(header.names)), source)
+    batches = above_footer(batched(body.rows(), len(header.names), source), source)
+    declared, rows = body.subheader.by_column(header), sheet.listed_rows
     return RawTable(
-        header.names, batches, read, decimal, header.unnamed, body.subheader.by_column(header)
+        header.names, batches, read, decimal, header.unnamed, declared, expected_rows=rows
     )
+
+
+def _first(rows: Iterator[Row], most: int, source: InputFile) -> list[Row]:
+    """Fewer if they are large, counting each as wide as the widest."""
+    first: list[Row] = []
+    width = characters = 0
+    for row in islice(rows, most):
+        first.append(row)
+        width, characters = max(width, len(row.cells)), characters + len(row.lines[0])
+        size = _BYTES_PER_CELL * width * len(first) + 2 * characters
+        source.effort.need(size, "first rows")
+        if size > _SAMPLE_BYTES and len(first) >= _FEWEST_SAMPLE_ROWS:
+            break
+    return first
+
+
+def _row(line: int, cells: list[str]) -> Row:
+    return Row(line, cells, [",".join(cells)], True)
 
 
 def _mark_in_text(sheet: Sheet, source: InputFile) -> Mark:
     """A comma if some column holds numbers as text, and they have decimal commas."""
-    rows = [cells for _, cells in islice(sheet.rows("."), _MARK_ROWS)]
+    listed = starmap(_row, sheet.rows(".", to_the_end=False))
+    rows = [row.cells for row in _first(listed, _MARK_ROWS, source) if row.line <= _MARK_ROWS]
     for column in zip_longest(*rows, fillvalue=""):
         if any("," in cell for cell in column):
             forms = Counter(forms_of(pa.array([c.strip() for c in column if c]))[0].tolist())
@@ -78,11 +101,11 @@ class _Body:
             if area.right > area.left:
                 self._wide[area.top].append(area)
         self._rest = (
-            Row(line, cells[:size], [",".join(cells[:size])], True)
+            _row(line, cells[:size])
             for line, cells in sheet.rows(decimal)
             if line > (skip or 0) and (size := extent(cells))
         )
-        self._sample = self._from_header(list(islice(self._rest, SAMPLE_ROWS)))
+        self._sample = self._from_header(_first(self._rest, SAMPLE_ROWS, source))
         self.skipped = self._sample[0].line - 1
         width = max(len(row.cells) for row in self._sample)
         for row in self._sample:

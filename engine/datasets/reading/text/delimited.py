@@ -12,24 +12,26 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from engine.datasets.reading.footer import above_footer
-from engine.datasets.reading.input_file import BLOCK_CHARACTERS, LONGEST_ROW, InputFile, TextBlock
+from engine.datasets.reading.input_file import BLOCK_CHARACTERS, InputFile, TextBlock
 from engine.datasets.reading.raw_table import (
-    CELLS_PER_BATCH,
     ArrowRows,
     Lines,
     RawTable,
     batch_of,
     check_filled,
     positions,
+    rows_per_batch,
     warn_of_blank_lines,
 )
 from engine.datasets.reading.text.fields import (
     Row,
     extent,
     is_well_quoted,
+    most_fields,
     rows_of,
     separator_of,
     spans_of,
+    too_many_fields,
     unaligned,
 )
 from engine.datasets.reading.text.header import Header, header_of
@@ -38,6 +40,10 @@ from engine.datasets.reading.text.single_quotes import as_double
 from engine.datasets.reading.text.subheader import subheader_of
 from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
+
+# For text that Python goes through, and not only Arrow.
+_SECONDS_PER_LINE = 3e-6
+_SECONDS_PER_FIELD = 2e-7
 
 
 def recognises(source: InputFile) -> bool:
@@ -55,7 +61,9 @@ def read(source: InputFile) -> RawTable:
     }
     header, declared = body.header, body.subheader.by_column(body.header)
     batches = above_footer(body.batches(), source)
-    return RawTable(header.names, batches, read, source.options.decimal, header.unnamed, declared)
+    table = RawTable(header.names, batches, read, source.options.decimal, header.unnamed, declared)
+    table.expected_rows = source.expected_lines
+    return table
 
 
 class _Body:
@@ -76,6 +84,8 @@ class _Body:
         self._width = self.header.fields[-1] + 1
         self._spans = spans_of(layout.text, self._delimiter, self._width)
         self._unused = sorted(set(range(self._width)) - set(self.header.fields))
+        # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
+        self._block_size = BLOCK_CHARACTERS * min(1 + self._width // 2500, 2)
         self._given = self._cells = 0
         self._unfinished: Row | None = None
         self.subheader = subheader_of(layout.sample[1:] if self.header.present else [], source)
@@ -84,25 +94,32 @@ class _Body:
             self._start = row.line + len(row.lines)
 
     def batches(self) -> Iterator[ArrowRows]:
-        for block, table in ordered_map(lambda b: (b, self._parsed_fast(b)), self._blocks()):
-            slow = table is None or self._unfinished
-            yield from self._parsed_slowly(block) if slow else [self._filled(table, block)]
+        parsed = ordered_map(lambda b: (b, self._parsed_fast(b)), self._blocks(), _parsing_bytes)
+        for block, table in parsed:
+            if table is None or self._unfinished:
+                yield from self._parsed_slowly(block)
+            else:
+                yield self._filled(table, block)
         if self._unfinished:
             raise _open_quote(self._unfinished)
         self._warn()
 
     def _blocks(self) -> Iterator[TextBlock]:
-        # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
-        size = BLOCK_CHARACTERS * min(1 + self._width // 2500, 4)
-        for content, line, lines in self._source.blocks(size):
+        for content, line, lines in self._source.blocks(self._block_size):
             above = max(self._start - line, 0)
             if above < lines:
                 content = content.split(b"\n", above)[-1]
+                if self._single_quotes or self._aligned:
+                    self._spend_on_splitting(content, lines, self._delimiter[0])
                 if self._single_quotes:
                     content = as_double(content.decode(), self._delimiter).encode()
                 if self._aligned:
                     content = unaligned(content.decode(), self._delimiter, self._spans).encode()
                 yield TextBlock(content, line + above, lines - above)
+
+    def _spend_on_splitting(self, content: bytes, lines: int, separator: str) -> None:
+        fields = content.count(separator.encode())
+        self._source.effort.spend(lines * _SECONDS_PER_LINE + fields * _SECONDS_PER_FIELD)
 
     def _parsed_fast(self, block: TextBlock) -> ArrowRows | None:
         """None unless each line is one row that fits."""
@@ -151,21 +168,26 @@ class _Body:
         self._given += len(block.content)
         self._cells += block.lines * self._width
         check_filled(self._given, self._cells)
+        self._spend_on_splitting(block.content, block.lines, self._separator)
         text, line = block.content.decode(), block.first_line
         if self._unfinished:
             carried = "\n".join(self._unfinished.lines)
-            if len(carried) > LONGEST_ROW:
-                raise _open_quote(self._unfinished)
+            if len(carried) > self._source.limits.max_row_length:
+                raise _endless_quote(self._unfinished, self._source.limits.max_row_length)
             text, line, self._unfinished = f"{carried}\n{text}", self._unfinished.line, None
         rows: list[list[str]] = []
+        most_rows, widest = rows_per_batch(self._width), most_fields(self._source)
         for row in rows_of(text, self._separator, line):
+            if len(row.cells) > widest:
+                raise too_many_fields(row, self._source)
             if not row.closed:
                 self._unfinished = row
             elif size := extent(row.cells):
                 rows.append(self._fitted(row, size))
             else:
                 self._blank.add([row.line])
-            if len(rows) * self._width >= CELLS_PER_BATCH and len(rows) >= 64:
+            if len(rows) >= most_rows:
+                self._source.effort.spend(len(rows) * self._width * 1e-7)
                 yield batch_of(rows)
                 rows = []
         if rows:
@@ -234,6 +256,10 @@ class _Body:
             )
 
 
+def _parsing_bytes(block: TextBlock) -> int:
+    return 8 * len(block.content)
+
+
 def _is_plainly_quoted(content: bytes, separator: str) -> bool:
     """Arrow accepts an open quote and text after a closed one, and keeps a quote after a space."""
     end = rf"\n\x{ord(separator):02x}"
@@ -243,6 +269,17 @@ def _is_plainly_quoted(content: bytes, separator: str) -> bool:
 
 def _are_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.equal(pc.utf8_trim_whitespace(column), "")
+
+
+def _endless_quote(row: Row, longest: int) -> InvalidInput:
+    return InvalidInput(
+        "unclosed_quote",
+        f"A quote that opens on line {row.line:,} ({quoted(row.lines[0])}) is not closed within "
+        f"the {longest:,} characters that a row may have. Close it, or raise "
+        "DAGFIT_MAX_ROW_LENGTH.",
+        line=row.line,
+        option="max_row_length",
+    )
 
 
 def _open_quote(row: Row) -> InvalidInput:

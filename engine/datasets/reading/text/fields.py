@@ -4,12 +4,13 @@ import csv
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-from engine.datasets.reading.input_file import LONGEST_ROW
+from engine.datasets.reading.input_file import ReadingContext
+from engine.errors import InvalidInput
 
-csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_ROW))
+csv.field_size_limit(2**31 - 1)  # A row's length is checked before it is split.
 
 SPACES = " "
 GAPS = "  "
@@ -22,6 +23,10 @@ _CELLS = {
     GAPS: re.compile(r'"(?:[^"]|"")*+"|[^ ]+(?: [^ ]+)*+'),
 }
 _END = "\0"
+_MOST_FIELDS = 2**19
+"""Whatever the limit on columns is. A line is not split much further than that."""
+_SPARE_FIELDS = 2**14
+"""A spreadsheet may write all its empty columns."""
 
 
 Span = tuple[int, int]
@@ -46,7 +51,8 @@ def spans_of(text: str, delimiter: str, width: int) -> list[Span]:
     if delimiter not in _RUNS or GAPS not in text or "\t" in text:
         return []
     lines = text.split("\n", 1000)[:-1]
-    rows = ([cell.span() for cell in _CELLS[delimiter].finditer(line)] for line in lines)
+    found = (islice(_CELLS[delimiter].finditer(line), width + 1) for line in lines)
+    rows = ([cell.span() for cell in cells] for cells in found)
     columns = zip(*(row for row in rows if len(row) == width), strict=True)
     spans = [(min(cells)[0], max(end for _, end in cells)) for cells in columns]
     return spans if all(left[1] < right[0] for left, right in pairwise(spans)) else []
@@ -70,10 +76,10 @@ def unaligned(text: str, delimiter: str, spans: Sequence[Span] = ()) -> str:
         return text
     lines = text.split("\n")
     if delimiter == SPACES and '"' not in text:
-        split = ["\t".join(line.split()) for line in lines]
+        split = ["\t".join(line.split(None, _MOST_FIELDS)) for line in lines]
     else:
-        runs = _RUNS[delimiter]
-        split = [runs.sub(lambda found: found[1] or "\t", line.strip()) for line in lines]
+        runs, most = _RUNS[delimiter], 2 * _MOST_FIELDS
+        split = [runs.sub(lambda found: found[1] or "\t", line.strip(), most) for line in lines]
     for at, line in enumerate(split if spans else ()):
         if line and line.count("\t") < len(spans) - 1:
             split[at] = _placed(lines[at], delimiter, spans) or line
@@ -93,6 +99,21 @@ def rows_of(text: str, separator: str, first_line: int) -> Iterator[Row]:
         end = reader.line_num
         yield Row(first_line + start, cells, lines[start:end], end <= len(lines))
         start = end
+
+
+def most_fields(source: ReadingContext) -> int:
+    return min(source.limits.max_columns + _SPARE_FIELDS, _MOST_FIELDS)
+
+
+def too_many_fields(row: Row, source: ReadingContext) -> InvalidInput:
+    return InvalidInput(
+        "too_many_columns",
+        f"Line {row.line:,} has {len(row.cells):,} fields, and the limit is "
+        f"{source.limits.max_columns:,} columns. Put each row on a line of its own, or raise "
+        "DAGFIT_MAX_COLUMNS.",
+        line=row.line,
+        option="max_columns",
+    )
 
 
 def extent(cells: list[str]) -> int:

@@ -31,7 +31,8 @@ def header_of(sample: list[Row], source: InputFile) -> Header:
         first = ["", *first]
     if given and (not present or len(given) == len(first)):
         first = [*given, *first[len(given) :]]
-    fields = [at for at, name in enumerate(first) if name or _is_used(at, rows)]
+    used = set() if all(first) else _used_fields(rows)
+    fields = [at for at, name in enumerate(first) if name or at in used]
     if not present:
         fields = list(range(max(fields, default=0) + 1))
     names = [first[at] for at in fields]
@@ -63,8 +64,8 @@ def header_of(sample: list[Row], source: InputFile) -> Header:
     return Header(present, names, fields, unnamed)
 
 
-def _is_used(field: int, rows: list[list[str]]) -> bool:
-    return any(field < len(cells) and cells[field].strip() for cells in rows)
+def _used_fields(rows: list[list[str]]) -> set[int]:
+    return {at for cells in rows for at, cell in enumerate(cells) if cell.strip()}
 
 
 def _has_row_names(names: list[str], rows: list[Row]) -> bool:
@@ -84,9 +85,10 @@ def _has_header(first: list[str], sample: list[Row], source: InputFile) -> bool:
     if options.columns == first[: extent(first)]:
         return True
     rows = [row.cells for row in sample[1:200]]
-    words = [at for at, cell in enumerate(first) if cell not in options.markers]
+    markers = options.markers
+    words = [at for at, cell in enumerate(first) if cell not in markers]
     names_numbers = any(
-        holds_numbers(at, rows, options.markers) for at in words if not is_number(first[at])
+        holds_numbers(at, rows, markers) for at in words if not is_number(first[at])
     )
     line = f"Line {sample[0].line:,} ({quoted(sample[0].lines[0])})"
     if options.columns:
@@ -104,7 +106,7 @@ def _has_header(first: list[str], sample: list[Row], source: InputFile) -> bool:
             option="header",
         )
         return False
-    if not names_numbers and (cause := _sign_of_data(first, rows, options.markers)):
+    if not names_numbers and (cause := _sign_of_data(first, rows, markers)):
         raise InvalidInput(
             "header_unclear",
             f"{line} looks like data, not a header: {cause}. If the file has no header, "

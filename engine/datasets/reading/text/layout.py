@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ from engine.datasets.reading.text.fields import (
     SPACES,
     Row,
     extent,
+    most_fields,
     rows_of,
     separator_of,
     spans_of,
+    too_many_fields,
     unaligned,
 )
 from engine.errors import InvalidInput, counted, quoted
@@ -25,6 +28,7 @@ _DELIMITERS = ("\t", ";", "|", ",")
 _DECLARATION = re.compile(r'\s*"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
 SAMPLE_ROWS = 1000
 _MOST_TITLES = 50
+_LONGEST_SNIFFED_LINE = 2**20
 
 
 class TextLayout(NamedTuple):
@@ -47,8 +51,9 @@ def layout_of(source: InputFile) -> TextLayout:
         delimiter = delimiter or (declared[1] if declared[1].isascii() else None)
         first_line += declared[0].count("\n")
         text, skipped = text[declared.end() :], first_line - 1
-    delimiter = delimiter or _sniffed(text, source)
-    if single := _has_single_quotes(text, delimiter, source):
+    sniffed = _without_a_long_end(text)
+    delimiter = delimiter or _sniffed(sniffed, source)
+    if single := _has_single_quotes(sniffed, delimiter, source):
         text = single_quotes.as_double(text, delimiter)
     if single and not options.quote:
         source.warn(
@@ -57,7 +62,7 @@ def layout_of(source: InputFile) -> TextLayout:
             "`quote=double`.",
             option="quote",
         )
-    rows = _rows(text, delimiter, first_line)
+    rows = _first(_of_bounded_width(_split(text, delimiter, first_line), source))
     if not rows:
         raise _empty(skipped)
     titles = below_titles(rows, source) if options.skip_rows is None else 0
@@ -65,6 +70,14 @@ def layout_of(source: InputFile) -> TextLayout:
     text = text.split("\n", rows[titles].line - first_line)[-1]
     skipped = rows[titles].line - 1 if titles else skipped
     return TextLayout(delimiter, skipped, rows[titles:], text, single)
+
+
+def _without_a_long_end(text: str) -> str:
+    """Only a sample's last line can be of megabytes, and guesses split it many times over."""
+    start = text.rfind("\n", 0, -1) + 1
+    if len(text) - start <= _LONGEST_SNIFFED_LINE:
+        return text
+    return text[:start] or text[:_LONGEST_SNIFFED_LINE] + "\n"
 
 
 def _has_single_quotes(text: str, delimiter: str, source: InputFile) -> bool:
@@ -113,8 +126,23 @@ def _empty(skipped: int) -> InvalidInput:
     return InvalidInput("empty_file", f"The file is empty{where}. Upload a header and rows.")
 
 
-def _rows(text: str, delimiter: str, first_line: int = 1) -> list[Row]:
-    rows = rows_of(unaligned(text, delimiter), separator_of(delimiter), first_line)
+def _rows(text: str, delimiter: str) -> list[Row]:
+    return _first(_split(text, delimiter, 1))
+
+
+def _split(text: str, delimiter: str, first_line: int) -> Iterator[Row]:
+    return rows_of(unaligned(text, delimiter), separator_of(delimiter), first_line)
+
+
+def _of_bounded_width(rows: Iterable[Row], source: InputFile) -> Iterator[Row]:
+    most = most_fields(source)
+    for row in rows:
+        if len(row.cells) > most:
+            raise too_many_fields(row, source)
+        yield row
+
+
+def _first(rows: Iterable[Row]) -> list[Row]:
     return list(islice((row for row in rows if extent(row.cells)), SAMPLE_ROWS))
 
 
@@ -203,9 +231,10 @@ def below_titles(rows: list[Row], source: InputFile) -> int:
 def _scattered_notes(rows: list[Row], source: InputFile) -> int:
     """Rows of words with gaps, above a full row of names that stands above numbers."""
     used = {at for row in rows[1:] for at, cell in enumerate(row.cells) if cell.strip()}
+    markers = set(source.options.markers)
     for at, row in enumerate(rows[:_MOST_TITLES]):
         filled = {at: cell.strip() for at, cell in enumerate(row.cells) if cell.strip()}
-        if any(is_number(cell) or cell in source.options.markers for cell in filled.values()):
+        if any(is_number(cell) or cell in markers for cell in filled.values()):
             break
         # An index column has no name.
         if used - {0} <= filled.keys() and (not at or _heads_numbers(rows[at:])):

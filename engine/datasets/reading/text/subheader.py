@@ -11,7 +11,7 @@ from engine.errors import quoted
 
 _RULE = re.compile(r"[-=+:|,;\s]+")
 _DASH = re.compile(r"[-–—−]+")
-_BRACKETED = re.compile(r"[(\[].*[^\d.,].*[)\]]")
+_BRACKETED = re.compile(r"[(\[][\d.,]*+[^\d.,].*[)\]]")
 _FIGURE = re.compile(r"\W*\d")
 # Units that start as a number does, and those that are known even if every column has the same.
 _UNIT = re.compile(
@@ -94,10 +94,11 @@ def _skips_state_counts(rows: list[Row], source: InputFile) -> bool:
     counts = [cell.strip() for cell in rows[0].cells[: extent(rows[0].cells)]]
     if len(counts) < 2 or not all(map(_is_count, counts)):
         return False
+    markers = source.options.markers
     reached = repeating = 0
     for at, count in enumerate(map(int, counts)):
         cells = [row.cells[at].strip() for row in rows[1:] if at < len(row.cells)]
-        labels = set(cells).difference(source.options.markers)
+        labels = set(cells).difference(markers)
         if not labels or not all(map(_is_count, labels)):
             return False
         if (largest := max(map(int, labels))) >= count:
