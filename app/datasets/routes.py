@@ -5,8 +5,10 @@ from fastapi import Query, Request, Response
 
 from app.budgets.budget import READING, TABLE_FILE, budget
 from app.datasets import service
+from app.datasets.rows import page_of_rows
 from app.datasets.stored import DatasetDocument
 from app.db.pages import Listing, Page, Paging
+from app.http.answers import spooled
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
@@ -54,18 +56,17 @@ def get_dataset(request: Request, response: Response, store: StoreIn, id: str) -
     return about
 
 
-@routes.get("/datasets/{id}/rows", responses=UNCHANGED_TOO)
+@routes.get(
+    "/datasets/{id}/rows", response_model=Page[dict[str, str | None]], responses=UNCHANGED_TOO
+)
 @budget(READING)
 def list_rows(
-    request: Request,
-    response: Response,
-    store: StoreIn,
-    id: str,
-    paging: Annotated[Paging, Query()],
-) -> Page[dict[str, str | None]]:
+    request: Request, store: StoreIn, id: str, paging: Annotated[Paging, Query()]
+) -> Response:
     """The cells as they were uploaded, as text. An empty one is null."""
-    response.headers.update(tagged(request, service.stored(store, id).about.sha256))
-    return service.rows(store, id, paging)
+    dataset = service.stored(store, id)
+    headers = tagged(request, dataset.about.sha256)
+    return spooled(page_of_rows(dataset, paging), 200, headers, "application/json")
 
 
 @routes.delete("/datasets/{id}", status_code=204)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import CodedColumn, Floats
+from engine.arrays import CodedColumn, Floats, Ints
 
 FORMAT = 1
 
@@ -64,6 +64,12 @@ class Partition:
     def indices(self, column: int) -> CodedColumn:
         """(rows,): each cell's position in `labels`, in the narrowest integer type."""
         return self._batch.column(column).indices.to_numpy()
+
+    def lengths(self, column: int, rows: slice) -> Ints:
+        """The bytes of those cells, without reading them."""
+        offsets = np.frombuffer(self.labels(column).buffers()[1], np.int32)
+        indices = self.indices(column)[rows].astype(np.int64)
+        return (offsets[indices + 1] - offsets[indices]).astype(np.int64)
 
     def numbers(self, column: int) -> Floats | None:
         at = self._schema.get_field_index(f"numbers/{column}")

@@ -17,7 +17,7 @@ SETTINGS = Settings()
 class Upload:
     def __init__(self, content, settings=SETTINGS, **options):
         file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-        written = []
+        written = self.contents = []
         self.result = ingest(file, UploadOptions(**options), settings, written.append, io.BytesIO())
         self.partitions = [Partition(buffer) for buffer in written]
         self.read = self.result.read

@@ -1,6 +1,7 @@
 """JSON records: a list of objects, bare or under the key `rows` or `records`."""
 
 import re
+from typing import Any
 
 from engine.datasets.reading.foreign import not_the_table
 from engine.datasets.reading.formats.json_objects import Rows
@@ -60,7 +61,7 @@ class _List:
 
 
 def _members(stream: JsonStream, source: InputFile) -> Record:
-    members = []
+    members: list[tuple[str, Any]] = []
     length, unread = 0, {*_WRAPPERS, "data"}
     for key in stream.keys():  # noqa: SIM118 (It is no mapping.)
         source.effort.spend(5e-6)

@@ -138,9 +138,7 @@ class _Body:
                 pa.py_buffer(content),
                 csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
                 csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-                ),
+                _as_text(names),
             )
         except pa.ArrowInvalid:
             return None
@@ -161,6 +159,7 @@ class _Body:
                 blank = blank[_are_empty(batch.column(at).take(blank)).to_numpy()]
         if not len(blank):
             return batch
+        self._source.effort.spend(len(blank) * (4e-7 + batch.num_columns * 5e-8))
         self._blank.add((block.first_line + blank).tolist())
         return batch.take(np.delete(np.arange(batch.num_rows), blank))
 
@@ -254,6 +253,12 @@ class _Body:
                 f"A quoted cell runs over lines that look like rows, from {self._joined}. If they "
                 "are rows, remove the stray quotes.",
             )
+
+
+def _as_text(names: list[str]) -> csv.ConvertOptions:
+    """Arrow would build a table of its own missing markers, of kilobytes, for every column."""
+    types = dict.fromkeys(names, pa.string())
+    return csv.ConvertOptions(column_types=types, check_utf8=False, null_values=[])
 
 
 def _parsing_bytes(block: TextBlock) -> int:
