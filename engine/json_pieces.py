@@ -13,8 +13,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from engine import json_scan, json_text
 from engine.cost import checkpoint
 from engine.errors import InvalidInput
@@ -92,7 +90,8 @@ class LongArray:
             # An item stands in on the far side of each cut, so that a stray comma is noticed.
             before, after = b"[0" * (number > 0), b"0]" * (number < last)
             if end - start > _USUAL_PIECE_BYTES:
-                json_text.afford_parsing(text.chunks(start, end), text.most_depth, held)
+                chunks = chain([before], text.chunks(start, end))
+                json_text.afford_parsing(chunks, text.most_depth, held)
             try:
                 items = text.parse(b"".join([before, text.read(start, end + 1), after]))
             except JsonFault as fault:
@@ -187,7 +186,7 @@ def _long_containers(text: _Text, depth: int) -> Iterator[list[int]]:
     marks: list[int] = []
     for block in json_scan.blocks(text.chunks(0, text.size), text.most_depth):
         places, depths = block.brackets
-        inside = np.append(block.depth, depths) >= depth
+        inside = depths >= depth
         edges = block.start + places[inside[1:] != inside[:-1]]
         if marks and len(edges):
             if edges[0] - marks[0] >= _LONG_BYTES:

@@ -17,12 +17,17 @@ from engine.errors import InvalidInput
 
 BLOCK_BYTES = 2**17
 
+_LEAST_DEPTH = -(2**30)
+
 Bits = npt.NDArray[np.uint64]
 
 
 @dataclass
 class Contents:
-    """strings: those that are not keys. text: the bytes within quotes."""
+    """strings: those that are not keys. text: the bytes within quotes.
+
+    opening: the first byte that is no space.
+    """
 
     size: int = 0
     objects: int = 0
@@ -32,6 +37,7 @@ class Contents:
     commas: int = 0
     text: int = 0
     ascii: bool = True
+    opening: bytes = b""
 
     @property
     def values(self) -> int:
@@ -41,6 +47,8 @@ class Contents:
     @property
     def cost(self) -> Cost:
         """Of parsing it whole: the text, the parser's copy and tree of it, and Python's values."""
+        if self.opening not in b"[{":  # A parser stops after one value, as in CSV sent by mistake.
+            return Cost(3e-9 * self.size, self.size * (3 if self.ascii else 6))
         containers = self.objects + self.arrays
         others = max(self.values - containers - self.strings, 0)
         parser = 2 * self.size + 16 * (self.values + self.keys)
@@ -70,23 +78,27 @@ class Block:
         self.depth_at_end = depth + _count(self._opening) - _count(self._closing)
 
     @cached_property
-    def brackets(self) -> tuple[Ints, Ints]:
-        """Their places in the block, and the depth after each."""
+    def brackets(self) -> tuple[Ints, npt.NDArray[np.int32]]:
+        """Their places in the block, and the depth before each and after the last."""
         places = _places(self._opening | self._closing)
-        steps = (self._bytes[places] & 2).view(np.int8) - 1  # The bit is set in `[` and `{`.
-        return places, self.depth + np.cumsum(steps, dtype=np.int64)
+        steps = np.full(len(places) + 1, max(self.depth, _LEAST_DEPTH), np.int32)
+        steps[1:] = (self._bytes.take(places) & 2).view(np.int8) - 1  # Set in `[` and `{`.
+        return places, np.cumsum(steps, out=steps)
 
     def is_deeper_than(self, depth: int) -> bool:
         up, down = np.bitwise_count(self._opening), np.bitwise_count(self._closing)
         at_most = np.cumsum(up.astype(np.int64) - down) + down
-        return bool(self.depth + at_most.max() > depth and self.brackets[1].max(initial=0) > depth)
+        return bool(self.depth + at_most.max() > depth and self.brackets[1].max() > depth)
 
     def last_comma(self, depth: int) -> int | None:
         """The place of the last one at that depth."""
         places, depths = self.brackets
-        commas = _places(self._unquoted(","))
-        for some in (commas[-256:], commas):
-            at_depth = np.append(self.depth, depths)[np.searchsorted(places, some)] == depth
+        if depths.min() > depth:
+            return None
+        commas = self._unquoted(",")
+        for word in max(len(commas) - 64, 0), 0:  # There is mostly one near the end.
+            some = 64 * word + _places(commas[word:])
+            at_depth = depths[np.searchsorted(places, some)] == depth
             if at_depth.any():
                 return int(some[at_depth][-1])
         return None
@@ -94,6 +106,7 @@ class Block:
     def add_to(self, contents: Contents) -> None:
         objects, keys = _count(self._unquoted("{")), _count(self._unquoted(":"))
         contents.size += self.size
+        contents.opening = contents.opening or self.content.lstrip()[:1]
         contents.objects += objects
         contents.arrays += _count(self._opening) - objects
         contents.keys += keys

@@ -84,10 +84,9 @@ def loads(content: bytes, most_depth: int, parse: Parser = strictly) -> Any:
         raise fault.refusal([content[: fault.offset]], content[fault.offset :]) from None
 
 
-def afford_parsing(chunks: Iterable[bytes], most_depth: int, held: float = 0) -> Cost:
+def afford_parsing(chunks: Iterable[bytes], most_depth: int, held: float = 0) -> None:
     """Refuses UTF-8 JSON that is too deep or too costly. held: bytes that are in use beside it."""
-    afford(cost := contents_of(chunks, most_depth).cost + Cost(memory=held), SEND_LESS)
-    return cost
+    afford(contents_of(chunks, most_depth).cost + Cost(memory=held), SEND_LESS)
 
 
 def not_unicode(offset: int, encoding: str) -> InvalidInput:

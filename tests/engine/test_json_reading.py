@@ -156,3 +156,9 @@ def test_a_fault_is_placed_by_line_and_character():
         json_text.loads('[1,\n"ééé", NaN]'.encode(), 16)
     with pytest.raises(InvalidInput, match="line 2, column 8, near 'oops]'"):
         json_text.loads('[1,\n"ééé", oops]'.encode(), 16, json_text.with_nan)
+
+
+def test_the_commas_of_text_that_is_no_json_are_not_taken_for_values():
+    content = b"A,B\n" + b"1,2\n" * 100_000
+    assert json_scan.contents_of([content], 16).cost.memory < 4 * len(content)
+    assert json_scan.contents_of([b" ", b"[", content], 16).cost.memory > 10 * len(content)
