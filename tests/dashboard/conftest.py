@@ -11,7 +11,10 @@ from tests.app.service import Service
 
 expect.set_options(timeout=180_000)  # Some pages wait for a fit, on any machine.
 # Chromium logs every refusal that the API gives, which the page then shows to its user.
-_REFUSAL = "Failed to load resource: the server responded with a status of 4"
+_REFUSAL = tuple(
+    f"Failed to load resource: the server responded with a status of {status}"
+    for status in ("4", "503", "504")
+)
 
 
 @pytest.fixture(scope="package")

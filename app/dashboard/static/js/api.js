@@ -1,12 +1,27 @@
 // Calls to the JSON API. Addresses are relative, so that a proxy may add a prefix.
 
 const OWN_PAGE = { "X-Requested-With": "dagfit" };
+const BROKEN_OFF = "The answer was broken off before its end. Try again, or ask for less at once.";
+// The service's own words follow, and name the setting for its operator.
+const HEADLINES = {
+  too_costly: "That is too much for one request.",
+  busy: "The service is busy.",
+  deadline_passed: "That took too long.",
+};
 
 export class Problem extends Error {
   constructor({ status = 0, code = "unreachable", detail, option } = {}) {
-    super(detail ?? "The service did not answer. Check that it is running, and try again.");
+    const said = detail ?? "The service did not answer. Check that it is running, and try again.";
+    super(Object.hasOwn(HEADLINES, code) ? `${HEADLINES[code]} ${said}` : said);
     Object.assign(this, { status, code, option });
   }
+}
+
+let pageLeft = new AbortController().signal;
+
+/** What is read or asked from now on is given up when `signal` fires. */
+export function askUntil(signal) {
+  pageLeft = signal;
 }
 
 /** A template tag that keeps each value within its own segment of a path. */
@@ -32,19 +47,36 @@ function refusal(route, status, text) {
   }
 }
 
-async function send(method, route, { query, body, headers } = {}) {
+async function send(method, route, { query, body, headers, signal } = {}) {
   const response = await fetch(url(route, query), {
     method,
     headers: { ...OWN_PAGE, ...(body && { "Content-Type": "application/json" }), ...headers },
     body: body && JSON.stringify(body),
+    signal,
   }).catch(() => Promise.reject(new Problem()));
-  if (!response.ok) throw refusal(route, response.status, await response.text());
+  if (!response.ok) throw refusal(route, response.status, await response.text().catch(() => ""));
   return response;
 }
 
-const json = async (sent) => (await sent).json();
+const whole = (reading) => reading.catch(() => Promise.reject(new Problem({ code: "broken_off", detail: BROKEN_OFF })));
+const json = async (sent) => whole((await sent).json());
 
-export const get = (route, query) => json(send("GET", route, { query }));
+/** A request that changes nothing. One that is given up never settles, and the service stops work on it. */
+function look(method, route, options, unneeded) {
+  const signal = unneeded ? AbortSignal.any([pageLeft, unneeded]) : pageLeft;
+  return unlessAborted(json(send(method, route, { ...options, signal })), signal);
+}
+
+const unlessAborted = (coming, signal) =>
+  new Promise((resolve, reject) =>
+    coming.then(
+      (answer) => signal.aborted || resolve(answer),
+      (error) => signal.aborted || reject(error),
+    ),
+  );
+
+export const get = (route, query, signal) => look("GET", route, { query }, signal);
+export const question = (route, body, signal) => look("POST", route, { body }, signal);
 export const post = (route, body) => json(send("POST", route, { body }));
 export const put = (route, body) => json(send("PUT", route, { body }));
 export const remove = (route) => send("DELETE", route);
@@ -64,7 +96,7 @@ export async function everything(route) {
 /** Save an answer as a file. Gives the codes of its warnings. */
 export async function download(name, route, options) {
   const response = await send(options.body ? "POST" : "GET", route, options);
-  const href = URL.createObjectURL(await response.blob());
+  const href = URL.createObjectURL(await whole(response.blob()));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
   return response.headers.get("Dagfit-Warnings");
@@ -87,16 +119,17 @@ export function upload(route, file, query, onProgress) {
   });
 }
 
-/** Wraps `ask` so that only its last call settles: a slow answer never replaces a newer one. */
+/**
+ * Wraps `ask` so that only its last call settles: a slow answer never replaces a newer one.
+ * `ask` is first given a signal, which fires at the next call or at `giveUp`.
+ */
 export function latestOnly(ask) {
-  let calls = 0;
-  return (...given) => {
-    const own = ++calls;
-    return new Promise((resolve, reject) =>
-      ask(...given).then(
-        (answer) => own === calls && resolve(answer),
-        (error) => own === calls && reject(error),
-      ),
-    );
-  };
+  let call = new AbortController();
+  const giveUp = () => call.abort();
+  function latest(...given) {
+    giveUp();
+    const { signal } = (call = new AbortController());
+    return unlessAborted(ask(signal, ...given), signal);
+  }
+  return Object.assign(latest, { giveUp });
 }

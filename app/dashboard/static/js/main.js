@@ -1,5 +1,6 @@
 // Draws the page that the address names.
 
+import { askUntil } from "./api.js";
 import { drawBar } from "./bar.js";
 import { datasetPage } from "./datasets/dataset.js";
 import { datasetsPage } from "./datasets/list.js";
@@ -47,6 +48,7 @@ function failurePage({ status, message }) {
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
+  askUntil(signal);
   const [, route, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
   const [pattern, section, page] = ROUTES.find(([each]) => each.test(route));
   main.ariaBusy = "true";

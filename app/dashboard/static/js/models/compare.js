@@ -1,6 +1,6 @@
 // What changed between two versions.
 
-import { get, path, versionPath } from "../api.js";
+import { get, latestOnly, path, versionPath } from "../api.js";
 import { bars } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
 import { arrow, number, words } from "../format.js";
@@ -48,10 +48,10 @@ function moved({ model, to, cpds }) {
   return paged(ranked, 12, (some) => bars(some.map(item)));
 }
 
-async function differences(model, from, to) {
+async function differences(signal, model, from, to) {
   const [diff, { network }] = await Promise.all([
-    get(path`/models/${model}/diff`, { from, to }),
-    get(versionPath({ model, version: to }), { cpds: false }),
+    get(path`/models/${model}/diff`, { from, to }, signal),
+    get(versionPath({ model, version: to }), { cpds: false }, signal),
   ]);
   return [
     tiles([
@@ -72,10 +72,11 @@ export function comparison(version, versions, query, keep) {
   const at = Math.min(numbers.indexOf(version.version), numbers.length - 2);
   const choices = numbers.map((each) => [each, `Version ${each}`]);
   const [from, to] = [query.get("from") ?? numbers[at + 1], query.get("to") ?? numbers[at]].map((value) => select(choices, { value, onchange }));
-  const place = h("div", later(differences(version.model, from.value, to.value)));
+  const ask = latestOnly(differences);
+  const place = h("div", later(ask(version.model, from.value, to.value)));
   function onchange() {
     keep({ from: from.value, to: to.value });
-    fill(place, later(differences(version.model, from.value, to.value)));
+    fill(place, later(ask(version.model, from.value, to.value)));
   }
   return card({ title: "Compare" }, h("div.inline", field("From", from), field("To", to)), place);
 }

@@ -1,6 +1,6 @@
 // Classifying one row, with the reasons, or a whole dataset.
 
-import { download, get, latestOnly, path, post, versionPath } from "../api.js";
+import { download, get, latestOnly, path, question, versionPath } from "../api.js";
 import { bars, divergingBars } from "../charts/bars.js";
 import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
@@ -68,7 +68,7 @@ export async function predictTab({ version, query, keep }) {
   const target = select(classes, { value: query.get("target") ?? usual, onchange: predict });
   const row = rowFields(nodes.filter(({ latent }) => !latent), predict);
   const [result, truth] = [h("div.stack"), h("p.hint")];
-  const ask = latestOnly((body) => post(`${versionPath(version)}/classify`, body));
+  const ask = latestOnly((signal, body) => question(`${versionPath(version)}/classify`, body, signal));
 
   async function predict(example) {
     const values = row.values(target.value);

@@ -1,6 +1,6 @@
 // How a version does on rows that it has not seen.
 
-import { post, versionPath } from "../api.js";
+import { question, versionPath } from "../api.js";
 import { bars, heatCell } from "../charts/bars.js";
 import { SERIES_COLOURS, plot } from "../charts/plot.js";
 import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
@@ -101,7 +101,7 @@ function evaluationForm(version, datasets, place) {
   const target = select(version.target ? classes : [["", "None"], ...classes], { value: version.target ?? "" });
   async function onSubmit() {
     const [id, name] = [dataset.value, dataset.selectedOptions[0].text];
-    const found = await post(`${versionPath(version)}/evaluate`, { dataset: id, target: target.value || null });
+    const found = await question(`${versionPath(version)}/evaluate`, { dataset: id, target: target.value || null });
     const seen = id === version.lineage.dataset ? " The model was fitted on these rows, so the figures flatter it." : "";
     fill(place, report(found, version, `On ${name}.${seen}`));
     place.scrollIntoView();

@@ -25,7 +25,7 @@ export function overview({ network }, view, measure, { onFind }) {
       : h("p.muted", "This network has no edges, so its nodes are independent."),
     h("p.muted", "Click a node’s name to see its table."),
   );
-  return { element, refresh() {} };
+  return { element, refresh() {}, giveUp() {} };
 }
 
 /** For what a node's card cannot take: a state that it leaves out, or a number to be binned. */
@@ -66,6 +66,9 @@ export function inspector(version, view, { onFind, onEvidence, onClose, onWiden 
     refresh(answer) {
       refill(value, valueField(node, view.evidence.get(node.name), answer, onEvidence));
       for (const each of analyses) each.refresh();
+    },
+    giveUp() {
+      for (const each of analyses) each.giveUp();
     },
   };
 }

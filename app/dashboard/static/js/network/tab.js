@@ -1,6 +1,6 @@
 // A version as a drawn graph whose bars follow the evidence.
 
-import { latestOnly, post, versionPath } from "../api.js";
+import { latestOnly, question, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
 import { picture } from "../graph/picture.js";
@@ -25,8 +25,8 @@ export async function networkTab({ version, query, keep }) {
   let [cards, compact, panel] = [new Map(), false, null];
   const before = new Map();
 
-  const marginals = (body) => post(`${versionPath(version)}/query`, body);
-  const ask = latestOnly(async (targets) => {
+  const ask = latestOnly(async (signal, targets) => {
+    const marginals = (body) => question(`${versionPath(version)}/query`, body, signal);
     const lacking = view.evidence.size ? targets.filter((name) => !before.has(name)) : [];
     const [answer, plain] = await Promise.all([marginals({ targets, ...view.given() }), lacking.length ? marginals({ targets: lacking }) : null]);
     for (const [name, own] of byNode(plain)) before.set(name, own);
@@ -79,6 +79,7 @@ export async function networkTab({ version, query, keep }) {
     const hadFocus = details.contains(document.activeElement);
     view.selected = name;
     drawing.stress(name);
+    panel?.giveUp();
     panel = name ? inspector(version, view, on) : overview(version, view, measure(), on);
     fill(details, panel.element);
     if (hadFocus) (details.querySelector("h2[tabindex]") ?? drawing.element).focus({ preventScroll: true });
