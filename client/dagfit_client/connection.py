@@ -19,6 +19,8 @@ _PASSING = {408, 429, 502, 503, 504}
 _LOST = httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtocolError
 _BACKOFF = tenacity.wait_exponential(0.25, max=15) + tenacity.wait_random(0, 0.25)
 _LONGEST_PAUSE = 300
+_MOST_BROKEN_OFF = 2
+"""The service breaks an answer off at a limit, too, and then each try costs as much again."""
 _CHUNK = 2**20
 
 
@@ -38,6 +40,10 @@ class _Busy(Exception):
         self.error, self.seconds = error, seconds
 
 
+class _BrokenOff(Exception):
+    """An answer began, and did not come to its end."""
+
+
 def _pause(state: tenacity.RetryCallState) -> float:
     cause = state.outcome.exception() if state.outcome else None
     return max(_BACKOFF(state), cause.seconds if isinstance(cause, _Busy) else 0)
@@ -51,7 +57,17 @@ def _check(response: httpx.Response) -> None:
     seconds = int(asked) if asked.isdecimal() else 0
     # A 409 with Retry-After says that an earlier attempt is still being served.
     passing = error.status in _PASSING or (error.status == 409 and asked)
+    passing = passing and error.code != "deadline_passed"  # It would take as long again.
     raise _Busy(error, seconds) if passing and seconds <= _LONGEST_PAUSE else error
+
+
+def _read(answer: httpx.Response, into: IO[bytes] | None) -> None:
+    if into is None:
+        answer.read()
+    else:
+        into.seek(0)
+        into.truncate()
+        into.writelines(answer.iter_bytes())
 
 
 class Connection:
@@ -83,7 +99,10 @@ class Connection:
             own["Content-Type"] = "application/json"
             text = json.dumps(body, separators=(",", ":"), allow_nan=False, default=plain)
 
+        broken_off = 0
+
         def attempt() -> httpx.Response:
+            nonlocal broken_off
             sent = content() if content else text
             with self._http.stream(method, url, params=query, headers=own, content=sent) as answer:
                 try:
@@ -92,16 +111,20 @@ class Connection:
                     # The attempt whose answer was lost has deleted it.
                     if method != "DELETE" or retrying.statistics["attempt_number"] == 1:
                         raise
-                if into is None:
-                    answer.read()
-                else:
-                    into.seek(0)
-                    into.truncate()
-                    into.writelines(answer.iter_bytes())
+                try:
+                    _read(answer, into)
+                except _LOST as error:
+                    broken_off += 1
+                    raise _BrokenOff(answer.headers.get("x-request-id")) from error
                 return answer
 
+        def may_pass(error: BaseException) -> bool:
+            if isinstance(error, _BrokenOff):
+                return broken_off <= _MOST_BROKEN_OFF
+            return isinstance(error, (_Busy, *_LOST))
+
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((_Busy, *_LOST)),
+            retry=tenacity.retry_if_exception(may_pass),
             stop=tenacity.stop_after_attempt(self._retries + 1),
             wait=_pause,
             reraise=True,
@@ -110,6 +133,11 @@ class Connection:
             return retrying(attempt)
         except _Busy as busy:
             raise busy.error from None
+        except _BrokenOff as broken:
+            detail = f"The answer from {self.url} was broken off before its end."
+            if id := broken.args[0]:
+                detail += f" The service's log may have the cause, under the request {id}."
+            raise ConnectionFailed(detail, "connection_failed") from broken.__cause__
         except httpx.RequestError as error:
             detail = f"No answer from {self.url}: {error or type(error).__name__}"
             raise ConnectionFailed(detail, "connection_failed") from error

@@ -37,7 +37,7 @@ class DagfitError(_HasSubject, Exception):
 
 
 class ConnectionFailed(DagfitError):
-    """No answer came, even after the retries."""
+    """No whole answer came, even after the retries."""
 
 
 class JobFailed(DagfitError):

@@ -4,7 +4,7 @@ import math
 import time
 
 from dagfit_client.connection import Connection, path_of
-from dagfit_client.errors import JobFailed, warn
+from dagfit_client.errors import ApiError, JobFailed, warn
 from dagfit_client.progress import reporting
 from dagfit_client.shapes import JobState, Json
 from dagfit_client.versions import Version
@@ -33,7 +33,13 @@ class Job:
     def refresh(self, wait: float = 0) -> None:
         """Waits up to `wait` seconds for the job to end."""
         headers = {"Prefer": f"wait={wait:.3f}"} if wait > 0 else {}
-        self.document = self._connection.json("GET", path_of("jobs", self.id), headers=headers)
+        try:
+            self.document = self._connection.json("GET", path_of("jobs", self.id), headers=headers)
+        except ApiError as error:
+            if error.code != "busy" or not headers:
+                raise
+            time.sleep(min(wait, _SECONDS_BETWEEN_REPORTS))  # Too many others wait there.
+            self.refresh()
 
     def cancel(self) -> None:
         self.document = self._connection.json("POST", path_of("jobs", self.id, "cancel"))

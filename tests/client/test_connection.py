@@ -11,6 +11,7 @@ from app.access.scopes import Scope
 from app.main import create_app
 from app.settings import Settings
 from dagfit_client import ApiError, Client, ConnectionFailed, DagfitWarning
+from dagfit_client.jobs import Job
 from tests.app.examples import A_TO_B, AB, STUDENT
 from tests.app.service import new_name
 
@@ -42,8 +43,8 @@ def answering(*answers):
     return Client(http=http, retries=2), left
 
 
-def problem(status, **headers):
-    return httpx.Response(status, headers=headers, json={"detail": "Its words.", "code": "why"})
+def problem(status, code="why", **headers):
+    return httpx.Response(status, headers=headers, json={"detail": "Its words.", "code": code})
 
 
 def test_a_lost_answer_makes_nothing_twice(service, client, pauses, tmp_path):
@@ -80,6 +81,53 @@ def test_what_does_not_pass_raises_the_services_words(pauses, status, attempts):
     with pytest.raises(ApiError, match=r"^Its words\.$") as caught:
         client.request("GET", "/models")
     assert (caught.value.status, caught.value.code, 3 - len(left)) == (status, "why", attempts)
+
+
+def test_a_request_that_passed_its_deadline_is_not_repeated(pauses):
+    client, left = answering(problem(504), problem(504, "deadline_passed"), problem(504))
+    with pytest.raises(ApiError) as caught:
+        client.request("POST", "/compare", {})
+    assert (caught.value.code, len(left)) == ("deadline_passed", 1)
+
+
+def test_a_job_is_polled_where_too_many_wait(pauses):
+    done = httpx.Response(200, json={"id": "j", "state": "succeeded"})
+    client, _ = answering(*[problem(503, "busy")] * 3, done)
+    job = Job(client._connection, {"id": "j", "state": "running"})
+    job.refresh(wait=1)
+    assert job.ended
+
+
+class BreakingOff(httpx.HTTPTransport):
+    """The first `times` CSV answers end after ten bytes."""
+
+    def __init__(self, times):
+        super().__init__()
+        self.times = times
+
+    def handle_request(self, request):
+        response = super().handle_request(request)
+        if request.headers["Accept"] != "text/csv" or not self.times:
+            return response
+        self.times -= 1
+
+        def start():
+            yield response.read()[:10]
+            raise httpx.RemoteProtocolError("peer closed connection")
+
+        return httpx.Response(200, headers=response.headers, content=start())
+
+
+def test_an_answer_that_is_broken_off_is_never_taken_as_whole(service, client, pauses, tmp_path):
+    dataset, path = client.upload(AB.encode()), tmp_path / "logs.csv"
+    name = client.fit(new_name(), dataset, "mle", graph=A_TO_B).model
+    with httpx.Client(transport=(transport := BreakingOff(4)), timeout=60) as http:
+        model = Client(service.url, http=http).version(name)
+        with pytest.raises(ConnectionFailed, match=r"broken off.*under the request \w+"):
+            model.save_csv("likelihood", dataset, path)
+        assert transport.times == 1 and not path.exists()
+        model.save_csv("likelihood", dataset, path)
+    assert len(path.read_text().splitlines()) == 6
 
 
 @pytest.mark.parametrize("status", [200, 302, 404])
