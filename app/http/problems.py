@@ -21,6 +21,7 @@ from engine.errors import Refusal, Subject, TooLarge, quoted
 from engine.shapes import optional, refusal_of
 
 MEDIA_TYPE = "application/problem+json"
+_LONGEST_TEXT = 10_000
 
 log = logging.getLogger("dagfit")
 
@@ -42,7 +43,11 @@ class ProblemDocument(BaseModel):
 
     @classmethod
     def of(cls, status: int, code: str, detail: str, **subject: Unpack[Subject]) -> Self:
-        own = {"detail": detail, **subject}
+        """It stays small whatever it is about, since a job stores it and the API reads that."""
+        if len(detail) > _LONGEST_TEXT:
+            detail = f"{detail[: _LONGEST_TEXT // 2]} … {detail[-_LONGEST_TEXT // 2 :]}"
+        named = {k: value for k, value in subject.items() if len(str(value)) <= _LONGEST_TEXT}
+        own = {"detail": detail, **named}
         # A lone surrogate, from a user's JSON, has no UTF-8.
         texts = {name: value for name, value in own.items() if isinstance(value, str)}
         own |= {k: text.encode(errors="backslashreplace").decode() for k, text in texts.items()}

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import Body, Header, Query, Request, Response
 
-from app.budgets.budget import DOCUMENT, LOCAL, budget
+from app.budgets.budget import JOB, LOCAL, budget
 from app.db.pages import Listing, Page
 from app.http.requests import StoreIn, router
 from app.http.retries import RetryIn
@@ -36,7 +36,7 @@ _EXAMPLES: dict[str, Any] = {
 
 
 @routes.post("/jobs", status_code=202)
-@budget(DOCUMENT, around=waiting_if_preferred)
+@budget(JOB, around=waiting_if_preferred)
 def submit_job(
     request: Request,
     response: Response,

@@ -114,7 +114,7 @@ def get(store: Store, id: str) -> Job:
 
 def several(store: Store, ids: list[str]) -> dict[str, Job]:
     """Those that exist, by id."""
-    found = {}
+    found: dict[str, Job] = {}
     with store.database.reading() as session:
         for at in range(0, len(ids), _IDS_AT_ONCE):
             rows = session.scalars(select(JobRow).where(JobRow.id.in_(ids[at : at + _IDS_AT_ONCE])))
