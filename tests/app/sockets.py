@@ -8,6 +8,9 @@ from http.client import HTTPResponse
 from tests.app.service import until
 from tests.app.telemetry import samples
 
+SCRIPT = "/swagger/swagger-ui-bundle.js"
+"""Over a megabyte, which needs no key."""
+
 
 def head(method, path, *headers):
     return "\r\n".join([f"{method} {path} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode()
@@ -85,3 +88,7 @@ def figure(service, *name):
 
 def until_figure(service, value, *name):
     until(lambda: figure(service, *name) == value, 30, pause=0.05)
+
+
+def cuts(service, reason):
+    return figure(service, "dagfit_connections_cut_total", reason)
