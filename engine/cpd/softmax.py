@@ -128,11 +128,19 @@ class Softmax(CPD):
         return _forward(self.layers, ParentInputs.of(self, batch))[1]
 
     def add_log_density(self, batch: Batch, out: Floats) -> None:
-        out += self.log_probabilities(batch)[np.arange(batch.rows), batch.column(self.name)]
+        start = 0
+        for rows in batch.chunks(self._rows_at_once):
+            logs = self.log_probabilities(rows)[np.arange(rows.rows), rows.column(self.name)]
+            out[start : start + rows.rows] += logs
+            start += rows.rows
 
     def sample(self, batch: Batch, rng: np.random.Generator) -> Codes:
-        at_once = max(_FLOATS_AT_ONCE // max(layer.shape[1] for layer in self.layers), 1)
-        return np.concatenate([self._sample(rows, rng) for rows in batch.chunks(at_once)])
+        pieces = batch.chunks(self._rows_at_once)
+        return np.concatenate([self._sample(rows, rng) for rows in pieces])
+
+    @property
+    def _rows_at_once(self) -> int:
+        return max(_FLOATS_AT_ONCE // max(layer.shape[1] for layer in self.layers), 1)
 
     def _sample(self, batch: Batch, rng: np.random.Generator) -> Codes:
         cumulative = np.ascontiguousarray(np.exp(self.log_probabilities(batch)).cumsum(1))

@@ -3,7 +3,7 @@
 `python -m benchmarks costs` sets the estimates that rest on these against measurements.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeVar
 
 from engine.cost import Cost
@@ -39,8 +39,18 @@ def density_seconds(cpd: CPD) -> tuple[float, float]:
     return (30 + 5 * members) * US, (30 + 10 * cpd.variable.size + 3 * weights) * NS
 
 
-def densities_cost(cpds: Iterable[CPD], rows: float) -> Cost:
-    return Cost(sum(call + rows * row for call, row in map(density_seconds, cpds)), 40 * rows)
+def listed_states(cpds: Iterable[CPD]) -> int:
+    """A compact CPD lists the probabilities of all its states for each row."""
+    return max((cpd.variable.size for cpd in cpds if cpd.table is None), default=0)
+
+
+def listed_bytes(floats: float) -> float:
+    return 24 * min(floats, _LISTED_AT_ONCE)
+
+
+def densities_cost(cpds: Collection[CPD], rows: float) -> Cost:
+    seconds = sum(call + rows * row for call, row in map(density_seconds, cpds))
+    return Cost(seconds, 40 * rows + listed_bytes(rows * listed_states(cpds)))
 
 
 def row_bytes(layout: Layout) -> int:
@@ -51,13 +61,9 @@ def walk_cost(network: Network, rows: float) -> Cost:
     """Of drawing every node of so many rows from its parents."""
     cpds, nodes = network.cpds.values(), len(network.nodes)
     tables = [cpd.table.p.size for cpd in cpds if cpd.table is not None]
-    # A compact CPD lists the probabilities of all its states for each draw.
-    listed = max((cpd.variable.size for cpd in cpds if cpd.table is None), default=0)
     return densities_cost(cpds, rows) + Cost(
         nodes * (8 * US + rows * 12 * NS) + sum(tables) * 4 * NS,
-        rows * row_bytes(network.layout)
-        + 24 * min(rows * listed, _LISTED_AT_ONCE)
-        + 8 * max(tables, default=0),
+        rows * row_bytes(network.layout) + 8 * max(tables, default=0),
     )
 
 

@@ -73,7 +73,7 @@ def direct_cost(problem: Conditioning, row: Batch, samples: int) -> Cost:
     states = sum(cpds[name].variable.size for name in problem.targets)
     evaluated = [*problem.targets, *(cpd.name for cpd in problem.stand_ins)]
     piece = draws_cost(problem.relaxed, problem.plan((), relaxed=True), row, 1, count)
-    piece += densities_cost(map(cpds.__getitem__, evaluated), count)
+    piece += densities_cost([cpds[name] for name in evaluated], count)
     piece += Cost(
         500 * US + count * (60 + 30 * states) * NS,
         count * (2 * row_bytes(row.layout) + 32 * states + 60),

@@ -1,6 +1,6 @@
 """What one pass of a plan over some rows takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 
 import numpy as np
@@ -11,7 +11,7 @@ from engine.data import Batch
 from engine.inference.exact.compiler import Elimination
 from engine.inference.exact.terms import Completions, LinkedGaussians, Term
 from engine.inference.exact.tracing import CELLS_AT_ONCE
-from engine.inference.rates import NS, US, density_seconds, row_bytes
+from engine.inference.rates import NS, US, density_seconds, listed_bytes, listed_states, row_bytes
 from engine.network import Network
 from engine.variables import configurations
 
@@ -36,7 +36,7 @@ class PassCost:
         network: Network,
         elimination: Elimination,
         terms: Sequence[Term],
-        observed: Iterable[CPD],
+        observed: Sequence[CPD],
         hidden: frozenset[str],
         targets: Sequence[str],
         floats: int,
@@ -50,6 +50,11 @@ class PassCost:
         self._call += len(program.steps) * US + table_cells * NS
         self._row = sum(row for _, row in rates) + (10 + floats + 3 * len(program.watched)) * NS
         self._row_bytes = 8 * (floats + 2 * len(program.watched) + 6) + row_bytes(network.layout)
+        completed = [term for term in terms if isinstance(term, Completions)]
+        self._listed = listed_states(observed) + max(
+            (configurations(term.scope) * term.nodes[0].variable.size for term in completed),
+            default=0,
+        )
         self._blocks = [
             _Block(term, hidden, targets) for term in terms if isinstance(term, LinkedGaussians)
         ]
@@ -64,7 +69,8 @@ class PassCost:
     def of(self, kind: Pass, rows: int, missing_numbers: float, draws: int = 0) -> Cost:
         elimination, steps = self._elimination, len(self._elimination.program.steps)
         seconds = self._call + rows * self._row
-        memory = rows * self._row_bytes + 16 * self._table_cells
+        memory: float = rows * self._row_bytes + 16 * self._table_cells
+        memory += listed_bytes(rows * self._listed)
         if kind is Pass.BEST:
             seconds += steps * 70 * US + elimination.cost * (30 + 8 * rows) * NS
             memory += 8 * elimination.program.cells * rows

@@ -138,7 +138,7 @@ class Plan:
             network,
             self._elimination,
             terms,
-            (network.cpds[name] for name in self._observed),
+            [network.cpds[name] for name in self._observed],
             hidden,
             purpose.targets,
             floats,
