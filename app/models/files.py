@@ -29,7 +29,7 @@ def import_network(
 
     def sent() -> list[str | None]:
         file.seek(0)
-        return [hashlib.file_digest(file, "sha256").hexdigest(), encoding]  # type: ignore[arg-type]
+        return [hashlib.sha256(file.read()).hexdigest(), encoding]
 
     def make(retry: Retry) -> int:
         file.seek(0)
