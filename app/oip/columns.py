@@ -23,7 +23,9 @@ class Column(Protocol):
 
 
 class NumberColumn:
-    def __init__(self, numbers: npt.NDArray[Any], meant: Callable[[list[Any]], list[Any]]) -> None:
+    """meant: it makes cells of some of the numbers."""
+
+    def __init__(self, numbers: npt.NDArray[Any], meant: Callable[[Any], list[Any]]) -> None:
         self._numbers, self._meant = numbers, meant
 
     @property
@@ -34,7 +36,7 @@ class NumberColumn:
         return len(self._numbers)
 
     def __getitem__(self, rows: slice, /) -> list[Any]:
-        return self._meant(self._numbers[rows].tolist())
+        return self._meant(self._numbers[rows])
 
 
 class PackedColumn:

@@ -4,18 +4,18 @@ That layout is little-endian and row-major. A BYTES element is its length in fou
 its bytes.
 """
 
-import math
 import struct
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 from app.oip.body import Stretch
 from app.oip.columns import Column, NumberColumn, PackedColumn
 from app.oip.schemas import Input
+from engine.arrays import Floats
 from engine.cost import Cost, afford
 from engine.errors import InvalidInput, counted, quoted
 from engine.json_pieces import LongArray
@@ -25,6 +25,7 @@ Array = npt.NDArray[Any]
 _BYTES_AT_ONCE = 2**18
 _SECONDS_FOR_A_COLUMN = 5e-5
 _LENGTH = struct.Struct("<I")
+_NARROW = "FP16", "FP32"
 _NUMBERS = {
     "BOOL": np.dtype("?"),
     **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
@@ -84,10 +85,11 @@ def _cost_of_reading(inputs: Sequence[Input]) -> Cost:
         data: object = tensor.data
         if isinstance(data, LongArray):
             cells = min(tensor.shape[0], data.size // 2)
-            cost += Cost(1e-7 * cells + 1e-8 * data.size, 4 * cells + data.size)
+            cost += Cost(2e-7 * cells + 1e-8 * data.size, 4 * cells + data.size)
         elif size := tensor.parameters.binary_data_size:
-            texts = min(tensor.shape[0], size // _LENGTH.size) * (tensor.datatype == "BYTES")
-            cost += Cost(5e-7 * texts + 1e-9 * size, size + 4 * texts)
+            cells = min(tensor.shape[0], size)
+            texts = min(cells, size // _LENGTH.size) * (tensor.datatype == "BYTES")
+            cost += Cost(2e-7 * cells + 3e-7 * texts + 1e-9 * size, size + 4 * texts)
     return cost
 
 
@@ -118,7 +120,7 @@ def _from_binary(tensor: Input, content: Stretch) -> Column:
     if content.size != (needed := tensor.shape[0] * kind.itemsize):
         raise _invalid(tensor, f"has {content.size:,} bytes, but its shape takes {needed:,}")
     numbers = np.frombuffer(content.read(0, needed), kind)
-    return NumberColumn(numbers, partial(_as_meant, datatype=tensor.datatype))
+    return NumberColumn(numbers, _numbers_as_meant)
 
 
 def _texts(tensor: Input, content: Stretch) -> Iterator[list[str]]:
@@ -150,16 +152,39 @@ def _texts(tensor: Input, content: Stretch) -> Iterator[list[str]]:
 
 
 def _as_meant(cells: list[Any], datatype: str) -> list[Any]:
-    """NaN is missing. A narrow float is its shortest decimal: widened, FP32's 0.1 would lie above
-    a cut at 0.1 and name no state `0.1`.
-    """
-    if datatype in ("FP16", "FP32"):
-        narrow = _NUMBERS[datatype].type
-        fractions = {x for x in cells if type(x) is float and math.isfinite(x) and x % 1}
-        with np.errstate(over="ignore"):
-            meant = {x: float(str(near)) for x in fractions if float(near := narrow(x)) == x}
-        cells = [meant.get(cell, cell) if type(cell) is float else cell for cell in cells]
+    """NaN is missing."""
+    if datatype in _NARROW and (places := [at for at, x in enumerate(cells) if type(x) is float]):
+        found = np.fromiter(cells, object, len(cells))
+        found[places] = _shortest(found[places].astype(np.float64), _NUMBERS[datatype])
+        cells = found.tolist()
     return [cell if cell == cell else None for cell in cells]
+
+
+def _numbers_as_meant(numbers: Array) -> list[Any]:
+    if numbers.dtype.kind != "f":
+        return numbers.tolist()
+    if numbers.itemsize < 8:
+        with np.errstate(invalid="ignore"):
+            numbers = _shortest(numbers.astype(np.float64), numbers.dtype)
+    return np.where(np.isnan(numbers), None, numbers).tolist()  # type: ignore[call-overload]
+
+
+def _shortest(numbers: Floats, kind: np.dtype[Any]) -> Floats:
+    """Each fraction that the narrow kind holds, as its shortest decimal.
+
+    Widened, FP32's 0.1 would lie above a cut at 0.1 and name no state `0.1`.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = numbers.astype(kind)
+        fractions = (narrow == numbers) & (numbers != np.trunc(numbers))
+    if kind.itemsize == 2:  # Arrow would write it as the wider float, but there are few.
+        distinct, positions = np.unique(narrow[fractions], return_inverse=True)
+        decimals = distinct.astype(str).astype(np.float64)[positions]
+    else:
+        decimals = pa.array(narrow[fractions]).cast(pa.string()).cast(pa.float64()).to_numpy()
+    found = numbers.copy()
+    found[fractions] = decimals
+    return found
 
 
 def packed(values: Array) -> bytes:

@@ -14,7 +14,6 @@ from engine.arrays import Ints
 from engine.data.encoder import RawColumn
 from engine.datasets.packed_cells import NULL, CellCodes, CellPool, numbered
 from engine.datasets.records import Records
-from engine.labels import Value
 
 _BYTES_OF_A_KEY = 200
 _MOST_CELLS_INDEXED = 2**23
@@ -101,10 +100,8 @@ class PackedRecords(Records):
     def objects(self) -> Sequence[dict[str, Any]]:
         return self._objects(slice(None), self._starts)
 
-    def cells(self, key: str) -> list[Value]:
-        cells = self._packed.pool.values(self._column_codes(key))
-        self._require_single_values(key, cells)
-        return cells
+    def _unchecked(self, key: str) -> list[Any]:
+        return self._packed.pool.values(self._column_codes(key))
 
     def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
         if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
@@ -127,11 +124,6 @@ class PackedRecords(Records):
         indices = positions[coded.indices.to_numpy()]
         indices.flags.writeable = False  # As a partition's are, so one kernel serves both.
         return RawColumn(distinct, indices)
-
-    def _require_single_values(self, key: str, cells: list[Any]) -> None:
-        if set(map(type, cells)) & {list, dict}:
-            at = [type(cell) in (list, dict) for cell in cells].index(True)
-            Records([{key: cells[at]}], self.first_row + at).cells(key)  # It refuses the cell.
 
     def _column_codes(self, key: str) -> CellCodes:
         places = self._places(key)

@@ -105,3 +105,28 @@ def test_binary_strings_are_read_across_pieces(monkeypatch, at_once):
     for sent, rows in (content, 119), (content, 10**9), (content[:-1], 120), (claims_more, 121):
         with pytest.raises(InvalidInput, match="does not hold"):
             read(sent, rows)
+
+
+@pytest.mark.parametrize(("datatype", "kind"), [("FP16", np.float16), ("FP32", np.float32)])
+def test_a_narrow_float_is_its_shortest_decimal(datatype, kind):
+    def plainly(number):
+        if np.isnan(number):
+            return None
+        return float(str(number)) if np.isfinite(number) and number % 1 else float(number)
+
+    rng = np.random.default_rng(0)
+    halves = [2.0**-power for power in range(150)]
+    usual = np.array(
+        [*halves, *rng.normal(size=20_000), *rng.random(20_000).round(3), np.inf], kind
+    )
+    numbers = np.append(usual, np.frombuffer(rng.bytes(2**18), kind))
+    expected, size = list(map(plainly, numbers)), {"binary_data_size": numbers.nbytes}
+    content = Stretch(io.BytesIO(numbers.tobytes()), 0, numbers.nbytes)
+    shared = {"shape": [len(numbers)], "datatype": datatype}
+    inputs = [Input(name="A", parameters=size, **shared)]
+    inputs.append(Input(name="B", data=numbers.tolist(), **shared))
+    others = [0.1, 1e300, 7, True, "0.1", None]
+    inputs.append(Input(name="C", data=others, shape=[6], datatype=datatype))
+    columns = tensors.columns_of(inputs, content)
+    assert columns["A"][:] == columns["B"][:] == expected
+    assert repr(columns["C"][:]) == repr(others)
