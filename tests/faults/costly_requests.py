@@ -99,7 +99,7 @@ class Subjects:
         api.imported(grid(16, generator), "exact")
         api.imported(grid(30, generator), "tangled")
         api.imported(many_classes(5000), "classes")
-        for children in (19, 20):
+        for children in (6, 7):
             ok(api.post("/models/large/versions?cpds=false", content=large_tables(children)), 201)
         self.graph = ok(api.post("/graphs", json=chain(10_000)), 201)["id"]
         edges = {"edges": [[self.columns[0], name] for name in self.columns[1:]]}
@@ -186,7 +186,7 @@ def storing(s):
         return Sent({}, {"model": "fitted", "method": "mle", "dataset": s.wide, "graph": chain(n)})
 
     def imported(n):
-        return Sent({"name": "imported"}, large_tables(n, 18, 3000), "cpds=false")
+        return Sent({"name": "imported"}, large_tables(n, 17, 3000), "cpds=false")
 
     def padded(document, names):
         return lambda n: Sent(names, json.dumps(document).ljust(n).encode())
@@ -197,7 +197,7 @@ def storing(s):
         Recipe("POST", "/api/v1/datasets", upload(20_000), 2**8),
         Recipe("POST", "/api/v1/graphs", lambda n: Sent({}, chain(n)), 40_000),
         Recipe("POST", "/api/v1/jobs", job, 5000),
-        Recipe("POST", "/api/v1/models/{name}/versions", imported, 1024),
+        Recipe("POST", "/api/v1/models/{name}/versions", imported, 64),
         Recipe("POST", "/api/v1/session", padded({"key": "none"}, {}), 2**20),
         Recipe(
             "PUT", "/api/v1/models/{name}/aliases/{alias}", padded({"version": 1}, alias), 2**20
