@@ -12,7 +12,7 @@ class Limits:
     max_json_depth: int = 64
     max_row_length: int = 16 * MIB
     max_stored_per_upload_byte: int = 1000
-    max_seconds_per_upload_mib: int = 30
+    max_seconds_per_upload_mib: int = 10
     max_columns: int = 20_000
     max_states: int = 10_000
     max_request_rows: int = 1_000_000

@@ -101,10 +101,6 @@ class CodedDataset(Sequence[Batch]):
         for name, column in columns.items():
             yield from self._encoder.misfits(name, column)
 
-    def outliers(self, part: int) -> Iterator[RawCell]:
-        columns = self._raw_columns(self._dataset.partition(part), self._encoder.ranges)
-        return self._encoder.outliers(columns)
-
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """Of each column that is modelled as numbers."""

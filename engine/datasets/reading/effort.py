@@ -10,6 +10,7 @@ _SECONDS_FOR_ANY_FILE = 10
 _STORED_FOR_ANY_FILE = 256 * MIB
 # A file's start may be unlike its rest, so less work than this predicts nothing.
 _SECONDS_TO_PREDICT_FROM = 1
+_MOST_WITH_STORING = 640 * MIB
 _MEMORY_STEP = 8 * MIB
 _ADVICE = "Upload fewer columns or shorter cells, or save the table as CSV, which needs the least."
 
@@ -27,6 +28,7 @@ class Effort:
         self._spent = self._spent_before_pass = 0.0
         self._pass_size = self._passed = self._stored = 0
         self._memory: dict[str, float] = defaultdict(float)
+        self._for_storing = 0.0
         self._afforded = Cost()
 
     def begin_pass(self, size: int = 0) -> None:
@@ -84,8 +86,18 @@ class Effort:
         """The most of each purpose counts, and the purposes add up."""
         if memory > self._memory[purpose]:
             self._memory[purpose] = memory
-            if (total := sum(self._memory.values())) > self._afforded.memory:
-                self._afford(Cost(self._afforded.seconds, total + _MEMORY_STEP))
+            self._reserve()
+
+    def need_for_storing(self, memory: float) -> None:
+        """An upper estimate, for cells that all differ, so it alone refuses no file by default."""
+        self._for_storing = max(self._for_storing, memory)
+        self._reserve()
+
+    def _reserve(self) -> None:
+        reading = sum(self._memory.values())
+        total = max(min(reading + self._for_storing, _MOST_WITH_STORING), reading)
+        if total > self._afforded.memory:
+            self._afford(Cost(self._afforded.seconds, total + _MEMORY_STEP))
 
     def _afford(self, cost: Cost) -> None:
         self._afforded = cost

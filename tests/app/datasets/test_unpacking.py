@@ -36,7 +36,7 @@ def impatient(monkeypatch):
 FLOODS = {
     "rows": lambda: gzipped(b"A,B\n", b"a,b\n", 100),
     "short rows": lambda: gzipped(b"A,B\na,b\n", b"a\n", 20),
-    "blank lines": lambda: gzipped(b"A,B\na,b\n", b"\n", 20),
+    "blank lines": lambda: gzipped(b"A,B\na,b\n", b"\n", 4),
     "arff": lambda: gzipped(ARFF, b"a\n", 20),
     "arff comments": lambda: gzipped(ARFF, b"%\n", 20),
     "json": lambda: gzipped(b"[", b'{"A":1},', 20, b"{}]"),
@@ -145,7 +145,7 @@ def test_parquet_is_the_same_in_strips(monkeypatch):
     columns |= {"A": pa.array(chance.choice(list("cab"), 500)).dictionary_encode()}
     content = as_parquet(columns | {"B": list(map(str, range(500)))}, row_group_size=300)
     whole = Upload(content)
-    monkeypatch.setattr(parquet, "_BYTES_PER_STRIP", 10_000)
+    monkeypatch.setattr(parquet, "_BYTES_PER_STRIP", 30_000)
     monkeypatch.setattr(parquet, "_CELLS_PER_BATCH", 500)
     in_strips = Upload(content)
     assert (in_strips.cells, in_strips.columns) == (whole.cells, whole.columns)
@@ -157,6 +157,12 @@ def test_long_text_ends_a_partition_sooner(monkeypatch):
     cells = [f"{at:x>1000}" for at in range(400)]
     upload = Upload(as_parquet({"A": cells}))
     assert (upload.labels("A"), len(upload.partitions)) == (cells, 3)
+
+
+def test_many_columns_in_short_batches_end_a_partition_sooner(monkeypatch):
+    monkeypatch.setattr(storing_costs, "_PARTITION_CHUNKS", 9)
+    upload = Upload(as_parquet({"A": list("abcab" * 20), "N": range(100)}, row_group_size=10))
+    assert (upload.labels("A"), len(upload.partitions)) == (list("abcab" * 20), 2)
 
 
 def test_the_longest_labels_are_left_out_of_a_description_that_is_too_large(monkeypatch):

@@ -28,7 +28,8 @@ from engine.errors import InvalidInput, quoted
 _CELLS_PER_BATCH = 2**20
 _BYTES_PER_BATCH = 2**25
 _BYTES_PER_STRIP = 2**27
-_OPEN_COLUMN = 3 * 2**20
+_BYTES_PER_READER = 2**13
+_MOST_OPEN_PAGES = 3 * 2**20
 _OFFSET_BYTES = 4
 _SECONDS_PER_CELL = 3e-8
 _SECONDS_PER_BYTE = 4e-9
@@ -91,6 +92,10 @@ class _Reader:
         size, effort = self._row_bytes * self.rows, self._source.effort
         unpacked = sum(group.total_byte_size for group in self._groups)
         self._source.check_size(max(size, unpacked))
+        for group in self._groups:
+            # Before a huge cell is decoded. A dictionary may also hold labels that no row has.
+            text = sum(group.column(at).total_uncompressed_size for at in self._texts)
+            self._source.check_row((text - _BYTES_PER_BATCH) // max(group.num_rows, 1), "A row")
         effort.spend(unpacked * 2e-9 + self.rows * len(self._columns) * _SECONDS_PER_CELL)
         categories = {self._columns[place]: own for place, own in self.categories.items()}
         for number in range(len(self._groups)):
@@ -138,7 +143,8 @@ class _Reader:
         strips: list[list[int]] = []
         held = most = 0
         for at in columns:
-            size = min(2 * self._groups[group].column(at).total_uncompressed_size, _OPEN_COLUMN)
+            pages = 2 * self._groups[group].column(at).total_uncompressed_size
+            size = _BYTES_PER_READER + min(pages, _MOST_OPEN_PAGES)
             if not strips or held + size > _BYTES_PER_STRIP:
                 strips.append([])
                 held = 0

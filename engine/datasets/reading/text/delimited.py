@@ -41,6 +41,7 @@ from engine.datasets.reading.text.subheader import subheader_of
 from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
 
+_ROWS_PER_BLOCK = 128
 # For text that Python goes through, and not only Arrow.
 _SECONDS_PER_LINE = 3e-6
 _SECONDS_PER_FIELD = 2e-7
@@ -85,7 +86,9 @@ class _Body:
         self._spans = spans_of(layout.text, self._delimiter, self._width)
         self._unused = sorted(set(range(self._width)) - set(self.header.fields))
         # Arrow's cost for each column of a block would outweigh the cells of a short, wide one.
-        self._block_size = BLOCK_CHARACTERS * min(1 + self._width // 2500, 2)
+        most = BLOCK_CHARACTERS * min(1 + self._width // 2500, 4)
+        wanted = int(_ROWS_PER_BLOCK * source.size / max(source.expected_lines, 1))
+        self._block_size = min(max(wanted, BLOCK_CHARACTERS), most)
         self._given = self._cells = 0
         self._unfinished: Row | None = None
         self.subheader = subheader_of(layout.sample[1:] if self.header.present else [], source)
