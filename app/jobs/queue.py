@@ -34,7 +34,10 @@ class Queue:
         self._connected: DBOSClient | None = None
 
     def _client(self, session: Session | None = None) -> DBOSClient:
-        """Made at its first use, since only the database knows where the queue is."""
+        """Made at its first use, since only the database knows where the queue is.
+
+        It is enough to add jobs, once some process has started the queue, and runs no thread.
+        """
         if self._connected is None:
             with nullcontext(session) if session else self._database.reading() as session:
                 schema = queue_schema.find(self._database, session)

@@ -84,15 +84,18 @@ class _Batch:
     """It is its own allowance. Its time is that of its thread, whatever else the machine does."""
 
     def __init__(self, version: Loaded) -> None:
-        self._version, self._most = version, QUICK
+        self._version, self._seconds = version, 0.0
         self._thread, self._end = threading.get_ident(), time.thread_time() + _SECONDS_FOR_A_BATCH
+        self._earliest_end = time.monotonic() + _SECONDS_FOR_A_BATCH
 
     @property
     def _out_of_time(self) -> bool:
+        if time.monotonic() < self._earliest_end:  # This clock is read many times faster.
+            return False
         return threading.get_ident() == self._thread and time.thread_time() > self._end
 
     def afford(self, cost: Cost, advice: str, reusable: bool) -> None:
-        if exceeds(cost, self._most):
+        if exceeds(cost, QUICK) or cost.seconds > self._seconds:
             raise Interrupted
 
     def checkpoint(self) -> None:
@@ -116,8 +119,7 @@ class _Batch:
         if self._out_of_time:
             return {}
         found: dict[int, _Outcome] = {}
-        seconds = min(_SECONDS_FOR_A_ROW * len(rows), QUICK.seconds)
-        self._most = Cost(seconds, QUICK.memory, QUICK.answer)
+        self._seconds = _SECONDS_FOR_A_ROW * len(rows)
         try:
             answer = Classification(self._version, Records([*rows.values()]), question).as_json()
         except (Exception, Interrupted) as error:
@@ -127,7 +129,7 @@ class _Batch:
             for at, result in zip(rows, answer["results"], strict=True):
                 if len(rows) == 1 or (answer["method"] == "exact" and "warnings" not in result):
                     found[at] = self._version.served | answer | {"results": [result]}
-        for at in rows.keys() - found.keys():
+        for at in sorted(rows.keys() - found.keys()):
             found |= self._classified(question, {at: rows[at]})
         return found
 

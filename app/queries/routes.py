@@ -27,6 +27,8 @@ from engine.questions.rows.per_row import Likelihood, PerRow
 from engine.questions.sample import Sample
 from engine.questions.widths import JSON, TABLE
 
+_SECONDS_TO_FIND_A_VERSION = 0.001
+
 routes = router("questions")
 
 _READING_A_DATASET = Cost(memory=QUICK.memory + 1)
@@ -186,8 +188,11 @@ def evaluate_version(
 @budget(QUESTION)
 def compare_hypotheses(versions: VersionsIn, question: schemas.CompareQuestion) -> Response:
     """The posterior over versions given rows, and Bayesian, MAP and ML predictions."""
+    references = [(each.model, each.version) for each in question.hypotheses]
+    afford(Cost(len(set(references)) * _SECONDS_TO_FIND_A_VERSION), "Compare fewer hypotheses.")
     with as_invalid_input():
-        models = [versions.get(each.model, each.version) for each in question.hypotheses]
+        found = {reference: versions.get(*reference) for reference in dict.fromkeys(references)}
+    models = [found[reference] for reference in references]
     priors = [each.prior for each in question.hypotheses]
     answer = compare.compare(models, priors, _rows(versions, question), question)
     pairs = zip(models, answer["hypotheses"], strict=True)

@@ -116,13 +116,28 @@ class Encoder:
         a row does not give it, unless it is `skipped`.
         """
         batch = self.layout.blank(rows)
-        misfitting = [name for name, column in columns.items() if self._fill(batch, name, column)]
+        left = self._fill_exact_states(batch, columns) if rows == 1 else columns
+        misfitting = [name for name, column in left.items() if self._fill(batch, name, column)]
         for name, other in self.indicators.items():
             if name not in skipped:
                 states, own = self.layout.by_name[name].states, batch.column(name)
                 codes = states.index("missing"), states.index("observed")
                 np.copyto(own, np.where(batch.missing(other), *codes), where=own < 0)
         return batch, misfitting
+
+    def _fill_exact_states(
+        self, row: Batch, columns: Mapping[str, RawColumn]
+    ) -> dict[str, RawColumn]:
+        """For one record, whose answer takes less time than `_fill`. Returns the other columns."""
+        variables, slots, codes, left = self.layout.by_name, self.layout.slots, row.codes, {}
+        for name, column in columns.items():
+            cell = column.values[0] if column.indices is None else None
+            code = variables[name].matcher.exact(cell.strip()) if type(cell) is str else None
+            if code is not None:
+                codes[slots[name], 0] = code
+            else:
+                left[name] = column
+        return left
 
     def _fill(self, batch: Batch, name: str, column: RawColumn) -> bool:
         variable, out = self.layout.by_name[name], batch.column(name)

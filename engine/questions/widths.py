@@ -15,7 +15,7 @@ from engine.network import Network
 from engine.variables import Variable
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Width:
     """Of some values in a row. Sizes are in bytes of text.
 

@@ -1,5 +1,7 @@
 """Postgres as it is found: shared, restricted, oddly encoded, replicated, or behind a pooler."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -178,3 +180,27 @@ def test_a_frozen_server_is_given_up(tmp_path, server, monkeypatch):
                 backend.resume()
         with database.changing_schema() as session:
             session.execute(text("SELECT pg_sleep(1.3)"))
+
+
+TAKING_TWO_TURNS = """
+import sys
+from app.db.database import Database
+from app.db.urls import parse_url
+database = Database(parse_url(sys.argv[1]))
+with database.writing() as session:
+    database.take_turns(session, "first")
+    database.take_turns(session, "second")
+"""
+
+
+def test_a_process_that_is_killed_while_it_waits_loses_its_locks(tmp_path, server):
+    with opened(tmp_path, url := new_database(server)) as database, database.writing() as session:
+        session.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+        database.take_turns(session, "second")
+        with subprocess.Popen([sys.executable, "-c", TAKING_TWO_TURNS, url]) as waiter:
+            try:
+                until(lambda: run(url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+            finally:
+                waiter.kill()
+        advisory = "SELECT granted FROM pg_locks WHERE locktype = 'advisory'"
+        until(lambda: run(url, advisory) == [(True,)], waits.LOCK_SECONDS / 3)

@@ -34,6 +34,8 @@ from engine.variables import Variable
 
 Decode = Callable[[Variable, CodedColumn], AnswerCells]
 
+_ROUNDING = 1e-12
+
 
 def _approximated(part: Part) -> dict[str, set[int]]:
     """By node, the rows whose number counted as the nearest state."""
@@ -127,7 +129,7 @@ class Imputation(PerRow):
         for variable in gaps:
             cells = others.missing(variable.name) & (answers.log_evidence > -np.inf)
             posterior = answers.posteriors.pop(variable.name)[:, cells]
-            likeliest = posterior.argmax(0) if variable.discrete else posterior[0]
+            likeliest = _first_likeliest(posterior) if variable.discrete else posterior[0]
             filled.column(variable.name)[rest[cells]] = likeliest
         sampled = {int(rest[row]): precision for row, precision in answers.sampled.items()}
         return Answers(logs, {}, sampled, answers.reason)
@@ -217,6 +219,11 @@ class Imputation(PerRow):
 
     def _precision(self, precision: Precision) -> Json:
         return {}
+
+
+def _first_likeliest(p: Floats) -> Ints:
+    """Rounding differs from plan to plan, so it must not decide a tie."""
+    return (p >= p.max(0) * (1 - _ROUNDING)).argmax(0)
 
 
 def _filled(found: Found) -> Batch:

@@ -153,8 +153,8 @@ class PerRow(ABC):
         return pa.Table.from_batches(tables), warnings
 
     def _afford(self, form: Form) -> None:
-        width, rows = self._width(form), self._rows
-        writing = form.cost(width, rows.count)
+        rows = self._rows
+        writing = form.cost(self._width(form), rows.count)
         if rows.count <= _FEW_ROWS and self._is_one_inference:  # That states its own cost.
             afford(rows.coding + writing, FEWER_ROWS)
             return
