@@ -96,7 +96,7 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
 
 
 def _cut(batches: Iterable[ArrowRows], size: int) -> Iterator[list[ArrowRows]]:
-    """Partitions of `size` rows. Only long cells or many columns end one sooner, to bound memory."""
+    """Partitions of `size` rows. Long cells or many columns end one sooner, to bound memory."""
     held: list[ArrowRows] = []
     rows, share = 0, 0.0
     for batch in batches:
