@@ -30,8 +30,10 @@ def settings_of(flags: dict[str, Any], worker_alone: bool = False) -> "Settings"
     from app.settings import Settings, WorkerSettings
 
     given = {name: value for name, value in flags.items() if value is not None}
+    if worker_alone:
+        given["worker"] = True
     try:
-        return WorkerSettings(**given | {"worker": True}) if worker_alone else Settings(**given)
+        return WorkerSettings(**given) if worker_alone else Settings(**given)
     except ValidationError as error:
         causes = (e for e in error.errors() if e["type"] != "default_factory_not_called")
         faults = (f"DAGFIT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in causes)

@@ -6,6 +6,7 @@ import multiprocessing
 import tempfile
 from contextlib import nullcontext, suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
@@ -74,7 +75,7 @@ async def _answer(task: Task, body: Body, line: Line, settings: Settings) -> Non
         raise AssertionError("the body is in the request's state")
 
     # From this version on, a streamed answer does not listen for its client: the API does.
-    scope = task.scope | {"asgi": {"version": "3.0", "spec_version": "2.4"}}
+    scope: dict[str, Any] = task.scope | {"asgi": {"version": "3.0", "spec_version": "2.4"}}
     scope["extensions"], scope["state"]["body"] = {SEND_FILE: {}}, body
     REQUEST_ID.set(task.request_id)
     try:

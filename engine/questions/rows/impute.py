@@ -58,7 +58,7 @@ class Imputation(PerRow):
         self._fill: Fill = options.fill or ("marginal" if sampled else "joint")
         nodes = model.network.nodes
         others = [name for name in self._rows.columns if name not in nodes]
-        self._others = OtherColumns(rows, others, model.limits)
+        self._others = OtherColumns(rows, others)
         binned = [n for n in self._rows.columns if n in nodes and nodes[n].variable.binned]
         self._binned, self._sent_back = binned, [*self._others.common, *binned]
 

@@ -11,12 +11,12 @@ from itertools import chain
 from engine.datasets.records import Records
 from engine.errors import InvalidInput
 from engine.json_text import Json
-from engine.limits import Limits
 from engine.questions.rows.coded_rows import Rows
 from engine.questions.widths import Form, Width, as_keys, spans
 
 _MOST_BYTES_OF_NULLS = 2000
 _CELLS_OF_ANY_SPARSITY = 1_000_000
+_MOST_CELLS_PER_VALUE = 100
 _ROWS_AT_ONCE = 4096
 _NULL = Width(1, 0, 5, 5)
 
@@ -24,16 +24,16 @@ _NULL = Width(1, 0, 5, 5)
 class OtherColumns:
     """common: those of `names` that every row gets in JSON. Others go to the rows that had them."""
 
-    def __init__(self, rows: Rows, names: Sequence[str], limits: Limits) -> None:
+    def __init__(self, rows: Rows, names: Sequence[str]) -> None:
         self.names = self.common = names
         self._records = rows if isinstance(rows, Records) else None
-        self._most_per_value, self._rare = limits.max_cells_per_value, set[str]()
+        self._rare: set[str] = set()
         self._of_all = self._of_common = as_keys(names) + _NULL * len(names)
         if (records := self._records) and self._of_all.keys > _MOST_BYTES_OF_NULLS:
             uses: Counter[str] = Counter()
             for own in spans(records.count, 1, _ROWS_AT_ONCE):
                 uses.update(chain.from_iterable(records.window(own.start, own.stop).objects()))
-            self._rare = {n for n in names if uses[n] * self._most_per_value < records.count}
+            self._rare = {n for n in names if uses[n] * _MOST_CELLS_PER_VALUE < records.count}
             self.common = [name for name in names if name not in self._rare]
             self._of_common = as_keys(self.common) + _NULL * len(self.common)
 
@@ -55,12 +55,12 @@ class OtherColumns:
         """A table has a cell for every row in every column."""
         if not (records := self._records):
             return
-        cells, most = records.count * len(self.names), self._most_per_value
+        cells, most = records.count * len(self.names), _MOST_CELLS_PER_VALUE
         if cells > _CELLS_OF_ANY_SPARSITY and cells > most * records.cell_count:
             raise InvalidInput(
                 "too_sparse",
                 f"The rows have {len(self.names):,} keys that the model has no node for, and give "
-                f"under 1 in {most:,} of their {cells:,} cells (max_cells_per_value). Leave out "
-                "the keys that few rows have, or ask for JSON.",
-                option="max_cells_per_value",
+                f"under 1 in {most:,} of their {cells:,} cells. Leave out the keys that few rows "
+                "have, or ask for JSON.",
+                option="rows",
             )

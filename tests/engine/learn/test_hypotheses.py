@@ -23,7 +23,7 @@ def after(sweets, prior=PRIOR):
 def test_the_posterior_after_each_sweet_follows_bayes_rule():
     sweets = [1, 1, 0, 1]
     found, joint = after(sweets), PRIOR * FLAVOURS[:, sweets].T.cumprod(0)
-    assert found.trace == approx(proportions(joint))
+    assert np.vstack([*found.traces([slice(0, 3), slice(3, 4)])]) == approx(proportions(joint))
     assert found.posterior == approx(proportions(joint[-1]))
     assert found.bits == approx(-log(joint[-1]) / np.log(2))
 
