@@ -104,7 +104,7 @@ def test_a_stream_keeps_its_slot_until_its_client_leaves(strict):
 def test_what_is_too_costly_is_refused_without_waiting_for_a_slot(strict):
     with endless_stream(strict) as first:
         assert first.getresponse().status == 200
-        question = json.dumps({"n": 10**8})
+        question = json.dumps({"n": 10**6})
         for body in (question, question.ljust(10**5)):
             answer = strict.api.post(f"{strict.student.path}/sample", content=body)
             assert refused(answer, status=413) == "too_costly"

@@ -113,7 +113,7 @@ def test_those_who_wait_for_jobs_are_bounded_and_a_refusal_stores_none(narrow, c
     assert ok(api.get(path)) and api.ended({"id": ended})
     crowd.close()
     until_figure(narrow, 0, "dagfit_job_waiters")
-    assert lines(narrow, route="/api/v1/jobs/{id}", status=499)
+    until(lambda: lines(narrow, route="/api/v1/jobs/{id}", status=499))
 
 
 def test_what_a_key_has_under_way_ends_when_it_is_revoked(narrow, crowd, endless):

@@ -51,7 +51,8 @@ def test_events_follow_a_job_to_its_end(api, candies):
     answer = api.get(f"/jobs/{job['id']}/events")
     assert answer.headers["content-type"].startswith("text/event-stream")
     *live, last = (json.loads(e.removeprefix("data: ")) for e in answer.text.split("\n\n")[:-1])
-    steps = [event["progress"]["step"] for event in live if not event["progress"].get("phase")]
+    progress = [event["progress"] for event in live]
+    steps = [own["step"] for own in progress if own.get("phase") == "run 1 of 1"]
     assert steps == sorted(steps) and steps[-1] > 0
     assert {event["state"] for event in live} <= {"queued", "running"}
     assert last == job_of(api, job) and last["state"] == "succeeded"
