@@ -40,6 +40,18 @@ def database_url(database):
         yield url
 
 
+@pytest.fixture
+def store(tmp_path, database_url):
+    """An empty one, open in this process."""
+    from app.db.store import Store
+    from app.settings import Settings
+
+    store = Store.of(Settings(data_dir=tmp_path, database_url=database_url))
+    store.open()
+    yield store
+    store.database.engine.dispose()
+
+
 @pytest.fixture(scope="session")
 def service(database, tmp_path_factory):
     folder = tmp_path_factory.mktemp(database)

@@ -7,25 +7,15 @@ from sqlalchemy import select
 from app.db import pages
 from app.db.pages import Listing, page_of
 from app.db.sizes import stored_bytes
-from app.db.store import Store
 from app.db.tables import GraphRow, JobRow
 from app.graphs import service as graphs
 from app.models import service as models
-from app.settings import Settings
 from engine.errors import TooLarge
 from engine.limits import MIB
 from engine.reports.report import Fit, Lineage, Metrics, Report
 from tests.engine.formats.large import watched
 
 pytestmark = pytest.mark.storage
-
-
-@pytest.fixture
-def store(tmp_path, database_url):
-    store = Store.of(Settings(data_dir=tmp_path, database_url=database_url))
-    store.open()
-    yield store
-    store.database.engine.dispose()
 
 
 def add_graphs(store, lengths):

@@ -8,15 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from sqlalchemy import delete
 
-from app.db.store import Store
-from app.db.tables import ModelRow, VersionRow
 from app.errors import NotFound
 from app.models import service
 from app.models.cache import Cache
 from app.models.loaded import Versions
-from app.settings import Settings
 from engine.cost import Interrupted, within
 from engine.cpd.table import Table
 from engine.formats import stored
@@ -106,14 +102,6 @@ def test_many_that_ask_at_once_share_the_first_load_that_ends(interrupted):
     assert sum(answer is loads[-1] for answer in answers) == 8 - interrupted
 
 
-@pytest.fixture
-def store(tmp_path, database_url):
-    store = Store.of(Settings(data_dir=tmp_path, database_url=database_url))
-    store.open()
-    yield store
-    store.database.engine.dispose()
-
-
 def publish(store, text, name="m"):
     model, _ = read_model(text.encode(), Limits())
     with store.database.writing() as session:
@@ -187,17 +175,3 @@ def test_another_process_never_answers_from_a_deleted_version(store):
         warm.get("m", 1)
     publish(store, chain(3))
     assert len(warm.get("m", "latest").network.nodes) == 3
-
-
-@pytest.mark.storage
-def test_a_number_that_a_set_back_server_gives_again_is_another_version(store):
-    if store.database.sqlite:
-        pytest.skip("a file cannot be set back under a running service")
-    publish(store, chain(2))
-    warm = Versions(store)
-    warm.get("m", 1)
-    with store.database.writing() as session:
-        for table in VersionRow, ModelRow:
-            session.execute(delete(table))
-    publish(store, chain(3))
-    assert len(warm.get("m", 1).network.nodes) == 3

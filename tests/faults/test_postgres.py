@@ -20,7 +20,7 @@ from app.jobs import queue_schema
 from app.settings import Settings
 from engine.errors import InvalidInput
 from tests.app.commands import dagfit
-from tests.app.examples import A_TO_B, AB
+from tests.app.examples import A_TO_B, AB, STUDENT, network, node
 from tests.app.service import Service, free_port, new_name, ok, until
 from tests.faults.servers import Postgres, pgbouncer
 
@@ -204,3 +204,13 @@ def test_a_process_that_is_killed_while_it_waits_loses_its_locks(tmp_path, serve
                 waiter.kill()
         advisory = "SELECT granted FROM pg_locks WHERE locktype = 'advisory'"
         until(lambda: run(url, advisory) == [(True,)], waits.LOCK_SECONDS / 3)
+
+
+def test_a_number_that_a_set_back_server_gives_again_is_another_version(server, tmp_path):
+    with Service(tmp_path, url := new_database(server), "--no-worker") as service:
+        first = service.api.imported(STUDENT, "m")
+        assert len(first.ask("query")["marginals"]) == 5
+        run(url, "TRUNCATE models CASCADE")
+        again = service.api.imported(network(node("T", ["t"], rows=[[1]])), "m")
+        assert again["version"] == first["version"]
+        assert again.ask("query")["marginals"] == {"T": {"t": 1}}
