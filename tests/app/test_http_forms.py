@@ -1,5 +1,6 @@
 """HEAD, `Allow`, and headers that are repeated, lists, or quoted."""
 
+import asyncio
 import json
 import re
 import sqlite3
@@ -8,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from app.http.headers import members, preferred_wait
+from app.http.plain_requests import PlainRequests
 from tests.app.examples import A_TO_B, AB, CANDIES, ENDLESS, STUDENT
 from tests.app.service import new_name, ok, refused, until
 from tests.app.sockets import Wires, figure, head, until_figure
@@ -167,3 +169,29 @@ def test_the_document_names_the_statuses_of_the_limits(api):
     assert statuses("get", "/session") == {408, 414, 431, 503}
     assert statuses("post", "/session") == {408, 413, 414, 431, 503}
     assert statuses("post", "/compare") == {408, 413, 414, 431, 503, 504}
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "length", "sent"),
+    [
+        ("GET", 200, b"4", [(b"ab", True), (b"cd", False)]),
+        ("GET", 200, None, [(b"ab", True), (b"cd", True), (b"", False)]),
+        ("HEAD", 200, b"4", [(b"", False)]),
+        ("DELETE", 204, None, [(b"", False)]),
+    ],
+)
+def test_an_answer_ends_with_its_last_byte(method, status, length, sent):
+    """Or a large request that follows at once would be dropped, as one that was pipelined."""
+    messages = []
+
+    async def app(scope, receive, send):
+        headers = [(b"content-length", length)] if length else []
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        for body in (b"ab", b"cd", b""):
+            await send({"type": "http.response.body", "body": body, "more_body": bool(body)})
+
+    async def keep(message):
+        messages.append(message)
+
+    asyncio.run(PlainRequests(app)({"type": "http", "method": method, "headers": []}, None, keep))
+    assert [(own["body"], own.get("more_body", False)) for own in messages[1:]] == sent
