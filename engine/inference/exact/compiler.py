@@ -81,17 +81,17 @@ class Elimination:
     ) -> tuple[Floats, Floats]:
         """Slower than `run`, but nothing underflows."""
         rows, counting = len(weights), len(counts) > 0
-        afford(Cost(self.seconds(rows, counting, True), self.bytes(rows, counting)), TOO_WIDE)
+        afford(Cost(self.seconds(rows, counting, 1.0), self.bytes(rows, counting)), TOO_WIDE)
         lanes = self._lanes(rows)
         return elimination.run(
             self.program, log_tables, codes, given, weights, counts, lanes, True, slopes
         )
 
-    def seconds(self, rows: int, counting: bool, in_logs: bool) -> float:
-        """A block of rows takes little longer than one row, except in logarithms."""
+    def seconds(self, rows: int, counting: bool, in_logs: float) -> float:
+        """in_logs: the share of rows in logarithms. A block of others costs about one row."""
         passes = 3 if counting or len(self.program.watched) else 1
         blocks = -(-rows // self._lanes(rows))
-        return passes * self.cost * (2.5 * blocks + (15 if in_logs else 0.15) * rows) * NS
+        return passes * self.cost * (2.5 * blocks + (0.15 + 15 * in_logs) * rows) * NS
 
     def bytes(self, rows: int, counting: bool) -> int:
         arrays = 2 if counting or len(self.program.watched) else 1

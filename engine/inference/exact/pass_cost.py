@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.cost import Cost
 from engine.cpd.base import CPD
@@ -43,7 +45,7 @@ class PassCost:
         table_cells: int,
         shown: int,
     ) -> None:
-        self._elimination, self._underflows = elimination, shown > _TABLES_THAT_UNDERFLOW
+        self._elimination, self._may_underflow = elimination, shown > _TABLES_THAT_UNDERFLOW
         self._table_cells, program = table_cells, elimination.program
         rates = [*map(density_seconds, observed), *(_of_term(network, term) for term in terms)]
         self._call = sum(call for call, _ in rates) + (60 + 6 * len(targets)) * US
@@ -60,13 +62,19 @@ class PassCost:
         ]
         self._large_blocks = any(block.numbers > _FEW_NUMBERS for block in self._blocks)
 
-    def missing_numbers(self, batch: Batch) -> float:
-        """In a typical row of it, as far as that bears on the cost."""
-        if not (self._large_blocks and batch.rows):
+    def _missing_numbers(self, like: Batch) -> float:
+        """In a typical row, as far as that bears on the cost."""
+        if not (self._large_blocks and like.rows):
             return _FEW_NUMBERS
-        return float(np.isnan(batch.values[:, :: batch.rows // 64 + 1]).sum(0).mean())
+        return float(np.isnan(_some_rows(like.values)).sum(0).mean())
 
-    def of(self, kind: Pass, rows: int, missing_numbers: float, draws: int = 0) -> Cost:
+    def _share_in_logs(self, like: Batch) -> float:
+        if not (self._may_underflow and like.rows):
+            return 0.0
+        return float(((_some_rows(like.codes) >= 0).sum(0) > _TABLES_THAT_UNDERFLOW).mean())
+
+    def of(self, kind: Pass, like: Batch, rows: int, draws: int = 0) -> Cost:
+        """like: rows that lack about as many cells."""
         elimination, steps = self._elimination, len(self._elimination.program.steps)
         seconds = self._call + rows * self._row
         memory: float = rows * self._row_bytes + 16 * self._table_cells
@@ -79,14 +87,18 @@ class PassCost:
             seconds += steps * (50 * US + draws * 30 * NS) + elimination.cost * (2 + rows) * NS
             memory += 8 * elimination.program.cells * rows
         else:
-            in_logs = self._underflows or kind is Pass.CONDITIONALS
+            in_logs = 1.0 if kind is Pass.CONDITIONALS else self._share_in_logs(like)
             seconds += elimination.seconds(rows, kind is Pass.COUNTS, in_logs)
             memory += elimination.bytes(rows, kind is Pass.COUNTS)
-        held = 0.0
+        held, missing_numbers = 0.0, self._missing_numbers(like)
         for block in self._blocks:
             own = block.cost(kind, rows, missing_numbers, draws)
             seconds, held = seconds + own.seconds, max(held, own.memory)
         return Cost(seconds, memory + held)
+
+
+def _some_rows(cells: NDArray[Any]) -> NDArray[Any]:
+    return cells[:, :: cells.shape[1] // 64 + 1]
 
 
 def _of_term(network: Network, term: Term) -> tuple[float, float]:

@@ -167,7 +167,7 @@ class Plan:
         self, like: Batch, rows: int, kind: Pass = Pass.SUMS, draws: int = 0, mixtures: bool = False
     ) -> Cost:
         """Of one pass over so many rows. like: rows that lack about as many cells."""
-        cost = self._pass_cost.of(kind, rows, self._pass_cost.missing_numbers(like), draws)
+        cost = self._pass_cost.of(kind, like, rows, draws)
         if mixtures and self._mixture_floats:
             floats = rows * self._mixture_floats
             held = 8 * floats + 150 * rows * self._given_cells

@@ -184,3 +184,11 @@ def test_a_compact_density_is_the_same_in_pieces(monkeypatch, family):
     whole = cpd.log_probabilities(rows)[np.arange(50), rows.column("y")]
     monkeypatch.setattr(softmax, "_FLOATS_AT_ONCE", 28)
     assert cpd.log_density(rows) == pytest.approx(whole, rel=1e-12)
+
+
+def test_only_rows_with_evidence_enough_to_underflow_are_charged_for_logarithms():
+    network = chain(1600)
+    plan = Plan(network, Purpose(frozenset(network.nodes)), BYTES)
+    full = sample(network, 8, RNG(0))
+    sparse = with_gaps(full, 0.9, RNG(1))
+    assert plan.cost_of(full, 10_000).seconds > 5 * plan.cost_of(sparse, 10_000).seconds
