@@ -3,7 +3,6 @@
 import signal
 import time
 
-import psutil
 import pytest
 
 from tests.app.examples import A_TO_B, AB, CANDIES, ENDLESS
@@ -52,7 +51,7 @@ def test_an_api_alone_only_queues_and_each_worker_fills_its_own_slots(front, new
     jobs = [endless(api) for _ in range(4)]
     time.sleep(1)
     assert {job_of(api, job)["state"] for job in jobs} == {"queued"}
-    assert psutil.Process(front.process.pid).children() == []
+    assert front.workers == []
 
     def states():
         return [job_of(api, job)["state"] for job in jobs]
