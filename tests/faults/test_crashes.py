@@ -37,15 +37,17 @@ def test_a_hundred_jobs_through_five_kills_give_a_hundred_versions(tmp_path, dat
                     time.sleep(0.2)
         raise AssertionError(f"Job {number} was never accepted.")
 
-    def done():
-        return len(ok(service.api.get("/jobs", params={"state": "succeeded"}))["items"])
+    def count(state):
+        return len(ok(service.api.get("/jobs", params={"state": state}))["items"])
 
     rng, submitted = random.Random(0), []
     with ThreadPoolExecutor(4) as pool:
         for kill in range(5):
             submitted += [pool.submit(submit, 20 * kill + number) for number in range(20)]
             time.sleep(rng.uniform(0.05, 0.6))
-            assert done() < 100
+            if kill % 2:  # On a busy machine the others may all come before a job has started.
+                until(lambda: count("running"))
+            assert count("succeeded") < 100
             service.stop(signal.SIGKILL)
             service.start()
     jobs = [service.api.ended(future.result()) for future in submitted]
