@@ -40,16 +40,21 @@ def database_url(database):
         yield url
 
 
-@pytest.fixture
-def store(tmp_path, database_url):
-    """An empty one, open in this process."""
+@contextmanager
+def opened(folder, url=None, **settings):
     from app.db.store import Store
     from app.settings import Settings
 
-    store = Store.of(Settings(data_dir=tmp_path, database_url=database_url))
-    store.open()
+    (store := Store.of(Settings(data_dir=folder, database_url=url, **settings))).open()
     yield store
     store.database.engine.dispose()
+
+
+@pytest.fixture
+def store(tmp_path, database_url):
+    """An empty one, open in this process."""
+    with opened(tmp_path, database_url) as store:
+        yield store
 
 
 @pytest.fixture(scope="session")

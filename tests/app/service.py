@@ -18,6 +18,8 @@ import httpx
 import psutil
 from jsonschema import Draft202012Validator
 
+AS_CSV = {"Accept": "text/csv"}
+
 _LARGEST_CHECKED = 100_000
 _PORTS = range(20_000, 32_768)
 """Below those that the system hands out by itself."""

@@ -19,12 +19,11 @@ from app.routes import BUDGETED_ROUTES
 from app.settings import Settings
 from tests.app.examples import AB, STUDENT
 from tests.app.pressure import sent, until_idle
-from tests.app.service import Service, ok, refused, until
+from tests.app.service import AS_CSV, Service, ok, refused, until
 from tests.app.watching import gone
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Processes are found by name.")
 
-AS_CSV = {"Accept": "text/csv"}
 ONE_ROW = {"target": "I", "rows": [{"S": "high"}]}
 
 

@@ -32,13 +32,6 @@ def settings(tmp_path, database_url):
     return Settings(data_dir=tmp_path, database_url=database_url)
 
 
-@pytest.fixture
-def store(settings):
-    (store := Store.of(settings)).open()
-    yield store
-    store.database.engine.dispose()
-
-
 def test_the_migrations_build_exactly_the_tables(store):
     options = {"version_table": "dagfit_schema", "compare_server_default": True}
     with store.database.engine.connect() as connection:

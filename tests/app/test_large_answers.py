@@ -17,12 +17,11 @@ from app.queries.schemas import LikelihoodQuestion
 from engine.formats.document import network_document
 from tests.app.examples import STUDENT, network, node
 from tests.app.pressure import sent, staying_up, until_idle
-from tests.app.service import Service, ok, refused
+from tests.app.service import AS_CSV, Service, ok, refused
 from tests.engine.inference.small_networks import chain
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Memory is read from /proc.")
 
-AS_CSV = {"Accept": "text/csv"}
 STATES = [f"s{at}" for at in range(5000)]
 P = np.random.default_rng(0).dirichlet(np.ones(len(STATES)), 2)
 

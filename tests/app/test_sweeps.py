@@ -14,10 +14,9 @@ from typer.testing import CliRunner
 
 from app.backup import commands
 from app.db import claims, dataset_files
-from app.db.store import Store
 from app.db.tables import DatasetRow, new_id
 from app.errors import Unavailable
-from app.settings import Settings
+from tests.app.fixtures import opened
 
 PART = pa.py_buffer(b"part")
 
@@ -46,19 +45,6 @@ with scratch_database(store.blobs.incoming), NewDataset(store, id) as new:
         reach("transaction")
     reach("committed")
 """
-
-
-@contextmanager
-def opened(folder, url=None, **settings):
-    (store := Store.of(Settings(data_dir=folder, database_url=url, **settings))).open()
-    yield store
-    store.database.engine.dispose()
-
-
-@pytest.fixture
-def store(tmp_path, database_url):
-    with opened(tmp_path, database_url) as store:
-        yield store
 
 
 @contextmanager

@@ -7,10 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 from tests.app.examples import network, node
-from tests.app.service import ok
+from tests.app.service import AS_CSV, ok
 
 V = "/api/v1/models/{name}/versions/{ref}"
-AS_CSV = {"Accept": "text/csv"}
 YES_NO = ["yes", "no"]
 
 
