@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
-from dagfit.label_types import LabelTypes, columns_by_node
+from dagfit.label_types import Labels, LabelTypes, columns_by_node
 from engine.arrays import Flags
 from engine.data import Batch
 from engine.model import Model
+from engine.variables import Variable
 
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -19,7 +20,7 @@ def filled_frame(
 ) -> pd.DataFrame:
     """Nodes that have no column, such as latent ones, are added on the right."""
     columns, names = dict(frame.reset_index(drop=True).items()), columns_by_node(model, frame)
-    for variable in before.variables:
+    for variable in after.variables:
         name = names.get(variable.name, types.column_name(variable.name))
         column, cells = columns.get(name), after.column(variable.name)
         # A derived indicator is not missing, though it has no column.
@@ -29,6 +30,10 @@ def filled_frame(
         values = pd.Index(cells[rows])
         if variable.discrete:
             values = types.labels_of(variable, column).take(cells[rows])
+        elif column is not None and (own := before.layout.by_name[variable.name]).numbers:
+            values = _as_labels(values, own, types.labels_of(own, column))
+        elif variable.whole and column is not None and is_integer_dtype(column.dtype):
+            values = values.astype(column.dtype) if (cells[rows] % 1 == 0).all() else values
         if column is None or column.isna().all():
             columns[name] = pd.Series(values, np.flatnonzero(rows)).reindex(range(len(frame)))
         else:
@@ -36,6 +41,12 @@ def filled_frame(
     filled = pd.concat(columns.values(), axis="columns").set_axis(frame.index)
     same_columns = len(columns) == len(frame.columns)
     return filled.set_axis(frame.columns if same_columns else list(columns), axis="columns")
+
+
+def _as_labels(values: "pd.Index[Any]", variable: Variable, labels: Labels) -> "pd.Index[Any]":
+    """Numbers that are all states get the type that the column gives those states."""
+    codes = pd.Index(variable.numbers).get_indexer(values)
+    return labels.take(codes) if (codes >= 0).all() else values
 
 
 def _with_values(column: "pd.Series[Any]", rows: Flags, values: "pd.Index[Any]") -> Any:

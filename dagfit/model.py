@@ -40,6 +40,7 @@ from engine.questions.rows import compare as hypotheses
 from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.impute import Imputation
+from engine.questions.rows.predict import FIGURES
 from engine.questions.rows.row_warnings import summarised
 from engine.questions.sample import Sample
 from engine.reports.report import SavedModel
@@ -186,17 +187,28 @@ class Model:
         return found.set_axis(pd.Index(list(labels), tupleize_cols=False), axis="columns")
 
     def predict(self, data: Any, **fields: Any) -> "pd.Series[Any]":
-        """Each row's most probable state, or with `costs` its cheapest decision."""
+        """Each row's most probable state, with `costs` its cheapest decision, or a number's mean."""
+        if (named := fields.get("target", self.target)) is not None:
+            number = self.engine_model.variable(str(named), "target")
+            if not number.discrete:
+                mean = self.predict_interval(data, **fields)["mean"]
+                return mean.rename(self.label_types.column_name(number.name))
         table, frame, target = self._classified(data, fields)
         codes = table["label" if fields.get("costs") is None else "decision"].combine_chunks()
         found = taken(self._labels(target, frame), codes, _index(frame))
         found.name = self.label_types.column_name(target.name)
         return found
 
+    def predict_interval(self, data: Any, **fields: Any) -> pd.DataFrame:
+        """A number's `mean`, `sd`, `median`, interval from `low` to `high`, and any `quantiles`."""
+        table, frame = self._table("predict", data, fields)
+        names = [n for n in table.column_names if n in FIGURES or n.startswith("quantile(")]
+        return _figures(table, names, frame)
+
     def explain(self, data: Any, **fields: Any) -> pd.DataFrame:
         """What each cell adds to the log-odds of its row's label. NaN for a missing cell."""
         table, frame, target = self._classified(data, fields | {"explain": True})
-        others = [node for node in self.nodes if node != target.name]
+        others = [v.name for v in self.engine_model.network.columns if v != target]
         found = _figures(table, [f"contribution({node})" for node in others], frame)
         return found.set_axis([self.label_types.column_name(n) for n in others], axis="columns")
 
@@ -223,7 +235,10 @@ class Model:
         return anomalies_frame(figures, blame, self.engine_model, self.label_types, frame)
 
     def impute(self, data: Any, **fields: Any) -> Any:
-        """A copy of the table with its missing cells filled in. Rows get the route's answer."""
+        """A copy of the table with its missing cells filled in, or with `draws` a list of copies.
+
+        Rows get the route's answer.
+        """
         if _is_records(data):
             return self.ask("impute", rows=data, **fields)
         data = read(data, limits=self.engine_model.limits) if is_file(data) else data
@@ -233,7 +248,8 @@ class Model:
             before, after, warnings = asked.as_batches()
         warn(warnings)
         frame = data.to_pandas() if frame is None else frame
-        return filled_frame(frame, self.engine_model, self.label_types, before, after)
+        filled = (filled_frame(frame, self.engine_model, self.label_types, before, own) for own in after[len(after) > 1 :])
+        return list(filled) if len(after) > 1 else next(filled)
 
     def sample(self, n: int, evidence: Evidence | None = None, **fields: Any) -> pd.DataFrame:
         """Independent rows from the joint distribution, given any evidence."""
@@ -241,14 +257,13 @@ class Model:
         with single_threaded_blas():
             table = pa.Table.from_batches((asked := Sample(self.engine_model, how)).as_tables())
         warn(asked.warnings)
-        columns = {
-            self.label_types.column_name(v.name): (
-                taken(self._labels(v, None), table[v.name].combine_chunks(), None)
-                if v.discrete
-                else table[v.name].to_numpy()
-            )
-            for v in self.engine_model.network.layout.variables
-        }
+        columns: dict[Hashable, Any] = {}
+        for v in asked.shown.layout.variables:
+            cells, name = table[v.name].combine_chunks(), self.label_types.column_name(v.name)
+            if v.discrete:
+                columns[name] = taken(self._labels(v, None), cells, None)
+            else:
+                columns[name] = cells.to_numpy().astype(np.int64 if v.whole else np.float64)
         return pd.DataFrame(columns)
 
     def update(self, data: Any, **fields: Any) -> "Model":
@@ -280,7 +295,7 @@ class Model:
     def save_csv(
         self, route: str, data: Any, path: FilePath, *, escape_formulas: bool = False, **fields: Any
     ) -> None:
-        """Streams the answer of `classify`, `likelihood`, `impute` or `anomalies` to a file."""
+        """Streams the answer of a question with a result for each row, such as `classify`, to a file."""
         if route not in PER_ROW:
             message = f"{quoted(route)} has no result for each row. {suggestion(route, PER_ROW)}"
             raise InvalidInput("unknown_route", message)

@@ -88,16 +88,34 @@ class Model:
             raise InvalidInput(
                 "not_discrete",
                 f"`{option}` needs a node with states, but {quoted(name)} is continuous. "
-                "`query` gives its posterior.",
+                "`predict` and `query` give its posterior.",
                 node=variable.name,
                 option=option,
             )
         return variable
 
+    @property
+    def gives_numbers(self) -> bool:
+        """Whether samples and imputations do so without being asked."""
+        return self.report.how_trained.origin in ("joint", "regressor")
+
+    def numeric_target(self, name: str | None) -> Variable:
+        """The node that is named, or else a regressor's own. Its states may stand for numbers."""
+        choices = [v.name for v in self.network.columns if v.binned or v.numbers or not v.discrete]
+        name = name or (self.report.target if self.report.target in choices else None)
+        if name is None:
+            message = f"{self.title} is no regressor, so it needs a numeric `target`: "
+            message = f"{message[0].upper()}{message[1:]}{listing(choices) or 'it has none'}."
+            raise InvalidInput("invalid_request", message, option="target")
+        if (variable := self.variable(name, "target")).name not in choices:
+            message = f"{quoted(name)} has states that are no numbers. `classify` predicts them."
+            raise InvalidInput("not_numeric", message, node=variable.name, option="target")
+        return variable
+
     def target(self, name: str | None) -> Variable:
         """The discrete variable that is named, or else a classifier's own."""
         if (name := name or self.report.target) is None:
-            choices = listing([variable.name for variable in self.network.layout.discrete])
+            choices = listing([variable.name for variable in self.network.columns if variable.discrete])
             message = f"{self.title} is no classifier, so it needs a `target`: {choices}."
             message = message[0].upper() + message[1:]
             raise InvalidInput("invalid_request", message, option="target")

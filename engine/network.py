@@ -3,11 +3,14 @@
 import copy
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from engine.annotations import Annotations
 from engine.cpd.base import CPD, Node
-from engine.cpd.registry import FAMILIES
+from engine.cpd.options import NodeOptions
+from engine.cpd.registry import FAMILIES, family_of
+from engine.cpd.scores import gate_of
 from engine.data import Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.graph.dag import Parents, children_of, topological_order
@@ -59,6 +62,19 @@ class Network:
         changed.nodes = {**self.nodes, **{n: self.nodes[n].with_cpd(c) for n, c in cpds.items()}}
         return changed
 
+    def with_options(self, options: Mapping[str, NodeOptions]) -> "Network":
+        changed = copy.copy(self)
+        changed.nodes = {
+            name: replace(node, options=options.get(name, node.options))
+            for name, node in self.nodes.items()
+        }
+        return changed
+
+    @cached_property
+    def columns(self) -> tuple[Variable, ...]:
+        """The variables that answers show: all but the auxiliary ones."""
+        return tuple(node.variable for node in self.nodes.values() if not node.options.auxiliary)
+
     def annotated(self, annotations: Annotations) -> "Network":
         """The same network with those of `annotations` that concern its nodes and states."""
         changed = copy.copy(self)
@@ -108,10 +124,25 @@ def _check_cpd(node: Node, cpd: CPD) -> None:
     if cpd.members != node.members:
         message = f"The `cpd` of {name} is not over that node's own states and parents."
         raise InvalidInput("invalid_node", message, node=node.name, option="cpd")
-    if family := FAMILIES.get(node.family):
-        family.options_of(node)
+    if node.family in FAMILIES:
+        (family := family_of(node)).options_of(node)
+        _check_transform(node, family.takes_transform)
         family.check(node.with_cpd(None), sys.maxsize)
     cpd.check_parameters()
+
+
+def _check_transform(node: Node, taken: bool) -> None:
+    name, gate, masses = quoted(node.name), gate_of(node), node.variable.masses
+    if node.variable.transform and (node.variable.discrete or not taken):
+        message = f"{name} has a `transform`, so it must be a gaussian or additive number."
+    elif (gate.size - 1 if gate else 0) != len(masses):
+        message = (
+            f"{name} has {len(masses)} point masses, so one parent must be `mass_of` it, with a "
+            "state for other values and then one for each mass."
+        )
+    else:
+        return
+    raise InvalidInput("invalid_node", message, node=node.name, option="transform")
 
 
 def without_cpds(names: Sequence[str]) -> InvalidInput:

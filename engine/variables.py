@@ -10,6 +10,7 @@ from json.encoder import encode_basestring
 
 from engine.errors import InvalidInput, listing, quoted
 from engine.labels import Matcher, canonical, is_number, label_of
+from engine.transforms.transform import OTHER, Transform
 
 MOST_STATES = 32_767
 """Codes are 16-bit."""
@@ -20,11 +21,23 @@ class Variable:
     """A discrete variable with its state labels, or a continuous one, which has none.
 
     cuts: those of a binned number, whose state k holds cuts[k − 1] < x ≤ cuts[k].
+    ordered: its states rise in the order given.
+    transform: a number's, on whose scores Gaussian nodes are linear.
+    mass_of: it is that number's companion, which tells whether it is at a point mass.
     """
 
     name: str
     states: tuple[str, ...] = ()
     cuts: tuple[float, ...] = ()
+    ordered: bool = False
+    transform: Transform | None = None
+    mass_of: str | None = None
+
+    @classmethod
+    def companion_of(cls, number: "Variable", name: str) -> "Variable":
+        assert number.transform is not None
+        states = (OTHER, *map(label_of, number.transform.masses))
+        return cls(name, states, mass_of=number.name)
 
     @classmethod
     def of_bins(cls, name: str, cuts: Iterable[float]) -> "Variable":
@@ -73,6 +86,23 @@ class Variable:
     @property
     def size(self) -> int:
         return len(self.states)
+
+    @property
+    def masses(self) -> tuple[float, ...]:
+        return self.transform.masses if self.transform else ()
+
+    @property
+    def whole(self) -> bool:
+        """Whether it is a number that is drawn as integers."""
+        return self.transform is not None and (self.transform.step or 0.5) % 1 == 0
+
+    @cached_property
+    def numbers(self) -> tuple[float, ...]:
+        """Its states as quantities, if every one is a number."""
+        if not all(map(is_number, self.states)):
+            return ()
+        found = tuple(map(float, self.states))
+        return found if len(set(found)) == len(found) and all(map(math.isfinite, found)) else ()
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -15,7 +15,7 @@ def inputs(version: Loaded, target: Variable | None) -> list[Tensor]:
     return [
         Tensor(name=name, datatype=_datatype(node.variable), shape=[-1])
         for name, node in version.network.nodes.items()
-        if not (name in skipped or node.options.latent or node.options.missingness_of)
+        if node.is_a_column and name not in skipped
     ]
 
 
@@ -24,7 +24,7 @@ def _datatype(variable: Variable) -> Datatype:
 
 
 def outputs(version: Loaded, target: Variable | None) -> list[Tensor]:
-    states, others = target.size if target else -1, len(version.network.nodes) - 1
+    states, others = target.size if target else -1, len(version.network.columns) - 1
     return [
         Tensor(name="label", datatype="BYTES", shape=[-1]),
         Tensor(name="probabilities", datatype="FP64", shape=[-1, states]),

@@ -26,6 +26,7 @@ from engine.cpd.parameters import Parameter, parameters_in
 from engine.cpd.posterior.chart import Chart
 from engine.cpd.posterior.margins import holding
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.scores import values_of
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes, label_bytes
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, listing, quoted
@@ -99,6 +100,12 @@ class CPD(Conditional, ABC):
     @abstractmethod
     def from_document(cls, node: "Node", document: Any, notices: list[Notice]) -> Self: ...
 
+    @property
+    def weights_read(self) -> float:
+        """For one row, as an estimate of cost. Of a label's weights, only its state's are."""
+        inputs = sum(parent.size or 1 for parent in self.parents) + 1
+        return self.parameter_count * len(self.members) / inputs
+
     def lazy_document(self) -> Json | LazyObject:
         """`document` part by part, where it can be far larger than the CPD itself."""
         return self.document()
@@ -128,6 +135,31 @@ class CPD(Conditional, ABC):
     def linear_gaussian(self) -> LinearGaussianForm | None:
         """Its linear-Gaussian form, with which missing numbers are integrated out exactly."""
         return None
+
+    @property
+    def linear_in_scores(self) -> bool:
+        """Whether it has a `score_form`, which may be large."""
+        return self.linear_gaussian is not None and not any(v.transform for v in self.members)
+
+    @property
+    def score_form(self) -> LinearGaussianForm:
+        """`linear_gaussian`, among the scores of those members that have a transform."""
+        assert self.linear_gaussian is not None
+        return self.linear_gaussian
+
+    @property
+    def has_normal_scores(self) -> bool:
+        """With `normal_scores`, a number whose parents are observed has an exact posterior."""
+        return self.linear_in_scores
+
+    def normal_scores(self, batch: Batch) -> tuple[Floats, Floats]:
+        """(N,) each: the mean and sd of its score at each row's parents."""
+        return self.mean_and_sd(batch)
+
+    def value_at(self, batch: Batch, deviates: Floats) -> Floats:
+        """(N,): the number at these standard normal deviates. Only with `normal_scores`."""
+        mean, sd = self.normal_scores(batch)
+        return values_of(self, batch, mean + sd * deviates)
 
     @property
     def density_only(self) -> bool:
@@ -226,6 +258,10 @@ class CPD(Conditional, ABC):
         """A CPD drawn from the posterior over its parameters, if it has one."""
         return self
 
+    def for_reordering(self, node: "Node") -> Self:
+        """One whose document `node` can read, whose members' states are in another order."""
+        return self
+
     def parameter_rows(self) -> Iterator[Parameter]:
         """Its rows of the parameter table. By default, every number in `document`."""
         return parameters_in(self.document(), self.variable, self.parents)
@@ -280,6 +316,11 @@ class Node(Conditional):
     def of(cls, cpd: CPD) -> Self:
         return cls(cpd.variable, cpd.parents, cpd.family, cpd)
 
+    @property
+    def is_a_column(self) -> bool:
+        """Its cells are read from the data, and are neither hidden nor derived."""
+        return not (self.options.latent or self.options.missingness_of or self.variable.mass_of)
+
     def with_cpd(self, cpd: CPD | None) -> Self:
         # `replace` would take longer than a small node's EM step, and drop what is cached.
         changed = object.__new__(type(self))
@@ -297,6 +338,7 @@ class Family(ABC, Generic[C, S]):
 
     options_type: the options that its nodes take. own_options: their names.
     takes_prior: False if `estimate` passes over `prior`, which a fit then warns of.
+    takes_transform: its density is in the data's units where its node has a `transform`.
     symmetric_in_states: the order of no member's states has a meaning, so a fit may change it.
     earlier: statistics of rows that were seen before, which count in every estimate.
     """
@@ -305,6 +347,7 @@ class Family(ABC, Generic[C, S]):
     options_type: ClassVar[type[FamilyOptions]] = FamilyOptions
     own_options: ClassVar[frozenset[str]] = frozenset()
     takes_prior: ClassVar[bool] = True
+    takes_transform: ClassVar[bool] = False
     symmetric_in_states: ClassVar[bool] = False
 
     node: Node
@@ -316,6 +359,11 @@ class Family(ABC, Generic[C, S]):
         super().__init_subclass__()
         if "options_type" in vars(cls):
             cls.own_options = frozenset(cls.options_type.model_fields)
+
+    @classmethod
+    def for_node(cls, node: Node) -> "type[Family[Any, Any]]":
+        """The class that fits this node, where some of the family's nodes need another."""
+        return cls
 
     @classmethod
     @abstractmethod

@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from engine.arrays import Flags, Floats
 from engine.cpd.base import (
@@ -93,6 +93,11 @@ class GaussianOptions(FamilyOptions):
         "draws thin configurations toward the others.",
     )
     min_sd: Positive | None = Field(None, description="the least `sd` to report.")
+    additive_labels: StrictBool | list[Label] | None = Field(
+        None,
+        description="the discrete parents that only shift its mean, or `true` for all. The others "
+        "have a regression for each of their joint states.",
+    )
 
 
 def _regressors(node: Conditional) -> list[str]:
@@ -276,10 +281,17 @@ class GaussianFamily(Family[Gaussian, Moments]):
 
     cpd_type = Gaussian
     symmetric_in_states = True
+    takes_transform = True
     options_type = GaussianOptions
 
     floor: float | None = None
     assumed: Floats | float = 0.0
+
+    @classmethod
+    def for_node(cls, node: Node) -> type[Family[Any, Any]]:
+        from engine.cpd.score_gaussian import ScoreGaussianFamily, needs_scores  # It builds on this.
+
+        return ScoreGaussianFamily if cls is GaussianFamily and needs_scores(node) else cls
 
     @classmethod
     def check(cls, node: Node, max_cells: int) -> None:

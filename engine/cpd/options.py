@@ -32,6 +32,14 @@ class SharedOptions(Document):
     range: tuple[Number, Number] | None = Field(
         None, description="The least and the greatest number that it was fitted on."
     )
+    within_bins: list[list[Number]] | None = Field(
+        None,
+        max_length=1001,
+        description="For each bin, evenly spaced quantiles of the numbers that fell in it.",
+    )
+    auxiliary: bool = Field(
+        False, description="It is part of how the model is built, and answers leave it out."
+    )
 
 
 class FamilyOptions(Document):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic.fields import FieldInfo
 
 from engine.annotations import ANNOTATION_FIELDS
+from engine.cpd.additive.family import AdditiveFamily
 from engine.cpd.base import AnyFamily, Node
 from engine.cpd.gaussian import GaussianFamily
 from engine.cpd.logistic import LogisticFamily
@@ -24,6 +25,7 @@ DEFAULT_FAMILIES = "table", "gaussian"
 
 _NODE_FIELDS = SHARED_OPTIONS | ANNOTATION_FIELDS
 _NODE_FIELDS |= {"name", "states", "family", "bins", "cpd", "parents", "table"}
+_NODE_FIELDS |= {"ordered", "transform", "mass_of"}
 
 
 def register(family: F) -> F:
@@ -74,7 +76,7 @@ def family_of(node: Node) -> type[AnyFamily]:
             node=node.name,
             option="family",
         )
-    return FAMILIES[node.family]
+    return FAMILIES[node.family].for_node(node)
 
 
 def default_family(variable: Variable) -> str:
@@ -94,5 +96,5 @@ def can_model(family: type[AnyFamily], discrete: bool) -> bool:
     return True
 
 
-for _built_in in (TableFamily, GaussianFamily, LogisticFamily, NoisyOrFamily, NeuralFamily):
+for _built_in in (TableFamily, GaussianFamily, LogisticFamily, NoisyOrFamily, NeuralFamily, AdditiveFamily):
     register(_built_in)

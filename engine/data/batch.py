@@ -30,6 +30,12 @@ class Layout:
             for slot, variable in enumerate(kind)
         }
 
+    @cached_property
+    def companions(self) -> list[tuple[Variable, Variable]]:
+        """Each companion, and the number whose point masses it tells of."""
+        told = (v for v in self.discrete if v.mass_of in self.by_name)
+        return [(variable, self.by_name[variable.mass_of or ""]) for variable in told]
+
     def axes(self, variables: Sequence[Variable]) -> Ints:
         """(A, 2): the slot and the stride of each axis of a table over `variables`."""
         slots = [self.slots[variable.name] for variable in variables]
@@ -143,7 +149,9 @@ class Batch:
 
     def informing(self, name: str) -> Self:
         """The rows that a variable's own family learns from: those in which it was not set."""
-        if self.regimes is None or not (was_set := self.regimes.rows_setting(name)).any():
+        if self.regimes is None:
+            return self
+        if not (was_set := self.regimes.rows_setting(self.layout.by_name[name].mass_of or name)).any():
             return self
         return self.take(~was_set)
 
@@ -155,6 +163,17 @@ class Batch:
             raw = variable.discrete and not self.layout.by_name[name].discrete
             selected.column(name)[:] = in_bins(variable, column) if raw else column
         return replace(self, layout=layout, codes=selected.codes, values=selected.values)
+
+    def with_companions(self) -> Self:
+        """With each companion's missing cells filled in where its number is observed."""
+        if not self.layout.companions:
+            return self
+        filled = replace(self, codes=self.codes.copy())
+        for companion, number in self.layout.companions:
+            assert number.transform is not None
+            own = filled.column(companion.name)
+            np.copyto(own, number.transform.mass_of(self.column(number.name)), "unsafe", own < 0)
+        return filled
 
     def weighted(self, weights: Floats | None) -> Self:
         return replace(self, weights=weights)

@@ -24,8 +24,17 @@ def decoded(variable: Variable, column: CodedColumn) -> pa.Array:
 def listed(variable: Variable, column: CodedColumn) -> list[Any]:
     """As `decoded`, in plain values. All the rows of a state share its string."""
     if not (states := variable.states):
+        if variable.whole:
+            return [_whole(number) for number in column.tolist()]
         return [number if number == number else None for number in column.tolist()]
     return [states[code] if code >= 0 else None for code in column.tolist()]
+
+
+def _whole(number: float) -> float | None:
+    """A mean need not be whole, though its column is."""
+    if number.is_integer() and abs(number) < 2**53:
+        return int(number)
+    return number if number == number else None
 
 
 def decoded_table(batch: Batch) -> pa.RecordBatch:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from engine.arrays import Floats
-from engine.data import Batch
+from engine.data import Batch, Layout
 from engine.data.encoder import LARGEST, UNKNOWN, Encoder, RawCell, RawColumn, code_of
 from engine.data.misfits import Place, refusal
 from engine.datasets.dataset import Dataset
@@ -111,6 +111,11 @@ class CodedDataset(Sequence[Batch]):
             for v, column in columns
             if (v.binned or not v.discrete) and column.min is not None and column.max is not None
         }
+
+    def as_numbers(self, names: Collection[str]) -> "CodedDataset":
+        """Those columns alone, before they are put in bins."""
+        encoder = Encoder(Layout(map(Variable, names)), self._encoder.markers)
+        return CodedDataset(self._dataset, encoder, {n: self._columns[n] for n in names}, self._weights)
 
     def refuse_misfits(self, advice: str) -> None:
         first_row = 1

@@ -12,15 +12,17 @@ from engine.cpd.base import CPD, Node
 from engine.cpd.checks import about_node
 from engine.cpd.documents import Json, Label, state_position
 from engine.cpd.options import INDICATOR_STATES
-from engine.cpd.registry import FAMILIES, default_family
+from engine.cpd.registry import default_family, family_of
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.formats.document_size import whole_size
 from engine.formats.node_document import AnyNodeDocument
 from engine.formats.node_document import NodeDocument as NodeDocument
+from engine.formats.transform_document import transform_document
 from engine.formats.uncertainty import PosteriorDocument
 from engine.formats.usage import PLAIN_USAGE, Usage
 from engine.graph.dag import topological_order
 from engine.network import Network, without_cpds
+from engine.transforms.fitting import Kind
 from engine.variables import Variable, configurations
 
 FORMAT = 1
@@ -91,6 +93,21 @@ class Graph:
             message = f"{name} is `fixed`, so it needs a `cpd`."
         elif entry.latent and not discrete and not entry.stated_continuous:
             message = f"{name} is `latent`, so no data can give its states. Give it `states`."
+        elif entry.states == "auto" and not entry.latent:
+            message = f"Only a `latent` node can have `auto` states. {name} takes the data's own."
+        elif entry.states == "auto" and any(
+            other.cpd for n, other in self.entries.items() if entry.name in (n, *self.parents[n])
+        ):
+            message = f"The states of {name} are `auto`, so it and its children take no `cpd`."
+        elif entry.ordered and not (entry.states and discrete):
+            message = f"{name} is `ordered`, so it needs `states`, from the lowest to the highest."
+        elif entry.transform and discrete:
+            message = f"{name} has a `transform`, so it is a number and has no states or bins."
+        elif entry.mass_of and not self._is_companion(entry):
+            message = (
+                f"{name} is the `mass_of` {quoted(entry.mass_of)}, so it needs `states`, and that "
+                "node must be its child and have a fitted `transform` with `masses`."
+            )
         elif told is None:
             return
         elif told not in self.entries or told == entry.name:
@@ -104,6 +121,17 @@ class Graph:
         else:
             return
         raise InvalidInput("invalid_node", message, node=entry.name)
+
+    def _is_companion(self, entry: NodeDocument) -> bool:
+        number = self.entries.get(entry.mass_of or "")
+        if number is None or entry.name not in self.parents[number.name]:
+            return False
+        return entry.stated_variable.size == len(number.stated_variable.masses) + 1 > 1
+
+    @property
+    def transforms_to_learn(self) -> dict[str, Kind]:
+        entries = self.entries.items()
+        return {name: kind for name, entry in entries if (kind := entry.transform_to_learn)}
 
     @property
     def stated_variables(self) -> dict[str, Variable]:
@@ -136,6 +164,9 @@ class Graph:
     def network(self, max_cells: int, notices: list[Notice]) -> Network:
         if lacking := [name for name, entry in self.entries.items() if not entry.cpd]:
             raise without_cpds(lacking)
+        for name in self.transforms_to_learn:
+            message = f"The `transform` of {quoted(name)} has to be learned, so send it in a job."
+            raise InvalidInput("invalid_node", message, node=name, option="transform")
         variables = self.stated_variables
         if unknown := [name for name in self.entries if name not in variables]:
             raise InvalidInput(
@@ -201,7 +232,7 @@ def _node(
         )
         notices.append(Notice("family_chosen", message, node=entry.name, option="family"))
     node = Node(variable, parents, family, options=entry.stated_options)
-    kind = FAMILIES[family]
+    kind = family_of(node)
     kind.options_of(node)
     kind.check(node, max_cells)
     return (
@@ -220,6 +251,12 @@ def node_document(node: Node) -> Json:
     )
     if node.variable.binned:
         states["bins"] = list(node.variable.cuts)
+    if node.variable.ordered:
+        states["ordered"] = True
+    if node.variable.transform:
+        states["transform"] = transform_document(node.variable.transform)
+    if node.variable.mass_of:
+        states["mass_of"] = node.variable.mass_of
     return {"name": node.name, **states, "family": node.family, **node.options.document()}
 
 

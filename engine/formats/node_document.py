@@ -3,7 +3,7 @@
 import copy
 import operator
 from functools import lru_cache, reduce
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     Discriminator,
@@ -22,6 +22,9 @@ from engine.cpd.documents import CpdDocument, Json, Label, Number
 from engine.cpd.options import INDICATOR_STATES, NodeOptions, SharedOptions
 from engine.cpd.registry import FAMILIES, can_model, option_fields
 from engine.errors import quoted, suggestion
+from engine.formats.transform_document import TransformDocument
+from engine.transforms.fitting import Kind
+from engine.transforms.transform import Transform
 from engine.variables import Variable
 
 
@@ -29,8 +32,17 @@ class NodeDocument(NodeAnnotation, SharedOptions):
     """The fields that every node has. `parsed_node` reads one with a family's fields too."""
 
     name: Label = Field(examples=["Flavor"])
-    states: list[Label] | None = Field(
-        None, min_length=1, description="Default: those of `cpd`, or else of the data."
+    states: Annotated[list[Label], Field(min_length=1)] | Literal["auto"] | None = Field(
+        None,
+        description="Default: those of `cpd`, or else of the data. `auto`, on a latent node: as "
+        "many classes as the rows support.",
+    )
+    ordered: bool = Field(False, description="Its `states` rise in the order given.")
+    transform: Kind | TransformDocument | None = Field(
+        None, description="For a number: one to learn, or a fitted one."
+    )
+    mass_of: Label | None = Field(
+        None, description="This node tells whether that number is at one of its point masses."
     )
     family: str | None = None
     bins: list[Number] | None = Field(
@@ -50,14 +62,20 @@ class NodeDocument(NodeAnnotation, SharedOptions):
         return parsed_node, ({name: getattr(self, name) for name in self.model_fields_set},)
 
     @property
+    def is_a_column(self) -> bool:
+        return not (self.latent or self.missingness_of or self.mass_of)
+
+    @property
     def stated_family(self) -> str | None:
         return self.family or (self.cpd.family if self.cpd else None)
 
     @property
     def stated_continuous(self) -> bool:
         """Whether its family makes it continuous. One that takes both kinds needs a `cpd`."""
-        if self.stated_family is None or self.stated_states or self.bins is not None:
+        if self.stated_states or self.bins is not None:
             return False
+        if self.stated_family is None or self.transform is not None:
+            return self.transform is not None
         family = FAMILIES[self.stated_family]
         return can_model(family, False) and (self.cpd is not None or not can_model(family, True))
 
@@ -79,16 +97,31 @@ class NodeDocument(NodeAnnotation, SharedOptions):
 
     @property
     def stated_states(self) -> tuple[str, ...]:
+        if self.states == "auto":
+            return ("class 1", "class 2")  # Until a fit has counted them.
         default = INDICATOR_STATES if self.missingness_of else ()
         return tuple(self.states or (self.cpd.states() if self.cpd else ()) or default)
 
     @property
+    def transform_to_learn(self) -> Kind | None:
+        """A logarithm that comes with a `cpd` is stated, and nothing is added to it."""
+        if isinstance(self.transform, TransformDocument) or (self.transform == "log" and self.cpd):
+            return None
+        return self.transform
+
+    @property
     def stated_variable(self) -> Variable:
         if self.bins is None:
-            return Variable(self.name, self.stated_states)
+            transform = None
+            if isinstance(self.transform, TransformDocument):
+                transform = self.transform.transform()
+            elif self.transform and not self.transform_to_learn:
+                transform = Transform()
+            states = self.stated_states
+            return Variable(self.name, states, (), self.ordered, transform, self.mass_of)
         binned = Variable.of_bins(self.name, self.bins)
         # The keys of a CPD have no order, so only `states` can rename bins.
-        return Variable(self.name, tuple(self.states), binned.cuts) if self.states else binned
+        return Variable(self.name, self.stated_states, binned.cuts) if self.states else binned
 
 
 _NOT_OPTIONS = NodeDocument.model_fields.keys() - SharedOptions.model_fields.keys()

@@ -42,6 +42,9 @@ class NodeNotes(Document):
     states: dict[str, Label] = {}
     bins: tuple[Number, ...] = ()
     range: tuple[Number, Number] | None = None
+    within_bins: list[list[Number]] | None = None
+    ordered: bool = False
+    auxiliary: bool = False
     latent: bool = False
     fixed: bool = False
     missingness_of: Label | None = None

@@ -29,7 +29,7 @@ def restored_nodes(
             outdated.append(name)
         states = tuple(noted.states.get(state, state) for state in written)
         cuts = noted.bins if noted.bins and bins_fit else node.variable.cuts
-        variables[name] = Variable(noted.name or name, states, cuts)
+        variables[name] = Variable(noted.name or name, states, cuts, noted.ordered)
     by_name = {variable.name: variable for variable in variables.values()}
     if len(by_name) < len(nodes):
         raise FileFault(line, f"The `{KEY}` property gives two nodes one name. Remove it.")

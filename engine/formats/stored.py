@@ -1,12 +1,12 @@
 """A network at rest: JSON that reads back to the same bits.
 
-Format 2 is `{"format": 2, "nodes": [...]}`. A node is its public entry with `parents`, and then
+Format 3 is `{"format": 3, "nodes": [...]}`. A node is its public entry with `parents`, and then
 either `table` or the public `cpd`. `table` holds `p`, `counts` and `alpha` as flat lists, the
 node's state changing fastest and then the last parent's: rows keyed by label would be many
 times the size. A node's `uncertainty` is what intervals rest on where its counts do not tell.
 `annotations` stands beside `nodes` if there are any.
 
-Format 1 is the same, with fewer optional fields.
+Formats 1 and 2 are the same, with fewer optional fields. 3 adds transforms and their companions.
 """
 
 import io
@@ -25,11 +25,12 @@ from engine.cpd.registry import family_of
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes
 from engine.formats.document import cpd_document, node_document
 from engine.formats.document_size import outline_size
+from engine.formats.transform_document import transform_in
 from engine.formats.uncertainty import UncertaintyDocument, uncertainty_document, with_uncertainty
 from engine.network import Network
 from engine.variables import Variable
 
-FORMAT = 2
+FORMAT = 3
 
 TOO_LARGE = "The version is too large to be loaded here. It can still be listed and deleted."
 
@@ -39,7 +40,7 @@ _NEXT_NODE = b'},{"name":"'
 
 _NOT_OPTIONS = frozenset(
     {"name", "states", "bins", "family", "parents", "table", "cpd", "uncertainty"}
-)
+) | {"ordered", "transform", "mass_of"}
 
 
 def dumps(network: Network) -> bytes:
@@ -92,12 +93,15 @@ def loads(content: bytes) -> Network:
     if not 1 <= stored["format"] <= FORMAT:
         raise ValueError(f"The stored network has format {stored['format']}: upgrade dagfit.")
     entries = stored["nodes"]
-    variables = {
-        e["name"]: Variable(e["name"], tuple(e.get("states", ())), tuple(e.get("bins", ())))
-        for e in entries
-    }
+    variables = {entry["name"]: _variable(entry) for entry in entries}
     network = Network.unchecked(_node(entry, variables) for entry in entries)
     return network.annotated(Annotations.model_validate(stored.get("annotations", {})))
+
+
+def _variable(entry: Json) -> Variable:
+    states, cuts = (tuple(entry.get(field, ())) for field in ("states", "bins"))
+    more = entry.get("ordered", False), transform_in(entry.get("transform")), entry.get("mass_of")
+    return Variable(entry["name"], states, cuts, *more)
 
 
 def _pieces(content: bytes) -> Iterator[tuple[int, int]]:

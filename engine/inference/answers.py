@@ -16,9 +16,10 @@ from engine.inference.approximate.rows import Approximation
 from engine.inference.distributions import Distribution, RowGroups
 from engine.inference.exact import enumeration, planning
 from engine.inference.exact.ordering import NotExact
-from engine.inference.exact.plan import Beliefs
+from engine.inference.exact.plan import Beliefs, Plan
 from engine.inference.exact.planning import Planner
 from engine.inference.gathering import Gatherer
+from engine.inference.mixture.averaging import DRAWN_ALIKE, STAGES, Averaging, rows_to_average
 from engine.inference.overflow import overflow, require_representable, with_flat_gaussians
 from engine.inference.patterns import by_pattern, probes
 from engine.inference.rates import (
@@ -89,7 +90,7 @@ def infer_distributions(
     says so. In another row it is pooled over the points or the draws.
     In an impossible row all of it is NaN.
     """
-    continuous = [name for name in targets if not network.nodes[name].variable.discrete]
+    continuous = [v for name in targets if not (v := network.nodes[name].variable).discrete]
     kept = Gatherer(continuous, batch.rows, most_components)
     answers = _answers(network, planner, batch, targets, soft or {}, method or Method(), kept)
     answers.distributions.update({n: RowGroups(batch.rows, own) for n, own in kept.groups.items()})
@@ -147,13 +148,21 @@ class Routes:
         most_components: int | None = None,
         copies: int = 1,
     ) -> None:
+        batch = batch.with_companions()
         self._network, self._planner, self._batch, self._targets = network, planner, batch, targets
         self._soft, self._method = soft or {}, method or Method()
         self._most_components = most_components
         self._forced = self._method.kind == "likelihood_weighting"
         self._listed, self._rest = _NO_ROWS, np.arange(batch.rows)
         self._grouping: planning.Grouping | None = None
-        if batch.rows and not self._forced:
+        self._averaged = _NO_ROWS
+        if batch.rows and not self._forced and planner.mixture and planner.mixture.head:
+            averaged = rows_to_average(network, planner.mixture, batch, [*targets, *self._soft])
+            self._averaged, self._rest = np.flatnonzero(averaged), np.flatnonzero(~averaged)
+            if len(self._rest):
+                others = batch.take(self._rest) if len(self._averaged) else batch
+                self._grouping = _around_the_head(planner, others, targets, [*self._soft], copies)
+        elif batch.rows and not self._forced:
             variables, others = network.layout.by_name, batch
             listable = planner.prefers_enumeration(batch) and not soft
             if listable and all(variables[name].discrete for name in targets):
@@ -196,6 +205,8 @@ class Routes:
                 cost += self._grouping.planning
         if len(self._listed):
             cost = cost.then(enumeration.cost(network, batch, self._listed, copies))
+        if len(self._averaged):
+            cost = cost.then(self._averaging.cost(batch.take(self._averaged), copies))
         if sampled:
             self.approximate = True
             cost = cost.then(self._approximation.cost(batch, sampled, copies))
@@ -209,6 +220,13 @@ class Routes:
         method = self._method
         how = method.samples, method.budget, method.seed, self._forced, self._most_components
         return Approximation(self._network, self._targets, self._soft, self._planner, *how)
+
+    @cached_property
+    def _averaging(self) -> Averaging:
+        method, shapes = self._method, self._most_components is not None
+        stages = (method.samples,) if method.budget is None else STAGES
+        how = stages, method.seed, shapes, method.kind == "exact"
+        return Averaging(self._network, self._planner, self._targets, self._soft, *how)
 
     def answers(self, kept: Gatherer | None) -> Answers:
         afford(self.cost, self.advice)
@@ -239,16 +257,41 @@ class Routes:
         ):
             store(rows, found)
             if kept:
-                kept.add_mixtures(rows, found)
+                kept.add_mixtures(rows, found, batch)
         if len(self._listed):
             for rows, found in enumeration.beliefs(network, batch, self._listed, targets):
                 store(rows, found)
-        answers = Answers(logs, posteriors, {}, reason)
+        precisions: dict[int, Precision] = {}
+        averaged = self._averaging.beliefs(batch.take(self._averaged)) if len(self._averaged) else ()
+        for own, pooled in averaged:
+            store(rows := self._averaged[own], pooled)
+            precisions.update(zip(rows.tolist(), pooled.precisions, strict=False))
+            reason = reason or (DRAWN_ALIKE if pooled.precisions else None)
+            if kept:
+                kept.add_mixtures(rows, pooled, batch)
+                for name, distribution in pooled.draws.items():
+                    kept.add(name, rows, distribution)
+        answers = Answers(logs, posteriors, precisions, reason)
         if to_sample:
             places, self._approximation.reason = np.concatenate(to_sample), reason
             for same, estimate in self._approximation.estimates(batch.take(places)):
                 _store_estimate(answers, kept, places[same], estimate)
         return answers
+
+
+def _around_the_head(
+    planner: Planner, batch: Batch, targets: Sequence[str], soft: Sequence[str], copies: int
+) -> planning.Grouping:
+    """Rows that show the head have all its inputs, and the others need none. Each has one plan."""
+    assert planner.mixture is not None
+    shown = np.any([~batch.missing(name) for name in planner.mixture.head], 0)
+    if shown.all() or not shown.any():
+        return planner.grouping(batch, targets, soft, copies=copies)
+
+    def plan_of(rows: Ints) -> Plan | NotExact:
+        return next(iter(planner.grouping(batch.take(rows), targets, soft))).plan
+
+    return planning.Grouping([np.flatnonzero(shown), np.flatnonzero(~shown)], plan_of, Cost())
 
 
 def _store_estimate(answers: Answers, kept: Gatherer | None, rows: Ints, found: Estimate) -> None:
@@ -265,7 +308,7 @@ def _require_true_zeros(
     network: Network, planner: Planner, batch: Batch, soft: Mapping[str, Floats], found: Answers
 ) -> None:
     """Refuse a row that seems impossible only because a Gaussian's log density overflowed."""
-    if not len(batch.values) or found.log_evidence.min(initial=0) > -np.inf:
+    if planner.mixture or not len(batch.values) or found.log_evidence.min(initial=0) > -np.inf:
         return
     rows = np.setdiff1d(np.flatnonzero(found.log_evidence == -np.inf), list(found.sampled))
     flat, quick = with_flat_gaussians(network), Method(samples=100)
@@ -276,8 +319,8 @@ def _require_true_zeros(
 
 def without(batch: Batch, names: Sequence[str]) -> Batch:
     """A copy in which `names` are missing."""
-    copy = batch.take(slice(None))
-    for name in names:
+    copy, companions = batch.take(slice(None)), batch.layout.companions
+    for name in (*names, *(own.name for own, number in companions if number.name in names)):
         copy.column(name)[:] = MISSING if batch.layout.by_name[name].discrete else np.nan
     return copy
 

@@ -27,7 +27,7 @@ def most_probable(network: Network, planner: Planner, batch: Batch) -> tuple[Flo
     """
     if not batch.rows:
         return np.empty(0), batch.take(slice(None))
-    grouping = planner.grouping(batch, maximising=True)
+    grouping = planner.grouping(batch := batch.with_companions(), maximising=True)
     afford(_cost(planner, batch, grouping), ADVICE)
     log_p, filled = np.empty(batch.rows), batch.take(slice(None))
     for rows, found in grouping:

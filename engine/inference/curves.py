@@ -15,13 +15,15 @@ _USUAL_HALVINGS, _MOST_HALVINGS = 4, 60
 _MOST_POINTS = 2000
 
 
-def density_curve(posterior: Distribution) -> tuple[Floats, Floats]:
-    """Values and their densities, for a distribution of one row.
+def density_curve(posterior: Distribution) -> tuple[Floats, Floats] | None:
+    """Values and their densities, for a distribution of one row. None if its value is certain.
 
     Even steps of probability find every mode. A step is then halved for as long as that changes
     the area under it, as it does on the flank of a narrow one.
     """
-    quantiles = posterior.quantiles(_LEVELS)[:, 0]
+    quantiles = posterior.quantiles(_off_the_masses(posterior, _LEVELS))[:, 0]
+    if not quantiles[-1] > quantiles[0]:
+        return None
     x = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _STEPS + 1))
     y, steps = posterior.density(x)[:, 0], np.arange(len(x) - 1)
     for _ in range(_MOST_HALVINGS):
@@ -35,6 +37,14 @@ def density_curve(posterior: Distribution) -> tuple[Floats, Floats]:
         x, y = np.insert(x, steps + 1, middles[rough]), np.insert(y, steps + 1, heights[rough])
         steps = np.add.outer(steps + np.arange(len(steps)), [0, 1]).ravel()
     return x, y
+
+
+def _off_the_masses(posterior: Distribution, levels: Floats) -> Floats:
+    """The levels at which the other values have these levels of their own."""
+    levels = levels * (1 - sum(p[0] for p in posterior.masses.values()))
+    for mass, p in sorted(posterior.masses.items()):
+        levels = levels + p[0] * (levels > posterior.cdf([mass])[0, 0] - p[0])
+    return levels.clip(1e-15, 1 - 1e-15)
 
 
 def curve_cost(components: int) -> Cost:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,15 @@ class Distribution(ABC):
     @abstractmethod
     def sd(self) -> Floats: ...
 
+    @property
+    def rows(self) -> int:
+        return len(self.mean)
+
+    @property
+    def masses(self) -> Mapping[float, Floats]:
+        """(N,) for each point mass: its probability, which `density` leaves out."""
+        return {}
+
     @abstractmethod
     def _log_density(self, points: Floats) -> Floats: ...
 
@@ -56,6 +65,10 @@ class Distribution(ABC):
     @abstractmethod
     def size(self) -> int:
         """The numbers that it holds."""
+
+    def coarse(self, most: int) -> "Distribution":
+        """Nearly the same, and quicker: a mixture has at most so many components."""
+        return self
 
     def log_density(self, points: ArrayLike) -> Floats:
         """+∞ at a value that is certain."""
@@ -78,7 +91,7 @@ class Distribution(ABC):
     def _by_row(self, points: ArrayLike) -> Floats:
         array = np.atleast_1d(np.asarray(points, np.float64))
         columns = array[:, None] if array.ndim == 1 else array
-        return np.broadcast_to(columns, (len(array), len(self.mean)))
+        return np.broadcast_to(columns, (len(array), self.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +132,10 @@ class NormalMixture(Distribution):
         return np.sqrt((self.weights * (self.sds**2 + (self.means - self.mean) ** 2)).sum(0))
 
     @property
+    def rows(self) -> int:
+        return self.weights.shape[1]
+
+    @property
     def size(self) -> int:
         return 3 * self.weights.size
 
@@ -140,7 +157,7 @@ class NormalMixture(Distribution):
         return self._at_each(NormalMixture._quantile, levels, _USUAL_ROOT_STEPS)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
-        chosen = _first_reaching(self.weights, 1 - rng.random((count, len(self.mean))))
+        chosen = first_reaching(self.weights, 1 - rng.random((count, len(self.mean))))
         means, sds = (np.take_along_axis(each, chosen, 0) for each in (self.means, self.sds))
         return means + sds * rng.normal(size=chosen.shape)
 
@@ -168,6 +185,9 @@ class NormalMixture(Distribution):
         centres = means[:, :1] + (shares * (means - means[:, :1])).sum(1, keepdims=True)
         variances = (shares * (sds**2 + (means - centres) ** 2)).sum(1)
         return NormalMixture(totals[:, 0], centres[:, 0], np.sqrt(variances))
+
+    def coarse(self, most: int) -> "NormalMixture":
+        return self.merged(most) if len(self.weights) > most else self
 
     def take(self, rows: Ints | slice) -> "NormalMixture":
         return NormalMixture(self.weights[:, rows], self.means[:, rows], self.sds[:, rows])
@@ -273,7 +293,7 @@ class WeightedDraws(Distribution):
         return self._atoms.cdf(points)
 
     def _quantiles(self, levels: Floats) -> Floats:
-        return np.take_along_axis(self.values, _first_reaching(self.weights, levels), 0)
+        return np.take_along_axis(self.values, first_reaching(self.weights, levels), 0)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         return self._quantiles(1 - rng.random((count, len(self.mean))))
@@ -283,8 +303,20 @@ class WeightedDraws(Distribution):
 class RowGroups(Distribution):
     """N rows in groups, each with a distribution of its own. A row in no group gives NaN."""
 
-    rows: int
+    count: int
     groups: Sequence[tuple[Ints, Distribution]]
+
+    @property
+    def rows(self) -> int:
+        return self.count
+
+    @cached_property
+    def masses(self) -> Mapping[float, Floats]:
+        found: dict[float, Floats] = {}
+        for own, part in self.groups:
+            for mass, p in part.masses.items():
+                found.setdefault(mass, np.zeros(self.count))[own] = p
+        return found
 
     @cached_property
     def mean(self) -> Floats:
@@ -310,6 +342,9 @@ class RowGroups(Distribution):
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         return self._gathered((count,), lambda _, part: part.draws(count, rng))
 
+    def coarse(self, most: int) -> "RowGroups":
+        return RowGroups(self.count, [(own, part.coarse(most)) for own, part in self.groups])
+
     def _gathered(
         self, shape: tuple[int, ...], of_group: Callable[[Ints, Distribution], Floats]
     ) -> Floats:
@@ -329,7 +364,7 @@ def quantiles_cost(levels: int, components: int) -> Cost:
     return points_cost(levels, components).repeated(_USUAL_ROOT_STEPS if components > 1 else 1)
 
 
-def _first_reaching(weights: Floats, levels: Floats) -> Ints:
+def first_reaching(weights: Floats, levels: Floats) -> Ints:
     """(P, N): in each row, the first of K components whose running weight reaches a level > 0."""
     sums = weights.cumsum(0)
     wanted = levels * sums[-1]

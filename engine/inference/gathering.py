@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Ints
+from engine.data import Batch
 from engine.errors import InvalidInput, Notice, counted, quoted
 from engine.inference.distributions import Distribution, NormalMixture
 from engine.inference.exact.plan import Beliefs
+from engine.inference.transformed import in_own_units
+from engine.variables import Variable
 
 MOST_KEPT_NUMBERS = 2**26
 
@@ -15,23 +18,28 @@ MOST_KEPT_NUMBERS = 2**26
 class Gatherer:
     """Keeps each row's mixture within `most_components`, and all within `MOST_KEPT_NUMBERS`."""
 
-    def __init__(self, targets: Sequence[str], rows: int, most_components: int) -> None:
-        self.groups: dict[str, list[tuple[Ints, Distribution]]] = {name: [] for name in targets}
+    def __init__(self, targets: Sequence[Variable], rows: int, most_components: int) -> None:
+        self.groups: dict[str, list[tuple[Ints, Distribution]]] = {v.name: [] for v in targets}
+        self._transforms = {target.name: target.transform for target in targets}
         self.most_components, self._numbers = most_components, 0
         self._several_rows = rows > 1
         self._merged: dict[str, list[int]] = {}
 
-    def add_mixtures(self, rows: Ints, found: Beliefs) -> None:
-        possible = found.log_evidence > -np.inf
+    def add_mixtures(self, rows: Ints, found: Beliefs, batch: Batch) -> None:
+        """rows: their places in `batch`."""
         for name, mixture in found.mixtures.items():
+            transform, possible = self._transforms[name], found.log_evidence > -np.inf
+            if transform and (shown := possible & ~batch.missing(name)[rows]).any():
+                self.add(name, rows[shown], NormalMixture.certain(batch.column(name)[rows[shown]]))
+                possible = possible & ~shown
             sizes = (mixture.weights > 0).sum(0)
-            large = sizes > self.most_components
+            large = possible & (sizes > self.most_components)
             if len(own := np.flatnonzero(possible & ~large)):
                 size = sizes[own].max()
                 parts = (each[:size, own] for each in (mixture.weights, mixture.means, mixture.sds))
-                self.add(name, rows[own], NormalMixture(*parts))
+                self.add(name, rows[own], in_own_units(transform, NormalMixture(*parts)))
             if len(own := np.flatnonzero(large)):
-                merged = mixture.take(own).merged(self.most_components)
+                merged = in_own_units(transform, mixture.take(own)).merged(self.most_components)
                 self.add(name, rows[own], merged)
                 self._merged.setdefault(name, []).extend(rows[own].tolist())
 

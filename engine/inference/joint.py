@@ -28,7 +28,7 @@ def joint_table(
 ) -> Floats:
     """P(t | e) ∝ P(t, e) for each joint state t, the last target changing fastest."""
     afford(joint_cost(network, planner, row, targets, soft, method), "Name fewer targets.")
-    logs = []
+    logs, row = [], row.with_companions()
     for states in Layout(targets).every_row().chunks(_CELLS_AT_ONCE // len(network.nodes) + 1):
         rows, agreeing = row.take(np.zeros(states.rows, np.int64)), np.ones(states.rows, np.bool_)
         for name in states.layout.by_name:

@@ -59,6 +59,7 @@ def require_representable(
     for name, posterior in found.posteriors.items():
         if not rows.layout.by_name[name].discrete:
             known = ~rows.missing(name) | (found.log_evidence == -np.inf)
+            known |= rows.layout.by_name[name].transform is not None  # It may be one value.
             good = np.isfinite(posterior).all(0) & (known | (posterior[1] > _LEAST_SD))
             if not good.all():
                 raise overflow(name, int(good.argmin()))
@@ -73,7 +74,7 @@ def with_flat_gaussians(network: Network) -> Network:
     """A Gaussian rules nothing out, so a row that is possible in this network is in the other."""
     flat = {}
     for name, cpd in network.cpds.items():
-        if cpd.linear_gaussian:
+        if cpd.linear_gaussian and cpd.linear_in_scores:
             rows = configurations(cpd.parents)
             slopes = np.zeros((rows, len(cpd.continuous_parents)))
             sds = np.full(rows, FLAT_SD)

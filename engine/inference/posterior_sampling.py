@@ -42,6 +42,7 @@ def exact_draws(
     they cover their row's posterior evenly. Raises `NotExact` where there is no exact plan.
     """
     afford(walk_cost(network, int(copies.sum())), DRAW_FEWER)
+    batch = batch.with_companions()
     origins, firsts = np.arange(batch.rows).repeat(copies), copies.cumsum() - copies
     filled = batch.take(origins)
     uniforms = partial(_stratified if stratified else _independent, rng=rng)
@@ -129,11 +130,10 @@ def _from_parents(
     cpd: CPD, family: Batch, origins: Ints, uniforms: Uniforms, rng: np.random.Generator
 ) -> CodedColumn:
     """By the inverse of its distribution function where that is known, to keep the strata."""
-    if cpd.density_only or cpd.variable.size * family.rows > _FLOATS_AT_ONCE:
+    if cpd.has_normal_scores:
+        return cpd.value_at(family, ndtri(uniforms(origins)))
+    if not cpd.variable.discrete or cpd.variable.size * family.rows > _FLOATS_AT_ONCE:
         return cpd.sample(family, rng)
-    if not cpd.variable.discrete:
-        mean, sd = cpd.mean_and_sd(family)
-        return mean + sd * ndtri(uniforms(origins))
     sums = np.exp(cpd.log_probabilities(family)).T.cumsum(0)
     return (sums[:-1] <= uniforms(origins) * sums[-1]).sum(0)
 

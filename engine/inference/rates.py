@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from engine.cost import Cost
 from engine.cpd.base import CPD
+from engine.cpd.score_gaussian import ScoreGaussian
 from engine.data import Layout
 from engine.network import Network
 from engine.threads import BYTES_IN_FLIGHT
@@ -31,12 +32,12 @@ def density_seconds(cpd: CPD) -> tuple[float, float]:
     members = len(cpd.members)
     if cpd.table is not None:
         return (6 + members) * US, (2 + members) * NS
+    if isinstance(cpd, ScoreGaussian):
+        width = len(cpd.regressors.plain.members)
+        return (40 + 20 * members + 8 * width) * US, (40 + 40 * members + 12 * width) * NS
     if cpd.linear_gaussian:
         return (10 + 2 * members) * US, (6 + 2 * members) * NS
-    # Of a discrete parent's weights, only those of its state are read.
-    inputs = sum(member.size or 1 for member in cpd.parents) + 1
-    weights = cpd.parameter_count * members / inputs
-    return (30 + 5 * members) * US, (30 + 10 * cpd.variable.size + 3 * weights) * NS
+    return (30 + 5 * members) * US, (30 + 10 * cpd.variable.size + 3 * cpd.weights_read) * NS
 
 
 def listed_states(cpds: Iterable[CPD]) -> int:

@@ -10,7 +10,8 @@ from scipy.special import xlogy
 
 from engine.arrays import CodedColumn, Floats
 from engine.cpd.base import Node
-from engine.data import Batch, Layout, Mapped, Source
+from engine.data import Batch, Layout, Mapped, Source, in_bins
+from engine.inference.state_numbers import QUANTILES_IN_A_BIN
 from engine.learn.task import Fitted, Learner, Task
 from engine.learn.validation.folds import sample_rows
 from engine.steps import Steps
@@ -144,8 +145,29 @@ def _best_split(sums: Floats, low: int, high: int) -> tuple[float, int, int, int
     return float(signs @ information - cost), low, low + 1 + best, high
 
 
+def quantiles_in_bins(variable: Variable, rows: Batch) -> list[list[float]] | None:
+    """Of the raw numbers in each bin. An empty one gets the nearest number that it could hold."""
+    values, levels = rows.column(variable.name), np.linspace(0, 1, QUANTILES_IN_A_BIN)
+    if (codes := in_bins(variable, values)).max(initial=-1) < 0:
+        return None
+    found = []
+    for state in range(variable.size):
+        if (own := codes == state).any():
+            distinct, which = np.unique(values[own], return_inverse=True)
+            sums = np.bincount(which, rows.row_weights[own]).cumsum()
+            found.append(distinct[np.searchsorted((sums / sums[-1]).round(9), levels.round(9))].tolist())
+        else:
+            last = np.nextafter(variable.cuts[-1], np.inf)
+            found.append([float((*variable.cuts, last)[state])] * len(levels))
+    return found
+
+
 def in_layout(source: Source, layout: Layout) -> Source:
-    return Mapped(source, partial(Batch.select, layout=layout))
+    return Mapped(source, partial(_in_layout, layout))
+
+
+def _in_layout(layout: Layout, batch: Batch) -> Batch:
+    return batch.select(layout).with_companions()
 
 
 def _over(node: Node, variables: Mapping[str, Variable]) -> Node:

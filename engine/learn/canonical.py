@@ -44,7 +44,8 @@ class CanonicalLearner:
             inner, Mapped(source, partial(_recoded, inner.layout, ranks))
         )
         found, back = fitted.network.nodes, {name: own[name] for name in ranks}
-        network = Network.unchecked(_over(found[name], back) for name in own)
+        names = dict.fromkeys([*own, *found])  # A learner may add nodes of its own.
+        network = Network.unchecked(_over(found[name], back) for name in names)
         return replace(fitted, network=network)
 
 
@@ -53,7 +54,8 @@ def _free_to_reorder(task: Task) -> list[str]:
     for node in task.nodes:
         if not family_of(node).symmetric_in_states:
             kept.update(node.member_names)
-        if node.options.latent or node.options.missingness_of or node.variable.binned:
+        own = node.variable
+        if node.options.latent or node.options.missingness_of or own.binned or own.ordered or own.mass_of:
             kept.add(node.name)
     return [variable.name for variable in task.layout.discrete if variable.name not in kept]
 
@@ -76,7 +78,7 @@ def _over(node: Node, variables: Mapping[str, Variable]) -> Node:
 
 def _reordered(cpd: CPD, node: Node) -> CPD:
     if (arrays := cpd.stored_arrays) is None:
-        document = cpd.document() | {"family": cpd.family, "parents": list(cpd.parent_names)}
+        document = cpd.for_reordering(node).document() | {"family": cpd.family, "parents": list(cpd.parent_names)}
         try:
             return cpd.from_document(node, cpd.document_type().model_validate(document), [])
         except ValidationError as error:

@@ -141,7 +141,7 @@ def check_exact(task: Task, incomplete: frozenset[str], batch: Batch) -> None:
     blank = task.network(estimated(unfitted, summarised(unfitted, task.layout.blank(0))))
     for name, cpd in blank.cpds.items():
         lacking = [p.name for p in cpd.continuous_parents if p.name in incomplete]
-        if lacking and cpd.linear_gaussian is None:
+        if lacking and not cpd.linear_in_scores:
             raise InvalidInput(
                 "no_exact_method",
                 f"EM has no exact step for the {cpd.family} node {quoted(name)} in rows "
@@ -150,7 +150,8 @@ def check_exact(task: Task, incomplete: frozenset[str], batch: Batch) -> None:
                 column=lacking[0],
                 option="method",
             )
-        if name in incomplete and cpd.density_only and blank.children[name]:
+        integrable = cpd.variable.discrete or cpd.linear_in_scores
+        if name in incomplete and not integrable and blank.children[name]:
             raise InvalidInput(
                 "no_exact_method",
                 f"EM has no exact step in rows that lack the {cpd.family} node {quoted(name)}, "

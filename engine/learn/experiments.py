@@ -70,7 +70,7 @@ def by_regime(batch: Batch) -> Iterator[Regime]:
         return
     for targets, rows in batch.regimes:
         own = replace(batch.take(rows), regimes=None)
-        names = sorted(targets & batch.layout.by_name.keys())
+        names = sorted(v.name for v in batch.variables if (v.mass_of or v.name) in targets)
         stand_ins = {name: _stand_in(name, own, batch) for name in names}
         offsets = np.zeros(own.rows)
         for name, cpd in stand_ins.items():

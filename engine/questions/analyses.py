@@ -38,7 +38,7 @@ def mpe(model: Model, options: MpeOptions) -> Json:
     if log_p == -np.inf:
         raise impossible(options.evidence)
     log_p = min(log_p - infer(network, planner, row, method=_EXACT).log_evidence[0], 0.0)
-    unobserved = (variable for variable in row.variables if variable.name in row.absent)
+    unobserved = (variable for variable in network.columns if variable.name in row.absent)
     return {
         "method": "exact",
         "assignment": {v.name: decoded(v, best.column(v.name))[0].as_py() for v in unobserved},
@@ -52,7 +52,7 @@ def information(model: Model, options: InformationOptions) -> Json:
     network, planner, target = model.network, model.planner, model.target(options.target)
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
     _require_unobserved(target, row)
-    names = [name for name, node in network.nodes.items() if not node.options.latent]
+    names = [v.name for v in network.columns if not network.nodes[v.name].options.latent]
     if options.candidates is not None:
         names = [model.variable(name, "candidates").name for name in options.candidates]
     names = [name for name in dict.fromkeys(names) if name in row.absent and name != target.name]
@@ -81,7 +81,7 @@ def sensitivity(model: Model, options: SensitivityOptions) -> Json:
     state = state_of(target, options.state, "state")
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
     _require_unobserved(target, row)
-    analysis = Sensitivity(network, row, target.name, planner.most_bytes)
+    analysis = Sensitivity(network, row := row.with_companions(), target.name, planner.most_bytes)
     cost = inference_cost(network, planner, row, [target.name], method=_EXACT).then(analysis.cost)
     largest_family = max((node.members for node in network.nodes.values()), key=_text_bytes)
     cost += _listed(largest_family, min(options.limit, 2 * network.parameter_count))

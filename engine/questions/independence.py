@@ -32,5 +32,9 @@ def separation(model: Model, options: SeparationOptions) -> Json:
         raise InvalidInput("invalid_request", message, node=twice[0])
     links = sum(len(own) + 1 for own in model.network.parents.values())
     afford(Cost(links * 2 * US, 200 * links), "Ask a smaller network.")
+    # A number tells whether it is at a point mass.
+    for companion, number in model.network.layout.companions:
+        for names in (x, y, given) if companion.name not in (*x, *y, *given) else ():
+            names += [companion.name] * (number.name in names)
     path = dag.open_path(model.network.parents, x, set(y), set(given))
     return {"separated": path is None, "path": path}

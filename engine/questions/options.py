@@ -19,6 +19,21 @@ OnUnknown = Annotated[
 Target = Annotated[
     Label | None, Field(description="Default: a classifier's own.", examples=["Flavor"])
 ]
+Level = Annotated[Real, Field(gt=0, lt=1)]
+Numbers = Annotated[
+    bool | None,
+    Field(
+        description="Give a number for a bin, and for a state that is one. Models of the methods "
+        "`joint` and `regressor` always do."
+    ),
+]
+
+
+class Between(Body):
+    """Both ends belong to the range. One may be left out."""
+
+    min: Value = None
+    max: Value = None
 
 
 class Inference(Body):
@@ -61,6 +76,11 @@ class ClassifyOptions(PerRowOptions):
 
     target: Target = None
     explain: bool = Field(False, description="Also give each column's contribution.")
+    explain_class: Label | None = Field(
+        None,
+        description="Explain the odds of this state in every row, and not of each row's label.",
+        examples=[None],
+    )
     costs: dict[Label, dict[Label, Annotated[Real, Field(ge=-1e100, le=1e100)]]] | None = Field(
         None,
         description="By true state, then by decision. Unless given, an error costs 1.",
@@ -68,11 +88,28 @@ class ClassifyOptions(PerRowOptions):
     )
 
 
+class PredictOptions(PerRowOptions):
+    """The target's value in a row is not evidence."""
+
+    target: Label | None = Field(None, description="Default: a regressor's own.", examples=[None])
+    level: Level = Field(0.9, description="The probability of `interval`, which is equal-tailed.")
+    quantiles: list[Level] = Field([], max_length=1000, description="Levels to give as well.")
+
+
 class ImputeOptions(PerRowOptions):
+    numbers: Numbers = None
+    draws: Whole | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="Also draw so many completions of each row, for multiple imputation.",
+        examples=[None],
+    )
     fill: Fill | None = Field(
         None,
         description="`joint` gives a row its most probable completion, `marginal` each cell its "
-        "most probable state or its mean. Default: `joint` wherever it can be exact.",
+        "most probable state or its mean. Default: `joint` wherever it can be exact, and `marginal` "
+        "under an auxiliary hidden class.",
     )
 
 
@@ -90,7 +127,13 @@ class EvaluateOptions(WeightedOptions):
     # Its figures are sums, in which the errors of many rows average out.
     _BUDGET: ClassVar[int] = 3 * 10**7
 
-    target: Target = None
+    target: Label | None = Field(
+        None, description="A class or a number. Default: the model's own.", examples=["Flavor"]
+    )
+
+
+class FidelityOptions(WeightedOptions):
+    n: Whole = Field(2000, ge=100, le=20_000, description="The most rows to compare, of each kind.")
 
 
 class Intervals(Body):
@@ -102,13 +145,17 @@ class QueryOptions(Inference):
     targets: list[Label] | None = Field(
         None, description="Default: every node without evidence.", examples=[["Flavor"]]
     )
-    evidence: Evidence = {}
+    evidence: dict[str, SkipValidation[Value | list[Value] | Between]] = Field(
+        {},
+        description="By node: a value, a list of the states that are allowed, or a range.",
+        examples=[{"Wrapper": "red"}],
+    )
     do: Evidence = Field({}, description="Nodes set by intervention.", examples=[{}])
     joint: bool = Field(False, description="Also give the targets' joint table.")
     likelihoods: dict[Label, dict[Label, Amount]] = Field(
         {}, description="Soft evidence: weights by state.", examples=[{}]
     )
-    quantiles: list[Annotated[Real, Field(gt=0, lt=1)]] = Field(
+    quantiles: list[Level] = Field(
         [0.05, 0.25, 0.5, 0.75, 0.95], max_length=1000, description="For continuous targets."
     )
     density: bool = Field(True, description="Give each continuous target's density as a curve.")
@@ -126,6 +173,7 @@ class QueryOptions(Inference):
 
 class SampleOptions(Inference):
     n: Whole = Field(ge=0, le=10**9, examples=[10])
+    numbers: Numbers = None
     evidence: Evidence = {}
     samples: Whole = Field(
         100_000, ge=100, le=10_000_000, description="The pool to resample, if not exact."

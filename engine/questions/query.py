@@ -1,6 +1,7 @@
 """Posteriors for one set of evidence."""
 
 import math
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -16,12 +17,15 @@ from engine.inference.distributions import Distribution
 from engine.inference.exact.planning import Planner
 from engine.inference.intervention import intervened
 from engine.inference.joint import joint_table
+from engine.inference.ranges import infer_within
 from engine.json_text import Json
+from engine.labels import label_of
 from engine.model import Model
 from engine.questions.directions import direction_warnings
 from engine.questions.evidence import evidence_row, impossible
 from engine.questions.options import QueryOptions
 from engine.questions.query_cost import afford_query
+from engine.questions.restrictions import restrictions
 from engine.questions.sampled import sampling_warnings
 from engine.reports.expected_counts import doubts
 from engine.variables import Variable
@@ -31,29 +35,37 @@ MOST_JOINT_STATES = 100_000
 
 def query(model: Model, options: QueryOptions) -> Json:
     network, planner = model.network, model.planner
-    row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+    given = restrictions(model, options.evidence)
+    row, warnings = evidence_row(model, given.values, options.on_unknown == "ignore")
+    warnings += given.warnings
     if options.do:
         settings, far = evidence_row(model, options.do, False, "do")
+        _require_seen_or_set(settings, [*given.allowed, *given.ranges])
         network, row, warnings = intervened(network, settings), _with(row, settings), warnings + far
         planner = Planner(network, planner.most_bytes)
     soft = _soft_evidence(model, options, warnings)
+    soft |= {name: own * soft.get(name, 1.0) for name, own in given.allowed.items()}
     if options.targets is None:
-        targets = [variable for variable in row.variables if variable.name in row.absent]
+        targets = [variable for variable in model.network.columns if variable.name in row.absent]
     else:
         targets = list(dict.fromkeys(model.variable(name, "targets") for name in options.targets))
     names = [target.name for target in targets]
     if options.do:
         set_nodes = row.layout.by_name.keys() - settings.absent
-        asked = {*names, *soft, *(row.layout.by_name.keys() - row.absent)}
+        asked = {*names, *soft, *given.ranges, *(row.layout.by_name.keys() - row.absent)}
         warnings += direction_warnings(model, set_nodes, asked)
     if options.joint:
         _require_small_table(targets)
     shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)
     afford_query(network, planner, row, targets, soft, options, shapes)
-    ask = infer_distributions if shapes else infer
-    answers = ask(network, planner, row, names, soft, options.how)
+    if given.ranges:
+        _refuse_with_ranges(options)
+        answers = infer_within(network, planner, row, given.ranges, names, soft, options.how, shapes)
+    else:
+        ask = infer_distributions if shapes else infer
+        answers = ask(network, planner, row, names, soft, options.how)
     if answers.log_evidence[0] == -np.inf:
-        raise impossible([*options.evidence, *soft], bool(answers.sampled))
+        raise impossible([*dict.fromkeys([*options.evidence, *soft])], bool(answers.sampled))
 
     answer = {
         **_by_kind(targets, {name: p[:, 0] for name, p in answers.posteriors.items()}),
@@ -90,24 +102,40 @@ def _shapes(posteriors: dict[str, Distribution], options: QueryOptions) -> Json:
         }
     if options.density:
         found["density"] = {name: _curve(own) for name, own in posteriors.items()}
-    return found
+    masses = {
+        name: {label_of(mass): float(p[0]) for mass, p in own.masses.items()}
+        for name, own in posteriors.items()
+        if own.masses
+    }
+    return found | ({"masses": masses} if masses else {})
+
+
+def _refuse_with_ranges(options: QueryOptions) -> None:
+    for option in ("joint", "intervals"):
+        if getattr(options, option):
+            message = f"`{option}` cannot be given with a range for a continuous node."
+            raise InvalidInput("unsupported_option", message, option=option)
 
 
 def _curve(posterior: Distribution) -> Json | None:
-    if not posterior.sd[0] > 0:
+    if (curve := density_curve(posterior)) is None:
         return None
-    x, y = density_curve(posterior)
+    x, y = curve
     return {"x": x.tolist(), "y": y.tolist()}
 
 
 def _with(row: Batch, settings: Batch) -> Batch:
-    both = row.take(slice(None))
+    _require_seen_or_set(settings, row.layout.by_name.keys() - row.absent)
+    both, settings = row.take(slice(None)), settings.with_companions()
     for name in settings.layout.by_name.keys() - settings.absent:
-        if name not in row.absent:
-            message = f"`evidence` and `do` both name {quoted(name)}. It is either seen or set."
-            raise InvalidInput("invalid_request", message, node=name, option="do")
         both.column(name)[:] = settings.column(name)
     return both
+
+
+def _require_seen_or_set(settings: Batch, seen: Iterable[str]) -> None:
+    for name in sorted(set(seen) - settings.absent):
+        message = f"`evidence` and `do` both name {quoted(name)}. It is either seen or set."
+        raise InvalidInput("invalid_request", message, node=name, option="do")
 
 
 def _require_small_table(targets: list[Variable]) -> None:

@@ -12,6 +12,7 @@ from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.evaluate import evaluate
 from engine.questions.rows.impute import Imputation
 from engine.questions.rows.per_row import Likelihood, PerRow
+from engine.questions.rows.predict import Prediction
 from engine.questions.sample import Sample
 from engine.questions.widths import JSON
 from engine.shapes import Body
@@ -28,6 +29,7 @@ class Question(NamedTuple):
 PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
     "likelihood": Likelihood,
     "classify": Classification,
+    "predict": Prediction,
     "impute": Imputation,
     "anomalies": Anomalies,
 }
@@ -49,6 +51,7 @@ QUESTIONS = {
     ),
     "likelihood": _per_row(options.LikelihoodOptions, "likelihood"),
     "classify": _per_row(options.ClassifyOptions, "classify"),
+    "predict": _per_row(options.PredictOptions, "predict"),
     "impute": _per_row(options.ImputeOptions, "impute"),
     "anomalies": _per_row(options.AnomaliesOptions, "anomalies"),
     "evaluate": Question(options.EvaluateOptions, evaluate, takes_rows=True),

@@ -20,6 +20,7 @@ from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.model import Model
 from engine.questions.evidence import evidence_row, impossible
+from engine.questions.numbers import Shown
 from engine.questions.options import SampleOptions
 from engine.questions.widths import JSON, TABLE, Form, widths_of
 
@@ -34,6 +35,7 @@ class Sample:
         self._model, self._count, network = model, options.n, model.network
         self._at_once = max(_CELLS_AT_ONCE // len(network.nodes), 256)
         self._resampled: Resampled | None = None
+        self.shown, self._within_bins = Shown(model, options.numbers), np.random.default_rng([options.seed, 1])
         self._draw: Callable[[int], Batch]
         row, self.warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
         if form is JSON:
@@ -73,6 +75,7 @@ class Sample:
             with np.errstate(over="ignore", invalid="ignore"):
                 rows = self._draw(min(self._at_once, self._count - start))
             require_finite_draws(rows)
+            rows = self.shown.of(rows, self._within_bins)
             for span in form.spans(rows.rows, width):
                 checkpoint()
                 yield rows.take(span)

@@ -1,6 +1,6 @@
 """What a version says of how its classifier was chosen."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -32,16 +32,15 @@ class SelectionReport(BaseModel):
 
 class ClassifierReport(BaseModel):
     classifier: RecipeReport | None = optional("The one that was fitted.")
-    candidates: list[Candidate] | None = optional("Those that `auto` tried.")
-    selection: SelectionReport | None = optional("How they were tried.")
+    selection: SelectionReport | None = optional("How `candidates` were tried.")
 
 
-def classifier_report(fitted: FittedClassifier) -> ClassifierReport:
+def classifier_report(fitted: FittedClassifier) -> dict[str, Any]:
     recipe = RecipeReport(**fitted.recipe._asdict())
     if fitted.prior is not None:
         recipe.smoothing = fitted.prior.strength
     if (selection := fitted.selection) is None:
-        return ClassifierReport(classifier=recipe)
+        return {"classifier": recipe}
     candidates = [
         Candidate(
             **tried._asdict(),
@@ -54,4 +53,4 @@ def classifier_report(fitted: FittedClassifier) -> ClassifierReport:
     ]
     split = selection.split
     how = SelectionReport(rows=selection.rows, folds=split.folds, holdout=split.holdout or None)
-    return ClassifierReport(classifier=recipe, candidates=candidates, selection=how)
+    return {"classifier": recipe, "candidates": candidates, "selection": how}

@@ -7,15 +7,21 @@ from pydantic import BaseModel, Field
 
 from engine.errors import Notice
 from engine.formats.usage import Usage
-from engine.reports.classifier import ClassifierReport
+from engine.reports.classifier import Candidate, ClassifierReport
+from engine.reports.hidden_classes import ClassCount, ClassProfile
+from engine.reports.joint import JointCandidate, JointReport
 from engine.reports.search import SearchReport
 from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.shapes import Figure, optional
 from engine.structure.options import Edge
 
-REPORT_FORMAT = 2
-"""2 adds `training` and the totals of `metrics`. A report of format 1 reads as one without them."""
+REPORT_FORMAT = 3
+"""2 adds `training` and the totals of `metrics`, and 3 other kinds of `candidates`. An earlier
+report reads as one without them."""
+
+WITHOUT_CAUSES = "classifier", "regressor", "joint"
+"""The methods whose edges only serve to predict."""
 
 
 class Served(BaseModel):
@@ -57,6 +63,11 @@ class Fit(SearchReport, ClassifierReport):
     stopped: str | None = Field(
         None, description="`converged`, `max_iterations`, `epochs` or `time_limit`."
     )
+    candidates: list[Candidate] | list[ClassCount] | list[JointCandidate] | None = optional(
+        "What was tried: by a classifier's `auto`, for `states: auto`, or by `joint`."
+    )
+    joint: JointReport | None = optional("The joint model that was fitted.")
+    classes: dict[str, list[ClassProfile]] | None = optional("The states of each latent node.")
     runs: list[Figure] | None = optional("The objective that each run of EM reached.")
 
 
@@ -96,7 +107,7 @@ class Report(BaseModel):
 
     def unoriented(self, edges: Iterable[Edge]) -> list[Edge]:
         """Those of its network's `edges` whose direction came from neither user nor data."""
-        if self.fit.method == "classifier":
+        if self.fit.method in WITHOUT_CAUSES:
             return sorted(edges)
         return sorted(set(edges).intersection(self.fit.unoriented or ()))
 
@@ -112,6 +123,6 @@ class SavedModel(BaseModel):
     Its format is that of its report.
     """
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     report: Report
     frame: dict[str, Any] | None = None

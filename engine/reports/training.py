@@ -30,6 +30,7 @@ class Training(BaseModel):
     expected_counts: some of its statistics are EM's expectations, and not counts of cells.
     datasets: the fingerprint of each dataset whose rows it holds.
     guessed_states: the nodes whose states are a few integers, which may as well be a quantity.
+    origin: the method of the first fit, which updates keep.
     """
 
     weights: str | None = None
@@ -41,10 +42,11 @@ class Training(BaseModel):
     expected_counts: bool = False
     datasets: list[str] = []
     guessed_states: list[str] = []
+    origin: str | None = None
 
     @classmethod
     def of_request(cls, request: dict[str, Any]) -> Self:
         stated = {name: request.get(name) for name in ("weights", "interventions", "missing")}
         if request.get("method") == "em":
             stated["missing"] = "em"
-        return cls.model_validate(stated)
+        return cls.model_validate(stated | {"origin": request.get("method")})

@@ -27,7 +27,7 @@ class CalibrationBin(BaseModel):
 
 
 class Validation(BaseModel):
-    """One in logarithms is null if a row is impossible. Those of a class need a `target`."""
+    """One in logarithms is null if a row is impossible. Predictions need a `target`."""
 
     rows: int
     log_likelihood: Figure = Field(examples=[-1990.4])
@@ -43,6 +43,11 @@ class Validation(BaseModel):
     log_loss: Figure = Field(None, description="The mean of −ln P(the true state).")
     brier: float | None = optional("The mean of Σ (p − outcome)², halved for two states.")
     auc: float | None = optional("The mean over the states, each against the rest.")
+    rmse: Figure = optional("Of a numeric target's predicted mean.")
+    mae: Figure = optional("Of that mean.")
+    r2: Figure = optional("1 − its squared error over the variance of these rows.")
+    crps: Figure = optional("The mean continuous ranked probability score, in the target's units.")
+    coverage: Figure = optional("The share of rows inside their 90% interval.")
     confusion: dict[str, dict[str, float]] | None = optional(
         "Rows by true and then predicted state. Past 50 states, zeros are left out."
     )
@@ -73,6 +78,7 @@ class Validation(BaseModel):
             target=found.target,
             labelled_rows=found.labelled_rows if found.target else None,
             **(_of_class(found.card) if found.card else {}),
+            **(found.errors.figures() if found.errors else {}),
         )
 
 

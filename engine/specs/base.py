@@ -1,7 +1,7 @@
 """What every specification of a fit has, and what preparing one gives."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from engine.formats.document import Graph
 from engine.labels import Matcher
 from engine.learn.bins import Binning, BinningLearner
 from engine.learn.task import Fitted, Learner, Task
+from engine.learn.transforming import require_positive
 from engine.learn.validation.folds import Split
 from engine.limits import Limits
 from engine.model import Model
@@ -21,6 +22,7 @@ from engine.reports.report import Report
 from engine.reports.training import Interventions, MissingPolicy, WeightKind
 from engine.shapes import Body, Real, Seed, Whole
 from engine.specs.training_rows import TrainingRows
+from engine.transforms.fitting import Kind
 
 
 class Validate(Body):
@@ -28,7 +30,7 @@ class Validate(Body):
 
     folds: Whole | None = Field(None, ge=2, le=1000)
     holdout: Real | None = Field(None, gt=0, lt=1, description="The share of rows held out.")
-    target: Label | None = Field(None, description="A node to classify, and to stratify by.")
+    target: Label | None = Field(None, description="A node to predict. Folds are stratified by a class.")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -39,7 +41,9 @@ class Validate(Body):
     def split(self, prepared: "Prepared") -> Split:
         target = prepared.target
         if self.target is not None:
-            target = prepared.with_states(self.target, "validate.target")
+            numbers = [v.name for v in prepared.task.layout.continuous]
+            at = Matcher(numbers).find(self.target)
+            target = prepared.with_states(self.target, "validate.target") if at is None else numbers[at]
         return (
             Split(None, self.holdout, target) if self.holdout else Split(self.folds or 5, 0, target)
         )
@@ -100,6 +104,7 @@ class Prepared:
 
     missing: how it treats missing cells, if an update can do the same.
     earlier_weight: that of the rows which it does not read, but whose statistics it keeps.
+    transforms: those that it learns, by node.
     """
 
     task: Task
@@ -110,6 +115,7 @@ class Prepared:
     target: str | None = None
     missing: MissingPolicy | None = None
     earlier_weight: float | None = 0.0
+    transforms: Mapping[str, Kind] = field(default_factory=dict)
 
     def with_states(self, name: str, option: str) -> str:
         """The node that `name` means, which must have the same states on any rows."""
@@ -185,6 +191,11 @@ class FitSpec(Body):
         binning = Binning(asked.method or "quantile", asked.most_bins, target)
         return replace(prepared, learner=BinningLearner(prepared.learner, binning))
 
+    def refuse_interventions(self, whose: str) -> None:
+        if self.interventions:
+            message = f"{whose} edges are no causes, so it takes no `interventions`."
+            raise InvalidInput("unsupported_option", message, option="interventions")
+
     @abstractmethod
     def prepare(self, inputs: FitInputs) -> Prepared:
         """Quick, so that a service can refuse a request before it queues it."""
@@ -192,3 +203,10 @@ class FitSpec(Body):
     def check(self, prepared: Prepared) -> None:
         """The refusals that have to read the cells."""
         prepared.source.refuse_misfits("Mend the node in the graph, or the dataset.")
+        self._require_logarithms(prepared)
+
+    def _require_logarithms(self, prepared: Prepared) -> None:
+        logged = [name for name, kind in prepared.transforms.items() if kind == "log"]
+        stated = (v for v in prepared.source.layout.continuous if v.transform)
+        logged += [v.name for v in stated if v.transform and v.transform.logarithmic]
+        require_positive(prepared.source if logged else (), logged)

@@ -39,9 +39,7 @@ class ClassifierSpec(FitSpec):
         if self.prior and self.prior.kind == "graph":
             message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
             raise InvalidInput("unsupported_option", message, option="prior")
-        if self.interventions:
-            message = "A classifier's edges are no causes, so it takes no `interventions`."
-            raise InvalidInput("unsupported_option", message, option="interventions")
+        self.refuse_interventions("A classifier's")
         columns = Columns(self, inputs)
         about = inputs.dataset.columns[inputs.dataset.position(self.target, "target")]
         # A few integers are classes, even if their file declares them as numbers.
@@ -89,4 +87,4 @@ class ClassifierSpec(FitSpec):
 
 def _extras(fitted: Fitted) -> Extras:
     assert isinstance(fitted, FittedClassifier)
-    return Extras({}, dict(classifier_report(fitted)))
+    return Extras({}, classifier_report(fitted))

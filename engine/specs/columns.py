@@ -1,10 +1,12 @@
 """Which columns a fit models, and as what."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
+from engine.cpd.registry import FAMILIES, can_model
 from engine.data import Layout
 from engine.data.encoder import Encoder
 from engine.data.nearest import may_be_quantity
@@ -92,9 +94,10 @@ class Columns:
         for name, entry in graph.entries.items():
             if name in stated:
                 self._refuse_second_opinion(stated[name])
-                self.add(stated[name], not (entry.latent or entry.missingness_of), "graph")
+                self.add(stated[name], entry.is_a_column, "graph")
             else:
-                self.add_column(name, "graph", discrete=entry.stated_family is not None)
+                family = entry.stated_family and FAMILIES[entry.stated_family]
+                self.add_column(name, "graph", discrete=bool(family and not can_model(family, False)))
 
     def _refuse_second_opinion(self, stated: Variable) -> None:
         if (at := self._dataset.matcher.find(stated.name)) is None:
@@ -188,7 +191,7 @@ class Columns:
             "state. A graph that lists the node's `states` keeps it."
         )
         self.notices.append(Notice("state_without_weight", message, node=variable.name))
-        return Variable(variable.name, tuple(s for s in variable.states if s not in idle))
+        return replace(variable, states=tuple(s for s in variable.states if s not in idle))
 
     @cached_property
     def _experiments(self) -> tuple[CodedDataset, Design] | None:

@@ -1,14 +1,18 @@
 """From a specification and its inputs to a model."""
 
 from dataclasses import replace
+from typing import Any
 
 from engine.errors import Notice, abridged
 from engine.graph.dag import edges
 from engine.labels import DEFAULT_MISSING
+from engine.learn.bins import quantiles_in_bins
 from engine.learn.task import Fitted
+from engine.learn.transforming import rows_for_transforms
 from engine.learn.validation.evaluation import validate
 from engine.model import Model
 from engine.network import Network
+from engine.reports.hidden_classes import described_classes
 from engine.reports.report import Fit, Lineage, Metrics, Report
 from engine.reports.training import Training
 from engine.reports.validation import Validation
@@ -17,6 +21,7 @@ from engine.specs.inheritance import fingerprint
 from engine.specs.intervals import with_intervals
 from engine.specs.priors import described
 from engine.specs.soundness import require_sound
+from engine.specs.training_rows import TrainingRows
 from engine.steps import Steps, unless_out_of_time
 from engine.structure.fitted_scores import scores_of
 
@@ -70,6 +75,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         training=training,
     )
     network = _with_ranges(network, source.ranges, keep=base is not None)
+    network = _with_numbers_in_bins(network, source, task.seed)
     if source_of_graph := inputs.graph or (base and base.network):
         network = network.annotated(source_of_graph.annotations)
     model = Model(network, report, inputs.limits)
@@ -87,6 +93,20 @@ def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep:
             options = node.options.model_copy(update={"range": (min(seen), max(seen))})
             nodes[name] = replace(node, options=options)
     return Network.unchecked(nodes.values()) if ranges else network
+
+
+def _with_numbers_in_bins(network: Network, source: TrainingRows, seed: int) -> Network:
+    """So that a bin can stand for a number again. A node that has them keeps them."""
+    lacking = (n for n in network.nodes.values() if not (n.options.within_bins or n.options.fixed))
+    if not (binned := [node for node in lacking if node.variable.binned and node.name in source.ranges]):
+        return network
+    rows = rows_for_transforms(source.as_numbers([node.name for node in binned]), seed)
+    options = {
+        node.name: node.options.model_copy(update={"within_bins": found})
+        for node in binned
+        if (found := quantiles_in_bins(node.variable, rows))
+    }
+    return network.with_options(options)
 
 
 def _training(
@@ -110,6 +130,7 @@ def _training(
         expected_counts=kept.expected_counts or (not counted and bool(source.incomplete)),
         datasets=[*kept.datasets, own][-_MOST_DATASETS_KNOWN:],
         guessed_states=[*before.guessed_states, *source.guessed_states],
+        origin=(before.origin or inputs.base.report.fit.method) if inputs.base else spec.method,
     )
 
 
@@ -118,7 +139,7 @@ def _figures(
 ) -> tuple[Metrics, Fit]:
     extras, earlier, weight = prepared.extras(fitted), inputs.earlier, prepared.earlier_weight
     rows = inputs.base.report.held_rows if inputs.base and weight != 0 else 0
-    metrics = {
+    metrics: dict[str, Any] = {
         "log_likelihood": fitted.log_likelihood,
         "bic": fitted.bic,
         "parameters": fitted.parameters,
@@ -136,6 +157,7 @@ def _figures(
         "trace": fitted.trace,
         "stopped": fitted.stopped,
         "runs": fitted.runs or None,
+        "classes": described_classes(fitted.network, metrics["total_weight"] or fitted.weight, prepared.task.most_bytes) or None,
         "unoriented": (earlier and earlier.unoriented(edges(fitted.network.parents))) or None,
     }
     return Metrics.model_validate(metrics | extras.metrics), Fit.model_validate(fit | extras.fit)

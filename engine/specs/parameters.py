@@ -11,14 +11,17 @@ from engine.errors import InvalidInput, Notice, listing
 from engine.formats.document import GraphDocument
 from engine.learn import complete
 from engine.learn.canonical import CanonicalLearner
+from engine.learn.class_count import ClassCountLearner, Counted
 from engine.learn.complete import Missing, fit_complete
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.expectation import check_exact
 from engine.learn.sgd import SgdOptions, fit_sgd
-from engine.learn.task import Learner, Task
+from engine.learn.task import Fitted, Learner, Task
+from engine.learn.transforming import TransformingLearner, require_transformable
+from engine.reports.hidden_classes import class_counts
 from engine.reports.training import MissingPolicy
 from engine.shapes import Real, Whole
-from engine.specs.base import FitInputs, FitSpec, Prepared
+from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.priors import PriorChoice
 
@@ -49,9 +52,21 @@ class _GraphSpec(FitSpec):
         source = columns.source(task, used=used)
         notices = [*columns.warnings(source), *_expert_notices(task)]
         learner = choice.around(learner) if choice else learner
-        if not (used and all(node.family in DEFAULT_FAMILIES for node in task.nodes)):
+        if counted := [name for name, e in inputs.graph.entries.items() if e.states == "auto"]:
+            learner = ClassCountLearner(learner, counted, inputs.limits.max_table_cells)
+        plain = (n.family in DEFAULT_FAMILIES and not n.options.additive_labels for n in task.nodes)
+        if not (used and all(plain)):
             learner = CanonicalLearner(learner)
-        return Prepared(task, source, learner, notices, missing=missing)
+        kinds = inputs.graph.transforms_to_learn
+        if kinds or any(variable.masses for variable in task.layout.continuous):
+            require_transformable(task.nodes, kinds)
+            learner = TransformingLearner(learner, kinds)
+        return Prepared(task, source, learner, notices, _extras, missing=missing, transforms=kinds)
+
+
+def _extras(fitted: Fitted) -> Extras:
+    tried = class_counts(fitted) if isinstance(fitted, Counted) else None
+    return Extras({}, {"candidates": tried})
 
 
 def _expert_notices(task: Task) -> Iterator[Notice]:

@@ -1,6 +1,7 @@
 """A search for a graph, and then a fit of it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -9,10 +10,10 @@ from pydantic import Field
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
 from engine.cpd.registry import DEFAULT_FAMILIES
-from engine.errors import InvalidInput, Notice, quoted
+from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.formats.document import Graph, GraphDocument, NodeDocument
 from engine.learn.canonical import CanonicalLearner
-from engine.learn.task import Fitted, Learner
+from engine.learn.task import Fitted, Learner, Task
 from engine.reports.search import search_report
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
@@ -27,6 +28,8 @@ from engine.structure.learner import Learned, StructureLearner
 from engine.structure.options import SearchOptions
 from engine.structure.scores import SCORES
 from engine.structure.search import ALGORITHMS
+from engine.structure.transformed import TransformedSearch
+from engine.transforms.fitting import Kind
 
 _OWN_OPTIONS = {option for algorithm in ALGORITHMS.values() for option in algorithm.options}
 
@@ -53,6 +56,10 @@ class StructureSpec(FitSpec):
     graph: GraphDocument | None = Field(None, description="The graph to start from.")
     prior: PriorChoice | None = Field(
         PriorChoice(kind="bdeu", ess=1), description="For the final fit. Null: maximum likelihood."
+    )
+
+    transform: Kind | None = Field(
+        None, description="For every number that the starting graph gives none."
     )
 
     bootstrap: Whole = Field(0, ge=0, le=10_000, description="Searches of resampled rows.")
@@ -85,6 +92,7 @@ class StructureSpec(FitSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         self._refuse_combinations()
+        inputs = replace(inputs, graph=inputs.graph and _without_companions(inputs.graph))
         columns = Columns(self, inputs)
         if inputs.graph is not None:
             columns.add_graph(inputs.graph)
@@ -93,7 +101,7 @@ class StructureSpec(FitSpec):
         options = self._options(inputs, names)
         search.check((columns.variables[name] for name in names.names), options)
         resampling = Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
-        learner: Learner = StructureLearner(
+        searcher = StructureLearner(
             options,
             resampling if self.bootstrap else None,
             self.prior.around if self.prior else None,
@@ -101,10 +109,31 @@ class StructureSpec(FitSpec):
         prior = self.prior.prior() if self.prior else None
         task = columns.task(_unlinked_nodes(columns, inputs), prior)
         source = columns.source(task)
+        kinds = self._transforms(task, inputs, source.ranges, columns.notices)
+        learner: Learner = searcher
+        if kinds or any(variable.transform for variable in task.layout.continuous):
+            learner = TransformedSearch(searcher, kinds)
         if source.incomplete:
             learner = CanonicalLearner(learner)
         notices = [*columns.warnings(source), *self._notices()]
-        return Prepared(task, source, learner, notices, partial(_extras, options))
+        return Prepared(task, source, learner, notices, partial(_extras, options), transforms=kinds)
+
+    def _transforms(
+        self,
+        task: Task,
+        inputs: FitInputs,
+        ranges: Mapping[str, tuple[float, float]],
+        notices: list[Notice],
+    ) -> dict[str, Kind]:
+        own = inputs.graph.transforms_to_learn if inputs.graph else {}
+        if self.transform is None:
+            return own
+        names = [v.name for v in task.layout.continuous if not v.transform and v.name not in own]
+        if self.transform == "log" and (left := [n for n in names if ranges.get(n, (0,))[0] < 0]):
+            message = f"{listing(left)} has negative values, so it was left without a logarithm."
+            notices.append(Notice("transform_skipped", message, node=left[0], option="transform"))
+            names = [name for name in names if name not in left]
+        return own | dict.fromkeys(names, self.transform)
 
     def _options(self, inputs: FitInputs, names: Names) -> SearchOptions:
         same = {"algorithm", "score", "ess", "seed", "max_parents", *_OWN_OPTIONS}
@@ -143,6 +172,19 @@ class StructureSpec(FitSpec):
                 )
 
 
+def _without_companions(graph: Graph) -> Graph:
+    """The search adds them again, where the graph that it finds needs them."""
+    kept = {name: entry for name, entry in graph.entries.items() if not entry.mass_of}
+    if len(kept) == len(graph.entries):
+        return graph
+    edges = [(parent, name) for name in kept for parent in graph.parents[name] if parent in kept]
+    bare = (
+        entry.model_copy(update={"cpd": None, "family": entry.stated_family})
+        for entry in kept.values()
+    )
+    return Graph(GraphDocument(nodes=list(bare), edges=edges))
+
+
 def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
     """A node for each variable, with the options that the starting graph gives it."""
     entries = {name: NodeDocument(name=name) for name in columns.variables}
@@ -158,7 +200,10 @@ def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
                 option="graph",
             )
         states = list(entry.stated_states) or None
-        entries[name] = entry.model_copy(update={"cpd": None, "family": family, "states": states})
+        changes: dict[str, Any] = {"cpd": None, "family": family, "states": states}
+        if getattr(entry, "additive_labels", None):
+            changes["additive_labels"] = True  # Its parents are yet to be found.
+        entries[name] = entry.model_copy(update=changes)
     graph = Graph(GraphDocument(nodes=list(entries.values())))
     return list(graph.nodes(columns.variables, inputs.limits.max_table_cells, columns.notices))
 

@@ -36,6 +36,11 @@ class TrainingRows(CodedDataset):
         if weights.rows:
             self.rescaling = to_effective_size(weights, earlier_weight, earlier_scale)
 
+    @property
+    def incomplete(self) -> frozenset[str]:
+        found = super().incomplete
+        return found - {own.name for own, number in self.layout.companions if number.name not in found}
+
     def misfits(self, part: int, among: Collection[str] | None = None) -> Iterator[RawCell]:
         """A row without weight is no row, whatever it holds."""
         weights = None
@@ -45,7 +50,7 @@ class TrainingRows(CodedDataset):
                 yield cell
 
     def __getitem__(self, part: Any) -> Any:
-        batch = super().__getitem__(part)
+        batch = super().__getitem__(part).with_companions()
         if (rescaling := self.rescaling) is not None:
             weights = batch.row_weights / rescaling.greatest * rescaling.factor
             batch = replace(batch, weights=weights, sampling=True)

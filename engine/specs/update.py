@@ -61,8 +61,7 @@ class UpdateSpec(FitSpec):
             inputs = replace(inputs, dataset=_ignoring_case(inputs.dataset))
         columns = Columns(self, inputs)
         for node in nodes:
-            observed = not (node.options.latent or node.options.missingness_of)
-            columns.add(node.variable, observed, "base")
+            columns.add(node.variable, node.is_a_column, "base")
         as_it_was = columns.source(columns.task(nodes, None), base.report.missing)
         variables = columns.variables | _with_new_states(base, inputs, columns, as_it_was)
         task = continuation(
@@ -104,6 +103,7 @@ class UpdateSpec(FitSpec):
 
     def check(self, prepared: Prepared) -> None:
         prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
+        self._require_logarithms(prepared)
         if prepared.missing == "em":
             check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
         else:
@@ -136,7 +136,7 @@ def _with_new_states(
     closed = {name for node in fixed for name in node.member_names}
     grown = {}
     for name, variable in columns.variables.items():
-        open_ended = variable.discrete and not variable.binned
+        open_ended = variable.discrete and not (variable.binned or variable.ordered)
         if not open_ended or name in closed or name not in columns.positions:
             continue
         labels = source.unknown_labels(variable)
@@ -151,7 +151,7 @@ def _with_new_states(
                 node=name,
                 option="max_states",
             )
-        wider = Variable(name, (*variable.states, *new))
+        wider = replace(variable, states=(*variable.states, *new))
         wider = columns.states_with_weight(wider, columns.positions[name], variable.states)
         if not (new := list(wider.states[variable.size :])):
             continue

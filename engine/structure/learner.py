@@ -10,7 +10,6 @@ from engine.errors import InvalidInput, Notice, abridged
 from engine.learn.complete import fit_complete, likelihoods
 from engine.learn.em import fit_em
 from engine.learn.task import Filling, Fitted, Learner, Task, assumptions, estimated
-from engine.network import Network
 from engine.steps import Steps
 from engine.structure.discover import Bootstrap, Discovery, discover
 from engine.structure.incomplete.structural_em import Searched
@@ -59,9 +58,7 @@ class StructureLearner:
         fitted = yield from clock.run(self._fit(final, batch, discovery.searched, clock), "fitting")
         # The CPDs record the prior. On the nodes, it would hold for any later fit of this graph.
         asked = {node.name: node.options for node in nodes}
-        network = Network.unchecked(
-            replace(node, options=asked[name]) for name, node in fitted.network.nodes.items()
-        )
+        network = fitted.network.with_options(asked)
         figures = {field.name: getattr(fitted, field.name) for field in fields(fitted)}
         figures |= {
             "network": network,

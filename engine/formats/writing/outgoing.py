@@ -12,6 +12,7 @@ from engine.cost import Cost, afford
 from engine.cpd.base import CPD, Node
 from engine.cpd.expansion import expanded
 from engine.cpd.forms import TableForm
+from engine.cpd.gaussian import Gaussian
 from engine.cpd.options import SHARED_OPTIONS
 from engine.cpd.table import Table
 from engine.errors import InvalidInput, Notice, listing, quoted
@@ -214,6 +215,7 @@ def _notes(node: Node, spelled: Variable) -> NodeNotes:
         name=None if spelled.name == node.name else node.name,
         states={new: old for new, old in pairs if new != old or node.variable.cuts},
         bins=node.variable.cuts,
+        ordered=node.variable.ordered,
         **node.options.model_dump(include=set(SHARED_OPTIONS)),
     )
 
@@ -232,9 +234,10 @@ def _writable(
             message = f"The {cpd.family} CPD of {name} is written as a table of {cells:,} cells."
             notices.append(Notice("cpd_expanded", message, node=cpd.name))
             yield Table(cpd.variable, cpd.parents, expanded(cpd))
-        elif (dialect.linear_gaussian and cpd.linear_gaussian) or (
-            dialect.noisy_or and cpd.noisy_or
-        ):
+        elif dialect.linear_gaussian and (form := cpd.linear_gaussian):
+            own = form.parameters[:, 0], form.parameters[:, 1:-1], form.parameters[:, -1]
+            yield Gaussian(cpd.variable, cpd.parents, *own)
+        elif dialect.noisy_or and cpd.noisy_or:
             yield cpd
         elif discrete:
             raise InvalidInput(
@@ -249,7 +252,7 @@ def _writable(
             raise InvalidInput(
                 "cannot_export",
                 f"{dialect.title} cannot hold the {cpd.family} node {name}, because its "
-                "continuous nodes must be linear Gaussians. Export as json.",
+                "continuous nodes must be linear Gaussians without a transform. Export as json.",
                 node=cpd.name,
                 option="format",
             )
@@ -269,6 +272,7 @@ def _beyond_the_format(network: Network, usage: Usage, dialect: Dialect) -> Iter
     stated = {node.name: node.options.document().keys() for node in nodes}
     noted = {
         "bins": [node.name for node in nodes if node.variable.cuts],
+        "ordered": [node.name for node in nodes if node.variable.ordered],
         **{o: [name for name in stated if o in stated[name]] for o in sorted(SHARED_OPTIONS)},
         "missing": usage.missing,
         "target": [usage.target] if usage.target else [],

@@ -133,7 +133,7 @@ def exact_conditionals(
                 found.set_label(name, rows, _label_in_blanket(blanket, near))
             else:
                 found.set_number(name, rows, _number_in_blanket(blanket, near))
-    if planner and not planner.prefers_enumeration(batch):
+    if planner and _has_reverse_passes(planner, batch):
         _by_reverse_passes(network, planner, batch, labels, found)
         _by_reverse_passes(network, planner, batch, numbers, found)
     return found
@@ -160,13 +160,17 @@ def conditionals_cost(
             (labels if discrete else numbers)[name] = pending
     for open_cells in filter(None, (labels, numbers)):
         unplanned = 1.0
-        if planner and not planner.prefers_enumeration(batch):
+        if planner and _has_reverse_passes(planner, batch):
             passes, unplanned = _reverse_cost(network, planner, batch, open_cells, copies)
             cost = cost.then(passes)
         if unplanned:
             some = np.arange(batch.rows) < np.ceil(unplanned * batch.rows)
             left |= {name: rows & some for name, rows in open_cells.items()}
     return cost, {n: own for n, own in left.items() if own.any()}
+
+
+def _has_reverse_passes(planner: Planner, batch: Batch) -> bool:
+    return not (planner.mixture or planner.prefers_enumeration(batch))
 
 
 def table_cost(batch: Batch, copies: int) -> Cost:

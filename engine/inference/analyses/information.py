@@ -9,15 +9,17 @@ from scipy.special import entr, rel_entr
 from engine.arrays import Floats
 from engine.cost import Cost, afford
 from engine.data import Batch
-from engine.inference.answers import Answers, Method, Routes, infer, inference_cost
+from engine.inference.answers import Answers, Method, Routes, infer, infer_distributions, inference_cost
 from engine.inference.exact.planning import Planner
 from engine.inference.patterns import showing
+from engine.inference.ranges import Range, points_in
 from engine.inference.rates import NS, US, over, row_bytes
 from engine.network import Network
 
 _GRID = np.linspace(-8, 8, 257)
 _COARSE_GRID = np.linspace(-4, 4, 33)
 _MOST_POINTS = 4096
+_QUANTILES = 96
 
 
 class Gains(NamedTuple):
@@ -42,8 +44,21 @@ def gains(
     states = np.flatnonzero(prior > 0)
     shares, rows = prior[states], row.take(np.zeros(len(states), np.int64))
     rows.column(target)[:] = states
-    answers = [given := infer(network, planner, rows, candidates, None, method)]
-    nats = {}
+    transformed = [name for name in candidates if network.nodes[name].variable.transform]
+    others = [name for name in candidates if name not in transformed]
+    answers = [given := infer(network, planner, rows, others, None, method)]
+    nats = dict.fromkeys(candidates, 0.0)
+    for name in transformed:
+        # Its density may be heaped, so its integral is taken over its own quantiles.
+        answers.append(own := infer_distributions(network, planner, row, [name], None, method))
+        number, everywhere = network.nodes[name].variable, Range(-np.inf, np.inf)
+        values, weights = points_in(own.distributions[name], number, everywhere, _QUANTILES)
+        distinct, which = np.unique(values, return_inverse=True)
+        grid = row.take(np.zeros(len(distinct), np.int64))
+        grid.column(name)[:] = distinct
+        answers.append(found := infer(network, planner, grid, [target], None, method))
+        p, weights = found.posteriors[target][states], np.bincount(which.ravel(), weights.ravel())
+        nats[name] = rel_entr(p, (p @ weights)[:, None]).sum(0) @ weights
     for name, by_state in given.posteriors.items():
         if network.nodes[name].variable.discrete:
             mixed = by_state @ shares
@@ -78,9 +93,8 @@ def gains_cost(
     points = min(states * len(_COARSE_GRID if given.approximate else _GRID), _MOST_POINTS)
 
     def of_number(name: str) -> Cost:
-        grid = inference_cost(
-            network, planner, showing(row, [name]), [target], None, method, points
-        )
+        count = _QUANTILES if variables[name].transform else points
+        grid = inference_cost(network, planner, showing(row, [name]), [target], None, method, count)
         own = Cost(200 * US + states * (points + len(_GRID)) * 40 * NS, 24 * states * points)
         return grid + own + planner.planning_cost
 

@@ -10,6 +10,7 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints
 from engine.cost import Cost, afford
 from engine.data import Batch
+from engine.inference.analyses import on_scores
 from engine.inference.analyses.conditionals import (
     Blanket,
     Conditionals,
@@ -28,9 +29,11 @@ from engine.inference.answers import (
     inference_cost,
     without,
 )
+from engine.inference.distributions import quantiles_cost
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
 from engine.inference.patterns import showing
+from engine.inference.prediction import typical_components
 from engine.inference.rates import NS, US, densities_cost, over, row_bytes, walk_cost
 from engine.inference.sampling import sample
 from engine.network import Network
@@ -62,8 +65,10 @@ class LeavingOut:
         for name in names:
             if not len(rows := found.pending_rows(name)):
                 continue
-            if batch.layout.by_name[name].discrete:
-                answers = self._inferred(without(batch.take(rows), [name]), [name])
+            if batch.layout.by_name[name].transform:
+                self._on_scores(name, batch, rows, found)
+            elif batch.layout.by_name[name].discrete:
+                answers = self._inferred(self._rest(batch.take(rows), name), [name])
                 with np.errstate(divide="ignore"):
                     found.set_label(name, rows, np.log(answers.posteriors[name]))
             elif not (blanket := Blanket(self._network, name)).linear:
@@ -110,10 +115,13 @@ class LeavingOut:
         cost, left = conditionals_cost(network, self._exact_planner, batch, names)
 
         def of_label(name: str) -> Cost:
-            return self._cost(without(batch.take(left[name]), [name]), [name])
+            return self._cost(self._rest(batch.take(left[name]), name), [name])
 
         def of_number(name: str) -> Cost:
             blanket, own = Blanket(network, name), batch.take(left[name])
+            if batch.layout.by_name[name].transform:
+                components = typical_components(network, rest := self._rest(own, name), name)
+                return self._cost(rest, [name]).then(quantiles_cost(2 * own.rows, components))
             local = own.observed(blanket.layout.by_name) & (not blanket.linear)
             at_once = min(own.rows * _MOST_POINTS, _CELLS_AT_ONCE // len(blanket.layout.variables))
             found = Cost(memory=at_once * (2 * row_bytes(blanket.layout) + 80))
@@ -182,6 +190,24 @@ class LeavingOut:
 
     def _exact(self, batch: Batch, logs: Floats, names: list[str]) -> Conditionals:
         return exact_conditionals(self._network, self._exact_planner, batch, logs, names)
+
+    def _rest(self, batch: Batch, name: str) -> Batch:
+        """A mixture's body is judged without its head, which keeps that exact and quick."""
+        head = self._planner.mixture.head if self._planner.mixture else ()
+        return without(batch, [name] if name in head else [name, *head])
+
+    def _on_scores(self, name: str, batch: Batch, rows: Ints, found: Conditionals) -> None:
+        transform, network = batch.layout.by_name[name].transform, self._network
+        assert transform is not None
+        for start in range(0, len(rows), _DISTRIBUTIONS_AT_ONCE):
+            own = batch.take(some := rows[start : start + _DISTRIBUTIONS_AT_ONCE])
+            with numbered(range(0)):
+                answers = infer_distributions(
+                    network, self._planner, self._rest(own, name), [name], None, self._for_modes
+                )
+            self.sampled |= bool(answers.sampled)
+            figures = on_scores.surprises(answers.distributions[name], transform, own.column(name))
+            found.set(name, some, *figures, answers.posteriors[name][1])
 
     def _inferred(self, batch: Batch, targets: list[str]) -> Answers:
         with numbered(range(0)):  # These are not the user's rows, so a refusal names none.

@@ -12,6 +12,7 @@ from engine.arrays import Flags, Ints
 from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.exact.plan import Beliefs
+from engine.inference.listing import completions
 from engine.inference.rates import ASK_FOR_LESS, NS, densities_cost, on_threads, row_bytes
 from engine.network import Network
 from engine.threads import ordered_map
@@ -33,12 +34,12 @@ def enumerable(batch: Batch) -> Flags:
 
 
 def cost(network: Network, batch: Batch, rows: Ints, copies: int = 1) -> Cost:
-    completions, nodes = copies * float(np.exp2(_log_counts(batch)[rows]).sum()), len(network.nodes)
-    at_once = min(completions, _CELLS_AT_ONCE / nodes + MOST_COMPLETIONS)
+    listed, nodes = copies * float(np.exp2(_log_counts(batch)[rows]).sum()), len(network.nodes)
+    at_once = min(listed, _CELLS_AT_ONCE / nodes + MOST_COMPLETIONS)
     piece = densities_cost(network.cpds.values(), at_once) + Cost(
         at_once * (40 + 12 * len(batch.incomplete)) * NS, at_once * (row_bytes(batch.layout) + 60)
     )
-    return on_threads(piece, completions / at_once)
+    return on_threads(piece, listed / at_once)
 
 
 def beliefs(
@@ -56,16 +57,8 @@ def beliefs(
 
 @np.errstate(over="ignore", invalid="ignore")
 def _beliefs(network: Network, batch: Batch, targets: Sequence[str]) -> Beliefs:
-    incomplete = [v for v in batch.layout.discrete if v.name in batch.incomplete]
-    sizes = [np.where(batch.missing(v.name), v.size, 1).astype(np.int32) for v in incomplete]
-    counts = np.prod(np.reshape(sizes, (-1, batch.rows)), 0, np.int64)
+    completed, counts = completions(batch, batch.layout.discrete)
     firsts, source = counts.cumsum() - counts, np.repeat(np.arange(batch.rows), counts)
-    completed, nth = batch.take(source), (np.arange(len(source)) - firsts[source]).astype(np.int32)
-    for variable, size in zip(incomplete, sizes, strict=True):
-        nth, state = np.divmod(nth, np.repeat(size, counts))
-        column = completed.column(variable.name)
-        np.copyto(column, state, "unsafe", column < 0)
-
     logs = np.zeros(completed.rows)
     for cpd in network.cpds.values():
         cpd.add_log_density(completed, logs)

@@ -27,6 +27,7 @@ from engine.inference.exact.ordering import NotExact, too_wide
 from engine.inference.exact.pass_cost import Pass, PassCost
 from engine.inference.exact.terms import Completions, LinkedGaussians, LoneGaussian, Term
 from engine.inference.rates import NS, TOO_WIDE, on_threads
+from engine.inference.transformed import moments_in_own_units, with_observed
 from engine.network import Network
 from engine.variables import Variable, configurations
 
@@ -57,7 +58,8 @@ class Beliefs:
     """For N rows. An impossible row has a `log_evidence` of −∞ and zeros elsewhere.
 
     posteriors: (states, N) probabilities of a discrete target; (2, N) mean and sd of another.
-    mixtures: the whole posterior of each continuous target, if that was asked for.
+    mixtures: the whole posterior of each continuous target's score, if that was asked for. Where
+        a target with a transform is observed, it means nothing.
     """
 
     log_evidence: Floats
@@ -73,10 +75,18 @@ class _Given(NamedTuple):
 
 
 class Plan:
-    """reusable: as in `afford`. Every pass states its own cost before it starts."""
+    """reusable: as in `afford`. Every pass states its own cost before it starts.
+
+    among: the only nodes whose CPDs count. Their other parents must be observed.
+    """
 
     def __init__(
-        self, network: Network, purpose: Purpose, most_bytes: int, reusable: bool = False
+        self,
+        network: Network,
+        purpose: Purpose,
+        most_bytes: int,
+        reusable: bool = False,
+        among: frozenset[str] | None = None,
     ) -> None:
         self.purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
@@ -85,6 +95,7 @@ class Plan:
             # A node with no evidence at or below it sums to 1.
             asked = (variables.keys() - purpose.absent).union(purpose.targets, purpose.soft)
             relevant = with_ancestors(network.parents, asked)
+        relevant &= among or relevant
         nodes = [network.nodes[name] for name in network.order if name in relevant]
         self._observed = [node.name for node in nodes if hidden.isdisjoint(node.member_names)]
         open_nodes = [node for node in nodes if not hidden.isdisjoint(node.member_names)]
@@ -94,12 +105,12 @@ class Plan:
         }
         tables: list[tuple[int, Sequence[Variable]]] = []
         self._tabled: dict[str, list[slice]] = defaultdict(list)
-        linear = [node for node in open_nodes if network.cpds[node.name].linear_gaussian]
+        linear = [node for node in open_nodes if network.cpds[node.name].linear_in_scores]
         _require_observed_numbers(network, open_nodes, purpose)
         terms = list(gaussian_terms(linear, hidden, purpose.targets))
         self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
         self._table_cells = 0
-        for node in (node for node in open_nodes if not network.cpds[node.name].linear_gaussian):
+        for node in (node for node in open_nodes if not network.cpds[node.name].linear_in_scores):
             checkpoint()
             factors = network.cpds[node.name].factors
             helped = any(v.name not in variables for each in factors or () for v in each.variables)
@@ -112,6 +123,13 @@ class Plan:
                 self._tabled[node.name].append(slice(start, self._table_cells))
                 summed |= {v.name: v for v in factor.variables if v.name not in variables}
 
+        self._asked_densities = [
+            term
+            for term in terms
+            if isinstance(term, Completions)
+            and term.is_density
+            and term.nodes[0].name in hidden.intersection(purpose.targets)
+        ]
         self._given, scopes = _gathered(terms, [variables[name] for name in purpose.soft])
         self._cells_of = {term: cells for terms, cells in self._given for term in terms}
         self._given_cells = sum(map(configurations, scopes))
@@ -152,12 +170,15 @@ class Plan:
         rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
         self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
         self._mixture_floats = components = 3 * len(numbers) * self._given_cells
+        self._transformed = any(variables[name].transform for name in numbers)
         self.mixture_chunk_rows = max(
             min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1
         )
         widest_choice = max((variable.size for variable in summed.values()), default=0)
         linked = max((term.floats_per_row for term in self._linked), default=0)
         self.floats_per_row = self._elimination.program.cells + floats
+        if self._transformed:
+            self.chunk_rows = self.mixture_chunk_rows
         self.floats_per_draw = 6 * widest_choice + len(variables) + 2 * linked
         program = self._elimination.program
         arrays = sum(part.nbytes for part in program if isinstance(part, np.ndarray))
@@ -168,7 +189,7 @@ class Plan:
     ) -> Cost:
         """Of one pass over so many rows. like: rows that lack about as many cells."""
         cost = self._pass_cost.of(kind, like, rows, draws)
-        if mixtures and self._mixture_floats:
+        if (mixtures or self._transformed) and self._mixture_floats:
             floats = rows * self._mixture_floats
             held = 8 * floats + 150 * rows * self._given_cells
             return Cost(1.5 * cost.seconds + 30 * NS * floats, cost.memory + held)
@@ -211,7 +232,7 @@ class Plan:
         soft: Mapping[str, Floats],
         mixtures: bool = False,
     ) -> Beliefs:
-        self._afford(batch, Pass.SUMS, 0, mixtures)
+        self._afford(batch := batch.with_companions(), Pass.SUMS, 0, mixtures)
         log_p, posterior = self._run(network, tables, batch, soft, np.ones(batch.rows), None)
         posterior[:, log_p == -np.inf] = 0
         found: dict[str, Floats] = {}
@@ -225,20 +246,24 @@ class Plan:
             values = np.where(log_p > -np.inf, batch.column(name), 0.0)
             found[name] = np.stack([values, np.zeros(batch.rows)])
             whole |= {name: NormalMixture.certain(values)} if mixtures else {}
-        for term in self._linked if self._watch_given else ():
+        for term in (*self._linked, *self._asked_densities) if self._watch_given else ():
             asked = self.purpose.targets
             if names := [n.name for n in term.nodes if n.name in asked and n.name not in found]:
                 of_cells = posterior[self._cells_of[term]]
-                moments = term.moments(network.cpds, batch, of_cells)
-                found |= {name: moments[name] for name in names}
-                whole |= term.mixtures(network.cpds, batch, of_cells, names) if mixtures else {}
+                if plain := isinstance(term, LinkedGaussians) and not self._transformed:
+                    moments = term.moments(network.cpds, batch, of_cells)
+                    found |= {name: moments[name] for name in names}
+                if mixtures or not plain:
+                    own = term.mixtures(network.cpds, batch, of_cells, names)
+                    found |= {} if plain else moments_in_own_units(batch, own, log_p)
+                    whole |= with_observed(batch, own) if mixtures else {}
         return Beliefs(log_p, {name: found[name] for name in self.purpose.targets}, mixtures=whole)
 
     def expectations(
         self, network: Network, tables: Floats, batch: Batch, families: Mapping[str, AnyFamily]
     ) -> tuple[Floats, dict[str, Any]]:
         """Each row's log-likelihood, and the expected statistics of each of `families`."""
-        self._afford(batch, Pass.COUNTS)
+        self._afford(batch := batch.with_companions(), Pass.COUNTS)
         counts = np.zeros(self._table_cells)
         log_p, posterior = self._run(network, tables, batch, {}, batch.row_weights, counts)
         found = {n: families[n].summarise(batch) for n in self._observed if n in families}
@@ -251,6 +276,17 @@ class Plan:
                 found |= term.statistics(network.cpds, batch, posterior[cells], families)
         return log_p, {name: found[name] for name in families}
 
+    def counts(
+        self, network: Network, tables: Floats, batch: Batch, soft: Mapping[str, Floats]
+    ) -> tuple[Floats, Floats, dict[str, Floats]]:
+        """Each row's log-likelihood, its targets' posteriors times its weight, and tables' counts.
+
+        For a network of tables alone. soft: (states, N), a likelihood for each row.
+        """
+        counts = np.zeros(self._table_cells)
+        log_p, posterior = self._run(network, tables, batch, soft, batch.row_weights, counts)
+        return log_p, posterior, {name: counts[span] for name, [span] in self._tabled.items()}
+
     def label_conditionals(
         self, network: Network, tables: Floats, batch: Batch, names: Collection[str]
     ) -> dict[str, Floats]:
@@ -259,7 +295,7 @@ class Plan:
         Unless the row is impossible, ln P(row) is taken off. This is the derivative by the
         cell's evidence, so one reverse pass serves every cell.
         """
-        self._afford(batch, Pass.SUMS)
+        self._afford(batch := batch.with_companions(), Pass.SUMS)
         blanked = replace(batch, codes=batch.codes.copy())
         blanked.codes[[batch.layout.slots[name] for name in names]] = MISSING
         known, given = self._given_logs(network, blanked, {})
@@ -274,7 +310,7 @@ class Plan:
 
     def number_conditionals(self, network: Network, batch: Batch) -> dict[str, Floats]:
         """(4, N) for each hidden continuous target, as in `LinkedGaussians.conditionals`."""
-        self._afford(batch, Pass.CONDITIONALS)
+        self._afford(batch := batch.with_companions(), Pass.CONDITIONALS)
         known, given = self._given_logs(network, batch, {})
         # A state that one outlying number rules out may be the likeliest without it.
         log_p, slopes = self._elimination.run_in_logs(
@@ -289,10 +325,12 @@ class Plan:
                 found |= zip(names, own.swapaxes(0, 1), strict=True)
         return found
 
-    def best(self, network: Network, batch: Batch) -> tuple[Floats, Batch]:
+    def best(
+        self, network: Network, batch: Batch, soft: Mapping[str, Floats] | None = None
+    ) -> tuple[Floats, Batch]:
         """Each row with its most probable discrete states filled in, and its log-probability."""
-        self._afford(batch, Pass.BEST)
-        known, given = self._given_logs(network, batch, {})
+        self._afford(batch := batch.with_companions(), Pass.BEST)
+        known, given = self._given_logs(network, batch, soft or {})
         log_p, codes = tracing.best(self._elimination, self.log_tables(network), batch.codes, given)
         return known + log_p, replace(batch, codes=codes, values=batch.values.copy())
 
@@ -303,7 +341,7 @@ class Plan:
 
         Cells that the plan leaves out, because no evidence lies below them, stay missing.
         """
-        self._afford(batch, Pass.DRAWS, len(origins))
+        self._afford(batch := batch.with_companions(), Pass.DRAWS, len(origins))
         known, given = self._given_logs(network, batch, {})
         tables, logs = self.tables(network), partial(self.log_tables, network)
         log_p, codes = tracing.draws(
@@ -349,7 +387,7 @@ class Plan:
         for name in self.purpose.soft:
             logs, at = given[at : at + len(soft[name])], at + len(soft[name])
             with np.errstate(divide="ignore"):
-                logs += np.log(soft[name])[:, None]
+                logs += np.log(soft[name]).reshape(len(logs), -1)
             known += _take_out_largest(logs)
         if not given.max(initial=0) < np.inf or not known.max(initial=0) < np.inf:
             lost = ~((given < np.inf).all(0) & (known < np.inf))
@@ -382,17 +420,18 @@ def traceable(plan: Plan | NotExact) -> Plan:
 def _require_observed_numbers(network: Network, nodes: Sequence[Node], purpose: Purpose) -> None:
     """A missing number is integrated out only among linear Gaussians, or if nothing needs it."""
     needed = {parent.name for node in nodes for parent in node.continuous_parents}
-    needed.update(purpose.targets)
+    asked = (name for name in purpose.targets if not network.cpds[name].has_normal_scores)
+    needed.update(asked)
     for node in nodes:
         cpd = network.cpds[node.name]
-        if cpd.linear_gaussian:
+        if cpd.linear_in_scores:
             continue
         missing = [
             parent.name for parent in cpd.continuous_parents if parent.name in purpose.hidden
         ]
         if missing:
             why = f"its continuous parent {quoted(missing[0])}"
-        elif cpd.density_only and node.name in purpose.hidden and node.name in needed:
+        elif not cpd.variable.discrete and node.name in purpose.hidden and node.name in needed:
             why = "it"
         else:
             continue

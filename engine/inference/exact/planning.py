@@ -17,6 +17,8 @@ from engine.data import Batch
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.pass_cost import Pass
 from engine.inference.exact.plan import Beliefs, Plan, Purpose
+from engine.inference.mixture.plan import MixturePlan
+from engine.inference.mixture.shape import MixtureShape
 from engine.inference.patterns import by_pattern, probes
 from engine.inference.rates import TOO_WIDE, US
 from engine.network import Network
@@ -112,7 +114,8 @@ class Planner:
         self._oversize: dict[Hashable, int] = {}
         self._tabular = all(cpd.factors is not None for cpd in network.cpds.values())
         compact = (c for c in network.cpds.values() if c.variable.discrete and c.factors is None)
-        self._compact = [cpd.members for cpd in compact]
+        self.mixture = MixtureShape.of(network)
+        self._compact = [] if self.mixture else [cpd.members for cpd in compact]
 
     def __reduce__(self) -> tuple[type["Planner"], tuple[Network, int, bool]]:
         """Another process makes its own plans."""
@@ -137,6 +140,12 @@ class Planner:
         return self.remembered(purpose, self._planned)
 
     def _planned(self, purpose: Purpose) -> Plan | NotExact:
+        try:
+            if self.mixture and not purpose.learning:
+                return MixturePlan(self._network, self.mixture, purpose, self.most_bytes, self._lasting)
+        except NotExact as error:
+            if not purpose.maximising:  # Nothing else finds a best state through the head.
+                return error.with_traceback(None)
         try:
             return Plan(self._network, purpose, self.most_bytes, self._lasting)
         except NotExact as error:
@@ -194,17 +203,21 @@ class Planner:
         discrete_targets = [n for n in targets if self._network.nodes[n].variable.discrete]
 
         def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
-            hidden = hidden.union(discrete_targets, soft)
+            # A mixture's plan adds them itself, for all but its head.
+            added = {*discrete_targets, *soft}
+            hidden = hidden | (added & self.mixture.head if self.mixture and not learning else added)
             asked = tuple(targets), tuple(soft)
             return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 
         # Small requests differ in what they miss; one plan that fits all saves planning each.
-        small = self._tabular and not learning and count <= 256
+        small = self._tabular and not (learning or self.mixture) and count <= 256
         if small and self._general_cost * max(count, _ROWS_IN_THE_TIME_OF_ONE) <= planning / 10:
             general = plan_for(self._names, frozenset())
             if isinstance(general, Plan):
                 return Grouping.single(batch.rows, general)
         whole = plan_for(batch.incomplete, batch.absent)
+        if isinstance(whole, MixturePlan):
+            return Grouping.single(batch.rows, whole)
         varying = batch.incomplete != batch.absent
         if not varying or (isinstance(whole, Plan) and whole.cost <= planning):
             return Grouping.single(batch.rows, whole)

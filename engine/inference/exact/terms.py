@@ -12,6 +12,7 @@ from engine.arrays import Floats, Ints
 from engine.cost import checkpoint
 from engine.cpd.base import CPD, AnyFamily, Node
 from engine.cpd.moments import Moments
+from engine.cpd.scores import own_scores, scores_of, values_of
 from engine.data import Batch, Layout
 from engine.inference.distributions import NormalMixture
 from engine.inference.exact.tracing import Uniforms
@@ -70,8 +71,29 @@ def _numbers(node: Node) -> tuple[Variable, ...]:
 
 
 def _parameters(cpd: CPD) -> Floats:
-    assert cpd.linear_gaussian is not None
-    return cpd.linear_gaussian.parameters
+    return cpd.score_form.parameters
+
+
+def _scored(node: Node, batch: Batch) -> tuple[Floats, Ints]:
+    """Values that hold the scores of the node's numbers, and their slots there."""
+    numbers = _numbers(node)
+    if not any(variable.transform for variable in numbers):
+        return batch.values, batch.layout.slots_of(numbers)
+    return scores_of(batch, numbers), np.arange(len(numbers))
+
+
+def _add_jacobians(nodes: Sequence[Node], batch: Batch, out: Floats) -> None:
+    for node in (node for node in nodes if node.variable.transform):
+        out += own_scores(node, batch)[1]
+
+
+def _components(posterior: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    """The row, cell and place in its row of each possible cell, and the (K, N) weights."""
+    rows, cells = np.nonzero(posterior.T > 0)
+    components = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    weights = np.zeros((components.max(initial=0) + 1, posterior.shape[1]))
+    weights[components, rows] = posterior[cells, rows] / posterior.sum(0)[rows]
+    return rows, cells, components, weights
 
 
 class LoneGaussian(Term):
@@ -79,9 +101,10 @@ class LoneGaussian(Term):
 
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None:
         [node] = self.nodes
-        slots, parameters = batch.layout.slots_of(_numbers(node)), _parameters(cpds[node.name])
+        (values, slots), parameters = _scored(node, batch), _parameters(cpds[node.name])
         bases, offsets = self._configurations(node, batch)
-        gaussian.add_log_densities(batch.values, slots, bases, offsets, parameters, out)
+        gaussian.add_log_densities(values, slots, bases, offsets, parameters, out)
+        _add_jacobians(self.nodes, batch, out)
 
     def statistics(
         self, cpds: Cpds, batch: Batch, posterior: Floats, families: Mapping[str, AnyFamily]
@@ -92,10 +115,10 @@ class LoneGaussian(Term):
         bases, offsets = self._configurations(node, batch)
         if node.name in batch.incomplete:
             bases[batch.missing(node.name)] = -1
-        slots = batch.layout.slots_of(_numbers(node))
+        values, slots = _scored(node, batch)
         found = Moments.none(configurations(node.parents), len(slots))
         gaussian.add_moments(
-            batch.values, slots, bases, offsets, posterior, found.n, found.mean, found.scatter
+            values, slots, bases, offsets, posterior, found.n, found.mean, found.scatter
         )
         return {node.name: families[node.name].from_moments(cpds[node.name], found)}
 
@@ -123,7 +146,7 @@ class LinkedGaussians(Term):
 
     def _block(self, cpds: Cpds, batch: Batch) -> tuple[gaussian.Block, int]:
         checkpoint()
-        values = batch.values[batch.layout.slots_of(self._numbers.variables)]
+        values = scores_of(batch, self._numbers.variables)
         parameters = np.zeros((self._starts[-1], self._widths.max() + 1))
         for node, start in zip(self.nodes, self._starts, strict=False):
             own = _parameters(cpds[node.name])
@@ -138,6 +161,7 @@ class LinkedGaussians(Term):
 
     def add_logs(self, cpds: Cpds, batch: Batch, out: Floats) -> None:
         gaussian.add_block_log_densities(*self._block(cpds, batch), out)
+        _add_jacobians(self.nodes, batch, out)
 
     def statistics(
         self, cpds: Cpds, batch: Batch, posterior: Floats, families: Mapping[str, AnyFamily]
@@ -152,7 +176,7 @@ class LinkedGaussians(Term):
         return {name: families[name].from_moments(cpds[name], own) for name, own in found.items()}
 
     def moments(self, cpds: Cpds, batch: Batch, posterior: Floats) -> dict[str, Floats]:
-        """(2, N): each node's posterior mean and standard deviation."""
+        """(2, N): the posterior mean and standard deviation of each node's score."""
         *_, means, variances = gaussian.block_expectations(*self._block(cpds, batch), posterior)
         slots = ((node.name, self._numbers.slots[node.name]) for node in self.nodes)
         return {name: np.stack([means[at], np.sqrt(variances[at])]) for name, at in slots}
@@ -160,12 +184,9 @@ class LinkedGaussians(Term):
     def mixtures(
         self, cpds: Cpds, batch: Batch, posterior: Floats, names: Sequence[str]
     ) -> dict[str, NormalMixture]:
-        """The posterior of each of `names`: a normal for each cell that a row leaves possible."""
+        """The posterior of each one's score: a normal for each cell that a row leaves possible."""
         block, most_missing = self._block(cpds, batch)
-        rows, cells = np.nonzero(posterior.T > 0)
-        components = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        weights = np.zeros((components.max(initial=0) + 1, batch.rows))
-        weights[components, rows] = posterior[cells, rows] / posterior.sum(0)[rows]
+        rows, cells, components, weights = _components(posterior)
         means, sds = np.zeros((2, len(names), *weights.shape))
         slots = [self._numbers.slots[name] for name in names]
         at_once = max(_FLOATS_AT_ONCE // self.floats_per_row, 1)
@@ -208,9 +229,10 @@ class LinkedGaussians(Term):
             block.offsets,
             np.ascontiguousarray(np.insert(parameters, 1, parameters[:, -1], 1)),
         )
-        drawn = _conditioned(noisy, most_missing)[0][: len(missing)]
-        slots = batch.layout.slots_of(self._numbers.variables)
-        batch.values[slots] = np.where(missing, drawn, block.values)
+        drawn = _conditioned(noisy, most_missing)[0]
+        for node in self.nodes:
+            at = self._numbers.slots[node.name]
+            np.copyto(batch.column(node.name), values_of(node, batch, drawn[at]), where=missing[at])
 
 
 def _conditioned(block: gaussian.Block, most_missing: int) -> tuple[Floats, Floats]:
@@ -265,6 +287,18 @@ class Completions(Term):
                 logs[:, batch.missing(cpd.name)] = 0.0
             logs[places] = cpd.log_density(completed)
         out += logs
+
+    def mixtures(
+        self, cpds: Cpds, batch: Batch, posterior: Floats, names: Sequence[str]
+    ) -> dict[str, NormalMixture]:
+        """As `LinkedGaussians.mixtures`, for a node with `normal_scores` and no child."""
+        rows, cells, components, weights = _components(posterior)
+        completed, cpd = batch.select(self._family).take(rows), cpds[self.nodes[0].name]
+        for variable, stride in zip(self.scope, strides(self.scope), strict=True):
+            completed.column(variable.name)[:] = cells // stride % variable.size
+        means, sds = np.zeros((2, *weights.shape))
+        means[components, rows], sds[components, rows] = cpd.normal_scores(completed)
+        return {cpd.name: NormalMixture(weights, means, sds)}
 
     def statistics(
         self, cpds: Cpds, batch: Batch, posterior: Floats, families: Mapping[str, AnyFamily]

@@ -17,9 +17,11 @@ def coded_differently(first: Layout, second: Layout, rows: Batch) -> list[str]:
     found, gaps = [], {}
     for name, variable in first.by_name.items():
         other = second.by_name.get(name)
+        if variable.name not in rows.layout.by_name or variable.name in rows.absent:
+            continue  # No column's likelihood depends on how hidden nodes are coded.
         if other is None or other.discrete != variable.discrete:
             found.append(name)
-        elif other != variable:
+        elif variable.discrete and other != variable:
             gaps[name] = _entropy(variable, rows) - _entropy(other, rows)
     found += [name for name, gap in gaps.items() if abs(gap) > _NATS_A_ROW]
     if not found and abs(sum(gaps.values())) > _NATS_A_ROW * max(len(gaps), 1) ** 0.5:

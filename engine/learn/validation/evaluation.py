@@ -1,7 +1,7 @@
 """How well a network predicts rows: their log-likelihood, its share by node, and a target."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
@@ -23,14 +23,16 @@ from engine.inference.answers import (
     without,
 )
 from engine.inference.approximate.precision import Precision, SumError, too_few_samples
-from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
+from engine.inference.approximate.rows import FEWER_DRAWS, MOST_SAMPLED_CELLS
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
+from engine.inference.prediction import predicted, typical_components
 from engine.inference.rates import NS, US, densities_cost, over, row_bytes
 from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Learner, Task
 from engine.learn.validation.comparability import coded_differently
+from engine.learn.validation.errors import Errors, errors_cost
 from engine.learn.validation.folds import Split, sample_rows
 from engine.learn.validation.scorecard import Scorecard
 from engine.network import Network
@@ -38,6 +40,7 @@ from engine.steps import Progress, Steps, in_phase
 
 _CELLS_AT_ONCE = 2**20
 _ROWS_FOR_BINS = 5000
+_PREDICTED_AT_ONCE = 2048
 _MOST_NODES_PLANNED = 40_000
 """A node with a missing parent takes two plans over the whole network."""
 _CLOSE_CALL = 4.0
@@ -65,6 +68,7 @@ class _Scored(NamedTuple):
     by_node: dict[str, float]
     sampled: list[tuple[float, Precision]]
     classified: _Classified | None
+    errors: tuple[int, Errors] | None = None
 
 
 @dataclass
@@ -73,7 +77,7 @@ class Evaluation:
 
     by_node: Σ ln p(node | the observed nodes before it, parents first). By the chain rule these
         add up to `log_likelihood`, and where a node's parents are observed it is the CPD's own.
-    card: over the rows in which `target` is observed.
+    card, errors: over the rows in which `target` is observed, as a class or as a number.
     error: of `log_likelihood`, from the rows that were sampled.
     incomparable: nodes that some fold coded otherwise than the model on all the rows does.
     """
@@ -86,6 +90,7 @@ class Evaluation:
     impossible_rows: int = 0
     by_node: dict[str, float] = field(default_factory=dict)
     card: Scorecard | None = None
+    errors: Errors | None = None
     sampled_rows: int = 0
     error: SumError = field(default_factory=SumError)
     least_effective_samples: float = math.inf
@@ -100,7 +105,10 @@ class Evaluation:
             of_class = Routes(network, planner, rows, [target], None, self.method)
             states = network.layout.by_name[target].size
             card = Cost(states * (100 * US + rows.rows * 60 * NS), 32 * states * rows.rows)
-            if of_class.approximate and self.method.budget is not None:
+            if not states:
+                components = typical_components(network, rows, target)
+                card = errors_cost(rows.rows, components)
+            if states and of_class.approximate and self.method.budget is not None:
                 some = rows.take(slice(None, None, _ONE_CLOSE_CALL_IN))
                 fully = replace(
                     self.method, budget=0 if _is_too_much(network, some.rows, self.method) else None
@@ -132,6 +140,9 @@ class Evaluation:
             self.labelled_rows += len(own.truth)
             self.card = self.card or Scorecard(own.states)
             self.card.add(own.p, own.truth, own.weights, own.log_p)
+        if scored.errors is not None:
+            self.labelled_rows += scored.errors[0]
+            self.errors = scored.errors[1] + self.errors if self.errors else scored.errors[1]
 
     def notices(self) -> Iterator[Notice]:
         yield from too_few_samples(self.least_effective_samples)
@@ -149,13 +160,13 @@ class Evaluation:
                 "summed out exactly at a reasonable cost.",
                 node=unknown[0],
             )
-        if self.target is not None and self.card is None:
-            message = f"No held-out row shows {quoted(self.target)}, so none was classified."
+        if self.target is not None and not (self.card or self.errors):
+            message = f"No held-out row shows {quoted(self.target)}, so none was predicted."
             yield Notice("no_labelled_rows", message, column=self.target)
         elif self.target is not None and (unlabelled := self.rows - self.labelled_rows):
             message = (
                 f"{unlabelled:,} of {counted(self.rows, 'row')} had no {quoted(self.target)}. They "
-                "count in `rows` and the log-likelihood, but in no figure of the class."
+                "count in `rows` and the log-likelihood, but in no figure of the target."
             )
             yield Notice("unlabelled_rows", message, column=self.target)
         if names := sorted(self.incomparable):
@@ -182,8 +193,10 @@ def _scored(
     if not batch.rows:
         return None
     answers, weights = infer(network, planner, batch, method=method), batch.row_weights
-    classified, sampled = None, answers.sampled
-    if target is not None and (labelled := batch.take(~batch.missing(target))).rows:
+    classified, errors, sampled = None, None, answers.sampled
+    if target is not None and not network.nodes[target].variable.discrete:
+        errors = _errors(network, planner, batch, target, method)
+    elif target is not None and (labelled := batch.take(~batch.missing(target))).rows:
         unlabelled = without(labelled, target_and_indicators(network, target))
         with numbered(places := np.flatnonzero(~batch.missing(target))):
             of_class = _class_of(network, planner, unlabelled, target, method)
@@ -203,10 +216,25 @@ def _scored(
         batch.total_weight,
         weighted_sum(answers.log_evidence, weights),
         int((answers.log_evidence == -np.inf).sum()),
-        dict(_shares(network, planner, batch)),
+        dict(_shares(network, planner, batch, method, answers.log_evidence)),
         [(float(weights[row]), precision) for row, precision in sampled.items()],
         classified,
+        errors,
     )
+
+
+def _errors(
+    network: Network, planner: Planner, batch: Batch, target: str, method: Method
+) -> tuple[int, Errors] | None:
+    places, parts = np.flatnonzero(~batch.missing(target)), []
+    for start in range(0, len(places), _PREDICTED_AT_ONCE):
+        rows = batch.take(own := places[start : start + _PREDICTED_AT_ONCE])
+        with numbered(own):
+            rest = without(rows, target_and_indicators(network, target))
+            answers, posterior = predicted(network, planner, rest, target, method)
+        mean = np.where(answers.log_evidence > -np.inf, answers.posteriors[target][0], np.nan)
+        parts.append(Errors.of(mean, posterior, rows.column(target), rows.row_weights))
+    return (len(places), sum(parts[1:], parts[0])) if parts else None
 
 
 def _class_of(
@@ -275,7 +303,42 @@ def _shares_cost(network: Network, planner: Planner, batch: Batch) -> Cost:
     return cost + over(orphans, of_orphan) if affordable else cost
 
 
-def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:
+def _shares(
+    network: Network, planner: Planner, batch: Batch, method: Method, logs: Floats
+) -> Iterator[tuple[str, float]]:
+    """logs: each row's log-likelihood. A companion's share is part of its number's."""
+    if planner.mixture:
+        yield from _shares_in_a_mixture(network, planner, batch, method, logs)
+        return
+    found: dict[str, float] = {}
+    for name, share in _shares_by_node(network, planner, batch.with_companions()):
+        name = network.layout.by_name[name].mass_of or name
+        found[name] = found.get(name, 0.0) + share
+    yield from found.items()
+
+
+def _shares_in_a_mixture(
+    network: Network, planner: Planner, batch: Batch, method: Method, logs: Floats
+) -> Iterator[tuple[str, float]]:
+    """Every column has a hidden parent, so its share is what it adds to those before it."""
+    assert planner.mixture is not None
+    head, affordable = planner.mixture.head, _orphans(network, batch)[1]
+    names = [name for name in network.order if not network.nodes[name].options.auxiliary]
+    names.sort(key=head.__contains__)
+    before = np.zeros(batch.rows)
+    for at, name in enumerate(names, 1):
+        if not affordable:
+            yield name, math.nan
+            continue
+        after = logs
+        if at < len(names):
+            after = infer(network, planner, without(batch, names[at:]), method=method).log_evidence
+        possible = before > -np.inf
+        yield name, weighted_sum(after[possible] - before[possible], batch.row_weights[possible])
+        before = after
+
+
+def _shares_by_node(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:
     _, affordable = _orphans(network, batch)
     for at, name in enumerate(network.order):
         cpd = network.cpds[name]
@@ -285,17 +348,26 @@ def _shares(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[
         if not (open_rows := ~observed & ~batch.missing(name)).any():
             yield name, share
         elif affordable:
-            rows = without(batch.take(open_rows), network.order[at + 1 :])
+            rows = _blanked(batch.take(open_rows), network.order[at + 1 :])
             yield name, share + _given_earlier(network, planner, rows, name)
         else:
             yield name, math.nan
+
+
+def _blanked(batch: Batch, names: Sequence[str]) -> Batch:
+    """Unlike `without`, it leaves a number's companion, which comes before it."""
+    rows = without(batch, names)
+    for companion, _ in batch.layout.companions:
+        if companion.name not in names:
+            rows.column(companion.name)[:] = batch.column(companion.name)
+    return rows
 
 
 def _given_earlier(network: Network, planner: Planner, rows: Batch, name: str) -> float:
     try:
         joint, earlier = (
             infer(network, planner, batch, method=Method("exact")).log_evidence
-            for batch in (rows, without(rows, [name]))
+            for batch in (rows, _blanked(rows, [name]))
         )
     except NotExact:
         return math.nan
@@ -311,7 +383,7 @@ def validate(
 
     final: that of the fit on all the rows, with which the log-likelihood has to be comparable.
     """
-    found = Evaluation(split.target, Method(samples=1000, seed=task.seed))
+    found = Evaluation(split.target, Method(samples=FEWER_DRAWS, seed=task.seed, budget=0))
     folds = split.of(source, task.seed)
 
     raw_rows = cache(partial(sample_rows, source, task.seed, _ROWS_FOR_BINS))
@@ -332,7 +404,7 @@ def validate(
         rows, labelled = np.sum([_rows_and_labelled(batch, split.target) for batch in source], 0)
         share = 1 if split.folds else split.holdout
         found.rows = max(round(rows * share), 1)
-        found.labelled_rows = max(round(labelled * share), 1) if found.card else 0
+        found.labelled_rows = max(round(labelled * share), 1) if found.card or found.errors else 0
     return found
 
 

@@ -60,7 +60,7 @@ def _counted(batch: Batch) -> Ints:
 class Split:
     """`folds` equal parts, each held out in turn, or else one held-out share.
 
-    target: a discrete variable whose states are spread evenly over the parts.
+    target: what is predicted. If it has states, they are spread evenly over the parts.
     """
 
     folds: int | None = None
@@ -97,7 +97,9 @@ class _Deal:
     def __init__(self, split: Split, source: Source, seed: int) -> None:
         self._split, self.source, self._seed = split, source, seed
         self._kept: dict[int, Codes] = {}
-        self._stratum_of_state = _by_first_appearance(source[0], split.target)
+        discrete = split.target and source[0].layout.by_name[split.target].discrete
+        self._target = split.target if discrete else None
+        self._stratum_of_state = _by_first_appearance(source[0], self._target)
         sizes = np.array(list(over_parts(self._sizes, len(source))))
         self._rows = int(sizes.sum())
         in_line = sizes.T.cumsum().reshape(sizes.T.shape).T
@@ -108,7 +110,7 @@ class _Deal:
         return self.__dict__ | {"_kept": {}}
 
     def _strata(self, batch: Batch) -> Codes:
-        target = self._split.target
+        target = self._target
         return self._stratum_of_state[batch.column(target) if target else np.zeros(batch.rows, int)]
 
     def _sizes(self, part: int) -> Ints:

@@ -8,6 +8,7 @@ from engine.arrays import Floats
 from engine.cost import Cost
 from engine.data import Batch
 from engine.data.decoding import decoded, figures
+from engine.errors import quoted
 from engine.inference.answers import Method
 from engine.inference.approximate.precision import Precision
 from engine.json_text import Json
@@ -32,6 +33,11 @@ _SECONDS_PER_PRODUCT = 3e-10
 class Classification(PerRow):
     def __init__(self, model: Model, rows: Rows, options: ClassifyOptions) -> None:
         self._target, self._explain = model.target(options.target), options.explain
+        self._explained = None
+        if options.explain_class is not None:
+            self._explained = state_of(self._target, options.explain_class, "explain_class")
+            self._explain = True
+        self._names = [variable.name for variable in model.network.columns]
         self._costs = None if options.costs is None else _Costs(self._target, options.costs)
         super().__init__(model, rows, options, [self._target.name])
 
@@ -61,9 +67,10 @@ class Classification(PerRow):
             expected = self._costs.expected(p)
             more["decision"], more["expected_cost"] = expected.argmin(0), expected.min(0)
         if self._explain:
-            own = self._leaving_out.contributions(part.batch, self._target.name, more["label"])
+            labels = more["label"] if self._explained is None else np.full(len(p.T), self._explained)
+            own = self._leaving_out.contributions(part.batch, self._target.name, labels)
             unseen = np.full(part.batch.rows, np.nan)
-            more["contributions"] = np.array([own.get(n, unseen) for n in self.model.network.nodes])
+            more["contributions"] = np.array([own.get(n, unseen) for n in self._names])
         return found
 
     def _finding_cost(self, batch: Batch, how: Method) -> Cost:
@@ -87,7 +94,7 @@ class Classification(PerRow):
                 result |= {"decision": states[decision], "expected_cost": cost}
         if self._explain:
             for result, own in zip(results, more["contributions"].T.tolist(), strict=True):
-                cells = zip(self.model.network.nodes, own, strict=True)
+                cells = zip(self._names, own, strict=True)
                 result["contributions"] = {name: x for name, x in cells if x == x}
         for row in np.flatnonzero(answers.log_evidence == -np.inf).tolist():
             results[row] = dict.fromkeys(results[row]) | {"impossible": True}
@@ -102,7 +109,7 @@ class Classification(PerRow):
         if self._costs is not None:
             states["decision"], numbers["expected_cost"] = more["decision"], more["expected_cost"]
         if self._explain:
-            for name, own in zip(self.model.network.nodes, more["contributions"], strict=True):
+            for name, own in zip(self._names, more["contributions"], strict=True):
                 if name != target.name:
                     numbers[f"contribution({name})"] = own
         return {
@@ -115,9 +122,11 @@ class Classification(PerRow):
         return {"standard_error": dict(zip(self._target.states, errors, strict=True))}
 
     def _summary(self) -> Json:
-        return {"target": self._target.name} | (
-            {"explanation": EXPLANATION} if self._explain else {}
-        )
+        found: Json = {"target": self._target.name}
+        if self._explained is not None:
+            state = self._target.states[self._explained]
+            return found | {"explanation": EXPLANATION.replace("the label", quoted(state))}
+        return found | ({"explanation": EXPLANATION} if self._explain else {})
 
 
 class _Costs:

@@ -19,9 +19,10 @@ _COPIES_OF_PROBABILITIES = 5
 
 
 def evaluate(model: Model, rows: Rows, options: EvaluateOptions) -> Json:
-    target = (options.target or model.report.target) and model.target(options.target).name
+    named = options.target or model.report.target
+    target = named and model.variable(named, "target").name
     coded, found = CodedRows(model, rows, options), Evaluation(target, options.how)
-    floats = _COPIES_OF_PROBABILITIES * model.target(target).size if target else 0
+    floats = _COPIES_OF_PROBABILITIES * model.network.layout.by_name[target].size if target else 0
 
     def work(part: Part, how: Method) -> Cost:
         return replace(found, method=how).cost(model.network, model.planner, part.batch)

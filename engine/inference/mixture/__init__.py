@@ -1,0 +1,1 @@
+"""Inference in a network whose columns all depend on one hidden class."""

@@ -1,0 +1,138 @@
+"""Several members over one blueprint, and their average as a network with one hidden class."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.cpd.base import Node
+from engine.cpd.gaussian import Gaussian
+from engine.cpd.options import NodeOptions
+from engine.cpd.score_gaussian import Regressors, ScoreGaussian
+from engine.cpd.table import Table
+from engine.data import Batch
+from engine.joint.blueprint import Blueprint, Scored
+from engine.joint.clusters import clusters
+from engine.joint.member import Listed, Mixture, Parameters, Smoothing, Statistics, listed
+from engine.learn.class_count import classes
+from engine.learn.transforming import unused_name
+from engine.network import Network
+from engine.transforms.transform import Transform
+
+HIDDEN_CLASS = "hidden class"
+
+_SETTLED = 2e-3
+"""Nats for a row. Steps that gain less make a member more like the others, and no better."""
+_MOST_STEPS, _MOST_STEPS_WITH_GAPS = 12, 30
+_LEAST_SHARE = 1e-5
+
+
+class Member(NamedTuple):
+    mixture: Mixture
+    parameters: Parameters
+    statistics: Statistics
+
+    def smoothed(self, smoothing: Smoothing) -> "Member":
+        return self._replace(parameters=self.mixture.maximise(self.statistics, smoothing))
+
+
+def spread_out(rows: Batch, transforms: Mapping[str, Transform], seed: int) -> Floats:
+    """The rows' values, each moved at random within its rounding.
+
+    A class could otherwise shrink onto one heaped value, and its likelihood would have no bound.
+    """
+    values = rows.values.copy()
+    for at, name in enumerate(sorted(transforms)):
+        transform, own = transforms[name], values[rows.layout.slots[name]]
+        reach = transform.step / 2 if transform.step else transform.reach * np.isin(own, transform.heaps)
+        own += reach * np.random.default_rng([seed, at]).uniform(-1, 1, rows.rows)
+    return values
+
+
+@dataclass(eq=False)
+class Trainer:
+    """Fits members to some rows."""
+
+    blueprint: Blueprint
+    rows: Scored
+    seed: int
+    most_bytes: int
+    _mixtures: dict[int, Mixture] = field(default_factory=dict)
+
+    @cached_property
+    def _listed(self) -> list[Listed]:
+        return listed(self.blueprint, self.rows)
+
+    @cached_property
+    def _steps(self) -> int:
+        gaps = np.isnan(self.rows.scores).mean() if self.rows.scores.size else 0.0
+        return _MOST_STEPS_WITH_GAPS if gaps > 0.05 else _MOST_STEPS
+
+    def mixture(self, count: int) -> Mixture:
+        return self._mixtures.setdefault(count, Mixture(self.blueprint, count, self.most_bytes))
+
+    @cached_property
+    def single(self) -> Member:
+        """One class. The others start from it, since it knows what missing numbers would be."""
+        mixture = self.mixture(1)
+        complete = not (self.rows.labels.incomplete or np.isnan(self.rows.scores).any())
+        return self.climbed(mixture, mixture.flat(), Smoothing(), 1 if complete else 100)
+
+    def fitted(self, count: int, number: int, smoothing: Smoothing) -> Member:
+        """number: members of one size differ by it."""
+        if count == 1:
+            return self.single.smoothed(smoothing)
+        mixture, rng = self.mixture(count), np.random.default_rng([self.seed, count, number])
+        start = clusters(self.blueprint, self.rows, count, rng)
+        statistics = mixture.expect(self.single.parameters.repeated(count), self._listed, start)
+        return self.climbed(mixture, mixture.maximise(statistics, smoothing), smoothing, self._steps)
+
+    def climbed(
+        self, mixture: Mixture, parameters: Parameters, smoothing: Smoothing, steps: int
+    ) -> Member:
+        reached = -np.inf
+        for _ in range(steps):
+            statistics = mixture.expect(parameters, self._listed)
+            parameters = mixture.maximise(statistics, smoothing)
+            if statistics.log_likelihood - reached < _SETTLED * self.rows.labels.total_weight:
+                break
+            reached = statistics.log_likelihood
+        return Member(mixture, parameters, statistics)
+
+
+def mean_log_likelihood(members: Sequence[Member], rows: Scored) -> float:
+    """Of their average, in the data's own units."""
+    pieces = listed(members[0].mixture.blueprint, rows)
+    logs = [member.mixture.log_likelihoods(member.parameters, pieces) for member in members]
+    each = np.logaddexp.reduce(logs) - np.log(len(members)) + rows.logs
+    return float(np.average(each, weights=rows.labels.row_weights))
+
+
+def network_of(members: Sequence[Member], columns: Sequence[str], without: str = "") -> Network:
+    """Their classes side by side, the largest first. without: the guide, if it is left out."""
+    blueprint, each = members[0].mixture.blueprint, [member.parameters for member in members]
+    shares = np.concatenate([own.shares for own in each])
+    order = np.argsort(-shares.round(12), kind="stable")
+    order = order[: max((shares > _LEAST_SHARE).sum(), 1)]
+    hidden = classes(unused_name(HIDDEN_CLASS, columns), len(order))
+    root = Table(hidden, (), shares[None, order] / shares[order].sum())
+    nodes = {hidden.name: Node(hidden, (), root.family, root, NodeOptions(latent=True, auxiliary=True))}
+    for label in blueprint.labels.variables:
+        p = np.concatenate([own.tables[label.name] for own in each])[order]
+        table = Table(label, (hidden, *blueprint.parents_of(label)), p.reshape(-1, label.size))
+        options = NodeOptions(auxiliary=True) if label.mass_of else NodeOptions()
+        nodes[label.name] = Node(label, table.parents, table.family, table, options)
+    for at, own in enumerate(blueprint.regressors):
+        rows = np.concatenate([member.regressions[at] for member in each])[order]
+        plain = (own := Regressors(own.variable, (hidden, *own.parents), own.additive)).plain
+        base = Gaussian(plain.variable, plain.parents, rows[:, 0], rows[:, 1:-1], rows[:, -1])
+        cpd = ScoreGaussian(own.variable, own.parents, own.additive, base)
+        shifting = [label.name for label in own.additive if not label.mass_of]
+        options = NodeOptions(additive_labels=shifting) if shifting else NodeOptions()
+        nodes[own.name] = Node(own.variable, own.parents, cpd.family, cpd, options)
+    names = [*columns, *(name for name in nodes if name not in columns)]
+    kept = (nodes[name] for name in names)
+    return Network.unchecked(n for n in kept if (n.variable.mass_of or n.name) != without)

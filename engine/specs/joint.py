@@ -1,0 +1,35 @@
+"""A model of the whole table, with no graph and no target."""
+
+from typing import Literal
+
+from engine.cpd.base import Node
+from engine.cpd.registry import default_family
+from engine.errors import InvalidInput
+from engine.joint.learner import FittedJoint, fit_joint
+from engine.learn.canonical import CanonicalLearner
+from engine.learn.task import Fitted
+from engine.reports.joint import joint_report
+from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
+from engine.specs.columns import Columns
+
+
+class JointSpec(FitSpec):
+    """The model of every column that does best on held-out rows, with hidden classes."""
+
+    method: Literal["joint"]
+
+    def prepare(self, inputs: FitInputs) -> Prepared:
+        self.refuse_interventions("A joint model's")
+        columns = Columns(self, inputs)
+        columns.add_the_rest()
+        if not columns.variables:
+            message = "No column is left to model. `include` puts ignored ones back."
+            raise InvalidInput("no_columns", message, option="include")
+        task = columns.task((Node(v, (), default_family(v)) for v in columns.variables.values()), None)
+        source = columns.source(task)
+        return Prepared(task, source, CanonicalLearner(fit_joint), columns.warnings(source), _extras)
+
+
+def _extras(fitted: Fitted) -> Extras:
+    assert isinstance(fitted, FittedJoint)
+    return Extras({}, joint_report(fitted))

@@ -1,0 +1,1 @@
+"""Monotone maps from a column's own units to scores, on which a Gaussian describes it well."""

@@ -1,0 +1,345 @@
+"""Learning a column's transform from its values.
+
+Every kind keeps to the column's support: its grid, its bounds and its point masses. Past the
+training range the curve goes on with the shape that the column's own tail has.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri, xlogy
+
+from engine.arrays import Flags, Floats
+from engine.transforms.transform import Transform
+
+Kind = Literal["log", "quantile", "auto"]
+
+_MASS_SHARE, _MASS_SHARE_AT_AN_END, _MASS_SHARE_OF_A_SPIKE = 0.3, 0.15, 0.1
+_SPIKE = 3.0
+"""Times the rows of its neighbours on the grid."""
+_LEAST_MASS_ROWS = 8
+_ROWS_AT_A_BOUND = 10
+_MOST_DECIMALS = 6
+_SCORES = np.arange(-32, 33) / 4
+_ROWS_IN_A_PIECE = 8, 24
+"""The least, in a small table and in a large one."""
+_MOST_HEAPS, _LEAST_HEAP_ROWS, _HEAP_DEVIANCE, _HEAP_SHARE = 100, 4, 9.0, 0.02
+_UNSEEN_ROWS = 0.3
+"""Given to each piece, so that a value between two heaps stays possible."""
+_FARTHEST_IN_A_CELL = 6.0
+_MOST_GROWTH = 1.0
+"""Past the training range, a unit of score multiplies distances by at most e to this."""
+_LOG_OFFSETS = (0.0, 0.01, 0.1, 1.0)
+"""Tried for ln(x + offset), as shares of the column's spread."""
+
+Curve = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """values: the distinct ones that are no point mass, rising. weights: the rows of each.
+
+    support: a transform that has everything but knots.
+    """
+
+    values: Floats
+    weights: Floats
+    support: Transform
+
+    @classmethod
+    def of(
+        cls, cells: Floats, weights: Floats, masses: Literal["any", "ends", "zero", "none"] = "any"
+    ) -> Self:
+        """masses: which values may be point masses. `zero` is one however few rows have it."""
+        seen = ~np.isnan(cells) & (weights > 0)
+        values, which = np.unique(cells[seen] + 0.0, return_inverse=True)
+        counts = np.bincount(which, weights[seen]).round(9)
+        if not len(values):
+            return cls(np.zeros(1), np.ones(1), Transform())
+        step = _step(values)
+        heavy = _point_masses(values, counts, step) & (masses != "none")
+        if masses == "ends":
+            heavy[1:-1] = False
+        elif masses == "zero":
+            heavy = values == 0
+        if heavy.all():
+            heavy[counts.argmin()] = False
+        low, high = _bounds(values, counts, heavy, step)
+        support = Transform(masses=tuple(values[heavy].tolist()), low=low, high=high, step=step)
+        return cls(values[~heavy], counts[~heavy], support)
+
+    @cached_property
+    def rows(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def _spread(self) -> float:
+        own = self._standardised(self.values)[1]
+        return own or self.support.step or 1e-3 * abs(self.values[0]) or 1e-3
+
+    def _standardised(self, values: Floats) -> tuple[float, float]:
+        shares, unit = self.weights / self.rows, np.ptp(values) or 1.0
+        mean = values[0] + shares @ (values - values[0])
+        return float(mean), float(unit * np.sqrt(shares @ ((values - mean) / unit) ** 2))
+
+    def log_likelihood(self, transform: Transform) -> float:
+        """Of the best normal distribution of the scores, in the column's own units."""
+        z, logs = transform.continuous_score(self.values)
+        sd = self._standardised(z)[1] or 1.0
+        return float(self.weights @ logs - self.rows * (math.log(sd * math.sqrt(math.tau)) + 0.5))
+
+    def logarithm(self) -> Transform:
+        step = 1.0 if (self.support.step or 0.5) % 1 == 0 else None
+        return Transform(masses=self.support.masses, low=step, step=step)
+
+    def linear(self) -> Transform:
+        mean = self._standardised(self.values)[0]
+        return self._along(lambda x: (x - mean) / self._spread, lambda z: mean + self._spread * z)
+
+    def skewed(self) -> Transform | None:
+        """The best of ±ln(±x + offset), as knots, which also give values beyond it a density."""
+        if self._logarithmic is None:
+            return None
+        return self._along(*self._logarithmic[1:])
+
+    @cached_property
+    def _logarithmic(self) -> tuple[float, Curve, Curve] | None:
+        """The log-likelihood that it gains over no transform, the curve, and its inverse."""
+        if len(self.values) < 3:
+            return None
+        found = []
+        for sign in (1.0, -1.0):
+            x = sign * self.values
+            for share in _LOG_OFFSETS:
+                offset = share * self._spread - (min(x.min(), 0.0) if sign > 0 else x.min())
+                if x.min() + offset > 0:
+                    logs = np.log(x + offset)
+                    mean, sd = self._standardised(logs)
+                    if sd > 1e-6:
+                        gain = self.rows * math.log(self._spread / sd) - self.weights @ logs
+                        found.append((float(gain), sign, offset, mean, sd))
+        if not found:
+            return None
+        gain, sign, offset, mean, sd = max(found)
+        return (
+            gain,
+            lambda x: sign * (np.log(sign * x + offset) - mean) / sd,
+            lambda z: sign * (np.exp(mean + sd * sign * z) - offset),
+        )
+
+    @property
+    def is_skewed(self) -> bool:
+        return self._logarithmic is not None and self._logarithmic[0] > math.log(self.rows + 1) + 2
+
+    def parametric(self) -> Transform:
+        return (self.skewed() if self.is_skewed else None) or self.linear()
+
+    def candidates(self) -> list[tuple[Transform, float]]:
+        """Each with its number of parameters, the simplest first."""
+        found = [(self.linear(), 0.0)] + ([(own, 1.0)] if (own := self.skewed()) else [])
+        return [*found, (self.quantile(), float(len(self._pieces[0])))]
+
+    def best(self) -> Transform:
+        """By BIC."""
+        price = math.log(self.rows + 1) / 2
+        return max(self.candidates(), key=lambda own: self.log_likelihood(own[0]) - own[1] * price)[0]
+
+    def _along(self, curve: Curve, inverse: Curve) -> Transform:
+        if len(self._inner_masses):
+            return self.quantile()  # Only its curve can pass over them.
+        ends = self.values[[0, -1]] + np.array([-0.25, 0.25]) * (self.support.step or 0.0)
+        with np.errstate(invalid="ignore"):
+            first, last = np.where(np.isfinite(own := curve(ends)), own, curve(self.values[[0, -1]]))
+        if first == last:
+            first, last = first - 1, last + 1
+        scores = np.concatenate([[first], _SCORES[(first < _SCORES) & (last > _SCORES)], [last]])
+        return self._with_tails(inverse(scores), scores)
+
+    def quantile(self) -> Transform:
+        """Normal scores of a smoothed distribution function, in which heaps keep their weight."""
+        edges, counts, heaps = self._pieces
+        beyond = np.where(closed := self._closed_ends(edges), 0.0, 0.5)
+        sums = np.concatenate([[0.0], counts.cumsum()]) + beyond[0]
+        levels = sums / (sums[-1] + beyond[1])
+        scores = ndtri(levels).clip(-_FARTHEST_IN_A_CELL, _FARTHEST_IN_A_CELL)
+        # Inside a heap or at a bound the density is even, which no straight piece of T gives.
+        piece = np.searchsorted(scores, _SCORES) - 1
+        inside = (piece >= 0) & (piece < len(counts))
+        even = np.isin(np.arange(len(counts)), np.searchsorted(edges, heaps) - 1)
+        even[[0, -1]] |= closed
+        more = _SCORES[inside][(even & (np.diff(scores) > 0.5))[piece[inside]]]
+        values = np.concatenate([edges, np.interp(ndtr(more), levels, edges)])
+        order = np.argsort(scores := np.concatenate([scores, more]), kind="stable")
+        found = self._with_tails(values[order], scores[order])
+        if self.support.step or not len(heaps):
+            return found
+        return replace(found, heaps=tuple(heaps.tolist()), reach=self._reach)
+
+    @cached_property
+    def _inner_masses(self) -> Floats:
+        """Those that a draw of another value could be rounded to."""
+        masses, (low, high) = np.array(self.support.masses), self.support.bounds
+        return masses[(masses > low) & (masses < high) & bool(self.support.step)]
+
+    def _closed_ends(self, edges: Floats) -> Flags:
+        low, high = self.support.bounds
+        return np.array([edges[0] <= low, edges[-1] >= high])
+
+    @cached_property
+    def _reach(self) -> float:
+        """Half the width of the cell that a value stands for."""
+        if self.support.step:
+            return self.support.step / 2
+        gaps = np.diff(self.values)
+        if not len(gaps):
+            return self._spread
+        repeated = self.weights >= _LEAST_HEAP_ROWS
+        beside = gaps[repeated[1:] | repeated[:-1]]
+        least = 1e-9 * float(np.abs(self.values).max())
+        return max(float((beside if len(beside) else gaps).min()) / 4, least)
+
+    @cached_property
+    def _pieces(self) -> tuple[Floats, Floats, Floats]:
+        """The edges of pieces of even density, the rows in each, and the values that are heaps."""
+        values, weights, reach = self.values, self.weights, self._reach
+        smooth = self._smooth_edges()
+        piece = np.searchsorted(smooth, values) - 1
+        counts = np.bincount(piece, weights, len(smooth) - 1)
+        expected = counts[piece] * np.minimum(2 * reach / np.diff(smooth)[piece], 1.0)
+        deviance = 2 * (xlogy(weights, weights / expected) - (weights - expected))
+        heaped = (deviance > _HEAP_DEVIANCE) & (weights > expected)
+        heaped |= weights >= _HEAP_SHARE * self.rows
+        heaped &= weights >= _LEAST_HEAP_ROWS
+        heaviest = np.argsort(-weights * heaped, kind="stable")[:_MOST_HEAPS]
+        heaps = values[np.sort(heaviest[heaped[heaviest]])]
+        cells = np.concatenate([heaps, masses := self._inner_masses])
+        edges = np.unique(np.concatenate([smooth, cells - reach, cells + reach]))
+        edges = edges[np.diff(edges, prepend=-np.inf) > reach / 4]
+        counts = np.bincount(np.searchsorted(edges, values) - 1, weights, len(edges) - 1)
+        counts += _UNSEEN_ROWS
+        counts[np.searchsorted(edges, masses) - 1] = 1e-7 * self.rows
+        return edges, counts, heaps
+
+    def _smooth_edges(self) -> Floats:
+        """At even steps of the normal score, but never so close that few rows lie between."""
+        values, sums, reach = self.values, self.weights.cumsum(), self._reach
+        least = min(max(self.rows / 8, _ROWS_IN_A_PIECE[0]), _ROWS_IN_A_PIECE[1])
+        edges, taken = [values[0] - reach], 0.0
+        for at in np.unique(np.searchsorted(sums, ndtr(_SCORES) * self.rows)):
+            if at < len(values) - 1 and min(sums[at] - taken, self.rows - sums[at]) >= least:
+                between = values[at] / 2 + values[at + 1] / 2
+                if step := self.support.step:
+                    between = (math.floor(between / step + 1e-6) + 0.5) * step
+                edges, taken = [*edges, between], sums[at]
+        return np.array([*edges, values[-1] + reach])
+
+    def _with_tails(self, values: Floats, scores: Floats) -> Transform:
+        low, high = self.support.bounds
+        half = (self.support.step or 0.0) / 2
+        _, curve, _ = self._logarithmic or (0, None, None)
+        upper = _tail(values, scores, high + half, curve if self.is_skewed else None, self._spread)
+        mirrored = (lambda x: -curve(-x)) if curve and self.is_skewed else None
+        lower = _tail(-values[::-1], -scores[::-1], half - low, mirrored, self._spread)
+        return _with_knots(
+            self.support,
+            np.concatenate([-lower[0][::-1], values, upper[0]]),
+            np.concatenate([-lower[1][::-1], scores, upper[1]]),
+        )
+
+
+def _tail(
+    values: Floats, scores: Floats, bound: float, curve: Curve | None, spread: float
+) -> tuple[Floats, Floats]:
+    """Knots above the last one, up to a score of 8 or so.
+
+    They go on at the slope of the last unit of score, which grows if `curve` flattens there, and
+    are squeezed below the bound. Past the bound T goes on, so no value is impossible.
+    """
+    x, z = values[-1], scores[-1]
+    steps = np.arange(1, max(2 * (8 - z), 1) + 1) / 2
+    if x >= bound:
+        return x + np.array([spread]), z + np.array([1.0])
+    span = min(1.0, z - scores[0])
+    before = float(np.interp(z - span, scores, values))
+    slope, growth = (x - before) / span, 0.0
+    if curve is not None:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            a, b, c = curve(np.array([before, before / 2 + x / 2, x]))
+        if np.isfinite([a, b, c]).all() and b - a > c - b > 0:
+            growth = min(2 * math.log((b - a) / (c - b)) / span, _MOST_GROWTH)
+    distances = slope * steps
+    if growth > 1e-6:
+        distances = slope * span * np.expm1(growth * steps) / -math.expm1(-growth * span)
+    room = bound - x
+    if distances[-1] < room:
+        return x + distances, z + steps
+    squeezed = x - room * np.expm1(-distances / room)
+    return np.append(squeezed, squeezed[-1] + spread), np.append(z + steps, z + steps[-1] + 1)
+
+
+def _with_knots(transform: Transform, values: Floats, scores: Floats) -> Transform:
+    """Less those that rounding has made equal, and those on a straight line."""
+    kept = [0]
+    for at in range(1, len(values)):
+        apart = values[at] - values[kept[-1]] > 64 * np.spacing(abs(values[at]))
+        if apart and scores[at] - scores[kept[-1]] > 1e-12:
+            kept.append(at)
+    values, scores = values[kept], scores[kept]
+    if len(values) < 2:
+        values = values[0] + np.array([0.0, max(1e-6 * abs(values[0]), 1e-100)])
+        scores = scores[0] + np.array([0.0, 1.0])
+    bends = abs(np.diff(np.log(np.diff(scores) / np.diff(values)))) > 1e-9
+    bends = np.concatenate([[True], bends, [True]])
+    return replace(
+        transform, values=tuple(values[bends].tolist()), scores=tuple(scores[bends].tolist())
+    )
+
+
+def _step(values: Floats) -> float | None:
+    """The coarsest decimal grid that holds every value. A few values prove no grid beyond 1."""
+    for decimals in range(_MOST_DECIMALS + 1):
+        if np.abs(values).max() * 10.0**decimals > 1e13:
+            return None
+        if (np.round(values, decimals) == values).all():
+            units = np.rint(values * 10**decimals).astype(np.int64)
+            factor = int(np.gcd.reduce(units)) if len(values) >= 8 else 1
+            return round(factor / 10**decimals, decimals)
+    return None
+
+
+def _point_masses(values: Floats, counts: Floats, step: float | None) -> Flags:
+    """A count's commonest values are no masses: they lie on a slope that a normal can follow."""
+    beside = np.diff(values) <= 1.5 * (step or 0.0)
+    neighbours = np.append(counts[1:] * beside, 0) + np.append(0, counts[:-1] * beside)
+    shares = np.full(len(values), _MASS_SHARE)
+    shares[[0, -1]] = _MASS_SHARE_AT_AN_END
+    shares[counts >= _SPIKE * neighbours / 2] = _MASS_SHARE_OF_A_SPIKE
+    return counts >= np.maximum(shares * counts.sum(), _LEAST_MASS_ROWS)
+
+
+def _bounds(
+    values: Floats, counts: Floats, heavy: Flags, step: float | None
+) -> tuple[float | None, float | None]:
+    """Zero, 1 or 100 where the column keeps to one side, or an end at which rows pile up."""
+    first, last = float(values[0]), float(values[-1])
+    low = 0.0 if first >= 0 and last > 0 else None
+    high = 0.0 if last <= 0 and first < 0 else None
+    for whole in (100.0, 1.0) if low is not None else ():
+        high = whole if 0.9 * whole <= last <= whole else high
+    if step and high:
+        high = _tidy(math.floor(high / step + 1e-9) * step, step)
+    rest, piled = values[~heavy], counts[~heavy] >= _ROWS_AT_A_BOUND
+    nudge = step or 1e-9 * (last - first)
+    if heavy[0]:
+        low = min(_tidy(float(values[heavy.argmin() - 1]) + nudge, step), float(rest[0]))
+    if heavy[-1]:
+        high = max(_tidy(float(values[-heavy[::-1].argmin()]) - nudge, step), float(rest[-1]))
+    return float(rest[0]) if piled[0] else low, float(rest[-1]) if piled[-1] else high
+
+
+def _tidy(value: float, step: float | None) -> float:
+    return round(value, _MOST_DECIMALS) if step else value
