@@ -248,7 +248,10 @@ class Model:
             before, after, warnings = asked.as_batches()
         warn(warnings)
         frame = data.to_pandas() if frame is None else frame
-        filled = (filled_frame(frame, self.engine_model, self.label_types, before, own) for own in after[len(after) > 1 :])
+        filled = (
+            filled_frame(frame, self.engine_model, self.label_types, before, own)
+            for own in after[len(after) > 1 :]
+        )
         return list(filled) if len(after) > 1 else next(filled)
 
     def sample(self, n: int, evidence: Evidence | None = None, **fields: Any) -> pd.DataFrame:

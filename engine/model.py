@@ -115,7 +115,9 @@ class Model:
     def target(self, name: str | None) -> Variable:
         """The discrete variable that is named, or else a classifier's own."""
         if (name := name or self.report.target) is None:
-            choices = listing([variable.name for variable in self.network.columns if variable.discrete])
+            choices = listing(
+                [variable.name for variable in self.network.columns if variable.discrete]
+            )
             message = f"{self.title} is no classifier, so it needs a `target`: {choices}."
             message = message[0].upper() + message[1:]
             raise InvalidInput("invalid_request", message, option="target")

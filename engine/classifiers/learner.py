@@ -11,12 +11,15 @@ from engine.classifiers.recipe import Algorithm, Goal, Recipe
 from engine.classifiers.selection import Selection, binned_layout, recipes_for, select
 from engine.data import Source, concatenate
 from engine.data.cases import as_cases, count_cases
-from engine.errors import InvalidInput, Notice, abridged, counted, quoted
+from engine.errors import Notice, abridged, counted, quoted
+from engine.joint.columns import ColumnModel, fit_columns
+from engine.joint.training import measured, unlearned
 from engine.learn.bins import in_layout
 from engine.learn.complete import fit_complete
+from engine.learn.labelled import labelled
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Learner, Task
-from engine.learn.validation.folds import Subset, sample_rows
+from engine.learn.validation.folds import sample_rows
 from engine.steps import Progress, Steps
 from engine.structure.incomplete.apart import apart_notices
 from engine.structure.screening.spikes import Spike
@@ -26,6 +29,7 @@ DEFAULTS: dict[Algorithm, Recipe] = {
     "tan": Recipe("tan", "mdl", 5.0),
     "kdb": Recipe("kdb", "mdl", 5.0),
     "search": Recipe("search", "mdl", 3.0),
+    "additive": Recipe("additive", None, 1.0),
     "logistic": Recipe("logistic", None, 1.0),
     "neural": Recipe("neural", None, 1.0),
 }
@@ -42,29 +46,41 @@ class FittedClassifier(Fitted):
 
 @dataclass(frozen=True)
 class ClassifierLearner:
-    """A task's edges are passed over. around: wraps the last fit of tables."""
+    """A task's edges are passed over. around: wraps the last fit of tables.
+
+    recipe: a class node to fit over a joint model of the columns, in place of `algorithm`.
+    """
 
     target: str
     algorithm: Algorithm | Literal["auto"] = "auto"
     k: int = Goal.k
     max_table_cells: int = Goal.max_table_cells
     around: Callable[[Learner], Learner] | None = None
+    recipe: Recipe | None = None
 
     def __call__(self, task: Task, source: Source) -> Steps[Fitted]:
         target = task.layout.by_name[self.target]
         goal = Goal(target, task.prior, self.k, task.seed, self.max_table_cells)
-        source, rows, notices = _labelled(source, self.target)
-        source, selection = as_cases(source), None
-        if self.algorithm != "auto" or count_cases(source, 2) < 2:
-            recipe = DEFAULTS["naive_bayes" if self.algorithm == "auto" else self.algorithm]
-            recipe = recipe if task.layout.continuous else recipe._replace(bins=None)
-        else:
-            selection = yield from select(source, goal, recipes_for(task.layout, goal))
+        source, rows, notices = labelled(source, self.target)
+        source, selection, columns = as_cases(source), None, None
+        if self.recipe is None and self.algorithm == "auto" and count_cases(source, 2) >= 2:
+            recipes = recipes_for(task.layout, goal)
+            if any(recipe.algorithm in discriminative.ALGORITHMS for recipe in recipes):
+                columns = yield from fit_columns(task, source, self.target)
+            selection = yield from select(source, goal, recipes, columns)
             recipe = selection.best
+        else:
+            recipe = (
+                self.recipe
+                or DEFAULTS["naive_bayes" if self.algorithm == "auto" else self.algorithm]
+            )
+            recipe = recipe if task.layout.continuous else recipe._replace(bins=None)
+            if self.recipe or recipe.algorithm == "additive":
+                columns = yield from fit_columns(task, source, self.target)
         yield Progress(0, phase="fitting")
         source = in_layout(source, binned_layout(source, goal, recipe))
         if recipe.algorithm in discriminative.ALGORITHMS:
-            fitted = yield from _fit_class_node(source, goal, recipe, task.most_bytes)
+            fitted = yield from _fit_class_node(task, source, goal, recipe, columns)
         else:
             fitted = yield from self._fit_tables(source, goal, recipe, task.most_bytes)
         if selection and not selection.finished:
@@ -117,25 +133,19 @@ def _spike_notice(spike: Spike, unlinked: bool) -> Notice:
     return Notice("mostly_one_value", message, column=spike.column, option="discretize")
 
 
-def _labelled(source: Source, target: str) -> tuple[Source, int, list[Notice]]:
-    kept, unlabelled = [], 0
-    for batch in source:
-        counts, lacking = batch.row_weights > 0, batch.missing(target)
-        kept.append(counts & ~lacking)
-        unlabelled += int((counts & lacking).sum())
-    if not (rows := sum(int(part.sum()) for part in kept)):
-        raise InvalidInput(
-            "no_usable_rows", f"No row with weight shows {quoted(target)}.", column=target
-        )
-    message = f"{counted(unlabelled, 'row')} had no {quoted(target)} and took no part."
-    notices = [Notice("unlabelled_rows", message, column=target)] if unlabelled else []
-    return source if all(part.all() for part in kept) else Subset(source, kept), rows, notices
-
-
-def _fit_class_node(source: Source, goal: Goal, recipe: Recipe, most_bytes: int) -> Steps[Fitted]:
+def _fit_class_node(
+    task: Task, source: Source, goal: Goal, recipe: Recipe, columns: ColumnModel | None
+) -> Steps[Fitted]:
     batch = concatenate(source)
-    network = discriminative.fit(batch, goal, recipe)
-    own = yield from log_likelihood(network, source, most_bytes)
+    if columns is not None:
+        completed = columns.completed(batch, discriminative.draws_for(batch), goal.seed)
+        node = discriminative.fit_class(completed, goal, recipe)
+        assert node.cpd is not None
+        network = columns.beside(columns.node_of(node.cpd, node.options))
+        fitted = yield from measured(network, source, task)
+        return replace(fitted, notices=[*unlearned(batch), *fitted.notices])
+    network = discriminative.fit_over_roots(batch, goal, recipe)
+    own = yield from log_likelihood(network, source, task.most_bytes)
     return Fitted(
         network, own, own, batch.rows, batch.total_weight, notices=likelihood_notices(own)
     )

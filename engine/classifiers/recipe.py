@@ -7,13 +7,14 @@ from engine.cpd.options import Prior
 from engine.data import Layout
 from engine.variables import Variable
 
-Algorithm = Literal["naive_bayes", "tan", "kdb", "search", "logistic", "neural"]
+Algorithm = Literal["naive_bayes", "tan", "kdb", "search", "additive", "logistic", "neural"]
 
 
 class Recipe(NamedTuple):
     """bins: how continuous columns are cut, or None to keep them as Gaussians.
 
     smoothing: the virtual rows in each row of a table, or the L2 penalty of a class node.
+        An additive node learns its own.
     """
 
     algorithm: Algorithm

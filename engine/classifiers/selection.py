@@ -1,7 +1,11 @@
 """Choosing a recipe by cross-validation, with bins and graphs found anew in each fold."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from operator import methodcaller
 from typing import NamedTuple
+
+import numpy as np
 
 from engine.arrays import Floats
 from engine.classifiers import discriminative
@@ -11,59 +15,70 @@ from engine.data import Batch, Layout, Source
 from engine.data.cases import count_cases
 from engine.inference.answers import Method, infer, without
 from engine.inference.exact.planning import Planner
+from engine.joint.columns import ColumnModel
 from engine.learn.bins import Binning
 from engine.learn.task import estimated, summarised
 from engine.learn.validation.folds import Split, sample_rows
 from engine.learn.validation.scorecard import Scorecard
 from engine.steps import Progress, Steps
+from engine.threads import ordered_map
 
 MOST_BINS = {"quantile": 5, "mdl": 16}
 
 RECIPES = (
+    Recipe("additive", None, 1.0),
+    Recipe("logistic", None, 1.0),
     Recipe("naive_bayes", "mdl", 1.0),
-    Recipe("naive_bayes", "mdl", 0.1),
-    Recipe("naive_bayes", "quantile", 1.0),
     Recipe("naive_bayes", None, 1.0),
     Recipe("tan", "mdl", 5.0),
     Recipe("tan", "mdl", 30.0),
-    Recipe("tan", "quantile", 30.0),
-    Recipe("kdb", "mdl", 5.0),
     Recipe("kdb", "mdl", 30.0),
     Recipe("search", "mdl", 3.0),
-    Recipe("logistic", "mdl", 1.0),
-    Recipe("logistic", "mdl", 10.0),
-    Recipe("logistic", None, 1.0),
-    Recipe("logistic", None, 10.0),
-    Recipe("neural", "mdl", 0.3),
-    Recipe("neural", "mdl", 3.0),
     Recipe("neural", None, 0.3),
     Recipe("neural", None, 3.0),
 )
-"""The simplest first, which wins a tie."""
+"""The first that suits a table is kept unless another is clearly better."""
 
-_MOST_COLUMNS = {"search": 100, "neural": 500, "tan": 2000, "kdb": 2000}
+_CLEAR_ERRORS, _CLEAR_SHARE = 1.0, 0.03
+"""A lower log loss is clear by so many standard errors, and by this share of it."""
+_LEAST_PROBABILITY = 1e-4
+"""So that one row does not decide."""
+_MOST_ADDITIVE_STATES = 40
+_MOST_COLUMNS = {"search": 100, "additive": 500, "neural": 500, "tan": 2000, "kdb": 2000}
 _MOST_CELLS = 1_000_000
 _ROWS = 2000, 30_000
 """The least and the most rows that a larger table is cut down to."""
 
 
 class Tried(NamedTuple):
+    """losses: −ln P(the true state) in each held-out row."""
+
     recipe: Recipe
     card: Scorecard
+    losses: Floats
 
 
 class Selection(NamedTuple):
-    """rows: those that took part. finished: time did not run out."""
+    """rows: those that took part. weights: of the held-out rows. finished: time did not run out."""
 
     tried: list[Tried]
     split: Split
     rows: int
+    weights: Floats
     finished: bool
 
     @property
     def best(self) -> Recipe:
-        """By Brier score: less noisy than accuracy, and unlike log loss not ruled by one row."""
-        return min(self.tried, key=lambda each: round(each.card.brier, 9)).recipe
+        """The least log loss among the first recipe and those that are clearly better than it."""
+        first, shares = self.tried[0], self.weights / self.weights.sum()
+
+        def is_clearly_better(other: Tried) -> bool:
+            gain = shares @ (gains := first.losses - other.losses)
+            error = np.sqrt(shares @ (gains - gain) ** 2 / self.weights.sum())
+            return bool(gain > max(_CLEAR_ERRORS * error, _CLEAR_SHARE * shares @ first.losses))
+
+        better = filter(is_clearly_better, self.tried)
+        return min(better, key=lambda own: round(shares @ own.losses, 9), default=first).recipe
 
 
 def binned_layout(source: Source, goal: Goal, recipe: Recipe) -> Layout:
@@ -86,6 +101,8 @@ def recipes_for(layout: Layout, goal: Goal) -> list[Recipe]:
             continue
         if compact and inputs * max(goal.target.size, 16) > goal.max_table_cells:
             continue
+        if recipe.algorithm == "additive" and goal.target.size > _MOST_ADDITIVE_STATES:
+            continue
         if not layout.continuous:
             recipe = recipe._replace(bins=None)
         if goal.prior and not compact:
@@ -97,43 +114,67 @@ def recipes_for(layout: Layout, goal: Goal) -> list[Recipe]:
 class _Fold:
     """A fold under one way of binning."""
 
-    def __init__(self, training: Batch, held_out: Batch, goal: Goal, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        training: Batch,
+        held_out: Batch,
+        goal: Goal,
+        recipe: Recipe,
+        columns: ColumnModel | None,
+    ) -> None:
         layout = binned_layout([training], goal, recipe)
-        self._training, self._goal = training.select(layout), goal
-        self._unlabelled = without(held_out.select(layout), [goal.target.name])
+        self._training, self._goal, self._columns = training.select(layout), goal, columns
+        self._held_out = held_out.select(layout)
         self._graphs = Graphs(self._training, goal)
         self._planners: dict[str, Planner] = {}
 
+    @cached_property
+    def _completed(self) -> tuple[Batch, discriminative.HeldOut]:
+        assert self._columns is not None
+        draws, seed = discriminative.draws_for(self._training), self._goal.seed
+        held_out = discriminative.HeldOut(self._held_out, self._columns, seed)
+        return self._columns.completed(self._training, draws, seed), held_out
+
     def probabilities(self, recipe: Recipe) -> Floats:
         if recipe.algorithm in discriminative.ALGORITHMS:
-            network = discriminative.fit(self._training, self._goal, recipe)
-            return discriminative.probabilities(network, self._unlabelled, self._goal)
+            training, held_out = self._completed
+            cpd = discriminative.fit_class(training, self._goal, recipe).cpd
+            assert cpd is not None
+            return held_out.probabilities(cpd)
         task, target = self._graphs.task(recipe), self._goal.target.name
         network = task.network(estimated(task.families, summarised(task.families, self._training)))
         planner = self._planners.setdefault(recipe.algorithm, Planner(network, task.most_bytes))
-        method = Method(samples=100, seed=self._goal.seed)
-        return infer(network, planner, self._unlabelled, [target], None, method).posteriors[target]
+        method, rows = Method(samples=100, seed=self._goal.seed), without(self._held_out, [target])
+        return infer(network, planner, rows, [target], None, method).posteriors[target]
 
 
-def select(source: Source, goal: Goal, recipes: Sequence[Recipe]) -> Steps[Selection]:
-    """The class must be observed in every row."""
-    columns, target = len(source[0].variables), goal.target.name
-    sample = sample_rows(source, goal.seed, min(max(_MOST_CELLS // columns, _ROWS[0]), _ROWS[1]))
+def select(
+    source: Source, goal: Goal, recipes: Sequence[Recipe], columns: ColumnModel | None
+) -> Steps[Selection]:
+    """The class must be observed in every row. columns: for recipes with a class node."""
+    width, target = len(source[0].variables), goal.target.name
+    sample = sample_rows(source, goal.seed, min(max(_MOST_CELLS // width, _ROWS[0]), _ROWS[1]))
     cases = int(min(count_cases([sample]), 2**53))
-    folds = min(5 if cases * columns <= 30_000 else 3, cases)
+    folds = min(5 if cases * width <= 30_000 else 3, cases)
     split = Split(folds, 0, target) if cases <= 10_000 else Split(None, 0.3, target)
     parts = [(training[0], held_out[0]) for training, held_out in split.of([sample], goal.seed)]
+    truth, weights = (
+        np.concatenate(own)
+        for own in zip(*((h.column(target), h.row_weights) for _, h in parts), strict=True)
+    )
     binned: dict[str | None, list[_Fold]] = {}
     tried: list[Tried] = []
     for recipe in recipes:
         if recipe.bins not in binned:
-            binned[recipe.bins] = [_Fold(*part, goal, recipe) for part in parts]
-        card = Scorecard(goal.target.states)
-        for fold, (_, held_out) in zip(binned[recipe.bins], parts, strict=True):
+            binned[recipe.bins] = [_Fold(*part, goal, recipe, columns) for part in parts]
+        found = []
+        for p in ordered_map(methodcaller("probabilities", recipe), binned[recipe.bins]):
+            found.append(p)
             phase = f"candidate {len(tried) + 1} of {len(recipes)}"
             best = max((each.card.accuracy for each in tried), default=None)
             if (yield Progress(len(tried), best, phase)) and tried:
-                return Selection(tried, split, sample.rows, False)
-            card.add(fold.probabilities(recipe), held_out.column(target), held_out.row_weights)
-        tried.append(Tried(recipe, card))
-    return Selection(tried, split, sample.rows, True)
+                return Selection(tried, split, sample.rows, weights, False)
+        (card := Scorecard(goal.target.states)).add(p := np.hstack(found), truth, weights)
+        losses = -np.log(np.maximum(p[truth, np.arange(len(truth))], _LEAST_PROBABILITY))
+        tried.append(Tried(recipe, card, losses))
+    return Selection(tried, split, sample.rows, weights, True)

@@ -427,7 +427,7 @@ class Family(ABC, Generic[C, S]):
             why = f"is {cpd.family}, whose summary of its rows cannot take new states"
         else:
             return node, cpd.statistics
-        raise cannot_update(node, f"{why}. Fit it again on all of them")
+        raise cannot_update(node, f"{why}. `refit` it on all of them")
 
     @classmethod
     def options_of(cls, node: Node) -> Any:

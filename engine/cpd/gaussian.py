@@ -289,7 +289,10 @@ class GaussianFamily(Family[Gaussian, Moments]):
 
     @classmethod
     def for_node(cls, node: Node) -> type[Family[Any, Any]]:
-        from engine.cpd.score_gaussian import ScoreGaussianFamily, needs_scores  # It builds on this.
+        from engine.cpd.score_gaussian import (  # It builds on this.
+            ScoreGaussianFamily,
+            needs_scores,
+        )
 
         return ScoreGaussianFamily if cls is GaussianFamily and needs_scores(node) else cls
 

@@ -96,5 +96,12 @@ def can_model(family: type[AnyFamily], discrete: bool) -> bool:
     return True
 
 
-for _built_in in (TableFamily, GaussianFamily, LogisticFamily, NoisyOrFamily, NeuralFamily, AdditiveFamily):
+for _built_in in (
+    TableFamily,
+    GaussianFamily,
+    LogisticFamily,
+    NoisyOrFamily,
+    NeuralFamily,
+    AdditiveFamily,
+):
     register(_built_in)

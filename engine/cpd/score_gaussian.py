@@ -205,11 +205,17 @@ class ScoreGaussian(CPD):
         parents = tuple(wanted[p.name] if p in self.additive else p for p in self.parents)
         plain = Regressors(self.variable, parents, additive).plain
         # The old regressors are offset + change @ the new ones.
-        change, offset = np.eye(len(plain.continuous_parents) + 1), np.zeros(len(plain.continuous_parents) + 1)
+        change, offset = (
+            np.eye(len(plain.continuous_parents) + 1),
+            np.zeros(len(plain.continuous_parents) + 1),
+        )
         at = len(self.continuous_parents)
         for old, new in zip(self.additive, additive, strict=True):
             full = np.vstack([-np.ones(new.size - 1), np.eye(new.size - 1)])
-            places, span = [*map(new.states.index, old.states[1:])], slice(at, at := at + new.size - 1)
+            places, span = (
+                [*map(new.states.index, old.states[1:])],
+                slice(at, at := at + new.size - 1),
+            )
             change[span, span], offset[span] = full[places], np.equal(places, 0)
         if (seen := base.moments) is not None:
             back = np.linalg.inv(change)
@@ -217,7 +223,9 @@ class ScoreGaussian(CPD):
             seen.scatter[:, *np.diag_indices(len(back))] = abs(np.einsum("qii->qi", seen.scatter))
         intercept = base.intercept + base.coefficients @ offset[:-1]
         slopes = base.coefficients @ change[:-1, :-1]
-        moved = Gaussian(plain.variable, plain.parents, intercept, slopes, base.sd, seen, base.prior)
+        moved = Gaussian(
+            plain.variable, plain.parents, intercept, slopes, base.sd, seen, base.prior
+        )
         return replace(self, parents=parents, additive=additive, base=moved)
 
     def document(self) -> Json:

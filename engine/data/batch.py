@@ -151,7 +151,9 @@ class Batch:
         """The rows that a variable's own family learns from: those in which it was not set."""
         if self.regimes is None:
             return self
-        if not (was_set := self.regimes.rows_setting(self.layout.by_name[name].mass_of or name)).any():
+        if not (
+            was_set := self.regimes.rows_setting(self.layout.by_name[name].mass_of or name)
+        ).any():
             return self
         return self.take(~was_set)
 

@@ -115,7 +115,9 @@ class CodedDataset(Sequence[Batch]):
     def as_numbers(self, names: Collection[str]) -> "CodedDataset":
         """Those columns alone, before they are put in bins."""
         encoder = Encoder(Layout(map(Variable, names)), self._encoder.markers)
-        return CodedDataset(self._dataset, encoder, {n: self._columns[n] for n in names}, self._weights)
+        return CodedDataset(
+            self._dataset, encoder, {n: self._columns[n] for n in names}, self._weights
+        )
 
     def refuse_misfits(self, advice: str) -> None:
         first_row = 1

@@ -32,7 +32,9 @@ class TransformDocument(Document):
     def _monotone(self) -> Self:
         knots = len(self.values)
         if len(self.scores) != knots or (knots < 2 if self.kind == "curve" else knots):
-            raise ValueError("a `curve` needs two or more `values` and as many `scores`; `log` none")
+            raise ValueError(
+                "a `curve` needs two or more `values` and as many `scores`; `log` none"
+            )
         for name in ("values", "scores", "masses", "heaps"):
             if not all(b - a > 1e-150 for a, b in pairwise(getattr(self, name))):
                 raise ValueError(f"`{name}` must rise")

@@ -262,7 +262,9 @@ class Routes:
             for rows, found in enumeration.beliefs(network, batch, self._listed, targets):
                 store(rows, found)
         precisions: dict[int, Precision] = {}
-        averaged = self._averaging.beliefs(batch.take(self._averaged)) if len(self._averaged) else ()
+        averaged = (
+            self._averaging.beliefs(batch.take(self._averaged)) if len(self._averaged) else ()
+        )
         for own, pooled in averaged:
             store(rows := self._averaged[own], pooled)
             precisions.update(zip(rows.tolist(), pooled.precisions, strict=False))

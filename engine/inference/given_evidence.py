@@ -125,16 +125,28 @@ def _averaging(network: Network, planner: Planner, rows: Batch, method: Method) 
 
 
 def completed_draws(
-    network: Network, planner: Planner, batch: Batch, count: int, method: Method, rng: np.random.Generator
+    network: Network,
+    planner: Planner,
+    batch: Batch,
+    count: int,
+    method: Method,
+    rng: np.random.Generator,
 ) -> Batch:
     """Each row `count` times over, with its gaps drawn. An impossible row keeps them."""
     batch = batch.with_companions()
-    answers, filled = infer(network, planner, batch, method=method), batch.take(np.arange(batch.rows).repeat(count))
+    answers, filled = (
+        infer(network, planner, batch, method=method),
+        batch.take(np.arange(batch.rows).repeat(count)),
+    )
     left = answers.log_evidence > -np.inf
 
     def fill(rows: Ints, drawn: Batch) -> None:
         places = (rows[:, None] * count + np.arange(count)).ravel()
-        filled.codes[:, places], filled.values[:, places], left[rows] = drawn.codes, drawn.values, False
+        filled.codes[:, places], filled.values[:, places], left[rows] = (
+            drawn.codes,
+            drawn.values,
+            False,
+        )
 
     if planner.mixture and planner.mixture.head and method.kind != "likelihood_weighting":
         pool = max(STAGES[-1], 10 * count) if method.budget is not None else method.samples

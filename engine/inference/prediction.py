@@ -25,7 +25,9 @@ def predicted(
     posterior = OverStates(numbers, answers.posteriors[target])
     for row, precision in answers.sampled.items():
         gaps = numbers.means - posterior.mean[row]
-        precision.posteriors[target] = np.array([np.linalg.norm(gaps * precision.posteriors[target])])
+        precision.posteriors[target] = np.array(
+            [np.linalg.norm(gaps * precision.posteriors[target])]
+        )
     answers.posteriors[target] = np.stack([posterior.mean, posterior.sd])
     return answers, posterior
 

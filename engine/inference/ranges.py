@@ -55,7 +55,9 @@ def points_in(
         return posterior.cdf([x])[0] - sum(p * (mass <= x) for mass, p in masses.items())
 
     share = np.maximum(rest_up_to(np.inf), 1e-300)
-    low, high = ((rest_up_to(x) / share).clip(0, 1) for x in (_below(number, within.low), within.high))
+    low, high = (
+        (rest_up_to(x) / share).clip(0, 1) for x in (_below(number, within.low), within.high)
+    )
     first, last = (ndtri(own).clip(-_FARTHEST, _FARTHEST) for own in (low, high))
     nodes, weights = (own[:, None] for own in np.polynomial.legendre.leggauss(count))
     z = first + (last - first) * (nodes + 1) / 2
@@ -66,7 +68,9 @@ def points_in(
     values = posterior.quantiles(np.nan_to_num(levels, nan=0.5).clip(1e-15, 1 - 1e-15))
     inside = {mass: p for mass, p in masses.items() if within.low <= mass <= within.high}
     at_masses = np.repeat([[mass] for mass in inside], posterior.rows).reshape(-1, posterior.rows)
-    return np.vstack([values.clip(*within), at_masses]), np.nan_to_num(np.vstack([weights, *inside.values()]))
+    return np.vstack([values.clip(*within), at_masses]), np.nan_to_num(
+        np.vstack([weights, *inside.values()])
+    )
 
 
 def infer_within(
@@ -167,7 +171,10 @@ class Truncated(Distribution):
     def _ends(self) -> tuple[Floats, Floats]:
         """The probability below the range, and in it."""
         ends = _below(self.number, self.within.low), self.within.high
-        low, high = (self.whole.cdf([x])[0] if np.isfinite(x) else np.full(self.rows, x > 0, float) for x in ends)
+        low, high = (
+            self.whole.cdf([x])[0] if np.isfinite(x) else np.full(self.rows, x > 0, float)
+            for x in ends
+        )
         return low, high - low
 
     @cached_property

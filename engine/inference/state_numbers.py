@@ -17,7 +17,6 @@ QUANTILES_IN_A_BIN = 21
 class StateNumbers:
     """quantiles: (states, Q), evenly spaced, between which a state's numbers are uniform."""
 
-
     quantiles: Floats
 
     @classmethod
@@ -26,12 +25,20 @@ class StateNumbers:
         variable, within = node.variable, node.options.within_bins
         if not variable.binned:
             return cls(np.array([variable.numbers] * 2).T) if variable.numbers else None
-        if within and len(within) == variable.size and {*map(len, within)} == {len(within[0])} != {0}:
+        if (
+            within
+            and len(within) == variable.size
+            and {*map(len, within)} == {len(within[0])} != {0}
+        ):
             return cls(np.sort(within, 1).repeat(1 + (len(within[0]) == 1), 1))
         cuts = list(variable.cuts) or [0.0]
         reach = (cuts[-1] - cuts[0]) / max(len(cuts) - 1, 1)
         low, high = node.options.range or (cuts[0] - reach, cuts[-1] + reach)
-        edges = [min(low, cuts[0]), *variable.cuts, max(high, cuts[-1])] if variable.cuts else [low, high]
+        edges = (
+            [min(low, cuts[0]), *variable.cuts, max(high, cuts[-1])]
+            if variable.cuts
+            else [low, high]
+        )
         return cls(np.column_stack([edges[:-1], edges[1:]]))
 
     @cached_property

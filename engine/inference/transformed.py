@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -34,7 +34,9 @@ class Transformed(Distribution):
     @cached_property
     def masses(self) -> dict[float, Floats]:
         weights, which = self.scores.weights * self._at_a_mass, np.rint(self.scores.means)
-        return {own: (weights * (which == at)).sum(0) for at, own in enumerate(self.transform.masses)}
+        return {
+            own: (weights * (which == at)).sum(0) for at, own in enumerate(self.transform.masses)
+        }
 
     @cached_property
     def rest(self) -> tuple[Floats, NormalMixture]:
@@ -56,9 +58,9 @@ class Transformed(Distribution):
                 spreads = means**2 * np.expm1(rest.sds**2) + (means - mean) ** 2
                 variance = (rest.weights * spreads).sum(0)
         else:
-            afford(moments_cost(self.transform, np.count_nonzero(rest.weights)), ASK_FOR_LESS)
-            arrays = (np.ascontiguousarray(own) for own in (rest.weights, rest.means, rest.sds))
-            mean, variance = pieces.moments(*self.transform.pieces, *arrays)
+            afford(moments_cost(np.count_nonzero(rest.weights)), ASK_FOR_LESS)
+            arrays = (np.ascontiguousarray(own.T) for own in (rest.weights, rest.means, rest.sds))
+            mean, variance = pieces.moments(*_tabulated(self.transform), *arrays)
         whole = share * mean + sum(mass * p for mass, p in self.masses.items())
         between = sum(p * (mass - whole) ** 2 for mass, p in self.masses.items())
         return whole, np.sqrt(share * (variance + (mean - whole) ** 2) + between)
@@ -124,12 +126,18 @@ class Transformed(Distribution):
         return Transformed(self.transform, mixture)
 
 
+@lru_cache(maxsize=64)
+def _tabulated(transform: Transform) -> tuple[pieces.Pieces, Floats]:
+    own = pieces.Pieces(*transform.pieces)
+    return own, pieces.tabulated(own)
+
+
 def in_own_units(transform: Transform | None, scores: NormalMixture) -> Transformed | NormalMixture:
     return scores if transform is None else Transformed(transform, scores)
 
 
-def moments_cost(transform: Transform, components: float) -> Cost:
-    return Cost(components * (100 + 15 * len(transform.values)) * NS, 60 * components)
+def moments_cost(components: float) -> Cost:
+    return Cost(components * 250 * NS, 80 * components)
 
 
 def moments_in_own_units(
@@ -160,4 +168,8 @@ def with_observed(batch: Batch, mixtures: Mapping[str, NormalMixture]) -> dict[s
 
 
 def coarse_scores(transform: Transform | None, scores: NormalMixture, most: int) -> NormalMixture:
-    return scores.coarse(most) if transform is None else Transformed(transform, scores).coarse(most).scores
+    return (
+        scores.coarse(most)
+        if transform is None
+        else Transformed(transform, scores).coarse(most).scores
+    )

@@ -34,14 +34,19 @@ _MOST_CELLS_IN_A_CLASS = 700
 
 
 class Scored(NamedTuple):
-    """Rows as a fit reads them. scores: (N, numbers). logs: (N,), what the numbers' units add."""
+    """Rows as a fit reads them. scores: (N, numbers). logs: (N,), what the numbers' units add.
+
+    blurs: like `scores`, the variance of the scores that would be rounded to the same value. It
+        counts in a number's own residual, or a class could shrink onto one heaped value.
+    """
 
     labels: Batch
     scores: Floats
+    blurs: Floats
     logs: Floats
 
     def take(self, rows: Ints | slice) -> "Scored":
-        return Scored(self.labels.take(rows), self.scores[rows], self.logs[rows])
+        return Scored(self.labels.take(rows), *(own[rows] for own in self[1:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +80,9 @@ class Blueprint:
         links = draft._links(scored, [numbers.index(v) for v in ranked], link_states)
         linked = {link.mass_of for link in links}
         core = [v for v in ranked if not v.masses or v.name in linked][:MOST_CORE]
-        core.sort(key=lambda number: (not number.masses, number.name))
+        # A coarse number comes early, where its rounding is small beside what is left to explain.
+        blurs = dict(zip(numbers, (rows.row_weights @ scored.blurs).round(9), strict=True))
+        core.sort(key=lambda number: (not number.masses, -blurs[number], number.name))
         others = (number for number in numbers if number not in core)
         return cls(labels, (*core, *others), len(core), links, {}, guide)
 
@@ -103,21 +110,19 @@ class Blueprint:
     def parents_of(self, label: Variable) -> tuple[Variable, ...]:
         return tuple(self.labels.by_name[name] for name in self.label_parents.get(label.name, ()))
 
-    def scored(self, rows: Batch, spread: Floats | None = None) -> Scored:
-        """spread: like the rows' values, the same numbers moved within their rounding."""
+    def scored(self, rows: Batch) -> Scored:
         labels, logs = rows.select(self.labels), np.zeros(rows.rows)
-        scores = np.empty((rows.rows, len(self.numbers)))
+        scores, blurs = np.zeros((2, rows.rows, len(self.numbers)))
         for at, number in enumerate(self.numbers):
             assert number.transform is not None
-            values = rows.column(number.name)
-            moved = values if spread is None else spread[rows.layout.slots[number.name]]
-            z, own = number.transform.continuous_score(moved)
+            z, own = number.transform.continuous_score(values := rows.column(number.name))
             states = number.transform.mass_of(values)
             scores[:, at] = np.where(states > 0, states - 1, z)
+            blurs[states == 0, at] = number.transform.blur(values[states == 0])
             logs += np.where(states == 0, own, 0.0)
             if gate := self.gates.get(number.name):
                 labels.column(gate.name)[:] = states
-        return Scored(labels, scores, logs)
+        return Scored(labels, scores, blurs, logs)
 
     def filled_scores(self, scored: Scored) -> Floats:
         """With zero, which is about their mean, for missing cells and point masses."""
@@ -154,11 +159,16 @@ class Blueprint:
             if not waiting:
                 break
             wider = [*chosen, best := waiting.pop(0)]
-            if np.average(completion_counts(labels, wider), weights=roots[:, 0] ** 2) <= _MOST_COPIES:
+            if (
+                np.average(completion_counts(labels, wider), weights=roots[:, 0] ** 2)
+                <= _MOST_COPIES
+            ):
                 directions = _directions(labels, best, roots, basis)
                 chosen, basis = wider, np.hstack([basis, directions])
                 scores -= directions @ (directions.T @ scores)
-                waiting = [label for label in waiting if configurations(chosen) * label.size <= most]
+                waiting = [
+                    label for label in waiting if configurations(chosen) * label.size <= most
+                ]
         return tuple(chosen)
 
     def with_label_graph(self, rows: Batch, kind: LabelGraph, seed: int) -> Self:

@@ -14,7 +14,7 @@ _ROUNDS = 4
 _MOST_COLUMNS, _MOST_STATES = 200, 20
 _SCALES = 0.5
 """The sd of the logarithm of a column's scale."""
-_LABEL_SCALE = 1.3
+_LABEL_SCALE, _LINK_SCALE = 1.3, 0.6
 
 
 def clusters(blueprint: Blueprint, rows: Scored, count: int, rng: np.random.Generator) -> Ints:
@@ -41,11 +41,17 @@ def _features(blueprint: Blueprint, rows: Scored, rng: np.random.Generator) -> N
     for label in (label for label in rows.labels.variables if label.name in chosen):
         codes = rows.labels.column(label.name)
         counts = np.bincount(codes[codes >= 0], minlength=label.size)
-        states = np.argsort(-counts, kind="stable")[: None if label.name == blueprint.guide else _MOST_STATES]
-        flags = np.where(codes[:, None] < 0, counts[states] / max(counts.sum(), 1), codes[:, None] == states)
-        columns[label.name] = _LABEL_SCALE * flags
+        states = np.argsort(-counts, kind="stable")[
+            : None if label.name == blueprint.guide else _MOST_STATES
+        ]
+        flags = np.where(
+            codes[:, None] < 0, counts[states] / max(counts.sum(), 1), codes[:, None] == states
+        )
+        columns[label.name] = (_LINK_SCALE if label in blueprint.links else _LABEL_SCALE) * flags
     scaled = [np.zeros((rows.labels.rows, 1))]
     for name in (name for name in names if name in chosen):
         guiding = np.sqrt(len(chosen) / 3 + 1)
-        scaled.append(columns[name] * (guiding if name == blueprint.guide else rng.lognormal(0, _SCALES)))
+        scaled.append(
+            columns[name] * (guiding if name == blueprint.guide else rng.lognormal(0, _SCALES))
+        )
     return np.hstack(scaled, dtype=np.float32)

@@ -1,6 +1,6 @@
 """Several members over one blueprint, and their average as a network with one hidden class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -13,21 +13,19 @@ from engine.cpd.gaussian import Gaussian
 from engine.cpd.options import NodeOptions
 from engine.cpd.score_gaussian import Regressors, ScoreGaussian
 from engine.cpd.table import Table
-from engine.data import Batch
 from engine.joint.blueprint import Blueprint, Scored
 from engine.joint.clusters import clusters
 from engine.joint.member import Listed, Mixture, Parameters, Smoothing, Statistics, listed
 from engine.learn.class_count import classes
 from engine.learn.transforming import unused_name
 from engine.network import Network
-from engine.transforms.transform import Transform
 
 HIDDEN_CLASS = "hidden class"
 
-_SETTLED = 2e-3
+_SETTLED = 3e-3
 """Nats for a row. Steps that gain less make a member more like the others, and no better."""
-_MOST_STEPS, _MOST_STEPS_WITH_GAPS = 12, 30
-_LEAST_SHARE = 1e-5
+_MOST_STEPS, _MOST_STEPS_WITH_GAPS = 20, 30
+_MOST_GAIN = 3.0
 
 
 class Member(NamedTuple):
@@ -37,19 +35,6 @@ class Member(NamedTuple):
 
     def smoothed(self, smoothing: Smoothing) -> "Member":
         return self._replace(parameters=self.mixture.maximise(self.statistics, smoothing))
-
-
-def spread_out(rows: Batch, transforms: Mapping[str, Transform], seed: int) -> Floats:
-    """The rows' values, each moved at random within its rounding.
-
-    A class could otherwise shrink onto one heaped value, and its likelihood would have no bound.
-    """
-    values = rows.values.copy()
-    for at, name in enumerate(sorted(transforms)):
-        transform, own = transforms[name], values[rows.layout.slots[name]]
-        reach = transform.step / 2 if transform.step else transform.reach * np.isin(own, transform.heaps)
-        own += reach * np.random.default_rng([seed, at]).uniform(-1, 1, rows.rows)
-    return values
 
 
 @dataclass(eq=False)
@@ -81,6 +66,22 @@ class Trainer:
         complete = not (self.rows.labels.incomplete or np.isnan(self.rows.scores).any())
         return self.climbed(mixture, mixture.flat(), Smoothing(), 1 if complete else 100)
 
+    def for_outliers(self) -> list[Member]:
+        """Rare classes in which one core number, or every number, is wrong and tells nothing.
+
+        Without them a mistyped cell would be taken at its word, and carried into all the others.
+        """
+        mixture, _, statistics = self.single
+        numbers = range(len(self.blueprint.numbers))
+        wrong = [[at] for at in numbers[: self.blueprint.core]] + [list(numbers)]
+        return [
+            Member(
+                mixture, mixture.maximise(mixture.without(statistics, own), Smoothing()), statistics
+            )
+            for own in wrong
+            if self.blueprint.core and len(numbers) > 1
+        ]
+
     def fitted(self, count: int, number: int, smoothing: Smoothing) -> Member:
         """number: members of one size differ by it."""
         if count == 1:
@@ -88,7 +89,9 @@ class Trainer:
         mixture, rng = self.mixture(count), np.random.default_rng([self.seed, count, number])
         start = clusters(self.blueprint, self.rows, count, rng)
         statistics = mixture.expect(self.single.parameters.repeated(count), self._listed, start)
-        return self.climbed(mixture, mixture.maximise(statistics, smoothing), smoothing, self._steps)
+        return self.climbed(
+            mixture, mixture.maximise(statistics, smoothing), smoothing, self._steps
+        )
 
     def climbed(
         self, mixture: Mixture, parameters: Parameters, smoothing: Smoothing, steps: int
@@ -103,23 +106,45 @@ class Trainer:
         return Member(mixture, parameters, statistics)
 
 
-def mean_log_likelihood(members: Sequence[Member], rows: Scored) -> float:
-    """Of their average, in the data's own units."""
+def log_likelihoods(members: Sequence[Member], rows: Scored, wanted: int) -> Floats:
+    """(N,): those that the average of `wanted` such members should give, in the data's own units.
+
+    What averaging M members gains grows about as 1 − 1 / M, so two tell of any number.
+    """
     pieces = listed(members[0].mixture.blueprint, rows)
-    logs = [member.mixture.log_likelihoods(member.parameters, pieces) for member in members]
-    each = np.logaddexp.reduce(logs) - np.log(len(members)) + rows.logs
-    return float(np.average(each, weights=rows.labels.row_weights))
+    logs = np.array(
+        [member.mixture.log_likelihoods(member.parameters, pieces) for member in members]
+    )
+    together = np.logaddexp.reduce(logs) - np.log(len(members))
+    # A row that one member all but rules out would otherwise promise a gain without bound.
+    gains = np.minimum(together - logs.mean(0), _MOST_GAIN)
+    more = (1 - 1 / wanted) / (1 - 1 / len(members)) - 1 if len(members) > 1 else 0.0
+    return together + more * gains + rows.logs
 
 
-def network_of(members: Sequence[Member], columns: Sequence[str], without: str = "") -> Network:
-    """Their classes side by side, the largest first. without: the guide, if it is left out."""
-    blueprint, each = members[0].mixture.blueprint, [member.parameters for member in members]
-    shares = np.concatenate([own.shares for own in each])
+class Ensemble(NamedTuple):
+    """outliers: as from `Trainer.for_outliers`. rare: their probability in all."""
+
+    members: Sequence[Member]
+    outliers: Sequence[Member] = ()
+    rare: float = 0.0
+
+
+def network_of(ensemble: Ensemble, columns: Sequence[str], without: str = "") -> Network:
+    """All the classes side by side, the largest first. without: the guide, if it is left out."""
+    members, outliers, rare = ensemble
+    blueprint, each = (
+        members[0].mixture.blueprint,
+        [own.parameters for own in (*members, *outliers)],
+    )
+    shares = np.concatenate([own.parameters.shares / len(members) for own in members])
+    shares = np.append(shares, np.full(len(outliers), rare / max(len(outliers), 1)))
     order = np.argsort(-shares.round(12), kind="stable")
-    order = order[: max((shares > _LEAST_SHARE).sum(), 1)]
     hidden = classes(unused_name(HIDDEN_CLASS, columns), len(order))
     root = Table(hidden, (), shares[None, order] / shares[order].sum())
-    nodes = {hidden.name: Node(hidden, (), root.family, root, NodeOptions(latent=True, auxiliary=True))}
+    nodes = {
+        hidden.name: Node(hidden, (), root.family, root, NodeOptions(latent=True, auxiliary=True))
+    }
     for label in blueprint.labels.variables:
         p = np.concatenate([own.tables[label.name] for own in each])[order]
         table = Table(label, (hidden, *blueprint.parents_of(label)), p.reshape(-1, label.size))

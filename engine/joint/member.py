@@ -4,8 +4,9 @@ Each class is drawn toward what all the classes share: its tables toward the tab
 its regressions toward the covariance within classes, by virtual rows.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -18,6 +19,7 @@ from engine.data import Batch, Layout
 from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.listing import completions
 from engine.inference.mixture.shape import equations_of
+from engine.inference.sampling import sample
 from engine.joint.blueprint import Blueprint, Scored
 from engine.kernels import mixture
 from engine.network import Network
@@ -28,19 +30,22 @@ HIDDEN = "\0class"
 
 _ROWS_AT_ONCE = 2048
 _ROWS_AT_THE_MEAN = 0.05
-_SHARE_OF_THE_WHOLE = 0.15
-"""Of the covariance that classes are drawn toward; the rest is that within classes."""
 _LEAST_VARIANCE = 1e-6
+_WIDENING = 2.5
 _ROWS_WITH_PARENTS = 8.0
 """Times the smoothing of a label without any."""
 
 
 class Smoothing(NamedTuple):
-    """Virtual rows. covariance: for each regressor. shifts: on the links alone. tables: in a row."""
+    """In virtual rows. covariance: for each regressor. shifts: on the links alone. tables: in a row.
 
-    covariance: float = 0.3
+    between: how much of the covariance that classes are drawn toward is that between classes.
+    """
+
+    covariance: float = 0.5
     shifts: float = 100.0
     tables: float = 1.0
+    between: float = 0.06
 
 
 class Parameters(NamedTuple):
@@ -59,16 +64,20 @@ class Parameters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """counts: by label, like its table. scatters: (groups, K, W, W), as `add_scatters` fills it."""
+    """counts: by label, like its table. scatters: (groups, K, W, W), as `add_scatters` fills it.
+
+    blurs: (numbers, K), the sums of the rows' own.
+    """
 
     counts: dict[str, Floats]
     scatters: Floats
+    blurs: Floats
     log_likelihood: float
 
     def __add__(self, other: Self) -> Self:
         counts = {name: own + other.counts[name] for name, own in self.counts.items()}
         total = self.log_likelihood + other.log_likelihood
-        return type(self)(counts, self.scatters + other.scatters, total)
+        return type(self)(counts, self.scatters + other.scatters, self.blurs + other.blurs, total)
 
 
 class Listed(NamedTuple):
@@ -76,6 +85,7 @@ class Listed(NamedTuple):
 
     labels: Batch
     scores: Floats
+    blurs: Floats
     firsts: Ints
     source: Ints
 
@@ -84,10 +94,12 @@ def listed(blueprint: Blueprint, rows: Scored) -> list[Listed]:
     """In pieces."""
     found = []
     for start in range(0, rows.labels.rows, _ROWS_AT_ONCE):
-        labels, scores, _ = rows.take(slice(start, start + _ROWS_AT_ONCE))
+        labels, scores, blurs, _ = rows.take(slice(start, start + _ROWS_AT_ONCE))
         copies, counts = completions(labels, blueprint.links)
         source = np.arange(labels.rows).repeat(counts)
-        found.append(Listed(copies, scores[source], counts.cumsum() - counts, source))
+        found.append(
+            Listed(copies, scores[source], blurs[source], counts.cumsum() - counts, source)
+        )
     return found
 
 
@@ -99,6 +111,12 @@ class Mixture:
         self._hidden = Variable(HIDDEN, tuple(map(str, range(classes))))
         self._layout = Layout([self._hidden, *blueprint.labels.variables])
         self._plans: dict[frozenset[str], Plan] = {}
+
+    def over(self, blueprint: Blueprint) -> "Mixture":
+        """The same, with other transforms."""
+        changed = copy.copy(self)
+        changed.blueprint = blueprint
+        return changed
 
     @cached_property
     def _links(self) -> Ints:
@@ -116,7 +134,9 @@ class Mixture:
         """The core numbers without point masses are fitted on the same rows, and so are one."""
         numbers, core = self.blueprint.numbers, self.blueprint.core
         own = [at for at, v in enumerate(numbers) if v.masses or at >= core - 1]
-        return np.array([(at, min(at, core), self._first_score) for at in own], np.int64).reshape(-1, 3)
+        return np.array([(at, min(at, core), self._first_score) for at in own], np.int64).reshape(
+            -1, 3
+        )
 
     def flat(self) -> Parameters:
         """Uniform labels and independent standard scores."""
@@ -133,7 +153,9 @@ class Mixture:
         cpds = [Table(self._hidden, (), parameters.shares[None])]
         for label in self.blueprint.labels.variables:
             parents = self._hidden, *self.blueprint.parents_of(label)
-            cpds.append(Table(label, parents, parameters.tables[label.name].reshape(-1, label.size)))
+            cpds.append(
+                Table(label, parents, parameters.tables[label.name].reshape(-1, label.size))
+            )
         return Network.unchecked(map(Node.of, cpds))
 
     def plan(self, incomplete: frozenset[str]) -> Plan:
@@ -142,16 +164,44 @@ class Mixture:
             self._plans[incomplete] = Plan(self._network(self.flat()), purpose, self._most_bytes)
         return self._plans[incomplete]
 
+    def _equations(self, parameters: Parameters) -> mixture.Equations:
+        blueprint = self.blueprint
+        core = frozenset(number.name for number in blueprint.numbers[: blueprint.core])
+        regressions = list(zip(blueprint.regressors, parameters.regressions, strict=True))
+        return equations_of(regressions, self._layout, self.classes, core)
+
+    def scores(self, parameters: Parameters, count: int, rng: np.random.Generator) -> Floats:
+        """(numbers, count): draws, with NaN at a point mass."""
+        labels, numbers = sample(self._network(parameters), count, rng), self.blueprint.numbers
+        found = mixture.draws(
+            self._equations(parameters),
+            np.full((1, len(numbers)), np.nan),
+            self._layout.blank(1).codes,
+            np.zeros(count, np.int64),
+            labels.column(HIDDEN).astype(np.int64),
+            labels.codes,
+            rng.normal(size=(len(numbers), count)),
+        )
+        for own, number in zip(found, numbers, strict=True):
+            if gate := self.blueprint.gates.get(number.name):
+                own[labels.column(gate.name) > 0] = np.nan
+        return found
+
     def _passes(
         self, parameters: Parameters, rows: Iterable[Listed], classes: Ints | None, counting: bool
     ) -> Iterator[tuple[Floats, Statistics | None]]:
         blueprint, network = self.blueprint, self._network(parameters)
-        core = frozenset(number.name for number in blueprint.numbers[: blueprint.core])
-        regressions = list(zip(blueprint.regressors, parameters.regressions, strict=True))
-        equations, start = equations_of(regressions, self._layout, self.classes, core), 0
+        equations, start = self._equations(parameters), 0
+        precisions = np.reshape(
+            [own[:, -1] ** -2 for own in parameters.regressions], (-1, self.classes)
+        )
         for own in rows:
             labels, plan = own.labels.select(self._layout), self.plan(own.labels.incomplete)
-            logs, tables = mixture.log_densities(equations, own.scores, labels.codes), plan.tables(network)
+            logs, tables = (
+                mixture.log_densities(equations, own.scores, labels.codes),
+                plan.tables(network),
+            )
+            logs -= own.blurs @ precisions / 2
             if classes is not None:
                 logs[classes[start + own.source, None] != np.arange(self.classes)] = -np.inf
                 start += len(own.firsts)
@@ -169,10 +219,27 @@ class Mixture:
             total = total if len(total) else each + largest
             width = self._first_score + blueprint.core + 1
             scatters = np.zeros((len(self._groups), self.classes, width, width))
-            shares = np.ascontiguousarray(shares.T) / np.maximum(labels.row_weights, 1e-300)[:, None]
-            arguments = own.scores, labels.codes, shares, labels.row_weights, self._links, self._groups
+            shares = (
+                np.ascontiguousarray(shares.T) / np.maximum(labels.row_weights, 1e-300)[:, None]
+            )
+            arguments = (
+                own.scores,
+                labels.codes,
+                shares,
+                labels.row_weights,
+                self._links,
+                self._groups,
+            )
             mixture.add_scatters(equations, *arguments, scatters)
-            yield total, Statistics(counts, scatters, float(total @ labels.row_weights[own.firsts]))
+            yield (
+                total,
+                Statistics(
+                    counts,
+                    scatters,
+                    (own.blurs.T * labels.row_weights) @ shares,
+                    float(total @ labels.row_weights[own.firsts]),
+                ),
+            )
 
     def log_likelihoods(self, parameters: Parameters, rows: Iterable[Listed]) -> Floats:
         """Of each row's labels and scores."""
@@ -202,11 +269,29 @@ class Mixture:
         plain = sum(bool(v.masses) for v in self.blueprint.numbers[: self.blueprint.core])
         for (number, before, first), scatter in zip(self._groups, statistics.scatters, strict=True):
             width = first + before + 1
-            means, equations = _equations(scatter[:, :width, :width], first - 1, smoothing)
+            means, equations = _class_equations(scatter[:, :width, :width], first - 1, smoothing)
             shared = plain <= number < self.blueprint.core
             for at in range(plain, number + 1) if shared else [number]:
-                regressions[at] = self._regression(at, means, equations)
-        return Parameters(sizes / sizes.sum(), tables, [regressions[at] for at in sorted(regressions)])
+                regressions[at] = own = self._regression(at, means, equations)
+                blurs, rows_in = statistics.blurs[at], scatter[:, 0, 0]
+                usual = blurs.sum() / max(rows_in.sum(), 1e-9)
+                own[:, -1] = np.sqrt(own[:, -1] ** 2 + (blurs + usual) / (rows_in + 1))
+        return Parameters(
+            sizes / sizes.sum(), tables, [regressions[at] for at in sorted(regressions)]
+        )
+
+    def without(self, statistics: Statistics, numbers: Sequence[int]) -> Statistics:
+        """As if those of the core were unrelated to any other column, and more widely spread."""
+        scatters = statistics.scatters.copy()
+        for (own, before, first), sums in zip(self._groups, scatters, strict=True):
+            whole = sums + np.tril(sums, -1).swapaxes(1, 2)
+            totals = whole[:, 0] / np.sqrt(np.maximum(whole[:, 0, :1], 1e-300))
+            for place in (first + min(at, before) for at in numbers if at < before or at == own):
+                apart = totals[:, place, None] * totals
+                apart[:, place] += _WIDENING**2 * (whole[:, place, place] - apart[:, place])
+                whole[:, place], whole[:, :, place] = apart, apart
+            sums[:] = np.tril(whole)
+        return replace(statistics, scatters=scatters)
 
     def _regression(self, at: int, means: Floats, equations: Floats) -> Floats:
         """In the order of a `Gaussian` over that number's `Regressors.plain`."""
@@ -216,11 +301,13 @@ class Mixture:
         slopes = -equations[:, own, :own] * sd[:, None]
         intercept = means[:, own] - (slopes * means[:, :own]).sum(1)
         gate = blueprint.gates.get(blueprint.numbers[at].name)
-        kept = np.repeat([link != gate for link in blueprint.links], [v.size - 1 for v in blueprint.links])
+        kept = np.repeat(
+            [link != gate for link in blueprint.links], [v.size - 1 for v in blueprint.links]
+        )
         return np.column_stack([intercept, slopes[:, flags:], slopes[:, np.flatnonzero(kept)], sd])
 
 
-def _equations(sums: Floats, flags: int, smoothing: Smoothing) -> tuple[Floats, Floats]:
+def _class_equations(sums: Floats, flags: int, smoothing: Smoothing) -> tuple[Floats, Floats]:
     """(K, D) means, and (K, D, D) the inverse Cholesky factor of each class's covariance.
 
     sums: (K, 1 + D, 1 + D), the lower triangles of Σ u uᵀ. Row i of a factor is the equation of
@@ -234,11 +321,16 @@ def _equations(sums: Floats, flags: int, smoothing: Smoothing) -> tuple[Floats, 
     n = sums[:, 0, 0]
     means = sums[:, 0, 1:] / n[:, None]
     scatters = sums[:, 1:, 1:] - n[:, None, None] * means[:, :, None] * means[:, None, :]
-    shared = (1 - _SHARE_OF_THE_WHOLE) * scatters.sum(0) / weight + _SHARE_OF_THE_WHOLE * whole
+    between = min(smoothing.between, 1.0)
+    shared = (1 - between) * scatters.sum(0) / weight + between * whole
     # As if a few rows had unrelated columns, which holds a table with fewer rows than columns.
-    unrelated = np.where(np.arange(size) < flags, 0.25, shared.diagonal() * min(size / weight, 1) + 1e-9)
+    unrelated = np.where(
+        np.arange(size) < flags, 0.25, shared.diagonal() * min(size / weight, 1) + 1e-9
+    )
     shared += np.diag(np.where(shared.diagonal() > 1e-9, unrelated, 1.0)) * min(size / weight, 1.0)
     explained = shared[:, :flags] @ np.linalg.solve(shared[:flags, :flags], shared[:flags])
     rows = smoothing.covariance * (size + 2)
-    covariances = (scatters + rows * shared + smoothing.shifts * explained) / (n + rows)[:, None, None]
+    covariances = (scatters + rows * shared + smoothing.shifts * explained) / (n + rows)[
+        :, None, None
+    ]
     return means, np.linalg.inv(np.linalg.cholesky(covariances + _LEAST_VARIANCE * np.eye(size)))

@@ -155,7 +155,9 @@ def quantiles_in_bins(variable: Variable, rows: Batch) -> list[list[float]] | No
         if (own := codes == state).any():
             distinct, which = np.unique(values[own], return_inverse=True)
             sums = np.bincount(which, rows.row_weights[own]).cumsum()
-            found.append(distinct[np.searchsorted((sums / sums[-1]).round(9), levels.round(9))].tolist())
+            found.append(
+                distinct[np.searchsorted((sums / sums[-1]).round(9), levels.round(9))].tolist()
+            )
         else:
             last = np.nextafter(variable.cuts[-1], np.inf)
             found.append([float((*variable.cuts, last)[state])] * len(levels))

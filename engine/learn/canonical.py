@@ -55,7 +55,13 @@ def _free_to_reorder(task: Task) -> list[str]:
         if not family_of(node).symmetric_in_states:
             kept.update(node.member_names)
         own = node.variable
-        if node.options.latent or node.options.missingness_of or own.binned or own.ordered or own.mass_of:
+        if (
+            node.options.latent
+            or node.options.missingness_of
+            or own.binned
+            or own.ordered
+            or own.mass_of
+        ):
             kept.add(node.name)
     return [variable.name for variable in task.layout.discrete if variable.name not in kept]
 
@@ -78,7 +84,10 @@ def _over(node: Node, variables: Mapping[str, Variable]) -> Node:
 
 def _reordered(cpd: CPD, node: Node) -> CPD:
     if (arrays := cpd.stored_arrays) is None:
-        document = cpd.for_reordering(node).document() | {"family": cpd.family, "parents": list(cpd.parent_names)}
+        document = cpd.for_reordering(node).document() | {
+            "family": cpd.family,
+            "parents": list(cpd.parent_names),
+        }
         try:
             return cpd.from_document(node, cpd.document_type().model_validate(document), [])
         except ValidationError as error:

@@ -68,7 +68,9 @@ class ClassCountLearner:
             assert best is not None
             counts = best[1]
         assert best is not None
-        for name in (n for n, count in zip(self.names, counts, strict=True) if count == MOST_CLASSES):
+        for name in (
+            n for n, count in zip(self.names, counts, strict=True) if count == MOST_CLASSES
+        ):
             message = f"{quoted(name)} has the most states that `auto` tries, and may need more."
             notices.append(Notice("most_states", message, node=name, option="states"))
         return _chosen(best[2], tried, notices, best[2].stopped)
@@ -90,7 +92,9 @@ class ClassCountLearner:
 
 
 _OUT_OF_TIME = Notice(
-    "time_limit", "The `time_limit` passed before every count of states was tried.", option="time_limit"
+    "time_limit",
+    "The `time_limit` passed before every count of states was tried.",
+    option="time_limit",
 )
 
 

@@ -43,7 +43,11 @@ def class_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, lis
     """For each latent node with states that the user's graph names."""
     planner = Planner(network, most_bytes)
     for node in network.nodes.values():
-        if node.options.latent and 0 < node.variable.size <= MOST_DESCRIBED and not node.options.auxiliary:
+        if (
+            node.options.latent
+            and 0 < node.variable.size <= MOST_DESCRIBED
+            and not node.options.auxiliary
+        ):
             try:
                 yield node.name, _profiles(network, planner, node.variable)
             except InvalidInput:
@@ -52,15 +56,23 @@ def class_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, lis
 
 def _profiles(network: Network, planner: Planner, hidden: Variable) -> list[Profile]:
     near = [*network.children[hidden.name], *network.parents[hidden.name], *network.nodes]
-    columns = [name for name in dict.fromkeys(near) if network.nodes[name].is_a_column][:_MOST_COLUMNS]
+    columns = [name for name in dict.fromkeys(near) if network.nodes[name].is_a_column][
+        :_MOST_COLUMNS
+    ]
     rows = network.layout.blank(hidden.size)
     rows.column(hidden.name)[:] = np.arange(hidden.size)
     found = infer(network, planner, rows, columns, method=_HOW)
     shares = np.exp(found.log_evidence) / np.exp(found.log_evidence).sum()
-    traits = [_traits(network.layout.by_name[name], found.posteriors[name], shares) for name in columns]
+    traits = [
+        _traits(network.layout.by_name[name], found.posteriors[name], shares) for name in columns
+    ]
     profiles = []
     for at, state in enumerate(hidden.states):
-        own = [each[at] for each in traits if shares[at] > 0 and each[at].divergence > _LEAST_DIVERGENCE]
+        own = [
+            each[at]
+            for each in traits
+            if shares[at] > 0 and each[at].divergence > _LEAST_DIVERGENCE
+        ]
         own.sort(key=lambda trait: (-round(trait.divergence, 9), trait.column))
         profiles.append(Profile(state, float(shares[at]), own[:MOST_TRAITS]))
     return profiles
@@ -72,11 +84,20 @@ def _traits(column: Variable, by_class: Floats, shares: Floats) -> list[Trait]:
         with np.errstate(divide="ignore", invalid="ignore"):
             terms = np.nan_to_num(rel_entr(by_class, overall[:, None]))
         return [
-            Trait(column.name, column.states[s], float(by_class[s, at]), float(overall[s]), float(terms[:, at].sum()))
+            Trait(
+                column.name,
+                column.states[s],
+                float(by_class[s, at]),
+                float(overall[s]),
+                float(terms[:, at].sum()),
+            )
             for at, s in enumerate(terms.round(12).argmax(0))
         ]
     (means, sds), mean = by_class, float(overall[0])
     variance = max(float(shares @ (sds**2 + (means - mean) ** 2)), 1e-300)
     ratios = np.maximum(sds**2 / variance, 1e-12)
     nats = (ratios - 1 - np.log(ratios) + (means - mean) ** 2 / variance) / 2
-    return [Trait(column.name, None, *map(float, (m, mean, d))) for m, d in zip(means, nats, strict=True)]
+    return [
+        Trait(column.name, None, *map(float, (m, mean, d)))
+        for m, d in zip(means, nats, strict=True)
+    ]

@@ -55,7 +55,9 @@ def require_positive(source: Source, names: Collection[str]) -> None:
     for batch in source:
         for name in names:
             stated = batch.layout.by_name[name].transform
-            wrong = batch.column(name) <= 0 if stated and not stated.masses else batch.column(name) < 0
+            wrong = (
+                batch.column(name) <= 0 if stated and not stated.masses else batch.column(name) < 0
+            )
             if (wrong := wrong & (batch.row_weights > 0)).any():
                 raise InvalidInput(
                     "out_of_range",
@@ -90,7 +92,9 @@ def with_transforms(nodes: Sequence[Node], transforms: Mapping[str, Transform]) 
     mean of its number's Gaussian children.
     """
     variables = {
-        node.name: replace(node.variable, transform=transforms.get(node.name, node.variable.transform))
+        node.name: replace(
+            node.variable, transform=transforms.get(node.name, node.variable.transform)
+        )
         for node in nodes
     }
     companions = {v.mass_of: v for v in variables.values() if v.mass_of}
@@ -232,7 +236,11 @@ def require_transformable(nodes: Sequence[Node], kinds: Mapping[str, Kind]) -> N
             message = f"{name} has a `transform`, so it must be a column of numbers."
         elif node.name in kinds and not family_of(node).takes_transform:
             message = f"{name} is a {node.family} node, which takes no `transform`."
-        elif node.cpd and node.cpd.has_normal_scores and not kinds.keys().isdisjoint(node.member_names):
+        elif (
+            node.cpd
+            and node.cpd.has_normal_scores
+            and not kinds.keys().isdisjoint(node.member_names)
+        ):
             message = (
                 f"The `cpd` of {name} is on the scale of a `transform` that is yet to be learned. "
                 "Leave the `cpd` out, or give the fitted transform."

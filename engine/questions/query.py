@@ -60,7 +60,9 @@ def query(model: Model, options: QueryOptions) -> Json:
     afford_query(network, planner, row, targets, soft, options, shapes)
     if given.ranges:
         _refuse_with_ranges(options)
-        answers = infer_within(network, planner, row, given.ranges, names, soft, options.how, shapes)
+        answers = infer_within(
+            network, planner, row, given.ranges, names, soft, options.how, shapes
+        )
     else:
         ask = infer_distributions if shapes else infer
         answers = ask(network, planner, row, names, soft, options.how)

@@ -101,7 +101,9 @@ def _states_between(node: Node, given: Mapping[str, Any], warnings: list[Notice]
         if not variable.ordered:
             raise _refusal(node, "has states in no order, so it takes a list of them and no range")
         low, high = (
-            otherwise if given.get(end) is None else state_of(variable, _label(node, given[end]), "evidence")
+            otherwise
+            if given.get(end) is None
+            else state_of(variable, _label(node, given[end]), "evidence")
             for end, otherwise in (("min", 0), ("max", variable.size - 1))
         )
         if low > high:

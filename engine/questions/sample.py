@@ -35,7 +35,10 @@ class Sample:
         self._model, self._count, network = model, options.n, model.network
         self._at_once = max(_CELLS_AT_ONCE // len(network.nodes), 256)
         self._resampled: Resampled | None = None
-        self.shown, self._within_bins = Shown(model, options.numbers), np.random.default_rng([options.seed, 1])
+        self.shown, self._within_bins = (
+            Shown(model, options.numbers),
+            np.random.default_rng([options.seed, 1]),
+        )
         self._draw: Callable[[int], Batch]
         row, self.warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
         if form is JSON:

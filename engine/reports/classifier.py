@@ -19,8 +19,10 @@ class Candidate(RecipeReport):
     """Inner figures flatter the winner. `metrics.validation` does not."""
 
     accuracy: float
-    log_loss: Figure
-    brier: float = Field(description="The least wins.")
+    log_loss: Figure = Field(
+        description="The first candidate wins, unless another's is clearly less."
+    )
+    brier: float
     chosen: bool
 
 
@@ -49,7 +51,7 @@ def classifier_report(fitted: FittedClassifier) -> dict[str, Any]:
             brier=card.brier,
             chosen=tried == fitted.recipe,
         )
-        for tried, card in selection.tried
+        for tried, card, _ in selection.tried
     ]
     split = selection.split
     how = SelectionReport(rows=selection.rows, folds=split.folds, holdout=split.holdout or None)

@@ -9,7 +9,7 @@ from engine.errors import Notice
 from engine.formats.usage import Usage
 from engine.reports.classifier import Candidate, ClassifierReport
 from engine.reports.hidden_classes import ClassCount, ClassProfile
-from engine.reports.joint import JointCandidate, JointReport
+from engine.reports.joint import JointCandidate, JointReport, RegressorCandidate, RegressorReport
 from engine.reports.search import SearchReport
 from engine.reports.training import Training
 from engine.reports.validation import Validation
@@ -63,10 +63,13 @@ class Fit(SearchReport, ClassifierReport):
     stopped: str | None = Field(
         None, description="`converged`, `max_iterations`, `epochs` or `time_limit`."
     )
-    candidates: list[Candidate] | list[ClassCount] | list[JointCandidate] | None = optional(
-        "What was tried: by a classifier's `auto`, for `states: auto`, or by `joint`."
+    candidates: (
+        list[Candidate] | list[ClassCount] | list[JointCandidate] | list[RegressorCandidate] | None
+    ) = optional(
+        "What was tried: by a classifier's `auto`, for `states: auto`, by `joint` or by `regressor`."
     )
     joint: JointReport | None = optional("The joint model that was fitted.")
+    regressor: RegressorReport | None = optional("The regressor that was fitted.")
     classes: dict[str, list[ClassProfile]] | None = optional("The states of each latent node.")
     runs: list[Figure] | None = optional("The objective that each run of EM reached.")
 
@@ -107,7 +110,9 @@ class Report(BaseModel):
 
     def unoriented(self, edges: Iterable[Edge]) -> list[Edge]:
         """Those of its network's `edges` whose direction came from neither user nor data."""
-        if self.fit.method in WITHOUT_CAUSES:
+        if self.fit.method in WITHOUT_CAUSES or (
+            self.training and self.training.origin in WITHOUT_CAUSES
+        ):
             return sorted(edges)
         return sorted(set(edges).intersection(self.fit.unoriented or ()))
 

@@ -30,7 +30,9 @@ class Validate(Body):
 
     folds: Whole | None = Field(None, ge=2, le=1000)
     holdout: Real | None = Field(None, gt=0, lt=1, description="The share of rows held out.")
-    target: Label | None = Field(None, description="A node to predict. Folds are stratified by a class.")
+    target: Label | None = Field(
+        None, description="A node to predict. Folds are stratified by a class."
+    )
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -43,7 +45,9 @@ class Validate(Body):
         if self.target is not None:
             numbers = [v.name for v in prepared.task.layout.continuous]
             at = Matcher(numbers).find(self.target)
-            target = prepared.with_states(self.target, "validate.target") if at is None else numbers[at]
+            target = (
+                prepared.with_states(self.target, "validate.target") if at is None else numbers[at]
+            )
         return (
             Split(None, self.holdout, target) if self.holdout else Split(self.folds or 5, 0, target)
         )
@@ -150,6 +154,9 @@ class FitSpec(Body):
     include: list[Label] = Field([], description="Ignored columns to put back.")
     kinds: dict[Label, Literal["categorical", "continuous", "ignored"]] = Field(
         {}, description="By column, in place of the dataset's guess.", examples=[{}]
+    )
+    ordered: dict[Label, Annotated[list[Label], Field(min_length=1)]] = Field(
+        {}, description="By column, its states from the lowest to the highest.", examples=[{}]
     )
     discretize: Discretize | None = None
     validation: Validate | None = Field(None, alias="validate")

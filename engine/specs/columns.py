@@ -1,6 +1,6 @@
 """Which columns a fit models, and as what."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -53,6 +53,7 @@ class Columns:
         position = self._dataset.position
         self._kinds = {position(name, "kinds"): kind for name, kind in request.kinds.items()}
         self._uses |= {at: "`kinds`" for at, kind in self._kinds.items() if kind == "ignored"}
+        self._ordered = {position(name, "ordered"): own for name, own in request.ordered.items()}
         self._included = {position(name, "include") for name in request.include}
         asked = request.discretize or Discretize(cuts={})
         self._cuts = {position(name, "discretize"): cuts for name, cuts in asked.cuts.items()}
@@ -97,16 +98,18 @@ class Columns:
                 self.add(stated[name], entry.is_a_column, "graph")
             else:
                 family = entry.stated_family and FAMILIES[entry.stated_family]
-                self.add_column(name, "graph", discrete=bool(family and not can_model(family, False)))
+                self.add_column(
+                    name, "graph", discrete=bool(family and not can_model(family, False))
+                )
 
     def _refuse_second_opinion(self, stated: Variable) -> None:
         if (at := self._dataset.matcher.find(stated.name)) is None:
             return
         kind = "categorical" if stated.discrete and not stated.binned else "continuous"
-        if at in self._cuts or at in self._listed or self._kinds.get(at, kind) != kind:
+        if at in {*self._cuts, *self._listed, *self._ordered} or self._kinds.get(at, kind) != kind:
             raise InvalidInput(
                 "column_used_twice",
-                f"The graph settles what {quoted(stated.name)} is, and `kinds` or `discretize` "
+                f"The graph settles what {quoted(stated.name)} is, and `kinds`, `ordered` or `discretize` "
                 "says otherwise. Remove one of them.",
                 node=stated.name,
                 option="kinds" if at in self._kinds else "discretize",
@@ -122,9 +125,11 @@ class Columns:
         kind = "continuous" if at in self._listed else self._kinds.get(at)
         variable = Variable(name)
         if kind != "continuous":
-            discrete = discrete or kind == "categorical"
+            discrete = discrete or kind == "categorical" or at in self._ordered
             variable = variable_of(self._dataset, at, name, discrete, self._limits.max_states)
             variable = self.states_with_weight(variable, at)
+            if at in self._ordered:
+                variable = self._in_order(variable, self._ordered[at])
             guessed = not discrete and self._dataset.columns[at].holds == "few_integers"
             if guessed and may_be_quantity(variable):
                 self._guessed.append(name)
@@ -133,6 +138,38 @@ class Columns:
             variable = Variable.of_bins(name, range(self._most_bins - 1))
             self._raw.add(name)
         self.variables[name] = variable
+
+    def add_number(self, name: str, option: str) -> str:
+        """A column that stays continuous, however few its values. Returns the column's own name."""
+        at = self._dataset.position(name, option)
+        about = self._dataset.columns[at]
+        if about.holds not in ("numbers", "few_integers") and self._kinds.get(at) != "continuous":
+            message = (
+                f"{quoted(about.name)} holds no numbers. The method `classifier` predicts labels."
+            )
+            raise InvalidInput("not_numeric", message, column=about.name, option=option)
+        if (
+            at in self._cuts
+            or at in self._listed
+            or at in self._ordered
+            or self._kinds.get(at) == "categorical"
+        ):
+            message = (
+                f"{field_name(option)} is predicted as a number, so it takes no bins or states."
+            )
+            raise InvalidInput("column_used_twice", message, column=about.name, option=option)
+        self._kinds.setdefault(at, "continuous")
+        self.add_column(about.name, option, may_bin=False)
+        return about.name
+
+    def _in_order(self, variable: Variable, listed: Sequence[str]) -> Variable:
+        ordered = Variable(variable.name, tuple(listed), ordered=True)
+        if others := [state for state in variable.states if ordered.matcher.find(state) is None]:
+            message = (
+                f"`ordered` leaves out {listing(others)}, which {quoted(variable.name)} holds."
+            )
+            raise InvalidInput("unknown_state", message, node=variable.name, option="ordered")
+        return ordered
 
     def add_the_rest(self) -> None:
         """Every column that has no use yet and is not ignored."""
@@ -153,10 +190,15 @@ class Columns:
 
     def _asked_for(self, at: int) -> bool:
         as_number = at in self._cuts or at in self._listed
-        return as_number or at in self._included or self._kinds.get(at, "ignored") != "ignored"
+        return (
+            as_number
+            or at in self._included
+            or at in self._ordered
+            or self._kinds.get(at, "ignored") != "ignored"
+        )
 
     def _unheeded(self) -> Iterator[Notice]:
-        asked = {*self._included, *self._kinds, *self._cuts, *self._listed}
+        asked = {*self._included, *self._kinds, *self._cuts, *self._listed, *self._ordered}
         if unused := sorted(filter(self._asked_for, asked - {*self.positions.values(), self._log})):
             names = listing([self._dataset.names[at] for at in unused])
             message = f"`include`, `kinds` or `discretize` names {names}, which is no node."

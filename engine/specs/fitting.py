@@ -13,7 +13,7 @@ from engine.learn.validation.evaluation import validate
 from engine.model import Model
 from engine.network import Network
 from engine.reports.hidden_classes import described_classes
-from engine.reports.report import Fit, Lineage, Metrics, Report
+from engine.reports.report import WITHOUT_CAUSES, Fit, Lineage, Metrics, Report
 from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.specs.base import FitInputs, FitSpec, Prepared
@@ -98,7 +98,9 @@ def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep:
 def _with_numbers_in_bins(network: Network, source: TrainingRows, seed: int) -> Network:
     """So that a bin can stand for a number again. A node that has them keeps them."""
     lacking = (n for n in network.nodes.values() if not (n.options.within_bins or n.options.fixed))
-    if not (binned := [node for node in lacking if node.variable.binned and node.name in source.ranges]):
+    if not (
+        binned := [node for node in lacking if node.variable.binned and node.name in source.ranges]
+    ):
         return network
     rows = rows_for_transforms(source.as_numbers([node.name for node in binned]), seed)
     options = {
@@ -119,7 +121,7 @@ def _training(
     if inputs.base is not None and prepared.earlier_weight != 0:
         by_id = lineage.dataset and lineage.dataset == inputs.base.report.lineage.dataset
         notices += [_REPEATED] if by_id or own in kept.datasets else []
-    counted = prepared.missing in ("available", "drop") or spec.method == "classifier"
+    counted = prepared.missing in ("available", "drop") or spec.method in WITHOUT_CAUSES
     return Training(
         weights=spec.weights or before.weights,
         weight_kind=spec.weight_kind if spec.weights else before.weight_kind,
@@ -157,7 +159,10 @@ def _figures(
         "trace": fitted.trace,
         "stopped": fitted.stopped,
         "runs": fitted.runs or None,
-        "classes": described_classes(fitted.network, metrics["total_weight"] or fitted.weight, prepared.task.most_bytes) or None,
+        "classes": described_classes(
+            fitted.network, metrics["total_weight"] or fitted.weight, prepared.task.most_bytes
+        )
+        or None,
         "unoriented": (earlier and earlier.unoriented(edges(fitted.network.parents))) or None,
     }
     return Metrics.model_validate(metrics | extras.metrics), Fit.model_validate(fit | extras.fit)

@@ -20,7 +20,9 @@ def with_intervals(
     estimated: frozenset[str] = frozenset()
     if filling is not None:
         estimated = prepared.source.incomplete if filling.every_row else frozenset(network.nodes)
-        estimated |= {own.name for own, number in network.layout.companions if number.name in estimated}
+        estimated |= {
+            own.name for own, number in network.layout.companions if number.name in estimated
+        }
     base = inputs.base.network.cpds if inputs.base else {}
     earlier = EarlierRows(base, task.earlier)
     evidence = Evidence(

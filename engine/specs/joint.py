@@ -25,9 +25,13 @@ class JointSpec(FitSpec):
         if not columns.variables:
             message = "No column is left to model. `include` puts ignored ones back."
             raise InvalidInput("no_columns", message, option="include")
-        task = columns.task((Node(v, (), default_family(v)) for v in columns.variables.values()), None)
+        task = columns.task(
+            (Node(v, (), default_family(v)) for v in columns.variables.values()), None
+        )
         source = columns.source(task)
-        return Prepared(task, source, CanonicalLearner(fit_joint), columns.warnings(source), _extras)
+        return Prepared(
+            task, source, CanonicalLearner(fit_joint), columns.warnings(source), _extras
+        )
 
 
 def _extras(fitted: Fitted) -> Extras:

@@ -4,6 +4,7 @@ from engine.specs.base import FitSpec
 from engine.specs.classifier import ClassifierSpec
 from engine.specs.joint import JointSpec
 from engine.specs.parameters import BayesianSpec, EmSpec, MleSpec, SgdSpec
+from engine.specs.regressor import RegressorSpec
 from engine.specs.structure import StructureSpec
 from engine.specs.update import UpdateSpec
 
@@ -15,5 +16,6 @@ SPECS: dict[str, type[FitSpec]] = {
     "update": UpdateSpec,
     "structure": StructureSpec,
     "classifier": ClassifierSpec,
+    "regressor": RegressorSpec,
     "joint": JointSpec,
 }

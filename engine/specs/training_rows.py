@@ -39,7 +39,9 @@ class TrainingRows(CodedDataset):
     @property
     def incomplete(self) -> frozenset[str]:
         found = super().incomplete
-        return found - {own.name for own, number in self.layout.companions if number.name not in found}
+        return found - {
+            own.name for own, number in self.layout.companions if number.name not in found
+        }
 
     def misfits(self, part: int, among: Collection[str] | None = None) -> Iterator[RawCell]:
         """A row without weight is no row, whatever it holds."""

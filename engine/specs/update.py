@@ -1,21 +1,35 @@
 """New rows added to an earlier model, without the old rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Literal, Self
 
 from pydantic import Field
 
+from engine.classifiers import discriminative
+from engine.classifiers.learner import ClassifierLearner
+from engine.classifiers.recipe import Recipe
+from engine.cpd.additive.fitting import PAIRS
+from engine.cpd.base import Node
 from engine.cpd.options import Prior
+from engine.cpd.registry import default_family
+from engine.data import Source
 from engine.data.states import states_by_label
 from engine.datasets.coding import CodedDataset
 from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, listing, quoted
+from engine.joint.learner import fit_joint
+from engine.joint.regressor import RegressorLearner
+from engine.joint.training import measured
 from engine.labels import in_natural_order
 from engine.learn import complete
+from engine.learn.canonical import CanonicalLearner
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.expectation import check_exact
-from engine.learn.task import Learner, Task
+from engine.learn.labelled import labelled
+from engine.learn.replay import ReplayLearner
+from engine.learn.task import Fitted, Learner, Task
 from engine.learn.update import continuation
 from engine.model import Model
 from engine.reports.training import MissingPolicy, Training
@@ -23,6 +37,7 @@ from engine.shapes import Real
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.inheritance import inherited_options
+from engine.steps import Steps
 from engine.variables import Variable
 
 _APPROXIMATE = Notice(
@@ -30,6 +45,11 @@ _APPROXIMATE = Notice(
     "What earlier rows' missing values were expected to be is not revised by later rows, so this "
     "update comes near a fit by `em` on all the rows, but does not equal it.",
     option="missing",
+)
+_REPLAYED = Notice(
+    "update_approximate",
+    "Rows drawn from the base stood in for its own, so what it had not learned from those is lost. "
+    "`refit` on all the rows loses nothing.",
 )
 
 
@@ -51,15 +71,15 @@ class UpdateSpec(FitSpec):
     def prepare(self, inputs: FitInputs) -> Prepared:
         base = inputs.base
         assert base is not None
-        if self.discretize or self.kinds:
-            message = "An update keeps its base's bins and kinds. Remove `discretize` and `kinds`."
-            raise InvalidInput(
-                "unsupported_option", message, option="discretize" if self.discretize else "kinds"
-            )
+        if stated := [name for name in ("discretize", "kinds", "ordered") if getattr(self, name)]:
+            message = f"An update keeps its base's bins, kinds and orders. Remove `{stated[0]}`."
+            raise InvalidInput("unsupported_option", message, option=stated[0])
         before, nodes = base.report.how_trained, base.network.nodes.values()
         if before.fold_case:
             inputs = replace(inputs, dataset=_ignoring_case(inputs.dataset))
         columns = Columns(self, inputs)
+        if base.planner.mixture:
+            return self._by_replay(base, inputs, columns)
         for node in nodes:
             columns.add(node.variable, node.is_a_column, "base")
         as_it_was = columns.source(columns.task(nodes, None), base.report.missing)
@@ -94,6 +114,42 @@ class UpdateSpec(FitSpec):
             earlier_weight=held * decay if held is not None else None if decay else 0.0,
         )
 
+    def _by_replay(self, base: Model, inputs: FitInputs, columns: Columns) -> Prepared:
+        """A model with an auxiliary class is fitted anew, with its own draws for its old rows."""
+        self.refuse_interventions("This model's")
+        if (held := base.report.held_weight) is None and self.decay:
+            message = "The base was not fitted here, so nothing says how many rows it stands for."
+            raise InvalidInput(
+                "cannot_update", f"{message} Fit all the rows together.", option="base"
+            )
+        for node in (node for node in base.network.nodes.values() if node.is_a_column):
+            columns.add(replace(node.variable, transform=None), True, "base")
+
+        def task_of(variables: Mapping[str, Variable]) -> Task:
+            return columns.task((Node(v, (), default_family(v)) for v in variables.values()), None)
+
+        as_it_was = columns.source(task_of(columns.variables), base.report.missing)
+        task = task_of(columns.variables | _with_new_states(base, inputs, columns, as_it_was))
+        weight, target = self.decay * (held or 0.0), base.report.target
+        earlier = weight, base.report.how_trained.weight_scale
+        used = (lambda batch: ~batch.missing(target)) if target else None
+        source = columns.source(task, base.report.missing, used, earlier)
+        weight *= source.rescaling.earlier if source.rescaling else 1.0
+        learner = ReplayLearner(CanonicalLearner(_learner_like(base, inputs)), base.network, weight)
+        notices = [*columns.warnings(source), *[_REPLAYED] * bool(weight)]
+        if self.missing:
+            notices.append(
+                Notice("option_unused", "`missing` has no effect on this model.", option="missing")
+            )
+        return Prepared(
+            task,
+            source,
+            partial(_on_new_rows, learner, target),
+            notices,
+            target=target,
+            earlier_weight=weight,
+        )
+
     def _missing(self, task: Task, before: Training, rows: CodedDataset) -> MissingPolicy:
         hidden = task.latent or any(node.options.missingness_of for node in task.nodes)
         if stated := self.missing or ("em" if hidden else before.missing):
@@ -108,6 +164,29 @@ class UpdateSpec(FitSpec):
             check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
         else:
             complete.check(prepared.task)
+
+
+def _learner_like(base: Model, inputs: FitInputs) -> Learner:
+    assert base.planner.mixture is not None
+    if (target := base.report.target) not in base.planner.mixture.head or target is None:
+        return fit_joint
+    node = base.network.nodes[target]
+    if not node.variable.discrete:
+        return RegressorLearner(
+            target, pairs=PAIRS if node.options.pairs is None else node.options.pairs
+        )
+    algorithm = next((own for own in discriminative.ALGORITHMS if own == node.family), "additive")
+    recipe = Recipe(algorithm, None, node.options.l2 or 1.0)
+    return ClassifierLearner(target, max_table_cells=inputs.limits.max_table_cells, recipe=recipe)
+
+
+def _on_new_rows(learner: Learner, target: str | None, task: Task, source: Source) -> Steps[Fitted]:
+    """The figures of a fit that read other rows too."""
+    fitted = yield from learner(task, source)
+    own = yield from measured(
+        fitted.network, labelled(source, target)[0] if target else source, task
+    )
+    return replace(own, notices=fitted.notices, stopped=fitted.stopped)
 
 
 def _suits_em(task: Task, rows: CodedDataset) -> bool:

@@ -58,7 +58,8 @@ class TransformedSearch:
 
         asked = {node.name: node.options for node in plain}
         linked = [
-            replace(node, cpd=None, options=_with_prior_of(node)) for node in found.network.nodes.values()
+            replace(node, cpd=None, options=_with_prior_of(node))
+            for node in found.network.nodes.values()
         ]
         final = replace(task, nodes=with_transforms(linked, transforms))
         fitted = yield from in_phase(self._fit(final, in_layout(source, final.layout)), "fitting")

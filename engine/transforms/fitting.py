@@ -33,6 +33,7 @@ _UNSEEN_ROWS = 0.3
 _FARTHEST_IN_A_CELL = 6.0
 _MOST_GROWTH = 1.0
 """Past the training range, a unit of score multiplies distances by at most e to this."""
+_ENOUGH_DRAWS, _DRAWS_IN_A_TAIL, _FARTHEST_MATCHED, _MISFIT = 1000, 30, 3.0, 1.5
 _LOG_OFFSETS = (0.0, 0.01, 0.1, 1.0)
 """Tried for ln(x + offset), as shares of the column's spread."""
 
@@ -146,14 +147,18 @@ class Column:
     def best(self) -> Transform:
         """By BIC."""
         price = math.log(self.rows + 1) / 2
-        return max(self.candidates(), key=lambda own: self.log_likelihood(own[0]) - own[1] * price)[0]
+        return max(self.candidates(), key=lambda own: self.log_likelihood(own[0]) - own[1] * price)[
+            0
+        ]
 
     def _along(self, curve: Curve, inverse: Curve) -> Transform:
         if len(self._inner_masses):
             return self.quantile()  # Only its curve can pass over them.
         ends = self.values[[0, -1]] + np.array([-0.25, 0.25]) * (self.support.step or 0.0)
         with np.errstate(invalid="ignore"):
-            first, last = np.where(np.isfinite(own := curve(ends)), own, curve(self.values[[0, -1]]))
+            first, last = np.where(
+                np.isfinite(own := curve(ends)), own, curve(self.values[[0, -1]])
+            )
         if first == last:
             first, last = first - 1, last + 1
         scores = np.concatenate([[first], _SCORES[(first < _SCORES) & (last > _SCORES)], [last]])
@@ -178,6 +183,33 @@ class Column:
         if self.support.step or not len(heaps):
             return found
         return replace(found, heaps=tuple(heaps.tolist()), reach=self._reach)
+
+    def matched(self, transform: Transform, scores: Floats) -> tuple[Transform, float]:
+        """The transform that turns these draws of scores into values like the column's own.
+
+        It is `transform` itself, unless the values that it gives are clearly others. With it comes
+        what it adds to the log-likelihood of the column alone, for each row.
+        """
+        edges, counts, _ = self._pieces
+        if len(scores) < 2 * min(self.rows, _ENOUGH_DRAWS) or len(counts) < 2:
+            return transform, 0.0
+        scores, inner = np.sort(scores), transform.continuous_score(edges[1:-1])[0]
+        drawn = np.diff(np.searchsorted(scores, inner), prepend=0, append=len(scores)) + 0.5
+        expected = drawn * counts.sum() / drawn.sum()
+        deviance = 2 * xlogy(counts, counts / expected).sum() / (1 + counts.sum() / len(scores))
+        if deviance < _MISFIT * len(counts) + 10:
+            return transform, 0.0
+        own = self.quantile()
+        normal = np.array(own.scores)
+        far = min(-ndtri(_DRAWS_IN_A_TAIL / len(scores)), _FARTHEST_MATCHED)
+        reached = np.quantile(
+            scores, ndtr(np.append(normal.clip(-far, far), [-far, 1 - far, far - 1, far]))
+        )
+        slopes = np.where(normal < 0, reached[-3] - reached[-4], reached[-1] - reached[-2])
+        moved = reached[:-4] + slopes * (normal - normal.clip(-far, far)) + 1e-6 * normal
+        return _with_knots(own, np.array(own.values), moved), (
+            deviance - len(counts)
+        ) / 2 / self.rows
 
     @cached_property
     def _inner_masses(self) -> Floats:

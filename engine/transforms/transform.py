@@ -7,7 +7,6 @@ companion node holds: its first state is `other`, and state i + 1 is mass i.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +20,8 @@ MASS_SD = 1e-9
 _LOG_MASS_WIDTH = math.log(MASS_SD * math.sqrt(2 * math.pi))
 _MOST_SCORE = 1e12
 _FEW_STEPS = 8
-
-
-class Pieces(NamedTuple):
-    """x = levels[j] + slopes[j] · z between edges[j] and edges[j + 1]. The ends are infinite."""
-
-    edges: Floats
-    levels: Floats
-    slopes: Floats
+_THROUGH_A_CELL = -0.795, -0.188, 0.188, 0.795
+"""Chebyshev's equally weighted points."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,7 @@ class Transform:
 
     def __hash__(self) -> int:
         """Variables are hashed often, and knots are many."""
-        return hash((len(self.values), self.masses))
+        return hash((len(self.values), self.values[:2], self.masses))
 
     @property
     def logarithmic(self) -> bool:
@@ -110,6 +103,13 @@ class Transform:
             return x
         return np.where(states > 0, np.array([0.0, *self.masses])[states], x)
 
+    def blur(self, x: Floats) -> Floats:
+        """The mean squared distance from T(x) of the scores that `value` rounds to x."""
+        reach = self.step / 2 if self.step else self.reach * np.isin(x, self.heaps)
+        near = (self.continuous_score(x + share * reach)[0] for share in _THROUGH_A_CELL)
+        z = self.continuous_score(x)[0]
+        return sum((own - z) ** 2 for own in near) / np.full(len(x), len(_THROUGH_A_CELL))
+
     def on_grid(self, x: Floats) -> Floats:
         """The nearest multiples of `step`, spelt as a file would: 0.3, not 0.30000000000000004."""
         assert self.step is not None
@@ -137,8 +137,8 @@ class Transform:
         return np.where((x < low) | (logs == -np.inf), -np.inf, np.where(x >= high, np.inf, z))
 
     @cached_property
-    def pieces(self) -> Pieces:
-        """`value` as straight pieces. Rounding is kept where a piece spans only a few steps."""
+    def pieces(self) -> tuple[Floats, Floats, Floats]:
+        """`value` as in `engine.kernels.pieces`. Rounding is kept where a piece spans only a few steps."""
         values, (low, high) = self._knots[0], self.bounds
         cuts = [values, [end for end in (low, high) if math.isfinite(end) and not self.step]]
         if self.step:
@@ -154,4 +154,4 @@ class Transform:
         slopes = np.where(flat, 0.0, np.exp(-logs))
         levels = np.where(flat, self.value(z), middles - slopes * z)
         edges = np.concatenate([[-np.inf], self.continuous_score(x)[0], [np.inf]])
-        return Pieces(edges, levels, slopes)
+        return edges, levels, slopes

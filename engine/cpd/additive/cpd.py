@@ -76,13 +76,16 @@ class Additive(CPD):
         """The prefix of each one's parameters, and the state of each of its sums."""
         if self.scored:
             return [("", self.sums, [self.variable.states[state] for state in self.scored])]
-        return [("", self.sums, [None])] + ([("log_sd.", self.spread, [None])] if self.spread else [])
+        return [("", self.sums, [None])] + (
+            [("log_sd.", self.spread, [None])] if self.spread else []
+        )
 
     @property
     def parameter_count(self) -> int:
         """Its stored values. Smoothing leaves far fewer of them free."""
         return len(self.thresholds) + sum(
-            len(sums.values) * (sums.design.columns - len(sums.design.terms)) for _, sums, _ in self._parts
+            len(sums.values) * (sums.design.columns - len(sums.design.terms))
+            for _, sums, _ in self._parts
         )
 
     @property
@@ -124,7 +127,9 @@ class Additive(CPD):
         drawn = []
         for own in self._pieces(batch):
             sums = np.ascontiguousarray(np.exp(self.log_probabilities(own)).cumsum(1))
-            drawn.append(counting.draw(sums, np.arange(own.rows, dtype=np.int32), rng.random(own.rows)))
+            drawn.append(
+                counting.draw(sums, np.arange(own.rows, dtype=np.int32), rng.random(own.rows))
+            )
         return np.concatenate(drawn)
 
     @cached_property
@@ -138,12 +143,20 @@ class Additive(CPD):
         if self.variable.discrete == (self.spread is not None):
             raise invalid_cpd(self.name, "needs `log_sd` if it is a number, and only then")
         for prefix, sums, states in self._parts:
-            require_array(self.name, prefix + "values", sums.values, (len(states), sums.design.columns))
+            require_array(
+                self.name, prefix + "values", sums.values, (len(states), sums.design.columns)
+            )
             for axis in (axis for term in sums.design.terms for axis in term):
                 if axis.parent.name not in self.parent_names:
-                    raise invalid_cpd(self.name, f"has a curve for {quoted(axis.parent.name)}, which is no parent")
-                if not axis.parent.discrete and not (len(axis.knots) > 1 and (np.diff(axis.knots) > 1e-150).all()):
-                    raise invalid_cpd(self.name, f"needs two or more rising knots for {quoted(axis.parent.name)}")
+                    raise invalid_cpd(
+                        self.name, f"has a curve for {quoted(axis.parent.name)}, which is no parent"
+                    )
+                if not axis.parent.discrete and not (
+                    len(axis.knots) > 1 and (np.diff(axis.knots) > 1e-150).all()
+                ):
+                    raise invalid_cpd(
+                        self.name, f"needs two or more rising knots for {quoted(axis.parent.name)}"
+                    )
         if self.variable.discrete and not self.scored:
             require_array(self.name, "thresholds", self.thresholds, (self.variable.size - 1,))
             if (np.diff(self.thresholds) <= 0).any():
@@ -178,28 +191,44 @@ class Additive(CPD):
                 names = [axis.parent.name for axis in term]
                 name, parent = ("curve", names[0]) if len(term) == 1 else ("pair", None)
                 points = product(*([label_of(point) for point in _points(axis)] for axis in term))
-                for point, values in zip(points, sums.of_term(at).reshape(len(states), -1).T.tolist(), strict=True):
+                for point, values in zip(
+                    points, sums.of_term(at).reshape(len(states), -1).T.tolist(), strict=True
+                ):
                     given = dict(zip(names, point, strict=True))
                     for state, value in zip(states, values, strict=True):
                         yield Parameter(prefix + name, value, given, state, parent)
 
     @classmethod
     def from_document(cls, node: Node, document: AdditiveDocument, notices: list[Notice]) -> Self:
-        stated = {name for name in ("scores", "mean", "log_sd", "thresholds") if getattr(document, name) is not None}
-        forms = [{"scores"}, {"mean", "thresholds"}] if node.variable.discrete else [{"mean", "log_sd"}]
+        stated = {
+            name
+            for name in ("scores", "mean", "log_sd", "thresholds")
+            if getattr(document, name) is not None
+        }
+        forms = (
+            [{"scores"}, {"mean", "thresholds"}] if node.variable.discrete else [{"mean", "log_sd"}]
+        )
         if stated not in forms or document.scores == {}:
-            wanted = "`scores`, or `mean` and `thresholds`" if node.variable.discrete else "`mean` and `log_sd`"
+            wanted = (
+                "`scores`, or `mean` and `thresholds`"
+                if node.variable.discrete
+                else "`mean` and `log_sd`"
+            )
             raise invalid_cpd(node.name, f"needs {wanted}, and no other of them")
         if document.scores:
             where = f"The CPD of {quoted(node.name)}"
             scored = tuple(state_position(node.variable, state, where) for state in document.scores)
             if len(set(scored)) < len(scored):
                 raise invalid_cpd(node.name, "scores one state twice")
-            return cls(node.variable, node.parents, _sums(node, list(document.scores.values())), scored)
+            return cls(
+                node.variable, node.parents, _sums(node, list(document.scores.values())), scored
+            )
         assert document.mean is not None
         spread = document.log_sd and _sums(node, [document.log_sd])
         thresholds = np.array(document.thresholds or (), np.float64)
-        return cls(node.variable, node.parents, _sums(node, [document.mean]), (), spread, thresholds)
+        return cls(
+            node.variable, node.parents, _sums(node, [document.mean]), (), spread, thresholds
+        )
 
 
 def _points(axis: Axis) -> list[str] | list[float]:
@@ -207,7 +236,9 @@ def _points(axis: Axis) -> list[str] | list[float]:
 
 
 def _documents(sums: Sums) -> list[Json]:
-    found: list[Json] = [{"intercept": own, "curves": {}, "pairs": []} for own in sums.values[:, 0].tolist()]
+    found: list[Json] = [
+        {"intercept": own, "curves": {}, "pairs": []} for own in sums.values[:, 0].tolist()
+    ]
     for at, term in enumerate(sums.design.terms):
         names, points = [axis.parent.name for axis in term], [_points(axis) for axis in term]
         for document, y in zip(found, sums.of_term(at).tolist(), strict=True):
@@ -228,8 +259,13 @@ def _sums(node: Node, documents: Sequence[Sum]) -> Sums:
         own_terms, values = [], [np.array([document.intercept])]
         for names, points, y in listed:
             if unknown := [name for name in names if name not in by_name]:
-                raise invalid_cpd(node.name, f"has a curve for {quoted(unknown[0])}, which is no parent")
-            axes, places = zip(*(_axis(node, by_name[n], x) for n, x in zip(names, points, strict=True)), strict=True)
+                raise invalid_cpd(
+                    node.name, f"has a curve for {quoted(unknown[0])}, which is no parent"
+                )
+            axes, places = zip(
+                *(_axis(node, by_name[n], x) for n, x in zip(names, points, strict=True)),
+                strict=True,
+            )
             own_terms.append(axes)
             values.append(_values(node, axes, places, y))
         if terms is not None and _outline(terms) != _outline(own_terms):

@@ -79,13 +79,20 @@ class Design:
         every, axes, terms, start = [axis for term in self.terms for axis in term], [], [], 0
         for term, first in zip(self.terms, self.starts, strict=False):
             paired = len(term) > 1
-            terms.append((first, len(axes), len(axes) + 1 if paired else -1, term[1].size if paired else 1))
+            terms.append(
+                (first, len(axes), len(axes) + 1 if paired else -1, term[1].size if paired else 1)
+            )
             for axis in term:
                 axes.append((not axis.parent.discrete, 0, start, len(axis.knots), paired))
                 start += len(axis.knots)
         knots = np.concatenate([np.empty(0), *(axis.knots for axis in every)])
         parents = [axis.parent for axis in every]
-        return parents, np.array(axes, np.int64).reshape(-1, 5), knots, np.array(terms, np.int64).reshape(-1, 4)
+        return (
+            parents,
+            np.array(axes, np.int64).reshape(-1, 5),
+            knots,
+            np.array(terms, np.int64).reshape(-1, 4),
+        )
 
     def rows(self, batch: Batch) -> Rows:
         """Every parent must be observed."""

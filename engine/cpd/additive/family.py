@@ -46,7 +46,12 @@ class AdditiveFamily(GradientFamily[Additive]):
     @classmethod
     def check(cls, node: Node, max_cells: int) -> None:
         inputs = 1 + sum(parent.size or 10 for parent in node.parents)
-        require_size(node, inputs * max(node.variable.size, 2), max_cells, "Remove parents that have many states.")
+        require_size(
+            node,
+            inputs * max(node.variable.size, 2),
+            max_cells,
+            "Remove parents that have many states.",
+        )
         if node.variable.size > MOST_STATES:
             message = f"{quoted(node.name)} has {node.variable.size:,} states; an additive node can have {MOST_STATES}."
             raise InvalidInput("too_many_states", message, node=node.name, option="family")
@@ -106,18 +111,28 @@ class AdditiveFamily(GradientFamily[Additive]):
             return np.zeros(1)
         values = _resampled(own, fit.cpd) / fit.unit
         values[:, 0] -= fit.centre / fit.unit
-        shift = own.spread.values[0, 0] - fit.cpd.spread.values[0, 0] if own.spread and fit.cpd.spread else 0.0
+        shift = (
+            own.spread.values[0, 0] - fit.cpd.spread.values[0, 0]
+            if own.spread and fit.cpd.spread
+            else 0.0
+        )
         return np.append([fit.smoother.whitened(each) for each in values], shift)
 
     def cpd_at(self, theta: Floats) -> Additive:
         fit = self._fit
         if fit.smoother is None:
             return fit.cpd
-        values = fit.unit * fit.smoother.expand(theta[:-1].reshape(len(fit.cpd.sums.values), -1).T).T
+        values = (
+            fit.unit * fit.smoother.expand(theta[:-1].reshape(len(fit.cpd.sums.values), -1).T).T
+        )
         values[:, 0] += fit.centre
         if (spread := fit.cpd.spread) is not None:
-            spread = replace(spread, values=spread.values + theta[-1] * (np.arange(spread.design.columns) == 0))
-        return replace(fit.cpd, sums=Sums(fit.cpd.sums.design, np.ascontiguousarray(values)), spread=spread)
+            spread = replace(
+                spread, values=spread.values + theta[-1] * (np.arange(spread.design.columns) == 0)
+            )
+        return replace(
+            fit.cpd, sums=Sums(fit.cpd.sums.design, np.ascontiguousarray(values)), spread=spread
+        )
 
     def likelihood_and_gradient(self, theta: Floats, examples: Examples) -> tuple[float, Floats]:
         cpd, batch, fit = self.cpd_at(theta), examples.batch, self._fit
@@ -130,7 +145,9 @@ class AdditiveFamily(GradientFamily[Additive]):
             for span, rows in cpd.sums.design.pieces(batch):
                 sparse_rows.add_sums(*rows, slopes[span], own)
         if isinstance(likelihood, Normal):
-            of_spread = batch.row_weights @ ((likelihood.scores - sums[0]) ** 2 / likelihood.variances - 1)
+            of_spread = batch.row_weights @ (
+                (likelihood.scores - sums[0]) ** 2 / likelihood.variances - 1
+            )
         whitened = fit.unit * fit.smoother.contract(gradient.T).T
         return self.log_likelihood(cpd, examples), np.append(whitened, of_spread)
 
@@ -139,7 +156,11 @@ def _likelihood(cpd: Additive, batch: Batch) -> Likelihood:
     if cpd.spread is not None:
         return Normal(own_scores(cpd, batch)[0], cpd.normal_scores(batch)[1] ** 2)
     outcomes = batch.column(cpd.name).astype(np.int64)
-    return Classes(outcomes, cpd.variable.size) if cpd.scored else OrderedClasses(outcomes, cpd.thresholds)
+    return (
+        Classes(outcomes, cpd.variable.size)
+        if cpd.scored
+        else OrderedClasses(outcomes, cpd.thresholds)
+    )
 
 
 def _resampled(cpd: Additive, like: Additive) -> Floats:
@@ -158,7 +179,7 @@ def _resampled(cpd: Additive, like: Additive) -> Floats:
     for term, span in zip(cpd.sums.design.terms, cpd.sums.design.spans, strict=True):
         alone = Sums(Design([term]), np.pad(values[:, span], ((0, 0), (1, 0))))
         for other, place in zip(design.terms, design.spans, strict=True):
-            if {axis.parent for axis in other} == {axis.parent for axis in term}:
+            if {axis.parent.name for axis in other} == {axis.parent.name for axis in term}:
                 found[:, place] = alone.at(_grid(other))
     return found
 
@@ -166,7 +187,8 @@ def _resampled(cpd: Additive, like: Additive) -> Floats:
 def _grid(term: Term) -> Batch:
     """A row at each of the term's values."""
     points = [
-        np.unique(axis.knots, return_index=True)[1] if axis.parent.discrete else axis.knots for axis in term
+        np.unique(axis.knots, return_index=True)[1] if axis.parent.discrete else axis.knots
+        for axis in term
     ]
     rows = Layout(axis.parent for axis in term).blank(int(np.prod([len(own) for own in points])))
     for axis, cells in zip(term, np.meshgrid(*points, indexing="ij"), strict=True):

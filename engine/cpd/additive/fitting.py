@@ -45,7 +45,9 @@ def fit_additive(node: Conditional, batch: Batch, pairs: int = PAIRS) -> Additiv
     """batch: rows with weight that show the whole family, and for a number no point mass."""
     if not batch.rows or node.variable.size == 1:
         return AdditiveFit(_flat(node))
-    parents = sorted((p for p in node.parents if p != gate_of(node)), key=lambda parent: parent.name)
+    parents = sorted(
+        (p for p in node.parents if p != gate_of(node)), key=lambda parent: parent.name
+    )
     most = max(min(_MOST_ROWS, _MOST_CELLS // (len(parents) + 1)), 2000)
     some: Ints | slice = slice(None)
     if batch.rows > most:
@@ -56,10 +58,14 @@ def fit_additive(node: Conditional, batch: Batch, pairs: int = PAIRS) -> Additiv
 
 def _flat(node: Conditional) -> Additive:
     spread = None if node.variable.discrete else Sums.constant([0.0])
-    return Additive(node.variable, node.parents, Sums.constant([0.0]), (0,) * node.variable.discrete, spread)
+    return Additive(
+        node.variable, node.parents, Sums.constant([0.0]), (0,) * node.variable.discrete, spread
+    )
 
 
-def _smoothed(parents: Sequence[Variable], batch: Batch, likelihood: Likelihood, pairs: int) -> Smoother:
+def _smoothed(
+    parents: Sequence[Variable], batch: Batch, likelihood: Likelihood, pairs: int
+) -> Smoother:
     smoother = Smoother([], batch, likelihood)
     smoother.run(0, 3)
     most = round(terms.MOST_COLUMNS / max(likelihood.outputs / 4, 1) ** (1 / 3))
@@ -69,7 +75,9 @@ def _smoothed(parents: Sequence[Variable], batch: Batch, likelihood: Likelihood,
     axes = terms.coarse_axes([smoother.shapes[at].term[0].parent for at in ranked[:50]], batch)
     left = min(pairs, int(batch.total_weight // _ROWS_FOR_A_PAIR))
     for rounds in range(_ROUNDS_OF_PAIRS, 0, -1):
-        found = terms.best_pairs(axes, batch, smoother.slopes, smoother.design.terms, -(-left // rounds))
+        found = terms.best_pairs(
+            axes, batch, smoother.slopes, smoother.design.terms, -(-left // rounds)
+        )
         if not found:
             break
         left -= len(found)
@@ -92,7 +100,9 @@ def _fit_class(
     smoother.use(batch, whole)
     smoother.run(0, _SETTLING)
     if isinstance(whole, Classes):
-        return AdditiveFit(Additive(node.variable, node.parents, smoother.sums, whole.scored), smoother)
+        return AdditiveFit(
+            Additive(node.variable, node.parents, smoother.sums, whole.scored), smoother
+        )
     cpd = Additive(node.variable, node.parents, smoother.sums, (), None, whole.thresholds)
     return AdditiveFit(cpd, smoother)
 
@@ -104,7 +114,10 @@ def _fit_number(
     scores, weights = own_scores(node, batch)[0], batch.row_weights
     centre = float(scores[0] + np.average(scores - scores[0], weights=weights))
     reach = np.abs(scores - centre).max() or 1e-3 * abs(centre) or 1e-3
-    unit = float(reach * np.sqrt(np.average(((scores - centre) / reach) ** 2, weights=weights))) or reach
+    unit = (
+        float(reach * np.sqrt(np.average(((scores - centre) / reach) ** 2, weights=weights)))
+        or reach
+    )
     whole = Normal((scores - centre) / unit, np.ones(batch.rows))
     sample, chosen = batch.take(some), whole.take(some)
     smoother = _smoothed(parents, sample, chosen, pairs)
@@ -128,7 +141,9 @@ def _fit_number(
     sums.values[0, 0] += centre
     spread.values[0, 0] += scale + np.log(unit)
     held_out = np.stack([scores - unit * residuals, unit * np.exp(log_sds + scale)])
-    return AdditiveFit(Additive(node.variable, node.parents, sums, (), spread), smoother, centre, unit, held_out)
+    return AdditiveFit(
+        Additive(node.variable, node.parents, sums, (), spread), smoother, centre, unit, held_out
+    )
 
 
 def _left_out(smoother: Smoother, normal: Normal) -> Floats:
@@ -142,7 +157,9 @@ def _spread(mean: Smoother, batch: Batch, residuals: Floats) -> Sums:
     ranked = np.argsort(-np.round(np.log(mean.sizes()), 6), kind="stable")
     parents = [term[0].parent for at in ranked if len(term := mean.shapes[at].term) == 1]
     axes = terms.coarse_axes(sorted(parents[:_MOST_SPREAD_CURVES], key=lambda own: own.name), batch)
-    smoother = Smoother(terms.coarse_curves(axes, batch), batch, LogSd(residuals**2 / variance + 1e-4))
+    smoother = Smoother(
+        terms.coarse_curves(axes, batch), batch, LogSd(residuals**2 / variance + 1e-4)
+    )
     smoother.run(_STEPS, 1)
     found = smoother.sums
     found.values[0, 0] += np.log(variance) / 2

@@ -92,10 +92,16 @@ class OrderedClasses(Likelihood):
         for _ in range(3):
             low, high = self._sides(sums)
             growth = np.expm1(np.diff(self.thresholds).clip(max=300))
-            apart, bend = (np.pad(own, 1) * counts for own in (1 / growth, (growth + 1) / growth**2))
-            below, above = (np.bincount(self.outcomes, weights * own, size) for own in (low, 1 - high))
+            apart, bend = (
+                np.pad(own, 1) * counts for own in (1 / growth, (growth + 1) / growth**2)
+            )
+            below, above = (
+                np.bincount(self.outcomes, weights * own, size) for own in (low, 1 - high)
+            )
             slope = (above + apart)[:-1] - (below + apart)[1:]
-            upper, lower = (np.bincount(self.outcomes, weights * p * (1 - p), size) for p in (high, low))
+            upper, lower = (
+                np.bincount(self.outcomes, weights * p * (1 - p), size) for p in (high, low)
+            )
             curvature = np.diag((upper + bend)[:-1] + (lower + bend)[1:] + 0.01)
             curvature -= np.diag(bend[1:-1], 1) + np.diag(bend[1:-1], -1)
             step = np.linalg.solve(curvature, slope).clip(-2, 2)

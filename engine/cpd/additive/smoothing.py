@@ -57,7 +57,10 @@ class Smoother:
     def add(self, shapes: Sequence[Shapes]) -> None:
         self.shapes += shapes
         self.variances += [
-            {kind: _FIRST_VARIANCES.get(kind, _FIRST_VARIANCE_OF_A_PAIR) for kind in own.covariances}
+            {
+                kind: _FIRST_VARIANCES.get(kind, _FIRST_VARIANCE_OF_A_PAIR)
+                for kind in own.covariances
+            }
             for own in shapes
         ]
         self._lay_out()
@@ -106,7 +109,9 @@ class Smoother:
 
     def contract(self, matrix: Floats) -> Floats:
         """Lᵀ times (P, …)."""
-        return np.concatenate([f.T @ matrix[span] for f, span in zip(self.factors, self._spans, strict=True)])
+        return np.concatenate(
+            [f.T @ matrix[span] for f, span in zip(self.factors, self._spans, strict=True)]
+        )
 
     def whitened(self, values: Floats) -> Floats:
         """(Q,): the nearest that the priors allow to (P,) values, in their standard units."""
@@ -127,7 +132,10 @@ class Smoother:
     def _solve(self, output: int) -> _Solved:
         slopes, curvatures = self.likelihood.derivatives(self.at, output)
         working = self._weights * (slopes + curvatures * self.at[output])
-        curvature, right = self._curvature(self._weights * curvatures), np.zeros(self.design.columns)
+        curvature, right = (
+            self._curvature(self._weights * curvatures),
+            np.zeros(self.design.columns),
+        )
         for span, rows in self._pieces():
             sparse_rows.add_sums(*rows, working[span], right)
         weighed = self.contract(curvature)
@@ -143,7 +151,10 @@ class Smoother:
         start, end = self._times(self.expand(np.column_stack([before, whitened])).T)
 
         def posterior(share: float) -> float:
-            self.at[output], own = start + share * (end - start), before + share * (whitened - before)
+            self.at[output], own = (
+                start + share * (end - start),
+                before + share * (whitened - before),
+            )
             return float(self._weights @ self.likelihood.logs(self.at) - own @ own / 2)
 
         share, floor = 1.0, posterior(0.0)
@@ -154,7 +165,9 @@ class Smoother:
     def step(self, learning: bool = True) -> None:
         """learning: the variances too."""
         likelihood = self.likelihood
-        precision = max(self._weights @ likelihood.derivatives(self.at, 0)[1], self._weights.sum() / 4)
+        precision = max(
+            self._weights @ likelihood.derivatives(self.at, 0)[1], self._weights.sum() / 4
+        )
         self._factor(precision)
         squares, freedoms = ([dict.fromkeys(own, 0.0) for own in self.variances] for _ in range(2))
         for output in range(likelihood.outputs):
@@ -163,7 +176,9 @@ class Smoother:
             if not learning:
                 continue
             pulls = solved.right - solved.weighed.T @ solved.whitened
-            known = solve_triangular(solved.cholesky, solved.weighed, lower=True, check_finite=False)
+            known = solve_triangular(
+                solved.cholesky, solved.weighed, lower=True, check_finite=False
+            )
             for at, (shapes, span) in enumerate(zip(self.shapes, self.design.spans, strict=True)):
                 left = solved.curvature[span, span] - known[:, span].T @ known[:, span]
                 for kind, own in shapes.covariances.items():
@@ -187,7 +202,9 @@ class Smoother:
         for own, square, freedom in zip(self.variances, squares, freedoms, strict=True):
             for kind, variance in own.items():
                 wanted = np.log(max(square[kind], 1e-300) / max(freedom[kind], 1e-300))
-                wanted = np.clip(wanted, *(np.log(variance) + np.log(_MOST_CHANGE) * np.array([-1, 1])))
+                wanted = np.clip(
+                    wanted, *(np.log(variance) + np.log(_MOST_CHANGE) * np.array([-1, 1]))
+                )
                 trust = (freedom[kind] + 0.05) / (freedom[kind] + 0.05 + _PULL)
                 moved = np.exp(trust * wanted + (1 - trust) * usual[kind])
                 own[kind] = float(np.clip(moved, _LEAST_VARIANCE, _MOST_VARIANCE))
@@ -202,5 +219,7 @@ class Smoother:
         root = solve_triangular(solved.cholesky, np.eye(len(solved.cholesky)), lower=True)
         root = self.expand(root.T)
         covariance = root @ root.T
-        own = np.concatenate([sparse_rows.quadratic_forms(*rows, covariance) for _, rows in self._pieces()])
+        own = np.concatenate(
+            [sparse_rows.quadratic_forms(*rows, covariance) for _, rows in self._pieces()]
+        )
         return own * self.likelihood.derivatives(self.at, 0)[1] * np.minimum(self._weights, 1)

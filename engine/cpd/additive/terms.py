@@ -44,7 +44,9 @@ def number_axis(parent: Variable, values: Floats, weights: Floats, count: int) -
         sums = np.sqrt(np.bincount(which, weights)).cumsum()
         levels = np.linspace(0, 1, count)
         # The ends are drawn together, since curves often bend there.
-        levels = levels / 2 + (1 - np.cos(np.pi * levels)) / 4 if count > _KNOTS_IN_A_PAIR else levels
+        levels = (
+            levels / 2 + (1 - np.cos(np.pi * levels)) / 4 if count > _KNOTS_IN_A_PAIR else levels
+        )
         distinct = np.unique(distinct[np.searchsorted((sums / sums[-1]).round(9), levels.round(9))])
     distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-140]
     return Axis(parent, distinct) if len(distinct) > 1 else None
@@ -97,7 +99,10 @@ def _with_steps(axis: Axis, batch: Batch, slopes: Floats) -> Axis:
     distinct, which = np.unique(batch.column(axis.parent.name), return_inverse=True)
     weights = batch.row_weights
     sums = np.array([np.bincount(which, weights * own) for own in (np.ones(batch.rows), *slopes)])
-    sums, scale = np.pad(sums.cumsum(1), ((0, 0), (1, 0))), weights @ (slopes**2).sum(0) / weights.sum()
+    sums, scale = (
+        np.pad(sums.cumsum(1), ((0, 0), (1, 0))),
+        weights @ (slopes**2).sum(0) / weights.sum(),
+    )
     cuts, knots = [0, len(distinct)], [axis.knots]
     for _ in range(_MOST_STEPS):
         best = (_CLEAR_STEP * scale, 0)
@@ -150,7 +155,9 @@ def _covariances(axis: Axis, batch: Batch) -> dict[str, Floats]:
         gaps = abs(positions[:, None] - positions)
         found = {"straight": np.outer(straight, straight)}
         if len(np.unique(positions)) > 2:
-            found["smooth"] = np.exp(-((gaps / _SMOOTHNESS) ** 2) / 2) + 4 * np.outer(positions, positions)
+            found["smooth"] = np.exp(-((gaps / _SMOOTHNESS) ** 2) / 2) + 4 * np.outer(
+                positions, positions
+            )
             found |= {"rough": np.exp(-gaps), "spikes": (gaps == 0) * 1.0}
     centring = np.eye(size) - shares
     found = {kind: centring @ own @ centring.T for kind, own in found.items()}
@@ -164,7 +171,9 @@ def coarse_curves(axes: Sequence[Axis], batch: Batch) -> list[Shapes]:
         own = _covariances(axis := axis if axis.parent.discrete else _extended(axis), batch)
         kept = {kind: own[kind] for kind in ("states", "smooth") if kind in own}
         if not kept:
-            flat = np.outer(*[np.array([0.0, 0.0, 1.0, 1.0]) - _weights_at(axis, batch)[2:].sum()] * 2)
+            flat = np.outer(
+                *[np.array([0.0, 0.0, 1.0, 1.0]) - _weights_at(axis, batch)[2:].sum()] * 2
+            )
             kept = {"smooth": 4 * flat}
         found.append(Shapes((axis,), kept))
     return found
@@ -208,11 +217,15 @@ def best_pairs(
     shapes = []
     for axis in axes[:_MOST_PAIRED]:
         own = _covariances(axis, batch)
-        kernel = own.get("states", own.get("smooth", 0) + own.get("rough", 0) / 2 + own.get("straight", 0) / 2)
+        kernel = own.get(
+            "states", own.get("smooth", 0) + own.get("rough", 0) / 2 + own.get("straight", 0) / 2
+        )
         roots = np.sqrt(_weights_at(axis, batch) + 1e-9)
         sizes, vectors = np.linalg.eigh(roots[:, None] * kernel * roots)
         kept = sizes > 0.01 * sizes.max()
-        shapes.append(_shares_of(axis, batch) @ (vectors / roots[:, None])[:, kept] * sizes[kept] ** 0.25)
+        shapes.append(
+            _shares_of(axis, batch) @ (vectors / roots[:, None])[:, kept] * sizes[kept] ** 0.25
+        )
     if len(shapes) < 2 or not most:
         return []
     features, starts = np.hstack(shapes), np.cumsum([0, *(own.shape[1] for own in shapes)])[:-1]

@@ -9,7 +9,14 @@ from scipy.special import entr, rel_entr
 from engine.arrays import Floats
 from engine.cost import Cost, afford
 from engine.data import Batch
-from engine.inference.answers import Answers, Method, Routes, infer, infer_distributions, inference_cost
+from engine.inference.answers import (
+    Answers,
+    Method,
+    Routes,
+    infer,
+    infer_distributions,
+    inference_cost,
+)
 from engine.inference.exact.planning import Planner
 from engine.inference.patterns import showing
 from engine.inference.ranges import Range, points_in

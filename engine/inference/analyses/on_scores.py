@@ -14,14 +14,20 @@ from engine.transforms.transform import Transform
 _PEAKS_TRIED = 3
 
 
-def surprises(posterior: Distribution, transform: Transform, values: Floats) -> tuple[Floats, Floats]:
+def surprises(
+    posterior: Distribution, transform: Transform, values: Floats
+) -> tuple[Floats, Floats]:
     """(N,) each: the surprise of `values`, and the median, which is what was expected.
 
     It is that of being at a point mass or off them all, plus that of the score among the others.
     """
     median = posterior.quantiles([0.5])[0]
     found = np.full(len(values), np.nan)
-    groups = posterior.groups if isinstance(posterior, RowGroups) else [(np.arange(len(values)), posterior)]
+    groups = (
+        posterior.groups
+        if isinstance(posterior, RowGroups)
+        else [(np.arange(len(values)), posterior)]
+    )
     for rows, part in groups:
         own = values[rows]
         if isinstance(part, Transformed):
@@ -37,7 +43,9 @@ def _of_mixtures(part: Transformed, values: Floats) -> Floats:
         by_state = np.log([share, *part.masses.values()])
     z, logs = part.transform.continuous_score(values)
     tallest = np.argsort(-rest.weights / rest.sds, 0, kind="stable")[:_PEAKS_TRIED]
-    heights = rest.log_density(np.vstack([z, rest.mean, np.take_along_axis(rest.means, tallest, 0)]))
+    heights = rest.log_density(
+        np.vstack([z, rest.mean, np.take_along_axis(rest.means, tallest, 0)])
+    )
     among_others = np.where(logs > -np.inf, heights.max(0) - heights[0], np.inf)
     own = by_state[states, np.arange(len(values))]
     return by_state.max(0) - own + np.where(states == 0, among_others, 0.0)

@@ -70,7 +70,12 @@ class ReferenceRows:
         self._names, self._labels = list(layout.slots), len(layout.discrete)
         self._given = np.array([v.name in given for v in layout.discrete], np.bool_)
         self._sizes = np.array([v.size for v in layout.discrete], np.int64)
-        self._recorded = np.array([not (n.options.latent or n.variable.mass_of) for n in map(network.nodes.__getitem__, self._names)])
+        self._recorded = np.array(
+            [
+                not (n.options.latent or n.variable.mass_of)
+                for n in map(network.nodes.__getitem__, self._names)
+            ]
+        )
         self._by_name = sorted(range(len(self._names)), key=self._names.__getitem__)
         self._most_drawn = max(_POOL_CELLS // len(self._names), _FEW)
         self._pools: dict[int, Batch] = {}

@@ -87,7 +87,9 @@ class NumberProposal:
 
     def adapt(self, rows: Batch, parts: Floats, weights: Floats) -> None:
         """Move towards the draws `rows` under `weights`, which sum to 1. parts: from `draw`."""
-        if not self._cutset.numbers or any(rows.layout.by_name[n].masses for n in self._cutset.numbers):
+        if not self._cutset.numbers or any(
+            rows.layout.by_name[n].masses for n in self._cutset.numbers
+        ):
             return  # No Student's t gives a point mass.
         possible = parts[0] < np.inf
         values, weights = rows.values[self._slots][:, possible], weights[possible]

@@ -142,7 +142,9 @@ class Planner:
     def _planned(self, purpose: Purpose) -> Plan | NotExact:
         try:
             if self.mixture and not purpose.learning:
-                return MixturePlan(self._network, self.mixture, purpose, self.most_bytes, self._lasting)
+                return MixturePlan(
+                    self._network, self.mixture, purpose, self.most_bytes, self._lasting
+                )
         except NotExact as error:
             if not purpose.maximising:  # Nothing else finds a best state through the head.
                 return error.with_traceback(None)
@@ -205,7 +207,9 @@ class Planner:
         def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
             # A mixture's plan adds them itself, for all but its head.
             added = {*discrete_targets, *soft}
-            hidden = hidden | (added & self.mixture.head if self.mixture and not learning else added)
+            hidden = hidden | (
+                added & self.mixture.head if self.mixture and not learning else added
+            )
             asked = tuple(targets), tuple(soft)
             return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 

@@ -15,7 +15,12 @@ from engine.arrays import Codes, Flags, Floats, Ints
 from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch, concatenate
 from engine.inference.approximate.precision import ROUNDING, Precision
-from engine.inference.distributions import Distribution, NormalMixture, WeightedDraws, first_reaching
+from engine.inference.distributions import (
+    Distribution,
+    NormalMixture,
+    WeightedDraws,
+    first_reaching,
+)
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.pass_cost import Pass
 from engine.inference.exact.plan import Beliefs, Plan, Purpose
@@ -107,7 +112,9 @@ class Averaging:
         head, network = self._shape.head, self.network
         purpose = head_purpose(self._purpose(batch.incomplete, batch.absent), head)
         most = self.planner.most_bytes
-        return self.planner.remembered(("head", purpose), lambda _: Plan(network, purpose, most, among=head))
+        return self.planner.remembered(
+            ("head", purpose), lambda _: Plan(network, purpose, most, among=head)
+        )
 
     def _counts(self, batch: Batch) -> Ints:
         """How many completions each row is listed as, or 0 if it is drawn."""
@@ -124,7 +131,11 @@ class Averaging:
         counts, body, head = self._counts(batch), self._body_plan(), self._head_plan(batch)
         listed, drawn = copies * int(counts.sum()), copies * int((counts == 0).sum())
         some = batch.take(slice(None, None, batch.rows // 64 + 1))
-        whole = completions(some.take(self._counts(some) > 0), self._input_labels)[0] if listed else some
+        whole = (
+            completions(some.take(self._counts(some) > 0), self._input_labels)[0]
+            if listed
+            else some
+        )
         seconds = body.pass_cost(whole, listed).seconds + head.pass_cost(some, listed).seconds
         share = 1.0
         for stage in self.stages if drawn else ():
@@ -132,7 +143,9 @@ class Averaging:
             seconds += body.pass_cost(some, rows, Pass.DRAWS, rows * stage).seconds
             seconds += head.pass_cost(some, rows * stage, mixtures=self.shapes).seconds
             seconds += rows * (20 * US + stage * len(self.targets) * 100 * NS)
-        if drawn and (targets := [name for name in self._body_targets if name in self._discrete_targets]):
+        if drawn and (
+            targets := [name for name in self._body_targets if name in self._discrete_targets]
+        ):
             seconds += self._body_plan(targets).pass_cost(some, drawn).seconds
         at_once = max(min(self._draws_at_once(), listed + drawn * self.stages[-1]), self.stages[-1])
         floats = at_once * (body.floats_per_draw + head.floats_per_row + 4 * len(self.targets))
@@ -164,7 +177,9 @@ class Averaging:
                 return own, self._drawn(batch.take(own), draws)
 
             for rows, found in ordered_map(run, self._pieces(left, draws)):
-                again = np.array([not _settled(own, self._discrete_targets) for own in found.precisions])
+                again = np.array(
+                    [not _settled(own, self._discrete_targets) for own in found.precisions]
+                )
                 again &= draws != self.stages[-1]
                 unsettled.append(rows[again])
                 if not again.all():
@@ -184,7 +199,11 @@ class Averaging:
         inner = [name for name in self.targets if name not in self._inputs]
         plan = self._plan(
             Purpose(
-                (rows.incomplete.union(n for n in inner if n in self._discrete_targets) | {*self.soft}) - self._inputs,
+                (
+                    rows.incomplete.union(n for n in inner if n in self._discrete_targets)
+                    | {*self.soft}
+                )
+                - self._inputs,
                 rows.absent,
                 tuple(inner),
                 tuple(name for name in self.soft if name not in self._inputs),
@@ -205,7 +224,9 @@ class Averaging:
 
     def _soft_logs(self, rows: Batch, among: Collection[str]) -> Floats | float:
         with np.errstate(divide="ignore"):
-            return sum((np.log(own)[rows.column(n)] for n, own in self.soft.items() if n in among), 0.0)
+            return sum(
+                (np.log(own)[rows.column(n)] for n, own in self.soft.items() if n in among), 0.0
+            )
 
     def _pooled(
         self, batch: Batch, found: Beliefs, shares: Floats
@@ -255,7 +276,10 @@ class Averaging:
         total, shares = normalised(weights.reshape(batch.rows, draws))
         posteriors, mixtures = self._pooled(batch, head, shares)
         errors = {
-            name: _errors(own.reshape(-1, *shares.shape)[: len(own) if name in self._discrete_targets else 1], shares)
+            name: _errors(
+                own.reshape(-1, *shares.shape)[: len(own) if name in self._discrete_targets else 1],
+                shares,
+            )
             for name, own in head.posteriors.items()
         }
         whole: dict[str, Distribution] = {}
@@ -281,13 +305,17 @@ class Averaging:
         sizes = np.where(squares > 0, 1 / np.maximum(squares, 1e-300), 0.0).round(6)
         of_logs = np.sqrt(np.maximum(squares - 1 / draws, 0.0)) + ROUNDING
         precisions = [
-            Precision(_NEVER_FEWER, size, error, {n: own[:, at] + ROUNDING for n, own in errors.items()})
+            Precision(
+                _NEVER_FEWER, size, error, {n: own[:, at] + ROUNDING for n, own in errors.items()}
+            )
             for at, (size, error) in enumerate(zip(sizes.tolist(), of_logs.tolist(), strict=True))
         ]
         logs = logs + total - np.log(draws)
         for own_posterior in posteriors.values():
             own_posterior[:, logs == -np.inf] = 0
-        return Averaged(logs, posteriors, precisions, whole if self.shapes else {}, mixtures=mixtures)
+        return Averaged(
+            logs, posteriors, precisions, whole if self.shapes else {}, mixtures=mixtures
+        )
 
 
 class _Hypercube:

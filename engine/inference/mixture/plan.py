@@ -66,7 +66,12 @@ class MixturePlan(Plan):
     """It has a head only if that head's inputs are observed."""
 
     def __init__(
-        self, network: Network, shape: MixtureShape, purpose: Purpose, most_bytes: int, reusable: bool
+        self,
+        network: Network,
+        shape: MixtureShape,
+        purpose: Purpose,
+        most_bytes: int,
+        reusable: bool,
     ) -> None:
         self.purpose, self._shape, self._most_bytes = purpose, shape, most_bytes
         variables, hidden = network.layout.by_name, shape.hidden
@@ -75,7 +80,9 @@ class MixturePlan(Plan):
         self._gates = {v.name: shape.gates[v.name] for v in self._numbers if v.name in shape.gates}
         own = shape.labels.by_name.keys()
         free = (gate.name for gate in self._gates.values())
-        asked = tuple(dict.fromkeys([hidden.name, *(n for n in purpose.targets if n in own), *free]))
+        asked = tuple(
+            dict.fromkeys([hidden.name, *(n for n in purpose.targets if n in own), *free])
+        )
         soft = tuple(dict.fromkeys([hidden.name, *(name for name in purpose.soft if name in own)]))
         # A link or a companion is filled in wherever a number needs it.
         filled = {v.name for v in shape.labels.variables if v in shape.links or v.mass_of}
@@ -130,17 +137,19 @@ class MixturePlan(Plan):
         lanes = conditioning * (1 + (asked > 0) + bool(draws)) + 10 * (unknown > 0) + 60
         each = copies * classes * (lanes + asked * (unknown**2 + 100)) * 0.25 * NS
         for number in (number for number in self._numbers if number.transform):
-            assert number.transform is not None
-            own = moments_cost(number.transform, classes / 2).seconds
-            each += copies * some.missing(number.name) * own
+            each += copies * some.missing(number.name) * moments_cost(classes / 2).seconds
         seconds, listed = (float(own.mean()) * rows if some.rows else 0 for own in (each, copies))
-        runs = 1 + len(self._gates) * float(asked.mean() if some.rows else 0) / max(len(self._numbers), 1)
+        runs = 1 + len(self._gates) * float(asked.mean() if some.rows else 0) / max(
+            len(self._numbers), 1
+        )
         labels = self._labels.pass_cost(some, round(listed) + 1).seconds * runs
         groups = min(len(set(copies.tolist())), rows) * (200 + 150 * len(self._numbers)) * US
         seconds += labels + groups + len(like.variables) * (20 * US + rows * 50 * NS)
         seconds += draws * (len(like.variables) * 100 + self._terms) * NS + bool(draws) * 2000 * US
         held = min(listed * self._floats_per_copy, _FLOATS_AT_ONCE * 6)
-        held = max(held, copies.max(initial=1) * self._floats_per_copy) + draws * self.floats_per_draw
+        held = (
+            max(held, copies.max(initial=1) * self._floats_per_copy) + draws * self.floats_per_draw
+        )
         held += mixtures * rows * len(self._numbers) * 6 * MOST_COMPONENTS
         cost = Cost(seconds, 8 * held + 3 * rows * row_bytes(like.layout))
         if self._head is None:
@@ -180,7 +189,9 @@ class MixturePlan(Plan):
     ) -> Beliefs:
         name = self._shape.hidden.name
         given = listed.given * soft[name][:, None] if name in soft else listed.given
-        found = self._labels.beliefs(parameters.labels, tables, listed.labels, {**soft, name: given})
+        found = self._labels.beliefs(
+            parameters.labels, tables, listed.labels, {**soft, name: given}
+        )
         return replace(found, log_evidence=found.log_evidence + listed.log_scale)
 
     def beliefs(
@@ -203,11 +214,15 @@ class MixturePlan(Plan):
             for name in found.keys() & own.posteriors.keys():
                 by_copy = own.posteriors[name].reshape(-1, *shares.shape)
                 found[name][:, listed.rows] = (by_copy * shares).sum(2)
-            for number, rows, whole in self._posteriors(parameters, tables, listed, soft, own, total):
+            for number, rows, whole in self._posteriors(
+                parameters, tables, listed, soft, own, total
+            ):
                 posterior = in_own_units(number.transform, whole)
                 found[number.name][:, rows] = posterior.mean, posterior.sd
                 if mixtures:
-                    parts[number.name].append((rows, coarse_scores(number.transform, whole, MOST_COMPONENTS)))
+                    parts[number.name].append(
+                        (rows, coarse_scores(number.transform, whole, MOST_COMPONENTS))
+                    )
         wholes = {}
         for number in self._numbers:
             shown, values = ~batch.missing(number.name), batch.column(number.name)
@@ -236,7 +251,9 @@ class MixturePlan(Plan):
             return
         shape, copies = self._shape, listed.copies
         asked = np.array([shape.positions[number.name] for number in self._numbers])
-        normals = mixture.posteriors(parameters.equations, listed.scores, listed.labels.codes, asked)
+        normals = mixture.posteriors(
+            parameters.equations, listed.scores, listed.labels.codes, asked
+        )
         lacking = np.isnan(listed.scores[::copies]) & (totals > -np.inf)[:, None]
         for at, number in enumerate(self._numbers):
             if not len(rows := np.flatnonzero(lacking[:, asked[at]])):
@@ -249,7 +266,9 @@ class MixturePlan(Plan):
                 by_copy = labels.posteriors[gate.name][1:, places] * shares
                 masses = by_copy.reshape(-1, len(rows), copies).sum(2)
                 elsewhere = _at_no_mass(listed, places, gate)
-                if (elsewhere.labels.column(gate.name) != listed.labels.column(gate.name)[places]).any():
+                if (
+                    elsewhere.labels.column(gate.name) != listed.labels.column(gate.name)[places]
+                ).any():
                     again = self._of_labels(parameters, tables, elsewhere, soft)
                     shares = np.exp(again.log_evidence - totals[rows].repeat(copies))
                     weights = again.posteriors[shape.hidden.name] * shares
@@ -293,7 +312,11 @@ class MixturePlan(Plan):
     ) -> tuple[Floats, Batch]:
         """As `draws`, without the head. Its calls of `uniforms` are the same for any rows."""
         self._afford(batch := batch.with_companions(), Pass.DRAWS, len(origins))
-        shape, parameters, every = self._shape, self._shape.parameters(network), np.arange(len(origins))
+        shape, parameters, every = (
+            self._shape,
+            self._shape.parameters(network),
+            np.arange(len(origins)),
+        )
         scores, logs = shape.scores(batch)
         tables, fractions = self.tables(network), uniforms(every)
         labels = batch.select(shape.labels).take(origins)
@@ -305,18 +328,24 @@ class MixturePlan(Plan):
             weights = (own.posteriors[shape.hidden.name] * shares.ravel()).T.reshape(len(total), -1)
             mine = np.flatnonzero(np.isin(origins, listed.rows))
             rows = np.searchsorted(listed.rows, origins[mine])
-            copy_of[mine], classes = np.divmod(_chosen(weights, rows, fractions[mine]), shape.hidden.size)
+            copy_of[mine], classes = np.divmod(
+                _chosen(weights, rows, fractions[mine]), shape.hidden.size
+            )
             labels.codes[:, mine] = listed.labels.codes[:, rows * listed.copies + copy_of[mine]]
             labels.column(shape.hidden.name)[mine] = classes
         links = labels.codes.copy()
-        labels = self._labels_given_class(parameters).draws(parameters.labels, labels, every, uniforms)[1]
+        labels = self._labels_given_class(parameters).draws(
+            parameters.labels, labels, every, uniforms
+        )[1]
 
         drawn = batch.weighted(None).take(origins)
         drawn.codes[batch.layout.slots_of(shape.labels.variables)] = labels.codes
         deviates = np.reshape([ndtri(uniforms(every)) for _ in shape.numbers], (-1, len(origins)))
         # Draws that share a row and its links are neighbours, and are conditioned once.
         order = np.lexsort((copy_of, origins))
-        firsts = np.diff(origins[order], prepend=-1) + np.abs(np.diff(copy_of[order], prepend=0)) > 0
+        firsts = (
+            np.diff(origins[order], prepend=-1) + np.abs(np.diff(copy_of[order], prepend=0)) > 0
+        )
         found = np.empty(deviates.shape)
         found[:, order] = mixture.draws(
             parameters.equations,
@@ -367,7 +396,10 @@ def _chosen(weights: Floats, rows: Ints, fractions: Floats) -> Ints:
     for _ in range((sums.shape[1] - 1).bit_length()):
         middle = (low + high) // 2
         passed = sums[rows, middle] > wanted
-        low, high = np.where(passed, low, np.minimum(middle + 1, high)), np.where(passed, middle, high)
+        low, high = (
+            np.where(passed, low, np.minimum(middle + 1, high)),
+            np.where(passed, middle, high),
+        )
     return high
 
 

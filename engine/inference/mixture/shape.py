@@ -79,7 +79,9 @@ class MixtureShape:
         if (found := self._parameters.get(network)) is None:
             labels = Network.unchecked(network.nodes[name] for name in self.labels.by_name)
             cpds = [network.cpds[number.name] for number in self.numbers]
-            gaussians = [(c.regressors, c.base.parameters) for c in cpds if isinstance(c, ScoreGaussian)]
+            gaussians = [
+                (c.regressors, c.base.parameters) for c in cpds if isinstance(c, ScoreGaussian)
+            ]
             equations = equations_of(gaussians, self.labels, self.hidden.size, self.core)
             found = self._parameters[network] = Parameters(labels, equations)
         return found
@@ -110,7 +112,10 @@ def _in_a_body(cpd: CPD, hidden: Variable) -> bool:
 
 
 def equations_of(
-    regressions: Sequence[tuple[Regressors, Floats]], labels: Layout, classes: int, core: frozenset[str]
+    regressions: Sequence[tuple[Regressors, Floats]],
+    labels: Layout,
+    classes: int,
+    core: frozenset[str],
 ) -> Equations:
     """regressions: parents first, each with `Gaussian.parameters`. labels: the kernels' codes."""
     cpds = [cpd for cpd, _ in regressions]

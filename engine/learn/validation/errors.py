@@ -40,7 +40,9 @@ class Errors:
         sums = np.array([(mean - truth) ** 2, abs(mean - truth), crps, covered]) @ weights
         centre = truth[0] + np.average(truth - truth[0], weights=weights)
         scatter = weights @ (truth - centre) ** 2
-        return cls(Moments(np.array([weights.sum()]), np.array([[centre]]), np.array([[[scatter]]])), sums)
+        return cls(
+            Moments(np.array([weights.sum()]), np.array([[centre]]), np.array([[[scatter]]])), sums
+        )
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.truth + other.truth, self.sums + other.sums)
@@ -49,7 +51,13 @@ class Errors:
         squared, mae, crps, coverage = (self.sums / self.truth.n[0]).tolist()
         variance = self.truth.overall_variance
         r2 = 1 - squared / variance if variance else math.nan
-        return {"rmse": math.sqrt(squared), "mae": mae, "r2": r2, "crps": crps, "coverage": coverage}
+        return {
+            "rmse": math.sqrt(squared),
+            "mae": mae,
+            "r2": r2,
+            "crps": crps,
+            "coverage": coverage,
+        }
 
 
 def errors_cost(rows: int, components: int) -> Cost:

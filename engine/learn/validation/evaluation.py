@@ -338,7 +338,9 @@ def _shares_in_a_mixture(
         before = after
 
 
-def _shares_by_node(network: Network, planner: Planner, batch: Batch) -> Iterator[tuple[str, float]]:
+def _shares_by_node(
+    network: Network, planner: Planner, batch: Batch
+) -> Iterator[tuple[str, float]]:
     _, affordable = _orphans(network, batch)
     for at, name in enumerate(network.order):
         cpd = network.cpds[name]

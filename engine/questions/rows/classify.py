@@ -67,7 +67,9 @@ class Classification(PerRow):
             expected = self._costs.expected(p)
             more["decision"], more["expected_cost"] = expected.argmin(0), expected.min(0)
         if self._explain:
-            labels = more["label"] if self._explained is None else np.full(len(p.T), self._explained)
+            labels = (
+                more["label"] if self._explained is None else np.full(len(p.T), self._explained)
+            )
             own = self._leaving_out.contributions(part.batch, self._target.name, labels)
             unseen = np.full(part.batch.rows, np.nan)
             more["contributions"] = np.array([own.get(n, unseen) for n in self._names])

@@ -60,7 +60,9 @@ class DatasetBlocks(Sequence[Part]):
             source.refuse_misfits(IGNORE_ADVICE)
         self._first_rows = [*accumulate((partition.rows for partition in dataset), initial=1)]
         self.warnings = list(source.notices)
-        hidden = {name for name, node in nodes.items() if node.options.latent or node.variable.mass_of}
+        hidden = {
+            name for name, node in nodes.items() if node.options.latent or node.variable.mass_of
+        }
         expected = nodes.keys() - hidden - model.encoder.indicators.keys() - set(skipped)
         if lacking := sorted(expected - found.keys()):
             message = f"The dataset has no column {listing(lacking)}; it counts as missing."

@@ -81,7 +81,11 @@ class Imputation(PerRow):
         """Any cell may be filled, and then its name is given again."""
         widths, names = self._widths, self._widths.names.keys
         filled = Width(len(self.model.network.nodes) / 4, 0, names / 4, names)
-        return (widths.row + self._others.width(form) + FIELD * 2) * (1 + self._draws) + filled + FIELD * 2
+        return (
+            (widths.row + self._others.width(form) + FIELD * 2) * (1 + self._draws)
+            + filled
+            + FIELD * 2
+        )
 
     def _inferred_in(self, batch: Batch) -> Sequence[str]:
         return [name for name in self._shown.layout.by_name if name in batch.incomplete]
@@ -100,7 +104,10 @@ class Imputation(PerRow):
                 rng = np.random.default_rng([how.seed, part.first_row])
                 network, planner = self.model.network, self.model.planner
                 drawn = completed_draws(network, planner, batch, self._draws, how, rng)
-                for name, cells in (("codes", (own := self._shown.of(drawn, rng)).codes), ("values", own.values)):
+                for name, cells in (
+                    ("codes", (own := self._shown.of(drawn, rng)).codes),
+                    ("values", own.values),
+                ):
                     by_draw = cells.reshape(len(cells), batch.rows, self._draws).transpose(2, 0, 1)
                     more[name] = np.concatenate([more[name], by_draw])
         return Found(part, answers, more | {"jointly": jointly})
@@ -140,7 +147,9 @@ class Imputation(PerRow):
         logs[rest] = answers.log_evidence
         for name in gaps:
             cells = others.missing(name) & (answers.log_evidence > -np.inf)
-            filled.column(name)[rest[cells]] = self._estimate(name, answers.posteriors.pop(name)[:, cells])
+            filled.column(name)[rest[cells]] = self._estimate(
+                name, answers.posteriors.pop(name)[:, cells]
+            )
         sampled = {int(rest[row]): precision for row, precision in answers.sampled.items()}
         return Answers(logs, {}, sampled, answers.reason), filled
 
@@ -186,12 +195,18 @@ class Imputation(PerRow):
         return concatenate(before), [concatenate(own) for own in zip(*after, strict=True)], warnings
 
     def _filled(self, found: Found, draw: int) -> Batch:
-        codes, values = (np.ascontiguousarray(found.more[name][draw]) for name in ("codes", "values"))
+        codes, values = (
+            np.ascontiguousarray(found.more[name][draw]) for name in ("codes", "values")
+        )
         return Batch(self._shown.layout, codes, values)
 
     def _completed(self, found: Found, decode: Decode, draw: int = 0) -> dict[str, AnswerCells]:
         """Other columns pass through, and a number that was put in a bin or a near state stays."""
-        part, filled, approximated = found.part, self._filled(found, draw), _approximated(found.part)
+        part, filled, approximated = (
+            found.part,
+            self._filled(found, draw),
+            _approximated(found.part),
+        )
         variables, sent = filled.layout.by_name, part.sent({*self._sent_back, *approximated})
         columns: dict[str, AnswerCells] = {}
         for name in self._order:

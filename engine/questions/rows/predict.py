@@ -65,7 +65,9 @@ class Prediction(PerRow):
             if self._asked:
                 result["quantiles"] = dict(zip(map(str, self._asked), more, strict=True))
             impossible = mean != mean
-            results.append((dict.fromkeys(result) if impossible else result) | {"impossible": impossible})
+            results.append(
+                (dict.fromkeys(result) if impossible else result) | {"impossible": impossible}
+            )
         return results
 
     def _columns(self, found: Found) -> dict[str, pa.Array]:
