@@ -15,6 +15,7 @@ from engine.steps import Progress
 if TYPE_CHECKING:
     from dagfit.estimators import Classifier as Classifier
     from dagfit.estimators import Imputer as Imputer
+    from dagfit.estimators import Regressor as Regressor
 
 __version__ = version("dagfit")
 __all__ = [
@@ -32,7 +33,7 @@ __all__ = [
     "read",
 ]
 
-_ESTIMATORS = ("Classifier", "Imputer")
+_ESTIMATORS = ("Classifier", "Imputer", "Regressor")
 
 
 def __getattr__(name: str) -> Any:

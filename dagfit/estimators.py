@@ -1,12 +1,18 @@
 """scikit-learn estimators. They take text, categories and missing cells as they come."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    OneToOneFeatureMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -88,7 +94,40 @@ def _ignored_numbers(table: Dataset) -> list[str]:
     return [column.name for column in ignored if column.holds in ("numbers", "few_integers")]
 
 
-class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+class _Predictor(_Estimator):
+    weight_kind: str | None
+
+    def _fit_target(
+        self,
+        frame: pd.DataFrame,
+        y: "pd.Series[Any]",
+        sample_weight: Any,
+        method: str,
+        **fields: Any,
+    ) -> None:
+        name = y.name.strip() if isinstance(y.name, str) else ""
+        table, target, weights = frame.copy(), _unused_name(name or "y", frame), None
+        table[target] = y.to_numpy()
+        if sample_weight is not None:
+            weights, own = _unused_name("weight", table), _weights(sample_weight, len(frame))
+            table = table.assign(**{weights: own})[own != 0]
+        dataset = read(table)
+        features = dataset.stored.columns[: len(frame.columns)]
+        if all(column.kind == "ignored" for column in features):
+            fields["include"] = [own for own in _ignored_numbers(dataset) if own != weights]
+        kind = "categorical" if method == "classifier" else "continuous"
+        self._fit(
+            dataset,
+            method,
+            target=target,
+            weights=weights,
+            weight_kind=weights and self.weight_kind,
+            kinds={**(self.kinds or {}), target: kind},
+            **fields,
+        )
+
+
+class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     """The method `classifier`, whose options these are.
 
     A label that the fit did not see counts as missing, with a warning.
@@ -122,28 +161,11 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, and a classifier needs two.")
         self._states = _states_of(self.classes_)
-        target = _unused_name(
-            name.strip() if isinstance(name, str) and name.strip() else "y", frame
-        )
-        table = frame.copy()
-        table[target] = np.array(self._states, object)[codes]
-        weights = None
-        if sample_weight is not None:
-            weights, own = _unused_name("weight", table), _weights(sample_weight, len(frame))
-            table = table.assign(**{weights: own})[own != 0]
-        dataset = read(table)
-        features = dataset.stored.columns[: len(frame.columns)]
-        nothing_left = all(column.kind == "ignored" for column in features)
-        self._fit(
-            dataset,
+        self._fit_target(
+            frame,
+            pd.Series(np.array(self._states, object)[codes], name=name),
+            sample_weight,
             "classifier",
-            target=target,
-            weights=weights,
-            weight_kind=weights and self.weight_kind,
-            kinds={**(self.kinds or {}), target: "categorical"},
-            include=[n for n in _ignored_numbers(dataset) if n != weights]
-            if nothing_left
-            else None,
             algorithm=self.algorithm,
             k=self.k,
             prior=self.prior,
@@ -184,6 +206,54 @@ def _weights(sample_weight: Any, rows: int) -> Array:
     if not weights.any():
         raise ValueError("Every sample weight is zero.")
     return weights
+
+
+class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
+    """The method `regressor`, whose options these are.
+
+    A label that the fit did not see counts as missing, with a warning.
+    """
+
+    def __init__(
+        self,
+        scale: str = "auto",
+        *,
+        pairs: int | None = None,
+        weight_kind: str | None = None,
+        kinds: Mapping[Any, str] | None = None,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.scale, self.pairs, self.weight_kind = scale, pairs, weight_kind
+        self.kinds, self.time_limit, self.random_state = kinds, time_limit, random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A weight of 2 is the row twice, unless `weight_kind` is `sampling`."""
+        if y is None:
+            raise ValueError("Regressor requires y to be passed, but the target y is None.")
+        frame, name = self._features(X, reset=True), getattr(y, "name", None)
+        y = column_or_1d(check_array(y, dtype=float, ensure_2d=False, input_name="y"), warn=True)
+        check_consistent_length(frame, y)
+        own = pd.Series(y, name=name)
+        self._fit_target(frame, own, sample_weight, "regressor", scale=self.scale, pairs=self.pairs)
+        return self
+
+    def _predicted(self, X: Any, **fields: Any) -> pd.DataFrame:
+        frame = self._features(X, reset=False)
+        return self.model_.predict_interval(self._modelled(frame), on_unknown="ignore", **fields)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's mean."""
+        return self._predicted(X)["mean"].to_numpy(copy=True)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """(rows, 2): the ends of an equal-tailed interval."""
+        return self._predicted(X, level=level)[["low", "high"]].to_numpy(copy=True)
+
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> Array:
+        """(rows, quantiles)."""
+        names = [f"quantile({float(level)})" for level in quantiles]
+        return self._predicted(X, quantiles=quantiles)[names].to_numpy(copy=True)
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, _Estimator):  # type: ignore[misc]

@@ -45,6 +45,7 @@ from engine.questions.rows.row_warnings import summarised
 from engine.questions.sample import Sample
 from engine.reports.report import SavedModel
 from engine.shapes import M, validated
+from engine.specs.refit import request_to_refit
 from engine.threads import single_threaded_blas
 from engine.variables import Variable
 
@@ -177,6 +178,10 @@ class Model:
     def evaluate(self, data: Any, **fields: Any) -> Json:
         return self.ask("evaluate", rows=data, **fields)
 
+    def fidelity(self, data: Any, **fields: Any) -> Json:
+        """How faithful samples are to `data`, and how near they come. No privacy guarantee."""
+        return self.ask("fidelity", rows=data, **fields)
+
     # Questions that are answered in pandas.
 
     def predict_proba(self, data: Any, **fields: Any) -> pd.DataFrame:
@@ -187,12 +192,13 @@ class Model:
         return found.set_axis(pd.Index(list(labels), tupleize_cols=False), axis="columns")
 
     def predict(self, data: Any, **fields: Any) -> "pd.Series[Any]":
-        """Each row's most probable state, with `costs` its cheapest decision, or a number's mean."""
+        """Each row's likeliest state, with `costs` its cheapest decision, or a number's mean."""
         if (named := fields.get("target", self.target)) is not None:
             number = self.engine_model.variable(str(named), "target")
             if not number.discrete:
                 mean = self.predict_interval(data, **fields)["mean"]
-                return mean.rename(self.label_types.column_name(number.name))
+                mean.name = self.label_types.column_name(number.name)
+                return mean
         table, frame, target = self._classified(data, fields)
         codes = table["label" if fields.get("costs") is None else "decision"].combine_chunks()
         found = taken(self._labels(target, frame), codes, _index(frame))
@@ -276,6 +282,13 @@ class Model:
         fields.setdefault("limits", self.engine_model.limits)
         return fit(data, "update", base=self, **fields)
 
+    def refit(self, data: Any, **fields: Any) -> "Model":
+        """A new model, from the request that made this one. `fields` replace that request's."""
+        from dagfit.fitting import fit  # It makes models, so it imports this module.
+
+        fields.setdefault("limits", self.engine_model.limits)
+        return fit(data, **request_to_refit(self.engine_model.report) | fields)
+
     # Files.
 
     def export(self, format: str = "json") -> bytes:
@@ -298,7 +311,7 @@ class Model:
     def save_csv(
         self, route: str, data: Any, path: FilePath, *, escape_formulas: bool = False, **fields: Any
     ) -> None:
-        """Streams the answer of a question with a result for each row, such as `classify`, to a file."""
+        """Streams an answer that has a result for each row, such as `classify`'s, to a file."""
         if route not in PER_ROW:
             message = f"{quoted(route)} has no result for each row. {suggestion(route, PER_ROW)}"
             raise InvalidInput("unknown_route", message)

@@ -8,12 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from engine import threads
 from engine.cpd.base import Node
+from engine.cpd.registry import default_family
 from engine.data import Batch
 from engine.inference.analyses.conditionals import exact_conditionals
-from engine.inference.answers import infer
+from engine.inference.answers import Method, infer
 from engine.inference.completion import most_probable
 from engine.inference.exact.planning import Planner
+from engine.inference.prediction import predicted
 from engine.inference.sampling import sample
+from engine.joint.regressor import RegressorLearner
 from engine.kernels import counting
 from engine.learn.complete import fit_complete
 from engine.learn.em import EmOptions, fit_em
@@ -58,7 +61,22 @@ def warm_fits() -> None:
     logs = infer(network, planner, batch).log_evidence
     exact_conditionals(network, planner, batch, logs, ["x", "y"])
     most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
+    _warm_real_tables()
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)
         indices.flags.writeable = False  # As stored partitions are.
         counting.recode(indices, np.zeros(1, np.int16), np.zeros(1, np.int16))
+
+
+def _warm_real_tables() -> None:
+    """Transforms, mixtures and additive nodes, which a regressor has all of."""
+    variables, row = [Variable("a", ("no", "yes")), Variable("x"), Variable("y")], np.arange(16)
+    columns = {"a": row % 2, "x": np.where(row, np.sqrt(row), np.nan), "y": np.exp(np.cos(row))}
+    task = Task([Node(v, (), default_family(v)) for v in variables])
+    batch = Batch.of(variables, columns)
+    network = finish(RegressorLearner("y", "quantile")(task, [batch])).network
+    rows = sample(network, 2, np.random.default_rng(0))
+    rows.column("x")[:], rows.column("y")[:] = np.nan, np.nan
+    planner = Planner(network, task.most_bytes)
+    for name in "xy":
+        predicted(network, planner, rows, name, Method(samples=100))[1].quantiles([0.5])

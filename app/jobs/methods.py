@@ -8,7 +8,9 @@ from app.models.schemas import Name, Reference, VersionReference
 from engine.formats.document import GraphDocument
 from engine.specs.base import FitSpec
 from engine.specs.classifier import ClassifierSpec
+from engine.specs.joint import JointSpec
 from engine.specs.parameters import BayesianSpec, EmSpec, MleSpec, SgdSpec
+from engine.specs.regressor import RegressorSpec
 from engine.specs.structure import StructureSpec
 from engine.specs.update import UpdateSpec
 
@@ -61,6 +63,14 @@ class StructureJob(StructureSpec, JobFields):
 
 class ClassifierJob(ClassifierSpec, JobFields):
     __doc__ = ClassifierSpec.__doc__
+
+
+class RegressorJob(RegressorSpec, JobFields):
+    __doc__ = RegressorSpec.__doc__
+
+
+class JointJob(JointSpec, JobFields):
+    __doc__ = JointSpec.__doc__
 
 
 class UpdateJob(UpdateSpec, JobFields):

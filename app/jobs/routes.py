@@ -7,8 +7,9 @@ from app.db.pages import Listing, Page
 from app.http.requests import StoreIn, router
 from app.http.retries import RetryIn
 from app.jobs import service
-from app.jobs.schemas import Job, JobRequest, State
+from app.jobs.schemas import Job, JobRequest, Refit, State
 from app.jobs.waiting import EventStream, waiting_if_preferred
+from app.models.loaded import VERSION, Ref
 from app.models.schemas import Name
 
 routes = router("jobs")
@@ -31,6 +32,7 @@ _EXAMPLES: dict[str, Any] = {
         sgd={"graph": _MIXTURE, "epochs": 5},
         update={"base": "latest", "decay": 0.9},
         structure={"algorithm": "hill_climb", "validate": {"folds": 5}},
+        joint={},
     ).items()
 }
 
@@ -47,6 +49,24 @@ def submit_job(
 ) -> Job:
     """Queue a fit. It survives a crash of the service, and makes exactly one version."""
     job = service.submit(store, request.app.state.queue, body, retry)
+    response.headers["Location"] = f"{routes.prefix}/jobs/{job.id}"
+    return job
+
+
+@routes.post(VERSION + "/refit", status_code=202)
+@budget(JOB, around=waiting_if_preferred)
+def refit_version(
+    request: Request,
+    response: Response,
+    store: StoreIn,
+    name: str,
+    ref: Ref,
+    body: Refit,
+    retry: RetryIn,
+    prefer: Prefer = None,
+) -> Job:
+    """Queue the version's own request on another dataset. An update's is that of the first fit."""
+    job = service.refit(store, request.app.state.queue, name, ref, body, retry)
     response.headers["Location"] = f"{routes.prefix}/jobs/{job.id}"
     return job
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, TypeAdapter
 
 from app.http.problems import ProblemDocument
 from app.jobs.methods import (
@@ -11,7 +11,9 @@ from app.jobs.methods import (
     ClassifierJob,
     EmJob,
     JobFields,
+    JointJob,
     MleJob,
+    RegressorJob,
     SgdJob,
     StructureJob,
     UpdateJob,
@@ -34,15 +36,25 @@ JobRequest = Annotated[
     | Annotated[SgdJob, Tag("<sgd>")]
     | Annotated[UpdateJob, Tag("<update>")]
     | Annotated[StructureJob, Tag("<structure>")]
-    | Annotated[ClassifierJob, Tag("<classifier>")],
+    | Annotated[ClassifierJob, Tag("<classifier>")]
+    | Annotated[RegressorJob, Tag("<regressor>")]
+    | Annotated[JointJob, Tag("<joint>")],
     Discriminator(
         _method_of,
         custom_error_type="unknown_method",
         custom_error_message="should be an object whose `method` is mle, bayesian, em, sgd, "
-        "update, structure or classifier",
+        "update, structure, classifier, regressor or joint",
     ),
 ]
 JOB_REQUEST: TypeAdapter[JobFields] = TypeAdapter(JobRequest)
+
+
+class Refit(BaseModel):
+    """Any other field of a job replaces that of the version's own request."""
+
+    model_config = ConfigDict(extra="allow")
+
+    dataset: str = Field(description="A dataset's id.")
 
 
 class JobProgress(BaseModel):

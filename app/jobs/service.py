@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from functools import partial
 
+from pydantic import RootModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -16,7 +17,7 @@ from app.errors import Conflict, TooMany, as_invalid_input
 from app.jobs.methods import JobFields, UpdateJob
 from app.jobs.queue import Queue
 from app.jobs.records import change_if_live
-from app.jobs.schemas import Job, JobProgress, State
+from app.jobs.schemas import Job, JobProgress, JobRequest, Refit, State
 from app.jobs.work import Work
 from app.models import service as models
 from app.models.schemas import VersionReference
@@ -24,8 +25,10 @@ from engine.errors import InvalidInput, counted
 from engine.formats import stored
 from engine.formats.document import GraphDocument, network_document
 from engine.network_files import checked_graph
-from engine.reports.report import Served
+from engine.reports.report import Report, Served
+from engine.shapes import validated
 from engine.specs import fitting
+from engine.specs.refit import request_to_refit
 
 _QUEUED = select(func.count()).where(JobRow.state == "queued")
 _IDS_AT_ONCE = 500
@@ -37,6 +40,20 @@ def submit(store: Store, queue: Queue, request: JobFields, retry: Retry = NO_RET
     """Whatever can be refused without fitting is refused here, and nothing is stored."""
     sent = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     make = partial(_submit, store, queue, request, sent)
+    return retry.once(store.database, lambda: sent, make, partial(get, store))
+
+
+def refit(store: Store, queue: Queue, model: str, ref: str, asked: Refit, retry: Retry) -> Job:
+    """A retry is known by what was sent, since `latest` may have moved by then."""
+    changes = asked.model_dump(mode="json")
+
+    def make(retry: Retry) -> Job:
+        with store.database.reading() as session:
+            report = Report(**models.version_row(session, model, ref).report)
+        sent = request_to_refit(report) | {"model": model} | changes
+        return _submit(store, queue, validated(RootModel[JobRequest], sent).root, sent, retry)
+
+    sent = {"refit": [model, ref], "changes": changes}
     return retry.once(store.database, lambda: sent, make, partial(get, store))
 
 

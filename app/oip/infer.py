@@ -123,7 +123,7 @@ def _require_a_node(version: Loaded, target: Variable, names: Iterable[str]) -> 
 
 def _constants(version: Loaded, target: Variable) -> dict[str, Array]:
     """The outputs that name the columns of others."""
-    others = [name for name in version.network.nodes if name != target.name]
+    others = [own.name for own in version.network.columns if own.name != target.name]
     return {"states": np.array(target.states, object), "columns": np.array(others, object)}
 
 

@@ -8,6 +8,7 @@ from engine.cpd.documents import Interval
 from engine.errors import Notice
 from engine.labels import Value
 from engine.questions.options import Fill
+from engine.reports.fidelity import Fidelity
 from engine.reports.report import Served
 from engine.reports.validation import Validation
 from engine.shapes import Figure, optional
@@ -56,10 +57,26 @@ class ClassifyAnswer(Answer):
     explanation: str | None = optional("What `contributions` mean.")
 
 
+class PredictResult(Result):
+    mean: Figure = Field(examples=[31.4])
+    sd: Figure
+    median: Figure
+    interval: Interval | None = Field(description="Equal-tailed, of the probability `level`.")
+    quantiles: dict[str, float] | None = optional("By level, for those that were asked.")
+    standard_error: float | None = optional("Of `mean`.")
+
+
+class PredictAnswer(Answer):
+    target: str
+    level: float
+    results: list[PredictResult]
+
+
 class ImputeResult(Result):
     row: dict[str, Value] | None = Field(examples=[{"Flavor": "cherry", "Wrapper": "red"}])
     filled: list[str] = Field(examples=[["Wrapper"]])
     fill: Fill
+    draws: list[dict[str, Value]] | None = optional("With `draws`, so many drawn completions.")
 
 
 class ImputeAnswer(Answer):
@@ -121,6 +138,7 @@ class QueryAnswer(Answer):
     moments: dict[str, MeanAndSd]
     quantiles: dict[str, dict[str, float]] | None = optional("By continuous target, then level.")
     density: dict[str, Curve | None] | None = optional("Null for a value that is certain.")
+    masses: dict[str, ByState] | None = optional("The point masses, which `density` leaves out.")
     log_evidence: float = Field(examples=[-0.6])
     joint: list[JointState] | None = optional("The last target changes fastest.")
     intervals: dict[str, dict[str, Interval]] | None = optional("By state, or for `mean` and `sd`.")
@@ -179,6 +197,10 @@ class SampleAnswer(Answer):
 
 
 class EvaluateAnswer(Validation, Served):
+    warnings: list[Notice]
+
+
+class FidelityAnswer(Fidelity, Served):
     warnings: list[Notice]
 
 

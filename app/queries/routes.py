@@ -18,12 +18,14 @@ from engine.json_text import Json
 from engine.lazy_json import joined
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
+from engine.questions.fidelity.question import fidelity
 from engine.questions.rows import compare, evaluate
 from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.classify import Classification
 from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.impute import Imputation
 from engine.questions.rows.per_row import Likelihood, PerRow
+from engine.questions.rows.predict import Prediction
 from engine.questions.sample import Sample
 from engine.questions.widths import JSON, TABLE
 
@@ -88,6 +90,15 @@ async def classify(
             return json_answer(answer)
     async with state.quick_turns:
         return await run_in_threadpool(_per_row, Classification, versions, name, ref, question, csv)
+
+
+@routes.post(VERSION + "/predict", response_model=answers.PredictAnswer, responses=CSV_TOO)
+@budget(QUESTION)
+def predict(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.PredictQuestion, csv: CsvIn
+) -> Response:
+    """A number's mean, median, interval and quantiles in each row."""
+    return _per_row(Prediction, versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/impute", response_model=answers.ImputeAnswer, responses=CSV_TOO)
@@ -182,6 +193,16 @@ def evaluate_version(
     """The log-likelihood of held-out rows, in total and by node, and a target's accuracy."""
     version = versions.get(name, ref)
     return _answer(evaluate.evaluate, version, _rows(versions, question), question)
+
+
+@routes.post(VERSION + "/fidelity", response_model=answers.FidelityAnswer)
+@budget(QUESTION)
+def compare_samples(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.FidelityQuestion
+) -> Response:
+    """How faithful samples are to real rows, and how near they come. No privacy guarantee."""
+    version = versions.get(name, ref)
+    return _answer(fidelity, version, _rows(versions, question), question)
 
 
 @routes.post("/compare", response_model=answers.CompareAnswer)

@@ -71,6 +71,14 @@ class ClassifyQuestion(RowsQuestion, options.ClassifyOptions):
     """The target's value in a row is not evidence."""
 
 
+class PredictQuestion(RowsQuestion, options.PredictOptions):
+    """The target's value in a row is not evidence."""
+
+
+class FidelityQuestion(RowsQuestion, options.FidelityOptions):
+    pass
+
+
 class ImputeQuestion(RowsQuestion, options.ImputeOptions):
     pass
 

@@ -75,6 +75,7 @@ class LikelihoodAnswer(RowsAnswer[Scored]):
 class Imputed(RowResult):
     row: Json | None
     filled: list[str]
+    draws: NotRequired[list[Json] | None]
 
 
 class QueryAnswer(Answer):
@@ -83,6 +84,7 @@ class QueryAnswer(Answer):
     log_evidence: float
     quantiles: NotRequired[dict[str, dict[str, float]]]
     density: NotRequired[dict[str, dict[str, list[float]] | None]]
+    masses: NotRequired[dict[str, dict[str, float]]]
     joint: NotRequired[Any]
     intervals: NotRequired[Json]
 

@@ -13,7 +13,7 @@ import httpx
 
 from dagfit_client import batches, datasets
 from dagfit_client.cells import is_frame, record
-from dagfit_client.connection import Connection, path_of
+from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import TooLarge, warn
 from dagfit_client.files import File, Table, is_file
@@ -100,15 +100,32 @@ class Version:
         return _pandas().DataFrame(rows, index, states, float)
 
     def predict(self, data: Data, **fields: Any) -> "pd.Series[Any]":
-        """Each row's most probable state, or with `costs` its cheapest decision."""
+        """Each row's likeliest state, with `costs` its cheapest decision, or a number's mean."""
+        named, nodes = fields.get("target") or self.target, self.document["network"]["nodes"]
+        if any(node["name"] == named and not node.get("states") for node in nodes):
+            return self.predict_interval(data, **fields)["mean"].rename(named)
         pandas, answer = _pandas(), self.classify(data, **fields)
         labels = [result.get("decision", result["label"]) for result in answer["results"]]
         return pandas.Series(labels, data.index if is_frame(data) else None, name=answer["target"])
 
+    def predict_interval(self, data: Data, **fields: Any) -> "pd.DataFrame":
+        """A number's `mean`, `sd`, `median`, interval from `low` to `high`, and any `quantiles`."""
+        levels = sorted(set(map(float, fields.get("quantiles", ()))))
+        names = ["mean", "sd", "median", "low", "high", *(f"quantile({own})" for own in levels)]
+        rows = [
+            [own["mean"], own["sd"], own["median"], *own["interval"], *more.values()]
+            if not own["impossible"]
+            else [math.nan] * len(names)
+            for own in self._per_row("predict", data, **fields)["results"]
+            for more in [own.get("quantiles") or {}]
+        ]
+        return _pandas().DataFrame(rows, data.index if is_frame(data) else None, names, float)
+
     def explain(self, data: Data, **fields: Any) -> "pd.DataFrame":
         """What each cell adds to the log-odds of its row's label. NaN for a missing cell."""
         answer = self.classify(data, explain=True, **fields)
-        names = [node["name"] for node in self.document["network"]["nodes"]]
+        nodes = self.document["network"]["nodes"]
+        names = [node["name"] for node in nodes if not node.get("auxiliary")]
         names.remove(answer["target"])
         # JSON has no infinity: null marks the cell that alone makes the label certain.
         rows = [
@@ -158,7 +175,7 @@ class Version:
         escape_formulas: bool = False,
         **fields: Any,
     ) -> None:
-        """Streams the answer of `classify`, `likelihood`, `impute` or `anomalies` to a file."""
+        """Streams an answer that has a result for each row, such as `classify`'s, to a file."""
         path = Path(path)
         with (
             datasets.stored(self._connection, data) as dataset,
@@ -211,6 +228,20 @@ class Version:
         """Held-out figures. They cannot be put together from batches, so `data` is uploaded."""
         with datasets.stored(self._connection, data) as dataset:
             return self.ask("evaluate", dataset=dataset.id, **fields)
+
+    def fidelity(self, data: "Dataset | Table", **fields: Any) -> Json:
+        """How faithful samples are to `data`, and how near they come. No privacy guarantee."""
+        with datasets.stored(self._connection, data) as dataset:
+            return self.ask("fidelity", dataset=dataset.id, **fields)
+
+    def refit(self, data: "Dataset | Table", **fields: Any) -> "Version":
+        """The next version, from the request that made this one. `fields` replace its own."""
+        from dagfit_client.jobs import Job  # It makes versions, so it imports this module.
+
+        dataset = data if isinstance(data, Dataset) else datasets.upload(self._connection, data)
+        body, path = fields | {"dataset": dataset.id}, f"{self._path}/refit"
+        job = self._connection.json("POST", path, body, headers=creating(None))
+        return Job(self._connection, job).wait()
 
     def export(self, format: str = "json") -> bytes:
         """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `dsc`, `uai` or `dot`."""

@@ -1,7 +1,7 @@
 """From raw rows to a fitted classifier: choose a recipe, cut the bins, find the graph, fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -92,8 +92,7 @@ class ClassifierLearner:
         # Smoothing is there for the parent configurations that are never observed.
         notices += [each for each in fitted.notices if each.code != "unseen_configuration"]
         fitted = replace(fitted, notices=notices, rows_used=rows)
-        own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
-        return FittedClassifier(**own, recipe=recipe, selection=selection)
+        return FittedClassifier(**fitted.common_fields, recipe=recipe, selection=selection)
 
     def _fit_tables(
         self, source: Source, goal: Goal, recipe: Recipe, most_bytes: int

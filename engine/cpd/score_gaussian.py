@@ -177,7 +177,7 @@ class ScoreGaussian(CPD):
 
     @property
     def statistics(self) -> ScoreMoments | None:
-        return self.base.moments and ScoreMoments(self.base.moments)
+        return ScoreMoments(self.base.moments) if self.base.moments else None
 
     def check_parameters(self) -> None:
         if self.base.members != self.regressors.plain.members:
@@ -186,7 +186,7 @@ class ScoreGaussian(CPD):
 
     @cached_property
     def _documented(self) -> Gaussian:
-        """Its counts were partly expected, if it has an `uncertainty`, and then give no interval."""
+        """With an `uncertainty` its counts were partly expected, and give no interval."""
         if self.uncertainty is None:
             return self.base
         return replace(self.base, uncertainty=self.uncertainty)
@@ -220,7 +220,8 @@ class ScoreGaussian(CPD):
         if (seen := base.moments) is not None:
             back = np.linalg.inv(change)
             seen = Moments(seen.n, (seen.mean - offset) @ back.T, back @ seen.scatter @ back.T)
-            seen.scatter[:, *np.diag_indices(len(back))] = abs(np.einsum("qii->qi", seen.scatter))
+            diagonals = np.einsum("qii->qi", seen.scatter)
+            np.abs(diagonals, out=diagonals)
         intercept = base.intercept + base.coefficients @ offset[:-1]
         slopes = base.coefficients @ change[:-1, :-1]
         moved = Gaussian(
@@ -283,7 +284,7 @@ class ScoreGaussianFamily(Family[ScoreGaussian, ScoreMoments]):
     @cached_property
     def _plain(self) -> GaussianFamily:
         node, earlier = _plain_node(self.node, self._regressors), self.earlier
-        fresh = GaussianFamily(node, self.prior, earlier and earlier.moments, self.seed)
+        fresh = GaussianFamily(node, self.prior, earlier.moments if earlier else None, self.seed)
         if self.held is None:
             return fresh
         return replace(fresh, floor=self.held.floor, assumed=self.held.assumed)

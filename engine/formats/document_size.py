@@ -14,8 +14,11 @@ _VALUES_OF_AN_ENTRY = 60
 def entry_size(network: Network, node: Node) -> DocumentSize:
     """Less its `cpd`."""
     variable = node.variable
-    text = 40 + label_bytes([variable]) + NUMBER_BYTES * len(variable.cuts)
-    own = DocumentSize(text, _VALUES_OF_AN_ENTRY + variable.size / 10)
+    numbers = sum(map(len, node.options.within_bins or ()))
+    if transform := variable.transform:
+        numbers += 10 + 2 * len(transform.values) + len(transform.heaps) + len(transform.masses)
+    text = 40 + label_bytes([variable]) + NUMBER_BYTES * (len(variable.cuts) + numbers)
+    own = DocumentSize(text, _VALUES_OF_AN_ENTRY + (variable.size + numbers) / 10)
     return own + _annotation_size(network.annotations.of(node.name))
 
 

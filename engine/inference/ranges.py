@@ -102,7 +102,7 @@ def infer_within(
     rows, which = _distinct(rows, list(ranges))
     shares = np.bincount(which, weights) / weights.sum()
     found = infer_distributions(network, planner, rows, targets, soft, method)
-    posteriors, whole = {}, {}
+    posteriors, whole = {}, dict[str, Distribution]()
     for name, own in found.posteriors.items():
         posteriors[name] = (own @ shares)[:, None]
         if not variables[name].discrete:

@@ -1,4 +1,4 @@
-"""Numbers for a node with states: those of its bins, or the states themselves if they are numbers."""
+"""Numbers for a node with states: those of its bins, or states that are numbers."""
 
 from dataclasses import dataclass
 from functools import cached_property

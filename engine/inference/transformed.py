@@ -58,7 +58,7 @@ class Transformed(Distribution):
                 spreads = means**2 * np.expm1(rest.sds**2) + (means - mean) ** 2
                 variance = (rest.weights * spreads).sum(0)
         else:
-            afford(moments_cost(np.count_nonzero(rest.weights)), ASK_FOR_LESS)
+            afford(moments_cost(int(np.count_nonzero(rest.weights))), ASK_FOR_LESS)
             arrays = (np.ascontiguousarray(own.T) for own in (rest.weights, rest.means, rest.sds))
             mean, variance = pieces.moments(*_tabulated(self.transform), *arrays)
         whole = share * mean + sum(mass * p for mass, p in self.masses.items())

@@ -6,7 +6,7 @@ Members of that kind are then fitted on all the rows, and averaged.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +79,7 @@ class _Choice:
         return max(self.tried, key=lambda own: round(own.tried.mean_log_likelihood, 9))
 
     def _held_out_for(self, trainer: Trainer) -> tuple[Scored, Floats | float]:
-        """And the likelihood that the classes for outliers will add, without which one row decides."""
+        """And what the classes for outliers will add, without which one row decides."""
         if trainer not in self._scored:
             rows, outliers = trainer.blueprint.scored(self._held_out), trainer.for_outliers()
             floor = log_likelihoods(outliers, rows, len(outliers)) if outliers else -np.inf
@@ -147,7 +147,7 @@ class _Choice:
 
     def search(self) -> Steps[None]:
         table, rows = self._table, self._training
-        kinds: list[Transforms] = ["quantile", "mixed"][: 1 + bool(rows.layout.continuous)]
+        kinds: list[Transforms] = ["quantile", "mixed"] if rows.layout.continuous else ["quantile"]
         trainers = {
             kind: table.trainer(table.blueprint(rows, kind, "tree"), rows) for kind in kinds
         }
@@ -200,8 +200,7 @@ def fit_joint(task: Task, source: Source) -> Steps[Fitted]:
     network = network_of(ensemble, list(task.layout.by_name))
     fitted = yield from measured(network, source, task)
     notices += [*unlearned(table.rows), *fitted.notices]
-    own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
-    own |= {"notices": notices, "stopped": stopped}
+    own = replace(fitted, notices=notices, stopped=stopped).common_fields
     return FittedJoint(
         **own, tried=tried, chosen=chosen, members=len(ensemble.members), selection_rows=rows
     )

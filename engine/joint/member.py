@@ -37,7 +37,7 @@ _ROWS_WITH_PARENTS = 8.0
 
 
 class Smoothing(NamedTuple):
-    """In virtual rows. covariance: for each regressor. shifts: on the links alone. tables: in a row.
+    """In virtual rows. covariance: for each regressor. shifts: on the links. tables: in a row.
 
     between: how much of the covariance that classes are drawn toward is that between classes.
     """
@@ -81,7 +81,7 @@ class Statistics:
 
 
 class Listed(NamedTuple):
-    """Rows with their links listed. firsts: where each row's copies begin. source: each one's row."""
+    """Rows with their links listed. firsts: where each row's copies begin. source: their rows."""
 
     labels: Batch
     scores: Floats

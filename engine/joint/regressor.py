@@ -1,7 +1,7 @@
 """A regressor: an additive CPD for a number, over a joint model of the other columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -88,14 +88,10 @@ class RegressorLearner:
             masses = fit_additive(Conditional(gate, features), own, self.pairs).cpd
             head.append(columns.node_of(masses, NodeOptions(auxiliary=True)))
         fitted = yield from measured(columns.beside(*head), source, task)
-        figures = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
         notices = [*notices, *unlearned(source[0]), *fitted.notices]
-        figures |= {
-            "notices": notices,
-            "rows_used": used,
-            "stopped": "time_limit" if _OUT_OF_TIME in notices else None,
-        }
-        return FittedRegressor(**figures, tried=tried, scale=scale)
+        stopped = "time_limit" if _OUT_OF_TIME in notices else None
+        fitted = replace(fitted, notices=notices, rows_used=used, stopped=stopped)
+        return FittedRegressor(**fitted.common_fields, tried=tried, scale=scale)
 
     def _scales(self, rows: Batch, seed: int) -> dict[Scale, Transform]:
         """A value that many rows share is a point mass only at an end, as zero claims are."""

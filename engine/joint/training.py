@@ -15,7 +15,7 @@ from engine.inference.exact.planning import Planner
 from engine.joint.blueprint import Blueprint, LabelGraph
 from engine.joint.ensemble import Ensemble, Member, Trainer
 from engine.joint.margins import matched_transforms, with_better_transforms
-from engine.joint.member import Smoothing, Statistics, listed
+from engine.joint.member import Listed, Smoothing, Statistics, listed
 from engine.learn.bins import in_layout
 from engine.learn.likelihood import likelihood_notices, weighted_sum
 from engine.learn.task import Fitted, Task
@@ -138,9 +138,7 @@ class TrainingTable:
         blueprint, totals = members[0].mixture.blueprint, list[Statistics]()
         for part, batch in enumerate(self._pieces()):
             rows = listed(blueprint, blueprint.scored(batch))
-            found = ordered_map(
-                lambda own, rows=rows: own.mixture.expect(own.parameters, rows), members
-            )
+            found = ordered_map(partial(_statistics, rows=rows), members)
             totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else list(found)
             if (yield Progress(part + 1, phase="fitting on every row")):
                 return members
@@ -151,6 +149,10 @@ class TrainingTable:
         for batch in self.source:
             if (counted := batch.take(batch.row_weights > 0)).rows:
                 yield from counted.chunks(self.rows.rows)
+
+
+def _statistics(member: Member, rows: Sequence[Listed]) -> Statistics:
+    return member.mixture.expect(member.parameters, rows)
 
 
 def measured(network: Network, source: Source, task: Task) -> Steps[Fitted]:

@@ -1,7 +1,7 @@
 """Choosing how many states each latent node has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from engine.cpd.registry import family_of
@@ -106,6 +106,6 @@ def _figures(states: Mapping[str, int], fitted: Fitted) -> Tried:
 def _chosen(
     fitted: Fitted, tried: Mapping[tuple[int, ...], Tried], more: list[Notice], stopped: str | None
 ) -> Counted:
-    own = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
+    own = fitted.common_fields
     own |= {"notices": [*fitted.notices, *more], "stopped": stopped}
     return Counted(**own, tried=list(tried.values()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -133,6 +133,11 @@ class Fitted:
     notices: Sequence[Notice] = ()
     from_whole_rows: bool = False
     filling: Filling | None = None
+
+    @property
+    def common_fields(self) -> dict[str, Any]:
+        """Those that every fit has, for a subclass to start from."""
+        return {own.name: getattr(self, own.name) for own in fields(Fitted)}
 
     @property
     def parameters(self) -> int:

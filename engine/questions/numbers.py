@@ -1,4 +1,4 @@
-"""Rows as an answer shows them: without auxiliary nodes, and with numbers where they are asked for."""
+"""Rows as an answer shows them: without auxiliary nodes, and with numbers if asked."""
 
 import numpy as np
 

@@ -108,8 +108,8 @@ class ImputeOptions(PerRowOptions):
     fill: Fill | None = Field(
         None,
         description="`joint` gives a row its most probable completion, `marginal` each cell its "
-        "most probable state or its mean. Default: `joint` wherever it can be exact, and `marginal` "
-        "under an auxiliary hidden class.",
+        "most probable state or its mean. Default: `joint` wherever it can be exact, and "
+        "`marginal` under an auxiliary hidden class.",
     )
 
 
@@ -133,7 +133,9 @@ class EvaluateOptions(WeightedOptions):
 
 
 class FidelityOptions(WeightedOptions):
-    n: Whole = Field(2000, ge=100, le=20_000, description="The most rows to compare, of each kind.")
+    n: Whole = Field(
+        10_000, ge=100, le=100_000, description="The samples, and the most real rows to compare."
+    )
 
 
 class Intervals(Body):

@@ -26,7 +26,8 @@ class ParameterRow(BaseModel):
     )
     parameter: str = Field(
         description="`p`, `intercept`, `coefficient`, `sd`, `leak` or `cause`. A neural node has "
-        "`layer1.unit2.coefficient`, `layer2.unit1.weight3`, `weight3` and the like.",
+        "`layer1.unit2.coefficient`, `layer2.unit1.weight3`, `weight3` and the like. An additive "
+        "node has a row for each knot or state of each curve.",
         examples=["p"],
     )
     state: str | None = Field(description="The node's own.", examples=["red"])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
+from engine.questions.fidelity.question import fidelity
 from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.classify import Classification
 from engine.questions.rows.coded_rows import Rows
@@ -55,4 +56,5 @@ QUESTIONS = {
     "impute": _per_row(options.ImputeOptions, "impute"),
     "anomalies": _per_row(options.AnomaliesOptions, "anomalies"),
     "evaluate": Question(options.EvaluateOptions, evaluate, takes_rows=True),
+    "fidelity": Question(options.FidelityOptions, fidelity, takes_rows=True),
 }

@@ -108,14 +108,15 @@ def _states_between(node: Node, given: Mapping[str, Any], warnings: list[Notice]
         )
         if low > high:
             raise _refusal(node, "has a `min` above its `max`")
-        return ((np.arange(variable.size) >= low) & (np.arange(variable.size) <= high)) * 1.0
+        states = np.arange(variable.size)
+        return np.where((states >= low) & (states <= high), 1.0, 0.0)
     within = _range(node, given)
     shares = numbers.share_up_to(np.array([np.nextafter(within.low, -np.inf), within.high]))
     allowed = shares[:, 1] - shares[:, 0]
     if variable.binned and ((allowed > 1e-9) & (allowed < 1 - 1e-9)).any():
         message = (
-            f"The range of {quoted(node.name)} cuts through a bin, which counts by the share of its "
-            "numbers that lie inside. The model cannot tell them apart."
+            f"The range of {quoted(node.name)} cuts through a bin, which counts by the share of "
+            "its numbers that lie inside. The model cannot tell them apart."
         )
         warnings.append(Notice("range_cuts_bin", message, node=node.name, option="evidence"))
     return allowed

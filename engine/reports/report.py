@@ -65,9 +65,7 @@ class Fit(SearchReport, ClassifierReport):
     )
     candidates: (
         list[Candidate] | list[ClassCount] | list[JointCandidate] | list[RegressorCandidate] | None
-    ) = optional(
-        "What was tried: by a classifier's `auto`, for `states: auto`, by `joint` or by `regressor`."
-    )
+    ) = optional("What a classifier's `auto`, `states: auto`, `joint` or `regressor` tried.")
     joint: JointReport | None = optional("The joint model that was fitted.")
     regressor: RegressorReport | None = optional("The regressor that was fitted.")
     classes: dict[str, list[ClassProfile]] | None = optional("The states of each latent node.")
@@ -96,6 +94,14 @@ class Report(BaseModel):
     @property
     def how_trained(self) -> Training:
         return self.training or Training.of_request(self.lineage.request or {})
+
+    @property
+    def first_request(self) -> dict[str, Any] | None:
+        """That of the fit before any update, with the very version that gave its graph."""
+        if self.fit.method == "update" or (request := self.lineage.request) is None:
+            return self.how_trained.first_request
+        own = {name: value for name, value in request.items() if name not in ("model", "dataset")}
+        return own | ({"graph": self.lineage.base.model_dump()} if self.lineage.base else {})
 
     @property
     def held_rows(self) -> int | None:

@@ -31,6 +31,7 @@ class Training(BaseModel):
     datasets: the fingerprint of each dataset whose rows it holds.
     guessed_states: the nodes whose states are a few integers, which may as well be a quantity.
     origin: the method of the first fit, which updates keep.
+    first_request: in an update, the request of that fit.
     """
 
     weights: str | None = None
@@ -43,6 +44,7 @@ class Training(BaseModel):
     datasets: list[str] = []
     guessed_states: list[str] = []
     origin: str | None = None
+    first_request: dict[str, Any] | None = None
 
     @classmethod
     def of_request(cls, request: dict[str, Any]) -> Self:

@@ -109,8 +109,8 @@ class Columns:
         if at in {*self._cuts, *self._listed, *self._ordered} or self._kinds.get(at, kind) != kind:
             raise InvalidInput(
                 "column_used_twice",
-                f"The graph settles what {quoted(stated.name)} is, and `kinds`, `ordered` or `discretize` "
-                "says otherwise. Remove one of them.",
+                f"The graph settles what {quoted(stated.name)} is, and `kinds`, `ordered` or "
+                "`discretize` says otherwise. Remove one of them.",
                 node=stated.name,
                 option="kinds" if at in self._kinds else "discretize",
             )

@@ -133,6 +133,7 @@ def _training(
         datasets=[*kept.datasets, own][-_MOST_DATASETS_KNOWN:],
         guessed_states=[*before.guessed_states, *source.guessed_states],
         origin=(before.origin or inputs.base.report.fit.method) if inputs.base else spec.method,
+        first_request=inputs.base.report.first_request if inputs.base else None,
     )
 
 

@@ -36,7 +36,8 @@ class RegressorSpec(FitSpec):
         name = columns.add_number(self.target, "target")
         columns.add_the_rest()
         if len(columns.variables) < 2:
-            message = f"No column is left to predict {quoted(name)} from. `include` puts ignored ones back."
+            message = f"No column is left to predict {quoted(name)} from."
+            message += " `include` puts ignored ones back."
             raise InvalidInput("no_columns", message, option="include")
         task = columns.task(
             (Node(v, (), default_family(v)) for v in columns.variables.values()), None

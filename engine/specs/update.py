@@ -175,8 +175,8 @@ def _learner_like(base: Model, inputs: FitInputs) -> Learner:
         return RegressorLearner(
             target, pairs=PAIRS if node.options.pairs is None else node.options.pairs
         )
-    algorithm = next((own for own in discriminative.ALGORITHMS if own == node.family), "additive")
-    recipe = Recipe(algorithm, None, node.options.l2 or 1.0)
+    same = [own for own in discriminative.ALGORITHMS if own == node.family]
+    recipe = Recipe(same[0] if same else "additive", None, node.options.l2 or 1.0)
     return ClassifierLearner(target, max_table_cells=inputs.limits.max_table_cells, recipe=recipe)
 
 

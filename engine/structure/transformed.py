@@ -1,8 +1,9 @@
 """A search among transformed numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -64,11 +65,11 @@ class TransformedSearch:
         final = replace(task, nodes=with_transforms(linked, transforms))
         fitted = yield from in_phase(self._fit(final, in_layout(source, final.layout)), "fitting")
         network = fitted.network.with_options(asked)
-        own_figures = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
         doubts = ignored_parents(final.nodes, rows.select(final.layout).with_companions())
         notices = list(dict.fromkeys([*found.notices, *fitted.notices, *doubts]))
-        of_search = {"trace": found.trace, "stopped": found.stopped, "runs": ()}
-        return replace(found, **own_figures | of_search | {"network": network, "notices": notices})
+        of_search: dict[str, Any] = {"trace": found.trace, "stopped": found.stopped, "runs": ()}
+        of_search |= {"network": network, "notices": notices}
+        return replace(found, **fitted.common_fields | of_search)
 
     def _fit(self, task: Task, source: Source) -> Steps[Fitted]:
         around = self.search.around or (lambda learner: learner)

@@ -58,7 +58,7 @@ class Column:
         """masses: which values may be point masses. `zero` is one however few rows have it."""
         seen = ~np.isnan(cells) & (weights > 0)
         values, which = np.unique(cells[seen] + 0.0, return_inverse=True)
-        counts = np.bincount(which, weights[seen]).round(9)
+        counts = np.bincount(which, weights[seen]).astype(np.float64).round(9)
         if not len(values):
             return cls(np.zeros(1), np.ones(1), Transform())
         step = _step(values)
@@ -125,9 +125,9 @@ class Column:
                         found.append((float(gain), sign, offset, mean, sd))
         if not found:
             return None
-        gain, sign, offset, mean, sd = max(found)
+        most, sign, offset, mean, sd = max(found)
         return (
-            gain,
+            most,
             lambda x: sign * (np.log(sign * x + offset) - mean) / sd,
             lambda z: sign * (np.exp(mean + sd * sign * z) - offset),
         )
@@ -251,10 +251,10 @@ class Column:
         cells = np.concatenate([heaps, masses := self._inner_masses])
         edges = np.unique(np.concatenate([smooth, cells - reach, cells + reach]))
         edges = edges[np.diff(edges, prepend=-np.inf) > reach / 4]
-        counts = np.bincount(np.searchsorted(edges, values) - 1, weights, len(edges) - 1)
-        counts += _UNSEEN_ROWS
-        counts[np.searchsorted(edges, masses) - 1] = 1e-7 * self.rows
-        return edges, counts, heaps
+        seen = np.bincount(np.searchsorted(edges, values) - 1, weights, len(edges) - 1)
+        rows = seen.astype(np.float64) + _UNSEEN_ROWS
+        rows[np.searchsorted(edges, masses) - 1] = 1e-7 * self.rows
+        return edges, rows, heaps
 
     def _smooth_edges(self) -> Floats:
         """At even steps of the normal score, but never so close that few rows lie between."""

@@ -7,6 +7,7 @@ companion node holds: its first state is `other`, and state i + 1 is mass i.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -138,14 +139,17 @@ class Transform:
 
     @cached_property
     def pieces(self) -> tuple[Floats, Floats, Floats]:
-        """`value` as in `engine.kernels.pieces`. Rounding is kept where a piece spans only a few steps."""
+        """`value` as in `engine.kernels.pieces`. A piece of only a few steps keeps its rounding."""
         values, (low, high) = self._knots[0], self.bounds
-        cuts = [values, [end for end in (low, high) if math.isfinite(end) and not self.step]]
+        cuts: list[Any] = [
+            values,
+            [end for end in (low, high) if math.isfinite(end) and not self.step],
+        ]
         if self.step:
             firsts = np.floor(values[:-1] / self.step) - 0.5
             near = (firsts[:, None] + np.arange(_FEW_STEPS + 3)) * self.step
             cuts += [near[np.diff(values) <= _FEW_STEPS * self.step].ravel()]
-        x = np.unique(np.concatenate(cuts))
+        x: Floats = np.unique(np.hstack(cuts))
         middles = np.concatenate([[2 * x[0] - x[1]], x[1:] / 2 + x[:-1] / 2, [2 * x[-1] - x[-2]]])
         z, logs = self.continuous_score(middles)
         flat = (middles <= low) | (middles >= high)

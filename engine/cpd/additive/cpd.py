@@ -72,7 +72,7 @@ class Additive(CPD):
     thresholds: Floats = field(default_factory=lambda: np.empty(0))
 
     @cached_property
-    def _parts(self) -> list[tuple[str, Sums, Sequence[str | None]]]:
+    def _parts(self) -> Sequence[tuple[str, Sums, Sequence[str | None]]]:
         """The prefix of each one's parameters, and the state of each of its sums."""
         if self.scored:
             return [("", self.sums, [self.variable.states[state] for state in self.scored])]
@@ -182,8 +182,8 @@ class Additive(CPD):
         return size
 
     def parameter_rows(self) -> Iterator[Parameter]:
-        for state, threshold in zip(self.variable.states, self.thresholds.tolist(), strict=False):
-            yield Parameter("threshold", threshold, state=state)
+        for below, threshold in zip(self.variable.states, self.thresholds.tolist(), strict=False):
+            yield Parameter("threshold", threshold, state=below)
         for prefix, sums, states in self._parts:
             for state, intercept in zip(states, sums.values[:, 0].tolist(), strict=True):
                 yield Parameter(prefix + "intercept", intercept, state=state)
@@ -224,7 +224,7 @@ class Additive(CPD):
                 node.variable, node.parents, _sums(node, list(document.scores.values())), scored
             )
         assert document.mean is not None
-        spread = document.log_sd and _sums(node, [document.log_sd])
+        spread = _sums(node, [document.log_sd]) if document.log_sd else None
         thresholds = np.array(document.thresholds or (), np.float64)
         return cls(
             node.variable, node.parents, _sums(node, [document.mean]), (), spread, thresholds

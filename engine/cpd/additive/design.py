@@ -76,7 +76,8 @@ class Design:
 
     @cached_property
     def _arrays(self) -> tuple[list[Variable], Ints, Floats, Ints]:
-        every, axes, terms, start = [axis for term in self.terms for axis in term], [], [], 0
+        every, start = [axis for term in self.terms for axis in term], 0
+        axes, terms = list[tuple[int, ...]](), list[tuple[int, ...]]()
         for term, first in zip(self.terms, self.starts, strict=False):
             paired = len(term) > 1
             terms.append(

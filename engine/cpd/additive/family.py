@@ -37,7 +37,7 @@ class AdditiveFamily(GradientFamily[Additive]):
     """
 
     cpd_type = Additive
-    options_type = AdditiveOptions
+    options_type = AdditiveOptions  # type: ignore[assignment]
     takes_transform = True
     symmetric_in_states = True
 
@@ -53,7 +53,8 @@ class AdditiveFamily(GradientFamily[Additive]):
             "Remove parents that have many states.",
         )
         if node.variable.size > MOST_STATES:
-            message = f"{quoted(node.name)} has {node.variable.size:,} states; an additive node can have {MOST_STATES}."
+            message = f"{quoted(node.name)} has {node.variable.size:,} states"
+            message += f"; an additive node can have {MOST_STATES}."
             raise InvalidInput("too_many_states", message, node=node.name, option="family")
 
     @property

@@ -1,4 +1,4 @@
-"""From rows to an additive CPD: the curves, then the pairs that they leave room for, then a spread."""
+"""From rows to an additive CPD: the curves, the pairs that they leave room for, and a spread."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

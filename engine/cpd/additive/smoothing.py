@@ -41,7 +41,7 @@ class _Solved(NamedTuple):
 
 
 class Smoother:
-    """values: (O, P), at the mode. factors: for the intercept and each term, L with L Lᵀ its prior."""
+    """values: (O, P), at the mode. factors: L for the intercept and each term; L Lᵀ is a prior."""
 
     def __init__(self, shapes: Sequence[Shapes], batch: Batch, likelihood: Likelihood) -> None:
         self.shapes, self.variances = list[Shapes](), list[dict[str, float]]()
@@ -141,7 +141,7 @@ class Smoother:
         weighed = self.contract(curvature)
         precision = self.contract(np.ascontiguousarray(weighed.T))
         precision[np.diag_indices(len(precision))] += 1 + 1e-14 * precision.diagonal().max()
-        cholesky = np.linalg.cholesky(precision)
+        cholesky = np.linalg.cholesky(precision).astype(np.float64, copy=False)
         whitened = lapack.dpotrs(cholesky.T, self.contract(right))[0]
         return _Solved(curvature, weighed, cholesky, right, whitened)
 
@@ -168,7 +168,7 @@ class Smoother:
         precision = max(
             self._weights @ likelihood.derivatives(self.at, 0)[1], self._weights.sum() / 4
         )
-        self._factor(precision)
+        self._factor(float(precision))
         squares, freedoms = ([dict.fromkeys(own, 0.0) for own in self.variances] for _ in range(2))
         for output in range(likelihood.outputs):
             checkpoint()
@@ -183,7 +183,9 @@ class Smoother:
                 left = solved.curvature[span, span] - known[:, span].T @ known[:, span]
                 for kind, own in shapes.covariances.items():
                     variance = self.variances[at][kind]
-                    squares[at][kind] += variance**2 * max(pulls[span] @ own @ pulls[span], 0.0)
+                    squares[at][kind] += variance**2 * max(
+                        float(pulls[span] @ own @ pulls[span]), 0
+                    )
                     freedoms[at][kind] += variance * max(np.vdot(own, left), 0.0)
         if likelihood.symmetric:
             self.values -= self.values.mean(0)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -106,7 +107,7 @@ def _with_steps(axis: Axis, batch: Batch, slopes: Floats) -> Axis:
     cuts, knots = [0, len(distinct)], [axis.knots]
     for _ in range(_MOST_STEPS):
         best = (_CLEAR_STEP * scale, 0)
-        for low, high in zip(cuts, cuts[1:], strict=False):
+        for low, high in pairwise(cuts):
             left, whole = sums[:, low + 1 : high] - sums[:, [low]], sums[:, [high]] - sums[:, [low]]
             if left.size:
                 sides = (left, whole - left, whole)
@@ -161,7 +162,7 @@ def _covariances(axis: Axis, batch: Batch) -> dict[str, Floats]:
             found |= {"rough": np.exp(-gaps), "spikes": (gaps == 0) * 1.0}
     centring = np.eye(size) - shares
     found = {kind: centring @ own @ centring.T for kind, own in found.items()}
-    return {kind: own / max(shares @ own.diagonal(), 1e-12) for kind, own in found.items()}
+    return {kind: own / np.maximum(shares @ own.diagonal(), 1e-12) for kind, own in found.items()}
 
 
 def coarse_curves(axes: Sequence[Axis], batch: Batch) -> list[Shapes]:
@@ -169,7 +170,7 @@ def coarse_curves(axes: Sequence[Axis], batch: Batch) -> list[Shapes]:
     found = []
     for axis in axes:
         own = _covariances(axis := axis if axis.parent.discrete else _extended(axis), batch)
-        kept = {kind: own[kind] for kind in ("states", "smooth") if kind in own}
+        kept = {kind: each for kind, each in own.items() if kind in ("states", "smooth")}
         if not kept:
             flat = np.outer(
                 *[np.array([0.0, 0.0, 1.0, 1.0]) - _weights_at(axis, batch)[2:].sum()] * 2
@@ -185,7 +186,7 @@ def surface(first: Axis, second: Axis, batch: Batch) -> Shapes:
     def pick(own: dict[str, Floats], *kinds: str) -> Floats:
         return next(own[kind] for kind in (*kinds, "straight", "states") if kind in own)
 
-    found = {"pair": np.kron(pick(a, "smooth"), pick(b, "smooth"))}
+    found: dict[str, Any] = {"pair": np.kron(pick(a, "smooth"), pick(b, "smooth"))}
     if "straight" in a or "straight" in b:
         found["straight pair"] = np.kron(pick(a), pick(b))
     if "rough" in a or "rough" in b:

@@ -64,8 +64,8 @@ def gains(
         grid = row.take(np.zeros(len(distinct), np.int64))
         grid.column(name)[:] = distinct
         answers.append(found := infer(network, planner, grid, [target], None, method))
-        p, weights = found.posteriors[target][states], np.bincount(which.ravel(), weights.ravel())
-        nats[name] = rel_entr(p, (p @ weights)[:, None]).sum(0) @ weights
+        p, mass = found.posteriors[target][states], np.bincount(which.ravel(), weights.ravel())
+        nats[name] = rel_entr(p, (p @ mass)[:, None]).sum(0) @ mass
     for name, by_state in given.posteriors.items():
         if network.nodes[name].variable.discrete:
             mixed = by_state @ shares

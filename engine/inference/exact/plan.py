@@ -250,6 +250,7 @@ class Plan:
             asked = self.purpose.targets
             if names := [n.name for n in term.nodes if n.name in asked and n.name not in found]:
                 of_cells = posterior[self._cells_of[term]]
+                assert isinstance(term, LinkedGaussians | Completions)
                 if plain := isinstance(term, LinkedGaussians) and not self._transformed:
                     moments = term.moments(network.cpds, batch, of_cells)
                     found |= {name: moments[name] for name in names}

@@ -289,7 +289,7 @@ class Averaging:
         for name in self._body_targets:
             cells = drawn.column(name).reshape(shares.shape)
             if size := batch.layout.by_name[name].size:
-                # A state's exact prior times its draws' mean weight, so that a rare one is not lost.
+                # A state's exact prior times its draws' mean weight, so no rare one is lost.
                 counts = _by_state(cells.ravel(), np.ones(shares.shape), size)
                 ratio = (_by_state(cells.ravel(), shares, size) + 1 / draws) / (counts + 1)
                 ratio *= self.soft.get(name, np.ones(size))[:, None] > 0
@@ -340,7 +340,7 @@ def _by_state(codes: Codes, shares: Floats, size: int) -> Floats:
     """(states, N): the sum of each row's (N, C) shares in each state."""
     rows = len(shares)
     cells = np.maximum(codes, 0).astype(np.int64) * rows + np.arange(rows).repeat(shares.shape[1])
-    return np.bincount(cells, shares.ravel(), size * rows).reshape(size, rows)
+    return np.bincount(cells, shares.ravel(), size * rows).astype(np.float64).reshape(size, rows)
 
 
 def _errors(values: Floats, shares: Floats) -> Floats:

@@ -165,7 +165,8 @@ class MixturePlan(Plan):
     def _needs_links(self, batch: Batch) -> Flags:
         if self._numbers or self.purpose.maximising:
             return np.ones(batch.rows, np.bool_)
-        return ~np.isnan(batch.values[batch.layout.slots_of(self._shape.numbers)]).all(0)
+        values = batch.values[batch.layout.slots_of(self._shape.numbers)]
+        return np.isnan(values).sum(0) < len(values)
 
     def listed(self, parameters: Parameters, batch: Batch, scores: Floats) -> Iterator[Listed]:
         """In pieces of bounded size, each of rows with as many copies."""
@@ -358,7 +359,7 @@ class MixturePlan(Plan):
         )
         for number, own_scores in zip(shape.numbers, found, strict=True):
             if number.name in batch.incomplete:
-                values = values_of(network.nodes[number.name], drawn, own_scores)
+                values = values_of(network.nodes[number.name], drawn, np.asarray(own_scores))
                 np.copyto(drawn.column(number.name), values, where=drawn.missing(number.name))
         return logs, replace(drawn)
 
@@ -389,7 +390,7 @@ def normalised(logs: Floats) -> tuple[Floats, Floats]:
 
 
 def _chosen(weights: Floats, rows: Ints, fractions: Floats) -> Ints:
-    """For each draw, the first of its row's (N, C) weights whose running share passes a fraction."""
+    """For each draw, where the running share of its row's (N, C) weights passes a fraction."""
     sums = weights.cumsum(1)
     wanted, low = fractions * sums[rows, -1], np.zeros(len(rows), np.int64)
     high = np.full(len(rows), sums.shape[1] - 1)

@@ -1,0 +1,1 @@
+"""How faithful a model's samples are to real rows."""
