@@ -2,12 +2,14 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 from benchmarks import (
     anomalies,
     ceilings,
     chart,
+    class_probabilities,
     classifiers,
     costs,
     fits,
@@ -15,10 +17,12 @@ from benchmarks import (
     harness,
     optimisations,
     questions,
+    real_tables,
     serving,
     structure,
 )
 from benchmarks.comparison import HEADER
+from dagfit import DagfitWarning
 
 COMPARED = {
     "complete": fits.complete,
@@ -36,7 +40,14 @@ TABLES = {
     "classifiers": classifiers.run,
     "optimisations": optimisations.run,
 }
-PARTS = [*COMPARED, *TABLES, "structure"]
+IN_PROCESS = {
+    "tables": real_tables.quality,
+    "rare-classes": real_tables.anomalies,
+    "table-speed": real_tables.speed,
+    "probabilities": class_probabilities.run,
+    "ebm": class_probabilities.explainable_boosting,
+}
+PARTS = [*COMPARED, *TABLES, *IN_PROCESS, "structure"]
 
 
 def main() -> int:
@@ -64,6 +75,10 @@ def main() -> int:
         print()
         with harness.running() as bench:
             met &= TABLES[name](bench)
+    warnings.simplefilter("ignore", DagfitWarning)
+    for name in (name for name in IN_PROCESS if name in parts):
+        print()
+        met &= bool(IN_PROCESS[name]())
     if "structure" in parts:
         met &= not structure.main([])
     return int(not (met and all(comparison.met for comparison in comparisons)))

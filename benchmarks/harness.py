@@ -174,6 +174,11 @@ def python(script: Path, *arguments: object) -> str:
     return peer([sys.executable, script, *arguments])
 
 
+def isolated(script: Path, *arguments: object) -> str:
+    """In an environment with the packages that the script itself names."""
+    return peer(["uv", "run", "--quiet", "--no-project", "--script", script, *arguments], 3600)
+
+
 def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):

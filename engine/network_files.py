@@ -149,13 +149,10 @@ def _read_json(found: Any, limits: Limits) -> tuple[Imported, SavedModel | None]
     network = checked_graph(document, limits).network(limits.max_table_cells, notices)
     if document.posterior is not None:
         network = with_posterior(network, document.posterior, notices)
-    if (target := document.target) is not None and not network.nodes[target].variable.discrete:
-        message = f"`target` is {quoted(target)}, which is continuous and has no classes."
-        raise InvalidInput("invalid_node", message, node=target, option="target")
     saved = document.saved_model and validated(SavedModel, document.saved_model, "`saved_model`")
     if saved:
         network = with_expected_counts_marked(network, saved.report)
-    return Imported(network, Usage(document.missing or (), target), notices), saved or None
+    return Imported(network, Usage(document.missing or (), document.target), notices), saved or None
 
 
 class NetworkFile(NamedTuple):

@@ -49,6 +49,7 @@ class ClassifierLearner:
     """A task's edges are passed over. around: wraps the last fit of tables.
 
     recipe: a class node to fit over a joint model of the columns, in place of `algorithm`.
+    tables_only: `auto` tries no class node, since such a model has no posterior.
     """
 
     target: str
@@ -57,6 +58,7 @@ class ClassifierLearner:
     max_table_cells: int = Goal.max_table_cells
     around: Callable[[Learner], Learner] | None = None
     recipe: Recipe | None = None
+    tables_only: bool = False
 
     def __call__(self, task: Task, source: Source) -> Steps[Fitted]:
         target = task.layout.by_name[self.target]
@@ -65,7 +67,8 @@ class ClassifierLearner:
         source, selection, columns = as_cases(source), None, None
         if self.recipe is None and self.algorithm == "auto" and count_cases(source, 2) >= 2:
             recipes = recipes_for(task.layout, goal)
-            if any(recipe.algorithm in discriminative.ALGORITHMS for recipe in recipes):
+            tables = [own for own in recipes if own.algorithm not in discriminative.ALGORITHMS]
+            if (recipes := tables if self.tables_only else recipes) != tables:
                 columns = yield from fit_columns(task, source, self.target)
             selection = yield from select(source, goal, recipes, columns)
             recipe = selection.best

@@ -436,7 +436,7 @@ class Family(ABC, Generic[C, S]):
         if foreign := sorted(stated.keys() - cls.own_options - fields.keys()):
             raise InvalidInput(
                 "invalid_node",
-                f"{quoted(node.name)} is a {node.family} node, which takes no {listing(foreign)}.",
+                f"The {node.family} node {quoted(node.name)} takes no {listing(foreign)}.",
                 node=node.name,
                 option=foreign[0],
             )

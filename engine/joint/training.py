@@ -10,14 +10,12 @@ import numpy as np
 from engine.data import Batch, Source
 from engine.data.cases import as_cases, count_cases
 from engine.errors import InvalidInput, Notice
-from engine.inference.answers import Method, infer
-from engine.inference.exact.planning import Planner
 from engine.joint.blueprint import Blueprint, LabelGraph
 from engine.joint.ensemble import Ensemble, Member, Trainer
 from engine.joint.margins import matched_transforms, with_better_transforms
 from engine.joint.member import Listed, Smoothing, Statistics, listed
 from engine.learn.bins import in_layout
-from engine.learn.likelihood import likelihood_notices, weighted_sum
+from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Task
 from engine.learn.transforming import rows_for_transforms
 from engine.learn.validation.folds import sample_rows
@@ -34,7 +32,6 @@ _ROWS_TO_FIT, _CELLS_TO_FIT = 40_000, 2_000_000
 _MOST_CLASSES_IN_A_MEMBER = 96
 _MOST_PARAMETERS = 400_000
 _STEPS_ON_ALL_ROWS = 4
-_DRAWS = 32
 _OUTLYING_ROWS, _MOST_OUTLYING = 0.2, 1e-3
 
 
@@ -156,16 +153,7 @@ def _statistics(member: Member, rows: Sequence[Listed]) -> Statistics:
 
 
 def measured(network: Network, source: Source, task: Task) -> Steps[Fitted]:
-    """In a row that lacks a cell, a target's share is averaged over a few draws."""
-    own, planner = 0.0, Planner(network, task.most_bytes)
-    for done, batch in enumerate(in_layout(source, network.layout), 1):
-        logs = infer(
-            network, planner, batch, method=Method(samples=_DRAWS, seed=task.seed)
-        ).log_evidence
-        own += weighted_sum(logs, batch.row_weights)
-        if done < len(source) and (yield Progress(done, phase="scoring")):
-            own = math.nan
-            break
+    own = yield from log_likelihood(network, in_layout(source, network.layout), task.most_bytes)
     sizes = np.sum([((batch.row_weights > 0).sum(), batch.total_weight) for batch in source], 0)
     return Fitted(
         network, own, own, int(sizes[0]), float(sizes[1]), notices=likelihood_notices(own)

@@ -203,6 +203,11 @@ class FitSpec(Body):
             message = f"{whose} edges are no causes, so it takes no `interventions`."
             raise InvalidInput("unsupported_option", message, option="interventions")
 
+    def refuse_intervals(self, whose: str) -> None:
+        if self.intervals is True:
+            message = f"{whose} parameters have no posterior, so it takes no `intervals`."
+            raise InvalidInput("unsupported_option", message, option="intervals")
+
     @abstractmethod
     def prepare(self, inputs: FitInputs) -> Prepared:
         """Quick, so that a service can refuse a request before it queues it."""

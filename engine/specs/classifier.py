@@ -40,6 +40,8 @@ class ClassifierSpec(FitSpec):
             message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
             raise InvalidInput("unsupported_option", message, option="prior")
         self.refuse_interventions("A classifier's")
+        if self.algorithm == "additive":
+            self.refuse_intervals("An additive classifier's")
         columns = Columns(self, inputs)
         about = inputs.dataset.columns[inputs.dataset.position(self.target, "target")]
         # A few integers are classes, even if their file declares them as numbers.
@@ -53,8 +55,11 @@ class ClassifierSpec(FitSpec):
         task = columns.task(nodes, self.prior.prior() if self.prior else None)
         source = columns.source(task, used=lambda batch: ~batch.missing(name))
         around = self.prior.around if self.prior else None
-        learner = CanonicalLearner(ClassifierLearner(name, self.algorithm, self.k, most, around))
-        return Prepared(task, source, learner, columns.warnings(source), _extras, target=name)
+        own = ClassifierLearner(
+            name, self.algorithm, self.k, most, around, tables_only=self.intervals is True
+        )
+        notices = columns.warnings(source)
+        return Prepared(task, source, CanonicalLearner(own), notices, _extras, target=name)
 
     def _require_sound(self, target: Variable, features: list[Variable], most: int) -> None:
         name = quoted(target.name)

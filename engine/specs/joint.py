@@ -20,6 +20,7 @@ class JointSpec(FitSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         self.refuse_interventions("A joint model's")
+        self.refuse_intervals("A joint model's")
         columns = Columns(self, inputs)
         columns.add_the_rest()
         if not columns.variables:

@@ -32,6 +32,7 @@ class RegressorSpec(FitSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         self.refuse_interventions("A regressor's")
+        self.refuse_intervals("A regressor's")
         columns = Columns(self, inputs)
         name = columns.add_number(self.target, "target")
         columns.add_the_rest()

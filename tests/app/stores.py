@@ -31,6 +31,7 @@ FAMILIES = {
     "gaussian": ("Y", ["X", "Cause"]),
     "logistic": ("Kind", ["X"]),
     "neural": ("Sign", ["X", "Y"]),
+    "additive": ("Y", ["X", "Kind"]),
 }
 
 
@@ -57,6 +58,10 @@ def fill(api):
     api.fit(gaps, "em", model="gaps", graph={"nodes": [titled], "edges": edges}, **rows)
     api.fit(gaps, "update", model="gaps")
     api.fit(gaps, "structure", model="gaps", **rows)
+    api.fit(gaps, "joint", model="joint", exclude=["Done"])
+    api.fit(measured, "regressor", model="regressor", target="Y", validate={"holdout": 0.3})
+    api.fit(measured, "update", model="regressor")
+    api.fit(measured, "structure", model="transformed", transform="quantile")
 
 
 def contents(api):

@@ -6,7 +6,7 @@ import pytest
 from tests.app.service import ok, refused, table, warnings
 from tests.public_data import DATA
 
-ALGORITHMS = ["naive_bayes", "tan", "kdb", "search", "logistic", "neural"]
+ALGORITHMS = ["naive_bayes", "tan", "kdb", "search", "additive", "logistic", "neural"]
 
 
 def passengers(rows=400, seed=0):
@@ -31,7 +31,7 @@ def chosen(api, raw):
 
 
 def test_a_raw_table_gives_a_classifier_of_raw_rows(chosen):
-    assert set(chosen.nodes) == {"Sex", "Deck", "Age", "Saved"}
+    assert set(chosen.nodes) - {"hidden class"} == {"Sex", "Deck", "Age", "Saved"}
     assert "Name" in warnings(chosen)["columns_ignored"]
     rows = [{"Name": "x", "Sex": "female", "Deck": 3, "Age": None}, {"Sex": "male", "Age": 40}]
     answer = chosen.ask("classify", rows=rows)
@@ -43,7 +43,8 @@ def test_auto_reports_its_candidates_and_takes_the_best(chosen):
     candidates = chosen["fit"]["candidates"]
     assert {each["algorithm"] for each in candidates} == set(ALGORITHMS)
     [best] = [each for each in candidates if each["chosen"]]
-    assert best["brier"] == pytest.approx(min(each["brier"] for each in candidates), abs=1e-9)
+    least = min(each["log_loss"] for each in candidates)
+    assert best["log_loss"] == least or (best == candidates[0] and best["log_loss"] < 1.1 * least)
     assert best["algorithm"] == chosen["fit"]["classifier"]["algorithm"]
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
+from engine.cpd.additive.cpd import Additive
+from engine.cpd.additive.design import Axis, Design, Sums
 from engine.cpd.base import Node
 from engine.cpd.gaussian import Gaussian
 from engine.cpd.gradient import input_count, starts
@@ -41,6 +43,13 @@ def random_cpd(family, variable, parents, rng, zeros=False):
     if family == "neural":
         layers = rng.normal(size=(input_count(node), 3)), rng.normal(size=(4, size))
         return Neural(variable, node.parents, layers)
+    if family == "additive":
+        knots = np.array([-3.0, 0.0, 3.0])
+        axes = (Axis.of_label(own) if own.discrete else Axis(own, knots) for own in parents)
+        design, scored = Design([(axis,) for axis in axes]), tuple(range(size))
+        sums = Sums(design, rng.normal(size=(size or 1, design.columns)))
+        spread = None if size else Sums(design, rng.normal(0, 0.1, (1, design.columns)))
+        return Additive(variable, node.parents, sums, scored, spread)
     p = rng.uniform(0.1, 0.8, input_count(node))
     p[0], p[starts(node)[:-1]] = 0.1, 0.0
     return NoisyOr(variable, node.parents, p, (0,) * len(node.members))

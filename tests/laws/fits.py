@@ -91,7 +91,8 @@ def _ways():
             for family in FAMILIES:
                 yield f"{method}-{family}", Way(method, {"graph": graph_with(family)})
         else:
-            yield method, Way(method, {"target": "c"} if "target" in required else {})
+            target = "y" if method == "regressor" else "c"
+            yield method, Way(method, {"target": target} if "target" in required else {})
     for algorithm in ALGORITHMS:
         fields = {"algorithm": algorithm, **_SHORT.get(algorithm, {})}
         yield f"structure-{algorithm}", Way("structure", fields)
@@ -99,6 +100,18 @@ def _ways():
         yield f"classifier-{algorithm}", Way("classifier", {"algorithm": algorithm, "target": "c"})
     yield "em-latent", Way("em", {"graph": latent, "restarts": 3, "max_iterations": 30})
     yield "sgd-latent", Way("sgd", {"graph": latent, "batch_size": 32})
+    counted = latent | {"nodes": [{"name": "h", "states": "auto", "latent": True}]}
+    yield "em-counted", Way("em", {"graph": counted, "restarts": 2, "max_iterations": 30})
+    yield "structure-transformed", Way("structure", {"transform": "auto"})
+    for name, own in {
+        "quantile": {"transform": "quantile"},
+        "additive labels": {"additive_labels": ["a", "b"]},
+        "additive number": {"family": "additive", "transform": "auto"},
+    }.items():
+        yield (
+            name,
+            Way("bayesian", {"graph": plain | {"nodes": [{"name": "c"}, {"name": "y"} | own]}}),
+        )
     yield "automatic prior", Way("bayesian", {"graph": plain, "prior": automatic})
     yield "drop", Way("mle", {"graph": plain, "missing": "drop"})
     for method in ("quantile", "width", "mdl"):

@@ -35,7 +35,7 @@ def flat(value, path=()):
 def test_a_row_gets_the_same_answer_alone_and_in_any_company(family, way, route):
     model, options = model_and_options(family, way)
     if "target" in QUESTIONS[route].options.model_fields:
-        options = options | {"target": "c"}
+        options = options | {"target": "y" if route == "predict" else "c"}
 
     def results(rows):
         return [flat(each) for each in model.ask(route, rows=rows, **options)["results"]]

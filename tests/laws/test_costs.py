@@ -26,7 +26,10 @@ ASKED = [
     ("likelihood", {"rows": ROWS}),
     ("classify", {"rows": ROWS, "target": "a"}),
     ("classify", {"rows": ROWS[:4], "target": "a", "explain": True}),
+    ("predict", {"rows": ROWS, "target": "x"}),
+    ("fidelity", {"rows": ROWS, "n": 500}),
     ("impute", {"rows": ROWS}),
+    ("impute", {"rows": ROWS, "draws": 3}),
     ("anomalies", {"rows": ROWS[:3], "tail_samples": 100}),
     ("evaluate", {"rows": ROWS, "target": "a"}),
 ]

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import dagfit
+from engine.reports.report import WITHOUT_CAUSES
 from engine.specs.registry import SPECS
 from tests.laws.fits import Way, codes
 from tests.public_data import DATA
@@ -55,9 +56,9 @@ def b_given_no_a(model):
 @pytest.mark.parametrize("method", SPECS)
 def test_a_set_node_learns_nothing_from_the_rows_that_set_it(method):
     fields = {"required": CHAIN} if "required" in SPECS[method].model_fields else {"graph": CHAIN}
-    if "target" in SPECS[method].model_fields:
+    if method in WITHOUT_CAUSES:
         with pytest.raises(dagfit.InvalidInput, match="interventions"):
-            dagfit.fit(chain(), method, target="c", **DONE)
+            dagfit.fit(chain(), method, **{"target": "c"} if method != "joint" else {}, **DONE)
         return
     model = Way(method, fields | DONE).fit(chain())
     assert b_given_no_a(model) == approx(best_by_enumeration(chain())[1], abs=0.01)

@@ -80,6 +80,7 @@ def test_a_fit_that_could_not_be_read_back_is_refused(method, monkeypatch):
 @pytest.mark.parametrize("way", [way for way in WAYS if not way.startswith("update")])
 def test_the_reported_likelihood_is_the_one_that_evaluate_gives(way):
     frame = table(40, missing=0.05).dropna(subset=["c", "x"] if way != "drop" else None)
+    frame = frame.dropna(subset="y") if way == "regressor" else frame
     if isinstance(model := or_refused(WAYS[way].fit, frame), str):
         return
     evaluated = model.evaluate(frame, weights="n")["log_likelihood"]

@@ -14,6 +14,8 @@ from engine.specs.registry import SPECS
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 
 EDGES = [tuple(edge) for edge in MIXED["edges"]]
+WITHOUT_POSTERIOR = {"joint": {}, "regressor": {"target": "C"}}
+METHODS = [method for method in SPECS if method not in WITHOUT_POSTERIOR]
 OWN_FIELDS = {
     "graph": EDGES,
     "required": EDGES,
@@ -44,7 +46,7 @@ def table(model):
     return model.parameters().set_index(["node", "given", "parameter"]).sort_index()
 
 
-@pytest.mark.parametrize("method", SPECS)
+@pytest.mark.parametrize("method", METHODS)
 def test_the_table_and_a_query_agree_and_hold_their_estimates(method):
     model = fitted(method)
     assert model.parameters().eval("low <= value <= high").all()
@@ -57,7 +59,7 @@ def test_the_table_and_a_query_agree_and_hold_their_estimates(method):
         assert [low, high] == approx([row.low, row.high], abs=0.12 * (high - low))
 
 
-@pytest.mark.parametrize("method", SPECS)
+@pytest.mark.parametrize("method", METHODS)
 def test_an_interval_is_no_narrower_than_the_observed_cells_allow(method):
     times = 2 if method == "update" else 1
     for state in "ny":
@@ -66,7 +68,7 @@ def test_an_interval_is_no_narrower_than_the_observed_cells_allow(method):
         assert np.log(row.high / row.low).item() > 0.95 * 2 * 1.96 / np.sqrt(2 * seen)
 
 
-@pytest.mark.parametrize("method", SPECS)
+@pytest.mark.parametrize("method", METHODS)
 def test_a_weight_of_k_gives_the_intervals_of_k_copies(method):
     weights = 1 + np.arange(200) % 3
     weighted = fit(method, rows().assign(w=weights), weights="w")
@@ -75,7 +77,7 @@ def test_a_weight_of_k_gives_the_intervals_of_k_copies(method):
     assert one == approx(other, abs=2e-3)
 
 
-@pytest.mark.parametrize("method", [method for method in SPECS if method != "update"])
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "update"])
 def test_units_and_origin_change_nothing(method):
     moved = fit(method, rows().assign(B=rows()["B"] * 1e-3, C=rows()["C"] * 1e3 + 1e10))
     one, other = (
@@ -92,3 +94,18 @@ def test_intervals_cover_the_truth_about_as_often_as_they_say(case):
     assert found.holding == 1
     assert 0.89 <= found.parameters <= 0.99
     assert found.answers >= 0.84
+
+
+@pytest.mark.parametrize("method", WITHOUT_POSTERIOR)
+def test_a_method_without_a_posterior_gives_no_interval(method):
+    with pytest.raises(dagfit.InvalidInput, match="no posterior"):
+        dagfit.fit(rows(), method, intervals=True, **WITHOUT_POSTERIOR[method])
+    model = dagfit.fit(rows(), method, **WITHOUT_POSTERIOR[method])
+    assert model.parameters()["low"].isna().all()
+    with pytest.raises(dagfit.InvalidInput, match="posterior"):
+        model.query("C", intervals=True)
+
+
+def test_a_classifier_that_is_asked_for_intervals_chooses_among_those_that_have_them():
+    model = dagfit.fit(rows(), "classifier", target="A", intervals=True)
+    assert model.parameters().eval("low <= value <= high").all()

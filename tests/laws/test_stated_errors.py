@@ -10,6 +10,7 @@ from engine.inference.analyses.reference_rows import ReferenceRows
 from engine.inference.answers import Method, infer
 from engine.inference.sampling import sample
 from engine.questions.registry import QUESTIONS
+from engine.variables import Variable
 from tests.engine.inference.plain_inference import planned, table
 from tests.engine.inference.small_networks import model_of
 from tests.engine.networks import BYTES, discrete, random_network, with_gaps
@@ -78,7 +79,7 @@ def test_evidence_that_a_network_all_but_rules_out(kind, most_bytes, seed):
 
 def a_needle():
     """Evidence that pins down the parity of every three neighbours, which no one cell reveals."""
-    bits = [discrete(f"b{at}") for at in range(24)]
+    bits = [Variable(f"b{at}", ("0", "1")) for at in range(24)]
     odd = [[[1 - 1e-9, 1e-9], [1e-9, 1 - 1e-9]][cell.bit_count() % 2] for cell in range(8)]
     rng = np.random.default_rng(0)
     checks = [
@@ -91,7 +92,9 @@ def a_needle():
 
 
 def can_be_sampled():
-    return [name for name, asked in QUESTIONS.items() if "samples" in asked.options.model_fields]
+    """`fidelity` draws without evidence, which is always exact."""
+    asked = (name for name, own in QUESTIONS.items() if "samples" in own.options.model_fields)
+    return [name for name in asked if name != "fidelity"]
 
 
 @pytest.mark.parametrize("route", can_be_sampled())

@@ -66,6 +66,9 @@ def test_whatever_made_a_model_an_update_adds_to_its_counts_or_is_refused(way):
         return
     added = more["n"].sum()
     assert updated.metrics["total_weight"] == approx(base.metrics["total_weight"] + added)
+    if "hidden class" in base.nodes:  # It keeps no counts, and is fitted on its own draws.
+        assert "update_approximate" in codes(updated)
+        return
     before, after = (sum(row["count"] for row in m.cpd("a")["rows"]) for m in (base, updated))
     assert after == approx(before + added)
 

@@ -29,6 +29,7 @@ X, Y = FRAME.drop(columns="stage"), FRAME["stage"].astype(int)
     [
         dagfit.Classifier("tan"),
         dagfit.Imputer(),
+        dagfit.Regressor(pairs=0),
         # Its hundred fits, each a choice by cross-validation, take a minute.
         pytest.param(dagfit.Classifier(), marks=pytest.mark.faults),
     ],
@@ -116,3 +117,15 @@ def test_classes_and_features_may_be_spelt_with_separators():
     classifier = dagfit.Classifier("tan").fit(X, y)
     assert classifier.score(X, y) == 1
     np.testing.assert_allclose(classifier.predict_proba(X).sum(1), 1)
+
+
+def test_the_regressor_is_the_method_regressor():
+    rows = FRAME.dropna(subset="pulse")
+    found = dagfit.Regressor().fit(
+        inputs := rows.drop(columns="pulse"), rows["pulse"].astype(float)
+    )
+    model = dagfit.fit(rows.astype({"pulse": float}), "regressor", target="pulse")
+    expected = model.predict_interval(inputs, level=0.8)
+    assert np.array_equal(found.predict(inputs), expected["mean"])
+    assert np.array_equal(found.predict_interval(inputs, 0.8), expected[["low", "high"]])
+    assert np.allclose(found.predict_quantiles(inputs, [0.9, 0.1]), expected[["high", "low"]])

@@ -28,6 +28,8 @@ FITS = {
     "sgd": {"graph": GRAPH, "epochs": 2, "batch_size": 100},
     "structure": {"max_parents": 2},
     "classifier": {"target": "cough", "algorithm": "tan"},
+    "regressor": {"target": "pulse", "validate": {"holdout": 0.3}},
+    "joint": {},
 }
 ROWS = [{"smokes": True, "pulse": 70.5}, {"ward": "west", "stage": None, "volume": 40}]
 ASKED = {
@@ -39,7 +41,9 @@ ASKED = {
     "sample": {"n": 5, "seed": 3, "evidence": {"volume": 3}},
     "likelihood": {"rows": ROWS},
     "classify": {"rows": ROWS, "target": "stage", "explain": True},
-    "impute": {"rows": ROWS},
+    "predict": {"rows": ROWS, "target": "pulse", "quantiles": [0.1]},
+    "fidelity": {"rows": ROWS, "n": 100},
+    "impute": {"rows": ROWS, "draws": 2},
     "anomalies": {"rows": ROWS},
     "evaluate": {"rows": ROWS, "target": "smokes"},
 }
@@ -80,7 +84,7 @@ def test_every_method_and_question_is_behind_both_doors(api):
         for path, operations in api.openapi["paths"].items()
         if "/versions/{ref}/" in path and "post" in operations and path.startswith("/api")
     }
-    assert routes == QUESTIONS.keys() == ASKED.keys()
+    assert routes - {"refit"} == QUESTIONS.keys() == ASKED.keys()
 
 
 def test_a_model_has_the_verbs_of_the_clients_version(pair):
@@ -101,6 +105,15 @@ def test_an_update(api, dataset):
     base = api.fit(dataset, "bayesian", graph=GRAPH)
     served = api.fit(api.upload(more.to_csv(index=False)), "update", model=base["model"], decay=0.5)
     assert_same(dagfit.fit(FRAME, "bayesian", graph=GRAPH).update(more, decay=0.5), served)
+
+
+def test_a_refit(api, pair):
+    more = patients(50, seed=1)
+    body = {"dataset": api.upload(as_csv(more)), "seed": 3}
+    result = api.ended(ok(api.post(f"{pair[1].path}/refit", json=body), 202))["result"]
+    served = ok(api.get("/models/{model}/versions/{version}".format(**result)))
+    assert result["model"] == pair[1]["model"] and served["lineage"]["request"]["seed"] == 3
+    assert_same(pair[0].refit(more, seed=3), served)
 
 
 @pytest.mark.parametrize("route", ASKED)

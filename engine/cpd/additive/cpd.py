@@ -32,7 +32,8 @@ from engine.variables import Variable, configurations
 _SMALL_TABLE = 4096
 _FLOATS_AT_ONCE = 2**22
 
-Points = Annotated[list[Number | Label], Field(min_length=1)]
+Point = Annotated[Number | Label, Field(union_mode="left_to_right")]
+Points = Annotated[list[Point], Field(min_length=1)]
 
 
 class Curve(Document):

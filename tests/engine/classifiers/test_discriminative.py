@@ -7,14 +7,18 @@ from scipy.special import log_softmax
 from engine.classifiers import discriminative
 from engine.classifiers.recipe import Goal, Recipe
 from engine.data import Batch
-from engine.inference.answers import without
+from engine.inference.answers import infer, without
 from engine.variables import Variable
 from tests.engine.classifiers.plain_classifiers import LABEL, labelled_rows, trained
-from tests.engine.inference.plain_inference import counts_of
+from tests.engine.inference.plain_inference import counts_of, planned
 from tests.engine.learn.plain_learning import proportions
 from tests.engine.networks import discrete, enumerated
 
 GOAL = Goal(LABEL)
+
+
+def probabilities(network, rows):
+    return infer(*planned(network), rows, ["label"]).posteriors["label"]
 
 
 @pytest.mark.parametrize("l2", [0.5, 20.0])
@@ -34,8 +38,8 @@ def test_a_logistic_classifier_is_ridge_regression_on_indicators_and_standard_sc
     def loss(theta):
         return l2 / 2 * theta[3:] @ theta[3:] - weights @ log_p(theta)[np.arange(80), labels]
 
-    network = discriminative.fit(batch, GOAL, Recipe("logistic", None, l2))
-    found = discriminative.probabilities(network, without(batch, ["label"]), GOAL)
+    network = discriminative.fit_over_roots(batch, GOAL, Recipe("logistic", None, l2))
+    found = probabilities(network, without(batch, ["label"]))
     assert found == approx(np.exp(log_p(minimize(loss, np.zeros(12)).x)).T, abs=1e-4)
 
 
@@ -48,9 +52,7 @@ def test_a_missing_cell_is_summed_out_over_its_columns_own_distribution():
     for row in range(rows.rows):
         for states, p, *_ in enumerated(fitted.network, rows, row)[1]:
             expected[states["label"], row] += p
-    errors = abs(discriminative.probabilities(fitted.network, rows, GOAL) - expected)
-    whole = rows.observed("abcde")
-    assert errors[:, whole].max() < 1e-9 and errors[:, ~whole].mean() < 0.03
+    assert probabilities(fitted.network, rows) == approx(expected)
     logs = [enumerated(fitted.network, batch, row)[0] for row in range(batch.rows)]
     assert fitted.log_likelihood == approx(batch.weights @ logs)
 
@@ -62,7 +64,7 @@ def test_training_weighs_the_draws_of_a_missing_cell_by_the_class():
     columns = {"a": np.where(rng.random(4000) < 0.3, -1, a), "label": a ^ (rng.random(4000) < 0.1)}
     network = trained(Batch.of([discrete("a"), label], columns), "logistic").network
     asked = Batch.of(network.layout.variables, {"a": np.arange(2)})
-    found = discriminative.probabilities(network, asked, Goal(label))
+    found = probabilities(network, asked)
     assert found[1] == approx([0.1, 0.9], abs=0.06)
 
 

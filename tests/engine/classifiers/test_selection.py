@@ -13,32 +13,34 @@ from tests.engine.learn.plain_learning import codes, proportions
 from tests.engine.networks import discrete
 
 
-def naive_bayes_squares(seen, held, virtual):
-    """(N,): each held-out row's squared error."""
+def naive_bayes_losses(seen, held, virtual):
+    """(N,): each held-out row's log loss."""
     p = proportions(counts_of(seen, ["label"]) + virtual)[:, None]
     for name in "abcde":
         p = p * proportions(counts_of(seen, ["label", name]) + virtual)[:, held.column(name)]
-    return ((p / p.sum(0) - np.eye(3)[:, held.column("label")]) ** 2).sum(0)
+    return -np.log(np.maximum((p / p.sum(0))[held.column("label"), np.arange(held.rows)], 1e-4))
 
 
-def test_the_recipe_with_the_least_held_out_brier_score_is_chosen():
+def test_the_first_recipe_gives_way_only_to_a_clearly_lower_held_out_log_loss():
     batch = labelled_rows(100).weighted(None)
-    recipes = [Recipe("naive_bayes", None, virtual) for virtual in (100.0, 1.0, 0.001)]
-    found = finish(select([batch], Goal(LABEL), recipes))
+    recipes = [Recipe("naive_bayes", None, virtual) for virtual in (100.0, 1.0, 1.1, 0.001)]
+    found = finish(select([batch], Goal(LABEL), recipes, None))
     folds = [tuple(map(concatenate, fold)) for fold in found.split.of([batch], 0)]
-    briers = [
-        np.concatenate([naive_bayes_squares(*fold, recipe.smoothing) for fold in folds]).mean()
+    losses = [
+        np.concatenate([naive_bayes_losses(*fold, recipe.smoothing) for fold in folds]).mean()
         for recipe in recipes
     ]
-    assert [each.card.brier for each in found.tried] == approx(briers)
-    assert found.best == recipes[np.argmin(briers)] != recipes[0]
+    assert [each.losses.mean() for each in found.tried] == approx(losses)
+    assert found.best == recipes[np.argmin(losses)] != recipes[0]
+    worse, better = sorted(found.tried[1:3], key=lambda each: -each.losses.mean())
+    assert found._replace(tried=[worse, better]).best == worse.recipe
 
 
 def test_bins_are_cut_without_the_rows_that_they_are_scored_on():
     """Only the other rows can place the cut, so the one row at the border falls on the far side."""
     label, x = discrete("label"), np.array([*range(19), *range(98, 119)], np.float64)
     batch = Batch.of([Variable("x"), label], {"x": x, "label": np.arange(2).repeat(20)})
-    [tried] = finish(select([batch], Goal(label), [Recipe("naive_bayes", "mdl", 1.0)])).tried
+    [tried] = finish(select([batch], Goal(label), [Recipe("naive_bayes", "mdl", 1.0)], None)).tried
     assert tried.card.confusion[0, 1] == 1
     assert trained(batch, "tan").network.layout.by_name["x"].cuts == (98.5,)
 
@@ -55,7 +57,7 @@ def test_the_automatic_choice_solves_what_naive_bayes_cannot():
 def test_a_choice_out_of_time_fits_the_first_recipe_and_says_so():
     fitted = finish(training(labelled_rows(50)), lambda _: True)
     assert [each.recipe for each in fitted.selection.tried] == [fitted.recipe]
-    assert fitted.recipe.algorithm == "naive_bayes"
+    assert fitted.recipe.algorithm == "additive"
     assert fitted.stopped == "time_limit" and "time_limit" in codes(fitted.notices)
 
 
@@ -65,6 +67,6 @@ def test_recipes_are_tried_only_where_they_differ_and_are_affordable():
 
     plain = recipes([discrete("a")])
     assert len(set(plain)) == len(plain) and {recipe.bins for recipe in plain} == {None}
-    assert {recipe.bins for recipe in recipes([Variable("x")])} == {None, "mdl", "quantile"}
+    assert {recipe.bins for recipe in recipes([Variable("x")])} == {None, "mdl"}
     wide = recipes(discrete(f"c{at}") for at in range(3000))
     assert {recipe.algorithm for recipe in wide} == {"naive_bayes", "logistic"}

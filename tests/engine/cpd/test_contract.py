@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from engine.cpd.additive.design import Sums
 from engine.cpd.base import Node
 from engine.cpd.gradient import GradientFamily
 from engine.cpd.options import NodeOptions, Prior
@@ -48,6 +49,7 @@ CASES = {
         ("logistic", discrete("y", 3), (A, X, B)),
         ("noisy_or", discrete("y"), (A, B)),
         ("neural", discrete("y", 3), (A, X, B)),
+        ("additive", discrete("y", 3), (A, X, B)),
     ]
 }
 
@@ -78,10 +80,11 @@ def parameters(cpd):
 
 def test_fitting_a_sample_recovers_the_cpd(family):
     true, rng = truth(family)
-    rows = 8000 if family == "neural" else 60_000
+    flexible = family in ("neural", "additive")
+    rows = 8000 if flexible else 60_000
     fitted = finish(fit_complete(Task(unfitted(true)), [sample(true, rows, rng)])).network
-    assert divergence(true, fitted, rng) < (0.005 if family == "neural" else 0.0005)
-    if family != "neural":  # Many sets of weights make one perceptron.
+    assert divergence(true, fitted, rng) < (0.005 if flexible else 0.0005)
+    if not flexible:  # Many sets of weights make one perceptron, and many knots one curve.
         tolerance = 0.02 if family in ("table", "noisy_or") else 0.12
         assert parameters(fitted.cpds["y"]) == approx(parameters(true.cpds["y"]), abs=tolerance)
 
@@ -92,7 +95,9 @@ def test_gradients_match_finite_differences(family):
     learner = FAMILIES[family](true.nodes["y"])
     statistics = learner.summarise(batch)
     if isinstance(learner, GradientFamily):
-        node = replace(learner.node, options=NodeOptions(l2=0.7))
+        node = replace(
+            learner.node, options=NodeOptions(**{"l2": 0.7} if family != "additive" else {})
+        )
         learner = replace(learner, node=node).for_iteration(statistics)
         theta = learner.vector(true.cpds["y"])
         steps = 1e-6 * np.eye(len(theta))
@@ -156,7 +161,7 @@ def test_sgd_learns_it_from_rows_with_gaps(family):
     batch = with_gaps(sample(true, 6000, rng), 0.2, rng)
     options = SgdOptions(epochs=4, batch_size=256, samples=16)
     fitted = finish(fit_sgd(Task(unfitted(true), most_bytes=2**28), [batch], options))
-    assert divergence(true, fitted.network, rng) < 0.01
+    assert divergence(true, fitted.network, rng) < (0.015 if family == "additive" else 0.01)
 
 
 def test_no_rows_still_give_a_distribution(family):
@@ -192,8 +197,10 @@ def test_a_network_refuses_any_array_that_is_spoilt(family, spoil):
     cpd, spoilt = true.cpds["y"], []
     for field in fields(cpd):
         value = getattr(cpd, field.name)
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) and value.size:
             spoilt.append({field.name: spoil(value)})
+        elif isinstance(value, Sums):
+            spoilt.append({field.name: replace(value, values=spoil(value.values))})
         elif isinstance(value, tuple) and isinstance(value[0], np.ndarray):
             spoilt.append({field.name: (*value[:-1], spoil(value[-1]))})
     assert spoilt

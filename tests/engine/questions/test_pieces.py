@@ -205,7 +205,9 @@ def own_keys(count):
 
 @pytest.mark.parametrize("route", [route for route in QUESTIONS if QUESTIONS[route].takes_rows])
 def test_no_answer_grows_with_rows_times_keys(route):
-    model, fields = dagfit.load(STUDENT), {"target": "I"} if route == "classify" else {}
+    score = {"name": "score", "cpd": {"family": "gaussian", "rows": [{"intercept": 0, "sd": 1}]}}
+    model = dagfit.load(STUDENT | {"nodes": [*STUDENT["nodes"], score]})
+    fields = {"classify": {"target": "I"}, "predict": {"target": "score"}}.get(route, {})
     some, more = (
         len(json.dumps(model.ask(route, rows=own_keys(n), **fields))) for n in (400, 1600)
     )
