@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tests.app.examples import network, node
 from tests.app.service import AS_CSV, ok
+from tests.real_tables.tables import households
 
 V = "/api/v1/models/{name}/versions/{ref}"
 YES_NO = ["yes", "no"]
@@ -100,6 +101,8 @@ class Subjects:
         api.imported(many_classes(5000), "classes")
         for children in (6, 7):
             ok(api.post("/models/large/versions?cpds=false", content=large_tables(children)), 201)
+        numbers = api.upload(households().to_csv(index=False))
+        api.fit(numbers, "regressor", model="regressor", target="income")
         self.graph = ok(api.post("/graphs", json=chain(10_000)), 201)["id"]
         edges = {"edges": [[self.columns[0], name] for name in self.columns[1:]]}
         flips = api.upload(table_with_gaps(self.columns, 100, generator))
@@ -142,6 +145,9 @@ def questions(s):
         asks("classify", "classes", on_rows(stars, target="Class"), 2**20),
         asks("classify", "classes", on_dataset(target="Class"), headers=AS_CSV),
         asks("classify", "bayesian", on_rows(seen, target=target, explain=True), 2**20),
+        asks("predict", "regressor", on_rows({"age": 40}, quantiles=[0.1, 0.2, 0.3]), 2**20),
+        asks("fidelity", "bayesian", lambda n: {"dataset": s.long, "n": max(n, 100)}, 100_000),
+        asks("impute", "regressor", on_rows({}, draws=1000), 2**20),
         asks("impute", "tangled", on_rows(seen), 2**20),
         asks("impute", "bayesian", on_rows({}), 2**26),
         asks("anomalies", "exact", on_rows(seen, cells=100), 2**20),
@@ -184,6 +190,9 @@ def storing(s):
     def job(n):
         return Sent({}, {"model": "fitted", "method": "mle", "dataset": s.wide, "graph": chain(n)})
 
+    def refit(n):
+        return Sent(of("bayesian"), {"model": "fitted", "dataset": s.wide, "graph": chain(n)})
+
     def imported(n):
         return Sent({"name": "imported"}, large_tables(n, 17, 3000), "cpds=false")
 
@@ -196,6 +205,7 @@ def storing(s):
         Recipe("POST", "/api/v1/datasets", upload(20_000), 2**8),
         Recipe("POST", "/api/v1/graphs", lambda n: Sent({}, chain(n)), 40_000),
         Recipe("POST", "/api/v1/jobs", job, 5000),
+        Recipe("POST", f"{V}/refit", refit, 5000),
         Recipe("POST", "/api/v1/models/{name}/versions", imported, 64),
         Recipe("POST", "/api/v1/session", padded({"key": "none"}, {}), 2**20),
         Recipe(

@@ -44,6 +44,7 @@ const WORDS = new Map(
     em: "Expectation maximisation",
     sgd: "Stochastic gradient",
     structure: "Structure search",
+    joint: "Joint model",
     import: "Imported",
     auto: "Best by cross-validation",
     naive_bayes: "Naive Bayes",

@@ -10,7 +10,7 @@ export function classifierTask({ kinds }) {
   const cuts = h("input", { required: true, placeholder: "12, 30" });
   const cutsField = field("Cut points", cuts, {
     name: "discretize.cuts",
-    hint: "This column is continuous. Give the numbers that part its classes, with commas between.",
+    hint: "This column is continuous. Give the numbers that part its classes, with commas between, or choose “Predict a number”.",
   });
   const options = optionFields("ClassifierJob", [
     { name: "algorithm", label: "Algorithm" },

@@ -20,11 +20,11 @@ const WEIGHT_KINDS = [
   ["sampling", "Shares of a population"],
 ];
 
-export function commonFields(dataset, kinds, { predicts, continues }) {
+export function commonFields(dataset, { predicts, continues }) {
   const choices = Object.entries(VALIDATIONS).map(([value, [text]]) => [value, text]);
   const validation = select(choices, { value: predicts ? "folds5" : "none", onchange: update });
   const target = columnChoice("None");
-  const targetField = field("Column to score", target, { name: "validate.target", hint: "For accuracy, ROC and calibration." });
+  const targetField = field("Column to score", target, { name: "validate.target", hint: "For accuracy and calibration, or a number’s errors." });
   const binning = select([["", predicts ? "Automatic" : "Keep as numbers"], ...BINS], { onchange: update });
   const bins = h("input", { type: "number", min: 2, placeholder: "Automatic" });
   const binsField = field("Most bins", bins, { name: "discretize.bins" });
@@ -72,7 +72,7 @@ export function commonFields(dataset, kinds, { predicts, continues }) {
       field("Intervals after missing cells", intervals, { name: "intervals" }),
       plain.fields,
     ],
-    useColumns: (used) => target.offer(used.filter((c) => kinds.of(c) !== "continuous").map(({ name }) => name)),
+    useColumns: (used) => target.offer(used.map(({ name }) => name)),
     values,
   };
 }

@@ -21,7 +21,7 @@ function nameFor({ name }) {
 export function taskForm({ title, make }, { dataset, models, model }) {
   const kinds = new Kinds(dataset);
   const task = make({ dataset, kinds, models, model });
-  const common = commonFields(dataset, kinds, task);
+  const common = commonFields(dataset, task);
   const used = () => dataset.columns.filter((column) => kinds.of(column) !== "ignored");
   const [count, nameHint, columns] = [h("span"), h("span"), h("div")];
   const name = nameInput(model ?? nameFor(dataset));

@@ -9,12 +9,16 @@ import { empty, heading } from "../ui/parts.js";
 import { classifierTask } from "./classifier.js";
 import { drawnTask } from "./drawn.js";
 import { taskForm } from "./form.js";
+import { jointTask } from "./joint.js";
 import { loadSchemas } from "./options.js";
+import { regressorTask } from "./regressor.js";
 import { structureTask } from "./structure.js";
 import { updateTask } from "./update.js";
 
 const TASKS = new Map([
   ["classifier", { title: "Predict a column", summary: "A classifier that explains its answers.", make: classifierTask }],
+  ["regressor", { title: "Predict a number", summary: "Readable curves, with intervals.", make: regressorTask }],
+  ["joint", { title: "Model the whole table", summary: "To fill gaps and draw new rows.", make: jointTask }],
   ["structure", { title: "Discover a graph", summary: "Find what depends on what.", make: structureTask }],
   ["graph", { title: "Draw a graph", summary: "Give the edges, and learn the numbers.", make: drawnTask }],
   ["update", { title: "Update a model", summary: "Add new rows to what it has learnt.", make: updateTask }],

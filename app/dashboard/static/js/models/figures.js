@@ -7,6 +7,7 @@ export function headlineTiles({ network, metrics }) {
   const { validation } = metrics;
   return tiles([
     ["Accuracy", ifAny(validation?.accuracy, percent), "on held-out rows"],
+    ["RMSE", ifAny(validation?.rmse, number), "on held-out rows"],
     ["Nodes", number(network.nodes.length)],
     ["Edges", number(network.edges.length)],
     ["Parameters", number(metrics.parameters)],
@@ -21,6 +22,11 @@ export function validationTiles(found) {
     ["AUC", ifAny(found.auc, fixed)],
     ["Log loss", ifAny(found.log_loss, fixed), "lower is better"],
     ["Brier score", ifAny(found.brier, fixed), "lower is better"],
+    ["RMSE", ifAny(found.rmse, number)],
+    ["Mean absolute error", ifAny(found.mae, number)],
+    ["R²", ifAny(found.r2, fixed)],
+    ["CRPS", ifAny(found.crps, number), "lower is better"],
+    ["Coverage", ifAny(found.coverage, percent), "of 90% intervals"],
     ["Log-likelihood", fixed(found.mean_log_likelihood), "for each row"],
     ["Rows", number(found.rows), found.impossible_rows > 0 && `${number(found.impossible_rows)} impossible`],
   ]);

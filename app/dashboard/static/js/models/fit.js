@@ -1,20 +1,41 @@
 // How a version was made.
 
+import { post, versionPath } from "../api.js";
 import { objectivePlot, tracePoints } from "../charts/plot.js";
+import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { h } from "../dom.js";
 import { arrow, fixed, moment, number, percent, words } from "../format.js";
-import { links } from "../links.js";
+import { go, links } from "../links.js";
+import { can } from "../session.js";
+import { field, form, select, submit } from "../ui/forms.js";
 import { badge, card, disclosure, facts, warnings } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { headlineTiles } from "./figures.js";
 
-const CANDIDATES = [
-  ["Algorithm", ({ algorithm, chosen }) => h("span.row.tight", words(algorithm), chosen && badge("Chosen", "good"))],
-  ["Bins", ({ bins }) => words(bins ?? "none")],
-  ["Smoothing", ({ smoothing }) => number(smoothing), "number"],
-  ["Accuracy", ({ accuracy }) => percent(accuracy), "number"],
-  ["Log loss", ({ log_loss }) => fixed(log_loss), "number"],
-  ["Brier score", ({ brier }) => fixed(brier, 4), "number"],
+const counts = (states) => Object.entries(states).map((pair) => pair.join(": ")).join(", ");
+const OF_CANDIDATES = [
+  ["algorithm", "Algorithm", words],
+  ["bins", "Bins", (bins) => words(bins ?? "none")],
+  ["smoothing", "Smoothing", number, "number"],
+  ["accuracy", "Accuracy", percent, "number"],
+  ["log_loss", "Log loss", fixed, "number"],
+  ["brier", "Brier score", (brier) => fixed(brier, 4), "number"],
+  ["scale", "Scale", words],
+  ["rmse", "RMSE", number, "number"],
+  ["crps", "CRPS", number, "number"],
+  ["transforms", "Transforms", words],
+  ["labels", "Graph of labels", words],
+  ["classes", "Classes", number, "number"],
+  ["mean_log_likelihood", "Log-likelihood of a row", fixed, "number"],
+  ["states", "Hidden states", counts],
+  ["bic", "BIC", number, "number"],
+];
+const trait = ({ column, state, in_class: own, overall }) =>
+  state == null ? `${column} ${number(own)} (${number(overall)})` : `${column} = ${state} ${percent(own)} (${percent(overall)})`;
+const PROFILES = [
+  ["Class", ({ state }) => state],
+  ["Share", ({ share }) => percent(share), "number"],
+  ["What sets it apart (and overall)", ({ traits }) => traits.map(trait).join("; ")],
 ];
 const CONFIDENCE = [
   ["Edge", ({ edge }) => arrow(edge)],
@@ -48,7 +69,26 @@ function origin({ fit, metrics, lineage, created_at, target }) {
   );
 }
 
-export function fitTab({ version }) {
+function candidateCard(candidates) {
+  const columns = OF_CANDIDATES.filter(([key]) => key in candidates[0]).map(([key, title, shown, kind]) => [title, (own) => shown(own[key]), kind]);
+  const verdict = ["Choice", ({ chosen }) => chosen && badge("Chosen", "good")];
+  return card(
+    { title: "Models tried", about: "These figures chose the winner, so they flatter it. Those under Validation do not." },
+    paged(candidates.toSorted((a, b) => b.chosen - a.chosen), 10, (some) => table([...columns, verdict], some)),
+  );
+}
+
+function refitCard(version, datasets) {
+  const dataset = select(datasets.map(datasetOption));
+  const onSubmit = async () => go(links.job((await post(`${versionPath(version)}/refit`, { dataset: dataset.value })).id));
+  return card(
+    { title: "Refit", about: "The request of the first fit, on other rows. It makes the next version." },
+    form({ onSubmit }, h("div.inline", field("Dataset", dataset, { name: "dataset" }), submit("Refit"))),
+  );
+}
+
+export async function fitTab({ version }) {
+  const datasets = version.lineage.request && can("write") ? await datasetsToOffer() : [];
   const { trace, candidates, edge_confidence: confidence, score } = version.fit;
   const points = tracePoints(trace);
   return [
@@ -56,15 +96,15 @@ export function fitTab({ version }) {
     warnings(version.warnings),
     origin(version),
     points.length > 1 && card({ title: "Progress of the fit" }, objectivePlot(points, words(score ?? "objective"))),
-    candidates &&
-      card(
-        { title: "Classifiers tried", about: "These figures chose the winner, so they flatter it. Those under Validation do not." },
-        paged(candidates.toSorted((a, b) => a.brier - b.brier), 10, (some) => table(CANDIDATES, some)),
-      ),
+    candidates?.length > 0 && candidateCard(candidates),
+    Object.entries(version.fit.classes ?? {}).map(([node, profiles]) =>
+      card({ title: `The states of ${node}` }, paged(profiles, 10, (some) => table(PROFILES, some))),
+    ),
     confidence?.length > 0 &&
       card(
         { title: "Confidence in edges", about: "Shares of the resampled or sampled graphs." },
         paged(confidence, 15, (some) => table(CONFIDENCE, some)),
       ),
+    datasets.length > 0 && refitCard(version, datasets),
   ];
 }

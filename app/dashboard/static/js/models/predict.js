@@ -1,13 +1,13 @@
-// Classifying one row, with the reasons, or a whole dataset.
+// Predicting a class, with the reasons, or a number: for one row, or a whole dataset.
 
 import { download, get, latestOnly, path, question, versionPath } from "../api.js";
 import { bars, divergingBars } from "../charts/bars.js";
 import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
-import { percent } from "../format.js";
+import { number, percent } from "../format.js";
 import { mapOf, packed, unpacked } from "../links.js";
 import { field, form, select, submit } from "../ui/forms.js";
-import { action, card, empty, failure, toast, warnings } from "../ui/parts.js";
+import { action, card, empty, facts, failure, toast, warnings } from "../ui/parts.js";
 import { paged } from "../ui/tables.js";
 import { rowFields } from "./row-fields.js";
 
@@ -23,9 +23,19 @@ function explanation(contributions, row, claim) {
   ];
 }
 
+function estimate({ results: [{ mean, sd, median, interval }], level }, target) {
+  return [
+    h("p.verdict", { role: "status" }, h("strong", `${target.name} ≈ ${number(mean)}`), " ", h("span", `± ${number(sd)}`)),
+    facts([["Median", number(median)], [`${100 * level}% interval`, interval.map(number).join(" to ")]]),
+  ];
+}
+
+const routeFor = ({ states }) => (states ? "classify" : "predict");
+
 function prediction(answer, target, row) {
   const [{ label, probabilities, contributions, impossible }] = answer.results;
   if (impossible) return empty("This row is impossible", "The model gives these values together a probability of zero. Clear one of them.");
+  if (!target.states) return [estimate(answer, target), warnings(answer.warnings, false)];
   const states = target.states.length > 8 ? target.states.toSorted((a, b) => probabilities[b] - probabilities[a]) : target.states;
   const claim = `${target.name} = ${label}`;
   return [
@@ -47,28 +57,28 @@ function examples(id) {
   };
 }
 
-function batchCard(version, datasets, target) {
+function batchCard(version, datasets, chosen) {
   const dataset = select(datasets.map(datasetOption));
   async function onSubmit() {
-    const options = { body: { dataset: dataset.value, target: target.value }, headers: { Accept: "text/csv" } };
-    const warned = await download(`${version.model}-predictions.csv`, `${versionPath(version)}/classify`, options);
+    const options = { body: { dataset: dataset.value, target: chosen().name }, headers: { Accept: "text/csv" } };
+    const warned = await download(`${version.model}-predictions.csv`, `${versionPath(version)}/${routeFor(chosen())}`, options);
     if (warned) toast(`The predictions have warnings: ${warned.replaceAll("_", " ")}.`);
   }
   return card(
-    { title: "Predict a whole dataset", about: "A CSV file with the label and the probabilities of each row, in order." },
+    { title: "Predict a whole dataset", about: "A CSV file with the prediction for each row, in order." },
     form({ onSubmit }, h("div.inline", field("Dataset", dataset, { name: "dataset" }), submit("Download predictions"))),
   );
 }
 
 export async function predictTab({ version, query, keep }) {
-  const { nodes, edges } = version.network;
-  const classes = nodes.filter(({ states }) => states).map(({ name }) => name);
-  if (!classes.length) return h("div.card", empty("No node has states to predict", "Set evidence under Network to see each node’s mean and spread."));
-  const usual = version.target ?? version.metrics.validation?.target ?? classes.findLast((name) => edges.some(([, child]) => child === name));
-  const target = select(classes, { value: query.get("target") ?? usual, onchange: predict });
-  const row = rowFields(nodes.filter(({ latent }) => !latent), predict);
+  const nodes = new Map(version.network.nodes.filter(({ auxiliary }) => !auxiliary).map((node) => [node.name, node]));
+  const children = [...nodes.values()].filter(({ name }) => version.network.edges.some(([, child]) => child === name));
+  const usual = version.target ?? version.metrics.validation?.target ?? (children.findLast(({ states }) => states) ?? children.at(-1))?.name;
+  const target = select([...nodes.keys()], { value: query.get("target") ?? usual, onchange: predict });
+  const chosen = () => nodes.get(target.value);
+  const row = rowFields([...nodes.values()].filter(({ latent }) => !latent), predict);
   const [result, truth] = [h("div.stack"), h("p.hint")];
-  const ask = latestOnly((signal, body) => question(`${versionPath(version)}/classify`, body, signal));
+  const ask = latestOnly((signal, body) => question(`${versionPath(version)}/${routeFor(chosen())}`, body, signal));
 
   async function predict(example) {
     const values = row.values(target.value);
@@ -77,8 +87,8 @@ export async function predictTab({ version, query, keep }) {
     keep({ target: target.value, row: packed(values) });
     result.ariaBusy = "true";
     try {
-      const answer = await ask({ target: target.value, rows: [Object.fromEntries(values)], explain: true });
-      fill(result, prediction(answer, nodes.find(({ name }) => name === answer.target), values));
+      const answer = await ask({ target: target.value, rows: [Object.fromEntries(values)], ...(chosen().states && { explain: true }) });
+      fill(result, prediction(answer, nodes.get(answer.target), values));
     } catch (error) {
       fill(result, row.blame(error) ? h("p.muted", "Mend the marked value to see a prediction.") : failure(error));
     }
@@ -103,6 +113,6 @@ export async function predictTab({ version, query, keep }) {
       card({ title: "Row", about: "Leave out whatever you do not know.", actions }, h("div.fields", field("Column to predict", target)), row.element, truth),
       card({ title: "Prediction" }, result),
     ),
-    datasets.length > 0 && batchCard(version, datasets, target),
+    datasets.length > 0 && batchCard(version, datasets, chosen),
   ];
 }

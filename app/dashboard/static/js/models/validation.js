@@ -97,8 +97,8 @@ function report(found, version, source) {
 function evaluationForm(version, datasets, place) {
   if (!datasets.length) return h("p", h("a", { href: links.datasets }, "Upload a dataset"), " first.");
   const dataset = select(datasets.map(datasetOption));
-  const classes = version.network.nodes.filter(({ states, latent }) => states && !latent).map(({ name }) => name);
-  const target = select(version.target ? classes : [["", "None"], ...classes], { value: version.target ?? "" });
+  const columns = version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name);
+  const target = select(version.target ? columns : [["", "None"], ...columns], { value: version.target ?? "" });
   async function onSubmit() {
     const [id, name] = [dataset.value, dataset.selectedOptions[0].text];
     const found = await question(`${versionPath(version)}/evaluate`, { dataset: id, target: target.value || null });

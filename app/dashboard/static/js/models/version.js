@@ -10,11 +10,12 @@ import { icon } from "../ui/icons.js";
 import { action, badge, heading, toast } from "../ui/parts.js";
 import { fitTab } from "./fit.js";
 import { predictTab } from "./predict.js";
+import { samplesTab } from "./samples.js";
 import { validationTab } from "./validation.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = new Map(
-  Object.entries({ network: networkTab, predict: predictTab, validation: validationTab, fit: fitTab, versions: versionsTab }),
+  Object.entries({ network: networkTab, predict: predictTab, samples: samplesTab, validation: validationTab, fit: fitTab, versions: versionsTab }),
 );
 const FORMATS = { json: "dagfit", bif: "BIF", xmlbif: "XMLBIF", xdsl: "GeNIe", net: "Hugin", dsc: "DSC", uai: "UAI", dot: "Graphviz" };
 

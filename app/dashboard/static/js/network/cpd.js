@@ -6,6 +6,7 @@ import { fill, h } from "../dom.js";
 import { counted, number, percent } from "../format.js";
 import { field, select } from "../ui/forms.js";
 import { paged, scrolling, table } from "../ui/tables.js";
+import { additive } from "./curves.js";
 
 const PAGE = 12;
 const MOST_STATES_ACROSS = 12;
@@ -73,8 +74,8 @@ function regression({ rows }, node, parents) {
   }
   const first = slopes.length ? "Intercept" : "Mean";
   return [
-    h("p.formula", `${node.name} = ${[first.toLowerCase(), ...slopes.map((name) => `slope × ${name}`), "normal noise"].join(" + ")}`),
-    byParents(rows, parents, [first, ...slopes.map((name) => `× ${name}`), "SD"], cells),
+    h("p.formula", `${node.transform ? `The score of ${node.name}` : node.name} = ${[first.toLowerCase(), ...slopes.map((name) => `slope × ${name}`), "normal noise"].join(" + ")}`),
+    byParents(rows, parents.filter(({ name }) => Object.hasOwn(rows[0].given, name)), [first, ...slopes.map((name) => `× ${name}`), "SD"], cells),
     rows[0].interval && h("p.hint", "Under each figure: its 95% credible interval."),
   ];
 }
@@ -121,7 +122,7 @@ function parameterRows(lines) {
   return lines.length ? paged(lines, PAGE, (some) => table(columns, some)) : h("p.muted", "It has no parameters.");
 }
 
-const OWN_VIEWS = new Map(Object.entries({ table: heatMap, gaussian: regression, logistic, neural, noisy_or: noisyOr }));
+const OWN_VIEWS = new Map(Object.entries({ table: heatMap, gaussian: regression, logistic, neural, additive, noisy_or: noisyOr }));
 
 export async function cpdView(version, node, nodes) {
   const draw = OWN_VIEWS.get(node.family);

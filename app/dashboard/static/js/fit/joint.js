@@ -1,0 +1,8 @@
+import { h } from "../dom.js";
+
+export const jointTask = () => ({
+  main: h("p.muted", "It needs no choices. The model predicts any column, fills gaps, finds odd rows and draws new ones."),
+  more: [],
+  useColumns() {},
+  request: () => ({ method: "joint" }),
+});

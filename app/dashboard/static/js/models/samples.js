@@ -1,0 +1,56 @@
+// Rows that a version draws or fills in, and how faithful its draws are.
+
+import { download, question, versionPath } from "../api.js";
+import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
+import { fill, h } from "../dom.js";
+import { fixed, percent } from "../format.js";
+import { field, form, select, submit } from "../ui/forms.js";
+import { card, tiles, toast, warnings } from "../ui/parts.js";
+import { paged, table } from "../ui/tables.js";
+
+const DISTANCES = [
+  ["Distance", ({ distance }) => fixed(distance), "number"],
+  ["By chance", ({ chance }) => fixed(chance), "number"],
+];
+const COLUMNS = [["Column", ({ name }) => name], ...DISTANCES, ["Beyond the data", ({ outside }) => percent(outside), "number"]];
+const PAIRS = [["Pair", ({ columns }) => columns.join(" and ")], ...DISTANCES];
+
+function fidelity({ mean_column: column, mean_pair: pair, nearness, columns, pairs, privacy, warnings: found }) {
+  const distance = (title, own) => own && [title, fixed(own.distance), `${fixed(own.chance)} by chance`];
+  return [
+    tiles([
+      distance("Distance of columns", column),
+      distance("Distance of pairs", pair),
+      ["Copies of real rows", percent(nearness.copies), `${percent(nearness.chance_copies)} by chance`],
+      nearness.real && ["To the nearest real row", fixed(nearness.sampled.median), `${fixed(nearness.real.median)} from a real one`],
+    ]),
+    h("p.notice.warn", privacy),
+    warnings(found),
+    h("div.halves", paged(columns, 10, (some) => table(COLUMNS, some)), pairs.length > 0 && paged(pairs, 10, (some) => table(PAIRS, some))),
+  ];
+}
+
+export async function samplesTab({ version }) {
+  const datasets = await datasetsToOffer();
+  const choice = () => select(datasets.map(datasetOption), { value: version.lineage.dataset });
+  const [count, gappy, real, report] = [h("input", { type: "number", min: 1, value: 1000, required: true }), choice(), choice(), h("div.stack")];
+
+  async function save(name, route, body) {
+    const options = { body: { ...body, numbers: true }, headers: { Accept: "text/csv" } };
+    const warned = await download(`${version.model}-${name}.csv`, `${versionPath(version)}/${route}`, options);
+    if (warned) toast(`The rows have warnings: ${warned.replaceAll("_", " ")}.`);
+  }
+  const compare = async () => fill(report, fidelity(await question(`${versionPath(version)}/fidelity`, { dataset: real.value })));
+  const asking = (onSubmit, control, verb) => form({ onSubmit }, h("div.inline", control, submit(verb)));
+  return [
+    card({ title: "Synthetic rows" }, asking(() => save("samples", "sample", { n: count.valueAsNumber }), field("Rows", count, { name: "n" }), "Download samples")),
+    datasets.length > 0 && [
+      card({ title: "Fill in missing cells" }, asking(() => save("filled", "impute", { dataset: gappy.value }), field("Dataset to fill", gappy), "Download filled rows")),
+      card(
+        { title: "Fidelity", about: "How far samples are from real rows, from 0 to 1." },
+        asking(compare, field("Real rows", real), "Compare"),
+        report,
+      ),
+    ],
+  ];
+}
