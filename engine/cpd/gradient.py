@@ -175,6 +175,7 @@ class GradientFamily(Family[C, Examples]):
         unseen: Sequence[str] = [
             f"{parent.name} = {quoted(parent.states[state])}"
             for parent in (self.node.discrete_parents if batch.rows else ())
+            if parent.mass_of != self.node.name
             for state in np.setdiff1d(np.arange(parent.size), batch.column(parent.name))
         ]
         if unseen:

@@ -20,13 +20,12 @@ from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.gaussian import Gaussian, GaussianDocument, GaussianFamily, GaussianOptions
 from engine.cpd.moments import Moments
 from engine.cpd.parameters import Parameter
-from engine.cpd.scores import at_masses, gate_of, own_scores, scores_of
+from engine.cpd.scores import at_masses, beside_masses, gate_of, own_scores, scores_of
 from engine.cpd.sizes import DocumentSize
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.kernels import counting
-from engine.transforms.transform import MASS_SD
 from engine.variables import Variable, configurations
 
 _FLOATS_AT_ONCE = 2**21
@@ -156,7 +155,7 @@ class ScoreGaussian(CPD):
         return LinearGaussianForm.of(
             np.where(gate, gate - 1, intercept),
             rows[:, 1 : 1 + count] * (gate == 0)[:, None],
-            np.where(gate, MASS_SD, rows[:, -1]),
+            beside_masses(gate, rows[:, -1]) if gate.any() else rows[:, -1],
         )
 
     @property

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Flags, Floats
 from engine.data import Batch
 from engine.transforms.transform import MASS_SD
 from engine.variables import Variable
@@ -45,12 +45,17 @@ def own_scores(node: HasParents, batch: Batch) -> tuple[Floats, Floats]:
     return z, logs
 
 
+def beside_masses(at_a_mass: Flags, sd: Floats) -> Floats:
+    """A posterior tells a point mass by its narrowness, so nothing else may be as narrow."""
+    return np.where(at_a_mass, MASS_SD, np.maximum(sd, 10 * MASS_SD))
+
+
 def at_masses(node: HasParents, batch: Batch, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
     """The score's mean and sd, replaced in the rows whose companion says a point mass."""
     if (gate := gate_of(node)) is None:
         return mean, sd
     states = batch.column(gate.name)
-    return np.where(states > 0, states - 1.0, mean), np.where(states > 0, MASS_SD, sd)
+    return np.where(states > 0, states - 1.0, mean), beside_masses(states > 0, sd)
 
 
 def values_of(node: HasParents, batch: Batch, scores: Floats) -> Floats:

@@ -32,7 +32,8 @@ class Gatherer:
             if transform and (shown := possible & ~batch.missing(name)[rows]).any():
                 self.add(name, rows[shown], NormalMixture.certain(batch.column(name)[rows[shown]]))
                 possible = possible & ~shown
-            sizes = (mixture.weights > 0).sum(0)
+            # Up to the last one with a weight: merging leaves empty ones between.
+            sizes = len(mixture.weights) - (mixture.weights[::-1] > 0).argmax(0)
             large = possible & (sizes > self.most_components)
             if len(own := np.flatnonzero(possible & ~large)):
                 size = sizes[own].max()

@@ -40,6 +40,8 @@ _ADAM_SHARE = 0.1
 _FIRST_GRADIENT = 0.05
 _KEEP_POSSIBLE = Prior("uniform", 0.01)
 _SETTLED_NATS, _SETTLED_NATS_A_ROW = 1.0, 1e-3
+_LOST_NATS_A_ROW = 0.5
+"""The start's figure is from a sample, so a smaller loss may be chance."""
 
 
 @dataclass(frozen=True)
@@ -245,3 +247,6 @@ def _unsettled(trace: list[float], weight: float) -> Iterator[Notice]:
             "may be far from the best. Give more `epochs`, or use the method `em`."
         )
         yield Notice("not_converged", message, option="epochs")
+    elif (loss := trace[0] - trace[-1]) > _LOST_NATS_A_ROW * weight + _SETTLED_NATS:
+        message = f"SGD lowered the log-likelihood by {loss:,.1f}. Give a lower `learning_rate`."
+        yield Notice("not_converged", message, option="learning_rate")

@@ -173,9 +173,9 @@ def _learner_like(base: Model, inputs: FitInputs) -> Learner:
         return fit_joint
     node = base.network.nodes[target]
     if not node.variable.discrete:
-        return RegressorLearner(
-            target, pairs=PAIRS if node.options.pairs is None else node.options.pairs
-        )
+        scale = (base.report.first_request or {}).get("scale", "auto")
+        pairs = PAIRS if node.options.pairs is None else node.options.pairs
+        return RegressorLearner(target, scale, pairs)
     same = [own for own in discriminative.ALGORITHMS if own == node.family]
     recipe = Recipe(same[0] if same else "additive", None, node.options.l2 or 1.0)
     return ClassifierLearner(target, max_table_cells=inputs.limits.max_table_cells, recipe=recipe)

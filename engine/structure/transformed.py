@@ -66,7 +66,9 @@ class TransformedSearch:
         fitted = yield from in_phase(self._fit(final, in_layout(source, final.layout)), "fitting")
         network = fitted.network.with_options(asked)
         doubts = ignored_parents(final.nodes, rows.select(final.layout).with_companions())
-        notices = list(dict.fromkeys([*found.notices, *fitted.notices, *doubts]))
+        # A value that most rows have is a point mass by now.
+        told = (n for n in found.notices if n.code != "mostly_one_value" or n.column not in scales)
+        notices = list(dict.fromkeys([*told, *fitted.notices, *doubts]))
         of_search: dict[str, Any] = {"trace": found.trace, "stopped": found.stopped, "runs": ()}
         of_search |= {"network": network, "notices": notices}
         return replace(found, **fitted.common_fields | of_search)

@@ -105,3 +105,38 @@ def test_an_explanation_of_a_fixed_class_does_not_turn_with_the_label():
     assert set(fixed) == set(rows) - {"owns"} and len(set(signs.flat)) == 2
     assert fixed.to_numpy() == approx(signs * model.explain(rows).to_numpy())
     assert np.corrcoef(fixed["age"], rows["age"])[0, 1] > 0.5
+
+
+@pytest.mark.parametrize("values", [(0, 1), (0, 10.5), (-3, 7)])
+def test_a_target_of_two_values_gets_its_mean(values):
+    frame, rng = inputs(400)
+    frame["y"] = np.where(frame["a"] + rng.logistic(size=400) / 4 > 0, values[1], values[0])
+    model = dagfit.fit(frame, "regressor", target="y")
+    found = model.predict(pd.DataFrame({"a": [-1.8, 1.8], "b": 0, "c": 0}))
+    assert found.tolist() == approx(values, abs=0.03 * np.ptp(values))
+    assert set(model.sample(500)["y"]) == set(values)
+
+
+def test_an_exact_function_beside_a_point_mass_is_no_point_mass():
+    frame, _ = inputs(400)
+    frame["y"] = np.where(frame["b"] > 0, 10 + 2 * frame["a"], 0)
+    model = dagfit.fit(frame, "regressor", target="y")
+    found = model.predict(pd.DataFrame({"a": [-1, 1, 1], "b": [1.5, 1.5, -1.5], "c": 0}))
+    assert found.tolist() == approx([8, 12, 0], abs=0.3)
+
+
+@pytest.mark.parametrize("node", [{}, {"transform": "log"}])
+@pytest.mark.parametrize("name", ["income", "savings"])
+def test_sgd_on_a_number_ends_near_the_best_fit(name, node):
+    nodes = [{"name": name, "family": "additive"} | node]
+    graph = {"nodes": nodes, "edges": [["age", name], ["area", name]]}
+    best, found = (dagfit.fit(households(), method, graph=graph) for method in ("mle", "sgd"))
+    assert found.metrics["log_likelihood"] == approx(best.metrics["log_likelihood"], abs=15)
+    assert "unseen_configuration" not in {warning["code"] for warning in best.warnings}
+
+
+def test_an_update_keeps_a_stated_scale():
+    model = dagfit.fit(households(200), "regressor", target="income", scale="linear")
+    found = model.update(households(200, seed=1)).predict_interval(households(20, seed=2))
+    own = found[found["low"] > 0]
+    assert len(own) and (own["low"] + own["high"]).to_numpy() == approx(2 * own["median"])

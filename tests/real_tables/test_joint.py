@@ -71,3 +71,10 @@ def test_the_number_of_hidden_classes_is_found_and_each_is_described(count):
         firsts = [own["traits"][0] for own in profiles]
         assert [own["column"] for own in firsts] == ["x"] * 3
         assert [own["in_class"] for own in firsts] == approx([0, 8, 16], abs=0.3)
+
+
+def test_a_point_mass_survives_the_merging_of_components(monkeypatch):
+    monkeypatch.setattr("engine.inference.mixture.plan.MOST_COMPONENTS", 64)
+    answer = dagfit.load(fitted("joint").network).query("savings")
+    assert answer["masses"]["savings"]["0"] == approx(0.7, abs=0.05)
+    assert answer["quantiles"]["savings"]["0.5"] == 0

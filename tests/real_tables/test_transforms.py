@@ -87,6 +87,7 @@ def test_additive_labels_are_least_squares_on_indicators():
 
 def test_a_search_with_transforms_is_likelier_on_new_rows_and_samples_nothing_negative():
     plain, transformed = dagfit.fit(FRAME), dagfit.fit(FRAME, transform="auto")
+    assert "mostly_one_value" not in {warning["code"] for warning in transformed.warnings}
     new = households(seed=1)[["area", "age", "income", "visits", "owns"]]
     assert transformed.likelihood(new).mean() > plain.likelihood(new).mean() + 0.1
     assert (transformed.sample(5000)[["income", "savings"]] >= 0).all().all()

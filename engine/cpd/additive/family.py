@@ -33,7 +33,8 @@ class AdditiveOptions(FamilyOptions):
 class AdditiveFamily(GradientFamily[Additive]):
     """In an iterative fit the terms, their smoothing and the spread's shape are those of `held`.
 
-    θ is then the sums in the standard units of their priors, and for a number a shift of ln sd.
+    θ is then the sums along the axes of their priors, and for a number a shift of ln sd. Its units
+    are those in which a row's log density bends by about one, which steps of one size all suit.
     """
 
     cpd_type = Additive
@@ -101,10 +102,14 @@ class AdditiveFamily(GradientFamily[Additive]):
         return self.held
 
     @cached_property
+    def _units(self) -> Floats:
+        """Of θ, in standard deviations of the prior."""
+        smoother = self._fit.smoother
+        return np.append(smoother.precisions() ** -0.5 if smoother else (), 1.0)
+
+    @cached_property
     def penalised_entries(self) -> Floats:
-        entries = np.ones(len(self.vector(None)))
-        entries[-1] = 0.0
-        return entries
+        return np.append(self._units[:-1] ** 2, 0.0)
 
     def vector(self, cpd: Additive | None) -> Floats:
         fit, own = self._fit, cpd or self._fit.cpd
@@ -117,12 +122,13 @@ class AdditiveFamily(GradientFamily[Additive]):
             if own.spread and fit.cpd.spread
             else 0.0
         )
-        return np.append([fit.smoother.whitened(each) for each in values], shift)
+        return np.append([fit.smoother.whitened(each) for each in values], shift) / self._units
 
     def cpd_at(self, theta: Floats) -> Additive:
         fit = self._fit
         if fit.smoother is None:
             return fit.cpd
+        theta = theta * self._units
         values = (
             fit.unit * fit.smoother.expand(theta[:-1].reshape(len(fit.cpd.sums.values), -1).T).T
         )
@@ -150,7 +156,7 @@ class AdditiveFamily(GradientFamily[Additive]):
                 (likelihood.scores - sums[0]) ** 2 / likelihood.variances - 1
             )
         whitened = fit.unit * fit.smoother.contract(gradient.T).T
-        return self.log_likelihood(cpd, examples), np.append(whitened, of_spread)
+        return self.log_likelihood(cpd, examples), np.append(whitened, of_spread) * self._units
 
 
 def _likelihood(cpd: Additive, batch: Batch) -> Likelihood:

@@ -13,6 +13,7 @@ from engine.cpd.additive.design import Sums
 from engine.cpd.additive.likelihoods import Classes, Likelihood, LogSd, Normal, OrderedClasses
 from engine.cpd.additive.smoothing import Smoother
 from engine.cpd.base import Conditional
+from engine.cpd.exact_fits import FLOOR
 from engine.cpd.scores import gate_of, own_scores
 from engine.data import Batch
 from engine.variables import Variable
@@ -113,7 +114,7 @@ def _fit_number(
     """The spread is fitted to residuals of rows left out, so it includes the mean's own error."""
     scores, weights = own_scores(node, batch)[0], batch.row_weights
     centre = float(scores[0] + np.average(scores - scores[0], weights=weights))
-    reach = np.abs(scores - centre).max() or 1e-3 * abs(centre) or 1e-3
+    reach = np.abs(scores - centre).max() or (not node.variable.transform and abs(centre)) or 1.0
     unit = (
         float(reach * np.sqrt(np.average(((scores - centre) / reach) ** 2, weights=weights)))
         or reach
@@ -135,7 +136,8 @@ def _fit_number(
     if spread.design.terms:
         spread = _spread(smoother, sample, residuals[some])
     log_sds = spread.at(batch)[0]
-    scale = np.log(max(np.average((residuals / np.exp(log_sds)) ** 2, weights=weights), 1e-12)) / 2
+    ratio = np.average((residuals / np.exp(log_sds)) ** 2, weights=weights)
+    scale = np.log(max(ratio, FLOOR / np.average(np.exp(2 * log_sds), weights=weights))) / 2
     sums = smoother.sums
     sums.values[:] *= unit
     sums.values[0, 0] += centre

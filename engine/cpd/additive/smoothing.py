@@ -215,6 +215,11 @@ class Smoother:
         for step in range(learning + settling):
             self.step(step < learning)
 
+    def precisions(self) -> Floats:
+        """(O, Q): the posterior's curvature in each whitened value, for each unit of weight."""
+        factors = (self._solve(output).cholesky for output in range(self.likelihood.outputs))
+        return np.array([(own**2).sum(1) for own in factors]) / self._weights.sum()
+
     def leverages(self) -> Floats:
         """(N,): how much of its own fitted sum one case of each row decides."""
         solved = self._solve(0)

@@ -161,7 +161,7 @@ def test_sgd_learns_it_from_rows_with_gaps(family):
     batch = with_gaps(sample(true, 6000, rng), 0.2, rng)
     options = SgdOptions(epochs=4, batch_size=256, samples=16)
     fitted = finish(fit_sgd(Task(unfitted(true), most_bytes=2**28), [batch], options))
-    assert divergence(true, fitted.network, rng) < (0.015 if family == "additive" else 0.01)
+    assert divergence(true, fitted.network, rng) < 0.01
 
 
 def test_no_rows_still_give_a_distribution(family):
