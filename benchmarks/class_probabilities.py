@@ -1,4 +1,4 @@
-"""The default classifier's probabilities beside boosting's, on the same five folds of each table."""
+"""The default classifier's probabilities beside boosting's, on the same five folds."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,4 +1,4 @@
-"""`joint` and `regressor` beside the specialist for each task, on the same splits of real tables."""
+"""`joint` and `regressor` beside the specialist for each task, on the same splits."""
 
 import sys
 import time
@@ -50,7 +50,7 @@ def splits():
 
 
 def imputation_error(codes, training, truth, gaps, filled):
-    """Over that of the mean or the mode, by column. A label that is all but constant is left out."""
+    """Over that of the mean or the mode, by column. A nearly constant label is left out."""
     shares, typical = [], codes.typical(training)
     for name in truth:
         true = truth[name][gaps[name]]

@@ -155,7 +155,7 @@ class ScoreGaussian(CPD):
         return LinearGaussianForm.of(
             np.where(gate, gate - 1, intercept),
             rows[:, 1 : 1 + count] * (gate == 0)[:, None],
-            beside_masses(gate, rows[:, -1]) if gate.any() else rows[:, -1],
+            beside_masses(gate > 0, rows[:, -1]) if gate.any() else rows[:, -1],
         )
 
     @property

@@ -152,3 +152,20 @@ def test_a_name_stays_one_segment_of_the_url(client):
     for name in "a/b?c#d", "..", "50%":
         model = client.import_network(new_name(), network(node(name, ["x", "y"], rows=[(1, 0)])))
         assert model.cpd(name)["rows"][0]["p"] == {"x": 1, "y": 0}
+
+
+@pytest.mark.filterwarnings("ignore::dagfit_client.DagfitWarning")
+def test_a_regressor_its_fidelity_and_a_refit(client):
+    x = np.random.default_rng(0).normal(size=(2, 150))
+    frame = pd.DataFrame({"x": x[0], "y": np.exp(x[0] + x[1] / 4)}, np.arange(150) * 2)
+    version = client.fit(new_name(), frame, "regressor", target="y")
+    found = version.predict_interval(frame, quantiles=[0.95, 0.5])
+    assert found.index.equals(frame.index) and version.predict(frame).equals(found["mean"])
+    assert np.allclose(found[["quantile(0.5)", "quantile(0.95)"]], found[["median", "high"]])
+    assert 0.85 < frame["y"].between(found["low"], found["high"]).mean() < 0.97
+    inside = version.query("x", {"y": {"min": 2}})["moments"]["x"]["mean"]
+    assert inside == pytest.approx(frame["x"][frame["y"] > 2].mean(), abs=0.25)
+    assert version.fidelity(frame)["nearness"]["copies"] == 0
+    again = version.refit(frame[:100], scale="log")
+    assert (again.version, again.metrics["rows"], again.target) == (2, 100, "y")
+    assert again.document["fit"]["regressor"] == {"scale": "log"}

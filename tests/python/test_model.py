@@ -75,6 +75,16 @@ def test_a_model_saved_in_format_2_keeps_its_posterior_and_its_way_of_reading_ro
     assert model.update(rows).metrics["total_weight"] == pytest.approx(41 * 4**2 / 6.5)
 
 
+def test_a_model_saved_in_format_3_keeps_its_transforms_and_curves():
+    model = dagfit.load(ROOT / "tests" / "stores" / "saved-model-3.json")
+    row = {"area": "town", "age": 40, "savings": 0}
+    [result] = model.ask("predict", rows=[row])["results"]
+    assert [result["mean"], *result["interval"]] == pytest.approx(
+        [40.488334, 29.052815, 51.923853], abs=1e-5
+    )
+    assert model.likelihood([row])["total"] == pytest.approx(-5.207398, abs=1e-5)
+
+
 def test_the_suffix_names_the_format(tmp_path):
     (student := dagfit.load(STUDENT)).save(path := tmp_path / "student.BIF")
     assert path.read_text().startswith("network")
@@ -124,10 +134,11 @@ def test_it_imports_no_server_and_works_after_a_fork():
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_the_examples_of_the_manual(capsys, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["python.md", "real-tables.md"])
+def test_the_examples_of_the_manual(page, capsys, tmp_path, monkeypatch):
     pytest.importorskip("sklearn")
     monkeypatch.chdir(tmp_path)
-    examples, names = EXAMPLE.findall((ROOT / "docs" / "python.md").read_text()), {}
+    examples, names = EXAMPLE.findall((ROOT / "docs" / page).read_text()), {}
     assert examples
     for code, printed in examples:
         exec(code, names)

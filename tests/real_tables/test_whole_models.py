@@ -121,10 +121,11 @@ def test_a_table_of_a_few_rows_or_one_value_still_fits(method):
 @pytest.mark.parametrize("column", ["savings", "income", "visits"])
 def test_without_evidence_quantiles_masses_and_ranges_are_those_of_the_samples(method, column):
     """Such a posterior has the most components, so that some are merged."""
-    drawn, answer = fitted(method).sample(40_000)[column], fitted(method).query(column)
+    drawn = fitted(method).sample(40_000)[column]
+    answer = fitted(method).query(column, samples=5000)
     for level, value in answer["quantiles"][column].items():
         assert (drawn < value).mean() - 0.02 < float(level) < (drawn <= value).mean() + 0.02
     for value, mass in answer.get("masses", {}).get(column, {}).items():
         assert mass == approx((drawn == float(value)).mean(), abs=0.02)
-    below = fitted(method).query([], {column: {"max": 12}})["log_evidence"]
+    below = fitted(method).query([], {column: {"max": 12}}, samples=5000)["log_evidence"]
     assert np.exp(below) == approx((drawn <= 12).mean(), abs=0.02)
