@@ -192,7 +192,9 @@ def test_titanic_validates_with_every_row_scored(api):
     assert figures["log_loss"] < 0.5
     held_out, trained = figures["log_likelihood"], fitted["metrics"]["log_likelihood"]
     told = {warning["code"] for warning in fitted["warnings"]}
-    assert "likelihood_not_comparable" in told if held_out is None else held_out < trained
+    assert (held_out is None) == ("likelihood_not_comparable" in told)
+    assert (trained is None) == ("likelihood_not_computed" in told)
+    assert None in (held_out, trained) or held_out < trained
     labels = [result["label"] for result in fitted.ask("classify", dataset=dataset)["results"]]
     confusion = fitted.ask("evaluate", dataset=dataset)["confusion"]
     assert confusion["0"]["1"] + confusion["1"]["1"] == labels.count("1")

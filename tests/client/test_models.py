@@ -154,7 +154,6 @@ def test_a_name_stays_one_segment_of_the_url(client):
         assert model.cpd(name)["rows"][0]["p"] == {"x": 1, "y": 0}
 
 
-@pytest.mark.filterwarnings("ignore::dagfit_client.DagfitWarning")
 def test_a_regressor_its_fidelity_and_a_refit(client):
     x = np.random.default_rng(0).normal(size=(2, 150))
     frame = pd.DataFrame({"x": x[0], "y": np.exp(x[0] + x[1] / 4)}, np.arange(150) * 2)
@@ -163,7 +162,8 @@ def test_a_regressor_its_fidelity_and_a_refit(client):
     assert found.index.equals(frame.index) and version.predict(frame).equals(found["mean"])
     assert np.allclose(found[["quantile(0.5)", "quantile(0.95)"]], found[["median", "high"]])
     assert 0.85 < frame["y"].between(found["low"], found["high"]).mean() < 0.97
-    inside = version.query("x", {"y": {"min": 2}})["moments"]["x"]["mean"]
+    with pytest.warns(DagfitWarning, match="drawn"):
+        inside = version.query("x", {"y": {"min": 2}})["moments"]["x"]["mean"]
     assert inside == pytest.approx(frame["x"][frame["y"] > 2].mean(), abs=0.25)
     assert version.fidelity(frame)["nearness"]["copies"] == 0
     again = version.refit(frame[:100], scale="log")
