@@ -121,7 +121,7 @@ def test_a_classifier_keeps_its_target_and_bins(api, format):
     assert results == fitted.ask("classify", rows=asked)["results"]
 
 
-def test_a_target_must_be_a_node_with_states(api):
+def test_a_target_must_be_a_node(api):
     def imported(network):
         return api.post(f"/models/{new_name()}/versions", json=network)
 
@@ -129,7 +129,8 @@ def test_a_target_must_be_a_node_with_states(api):
     assert ok(imported(whole), 201)["target"] == "L"
     refused(imported(STUDENT | {"target": "LL"}), "`target`", "'L'")
     cpd = {"family": "gaussian", "rows": [{"given": {}, "intercept": 0, "sd": 1}]}
-    refused(imported({"nodes": [{"name": "X", "cpd": cpd}], "target": "X"}), "continuous")
+    number = api.imported({"nodes": [{"name": "X", "cpd": cpd}], "target": "X"})
+    assert number.ask("predict", rows=[{}])["results"][0]["sd"] == 1
     edited = api.imported(re.sub(r"\bL\b", "Letter", export(api, whole, "bif").text))
     assert edited["target"] is None
     assert "'L'" in warnings(edited)["notes_outdated"]
