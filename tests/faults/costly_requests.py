@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.app.examples import network, node
 from tests.app.service import AS_CSV, ok
-from tests.real_tables.tables import households
+from tests.real_tables.tables import fitted
 
 V = "/api/v1/models/{name}/versions/{ref}"
 YES_NO = ["yes", "no"]
@@ -101,11 +101,10 @@ class Subjects:
         api.imported(many_classes(5000), "classes")
         for children in (6, 7):
             ok(api.post("/models/large/versions?cpds=false", content=large_tables(children)), 201)
-        numbers = api.upload(households().to_csv(index=False))
-        api.fit(numbers, "regressor", model="regressor", target="income")
+        api.imported(fitted("regressor").network, "regressor")
         self.graph = ok(api.post("/graphs", json=chain(10_000)), 201)["id"]
         edges = {"edges": [[self.columns[0], name] for name in self.columns[1:]]}
-        flips = api.upload(table_with_gaps(self.columns, 100, generator))
+        self.flips = flips = api.upload(table_with_gaps(self.columns, 100, generator))
         self.job = ok(api.submit(flips, "bayesian", wait=100, model="bayesian", graph=edges), 202)[
             "id"
         ]
@@ -190,22 +189,21 @@ def storing(s):
     def job(n):
         return Sent({}, {"model": "fitted", "method": "mle", "dataset": s.wide, "graph": chain(n)})
 
-    def refit(n):
-        return Sent(of("bayesian"), {"model": "fitted", "dataset": s.wide, "graph": chain(n)})
-
     def imported(n):
         return Sent({"name": "imported"}, large_tables(n, 17, 3000), "cpds=false")
 
     def padded(document, names):
         return lambda n: Sent(names, json.dumps(document).ljust(n).encode())
 
+    again = {"model": "fitted", "dataset": s.flips}
     alias = {"name": "large", "alias": "live"}
     return [
         Recipe("POST", "/api/v1/datasets", upload(20), 2**21),
         Recipe("POST", "/api/v1/datasets", upload(20_000), 2**8),
         Recipe("POST", "/api/v1/graphs", lambda n: Sent({}, chain(n)), 40_000),
         Recipe("POST", "/api/v1/jobs", job, 5000),
-        Recipe("POST", f"{V}/refit", refit, 5000),
+        # Past its body, a refit is a job like the one above.
+        Recipe("POST", f"{V}/refit", padded(again, of("bayesian")), 2**20),
         Recipe("POST", "/api/v1/models/{name}/versions", imported, 64),
         Recipe("POST", "/api/v1/session", padded({"key": "none"}, {}), 2**20),
         Recipe(
