@@ -17,7 +17,6 @@ from engine.joint.training import measured, unlearned
 from engine.learn.bins import in_layout
 from engine.learn.complete import fit_complete
 from engine.learn.labelled import labelled
-from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Learner, Task
 from engine.learn.validation.folds import sample_rows
 from engine.steps import Progress, Steps
@@ -139,15 +138,13 @@ def _fit_class_node(
     task: Task, source: Source, goal: Goal, recipe: Recipe, columns: ColumnModel | None
 ) -> Steps[Fitted]:
     batch = concatenate(source)
-    if columns is not None:
-        completed = columns.completed(batch, discriminative.draws_for(batch), goal.seed)
-        node = discriminative.fit_class(completed, goal, recipe)
-        assert node.cpd is not None
-        network = columns.beside(columns.node_of(node.cpd, node.options))
-        fitted = yield from measured(network, source, task)
-        return replace(fitted, notices=[*unlearned(batch), *fitted.notices])
-    network = discriminative.fit_over_roots(batch, goal, recipe)
-    own = yield from log_likelihood(network, source, task.most_bytes)
-    return Fitted(
-        network, own, own, batch.rows, batch.total_weight, notices=likelihood_notices(own)
-    )
+    if columns is None:
+        return (
+            yield from measured(discriminative.fit_over_roots(batch, goal, recipe), source, task)
+        )
+    completed = columns.completed(batch, discriminative.draws_for(batch), goal.seed)
+    node = discriminative.fit_class(completed, goal, recipe)
+    assert node.cpd is not None
+    network = columns.beside(columns.node_of(node.cpd, node.options))
+    fitted = yield from measured(network, source, task)
+    return replace(fitted, notices=[*unlearned(batch), *fitted.notices])

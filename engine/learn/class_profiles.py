@@ -41,17 +41,15 @@ class Profile(NamedTuple):
 
 def class_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, list[Profile]]]:
     """For each latent node with states that the user's graph names."""
+    named = (n for n in network.nodes.values() if n.options.latent and not n.options.auxiliary)
+    if not (described := [n.variable for n in named if 0 < n.variable.size <= MOST_DESCRIBED]):
+        return
     planner = Planner(network, most_bytes)
-    for node in network.nodes.values():
-        if (
-            node.options.latent
-            and 0 < node.variable.size <= MOST_DESCRIBED
-            and not node.options.auxiliary
-        ):
-            try:
-                yield node.name, _profiles(network, planner, node.variable)
-            except InvalidInput:
-                continue  # The fit stands, even where its classes cannot be asked about.
+    for hidden in described:
+        try:
+            yield hidden.name, _profiles(network, planner, hidden)
+        except InvalidInput:
+            continue  # The fit stands, even where its classes cannot be asked about.
 
 
 def _profiles(network: Network, planner: Planner, hidden: Variable) -> list[Profile]:

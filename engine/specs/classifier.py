@@ -51,8 +51,7 @@ class ClassifierSpec(FitSpec):
         variables = list(columns.variables.values())
         most = inputs.limits.max_table_cells
         self._require_sound(variables[0], variables[1:], most)
-        nodes = [Node(v, (), default_family(v)) for v in variables]
-        task = columns.task(nodes, self.prior.prior() if self.prior else None)
+        task = columns.task_without_edges(self.prior.prior() if self.prior else None)
         source = columns.source(task, used=lambda batch: ~batch.missing(name))
         around = self.prior.around if self.prior else None
         own = ClassifierLearner(

@@ -1,12 +1,12 @@
 """Which columns a fit models, and as what."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
-from engine.cpd.registry import FAMILIES, can_model
+from engine.cpd.registry import FAMILIES, can_model, default_family
 from engine.data import Layout
 from engine.data.encoder import Encoder
 from engine.data.nearest import may_be_quantity
@@ -203,6 +203,13 @@ class Columns:
             names = listing([self._dataset.names[at] for at in unused])
             message = f"`include`, `kinds` or `discretize` names {names}, which is no node."
             yield Notice("option_unused", message, column=self._dataset.names[unused[0]])
+
+    def task_without_edges(
+        self, prior: Prior | None = None, grown: Mapping[str, Variable] | None = None
+    ) -> Task:
+        """For a learner that finds its own graph. grown: variables that have gained states."""
+        variables = {**self.variables, **(grown or {})}.values()
+        return self.task((Node(v, (), default_family(v)) for v in variables), prior)
 
     def task(self, nodes: Iterable[Node], prior: Prior | None) -> Task:
         return Task(list(nodes), prior, self._request.seed, self._limits.max_inference_bytes)

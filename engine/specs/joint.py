@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from engine.cpd.base import Node
-from engine.cpd.registry import default_family
 from engine.errors import InvalidInput
 from engine.joint.learner import FittedJoint, fit_joint
 from engine.learn.canonical import CanonicalLearner
@@ -26,9 +24,7 @@ class JointSpec(FitSpec):
         if not columns.variables:
             message = "No column is left to model. `include` puts ignored ones back."
             raise InvalidInput("no_columns", message, option="include")
-        task = columns.task(
-            (Node(v, (), default_family(v)) for v in columns.variables.values()), None
-        )
+        task = columns.task_without_edges()
         source = columns.source(task)
         return Prepared(
             task, source, CanonicalLearner(fit_joint), columns.warnings(source), _extras

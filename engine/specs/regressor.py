@@ -5,9 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from engine.cpd.additive.fitting import PAIRS
-from engine.cpd.base import Node
 from engine.cpd.documents import Label
-from engine.cpd.registry import default_family
 from engine.errors import InvalidInput, quoted
 from engine.joint.regressor import FittedRegressor, RegressorLearner, Scale
 from engine.learn.canonical import CanonicalLearner
@@ -40,9 +38,7 @@ class RegressorSpec(FitSpec):
             message = f"No column is left to predict {quoted(name)} from."
             message += " `include` puts ignored ones back."
             raise InvalidInput("no_columns", message, option="include")
-        task = columns.task(
-            (Node(v, (), default_family(v)) for v in columns.variables.values()), None
-        )
+        task = columns.task_without_edges()
         source = columns.source(task, used=lambda batch: ~batch.missing(name))
         learner = CanonicalLearner(RegressorLearner(name, self.scale, self.pairs))
         return Prepared(task, source, learner, columns.warnings(source), _extras, target=name)

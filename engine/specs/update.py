@@ -1,6 +1,5 @@
 """New rows added to an earlier model, without the old rows."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Literal, Self
@@ -11,9 +10,7 @@ from engine.classifiers import discriminative
 from engine.classifiers.learner import ClassifierLearner
 from engine.classifiers.recipe import Recipe
 from engine.cpd.additive.fitting import PAIRS
-from engine.cpd.base import Node
 from engine.cpd.options import Prior
-from engine.cpd.registry import default_family
 from engine.data import Source
 from engine.data.states import states_by_label
 from engine.datasets.coding import CodedDataset
@@ -125,12 +122,8 @@ class UpdateSpec(FitSpec):
             )
         for node in (node for node in base.network.nodes.values() if node.is_a_column):
             columns.add(replace(node.variable, transform=None), True, "base")
-
-        def task_of(variables: Mapping[str, Variable]) -> Task:
-            return columns.task((Node(v, (), default_family(v)) for v in variables.values()), None)
-
-        as_it_was = columns.source(task_of(columns.variables), base.report.missing)
-        task = task_of(columns.variables | _with_new_states(base, inputs, columns, as_it_was))
+        as_it_was = columns.source(columns.task_without_edges(), base.report.missing)
+        task = columns.task_without_edges(grown=_with_new_states(base, inputs, columns, as_it_was))
         weight, target = self.decay * (held or 0.0), base.report.target
         earlier = weight, base.report.how_trained.weight_scale
         used = (lambda batch: ~batch.missing(target)) if target else None

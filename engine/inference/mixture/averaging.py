@@ -96,8 +96,8 @@ class Averaging:
         return inputs_of(self.network, self._shape, self._shape.head)
 
     def _purpose(self, hidden: frozenset[str], absent: frozenset[str]) -> Purpose:
-        labels = [name for name in self.targets if self.network.layout.by_name[name].discrete]
-        return Purpose(hidden.union(labels, self.soft), absent, tuple(self.targets), (*self.soft,))
+        hidden = hidden.union(self._discrete_targets, self.soft)
+        return Purpose(hidden, absent, tuple(self.targets), (*self.soft,))
 
     def _plan(self, purpose: Purpose) -> MixturePlan:
         if isinstance(plan := self.planner.plan(purpose), NotExact):
@@ -118,9 +118,8 @@ class Averaging:
 
     def _counts(self, batch: Batch) -> Ints:
         """How many completions each row is listed as, or 0 if it is drawn."""
-        variables = [self.network.layout.by_name[name] for name in sorted(self._inputs)]
-        counts = completion_counts(batch, [v for v in variables if v.discrete])
-        numbers_shown = batch.observed(v.name for v in variables if not v.discrete)
+        counts = completion_counts(batch, self._input_labels)
+        numbers_shown = batch.observed(self._inputs - {label.name for label in self._input_labels})
         most = MOST_LISTED * (64 if self.exact else 1)
         return np.where(numbers_shown & (counts <= most), counts, 0)
 

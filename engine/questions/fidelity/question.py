@@ -30,7 +30,8 @@ Hashes = np.typing.NDArray[np.uint64]
 def fidelity(model: Model, rows: Rows, options: FidelityOptions) -> Json:
     coded, rng = CodedRows(model, rows, options), np.random.default_rng(options.seed)
     afford(coded.cost(2, lambda *_: Cost()) + _cost(model, coded.count, options.n), "Lower `n`.")
-    names = [v.name for v in model.network.columns if v.name in set(coded.columns)]
+    sent = set(coded.columns)
+    names = [v.name for v in model.network.columns if v.name in sent]
     layout = Layout(model.network.layout.by_name[name] for name in names)
     # One stream for the choice of rows and one for the samples, so that neither moves the other.
     choosing, drawing = rng.spawn(2)

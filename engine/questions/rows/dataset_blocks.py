@@ -60,10 +60,7 @@ class DatasetBlocks(Sequence[Part]):
             source.refuse_misfits(IGNORE_ADVICE)
         self._first_rows = [*accumulate((partition.rows for partition in dataset), initial=1)]
         self.warnings = list(source.notices)
-        hidden = {
-            name for name, node in nodes.items() if node.options.latent or node.variable.mass_of
-        }
-        expected = nodes.keys() - hidden - model.encoder.indicators.keys() - set(skipped)
+        expected = {name for name, node in nodes.items() if node.is_a_column} - set(skipped)
         if lacking := sorted(expected - found.keys()):
             message = f"The dataset has no column {listing(lacking)}; it counts as missing."
             self.warnings.append(Notice("absent_columns", message, node=lacking[0]))
