@@ -7,6 +7,7 @@ from typing import Literal
 
 from engine.classifiers import dependence, discriminative
 from engine.classifiers.generative import Graphs
+from engine.classifiers.raking import raked
 from engine.classifiers.recipe import Algorithm, Goal, Recipe
 from engine.classifiers.selection import Selection, binned_layout, recipes_for, select
 from engine.data import Source, concatenate
@@ -145,6 +146,8 @@ def _fit_class_node(
     completed = columns.completed(batch, discriminative.draws_for(batch), goal.seed)
     node = discriminative.fit_class(completed, goal, recipe)
     assert node.cpd is not None
-    network = columns.beside(columns.node_of(node.cpd, node.options))
+    head = columns.node_of(node.cpd, node.options)
+    assert head.cpd is not None
+    network = replace(columns, network=raked(columns, head.cpd, completed, goal.seed)).beside(head)
     fitted = yield from measured(network, source, task)
     return replace(fitted, notices=[*unlearned(batch), *fitted.notices])
