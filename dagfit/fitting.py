@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pandas as pd
 from tqdm import tqdm
 
 from dagfit.datasets import LIMITS, Dataset, read
 from dagfit.frames import plain_fields
 from dagfit.label_types import LabelTypes
 from dagfit.model import Model
+from dagfit.series import with_index_columns
 from dagfit.warnings import warn
 from engine.errors import InvalidInput, quoted, suggestion
 from engine.limits import Limits
@@ -40,7 +42,7 @@ def fit(
 ) -> Model:
     """A model of `data`, which is anything that `read` takes or gives. `fields` are a job's.
 
-    `graph` is a document, a list of edges or a `Model`, and an update's `base` is a `Model`.
+    `graph` is a document, a list of edges, of which some may have a lag, or a `Model`. An update's `base` is a `Model`.
     """
     method = fields.pop("method", method)
     if method not in SPECS:
@@ -54,9 +56,16 @@ def fit(
     if isinstance(graph := fields.get("graph"), Model):
         fields["graph"], origin = graph.network, graph.engine_model.report
     elif isinstance(graph, list | tuple):
-        fields["graph"] = {"edges": graph}
+        lagged = [edge for edge in graph if isinstance(edge, list | tuple) and len(edge) == 3]
+        fields["graph"] = {
+            "edges": [edge for edge in graph if not any(edge is own for own in lagged)]
+        }
+        fields["graph"] |= {"lagged_edges": lagged} if lagged else {}
     spec = validated(SPECS[method], plain_fields(fields) | {"method": method})
 
+    if isinstance(data, pd.DataFrame):
+        kept = base.engine_model.network.timing if base else None
+        data = with_index_columns(data, fields, kept.columns if kept else ())
     dataset = data if isinstance(data, Dataset) else read(data, limits=limits)
     document = getattr(spec, "graph", None)
     graph = document and checked_graph(document, limits)

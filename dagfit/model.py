@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
 import pandas as pd
 import pyarrow as pa
 
-from dagfit import drawing
+from dagfit import drawing, series
 from dagfit.anomalies import anomalies_frame
 from dagfit.datasets import LIMITS, Dataset, is_file, opened, read
 from dagfit.filling import filled_frame
@@ -24,10 +24,9 @@ from engine import model as engine_model
 from engine.csv_text import csv_text
 from engine.datasets.records import ArrowRecords, Records
 from engine.errors import InvalidInput, listing, quoted, suggestion
-from engine.formats.document import cpd_document, network_document
+from engine.formats.document import cpd_fields, network_document
 from engine.formats.uncertainty import posterior_field
 from engine.graph.dag import edges
-from engine.inference.analyses.influence import influences
 from engine.json_text import Json
 from engine.limits import Limits
 from engine.network_files import EXPORT_FORMATS, read_model, write_model
@@ -35,15 +34,18 @@ from engine.questions import options
 from engine.questions.diff import diff
 from engine.questions.independence import blanket
 from engine.questions.parameter_table import parameter_table
-from engine.questions.registry import PER_ROW, QUESTIONS
+from engine.questions.registry import PER_ROW, QUESTIONS, sample_of
 from engine.questions.rows import compare as hypotheses
 from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.impute import Imputation
 from engine.questions.rows.predict import FIGURES
 from engine.questions.rows.row_warnings import summarised
-from engine.questions.sample import Sample
+from engine.questions.series.forecast import Forecast
+from engine.questions.series.options import ForecastOptions
+from engine.questions.series.per_step import Decode, Filter
 from engine.reports.report import SavedModel
+from engine.series.descriptions import edge_influences
 from engine.shapes import M, validated
 from engine.specs.refit import request_to_refit
 from engine.threads import single_threaded_blas
@@ -92,6 +94,11 @@ class Model:
         return edges(self.engine_model.network.parents)
 
     @property
+    def lagged_edges(self) -> list[tuple[str, str, int]]:
+        """Each parent, child and lag of a dynamic model."""
+        return self.engine_model.network.lagged_edges
+
+    @property
     def network(self) -> Json:
         """Nodes, with their CPDs, and edges."""
         model = self.engine_model
@@ -115,7 +122,8 @@ class Model:
     def cpd(self, node: Hashable) -> Json:
         variable = self.engine_model.variable(str(node), "node")
         own = {"node": variable.name, "states": variable.states or None}
-        return _plain(own | cpd_document(self.engine_model.network.cpds[variable.name]))
+        found = cpd_fields(self.engine_model.network, variable.name)
+        return _plain(own | found.pop("cpd") | found)
 
     def parameters(self) -> pd.DataFrame:
         """Every CPD as one flat table, with a row for each parameter."""
@@ -123,7 +131,10 @@ class Model:
 
     def influences(self) -> pd.DataFrame:
         """How much each edge moves its child, from 0 to 1, the strongest first."""
-        found = sorted(influences(self.engine_model.network).items(), key=lambda item: -item[1])
+        network, limits = self.engine_model.network, self.engine_model.limits
+        found = sorted(
+            edge_influences(network, limits.max_inference_bytes).items(), key=lambda item: -item[1]
+        )
         rows = [(*edge, influence) for edge, influence in found]
         return pd.DataFrame(rows, columns=["parent", "child", "influence"])
 
@@ -144,6 +155,8 @@ class Model:
             raise InvalidInput("unknown_route", message)
         rows = []
         if question.takes_rows:
+            if route == "forecast" and fields.get("rows") is None and fields.get("state"):
+                fields["rows"] = []
             if fields.get("rows") is None:
                 raise InvalidInput("invalid_request", "`rows` is required.", option="rows")
             rows = [self._rows(fields.pop("rows"), fields)[0]]
@@ -235,7 +248,8 @@ class Model:
         _refuse_id_column(fields)
         rows, frame = self._rows(data, fields)
         with single_threaded_blas():
-            asked = Anomalies(self.engine_model, rows, _options(options.AnomaliesOptions, fields))
+            how = _options(options.AnomaliesOptions, fields)
+            asked = cast(Anomalies, PER_ROW["anomalies"](self.engine_model, rows, how))
             figures, blame, warnings = asked.as_figures()
         warn(warnings)
         return anomalies_frame(figures, blame, self.engine_model, self.label_types, frame)
@@ -250,7 +264,8 @@ class Model:
         data = read(data, limits=self.engine_model.limits) if is_file(data) else data
         rows, frame = self._rows(data, fields)
         with single_threaded_blas():
-            asked = Imputation(self.engine_model, rows, _options(options.ImputeOptions, fields))
+            how = _options(options.ImputeOptions, fields)
+            asked = cast(Imputation, PER_ROW["impute"](self.engine_model, rows, how))
             before, after, warnings = asked.as_batches()
         warn(warnings)
         frame = data.to_pandas() if frame is None else frame
@@ -261,12 +276,16 @@ class Model:
         return list(filled) if len(after) > 1 else next(filled)
 
     def sample(self, n: int, evidence: Evidence | None = None, **fields: Any) -> pd.DataFrame:
-        """Independent rows from the joint distribution, given any evidence."""
+        """Independent rows from the joint distribution, given any evidence, or series of `n` steps."""
         how = _options(options.SampleOptions, fields | {"n": n, "evidence": evidence})
         with single_threaded_blas():
-            table = pa.Table.from_batches((asked := Sample(self.engine_model, how)).as_tables())
+            table = pa.Table.from_batches((asked := sample_of(self.engine_model, how)).as_tables())
         warn(asked.warnings)
-        columns: dict[Hashable, Any] = {}
+        placing: Mapping[str, str] = getattr(asked, "placing", {})
+        columns: dict[Hashable, Any] = {
+            name: series.placed(table[name], field, self.engine_model)
+            for field, name in placing.items()
+        }
         for v in asked.shown.layout.variables:
             cells, name = table[v.name].combine_chunks(), self.label_types.column_name(v.name)
             if v.discrete:
@@ -274,6 +293,59 @@ class Model:
             else:
                 columns[name] = cells.to_numpy().astype(np.int64 if v.whole else np.float64)
         return pd.DataFrame(columns)
+
+    # Questions to a dynamic model. A table gets a DataFrame, and rows get the route's answer.
+
+    def filter(self, data: Any, **fields: Any) -> Any:
+        """Each step's marginals given the rows so far. A DataFrame has `state` in its `attrs`."""
+        return self._along_series("filter", data, fields)
+
+    def smooth(self, data: Any, **fields: Any) -> Any:
+        """Each step's marginals given the whole of its series."""
+        return self._along_series("smooth", data, fields)
+
+    def decode(self, data: Any, **fields: Any) -> Any:
+        """Each step's assignment on the most probable path."""
+        return self._along_series("decode", data, fields)
+
+    def forecast(self, data: Any = None, steps: int = 1, **fields: Any) -> Any:
+        """The steps after `data`, or after a filter's `state`. `future` may be a DataFrame."""
+        if is_table(future := fields.get("future")):
+            fields["future"] = series.as_rows(self._with_times(as_frame(future), fields))
+        if data is None or _is_records(data):
+            return self.ask("forecast", rows=data, steps=steps, **fields)
+        rows, _ = self._rows(data, fields)
+        with single_threaded_blas():
+            asked = Forecast(
+                self.engine_model, rows, _options(ForecastOptions, fields | {"steps": steps})
+            )
+            table = pa.Table.from_batches(asked.as_tables())
+        warn(asked.warnings)
+        return series.as_frame(table, None, self.engine_model, {"method": asked.method})
+
+    def _along_series(self, route: str, data: Any, fields: Json) -> Any:
+        if _is_records(data):
+            return self.ask(route, rows=data, **fields)
+        _refuse_id_column(fields)
+        rows, frame = self._rows(data, fields)
+        with single_threaded_blas():
+            asked = PER_ROW[route](
+                self.engine_model, rows, _options(QUESTIONS[route].options, fields)
+            )
+            assert isinstance(asked, Filter | Decode)
+            table, warnings = asked.as_table()
+        warn(warnings)
+        found = series.as_frame(table, _index(frame), self.engine_model, _plain(asked.totals()))
+        for own in asked.variables if isinstance(asked, Decode) else ():
+            if own.discrete:
+                found[own.name] = taken(
+                    self._labels(own, frame), table[own.name].combine_chunks(), found.index
+                )
+        return found
+
+    def _with_times(self, frame: pd.DataFrame, fields: Json) -> pd.DataFrame:
+        timing = self.engine_model.network.timing
+        return series.with_index_columns(frame, fields, timing.columns if timing else ())
 
     def update(self, data: Any, **fields: Any) -> "Model":
         """A new model, from this one and more rows."""
@@ -336,7 +408,9 @@ class Model:
             # Every row would get the same answer, from no evidence.
             message = f"The table has no column of this model, which has {listing(self.nodes)}."
             raise InvalidInput("unknown_column", message)
-        return ArrowRecords(as_arrow(frame), self.engine_model.find), frame
+        return ArrowRecords(
+            as_arrow(self._with_times(frame, fields)), self.engine_model.find
+        ), frame
 
     def _names_of(self, data: Any, target: Hashable) -> Sequence[Hashable] | None:
         """A plain array has the training data's columns, or all of them but the target."""

@@ -22,6 +22,7 @@ def network_bytes(network: Network) -> int:
         text = sum(map(sys.getsizeof, cpd.variable.states), sys.getsizeof(name))
         total += _OF_A_NODE + _OF_AN_EDGE * len(cpd.parents) + _OF_A_STATE * cpd.variable.size
         total += _COPIES_OF_TEXT * text + _parameter_bytes(cpd)
+    total += sum(_OF_A_NODE + _parameter_bytes(cpd) for cpd in network.initials.values())
     for annotation in network.annotations.nodes.values():
         total += _OF_AN_ANNOTATION + plain_bytes(vars(annotation))
     return total

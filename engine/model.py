@@ -37,8 +37,23 @@ class Model:
         """For messages."""
         return "this model" if self.name is None else quoted(self.name)
 
+    @property
+    def is_dynamic(self) -> bool:
+        return self.network.timing is not None
+
+    def refuse_if_dynamic(self, question: str, instead: str) -> None:
+        """For a question about a row by itself. instead: a sentence that names the one to ask."""
+        if self.is_dynamic:
+            message = f"{question} takes each row by itself, but {self.title} is dynamic. {instead}"
+            raise InvalidInput("dynamic_model", message)
+
+    def not_dynamic(self, option: str) -> InvalidInput:
+        message = f"`{option}` is for series, but {self.title} takes each row by itself."
+        return InvalidInput("static_model", message, option=option)
+
     @cached_property
     def planner(self) -> Planner:
+        self.refuse_if_dynamic("This question", "Ask `filter`, `smooth`, `decode` or `forecast`.")
         return Planner(self.network, self.limits.max_inference_bytes, lasting=True)
 
     @cached_property

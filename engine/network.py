@@ -14,13 +14,18 @@ from engine.cpd.scores import gate_of
 from engine.data import Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.graph.dag import Parents, children_of, topological_order
+from engine.timing.options import Timing
 from engine.variables import Variable
 
 
 class Network:
-    """Its constructors refuse a graph or a CPD that is not valid, which kernels do not check."""
+    """Its constructors refuse a graph or a CPD that is not valid, which kernels do not check.
+
+    parents: within one step, if it is dynamic. timing: how such a network reads rows.
+    """
 
     annotations = Annotations()
+    timing: Timing | None = None
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         nodes = list(nodes)
@@ -44,12 +49,44 @@ class Network:
         if lacking := [name for name in self.nodes if name not in self.cpds]:
             raise without_cpds(lacking)
         self.parents = {name: node.parent_names for name, node in self.nodes.items()}
+        self.initials: Mapping[str, CPD] = {}
+        if starting := [node for node in self.nodes.values() if node.initial]:
+            self._assemble_lags(starting)
         self.order = topological_order(self.parents)
         self.layout = Layout(node.variable for node in self.nodes.values())
 
+    def _assemble_lags(self, starting: Sequence[Node]) -> None:
+        self.initials = {n.name: n.initial.cpd for n in starting if n.initial and n.initial.cpd}
+        if lacking := [node.name for node in starting if node.name not in self.initials]:
+            message = (
+                f"{listing(lacking)} has a lagged parent, so it needs `initial`: its CPD at the "
+                "first step. To learn that from data, send this graph in a job."
+            )
+            raise InvalidInput("missing_cpd", message, node=lacking[0], option="initial")
+        for node in starting:
+            self.parents[node.name] = tuple(own.name for own in node.parents if not own.lag)
+        self.timing = Timing()
+
+    @property
+    def lagged_edges(self) -> list[tuple[str, str, int]]:
+        """Each parent, child and lag."""
+        lagged = (self.cpds[name] for name in self.initials)
+        return [(own.node, cpd.name, own.lag) for cpd in lagged for own in cpd.parents if own.lag]
+
+    @property
+    def every_cpd(self) -> list[CPD]:
+        return [*self.cpds.values(), *self.initials.values()]
+
     @property
     def parameter_count(self) -> int:
-        return sum(cpd.parameter_count for cpd in self.cpds.values())
+        scored = (cpd for cpd in self.every_cpd if not self.nodes[cpd.name].options.calendar)
+        return sum(cpd.parameter_count for cpd in scored)
+
+    def timed(self, timing: Timing | None) -> "Network":
+        """With `timing`, which makes it dynamic. None changes nothing."""
+        changed = copy.copy(self)
+        changed.timing = timing or self.timing
+        return changed
 
     @cached_property
     def children(self) -> Parents:
@@ -90,15 +127,32 @@ def check_nodes(nodes: Sequence[Node]) -> None:
             message = f"Two nodes are named {quoted(node.name)}."
             raise InvalidInput("duplicate_node", message, node=node.name)
         variables[node.name] = node.variable
-    for node in nodes:
+    for node in (*nodes, *(node.initial for node in nodes if node.initial)):
         _check_parents(node, variables)
         if node.cpd is not None:
             _check_cpd(node, node.cpd)
+    for node in nodes:
+        _check_initial(node)
+
+
+def _check_initial(node: Node) -> None:
+    present = {parent for parent in node.parents if not parent.lag} if node.initial else set()
+    if node.initial is None and node.most_lag:
+        message = f"{quoted(node.name)} has a lagged parent, so it needs `initial`."
+    elif node.initial and (
+        node.initial.variable != node.variable or {*node.initial.parents} - present
+    ):
+        message = f"The `initial` of {quoted(node.name)} takes only its parents within the step."
+    else:
+        return
+    raise InvalidInput("invalid_node", message, node=node.name, option="initial")
 
 
 def _check_parents(node: Node, variables: Mapping[str, Variable]) -> None:
     for parent in node.parents:
-        if (own := variables.get(parent.name)) is parent or own == parent:
+        if (own := variables.get(parent.node)) is parent or (
+            own and own.lagged(parent.lag) == parent
+        ):
             continue
         has = f"{quoted(node.name)} has the parent {quoted(parent.name)}"
         if own is None:

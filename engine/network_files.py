@@ -174,6 +174,11 @@ def write_model(model: Model, format: str) -> NetworkFile:
         raise InvalidInput(
             "unknown_format", message + suggestion(format, EXPORT_FORMATS), option="format"
         )
+    if network.timing is not None:
+        message = (
+            f"{quoted(format)} has no place for a dynamic network's time. Export it as `json`."
+        )
+        raise InvalidInput("dynamic_model", message, option="format")
     write = registry.WRITERS[format]
     exported = write(network, model.name or "network", usage, model.limits.max_table_cells)
     pieces = ("".join(part).encode() for part in in_parts(exported.pieces(), len))

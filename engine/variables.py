@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from json.encoder import encode_basestring
@@ -24,6 +24,7 @@ class Variable:
     ordered: its states rise in the order given.
     transform: a number's, on whose scores Gaussian nodes are linear.
     mass_of: it is that number's companion, which tells whether it is at a point mass.
+    lag: it is a node's value so many steps before, and is named as in `Rain[t-1]`.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Variable:
     ordered: bool = False
     transform: Transform | None = None
     mass_of: str | None = None
+    lag: int = 0
 
     @classmethod
     def companion_of(cls, number: "Variable", name: str) -> "Variable":
@@ -75,6 +77,14 @@ class Variable:
             return "may not have numbers for labels, which could be taken for raw values"
         return None
 
+    def lagged(self, lag: int) -> "Variable":
+        return replace(self, name=lagged_name(self.name, lag), lag=lag) if lag else self
+
+    @property
+    def node(self) -> str:
+        """The name of the node whose value it is."""
+        return self.name.rpartition("[")[0] if self.lag else self.name
+
     @property
     def binned(self) -> bool:
         return bool(self.cuts) or self.states == ("(-inf, inf)",)
@@ -117,6 +127,10 @@ class Variable:
     def state_bytes(self) -> int:
         """Of all its labels as JSON, each with a comma."""
         return sum(map(_json_bytes, self.states)) + self.size
+
+
+def lagged_name(node: str, lag: int) -> str:
+    return f"{node}[t-{lag}]" if lag else node
 
 
 def _json_bytes(text: str) -> int:

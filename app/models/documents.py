@@ -9,9 +9,9 @@ from engine.formats.lazy_document import (
     lazy_network_document,
     writing_cost,
 )
-from engine.inference.analyses.influence import influences
 from engine.lazy_json import LazyArray, LazyObject, joined
 from engine.parts import edge_bytes, in_parts
+from engine.series.descriptions import edge_influences
 from engine.variables import Variable
 
 _BYTES_OF_AN_INFLUENCE = 40
@@ -32,7 +32,10 @@ def of_node(version: Loaded, variable: Variable) -> LazyObject:
     cpd = version.network.cpds[variable.name]
     afford(cpd_writing_cost(cpd), SMALLER_FORMS)
     own = {"node": variable.name, "states": variable.states or None}
-    return joined(version.served | own, lazy_cpd_document(cpd))
+    if first := version.network.initials.get(variable.name):
+        afford(cpd_writing_cost(first), SMALLER_FORMS)
+    more = {"initial": lazy_cpd_document(first)} if first else {}
+    return joined(version.served | own, lazy_cpd_document(cpd), more)
 
 
 def ranked_edges(version: Loaded) -> LazyObject:
@@ -43,7 +46,7 @@ def ranked_edges(version: Loaded) -> LazyObject:
         size_of((one, child)) for child, its in version.network.parents.items() for one in its
     )
     afford(Cost(2e-9 * size, answer=size), "Give the nodes shorter names.")
-    found = influences(version.network)
+    found = edge_influences(version.network, version.limits.max_inference_bytes)
     ranked = in_parts(sorted(found, key=lambda edge: -found[edge]), size_of)
     edges = ([{"edge": edge, "influence": found[edge]} for edge in part] for part in ranked)
     return joined(version.served, {"edges": LazyArray(edges)})

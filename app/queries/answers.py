@@ -8,17 +8,20 @@ from engine.cpd.documents import Interval
 from engine.errors import Notice
 from engine.labels import Value
 from engine.questions.options import Fill
+from engine.questions.series.state import FilterState
 from engine.reports.fidelity import Fidelity
 from engine.reports.report import Served
-from engine.reports.validation import Validation
+from engine.reports.validation import MethodUsed, Validation
 from engine.shapes import Figure, optional
 
 ByState = dict[str, float]
-MethodUsed = Literal["exact", "likelihood_weighting"]
 
 
 class Answer(Served):
-    method: MethodUsed = Field(description="`likelihood_weighting` if any part is approximate.")
+    method: MethodUsed = Field(
+        description="`likelihood_weighting` if any part is approximate, or along series `gpb2` or "
+        "`particle_filter`."
+    )
     warnings: list[Notice]
 
 
@@ -115,6 +118,54 @@ class AnomaliesAnswer(Answer):
 class MeanAndSd(BaseModel):
     mean: float
     sd: float
+
+
+class StepResult(BaseModel):
+    sequence: str | None = optional("The name of its series.")
+    time: str | float | None = optional("In ISO 8601, if the times are dates.")
+
+
+class StepMarginals(StepResult):
+    marginals: dict[str, ByState] = Field(examples=[{"Rain": {"yes": 0.82, "no": 0.18}}])
+    moments: dict[str, MeanAndSd]
+    intervals: dict[str, Interval] | None = optional("By number, of the probability `level`.")
+
+
+class RowOfSeries(StepResult):
+    id: Value = optional("The row's cell in `id_column`.")
+    warnings: list[Notice] | None = optional()
+
+
+class FilterResult(StepMarginals, RowOfSeries):
+    log_likelihood: float = Field(description="Of the row, given the earlier ones.")
+
+
+class SmoothAnswer(Answer):
+    results: list[FilterResult]
+    log_likelihood: float = Field(description="Of the rows, given any `state`.", examples=[-3.37])
+
+
+class FilterAnswer(SmoothAnswer):
+    state: FilterState
+
+
+class DecodeResult(RowOfSeries):
+    assignment: dict[str, str | float] = Field(examples=[{"Rain": "yes", "Umbrella": "yes"}])
+
+
+class DecodeAnswer(Answer):
+    results: list[DecodeResult]
+    log_likelihood: float
+    log_probability: float = Field(description="Of the path's states, given the rows.")
+
+
+class ForecastResult(StepMarginals):
+    step: int = Field(description="How far ahead, from 1.")
+
+
+class ForecastAnswer(Answer):
+    results: list[ForecastResult] = Field(description="Series after series.")
+    level: float
 
 
 class StandardErrors(BaseModel):

@@ -19,14 +19,13 @@ from engine.lazy_json import joined
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
 from engine.questions.fidelity.question import fidelity
-from engine.questions.rows import compare, evaluate
-from engine.questions.rows.anomalies import Anomalies
+from engine.questions.registry import PER_ROW, QUESTIONS, sample_of
+from engine.questions.rows import compare
 from engine.questions.rows.classify import Classification
 from engine.questions.rows.coded_rows import Rows
-from engine.questions.rows.impute import Imputation
-from engine.questions.rows.per_row import Likelihood, PerRow
+from engine.questions.rows.per_row import PerRow
 from engine.questions.rows.predict import Prediction
-from engine.questions.sample import Sample
+from engine.questions.series.forecast import Forecast
 from engine.questions.widths import JSON, TABLE
 
 _SECONDS_TO_FIND_A_VERSION = 0.001
@@ -69,7 +68,7 @@ def likelihood(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.LikelihoodQuestion, csv: CsvIn
 ) -> Response:
     """Each row's log-likelihood, with its missing values summed out."""
-    return _per_row(Likelihood, versions, name, ref, question, csv)
+    return _per_row(PER_ROW["likelihood"], versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/classify", response_model=answers.ClassifyAnswer, responses=CSV_TOO)
@@ -107,7 +106,7 @@ def impute(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.ImputeQuestion, csv: CsvIn
 ) -> Response:
     """Each row with its missing cells filled in."""
-    return _per_row(Imputation, versions, name, ref, question, csv)
+    return _per_row(PER_ROW["impute"], versions, name, ref, question, csv)
 
 
 @routes.post(VERSION + "/anomalies", response_model=answers.AnomaliesAnswer, responses=CSV_TOO)
@@ -116,7 +115,47 @@ def anomalies(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.AnomaliesQuestion, csv: CsvIn
 ) -> Response:
     """How surprising each row is, which cells are to blame, and what was expected there."""
-    return _per_row(Anomalies, versions, name, ref, question, csv)
+    return _per_row(PER_ROW["anomalies"], versions, name, ref, question, csv)
+
+
+@routes.post(VERSION + "/filter", response_model=answers.FilterAnswer, responses=CSV_TOO)
+@budget(QUESTION)
+def filter_series(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.FilterQuestion, csv: CsvIn
+) -> Response:
+    """Each step's marginals given the rows so far, and a `state` to send with the next rows."""
+    return _per_row(PER_ROW["filter"], versions, name, ref, question, csv)
+
+
+@routes.post(VERSION + "/smooth", response_model=answers.SmoothAnswer, responses=CSV_TOO)
+@budget(QUESTION)
+def smooth_series(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.FilterQuestion, csv: CsvIn
+) -> Response:
+    """Each step's marginals given the whole of its series."""
+    return _per_row(PER_ROW["smooth"], versions, name, ref, question, csv)
+
+
+@routes.post(VERSION + "/decode", response_model=answers.DecodeAnswer, responses=CSV_TOO)
+@budget(QUESTION)
+def decode_series(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.DecodeQuestion, csv: CsvIn
+) -> Response:
+    """Each step's assignment on the most probable path."""
+    return _per_row(PER_ROW["decode"], versions, name, ref, question, csv)
+
+
+@routes.post(VERSION + "/forecast", response_model=answers.ForecastAnswer, responses=CSV_TOO)
+@budget(QUESTION)
+def forecast_series(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.ForecastQuestion, csv: CsvIn
+) -> Response:
+    """Marginals and intervals for the steps after the rows, or after a `state`."""
+    version = versions.get(name, ref)
+    found = Forecast(version, _rows(versions, question), question, JSON if csv is None else TABLE)
+    if csv is None:
+        return json_answer(joined(version.served, found.as_lazy_json()))
+    return csv.answer(found.as_tables(), version.headers, found.warnings)
 
 
 @routes.post(VERSION + "/query", response_model=answers.QueryAnswer)
@@ -177,9 +216,9 @@ def d_separation(
 def sample_rows(
     versions: VersionsIn, name: str, ref: Ref, question: options.SampleOptions, csv: CsvIn
 ) -> Response:
-    """Independent rows from the joint distribution, given any evidence."""
+    """Independent rows from the joint distribution, given any evidence, or series of `n` steps."""
     version = versions.get(name, ref)
-    sample = Sample(version, question, JSON if csv is None else TABLE)
+    sample = sample_of(version, question, JSON if csv is None else TABLE)
     if csv is None:
         return json_answer(joined(version.served, sample.as_lazy_json()))
     return csv.answer(sample.as_tables(), version.headers, sample.warnings)
@@ -192,7 +231,7 @@ def evaluate_version(
 ) -> Response:
     """The log-likelihood of held-out rows, in total and by node, and a target's accuracy."""
     version = versions.get(name, ref)
-    return _answer(evaluate.evaluate, version, _rows(versions, question), question)
+    return _answer(QUESTIONS["evaluate"].answer, version, _rows(versions, question), question)
 
 
 @routes.post(VERSION + "/fidelity", response_model=answers.FidelityAnswer)

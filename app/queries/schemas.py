@@ -20,6 +20,7 @@ from engine.datasets.packed_records import PackedRecords, PackedRows
 from engine.datasets.records import Records
 from engine.labels import Value
 from engine.questions import options
+from engine.questions.series.options import DecodeOptions, FilterOptions, ForecastOptions
 from engine.shapes import Body, Whole
 
 Row = dict[str, Value]
@@ -49,7 +50,8 @@ class RowsQuestion(Body):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.rows is None) == (self.dataset is None):
+        goes_on = isinstance(self, ForecastOptions) and self.state is not None
+        if (self.rows is None) == (self.dataset is None) and not (goes_on and self.rows is None):
             raise ValueError("give either `rows` or `dataset`")
         return self
 
@@ -89,6 +91,18 @@ class AnomaliesQuestion(RowsQuestion, options.AnomaliesOptions):
 
 class EvaluateQuestion(RowsQuestion, options.EvaluateOptions):
     pass
+
+
+class FilterQuestion(RowsQuestion, FilterOptions):
+    pass
+
+
+class DecodeQuestion(RowsQuestion, DecodeOptions):
+    pass
+
+
+class ForecastQuestion(RowsQuestion, ForecastOptions):
+    """With a `state`, it needs no rows."""
 
 
 class Hypothesis(VersionReference):

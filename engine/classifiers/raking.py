@@ -3,7 +3,7 @@
 Within a hidden class a label is nearly independent of the other columns, so the class node sees it
 in company that real rows do not keep, and P(class | label) drifts toward the overall rate. A table
 is therefore tilted, p(v | k) ∝ p(v | k) · exp(Σ_c λ[v, c] · P(c | k)), by iterative proportional
-fitting on draws from the model. The class node is left as it is, and so is every whole row's answer.
+fitting on draws from the model. The class node is left alone, and so is a whole row's answer.
 """
 
 import numpy as np

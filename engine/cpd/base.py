@@ -58,6 +58,10 @@ class Conditional:
     def parent_names(self) -> tuple[str, ...]:
         return self.member_names[:-1]
 
+    @property
+    def most_lag(self) -> int:
+        return max((parent.lag for parent in self.parents), default=0)
+
     @cached_property
     def discrete_parents(self) -> tuple[Variable, ...]:
         return tuple(parent for parent in self.parents if parent.discrete)
@@ -306,11 +310,15 @@ class CPD(Conditional, ABC):
 
 @dataclass(frozen=True, eq=False)
 class Node(Conditional):
-    """A node of a graph. In a network it has a `cpd`; in a graph that is a start or a prior."""
+    """A node of a graph. In a network it has a `cpd`; in a graph that is a start or a prior.
+
+    initial: the node at a series' first step, and until all its lagged parents have a value.
+    """
 
     family: str = "table"
     cpd: CPD | None = None
     options: NodeOptions = field(default_factory=NodeOptions)
+    initial: "Node | None" = None
 
     @classmethod
     def of(cls, cpd: CPD) -> Self:
@@ -319,7 +327,17 @@ class Node(Conditional):
     @property
     def is_a_column(self) -> bool:
         """Its cells are read from the data, and are neither hidden nor derived."""
-        return not (self.options.latent or self.options.missingness_of or self.variable.mass_of)
+        derived = self.options.missingness_of or self.options.calendar or self.variable.mass_of
+        return not (self.options.latent or derived)
+
+    def over(self, variables: Mapping[str, Variable]) -> Self:
+        """With those in place of its members of the same nodes. Its CPD is left as it is."""
+        *parents, variable = (
+            variables[own.node].lagged(own.lag) if own.node in variables else own
+            for own in self.members
+        )
+        initial = self.initial and self.initial.over(variables)
+        return replace(self, variable=variable, parents=tuple(parents), initial=initial)
 
     def with_cpd(self, cpd: CPD | None) -> Self:
         # `replace` would take longer than a small node's EM step, and drop what is cached.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from engine.cpd.documents import Document, Json, Label, Number
+from engine.timing.times import Calendar
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class SharedOptions(Document):
     )
     auxiliary: bool = Field(
         False, description="It is part of how the model is built, and answers leave it out."
+    )
+    calendar: Calendar | None = Field(
+        None, description="In a dynamic network: its state is this part of each step's time."
     )
 
 

@@ -25,7 +25,7 @@ DEFAULT_FAMILIES = "table", "gaussian"
 
 _NODE_FIELDS = SHARED_OPTIONS | ANNOTATION_FIELDS
 _NODE_FIELDS |= {"name", "states", "family", "bins", "cpd", "parents", "table"}
-_NODE_FIELDS |= {"ordered", "transform", "mass_of"}
+_NODE_FIELDS |= {"ordered", "transform", "mass_of", "initial"}
 
 
 def register(family: F) -> F:

@@ -67,6 +67,7 @@ class Batch:
     weights: (N,), or None when every row counts once.
     sampling: the weights are no counts, so a row is one case and is never split or repeated.
     regimes: what was set in each row, or None when all are observations.
+    positions: (N,), if the rows are the steps of series: each one's place in its own, from 0.
     """
 
     layout: Layout
@@ -75,6 +76,7 @@ class Batch:
     weights: Floats | None = None
     sampling: bool = False
     regimes: Regimes | None = None
+    positions: Ints | None = None
 
     @classmethod
     def of(
@@ -145,7 +147,8 @@ class Batch:
             index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
             codes, values = self.codes.take(index, 1), self.values.take(index, 1)
         regimes = self.regimes and self.regimes.take(rows)
-        return type(self)(self.layout, codes, values, weights, self.sampling, regimes)
+        positions = None if self.positions is None else self.positions[rows]
+        return type(self)(self.layout, codes, values, weights, self.sampling, regimes, positions)
 
     def informing(self, name: str) -> Self:
         """The rows that a variable's own family learns from: those in which it was not set."""

@@ -33,7 +33,7 @@ def outline_size(network: Network) -> DocumentSize:
 
 
 def whole_size(network: Network, cpds: bool = True) -> DocumentSize:
-    sizes = (cpd.document_size for cpd in network.cpds.values() if cpds)
+    sizes = (cpd.document_size for cpd in network.every_cpd if cpds)
     return sum(sizes, outline_size(network))
 
 

@@ -7,7 +7,7 @@ from engine.annotations import stated
 from engine.cost import Cost
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Json
-from engine.formats.document import FORMAT, cpd_document, node_entry, usage_fields
+from engine.formats.document import FORMAT, cpd_fields, dynamic_fields, node_entry, usage_fields
 from engine.formats.document_size import entry_size, outline_size
 from engine.formats.usage import Usage
 from engine.lazy_json import LazyArray, LazyObject, joined
@@ -33,6 +33,7 @@ def lazy_network_document(network: Network, usage: Usage, cpds: bool = True) -> 
         {"format_version": FORMAT, **stated(network.annotations.network)},
         {"nodes": LazyArray(_nodes(network, cpds))},
         {"edges": LazyArray([*map(list, part)] for part in in_parts(edges, edge_bytes))},
+        dynamic_fields(network),
         usage_fields(usage),
     )
 
@@ -40,22 +41,28 @@ def lazy_network_document(network: Network, usage: Usage, cpds: bool = True) -> 
 def _nodes(network: Network, cpds: bool) -> Iterator[list[Json] | LazyObject]:
     """Small nodes go several to a part, and a large one has parts of its own."""
 
+    def own_cpds(node: Node) -> dict[str, CPD]:
+        own = {"cpd": node.cpd, "initial": network.initials.get(node.name)}
+        return {field: cpd for field, cpd in own.items() if cpd and cpds}
+
+    def cpd_bytes(node: Node) -> float:
+        return sum(cpd.document_size.text for cpd in own_cpds(node).values())
+
     def size_of(node: Node) -> float:
-        own = network.cpds[node.name].document_size.text if cpds else 0
-        return own + entry_size(network, node).text
+        return cpd_bytes(node) + entry_size(network, node).text
 
     def entry(node: Node) -> Json:
-        own = {"cpd": cpd_document(network.cpds[node.name])} if cpds else {}
+        own = cpd_fields(network, node.name) if cpds else {}
         return node_entry(network, node) | own
 
     def is_large(node: Node) -> bool:
-        return cpds and network.cpds[node.name].document_size.text > PART_BYTES
+        return cpd_bytes(node) > PART_BYTES
 
     for large, nodes in groupby(network.nodes.values(), is_large):
         if large:
             for node in nodes:
-                cpd = lazy_cpd_document(network.cpds[node.name])
-                yield joined(node_entry(network, node), {"cpd": cpd})
+                own = {field: lazy_cpd_document(cpd) for field, cpd in own_cpds(node).items()}
+                yield joined(node_entry(network, node), own)
         else:
             yield from ([*map(entry, part)] for part in in_parts(nodes, size_of))
 
@@ -72,6 +79,6 @@ def cpd_writing_cost(cpd: CPD) -> Cost:
 def writing_cost(network: Network, cpds: bool = True) -> Cost:
     outline = outline_size(network)
     cost = Cost(outline.seconds, min(outline.as_text.memory, _WORKING_BYTES), outline.text)
-    for cpd in network.cpds.values() if cpds else ():
+    for cpd in network.every_cpd if cpds else ():
         cost = cost.then(cpd_writing_cost(cpd))
     return cost

@@ -3,6 +3,7 @@
 import copy
 import operator
 from functools import lru_cache, reduce
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
@@ -23,6 +24,7 @@ from engine.cpd.options import INDICATOR_STATES, NodeOptions, SharedOptions
 from engine.cpd.registry import FAMILIES, can_model, option_fields
 from engine.errors import quoted, suggestion
 from engine.formats.transform_document import TransformDocument
+from engine.timing.times import CALENDAR_STATES
 from engine.transforms.fitting import Kind
 from engine.transforms.transform import Transform
 from engine.variables import Variable
@@ -49,6 +51,7 @@ class NodeDocument(NodeAnnotation, SharedOptions):
         None, max_length=1000, description="Cut points. A bin holds its upper end: `(12, 30]`."
     )
     cpd: CpdDocument | None = None
+    initial: CpdDocument | None = None
 
     @field_validator("family")
     @classmethod
@@ -63,7 +66,7 @@ class NodeDocument(NodeAnnotation, SharedOptions):
 
     @property
     def is_a_column(self) -> bool:
-        return not (self.latent or self.missingness_of or self.mass_of)
+        return not (self.latent or self.missingness_of or self.mass_of or self.calendar)
 
     @property
     def stated_family(self) -> str | None:
@@ -100,7 +103,9 @@ class NodeDocument(NodeAnnotation, SharedOptions):
         if self.states == "auto":
             return ("class 1", "class 2")  # Until a fit has counted them.
         default = INDICATOR_STATES if self.missingness_of else ()
-        return tuple(self.states or (self.cpd.states() if self.cpd else ()) or default)
+        default = CALENDAR_STATES[self.calendar] if self.calendar else default
+        named = (cpd.states() for cpd in (self.cpd, self.initial) if cpd)
+        return tuple(self.states or dict.fromkeys(chain(*named)) or default)
 
     @property
     def transform_to_learn(self) -> Kind | None:
@@ -157,6 +162,8 @@ def _model_for(families: tuple[tuple[str, type[AnyFamily]], ...]) -> type[NodeDo
     )
     any_cpd: Any = Annotated[reduce(operator.or_, branches), by_family]
     fields["cpd"] = any_cpd | None, None
+    about_initial = "Its CPD at a series' first step, and until its lagged parents have values."
+    fields["initial"] = any_cpd | None, Field(None, description=about_initial)
     return create_model("NodeDocument", __base__=NodeDocument, __doc__="", **fields)
 
 

@@ -1,12 +1,15 @@
 """A network at rest: JSON that reads back to the same bits.
 
-Format 3 is `{"format": 3, "nodes": [...]}`. A node is its public entry with `parents`, and then
+Format 4 is `{"format": 4, "nodes": [...]}`. A node is its public entry with `parents`, and then
 either `table` or the public `cpd`. `table` holds `p`, `counts` and `alpha` as flat lists, the
 node's state changing fastest and then the last parent's: rows keyed by label would be many
 times the size. A node's `uncertainty` is what intervals rest on where its counts do not tell.
 `annotations` stands beside `nodes` if there are any.
 
-Formats 1 and 2 are the same, with fewer optional fields. 3 adds transforms and their companions.
+A dynamic network has `timing` there too. Its nodes may have `lags`, one for each of `parents`, and
+`initial`, which holds a `family`, `parents` and parameters as a node does.
+
+Earlier formats are the same with fewer optional fields: 3 added transforms, and 4 time.
 """
 
 import io
@@ -20,6 +23,7 @@ from engine.annotations import Annotations
 from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD, Node
 from engine.cpd.documents import Json
+from engine.cpd.lags import initial_node
 from engine.cpd.options import NodeOptions
 from engine.cpd.registry import family_of
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes
@@ -28,9 +32,10 @@ from engine.formats.document_size import outline_size
 from engine.formats.transform_document import transform_in
 from engine.formats.uncertainty import UncertaintyDocument, uncertainty_document, with_uncertainty
 from engine.network import Network
+from engine.timing.options import Timing
 from engine.variables import Variable
 
-FORMAT = 3
+FORMAT = 4
 
 TOO_LARGE = "The version is too large to be loaded here. It can still be listed and deleted."
 
@@ -40,7 +45,7 @@ _NEXT_NODE = b'},{"name":"'
 
 _NOT_OPTIONS = frozenset(
     {"name", "states", "bins", "family", "parents", "table", "cpd", "uncertainty"}
-) | {"ordered", "transform", "mass_of"}
+) | {"ordered", "transform", "mass_of", "lags", "initial"}
 
 
 def dumps(network: Network) -> bytes:
@@ -48,12 +53,18 @@ def dumps(network: Network) -> bytes:
     text = io.BytesIO()
     text.write(b'{"format":%d,"nodes":[' % FORMAT)
     for at, (name, node) in enumerate(network.nodes.items()):
-        own = {"parents": node.parent_names, **_parameters(network.cpds[name])}
+        own = {"parents": [p.node for p in node.parents], **_parameters(network.cpds[name])}
+        if first := network.initials.get(name):
+            own["lags"] = [parent.lag for parent in node.parents]
+            own["initial"] = {"family": first.family, "parents": first.parent_names}
+            own["initial"] |= _parameters(first)
         text.write(b"," * (at > 0))
         text.write(orjson.dumps(node_document(node) | own, option=orjson.OPT_SERIALIZE_NUMPY))
     text.write(b"]")
     if annotations := network.annotations.model_dump(exclude_defaults=True):
         text.write(b',"annotations":' + orjson.dumps(annotations))
+    if network.timing is not None:
+        text.write(b',"timing":' + orjson.dumps(network.timing.model_dump(exclude_defaults=True)))
     text.write(b"}")
     return text.getvalue()
 
@@ -62,7 +73,7 @@ def _storing_cost(network: Network) -> Cost:
     """The database takes two copies of the text."""
     outline = outline_size(network)
     seconds, text, held, passing = outline.seconds, outline.text, 0, 0.0
-    for cpd in network.cpds.values():
+    for cpd in network.every_cpd:
         held += array_bytes(cpd)
         if (arrays := cpd.stored_arrays) is None:
             size = cpd.document_size
@@ -95,6 +106,8 @@ def loads(content: bytes) -> Network:
     entries = stored["nodes"]
     variables = {entry["name"]: _variable(entry) for entry in entries}
     network = Network.unchecked(_node(entry, variables) for entry in entries)
+    if "timing" in stored:
+        network = network.timed(Timing(**stored["timing"]))
     return network.annotated(Annotations.model_validate(stored.get("annotations", {})))
 
 
@@ -154,12 +167,22 @@ def _expanded(field: Json | bytes) -> Json:
 def _node(entry: Json, variables: dict[str, Variable]) -> Node:
     checkpoint()
     variable, parents = variables[entry["name"]], tuple(variables[p] for p in entry["parents"])
+    if "lags" in entry:
+        parents = tuple(map(Variable.lagged, parents, entry["lags"]))
     options = NodeOptions(**{name: entry[name] for name in entry if name not in _NOT_OPTIONS})
     node = Node(variable, parents, entry["family"], options=options)
     family = family_of(node)
     if stated := options.of_family:
         parsed = {name: value for name, value in family.options_of(node) if name in stated}
         node = replace(node, options=options.model_copy(update=parsed))
+    if first := entry.get("initial"):
+        own = initial_node(node, first["family"], [variables[p] for p in first["parents"]])
+        node = replace(node, initial=_with_cpd(own, first))
+    return _with_cpd(node, entry)
+
+
+def _with_cpd(node: Node, entry: Json) -> Node:
+    variable, parents, family = node.variable, node.parents, family_of(node)
     if "table" in entry:
         shape = (-1, variable.size)
         arrays: Json = {

@@ -21,3 +21,8 @@ def inner(function: F) -> F:
     return cast(
         F, register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function)
     )
+
+
+def inlined(function: F) -> F:
+    """An inner part that returns a view, which it can only do as part of its caller."""
+    return cast(F, register_jitable(inline="always", _nrt=True)(function))

@@ -1,6 +1,6 @@
 """Cut points for numbers: by quantile, by width, or by Fayyad and Irani's supervised MDL rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import xlogy
 
 from engine.arrays import CodedColumn, Floats
-from engine.cpd.base import Node
 from engine.data import Batch, Layout, Mapped, Source, in_bins
 from engine.inference.state_numbers import QUANTILES_IN_A_BIN
 from engine.learn.task import Fitted, Learner, Task
@@ -172,11 +171,6 @@ def _in_layout(layout: Layout, batch: Batch) -> Batch:
     return batch.select(layout).with_companions()
 
 
-def _over(node: Node, variables: Mapping[str, Variable]) -> Node:
-    *parents, variable = (variables.get(member.name, member) for member in node.members)
-    return replace(node, variable=variable, parents=tuple(parents))
-
-
 @dataclass(frozen=True)
 class BinningLearner:
     """`learner` after binning each variable that is discrete in the task and raw in the source.
@@ -191,5 +185,5 @@ class BinningLearner:
         raw = source[0].layout.by_name
         names = [v.name for v in task.layout.discrete if not raw[v.name].discrete]
         binned = self.binning.variables(source, names, task.seed)
-        task = replace(task, nodes=[_over(node, binned) for node in task.nodes])
+        task = replace(task, nodes=[node.over(binned) for node in task.nodes])
         return self.learner(task, in_layout(source, task.layout))

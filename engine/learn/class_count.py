@@ -80,8 +80,7 @@ class ClassCountLearner:
         sized = {name: classes(name, n) for name, n in zip(self.names, counts, strict=True)}
         nodes = []
         for node in task.nodes:
-            *parents, variable = (sized.get(member.name, member) for member in node.members)
-            nodes.append(node := replace(node, variable=variable, parents=tuple(parents)))
+            nodes.append(node := node.over(sized))
             try:
                 family_of(node).check(node, self.max_table_cells)
             except InvalidInput:

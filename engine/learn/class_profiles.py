@@ -1,6 +1,6 @@
 """What sets each state of a latent node apart, as the model itself has it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +39,21 @@ class Profile(NamedTuple):
     traits: list[Trait]
 
 
+def described_latents(network: Network) -> list[Variable]:
+    named = (n for n in network.nodes.values() if n.options.latent and not n.options.auxiliary)
+    return [n.variable for n in named if 0 < n.variable.size <= MOST_DESCRIBED]
+
+
+def telling_columns(network: Network, hidden: Variable) -> list[str]:
+    near = dict.fromkeys(
+        [*network.children[hidden.name], *network.parents[hidden.name], *network.nodes]
+    )
+    return [name for name in near if network.nodes[name].is_a_column][:_MOST_COLUMNS]
+
+
 def class_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, list[Profile]]]:
     """For each latent node with states that the user's graph names."""
-    named = (n for n in network.nodes.values() if n.options.latent and not n.options.auxiliary)
-    if not (described := [n.variable for n in named if 0 < n.variable.size <= MOST_DESCRIBED]):
+    if not (described := described_latents(network)):
         return
     planner = Planner(network, most_bytes)
     for hidden in described:
@@ -53,17 +64,20 @@ def class_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, lis
 
 
 def _profiles(network: Network, planner: Planner, hidden: Variable) -> list[Profile]:
-    near = [*network.children[hidden.name], *network.parents[hidden.name], *network.nodes]
-    columns = [name for name in dict.fromkeys(near) if network.nodes[name].is_a_column][
-        :_MOST_COLUMNS
-    ]
+    columns = telling_columns(network, hidden)
     rows = network.layout.blank(hidden.size)
     rows.column(hidden.name)[:] = np.arange(hidden.size)
     found = infer(network, planner, rows, columns, method=_HOW)
     shares = np.exp(found.log_evidence) / np.exp(found.log_evidence).sum()
-    traits = [
-        _traits(network.layout.by_name[name], found.posteriors[name], shares) for name in columns
-    ]
+    by_class = {network.layout.by_name[name]: found.posteriors[name] for name in columns}
+    return profiles_from(hidden, shares, by_class)
+
+
+def profiles_from(
+    hidden: Variable, shares: Floats, by_class: Mapping[Variable, Floats]
+) -> list[Profile]:
+    """by_class: (states, classes) for a label, and a number's mean and sd, (2, classes)."""
+    traits = [_traits(column, own, shares) for column, own in by_class.items()]
     profiles = []
     for at, state in enumerate(hidden.states):
         own = [

@@ -5,7 +5,9 @@ The objective is the log-likelihood of the observed cells plus each family's `lo
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from engine.cluster import each
 from engine.data import Source
@@ -34,17 +36,37 @@ class EmOptions:
     restarts: int | None = None
 
 
+class Expecting(Protocol):
+    """An E-step over so many `rows`, of this `weight`."""
+
+    rows: int
+    weight: float
+
+    def __call__(self, network: Network, families: Families) -> tuple[float, Statistics]: ...
+
+
+class EmProblem(NamedTuple):
+    """first: run 0's start. start: any other run's. tied: the latent nodes at a saddle."""
+
+    expect: Expecting
+    families: Families
+    first: Network
+    start: Callable[[int], Network]
+    tied: Callable[[Network], list[str]]
+    parts: int = 1
+
+
 class _Run:
     """It holds no rows, so that it can come back from another process."""
 
-    def __init__(self, expect: Expectation, families: Families, network: Network) -> None:
+    def __init__(self, expect: Expecting, families: Families, network: Network) -> None:
         self._families = families
         self.trace: list[float] = []
         self.stopped = "max_iterations"
         self._move_to(expect, network)
         self.fitted_on: Statistics = {}
 
-    def _move_to(self, expect: Expectation, network: Network) -> None:
+    def _move_to(self, expect: Expecting, network: Network) -> None:
         self.network = network
         self.log_likelihood, self._statistics = expect(network, self._families)
         priors = (
@@ -53,7 +75,7 @@ class _Run:
         )
         self.trace.append(self.log_likelihood + sum(priors))
 
-    def climb(self, expect: Expectation, steps: int, tolerance: float) -> Steps[None]:
+    def climb(self, expect: Expecting, steps: int, tolerance: float) -> Steps[None]:
         """Step until the gain is below `tolerance`, or `steps` have been taken since the start."""
         while True:
             taken = len(self.trace) - 1
@@ -83,15 +105,26 @@ class _Run:
 
 
 def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Steps[Fitted]:
-    options = options or EmOptions()
     sample = sample_of(source, task.seed)
     network, guessed = start(task, sample, 0)
     families = iterating_families(task, source, guessed)
-    expect = Expectation(task, source, network)
+    problem = EmProblem(
+        Expectation(task, source, network),
+        families,
+        network,
+        lambda run: start(task, sample, run)[0],
+        lambda reached: tied_latents(task, reached, sample),
+        len(source),
+    )
+    return (yield from run_em(task, problem, options or EmOptions()))
+
+
+def run_em(task: Task, problem: EmProblem, options: EmOptions) -> Steps[Fitted]:
+    expect, families, network, start_of, tied_at, parts = problem
     steps, tolerance = options.max_iterations, options.tolerance
     if tolerance is None:
         tolerance = 1e-11 if expect.rows <= 1000 else 1e-8
-    unstarted = any(family.node.cpd is None for family in families.values())
+    unstarted = any(family.node.cpd is None for family in task.families.values())
     restarts = options.restarts or (RESTARTS_WITH_LATENT if task.latent and unstarted else 1)
 
     notices: list[Notice] = []
@@ -104,11 +137,11 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
 
         def restart(number: int) -> Steps[_Run]:
             number += done
-            run = _Run(expect, families, start(task, sample, number)[0]) if number else first.fork()
+            run = _Run(expect, families, start_of(number)) if number else first.fork()
             yield from run.climb(expect, steps, max(tolerance, _RANKING_TOLERANCE * (count > 1)))
             return run
 
-        for number, climbing in enumerate(each(restart, count - done, len(source)), done + 1):
+        for number, climbing in enumerate(each(restart, count - done, parts), done + 1):
             run = yield from in_phase(climbing, f"run {number} of {count}")
             reached.append(run.trace[-1])
             best = max(best or run, run, key=_Run.rank)
@@ -118,7 +151,7 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
         return best, False
 
     best, out_of_time = yield from run_up_to(restarts, None)
-    if restarts == 1 and not out_of_time and (tied := tied_latents(task, best.network, sample)):
+    if restarts == 1 and not out_of_time and (tied := tied_at(best.network)):
         notices.append(tie_notice(tied))
         best, out_of_time = yield from run_up_to(RESTARTS_WITH_LATENT, best)
     if not out_of_time:
@@ -149,7 +182,7 @@ def fit_em(task: Task, source: Source, options: EmOptions | None = None) -> Step
 
 
 def _first_run(
-    expect: Expectation, families: Families, network: Network, notices: list[Notice]
+    expect: Expecting, families: Families, network: Network, notices: list[Notice]
 ) -> _Run:
     """EM keeps a zero for ever, so rows that the start rules out would never be counted."""
     run = _Run(expect, families, network)

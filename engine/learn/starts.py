@@ -6,12 +6,13 @@ the columns below it: random labels would average out to a symmetric start that 
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from engine.arrays import CodedColumn, Floats
-from engine.cpd.base import CPD
+from engine.cpd.base import CPD, Node
 from engine.cpd.options import Prior
 from engine.data import Batch, Source, concatenate
 from engine.data.cases import as_cases
@@ -23,9 +24,9 @@ from engine.variables import Variable
 
 _SAMPLE_ROWS = 5000
 _SAMPLE_PARTS = 8
-_MOST_FEATURES = 500
+_MOST_FEATURES, _MOST_CLUSTERED = 500, 20_000
 _RANDOM_SHARE = 0.3
-_SMOOTHING = Prior("uniform", 1.0)
+SMOOTHING = Prior("uniform", 1.0)
 
 
 def sample_of(source: Source, seed: int) -> Batch:
@@ -54,7 +55,7 @@ def start(task: Task, sample: Batch, run: int) -> tuple[Network, Statistics]:
     """
     rng = np.random.default_rng([task.seed, run])
     filled = _filled(task, sample, rng, varied=run > 0)
-    smoothed = replace(task, prior=_SMOOTHING, earlier={}, seed=task.seed + run).families
+    smoothed = replace(task, prior=SMOOTHING, earlier={}, seed=task.seed + run).families
     statistics = summarised(smoothed, filled)
     guessed = {name: f for name, f in smoothed.items() if run or f.node.cpd is None}
     cpds = estimated(guessed, statistics)
@@ -62,7 +63,7 @@ def start(task: Task, sample: Batch, run: int) -> tuple[Network, Statistics]:
     for name, cpd in cpds.items():
         # Clusters make tables nearly certain, and EM leaves such corners slowly.
         if not latent.isdisjoint(cpd.parent_names) or (run and not latent):
-            cpds[name] = _shaken(cpd, rng)
+            cpds[name] = shaken(cpd, rng)
     return task.network(cpds), statistics
 
 
@@ -70,11 +71,11 @@ def guessed_rows(task: Task, sample: Batch) -> Batch:
     return _filled(task, sample, np.random.default_rng(task.seed), varied=False)
 
 
-def _shaken(cpd: CPD, rng: np.random.Generator) -> CPD:
+def shaken(cpd: CPD, rng: np.random.Generator, share: float = _RANDOM_SHARE) -> CPD:
     if cpd.table is None:
         return cpd
     noise = rng.dirichlet(np.ones(cpd.variable.size), len(cpd.table.p))
-    return cpd.with_table((1 - _RANDOM_SHARE) * cpd.table.p + _RANDOM_SHARE * noise)
+    return cpd.with_table((1 - share) * cpd.table.p + share * noise)
 
 
 def _filled(task: Task, sample: Batch, rng: np.random.Generator, varied: bool) -> Batch:
@@ -82,18 +83,24 @@ def _filled(task: Task, sample: Batch, rng: np.random.Generator, varied: bool) -
     for name in sorted(sample.incomplete - sample.absent):
         column, missing = filled.column(name), sample.missing(name)
         column[missing] = rng.choice(column[~missing], missing.sum())
-    children = defaultdict(list)
-    for node in task.nodes:
-        for parent in node.parent_names:
-            children[parent].append(node.name)
+    children = children_in(task.nodes)
     for name in sorted(sample.absent):
-        below = _observed_below(name, children, sample.absent)
-        features = _features(filled, below, rng, varied or len(sample.absent) > 1)
-        filled.column(name)[:] = _guess(task.layout.by_name[name], features, rng)
+        below = observed_below(name, children, sample.absent)
+        features = standardised(filled, below, rng, varied or len(sample.absent) > 1)
+        filled.column(name)[:] = guess(task.layout.by_name[name], features, rng)
     return filled
 
 
-def _observed_below(name: str, children: dict[str, list[str]], absent: frozenset[str]) -> list[str]:
+def children_in(nodes: Iterable[Node]) -> dict[str, list[str]]:
+    """At any lag."""
+    children = defaultdict(list)
+    for node in nodes:
+        for parent in node.parents:
+            children[parent.node].append(node.name)
+    return children
+
+
+def observed_below(name: str, children: dict[str, list[str]], absent: frozenset[str]) -> list[str]:
     reached, waiting = {name}, [name]
     while waiting:
         fresh = set(children[waiting.pop()]) - reached
@@ -102,7 +109,7 @@ def _observed_below(name: str, children: dict[str, list[str]], absent: frozenset
     return sorted(reached - absent)
 
 
-def _features(batch: Batch, names: list[str], rng: np.random.Generator, varied: bool) -> Floats:
+def standardised(batch: Batch, names: list[str], rng: np.random.Generator, varied: bool) -> Floats:
     """(N, F): standardised numbers, and indicators of each column's commonest states."""
     columns = [np.zeros((batch.rows, 1))]
     for at in rng.permutation(len(names))[:_MOST_FEATURES]:
@@ -117,13 +124,16 @@ def _features(batch: Batch, names: list[str], rng: np.random.Generator, varied: 
     return features + rng.normal(0, 0.01, features.shape)
 
 
-def _guess(variable: Variable, features: Floats, rng: np.random.Generator) -> CodedColumn:
+def guess(variable: Variable, features: Floats, rng: np.random.Generator) -> CodedColumn:
     if not variable.discrete:
         along = (features - features.mean(0)) @ rng.normal(size=features.shape[1])
         return 0.8 * along / (along.std() or 1.0) + rng.normal(0, 0.6, len(along))
     if variable.size > min(len(features), 100):
         return rng.integers(variable.size, size=len(features))
-    from scipy.cluster.vq import kmeans2
+    from scipy.cluster.vq import kmeans2, vq
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of an empty cluster
-        return kmeans2(features, variable.size, minit="++", seed=rng)[1]
+        if len(features) <= _MOST_CLUSTERED:
+            return kmeans2(features, variable.size, minit="++", seed=rng)[1]
+        some = features[rng.choice(len(features), _MOST_CLUSTERED, replace=False)]
+        return vq(features, kmeans2(some, variable.size, minit="++", seed=rng)[0])[0]

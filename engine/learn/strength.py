@@ -1,6 +1,7 @@
 """Choosing a prior's strength by held-out likelihood."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from engine.cluster import each
@@ -17,7 +18,10 @@ FOLDS = 5
 _PHASE = "choosing the prior"
 
 
-def with_chosen_strength(learner: Learner) -> Learner:
+HeldOutTotals = Callable[[Learner, Task, list[Task], Source], Steps[list[float]]]
+
+
+def with_chosen_strength(learner: Learner, held_out: HeldOutTotals | None = None) -> Learner:
     """`learner`, under the one of `STRENGTHS` that predicts held-out rows best.
 
     Each fold is fitted once, under the task's own strength. Its tables are then estimated again
@@ -29,7 +33,8 @@ def with_chosen_strength(learner: Learner) -> Learner:
         assert stated is not None
         priors = [replace(stated, strength=strength) for strength in STRENGTHS]
         tasks = [replace(task, prior=prior) for prior in priors]
-        totals = yield from in_phase(_held_out_totals(learner, task, tasks, source), _PHASE)
+        scoring = (held_out or _held_out_totals)(learner, task, tasks, source)
+        totals = yield from in_phase(scoring, _PHASE)
         notices = []
         if math.isfinite(max(totals)):
             # Among equals, as when no node is a table, the nearest to the task's own.

@@ -1,5 +1,6 @@
 """Latent states that their children cannot tell apart: a saddle, which EM and SGD never leave."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -19,14 +20,18 @@ _MOST_COMPARED = 30
 
 
 def tied_latents(task: Task, network: Network, sample: Batch) -> list[str]:
+    few = sample.take(slice(None, None, max(sample.rows // _ROWS, 1)))
+    return tied_in(task, network, lambda: guessed_rows(task, few))
+
+
+def tied_in(task: Task, network: Network, guessed: Callable[[], Batch]) -> list[str]:
     """Those with two values that give their children one density, or with a twin.
 
     Only the graph's own CPDs are suspected: an update has to keep its base's meaning of a state.
     """
     started = (any(n.cpd for n in task.nodes if name in n.parent_names) for name in task.latent)
-    if task.earlier or not any(started):
+    if task.earlier or not any(started) or not (rows := guessed()).rows:
         return []
-    rows = guessed_rows(task, sample.take(slice(None, None, max(sample.rows // _ROWS, 1))))
     latent = [
         name
         for name, node in network.nodes.items()

@@ -60,6 +60,11 @@ class Task:
         )
 
 
+def initial_key(name: str) -> str:
+    """That of a node's initial CPD, among families and statistics. No node's name holds a NUL."""
+    return f"{name}\0initial"
+
+
 def summarised(families: Families, batch: Batch) -> Statistics:
     return {name: family.summarise(batch.informing(name)) for name, family in families.items()}
 
@@ -71,7 +76,7 @@ def estimated(families: Families, statistics: Statistics) -> dict[str, CPD]:
 def assumptions(families: Families, network: Network, statistics: Statistics) -> list[Notice]:
     """What the families assumed in making the network's CPDs."""
     return unused_priors(families) + [
-        replace(notice, node=notice.node or name)
+        replace(notice, node=notice.node if notice.node and name in network.nodes else name)
         for name, family in families.items()
         for notice in family.notices(network.cpds[name], statistics[name])
     ]
@@ -142,8 +147,8 @@ class Fitted:
     @property
     def parameters(self) -> int:
         """Those that were fitted: a fixed node has none."""
-        free = (name for name, node in self.network.nodes.items() if not node.options.fixed)
-        return sum(self.network.cpds[name].parameter_count for name in free)
+        nodes, cpds = self.network.nodes, self.network.every_cpd
+        return sum(cpd.parameter_count for cpd in cpds if not nodes[cpd.name].options.fixed)
 
     @property
     def bic(self) -> float:

@@ -239,7 +239,7 @@ def require_transformable(nodes: Sequence[Node], kinds: Mapping[str, Kind]) -> N
         elif (
             node.cpd
             and node.cpd.has_normal_scores
-            and not kinds.keys().isdisjoint(node.member_names)
+            and not kinds.keys().isdisjoint(member.node for member in node.members)
         ):
             message = (
                 f"The `cpd` of {name} is on the scale of a `transform` that is yet to be learned. "

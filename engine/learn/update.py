@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.cpd.registry import family_of
-from engine.learn.task import Task
+from engine.learn.task import Task, initial_key
 from engine.network import Network
 from engine.variables import Variable
 
@@ -28,13 +29,23 @@ def continuation(
     elif prior is not None and prior.kind == "graph":
         prior = replace(prior, strength=0.0)
     nodes, earlier = [], {}
+
+    def continued(node: Node, key: str) -> Node:
+        cpd = node.cpd
+        assert cpd is not None
+        family = family_of(node := node.over(variables))
+        family.check(node, max_cells)
+        node, statistics = family.continued(node, cpd)
+        earlier[key] = statistics * decay
+        return node
+
     for name, node in base.nodes.items():
         if not node.options.fixed:
-            *parents, variable = (variables[member] for member in node.member_names)
-            node = replace(node, variable=variable, parents=tuple(parents))
-            family = family_of(node)
-            family.check(node, max_cells)
-            node, statistics = family.continued(node, base.cpds[name])
-            earlier[name] = statistics * decay
+            node = replace(continued(node, name), initial=node.initial)
+        if (first := node.initial) and not node.options.fixed:
+            # One that was given and kept has no rows to add to.
+            kept = first.cpd and first.cpd.statistics is None and not first.cpd.table
+            own = first.over(variables) if kept else continued(first, initial_key(name))
+            node = replace(node, initial=own)
         nodes.append(node)
     return Task(nodes, prior, earlier=earlier)

@@ -28,6 +28,7 @@ _MORE_EVIDENCE = "Give more `evidence`: what is observed need not be summed out.
 
 
 def mpe(model: Model, options: MpeOptions) -> Json:
+    model.refuse_if_dynamic("`mpe`", "Ask `decode`.")
     network, planner = model.network, model.planner
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
     cost = completion_cost(network, planner, row).then(
@@ -49,6 +50,7 @@ def mpe(model: Model, options: MpeOptions) -> Json:
 
 
 def information(model: Model, options: InformationOptions) -> Json:
+    model.refuse_if_dynamic("`information`", "Ask `filter` with a column and without.")
     network, planner, target = model.network, model.planner, model.target(options.target)
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
     _require_unobserved(target, row)
@@ -77,6 +79,7 @@ def information(model: Model, options: InformationOptions) -> Json:
 
 
 def sensitivity(model: Model, options: SensitivityOptions) -> Json:
+    model.refuse_if_dynamic("`sensitivity`", "Ask `influence`, or `filter`.")
     network, planner, target = model.network, model.planner, model.target(options.target)
     state = state_of(target, options.state, "state")
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")

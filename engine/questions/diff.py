@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from engine.cost import Cost, afford, checkpoint
 from engine.cpd.base import CPD
-from engine.graph.dag import edges
+from engine.graph.dag import Parents, edges
 from engine.network import Network
 from engine.structure.equivalence import hamming_distance
 
@@ -41,11 +41,15 @@ class NetworkDiff(BaseModel):
 def diff(before: Network, after: Network) -> NetworkDiff:
     """Nodes, states and parameters are matched by label, so their order changes nothing."""
     afford(_graph_cost(before) + _graph_cost(after), "The graphs are too large to be compared.")
-    had, has = set(edges(before.parents)), set(edges(after.parents))
+    graphs = _graph(before), _graph(after)
+    had, has = (set(edges(graph)) for graph in graphs)
     turned = {(a, b) for a, b in has if (b, a) in had}
     shared = [name for name in after.nodes if name in before.nodes]
     relabelled = {name for name in shared if _states(before, name) != _states(after, name)}
-    changes = filter(None, (_change(before.cpds[n], after.cpds[n], relabelled) for n in shared))
+    changes = [_change(before.cpds[n], after.cpds[n], relabelled) for n in shared]
+    for name in (name for name in after.initials if name in before.initials):
+        own = _change(before.initials[name], after.initials[name], relabelled)
+        changes.append(own and own.model_copy(update={"node": f"{name}[0]"}))
     return NetworkDiff(
         nodes=NodeChanges(
             added=sorted(after.nodes.keys() - shared), removed=sorted(before.nodes.keys() - shared)
@@ -55,9 +59,16 @@ def diff(before: Network, after: Network) -> NetworkDiff:
             removed=sorted(had - has - {(b, a) for a, b in turned}),
             reversed=sorted(turned),
         ),
-        shd=hamming_distance(before.parents, after.parents),
-        cpds=sorted(changes, key=lambda change: -(change.largest_difference or math.inf)),
+        shd=hamming_distance(*graphs),
+        cpds=sorted(
+            filter(None, changes), key=lambda change: -(change.largest_difference or math.inf)
+        ),
     )
+
+
+def _graph(network: Network) -> Parents:
+    """With lagged parents by their own names."""
+    return {name: node.parent_names for name, node in network.nodes.items()}
 
 
 def _graph_cost(network: Network) -> Cost:
@@ -72,7 +83,7 @@ def _change(old: CPD, new: CPD, relabelled: set[str]) -> CpdChange | None:
     checkpoint()
     if set(old.parent_names) != set(new.parent_names):
         return CpdChange(node=new.name, change="parents", largest_difference=None)
-    if not relabelled.isdisjoint(new.member_names):
+    if not relabelled.isdisjoint(member.node for member in new.members):
         return CpdChange(node=new.name, change="states", largest_difference=None)
     if old.family != new.family or (largest := old.largest_difference(new)) is None:
         return CpdChange(node=new.name, change="family", largest_difference=None)

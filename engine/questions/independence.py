@@ -10,6 +10,7 @@ from engine.questions.options import SeparationOptions
 
 
 def blanket(model: Model, name: str) -> Json:
+    model.refuse_if_dynamic("`markov-blanket`", "Its `edges` and `lagged_edges` have the graph.")
     network, node = model.network, model.variable(name, "node").name
     parents, children = list(network.parents[node]), list(network.children[node])
     spouses = dag.spouses(network.parents, network.children, node)
@@ -23,6 +24,7 @@ def blanket(model: Model, name: str) -> Json:
 
 
 def separation(model: Model, options: SeparationOptions) -> Json:
+    model.refuse_if_dynamic("`d-separation`", "Its `edges` and `lagged_edges` have the graph.")
     x, y, given = (
         [model.variable(name, option).name for name in getattr(options, option)]
         for option in ("x", "y", "given")

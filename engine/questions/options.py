@@ -9,6 +9,7 @@ from engine.inference.answers import Method
 from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
 from engine.labels import Value
 from engine.shapes import Body, Real, Seed, Whole
+from engine.timing.options import Short, StepSpelling, TimeOptions
 
 Fill = Literal["joint", "marginal"]
 Evidence = Annotated[dict[str, SkipValidation[Value]], Field(examples=[{"Wrapper": "red"}])]
@@ -67,7 +68,7 @@ class PerRowOptions(Inference):
     )
 
 
-class LikelihoodOptions(PerRowOptions, WeightedOptions):
+class LikelihoodOptions(PerRowOptions, WeightedOptions, TimeOptions):
     pass
 
 
@@ -96,7 +97,7 @@ class PredictOptions(PerRowOptions):
     quantiles: list[Level] = Field([], max_length=1000, description="Levels to give as well.")
 
 
-class ImputeOptions(PerRowOptions):
+class ImputeOptions(PerRowOptions, TimeOptions):
     numbers: Numbers = None
     draws: Whole | None = Field(
         None,
@@ -109,11 +110,11 @@ class ImputeOptions(PerRowOptions):
         None,
         description="`joint` gives a row its most probable completion, `marginal` each cell its "
         "most probable state or its mean. Default: `joint` wherever it can be exact, and "
-        "`marginal` under an auxiliary hidden class.",
+        "`marginal` under an auxiliary hidden class and along series.",
     )
 
 
-class AnomaliesOptions(PerRowOptions):
+class AnomaliesOptions(PerRowOptions, TimeOptions):
     cells: Whole = Field(3, ge=0, le=100, description="The most cells to blame in a row.")
     tail_samples: Annotated[Whole, Field(ge=100, le=100_000)] | None = Field(
         None,
@@ -123,7 +124,7 @@ class AnomaliesOptions(PerRowOptions):
     )
 
 
-class EvaluateOptions(WeightedOptions):
+class EvaluateOptions(WeightedOptions, TimeOptions):
     # Its figures are sums, in which the errors of many rows average out.
     _BUDGET: ClassVar[int] = 3 * 10**7
 
@@ -179,6 +180,15 @@ class SampleOptions(Inference):
     evidence: Evidence = {}
     samples: Whole = Field(
         100_000, ge=100, le=10_000_000, description="The pool to resample, if not exact."
+    )
+    series: Annotated[Whole, Field(ge=1, le=10**7)] | None = Field(
+        None, description="Dynamic: so many series, of `n` steps each.", examples=[None]
+    )
+    start: Short | Real | None = Field(
+        None, description="Dynamic: the first time. Default: the training data's.", examples=[None]
+    )
+    step: StepSpelling | None = Field(
+        None, description="Dynamic. Default: the model's.", examples=[None]
     )
 
 

@@ -18,7 +18,7 @@ _BYTES_BESIDE_LABELS = 200
 
 
 class ParameterRow(BaseModel):
-    node: str = Field(examples=["Wrapper"])
+    node: str = Field(description="An initial CPD's is as in `Rain[0]`.", examples=["Wrapper"])
     family: str = Field(examples=["table"])
     given: str = Field(
         description="The discrete parents' states, as the text of a JSON object.",
@@ -50,7 +50,8 @@ SCHEMA = pa.schema(
 
 def parameter_rows(network: Network) -> Iterator[Json]:
     """A record with the fields of `ParameterRow` for each parameter, node by node."""
-    for name, cpd in network.cpds.items():
+    initials = ((f"{name}[0]", cpd) for name, cpd in network.initials.items())
+    for name, cpd in (*network.cpds.items(), *initials):
         # A family without a chart works out its intervals from its counts, whatever they are.
         overstated = cpd.has_expected_counts and cpd.chart_type is None
         given, text = None, ""
@@ -75,7 +76,7 @@ def parameter_rows(network: Network) -> Iterator[Json]:
 def parameter_chunks(network: Network) -> Iterator[list[Json]]:
     """`parameter_rows`, in parts of about the same size. It states the cost of them all at once."""
     cost = Cost()
-    for cpd in network.cpds.values():
+    for cpd in network.every_cpd:
         checkpoint()
         cost = cost.then(_cost(cpd))
     afford(cost, "Ask for CSV, or for the CPD of one node.")

@@ -34,6 +34,7 @@ MOST_JOINT_STATES = 100_000
 
 
 def query(model: Model, options: QueryOptions) -> Json:
+    model.refuse_if_dynamic("`query`", "Ask `filter`, `smooth` or `forecast`.")
     network, planner = model.network, model.planner
     given = restrictions(model, options.evidence)
     row, warnings = evidence_row(model, given.values, options.on_unknown == "ignore")

@@ -1,7 +1,7 @@
 """The questions that are asked with a body of options, by the name of their route."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from engine.json_text import Json
 from engine.model import Model
@@ -15,8 +15,17 @@ from engine.questions.rows.impute import Imputation
 from engine.questions.rows.per_row import Likelihood, PerRow
 from engine.questions.rows.predict import Prediction
 from engine.questions.sample import Sample
+from engine.questions.series.anomalies import SeriesAnomalies
+from engine.questions.series.evaluate import evaluate_series
+from engine.questions.series.forecast import Forecast
+from engine.questions.series.impute import SeriesImputation
+from engine.questions.series.options import DecodeOptions, FilterOptions, ForecastOptions
+from engine.questions.series.per_step import Decode, Filter, SeriesLikelihood, Smooth
+from engine.questions.series.sample import SeriesSample
 from engine.questions.widths import JSON
 from engine.shapes import Body
+
+T = TypeVar("T")
 
 
 class Question(NamedTuple):
@@ -27,12 +36,21 @@ class Question(NamedTuple):
     takes_rows: bool = False
 
 
+def _either(static: Callable[..., T], dynamic: Callable[..., T]) -> Callable[..., T]:
+    return lambda model, *arguments: (dynamic if model.is_dynamic else static)(model, *arguments)
+
+
+sample_of: Callable[..., Sample | SeriesSample] = _either(Sample, SeriesSample)  # type: ignore[arg-type]
+
 PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
-    "likelihood": Likelihood,
+    "likelihood": _either(Likelihood, SeriesLikelihood),
     "classify": Classification,
     "predict": Prediction,
-    "impute": Imputation,
-    "anomalies": Anomalies,
+    "impute": _either(Imputation, SeriesImputation),
+    "anomalies": _either(Anomalies, SeriesAnomalies),
+    "filter": Filter,
+    "smooth": Smooth,
+    "decode": Decode,
 }
 """Those that can also be answered as a table, with one result for each row."""
 
@@ -48,13 +66,19 @@ QUESTIONS = {
     "sensitivity": Question(options.SensitivityOptions, analyses.sensitivity),
     "d-separation": Question(options.SeparationOptions, independence.separation),
     "sample": Question(
-        options.SampleOptions, lambda model, how: Sample(model, how, JSON).as_json()
+        options.SampleOptions, lambda model, how: sample_of(model, how, JSON).as_json()
     ),
     "likelihood": _per_row(options.LikelihoodOptions, "likelihood"),
     "classify": _per_row(options.ClassifyOptions, "classify"),
     "predict": _per_row(options.PredictOptions, "predict"),
     "impute": _per_row(options.ImputeOptions, "impute"),
     "anomalies": _per_row(options.AnomaliesOptions, "anomalies"),
-    "evaluate": Question(options.EvaluateOptions, evaluate, takes_rows=True),
+    "evaluate": Question(
+        options.EvaluateOptions, _either(evaluate, evaluate_series), takes_rows=True
+    ),
     "fidelity": Question(options.FidelityOptions, fidelity, takes_rows=True),
+    "filter": _per_row(FilterOptions, "filter"),
+    "smooth": _per_row(FilterOptions, "smooth"),
+    "decode": _per_row(DecodeOptions, "decode"),
+    "forecast": Question(ForecastOptions, lambda *own: Forecast(*own, form=JSON).as_json(), True),
 }

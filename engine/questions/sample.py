@@ -1,7 +1,8 @@
 """Rows drawn from a network."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,10 @@ class Sample:
     """form: the one that it will be asked in, since its cost is stated before any pool is drawn."""
 
     def __init__(self, model: Model, options: SampleOptions, form: Form = TABLE) -> None:
+        for option in (
+            name for name in ("series", "start", "step") if getattr(options, name) is not None
+        ):
+            raise model.not_dynamic(option)
         self._model, self._count, network = model, options.n, model.network
         self._at_once = max(_CELLS_AT_ONCE // len(network.nodes), 256)
         self._resampled: Resampled | None = None
@@ -42,7 +47,7 @@ class Sample:
         self._draw: Callable[[int], Batch]
         row, self.warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
         if form is JSON:
-            _require_few(model, options.n)
+            require_few(model, options.n)
         given = len(row.absent) < len(network.nodes)
         writing = form.cost(widths_of(network).row, options.n)
         advice = "Lower `n`." + " Or ask with `Accept: text/csv`, which streams." * (form is JSON)
@@ -91,7 +96,7 @@ class Sample:
         return answer
 
     def as_lazy_json(self) -> LazyObject:
-        rows = LazyArray(map(_objects, self._pieces(JSON)))
+        rows = LazyArray(map(as_objects, self._pieces(JSON)))
         answer: Json = {"method": "exact", "rows": rows, "warnings": self.warnings}
         if self._resampled:
             answer["method"] = "likelihood_weighting"
@@ -99,7 +104,7 @@ class Sample:
         return LazyObject([answer])
 
 
-def _require_few(model: Model, count: int) -> None:
+def require_few(model: Model, count: int) -> None:
     most = min(model.limits.max_request_rows, MOST_JSON_CELLS // len(model.network.nodes))
     if count > most:
         raise InvalidInput(
@@ -110,7 +115,7 @@ def _require_few(model: Model, count: int) -> None:
         )
 
 
-def _objects(rows: Batch) -> list[Json]:
-    names = rows.layout.by_name
-    columns = (listed(variable, rows.column(name)) for name, variable in names.items())
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+def as_objects(rows: Batch, before: Mapping[str, list[Any]] | None = None) -> list[Json]:
+    """before: other columns, to come first."""
+    own = {**(before or {}), **{v.name: listed(v, rows.column(v.name)) for v in rows.variables}}
+    return [dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True)]

@@ -3,8 +3,8 @@
 from pydantic import BaseModel, Field
 
 from engine.learn.class_count import Counted
-from engine.learn.class_profiles import class_profiles
 from engine.network import Network
+from engine.series.descriptions import state_profiles
 from engine.shapes import Figure, optional
 
 
@@ -50,5 +50,5 @@ def described_classes(
             )
             for state, share, traits in profiles
         ]
-        for name, profiles in class_profiles(network, most_bytes)
+        for name, profiles in state_profiles(network, most_bytes)
     }

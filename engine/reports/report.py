@@ -11,14 +11,15 @@ from engine.reports.classifier import Candidate, ClassifierReport
 from engine.reports.hidden_classes import ClassCount, ClassProfile
 from engine.reports.joint import JointCandidate, JointReport, RegressorCandidate, RegressorReport
 from engine.reports.search import SearchReport
+from engine.reports.series import SeriesCandidate, SeriesReport
 from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.shapes import Figure, optional
 from engine.structure.options import Edge
 
-REPORT_FORMAT = 3
-"""2 adds `training` and the totals of `metrics`, and 3 other kinds of `candidates`. An earlier
-report reads as one without them."""
+REPORT_FORMAT = 4
+"""2 adds `training` and the totals of `metrics`, 3 other kinds of `candidates`, and 4 what is said
+of series. An earlier report reads as one without them."""
 
 WITHOUT_CAUSES = "classifier", "regressor", "joint"
 """The methods whose edges only serve to predict."""
@@ -64,11 +65,17 @@ class Fit(SearchReport, ClassifierReport):
         None, description="`converged`, `max_iterations`, `epochs` or `time_limit`."
     )
     candidates: (
-        list[Candidate] | list[ClassCount] | list[JointCandidate] | list[RegressorCandidate] | None
+        list[Candidate]
+        | list[ClassCount]
+        | list[JointCandidate]
+        | list[RegressorCandidate]
+        | list[SeriesCandidate]
+        | None
     ) = optional("What a classifier's `auto`, `states: auto`, `joint` or `regressor` tried.")
     joint: JointReport | None = optional("The joint model that was fitted.")
     regressor: RegressorReport | None = optional("The regressor that was fitted.")
     classes: dict[str, list[ClassProfile]] | None = optional("The states of each latent node.")
+    series: SeriesReport | None = optional("What a dynamic model was fitted on.")
     runs: list[Figure] | None = optional("The objective that each run of EM reached.")
 
 
@@ -134,6 +141,6 @@ class SavedModel(BaseModel):
     Its format is that of its report.
     """
 
-    format: Literal[1, 2, 3] = 3
+    format: Literal[1, 2, 3, 4] = 4
     report: Report
     frame: dict[str, Any] | None = None

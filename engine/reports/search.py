@@ -33,6 +33,7 @@ class AveragedGraph(BaseModel):
 
     nodes: list[dict[str, str]] = Field(examples=[[{"name": "A"}, {"name": "B"}]])
     edges: list[Edge]
+    lagged_edges: list[tuple[str, str, int]] | None = optional()
 
 
 class GraphSample(BaseModel):
@@ -83,8 +84,15 @@ def search_report(discovery: Discovery, options: SearchOptions) -> SearchReport:
     if discovery.confidence is not None:
         report.edge_confidence = [EdgeConfidence(**c._asdict()) for c in discovery.confidence]
     if discovery.averaged is not None:
-        nodes = [{"name": name} for name in discovery.found.parents]
-        report.averaged_graph = AveragedGraph(nodes=nodes, edges=sorted(edges(discovery.averaged)))
+        known, pairs = discovery.searched.batch.layout.by_name, sorted(edges(discovery.averaged))
+        linked = {parent for parent, _ in pairs}
+        kept = (n for n in discovery.found.parents if n in linked or n not in options.roots)
+        report.averaged_graph = AveragedGraph(
+            nodes=[{"name": name} for name in kept if not known[name].lag],
+            edges=[edge for edge in pairs if not known[edge[0]].lag],
+            lagged_edges=[(known[p].node, c, known[p].lag) for p, c in pairs if known[p].lag]
+            or None,
+        )
     if discovery.found.posterior is not None:
         report.posterior = GraphSample.of(discovery.found.posterior)
     return report

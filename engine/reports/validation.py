@@ -7,7 +7,10 @@ from pydantic import BaseModel, Field
 
 from engine.learn.validation.evaluation import Evaluation
 from engine.learn.validation.scorecard import CALIBRATION_BINS, Scorecard
+from engine.series.learning.validation import HeldOut, SeriesEvaluation
 from engine.shapes import Figure, optional
+
+MethodUsed = Literal["exact", "likelihood_weighting", "gpb2", "particle_filter"]
 
 _MOST_STATES_IN_FULL = 50
 
@@ -34,7 +37,8 @@ class Validation(BaseModel):
     mean_log_likelihood: Figure = Field(description="For each row, or each unit of weight.")
     by_node: dict[str, Figure] = Field(description="Shares that add up to `log_likelihood`.")
     impossible_rows: int
-    method: Literal["exact", "likelihood_weighting"]
+    method: MethodUsed
+    held_out: HeldOut | None = optional("Of series: their `future`, or whole `series`.")
     sampling: Sampling | None = optional()
     target: str | None = optional()
     labelled_rows: int | None = optional("Those of `rows` that show `target`.")
@@ -66,6 +70,8 @@ class Validation(BaseModel):
             standard_error=found.error.total,
             effective_sample_size=found.least_effective_samples,
         )
+        method: MethodUsed = "likelihood_weighting" if found.sampled_rows else "exact"
+        of_series = found if isinstance(found, SeriesEvaluation) else None
         total = math.nan if found.incomparable else found.log_likelihood
         return cls(
             rows=found.rows,
@@ -73,7 +79,8 @@ class Validation(BaseModel):
             mean_log_likelihood=total / found.weight if found.weight else None,
             by_node=found.by_node | dict.fromkeys(found.incomparable, math.nan),
             impossible_rows=found.impossible_rows,
-            method="likelihood_weighting" if found.sampled_rows else "exact",
+            method=of_series.way if of_series else method,
+            held_out=of_series.held_out if of_series else None,
             sampling=sampling if found.sampled_rows else None,
             target=found.target,
             labelled_rows=found.labelled_rows if found.target else None,

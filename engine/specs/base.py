@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, StrictBool, model_validator
 
 from engine.cpd.documents import Label
+from engine.data import Source
 from engine.datasets.dataset import Dataset, weights_from_file
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.formats.document import Graph
@@ -20,8 +21,11 @@ from engine.limits import Limits
 from engine.model import Model
 from engine.reports.report import Report
 from engine.reports.training import Interventions, MissingPolicy, WeightKind
+from engine.series.learning.transforming import require_above_zero
+from engine.series.learning.validation import HeldOut, SeriesSplit
 from engine.shapes import Body, Real, Seed, Whole
-from engine.specs.training_rows import TrainingRows
+from engine.specs.training_rows import Series, TrainingRows
+from engine.timing.options import TimeOptions
 from engine.transforms.fitting import Kind
 
 
@@ -33,6 +37,11 @@ class Validate(Body):
     target: Label | None = Field(
         None, description="A node to predict. Folds are stratified by a class."
     )
+    by: HeldOut | None = Field(
+        None,
+        description="With `time`: hold out the `future` of each series, or whole `series`. "
+        "Default: whole ones, if there are at least ten.",
+    )
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -40,7 +49,17 @@ class Validate(Body):
             raise ValueError("give `folds` or `holdout`, not both")
         return self
 
+    def series_split(self) -> SeriesSplit:
+        return (
+            SeriesSplit(None, self.holdout, self.by)
+            if self.holdout
+            else SeriesSplit(self.folds or 5, 0, self.by)
+        )
+
     def split(self, prepared: "Prepared") -> Split:
+        if self.by and prepared.series is None:
+            message = "`validate.by` is for series. Give `time`, or leave it out."
+            raise InvalidInput("invalid_request", message, option="validate.by")
         target = prepared.target
         if self.target is not None:
             numbers = [v.name for v in prepared.task.layout.continuous]
@@ -104,7 +123,7 @@ class Extras(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`learner(task, source)` is the fit. Validation calls it again on parts of `source`.
+    """`learner(task, rows)` is the fit. Validation calls it again on parts of `rows`.
 
     missing: how it treats missing cells, if an update can do the same.
     earlier_weight: that of the rows which it does not read, but whose statistics it keeps.
@@ -121,6 +140,15 @@ class Prepared:
     earlier_weight: float | None = 0.0
     transforms: Mapping[str, Kind] = field(default_factory=dict)
 
+    @property
+    def series(self) -> Series | None:
+        return self.source.series
+
+    @property
+    def rows(self) -> Source:
+        """What the learner is given."""
+        return [self.series.steps] if self.series else self.source
+
     def with_states(self, name: str, option: str) -> str:
         """The node that `name` means, which must have the same states on any rows."""
         names = [variable.name for variable in self.source.layout.discrete]
@@ -135,7 +163,7 @@ class Prepared:
         return names[at]
 
 
-class FitSpec(Body):
+class FitSpec(TimeOptions):
     """The options that every method has."""
 
     method: str
@@ -203,6 +231,13 @@ class FitSpec(Body):
             message = f"{whose} edges are no causes, so it takes no `interventions`."
             raise InvalidInput("unsupported_option", message, option="interventions")
 
+    def refuse_time(self, instead: str) -> None:
+        for option in self.about_time:
+            message = (
+                f"The method `{self.method}` takes each row by itself. For series, use {instead}."
+            )
+            raise InvalidInput("unsupported_option", message, option=option)
+
     def refuse_intervals(self, whose: str) -> None:
         if self.intervals is True:
             message = f"{whose} parameters have no posterior, so it takes no `intervals`."
@@ -221,4 +256,6 @@ class FitSpec(Body):
         logged = [name for name, kind in prepared.transforms.items() if kind == "log"]
         stated = (v for v in prepared.source.layout.continuous if v.transform)
         logged += [v.name for v in stated if v.transform and v.transform.logarithmic]
+        if prepared.series:
+            require_above_zero(prepared.series.steps, logged)
         require_positive(prepared.source if logged else (), logged)

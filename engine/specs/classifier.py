@@ -39,6 +39,7 @@ class ClassifierSpec(FitSpec):
         if self.prior and self.prior.kind == "graph":
             message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
             raise InvalidInput("unsupported_option", message, option="prior")
+        self.refuse_time("`joint`, and ask its `filter`")
         self.refuse_interventions("A classifier's")
         if self.algorithm == "additive":
             self.refuse_intervals("An additive classifier's")

@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from engine.cpd.base import Node
+from engine.cpd.lags import calendar_node
 from engine.cpd.options import Prior
 from engine.cpd.registry import FAMILIES, can_model, default_family
 from engine.data import Layout
@@ -20,8 +23,10 @@ from engine.specs.base import Discretize, FitInputs, FitSpec
 from engine.specs.inheritance import passed_over
 from engine.specs.interventions import Design, design_of
 from engine.specs.names import Names
+from engine.specs.series import Placed, timing_of
 from engine.specs.training_rows import RowsUsed, TrainingRows
 from engine.specs.weighting import WeightSummary, weightless_states
+from engine.timing.times import Calendar
 from engine.variables import Variable
 
 _ABOUT_CELLS = {"stray_words", "case_merged", "possible_missing_marker"}
@@ -29,7 +34,10 @@ _ABOUT_ROWS = {"total_row", "repeated_header"}
 
 
 class Columns:
-    """Collects a job's variables. positions: each one's column, if it has one."""
+    """Collects a job's variables. positions: each one's column, if it has one.
+
+    timing: None unless its rows are series. calendar: the nodes that their times give.
+    """
 
     def __init__(self, request: FitSpec, inputs: FitInputs) -> None:
         self.notices: list[Notice] = []
@@ -50,6 +58,10 @@ class Columns:
         if request.interventions is not None:
             self._log = self.claim(request.interventions.column, "interventions.column")
             self._uses[self._log] = "`interventions`"
+        self.timing, self.calendar = timing_of(request, inputs), dict[str, Node]()
+        for at, name in enumerate(self.timing.columns if self.timing else ()):
+            option = "time" if self.timing and at < len(self.timing.time) else "sequence"
+            self._uses[self.claim(name, option)] = f"`{option}`"
         position = self._dataset.position
         self._kinds = {position(name, "kinds"): kind for name, kind in request.kinds.items()}
         self._uses |= {at: "`kinds`" for at, kind in self._kinds.items() if kind == "ignored"}
@@ -90,10 +102,33 @@ class Columns:
             )
             self.notices.append(Notice("column_passed_over", message, column=variable.name))
 
+    @cached_property
+    def placed(self) -> Placed:
+        assert self.timing is not None
+        weights = None
+        if self._weights is not None:
+            alone = CodedDataset(self._dataset, Encoder(Layout(()), ()), {}, self._weights)
+            weights = np.concatenate(list(alone.checked_weights()))
+        placed = Placed.of(self._dataset, self.timing, weights)
+        self.notices += placed.timeline.notices
+        return placed
+
+    def add_calendar(self, parts: Sequence[Calendar] | None) -> None:
+        """Each under its own name, unless a variable has that. None: those that the times vary."""
+        taken = {name.casefold() for name in self.variables}
+        taken |= {node.options.calendar or "" for node in self.calendar.values()}
+        for part in dict.fromkeys(self.placed.calendar() if parts is None else parts):
+            if part not in taken:
+                self.calendar[part] = calendar_node(part, part)
+                self.variables[part] = self.calendar[part].variable
+
     def add_graph(self, graph: Graph) -> None:
         stated = graph.stated_variables
         for name, entry in graph.entries.items():
-            if name in stated:
+            if entry.calendar:
+                self.calendar[name] = calendar_node(name, entry.calendar)
+                self.variables[name] = stated[name]
+            elif name in stated:
                 self._refuse_second_opinion(stated[name])
                 self.add(stated[name], entry.is_a_column, "graph")
             else:
@@ -209,7 +244,8 @@ class Columns:
     ) -> Task:
         """For a learner that finds its own graph. grown: variables that have gained states."""
         variables = {**self.variables, **(grown or {})}.values()
-        return self.task((Node(v, (), default_family(v)) for v in variables), prior)
+        nodes = (self.calendar.get(v.name) or Node(v, (), default_family(v)) for v in variables)
+        return self.task(nodes, prior)
 
     def task(self, nodes: Iterable[Node], prior: Prior | None) -> Task:
         return Task(list(nodes), prior, self._request.seed, self._limits.max_inference_bytes)
@@ -275,7 +311,9 @@ class Columns:
         coding = self._dataset, encoder, self.positions, self._weights
         rows = TrainingRows(*coding, experiments=self._experiments, guessed_states=self._guessed)
         if self._weight_summary and self._request.weight_kind == "sampling":
-            rows.rescale(used, *earlier)
+            rows.rescale(None if self.timing else used, *earlier)
+        if self.timing:
+            rows.series = self.placed.series(rows, task.nodes)
         return rows
 
     def _about_rows(self) -> Iterator[Notice]:
@@ -285,7 +323,7 @@ class Columns:
             yield Notice("option_unused", message, option="weight_kind")
         if weights and request.weights and request.weight_kind is None:
             yield from weights.doubts(request.weights)
-        if request.interventions and request.validation:
+        if request.interventions and request.validation and not self.timing:
             message = (
                 "Validation scores a held-out row from an experiment as if it had been observed."
             )

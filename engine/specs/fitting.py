@@ -1,5 +1,6 @@
 """From a specification and its inputs to a model."""
 
+from collections import deque
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,14 @@ from engine.labels import DEFAULT_MISSING
 from engine.learn.bins import quantiles_in_bins
 from engine.learn.task import Fitted
 from engine.learn.transforming import rows_for_transforms
-from engine.learn.validation.evaluation import validate
+from engine.learn.validation.evaluation import Evaluation, validate
 from engine.model import Model
 from engine.network import Network
 from engine.reports.hidden_classes import described_classes
 from engine.reports.report import WITHOUT_CAUSES, Fit, Lineage, Metrics, Report
 from engine.reports.training import Training
 from engine.reports.validation import Validation
+from engine.series.learning.validation import validate_series
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.inheritance import fingerprint
 from engine.specs.intervals import with_intervals
@@ -42,19 +44,34 @@ def checked(spec: FitSpec, inputs: FitInputs) -> Prepared:
     """Refuses whatever can be refused without fitting."""
     prepared = spec.ready(inputs)
     spec.check(prepared)
+    if (
+        prepared.series
+        and prepared.missing not in ("available", "drop")
+        and prepared.source.has_gaps
+    ):
+        spec.refuse_intervals("Where series have hidden cells, the")
     if spec.validation is not None:
-        spec.validation.split(prepared).check(prepared.source)
+        split = spec.validation.split(prepared)
+        if prepared.series:
+            deque(spec.validation.series_split().of(prepared.series.steps, spec.seed), 0)
+        else:
+            split.check(prepared.source)
     return prepared
 
 
 def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) -> Steps[Model]:
     """The fit, its validation and its report. The inputs must have been `checked`."""
     task, source, learner = prepared.task, prepared.source, prepared.learner
-    fitted = yield from learner(task, source)
+    fitted = yield from learner(task, prepared.rows)
     notices, validation = [*prepared.notices, *fitted.notices], None
     if spec.validation is not None:
         split = spec.validation.split(prepared)
-        steps = validate(learner, task, source, split, fitted.network.layout)
+        steps: Steps[Evaluation] = validate(learner, task, source, split, fitted.network.layout)
+        if series := prepared.series:
+            by_time = spec.validation.series_split()
+            steps = validate_series(
+                learner, task, series.steps, by_time, split.target, fitted.network
+            )
         found = yield from unless_out_of_time(steps)
         validation = None if found is None else Validation.of(found)
         told = {notice.code for notice in notices} & {"unlabelled_rows"}
@@ -78,6 +95,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
     network = _with_numbers_in_bins(network, source, task.seed)
     if source_of_graph := inputs.graph or (base and base.network):
         network = network.annotated(source_of_graph.annotations)
+    network = network.timed(prepared.series.timing if prepared.series else None)
     model = Model(network, report, inputs.limits)
     require_sound(model)
     return model
@@ -121,7 +139,9 @@ def _training(
     if inputs.base is not None and prepared.earlier_weight != 0:
         by_id = lineage.dataset and lineage.dataset == inputs.base.report.lineage.dataset
         notices += [_REPEATED] if by_id or own in kept.datasets else []
-    counted = prepared.missing in ("available", "drop") or spec.method in WITHOUT_CAUSES
+    counted = prepared.missing in ("available", "drop") or (
+        spec.method in WITHOUT_CAUSES and not prepared.series
+    )
     return Training(
         weights=spec.weights or before.weights,
         weight_kind=spec.weight_kind if spec.weights else before.weight_kind,
@@ -129,7 +149,7 @@ def _training(
         interventions=spec.interventions or before.interventions,
         fold_case=inputs.dataset.about.read.fold_case or before.fold_case,
         missing=prepared.missing,
-        expected_counts=kept.expected_counts or (not counted and bool(source.incomplete)),
+        expected_counts=kept.expected_counts or (not counted and source.has_gaps),
         datasets=[*kept.datasets, own][-_MOST_DATASETS_KNOWN:],
         guessed_states=[*before.guessed_states, *source.guessed_states],
         origin=(before.origin or inputs.base.report.fit.method) if inputs.base else spec.method,
@@ -160,8 +180,11 @@ def _figures(
         "trace": fitted.trace,
         "stopped": fitted.stopped,
         "runs": fitted.runs or None,
+        "series": (series := prepared.series) and series.report,
         "classes": described_classes(
-            fitted.network, metrics["total_weight"] or fitted.weight, prepared.task.most_bytes
+            fitted.network.timed(series and series.timing),
+            metrics["total_weight"] or fitted.weight,
+            prepared.task.most_bytes,
         )
         or None,
         "unoriented": (earlier and earlier.unoriented(edges(fitted.network.parents))) or None,

@@ -1,11 +1,15 @@
 """The last part of a fit, which validation's folds are spared: the posterior for intervals."""
 
-from engine.data import Source
+from dataclasses import replace
+
+from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.data import Batch, Source
 from engine.learn.bins import in_layout
 from engine.learn.posterior.earlier_rows import EarlierRows
 from engine.learn.posterior.fitted import Evidence, with_posterior
 from engine.learn.task import Fitted, Task
 from engine.network import Network
+from engine.series.learning.families import KeyedNetwork
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.steps import Steps
 
@@ -14,6 +18,8 @@ def with_intervals(
     spec: FitSpec, inputs: FitInputs, prepared: Prepared, fitted: Fitted
 ) -> Steps[Network]:
     task, network, filling = prepared.task, fitted.network, fitted.filling
+    if prepared.series:
+        return with_series_intervals(spec, inputs, prepared.series.steps, fitted)
     source: Source = prepared.source
     if prepared.source.layout.variables != network.layout.variables:
         source = in_layout(source, network.layout)
@@ -31,6 +37,38 @@ def with_intervals(
     inherited = any(cpd.uncertainty for cpd in base.values())
     reference = spec.intervals is True or spec.intervals_without_prior or bool(filling) or inherited
     return with_posterior(network, evidence, spec.intervals, reference)
+
+
+def with_series_intervals(
+    spec: FitSpec, inputs: FitInputs, steps: Batch, fitted: Fitted
+) -> Steps[Network]:
+    """A CPD has intervals if its statistics count observed cells alone."""
+    yield from ()
+    network = KeyedNetwork.of_task(Task(list(fitted.network.nodes.values())), {})
+    guessed = (
+        (steps.incomplete | (network.nodes.keys() - steps.layout.by_name.keys()))
+        if fitted.filling
+        else set()
+    )
+    before = (
+        KeyedNetwork.of_task(Task([*inputs.base.network.nodes.values()]), {}).cpds
+        if inputs.base
+        else {}
+    )
+    reference = spec.intervals is True or (
+        spec.intervals_without_prior and spec.intervals is not False
+    )
+    changed = {}
+    for key, cpd in network.cpds.items():
+        if network.nodes[cpd.name].options.fixed or cpd.statistics is None:
+            continue
+        if (key in before and before[key].has_expected_counts) or any(
+            own.node in guessed for own in cpd.members
+        ):
+            changed[key] = replace(cpd, uncertainty=Uncertainty())
+        elif reference and key == cpd.name and cpd.chart_type and not cpd.has_posterior:
+            changed[key] = replace(cpd, uncertainty=Uncertainty(cpd.statistics, expected=False))
+    return network.with_cpds(changed).plain()
 
 
 def _doubtful_priors(task: Task) -> frozenset[str]:

@@ -6,6 +6,7 @@ from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.labels import Matcher
 from engine.structure.options import Edge
+from engine.variables import lagged_name
 
 
 class Names:
@@ -44,5 +45,13 @@ class Names:
     def each(self, names: Iterable[str], option: str) -> list[str]:
         return [self.find(name, option) for name in names]
 
-    def edges(self, edges: Iterable[Edge], option: str) -> list[Edge]:
-        return [(self.find(parent, option), self.find(child, option)) for parent, child in edges]
+    def edges(self, edges: Iterable[Edge | tuple[str, str, int]], option: str) -> list[Edge]:
+        """A lagged parent gets its own name."""
+        found = []
+        for parent, child, *lags in edges:
+            name = lagged_name(self.find(parent, option), int(lags[0]) if lags else 0)
+            if self.matcher.exact(name) is None:
+                message = f"`{option}` has the parent {quoted(name)}, so it needs `time`, and a `max_lag` that reaches it."
+                raise InvalidInput("unknown_node", message, node=parent, option="max_lag")
+            found.append((name, self.find(child, option)))
+        return found

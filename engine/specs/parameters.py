@@ -20,16 +20,26 @@ from engine.learn.task import Fitted, Learner, Task
 from engine.learn.transforming import TransformingLearner, require_transformable
 from engine.reports.hidden_classes import class_counts
 from engine.reports.training import MissingPolicy
+from engine.series.learning.counting import fit_by_counting
+from engine.series.learning.em import check_exact_steps, fit_by_em
+from engine.series.learning.transforming import TransformingSeriesLearner
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.priors import PriorChoice
+from engine.specs.series import with_calendar
+from engine.specs.training_rows import TrainingRows
 
 MISSING_HELP = "`available`: each node uses the rows that show its family. `drop`: whole rows only."
 
 
 class _GraphSpec(FitSpec):
     graph: GraphDocument
+
+    def _along_series(self) -> Learner:
+        """The learner, where the rows are steps."""
+        message = f"The method `{self.method}` takes each row by itself. For series, use `em`."
+        raise InvalidInput("unsupported_option", message, option="time")
 
     def _prepared(
         self,
@@ -40,27 +50,32 @@ class _GraphSpec(FitSpec):
         estimate: Literal["mean", "map"] = "mean",
     ) -> Prepared:
         assert inputs.graph is not None
-        columns = Columns(self, inputs)
-        columns.add_graph(inputs.graph)
-        nodes = inputs.graph.nodes(
-            columns.variables, inputs.limits.max_table_cells, columns.notices
-        )
+        columns, graph = Columns(self, inputs), inputs.graph
+        if columns.timing:
+            learner, graph = (
+                self._along_series(),
+                with_calendar(graph, inputs.dataset, columns.timing),
+            )
+        columns.add_graph(graph)
+        nodes = graph.nodes(columns.variables, inputs.limits.max_table_cells, columns.notices)
         task = columns.task(nodes, choice.prior(estimate) if choice else None)
         used = (
             partial(complete.rows_counted, task, missing) if missing and missing != "em" else None
         )
         source = columns.source(task, used=used)
         notices = [*columns.warnings(source), *_expert_notices(task)]
-        learner = choice.around(learner) if choice else learner
+        if choice:
+            learner = choice.around_series(learner) if columns.timing else choice.around(learner)
         if counted := [name for name, e in inputs.graph.entries.items() if e.states == "auto"]:
             learner = ClassCountLearner(learner, counted, inputs.limits.max_table_cells)
         plain = (n.family in DEFAULT_FAMILIES and not n.options.additive_labels for n in task.nodes)
-        if not (used and all(plain)):
+        if not (columns.timing or (used and all(plain))):
             learner = CanonicalLearner(learner)
         kinds = inputs.graph.transforms_to_learn
         if kinds or any(variable.masses for variable in task.layout.continuous):
             require_transformable(task.nodes, kinds)
-            learner = TransformingLearner(learner, kinds)
+            transforming = TransformingSeriesLearner if columns.timing else TransformingLearner
+            learner = transforming(learner, kinds)
         return Prepared(task, source, learner, notices, _extras, missing=missing, transforms=kinds)
 
 
@@ -100,6 +115,9 @@ class MleSpec(_GraphSpec):
     def prepare(self, inputs: FitInputs) -> Prepared:
         return self._prepared(inputs, partial(fit_complete, missing=self.missing), self.missing)
 
+    def _along_series(self) -> Learner:
+        return partial(fit_by_counting, missing=self.missing)
+
     def check(self, prepared: Prepared) -> None:
         complete.check(prepared.task)
         super().check(prepared)
@@ -137,13 +155,26 @@ class EmSpec(_GraphSpec):
         "node has a `cpd`.",
     )
 
+    @property
+    def _options(self) -> EmOptions:
+        return EmOptions(self.max_iterations, self.tolerance, self.restarts)
+
     def prepare(self, inputs: FitInputs) -> Prepared:
-        options = EmOptions(self.max_iterations, self.tolerance, self.restarts)
-        return self._prepared(inputs, partial(fit_em, options=options), "em", self.prior)
+        return self._prepared(inputs, partial(fit_em, options=self._options), "em", self.prior)
+
+    def _along_series(self) -> Learner:
+        return partial(fit_by_em, options=self._options)
 
     def check(self, prepared: Prepared) -> None:
         super().check(prepared)
-        check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
+        check_em(prepared.task, prepared.source)
+
+
+def check_em(task: Task, rows: TrainingRows) -> None:
+    if rows.series:
+        check_exact_steps(task, rows.series.steps.select(task.layout))
+    else:
+        check_exact(task, rows.incomplete, rows[0])
 
 
 class SgdSpec(_GraphSpec):

@@ -8,6 +8,7 @@ from engine.cpd.options import Prior
 from engine.learn.strength import with_chosen_strength
 from engine.learn.task import Learner
 from engine.reports.report import PriorUsed
+from engine.series.learning.validation import with_strength_by_the_future
 from engine.shapes import Body
 
 
@@ -48,6 +49,9 @@ class PriorChoice(Body):
     def prior(self, estimate: Literal["mean", "map"] = "mean") -> Prior:
         strength = 1.0 if self.automatic else float(self.alpha or self.ess or 1)
         return Prior(self.kind, strength, estimate)
+
+    def around_series(self, learner: Learner) -> Learner:
+        return with_strength_by_the_future(learner) if self.automatic else learner
 
     def around(self, learner: Learner) -> Learner:
         return with_chosen_strength(learner) if self.automatic else learner

@@ -29,6 +29,7 @@ class RegressorSpec(FitSpec):
     )
 
     def prepare(self, inputs: FitInputs) -> Prepared:
+        self.refuse_time("`joint`, and ask its `forecast`")
         self.refuse_interventions("A regressor's")
         self.refuse_intervals("A regressor's")
         columns = Columns(self, inputs)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine.cpd.base import CPD
+from engine.data import Layout
 from engine.errors import InvalidInput
 from engine.formats import stored
 from engine.formats.document import cpd_document
@@ -23,13 +24,17 @@ def require_sound(model: Model) -> None:
     Report.model_validate(model.report.model_dump(mode="json"))
     if not network.layout.continuous:
         return
-    rows, rng = network.layout.blank(_ROWS), np.random.default_rng(0)
+    past = dict.fromkeys(own for cpd in network.cpds.values() for own in cpd.parents if own.lag)
+    rows, rng = Layout([*network.layout.variables, *past]).blank(_ROWS), np.random.default_rng(0)
     with np.errstate(all="ignore"):
-        for name in network.order:
-            cpd = network.cpds[name]
-            rows.column(name)[:] = cpd.sample(rows, rng)
-            if not np.isfinite(cpd.log_density(rows)).all():
-                raise unusable(name)
+        # A first step of a dynamic network stands for all the past of a later one.
+        for cpds in [{**network.cpds, **network.initials}, *[network.cpds] * bool(past)]:
+            for name in network.order:
+                rows.column(name)[:] = cpds[name].sample(rows, rng)
+                if not np.isfinite(cpds[name].log_density(rows)).all():
+                    raise unusable(name)
+            for cell in past:
+                rows.column(cell.name)[:] = rows.column(cell.node)
 
 
 def _first_invalid(network: Network) -> str | None:

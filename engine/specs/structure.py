@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
@@ -15,11 +15,14 @@ from engine.formats.document import Graph, GraphDocument, NodeDocument
 from engine.learn.canonical import CanonicalLearner
 from engine.learn.task import Fitted, Learner, Task
 from engine.reports.search import search_report
+from engine.series.learning.search import SeriesSearch, window_variables
+from engine.series.learning.transforming import TransformingSeriesLearner
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.names import Names
 from engine.specs.priors import PriorChoice
+from engine.specs.series import LagOptions, with_calendar
 from engine.structure import search
 from engine.structure.constraint_based.independence import TESTS
 from engine.structure.discover import Bootstrap
@@ -29,9 +32,21 @@ from engine.structure.options import SearchOptions
 from engine.structure.scores import SCORES
 from engine.structure.search import ALGORITHMS
 from engine.structure.transformed import TransformedSearch
+from engine.timing.options import MOST_LAG
 from engine.transforms.fitting import Kind
+from engine.variables import lagged_name
 
 _OWN_OPTIONS = {option for algorithm in ALGORITHMS.values() for option in algorithm.options}
+
+
+Constraint = Annotated[
+    Annotated[tuple[Label, Label], Tag("<pair>")]
+    | Annotated[tuple[Label, Label, Annotated[Whole, Field(ge=0, le=MOST_LAG)]], Tag("<lagged>")],
+    Discriminator(
+        lambda own: "<lagged>" if isinstance(own, list | tuple) and len(own) == 3 else "<pair>"
+    ),
+]
+_ABOUT_CONSTRAINTS = "Pairs of parent and child. With `time`, a lag may follow."
 
 
 def _one_of(default: str | None, choices: Collection[str], description: str) -> Any:
@@ -40,7 +55,7 @@ def _one_of(default: str | None, choices: Collection[str], description: str) -> 
     return Field(default, description=description, json_schema_extra={"enum": [*listed]})
 
 
-class StructureSpec(FitSpec):
+class StructureSpec(FitSpec, LagOptions):
     """Search for a graph over every column that is not ignored or excluded, and fit it."""
 
     intervals_without_prior = True
@@ -49,8 +64,8 @@ class StructureSpec(FitSpec):
     algorithm: str = _one_of(SearchOptions.algorithm, ALGORITHMS, "How to search.")
     score: str = _one_of(SearchOptions.score, SCORES, "What to maximise.")
     ess: Real = Field(SearchOptions.ess, description="BDeu's equivalent sample size.")
-    required: list[tuple[Label, Label]] = Field([], description="Pairs of parent and child.")
-    forbidden: list[tuple[Label, Label]] = Field([], description="Pairs of parent and child.")
+    required: list[Constraint] = Field([], description=_ABOUT_CONSTRAINTS)
+    forbidden: list[Constraint] = Field([], description=_ABOUT_CONSTRAINTS)
     tiers: list[list[Label]] = Field([], description="No edge runs back to an earlier tier.")
     max_parents: Whole | None = Field(None, ge=0, le=1_000_000)
     graph: GraphDocument | None = Field(None, description="The graph to start from.")
@@ -95,17 +110,23 @@ class StructureSpec(FitSpec):
         inputs = replace(inputs, graph=inputs.graph and _without_companions(inputs.graph))
         columns = Columns(self, inputs)
         if inputs.graph is not None:
-            columns.add_graph(inputs.graph)
+            if columns.timing:
+                inputs = replace(
+                    inputs, graph=with_calendar(inputs.graph, inputs.dataset, columns.timing)
+                )
+            columns.add_graph(inputs.graph)  # type: ignore[arg-type]
         columns.add_the_rest()
+        resampling = (
+            Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
+            if self.bootstrap
+            else None
+        )
+        if columns.timing:
+            return self._for_series(inputs, columns, resampling)
         names = Names(list(columns.variables), inputs.dataset, columns.notices)
         options = self._options(inputs, names)
         search.check((columns.variables[name] for name in names.names), options)
-        resampling = Bootstrap(self.bootstrap, self.min_confidence, self.use_averaged)
-        searcher = StructureLearner(
-            options,
-            resampling if self.bootstrap else None,
-            self.prior.around if self.prior else None,
-        )
+        searcher = StructureLearner(options, resampling, self.prior.around if self.prior else None)
         prior = self.prior.prior() if self.prior else None
         task = columns.task(_unlinked_nodes(columns, inputs), prior)
         source = columns.source(task)
@@ -118,30 +139,78 @@ class StructureSpec(FitSpec):
         notices = [*columns.warnings(source), *self._notices()]
         return Prepared(task, source, learner, notices, partial(_extras, options), transforms=kinds)
 
+    def _for_series(
+        self, inputs: FitInputs, columns: Columns, resampling: Bootstrap | None
+    ) -> Prepared:
+        columns.add_calendar(self.calendar)
+        task = columns.task(
+            _unlinked_nodes(columns, inputs), self.prior.prior() if self.prior else None
+        )
+        given = (
+            [lag for own in inputs.graph.families.values() for _, lag in own]
+            if inputs.graph
+            else []
+        )
+        max_lag = self.max_lag or max(
+            [1, *given, *(own[2] for own in self.required if len(own) > 2)]
+        )
+        if (count := len(task.nodes) * (max_lag + 1)) > search.MOST_VARIABLES:
+            message = f"With their lags there are {count:,} columns; a search takes {search.MOST_VARIABLES:,}."
+            raise InvalidInput("too_many_variables", message, option="max_lag")
+        variables = window_variables(task, max_lag)
+        if len({own.name for own in variables}) < len(variables):
+            message = "A column is named like another's past, as in 'X[t-1]'. Exclude or rename it."
+            raise InvalidInput("duplicate_node", message, option="exclude")
+        names = Names([own.name for own in variables], inputs.dataset, columns.notices)
+        roots = [*columns.calendar, *(own.name for own in variables if own.lag)]
+        search.check(variables, options := replace(self._options(inputs, names), roots=roots))
+        source = columns.source(task)
+        kinds = self._transforms(task, inputs, source.ranges, columns.notices, zeros=False)
+        searcher = SeriesSearch(
+            options, max_lag, resampling, self.prior.around_series if self.prior else None
+        )
+        notices, extras = [*columns.warnings(source), *self._notices()], partial(_extras, options)
+        return Prepared(
+            task,
+            source,
+            TransformingSeriesLearner(searcher, kinds),
+            notices,
+            extras,
+            transforms=kinds,
+        )
+
     def _transforms(
         self,
         task: Task,
         inputs: FitInputs,
         ranges: Mapping[str, tuple[float, float]],
         notices: list[Notice],
+        zeros: bool = True,
     ) -> dict[str, Kind]:
+        """zeros: a logarithm takes them, as a point mass."""
         own = inputs.graph.transforms_to_learn if inputs.graph else {}
         if self.transform is None:
             return own
         names = [v.name for v in task.layout.continuous if not v.transform and v.name not in own]
-        if self.transform == "log" and (left := [n for n in names if ranges.get(n, (0,))[0] < 0]):
-            message = f"{listing(left)} has negative values, so it was left without a logarithm."
+        least = {name: ranges.get(name, (0,))[0] for name in names}
+        left = [name for name, own in least.items() if own < 0 or not (own or zeros)]
+        if self.transform == "log" and left:
+            message = f"{listing(left)} has {'' if zeros else 'zero or '}negative values, so it was left without a logarithm."
             notices.append(Notice("transform_skipped", message, node=left[0], option="transform"))
             names = [name for name in names if name not in left]
         return own | dict.fromkeys(names, self.transform)
 
     def _options(self, inputs: FitInputs, names: Names) -> SearchOptions:
         same = {"algorithm", "score", "ess", "seed", "max_parents", *_OWN_OPTIONS}
+        start = None
+        if inputs.graph:
+            families = inputs.graph.families.items()
+            start = {name: [lagged_name(*parent) for parent in own] for name, own in families}
         return SearchOptions(
             required=names.edges(self.required, "required"),
             forbidden=names.edges(self.forbidden, "forbidden"),
             tiers=[names.each(tier, "tiers") for tier in self.tiers],
-            start=inputs.graph.parents if inputs.graph else None,
+            start=start,
             max_table_cells=inputs.limits.max_table_cells,
             max_plan_bytes=inputs.limits.max_inference_bytes,
             **self.model_dump(include=same),
@@ -190,6 +259,8 @@ def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
     entries = {name: NodeDocument(name=name) for name in columns.variables}
     for name, entry in (inputs.graph.entries if inputs.graph else {}).items():
         family = entry.stated_family
+        if entry.calendar:
+            continue
         if entry.latent or entry.fixed or family not in (None, *DEFAULT_FAMILIES):
             what = "`latent`" if entry.latent else "`fixed`" if entry.fixed else family
             raise InvalidInput(
@@ -200,12 +271,13 @@ def _unlinked_nodes(columns: Columns, inputs: FitInputs) -> list[Node]:
                 option="graph",
             )
         states = list(entry.stated_states) or None
-        changes: dict[str, Any] = {"cpd": None, "family": family, "states": states}
+        changes: dict[str, Any] = {"cpd": None, "initial": None, "family": family, "states": states}
         if getattr(entry, "additive_labels", None):
             changes["additive_labels"] = True  # Its parents are yet to be found.
         entries[name] = entry.model_copy(update=changes)
     graph = Graph(GraphDocument(nodes=list(entries.values())))
-    return list(graph.nodes(columns.variables, inputs.limits.max_table_cells, columns.notices))
+    nodes = graph.nodes(columns.variables, inputs.limits.max_table_cells, columns.notices)
+    return [columns.calendar.get(node.name, node) for node in nodes]
 
 
 def _extras(options: SearchOptions, fitted: Fitted) -> Extras:

@@ -2,22 +2,32 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.arrays import Flags
 from engine.data import Batch
 from engine.data.encoder import RawCell
 from engine.datasets.coding import CodedDataset
+from engine.reports.series import SeriesReport
 from engine.specs.interventions import Design
 from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
+from engine.timing.options import Timing
 
 RowsUsed = Callable[[Batch], Flags]
+
+
+class Series(NamedTuple):
+    """A dataset's rows as steps, how they were placed, and what a version says of them."""
+
+    steps: Batch
+    timing: Timing
+    report: SeriesReport
 
 
 class TrainingRows(CodedDataset):
     """experiments: the column that says what was done, alone, and what its states mean.
 
-    guessed_states: as in `Training`.
+    guessed_states: as in `Training`. series: if the fit has `time`.
     """
 
     def __init__(
@@ -29,6 +39,7 @@ class TrainingRows(CodedDataset):
         super().__init__(*coding)
         self._experiments, self.guessed_states = experiments, guessed_states
         self.rescaling: Rescaling | None = None
+        self.series: Series | None = None
 
     def rescale(self, used: RowsUsed | None, earlier_weight: float, earlier_scale: float) -> None:
         """Take the weights for sampling weights. Only the rows that the fit uses are evidence."""
@@ -42,6 +53,11 @@ class TrainingRows(CodedDataset):
         return found - {
             own.name for own, number in self.layout.companions if number.name not in found
         }
+
+    @property
+    def has_gaps(self) -> bool:
+        """Skipped steps are gaps too, and the calendar has none."""
+        return bool(self.series.steps.incomplete if self.series else self.incomplete)
 
     def misfits(self, part: int, among: Collection[str] | None = None) -> Iterator[RawCell]:
         """A row without weight is no row, whatever it holds."""

@@ -23,17 +23,20 @@ from engine.labels import in_natural_order
 from engine.learn import complete
 from engine.learn.canonical import CanonicalLearner
 from engine.learn.em import EmOptions, fit_em
-from engine.learn.expectation import check_exact
 from engine.learn.labelled import labelled
 from engine.learn.replay import ReplayLearner
 from engine.learn.task import Fitted, Learner, Task
 from engine.learn.update import continuation
 from engine.model import Model
 from engine.reports.training import MissingPolicy, Training
+from engine.series.learning.counting import fit_by_counting
+from engine.series.learning.em import fit_by_em
 from engine.shapes import Real
 from engine.specs.base import FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.inheritance import inherited_options
+from engine.specs.parameters import check_em
+from engine.specs.training_rows import TrainingRows
 from engine.steps import Steps
 from engine.variables import Variable
 
@@ -75,10 +78,13 @@ class UpdateSpec(FitSpec):
         if before.fold_case:
             inputs = replace(inputs, dataset=_ignoring_case(inputs.dataset))
         columns = Columns(self, inputs)
-        if base.planner.mixture:
+        if not base.is_dynamic and base.planner.mixture:
             return self._by_replay(base, inputs, columns)
         for node in nodes:
-            columns.add(node.variable, node.is_a_column, "base")
+            if node.options.calendar:
+                columns.variables[node.name] = node.variable
+            else:
+                columns.add(node.variable, node.is_a_column, "base")
         as_it_was = columns.source(columns.task(nodes, None), base.report.missing)
         variables = columns.variables | _with_new_states(base, inputs, columns, as_it_was)
         task = continuation(
@@ -94,12 +100,15 @@ class UpdateSpec(FitSpec):
             task = replace(task, earlier={n: own * factor for n, own in task.earlier.items()})
             decay *= factor
         task = replace(task, seed=self.seed, most_bytes=inputs.limits.max_inference_bytes)
-        learner: Learner = partial(fit_em, options=EmOptions(restarts=1))
+        by_em, by_counts = (
+            (fit_by_em, fit_by_counting) if source.series else (fit_em, complete.fit_complete)
+        )
+        learner: Learner = partial(by_em, options=EmOptions(restarts=1))
         if missing != "em":
-            learner = partial(complete.fit_complete, missing=missing)
-        elif self.missing is None and not source.incomplete:
-            learner = complete.fit_complete
-        if decay and (before.expected_counts or (missing == "em" and source.incomplete)):
+            learner = partial(by_counts, missing=missing)
+        elif self.missing is None and not source.has_gaps:
+            learner = by_counts
+        if decay and (before.expected_counts or (missing == "em" and source.has_gaps)):
             columns.notices.append(_APPROXIMATE)
         return Prepared(
             task,
@@ -144,7 +153,7 @@ class UpdateSpec(FitSpec):
             earlier_weight=weight,
         )
 
-    def _missing(self, task: Task, before: Training, rows: CodedDataset) -> MissingPolicy:
+    def _missing(self, task: Task, before: Training, rows: TrainingRows) -> MissingPolicy:
         hidden = task.latent or any(node.options.missingness_of for node in task.nodes)
         if stated := self.missing or ("em" if hidden else before.missing):
             return stated
@@ -155,7 +164,7 @@ class UpdateSpec(FitSpec):
         prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
         self._require_logarithms(prepared)
         if prepared.missing == "em":
-            check_exact(prepared.task, prepared.source.incomplete, prepared.source[0])
+            check_em(prepared.task, prepared.source)
         else:
             complete.check(prepared.task)
 
@@ -183,9 +192,9 @@ def _on_new_rows(learner: Learner, target: str | None, task: Task, source: Sourc
     return replace(own, notices=fitted.notices, stopped=fitted.stopped)
 
 
-def _suits_em(task: Task, rows: CodedDataset) -> bool:
+def _suits_em(task: Task, rows: TrainingRows) -> bool:
     try:
-        check_exact(task, rows.incomplete, rows[0])
+        check_em(task, rows)
     except InvalidInput:
         return False
     return True
@@ -206,7 +215,7 @@ def _with_new_states(
     base: Model, inputs: FitInputs, columns: Columns, source: CodedDataset
 ) -> dict[str, Variable]:
     fixed = (node for node in base.network.nodes.values() if node.options.fixed)
-    closed = {name for node in fixed for name in node.member_names}
+    closed = {member.node for node in fixed for member in node.members}
     grown = {}
     for name, variable in columns.variables.items():
         open_ended = variable.discrete and not (variable.binned or variable.ordered)

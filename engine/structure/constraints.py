@@ -42,6 +42,8 @@ class Constraints:
         self.allowed = ~(self._tiers[None, :] > self._tiers[:, None])
         self.allowed &= self.discrete[None, :] | ~self.discrete[:, None]
         np.fill_diagonal(self.allowed, False)
+        self._roots = {self._positions[name] for name in options.roots}
+        self.allowed[list(self._roots)] = False
         for parent, child in self._forbidden:
             self.allowed[child, parent] = False
 
@@ -168,6 +170,8 @@ class Constraints:
             return "a node cannot be its own parent. Remove that edge"
         if (parent, child) in self._forbidden:
             return "it is also forbidden. Remove it from one of the two"
+        if child in self._roots:
+            return "the past and the calendar take no parents. Remove that edge"
         if self._tiers[parent] > self._tiers[child]:
             return (
                 f"it runs from tier {self._tiers[parent]:.0f} back to tier "

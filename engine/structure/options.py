@@ -23,6 +23,8 @@ class SearchOptions:
     """No edge runs from a later tier to an earlier one. A variable in no tier is free."""
     derived: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Columns that only repeat their sources, or are constant and have none. `Screen` sets it."""
+    roots: Sequence[str] = ()
+    """Columns that take no parents, such as the past of a series."""
     max_parents: int | None = None
     start: Parents | None = None
     """The graph to start from. The required edges are added to it."""

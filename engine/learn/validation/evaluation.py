@@ -48,7 +48,7 @@ _CLOSE_CALL = 4.0
 _ONE_CLOSE_CALL_IN = 10
 
 
-class _Classified(NamedTuple):
+class Classified(NamedTuple):
     """As `Scorecard` takes them."""
 
     states: tuple[str, ...]
@@ -58,7 +58,7 @@ class _Classified(NamedTuple):
     log_p: Floats
 
 
-class _Scored(NamedTuple):
+class Scored(NamedTuple):
     """One batch's share of an `Evaluation`. sampled: each such row's weight and precision."""
 
     rows: int
@@ -67,7 +67,7 @@ class _Scored(NamedTuple):
     impossible_rows: int
     by_node: dict[str, float]
     sampled: list[tuple[float, Precision]]
-    classified: _Classified | None
+    classified: Classified | None
     errors: tuple[int, Errors] | None = None
 
 
@@ -122,7 +122,7 @@ class Evaluation:
         afford(self.cost(network, planner, batch), f"Send fewer rows. {advice_for(self.method)}")
         self.include(_scored(network, planner, batch, self.target, self.method))
 
-    def include(self, scored: _Scored | None) -> None:
+    def include(self, scored: Scored | None) -> None:
         if scored is None:
             return
         self.rows += scored.rows
@@ -187,7 +187,7 @@ def target_and_indicators(network: Network, target: str) -> list[str]:
 
 def _scored(
     network: Network, planner: Planner, batch: Batch, target: str | None, method: Method
-) -> _Scored | None:
+) -> Scored | None:
     if batch.weights is not None:
         batch = batch.take(batch.weights > 0)
     if not batch.rows:
@@ -210,8 +210,8 @@ def _scored(
         p = of_class.posteriors[target]
         if target_and_indicators(network, target) == [target]:
             _resolve_rare_labels(of_class, target, truth, answers.log_evidence[places])
-        classified = _Classified(states, p, truth, labelled.row_weights, log_p)
-    return _Scored(
+        classified = Classified(states, p, truth, labelled.row_weights, log_p)
+    return Scored(
         batch.rows,
         batch.total_weight,
         weighted_sum(answers.log_evidence, weights),
@@ -417,10 +417,10 @@ def _rows_and_labelled(batch: Batch, target: str | None) -> tuple[int, int]:
 
 def _scorings(
     network: Network, task: Task, source: Source, target: str | None, method: Method
-) -> Iterator[Steps[list[_Scored | None]]]:
+) -> Iterator[Steps[list[Scored | None]]]:
     planner, rows = Planner(network, task.most_bytes), max(_CELLS_AT_ONCE // len(network.nodes), 1)
 
-    def score(part: int) -> Steps[list[_Scored | None]]:
+    def score(part: int) -> Steps[list[Scored | None]]:
         found = []
         for batch in source[part].chunks(rows):
             found.append(_scored(network, planner, batch.select(network.layout), target, method))

@@ -28,6 +28,7 @@ Hashes = np.typing.NDArray[np.uint64]
 
 
 def fidelity(model: Model, rows: Rows, options: FidelityOptions) -> Json:
+    model.refuse_if_dynamic("`fidelity`", "Ask `evaluate`, or `sample`.")
     coded, rng = CodedRows(model, rows, options), np.random.default_rng(options.seed)
     afford(coded.cost(2, lambda *_: Cost()) + _cost(model, coded.count, options.n), "Lower `n`.")
     sent = set(coded.columns)

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,10 +56,14 @@ class Anomalies(PerRow):
         super().__init__(model, rows, options)
         self._strict = options.on_unknown == "error"
         self._most = min(options.cells, len(model.network.nodes))
-        self._tails = TailProbabilities(
-            model.network, model.planner, self._how, model.encoder.indicators, options.tail_samples
+        self._tail_samples, self._order = options.tail_samples, np.empty(0, np.int64)
+
+    @cached_property
+    def _tails(self) -> TailProbabilities:
+        model = self.model
+        return TailProbabilities(
+            model.network, model.planner, self._how, model.encoder.indicators, self._tail_samples
         )
-        self._order = np.empty(0, np.int64)
 
     @property
     def _floats(self) -> float:

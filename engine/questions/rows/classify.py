@@ -32,6 +32,7 @@ _SECONDS_PER_PRODUCT = 3e-10
 
 class Classification(PerRow):
     def __init__(self, model: Model, rows: Rows, options: ClassifyOptions) -> None:
+        model.refuse_if_dynamic("`classify`", "Ask `filter` or `smooth`, with the class missing.")
         self._target, self._explain = model.target(options.target), options.explain
         self._explained = None
         if options.explain_class is not None:

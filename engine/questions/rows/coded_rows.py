@@ -19,6 +19,7 @@ from engine.questions.rows.dataset_blocks import DatasetBlocks
 from engine.questions.rows.parts import Part
 from engine.questions.rows.record_blocks import BLOCK_CELLS, KEPT_BYTES, RecordBlocks
 from engine.questions.widths import widths_of
+from engine.timing.options import TimeOptions, Timing
 
 MOST_CELLS = 200_000_000
 """Rows × nodes of one list of records, which may be far narrower than the model."""
@@ -60,7 +61,7 @@ class CodedRows:
 
     strict: a number that is no state is refused, even where the states were guessed.
     columns: the names of all that were sent, as the model spells those that it has.
-    coding: the cost of that alone.
+    coding: the cost of that alone. timing: how they are placed in time, if the model is dynamic.
     """
 
     def __init__(
@@ -83,7 +84,10 @@ class CodedRows:
         self._blocks: DatasetBlocks | RecordBlocks
         self._methods: dict[Sequence[int], Method] = {}
         self.warnings: list[Notice] = []
-        weights = getattr(options, "weights", None)
+        weights, self.timing = getattr(options, "weights", None), _timing(model, options)
+        timed = Matcher(self.timing.columns) if self.timing else None
+        if timed:  # A time column may be named like a part of the calendar, and spelt otherwise.
+            skipped = [*skipped, *(n for n in model.network.nodes if timed.find(n) is not None)]
         if isinstance(rows, Dataset):
             unsaid = hasattr(options, "weights") and "weights" not in options.model_fields_set
             if unsaid and (weights := rows.about.read.weights):
@@ -95,7 +99,8 @@ class CodedRows:
             keys = MatchedKeys(model, rows.keys, skipped, weights if self.count else None)
             self._blocks, self.columns = RecordBlocks(encoder, rows, keys, ignore), keys.columns
         self.id_column = self._find(getattr(options, "id_column", None))
-        if unused := [name for name in self._blocks.unused if name != self.id_column]:
+        unused = [n for n in self._blocks.unused if not timed or timed.find(n.strip()) is None]
+        if unused := [name for name in unused if name != self.id_column]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."
             self.warnings.append(Notice("unused_columns", message, column=unused[0]))
 
@@ -162,13 +167,28 @@ class CodedRows:
         for part in block.cut(row_bytes, PART_BYTES):
             checkpoint()
             alone = part is block and len(together) == 1
-            if alone or how.budget is None or not inexact(part).rows:
+            if alone or how.budget is None or self.timing or not inexact(part).rows:
                 yield part, how
                 continue
             if together not in self._methods:
                 parts = (own for at in together for own in blocks[at].cut(row_bytes, PART_BYTES))
                 self._methods[together] = _for_so_many(self._model, how, map(inexact, parts))
             yield part, self._methods[together]
+
+
+def _timing(model: Model, options: Inference) -> Timing | None:
+    asked = options if isinstance(options, TimeOptions) else TimeOptions()
+    if not model.is_dynamic:
+        if asked.about_time:
+            raise model.not_dynamic(asked.about_time[0])
+        return None
+    state = getattr(options, "state", None)
+    timing = asked.over(state.timing if state else model.network.timing)
+    for node in (own.name for own in map(model.find, timing.columns) if own):
+        if not model.network.nodes[node].options.calendar:
+            message = f"{quoted(node)} is a node of the model, so it cannot also place the rows."
+            raise InvalidInput("column_used_twice", message, column=node, option="time")
+    return timing
 
 
 def _for_so_many(model: Model, how: Method, inexact: Iterable[Batch]) -> Method:

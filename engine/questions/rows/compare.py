@@ -171,6 +171,8 @@ def compare(
     models: Sequence[Model], priors: Sequence[float | None], rows: Rows, options: CompareOptions
 ) -> Json:
     """priors: one for each model, or None throughout to weigh them equally. `trace` is lazy."""
+    for model in models:
+        model.refuse_if_dynamic("`compare`", "Ask each version's `evaluate`.")
     comparer = _Comparer(models, rows, options)
     prior = comparer.prior(priors)
     count = rows.about.rows if isinstance(rows, Dataset) else rows.count

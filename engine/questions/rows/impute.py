@@ -56,11 +56,13 @@ class Imputation(PerRow):
             message = "The `joint` fill is never sampled. Leave out `method`, or use `marginal`."
             raise InvalidInput("invalid_request", message, option="fill")
         self._may_give_way = options.fill is None
-        marginal = sampled or model.planner.mixture is not None
+        marginal = sampled or model.is_dynamic or model.planner.mixture is not None
         self._fill: Fill = options.fill or ("marginal" if marginal else "joint")
         self._draws, self._shown = options.draws or 0, Shown(model, options.numbers)
         nodes = model.network.nodes
-        others = [name for name in self._rows.columns if name not in nodes]
+        others = [
+            name for name in self._rows.columns if name not in nodes or nodes[name].options.calendar
+        ]
         self._others = OtherColumns(rows, others)
         binned = [n for n in self._rows.columns if n in nodes and nodes[n].variable.binned]
         self._binned, self._sent_back = binned, [*self._others.common, *binned]

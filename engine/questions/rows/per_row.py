@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,9 +73,12 @@ class PerRow(ABC):
             CodedRows(model, rows, options, skipped),
             widths_of(model.network),
         )
-        self._leaving_out = LeavingOut(model.network, model.planner, self._how)
-        self._sampled = SampledRows()
+        self._options, self._sampled = options, SampledRows()
         self.warnings = self._rows.warnings
+
+    @cached_property
+    def _leaving_out(self) -> LeavingOut:
+        return LeavingOut(self.model.network, self.model.planner, self._how)
 
     # What each question says of itself.
 
@@ -243,7 +247,7 @@ class PerRow(ABC):
 
     def _sampling_warnings(self) -> list[Notice]:
         found = self._sampled.warnings()
-        if self._leaving_out.sampled and not found:
+        if not (found or self.model.is_dynamic) and self._leaving_out.sampled:
             message = "The rows' own figures are exact; those of single cells were sampled."
             found.append(Notice("sampled", message))
         return found

@@ -24,6 +24,7 @@ FIGURES = "mean", "sd", "median", "low", "high"
 
 class Prediction(PerRow):
     def __init__(self, model: Model, rows: Rows, options: PredictOptions) -> None:
+        model.refuse_if_dynamic("`predict`", "Ask `forecast`, or `smooth` with the number missing.")
         self._target, self._level = model.numeric_target(options.target), options.level
         self._asked = sorted(set(options.quantiles))
         self._levels = [0.5, (1 - self._level) / 2, (1 + self._level) / 2, *self._asked]

@@ -1,0 +1,1 @@
+"""Inference along a series, one step at a time."""

@@ -1,0 +1,1 @@
+"""Questions to a dynamic model, whose rows are the steps of series."""

@@ -1,0 +1,1 @@
+"""Dynamic networks: inference along series, and learning from them."""

@@ -1,0 +1,1 @@
+"""Filtering, smoothing, decoding and drawing, in time that is linear in the steps."""

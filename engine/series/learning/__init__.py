@@ -1,0 +1,1 @@
+"""Fitting, searching and validating dynamic networks."""

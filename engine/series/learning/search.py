@@ -1,0 +1,120 @@
+"""A search for edges within and across steps: the usual one, on each step beside its past."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from engine.data import Batch, Source
+from engine.errors import InvalidInput, Notice, counted
+from engine.learn.em import EmOptions
+from engine.learn.task import Fitted, Learner, Task
+from engine.series.learning.completion import (
+    ROUGHLY,
+    drawn,
+    first_completion,
+    fit_with_gaps,
+    linked,
+)
+from engine.series.learning.starts import interpolated
+from engine.series.windows import lagged, positions_of
+from engine.steps import Steps
+from engine.structure.discover import Bootstrap, Discovery, discover
+from engine.structure.learner import Learned
+from engine.structure.options import SearchOptions
+from engine.structure.progress import Clock
+from engine.variables import Variable
+
+_MOSTLY_COMPLETE = 0.7
+_ROUNDS = 3
+_FINALLY = EmOptions(max_iterations=200, tolerance=1e-7, restarts=1)
+
+
+def window_variables(task: Task, max_lag: int) -> list[Variable]:
+    """The nodes, and then each but the calendar's at every lag."""
+    varying = [node.variable for node in task.nodes if not node.options.calendar]
+    return [
+        *task.layout.variables,
+        *(v.lagged(lag) for lag in range(1, max_lag + 1) for v in varying),
+    ]
+
+
+@dataclass(frozen=True)
+class SeriesSearch:
+    """options: its `roots` are the lagged columns and the calendar. around: wraps the final fit.
+
+    If most windows are complete, those are searched. Otherwise gaps are drawn from the last model,
+    and searching and fitting take turns, as in stochastic structural EM.
+    """
+
+    options: SearchOptions
+    max_lag: int
+    resampling: Bootstrap | None = None
+    around: Callable[[Learner], Learner] | None = None
+
+    def __call__(self, task: Task, source: Source) -> Steps[Learned]:
+        steps, clock, notices = source[0], Clock(), list[Notice]()
+        rows = self._windows(task, steps)
+        if (whole := rows.observed(rows.incomplete)).mean() >= _MOSTLY_COMPLETE:
+            rows, filled = rows.take(whole), interpolated(steps)
+            how = f"the {whole.sum():,} that are complete"
+        else:
+            filled, how = (
+                first_completion(task, steps, self.max_lag),
+                "all of them, with gaps drawn",
+            )
+            for turn in range(1, _ROUNDS):
+                found = yield from self._discover(self._windows(task, filled), None, clock)
+                fitting = fit_with_gaps(self._linked(task, found), steps, filled, ROUGHLY)
+                filled = drawn(
+                    (yield from clock.run(fitting, "filling")).network, steps, task, turn
+                )
+            rows = self._windows(task, filled)
+        if not whole.all():
+            message = f"Some of {counted(len(whole), 'step')} lack a cell or a past one. The search used {how}."
+            notices.append(Notice("searched_with_gaps", message))
+        discovery = yield from self._discover(rows, self.resampling, clock)
+        final = self._linked(task, discovery)
+        learner: Learner = partial(_fitted, filled)
+        fitting = (self.around(learner) if self.around else learner)(
+            final, [steps.select(final.layout)]
+        )
+        fitted, found = (yield from clock.run(fitting, "fitting")), discovery.found
+        figures = fitted.common_fields | {
+            "trace": found.trace,
+            "stopped": "time_limit" if fitted.stopped == "time_limit" else found.stopped,
+            "runs": (),
+            "notices": [*notices, *self._about_the_present(found.notices, rows), *fitted.notices],
+        }
+        return Learned(**figures, discovery=discovery)
+
+    def _windows(self, task: Task, steps: Batch) -> Batch:
+        rows = lagged(steps, window_variables(task, self.max_lag))
+        if not (kept := positions_of(steps) >= self.max_lag).any():
+            message = f"No series has over {counted(self.max_lag, 'step')}, so none shows that lag."
+            raise InvalidInput("too_few_rows", message, option="max_lag")
+        return rows.take(kept)
+
+    def _discover(
+        self, rows: Batch, resampling: Bootstrap | None, clock: Clock
+    ) -> Steps[Discovery]:
+        regimes, rows = rows.regimes, replace(rows, regimes=None, positions=None)
+        intervened = (
+            {name: regimes.rows_setting(name) for name in regimes.names} if regimes else None
+        )
+        return discover(rows, self.options, intervened, resampling, clock)
+
+    def _linked(self, task: Task, discovery: Discovery) -> Task:
+        known = {own.name: own for own in window_variables(task, self.max_lag)}
+        parents = discovery.found.parents
+        return linked(task, {n.name: [known[p] for p in parents[n.name]] for n in task.nodes})
+
+    @staticmethod
+    def _about_the_present(notices: tuple[Notice, ...], rows: Batch) -> list[Notice]:
+        """What holds of a column holds of its lags, and need not be said again."""
+        lags = {variable.name for variable in rows.variables if variable.lag}
+        return [notice for notice in notices if notice.column not in lags]
+
+
+def _fitted(filled: Batch, task: Task, source: Source) -> Steps[Fitted]:
+    start = filled if filled.rows == source[0].rows else interpolated(source[0])
+    return fit_with_gaps(task, source[0], start, _FINALLY)

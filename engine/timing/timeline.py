@@ -1,0 +1,376 @@
+"""Where each row of a table falls among the steps of its series."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.arrays import Flags, Ints
+from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted
+from engine.labels import canonical
+from engine.timing.options import Timing
+from engine.timing.spacing import Spacing, inferred
+from engine.timing.spellings import read_times
+from engine.timing.times import SECOND, Calendar, Times, zone_named
+
+_MOST_STEPS_FOR_A_ROW, _STEPS_ALWAYS_ALLOWED = 20, 20_000
+
+
+class Earlier(NamedTuple):
+    """A series that has begun. steps: those of its past that are kept. time: of the last."""
+
+    steps: int
+    time: str | float | None
+
+
+class TimedRows(NamedTuple):
+    """Cells as trimmed text, empty where missing. numbers: those that messages give the rows."""
+
+    numbers: Ints
+    time: Sequence[tuple[str, pa.Array]] = ()
+    sequence: pa.Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """T steps, series after series in the order of their names. A skipped step has no row.
+
+    places: (N,), each row's step. starts: (series + 1,), where each begins.
+    leads: (series,), how many of its steps are an earlier request's.
+    known, times: the steps whose times were given, rising, and those times.
+    timing: with what was inferred, so that other rows are read alike.
+    """
+
+    places: Ints
+    starts: Ints
+    leads: Ints
+    names: list[str | None]
+    known: Ints
+    times: Times | None
+    spacing: Spacing | None
+    timing: Timing
+    notices: list[Notice]
+
+    @property
+    def steps(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def series(self) -> Ints:
+        """(T,): each step's."""
+        return np.arange(len(self.names)).repeat(np.diff(self.starts))
+
+    @cached_property
+    def positions(self) -> Ints:
+        return np.arange(self.steps) - self.starts[self.series]
+
+    def times_at(self, steps: Ints) -> Times | None:
+        """Counted from the last known time in the series, or from its first. None if unknown."""
+        if self.times is None:
+            return None
+        own, last = self.series[steps], len(self.known) - 1
+        near = (np.searchsorted(self.known, steps, "right") - 1).clip(0)
+        near = (near + (self.series[self.known[near]] < own)).clip(0, last)
+        if (self.series[self.known[near]] != own).any():
+            return None
+        if not (ahead := steps - self.known[near]).any():
+            return self.times.take(near)
+        if self.spacing is None:
+            return None
+        return self.spacing.after(self.times.take(near), ahead, self.timing.time_zone)
+
+    def calendar(self, part: Calendar) -> Ints | None:
+        times = self.times_at(np.arange(self.steps))
+        return times.calendar(part) if times and times.are_dates else None
+
+
+def timeline_of(
+    rows: TimedRows,
+    timing: Timing,
+    earlier: Mapping[str | None, Earlier] | None = None,
+    least: int = 0,
+) -> Timeline:
+    """least: the steps that each series has after its lead, if its rows make fewer."""
+    earlier = earlier or {}
+    names, series = _series_of(rows, timing, earlier)
+    leads = np.array([earlier[name].steps if name in earlier else 0 for name in names], np.int64)
+    times, timing, notices = _times_of(rows, series, timing)
+    dated = [at for at, n in enumerate(names) if n in earlier and earlier[n].time is not None]
+    lasts = _last_times([earlier[names[at]].time for at in dated], times, timing)
+
+    if times is None:
+        order, spacing = np.argsort(series, kind="stable"), None
+        gaps = np.ones(len(order), np.int64)
+        if lasts is not None and timing.step is not None:
+            spacing = Spacing.parsed(timing.step, lasts.are_dates).readings(lasts)[0]
+    else:
+        order = np.lexsort((times.instants, series))
+        pairs = _Neighbours(rows, order, series[order], times.take(order), dated, lasts)
+        spacing, gaps, times = pairs.spaced(timing, notices)
+        timing = timing.model_copy(update={"step": spacing.spelt if spacing else None})
+    own = series[order]
+    lengths = np.maximum(np.bincount(own, gaps, len(names)).astype(np.int64), least) + leads
+    starts = np.concatenate([[0], lengths.cumsum()])
+    reached = gaps.cumsum()
+    before = np.append(0, reached)[np.searchsorted(own, own)]
+    steps = starts[own] + leads[own] + reached - before - 1
+    places = np.empty_like(steps)
+    places[order] = steps
+
+    known = (starts[:-1] + leads - 1)[dated]
+    if times is not None:
+        known, times = np.append(known, steps), _joined(lasts, times)
+    if (times := times or lasts) is not None:
+        known, times = np.sort(known), times.take(np.argsort(known))
+    return Timeline(places, starts, leads, names, known, times, spacing, timing, notices)
+
+
+def _joined(first: Times | None, second: Times) -> Times:
+    if first is None:
+        return second
+    pair = first.offsets, second.offsets
+    offsets = None if pair[0] is None or pair[1] is None else np.append(*pair)
+    return Times(np.append(first.local, second.local), offsets)
+
+
+def _require_cells(rows: TimedRows, column: str, cells: pa.Array, option: str) -> None:
+    if (at := pc.index(cells, "").as_py()) >= 0:
+        row = int(rows.numbers[at])
+        message = f"Row {row:,} has nothing in {quoted(column)}, so it has no place in a series."
+        raise InvalidInput("missing_time", message, column=column, row=row, option=option)
+
+
+def _series_of(
+    rows: TimedRows, timing: Timing, earlier: Mapping[str | None, Earlier]
+) -> tuple[list[str | None], Ints]:
+    count = len(rows.numbers)
+    if rows.sequence is None:
+        if count and len(earlier) > 1:
+            message = (
+                f"There are several series, {listing(earlier, 3)}, so each row needs the column "
+                f"{quoted(timing.sequence or 'that `sequence` names')}."
+            )
+            raise InvalidInput("missing_time", message, column=timing.sequence, option="sequence")
+        return list(earlier) or [None], np.zeros(count, np.int64)
+    _require_cells(rows, timing.sequence or "", rows.sequence, "sequence")
+    if None in earlier:
+        message = "The earlier rows named no series, so these, which do, cannot continue them."
+        raise InvalidInput("invalid_state", message, column=timing.sequence, option="sequence")
+    coded = rows.sequence.dictionary_encode()
+    labels = [canonical(label) for label in coded.dictionary.to_pylist()]
+    names = sorted({*labels, *filter(None, earlier)})
+    number = {name: at for at, name in enumerate(names)}
+    return [*names], np.array([number[own] for own in labels], np.int64)[coded.indices.to_numpy()]
+
+
+def _times_of(
+    rows: TimedRows, series: Ints, timing: Timing
+) -> tuple[Times | None, Timing, list[Notice]]:
+    if not rows.time or not len(rows.numbers):
+        return None, timing, []
+    for name, cells in rows.time:
+        _require_cells(rows, name, cells, "time")
+    times, time_format, notices = read_times(rows.time, rows.numbers, timing.time_format)
+    if timing.time_zone and not times.are_dates:
+        message = "The times are plain numbers, which have no zone. `time_format` makes dates."
+        raise InvalidInput("invalid_time", message, option="time_zone")
+    if timing.time_zone and time_format in ("unix", "unix_ms") and times.offsets is None:
+        times = replace(times, offsets=np.zeros_like(times.local))
+    if timing.time_zone:
+        times = _localised(rows, times, series, timing.time_zone).in_zone(timing.time_zone)
+    return times, timing.model_copy(update={"time_format": time_format}), notices
+
+
+def _localised(rows: TimedRows, times: Times, series: Ints, zone: str) -> Times:
+    """A time that occurs twice as the clocks go back is the earlier one when it is first seen."""
+    if times.offsets is not None:
+        return times
+    is_first = ~pd.DataFrame({"series": series, "time": times.local}).duplicated().to_numpy()
+    local = pd.DatetimeIndex(times.local.view("datetime64[us]"))
+    found = local.tz_localize(zone_named(zone), is_first, "NaT")
+    if found.hasnans:
+        row = int(rows.numbers[at := int(found.isna().argmax())])
+        message = (
+            f"The time of row {row:,}, {times.take(slice(at, at + 1)).spelt()[0]}, does not exist "
+            f"in {quoted(zone)}, whose clocks went forward. The file may not follow that zone."
+        )
+        raise InvalidInput("invalid_time", message, row=row, option="time_zone")
+    return Times(times.local, times.local - found.tz_convert(None).to_numpy().view(np.int64))
+
+
+def _last_times(
+    spelt: list[str | float | None], times: Times | None, timing: Timing
+) -> Times | None:
+    if not spelt:
+        return None
+    cells, dated = pa.array(map(str, spelt), pa.string()), isinstance(spelt[0], str)
+    try:
+        found = read_times([("time", cells)], np.arange(len(spelt)), None if dated else "number")[0]
+    except InvalidInput:
+        raise InvalidInput(
+            "invalid_state", "A `time` of `state` is none.", option="state"
+        ) from None
+    if times and (times.are_dates, times.offsets is None) != (
+        found.are_dates,
+        found.offsets is None,
+    ):
+        message = (
+            f"The earlier rows ended at {quoted(spelt[0])}, and these spell their times otherwise: "
+            "as a date or a number, or with or without an offset from UTC."
+        )
+        raise InvalidInput("invalid_time", message, option="time")
+    return found.in_zone(timing.time_zone) if timing.time_zone and found.are_dates else found
+
+
+class _Neighbours:
+    """Rows in the order of their times, each beside the time before it in its series, if any."""
+
+    def __init__(
+        self,
+        rows: TimedRows,
+        order: Ints,
+        series: Ints,
+        times: Times,
+        dated: list[int],
+        lasts: Times | None,
+    ) -> None:
+        self._numbers, self._column, self._times = rows.numbers[order], rows.time[0][0], times
+        self._lasts, self._has_series = lasts, rows.sequence is not None
+        is_first = np.append(True, series[1:] != series[:-1])
+        self._rows = np.flatnonzero(~is_first | np.isin(series, dated))
+        self._continues = is_first[self._rows]
+        earlier = np.searchsorted(dated, series[self._rows])
+        self._before = np.where(self._continues, earlier, len(dated) + self._rows - 1)
+
+    def _pairs(self, times: Times) -> tuple[Times, Times]:
+        return _joined(self._lasts, times).take(self._before), times.take(self._rows)
+
+    def spaced(self, timing: Timing, notices: list[Notice]) -> tuple[Spacing | None, Ints, Times]:
+        """The spacing, each row's steps from the one before, and the times as they then count."""
+        times, gaps = self._times, np.ones(len(self._numbers), np.int64)
+        before, after = self._pairs(times)
+        self._refuse_repeats(after.instants <= before.instants, None)
+        if timing.step is not None:
+            spacing, times = self._as_stated(timing, notices)
+        elif not len(self._rows):
+            return None, gaps, times
+        else:
+            spacing, times = self._inferred(notices)
+        steps, _ = spacing.between(*self._pairs(times))
+        self._refuse_repeats(steps < 1, spacing)
+        self._count_skipped(steps, spacing, notices)
+        gaps[self._rows] = steps
+        return spacing, gaps, times
+
+    def _to_the_second(self) -> Times:
+        """A spreadsheet that adds up hours drifts by thousandths of a second."""
+        times = self._times
+        if not times.are_dates:
+            return times
+        return replace(times, local=(times.local + SECOND // 2) // SECOND * SECOND)
+
+    def _inferred(self, notices: list[Notice]) -> tuple[Spacing, Times]:
+        for times in (self._times, self._to_the_second()):
+            if spacing := inferred(*self._pairs(times)):
+                if spacing.unit == "business day":
+                    message = (
+                        "No row is on a weekend, so Monday follows Friday. If weekends are gaps, "
+                        "set `step` to '1 day'."
+                    )
+                    notices.append(Notice("business_days", message, option="step"))
+                return spacing, times
+        before, after = self._pairs(self._times)
+        sizes, counts = np.unique(gaps := after.instants - before.instants, return_counts=True)
+        usual = Spacing(
+            "microsecond" if after.are_dates else "number", sizes[counts.argmax()].item()
+        )
+        odd = ~usual.between(before, after)[1]
+        raise self._irregular(int((odd if odd.any() else gaps == sizes[0]).argmax()), usual)
+
+    def _as_stated(self, timing: Timing, notices: list[Notice]) -> tuple[Spacing, Times]:
+        assert timing.step is not None
+        readings = Spacing.parsed(timing.step, self._times.are_dates).readings(self._times)
+        fine = readings[0].unit == "microsecond" and readings[0].size % SECOND
+        for times in (self._times, *[self._to_the_second()] * (not fine)):
+            for spacing in readings:
+                if spacing.between(*self._pairs(times))[1].all():
+                    return spacing, times
+        if not timing.rounded:
+            exact = readings[0].between(*self._pairs(self._times))[1]
+            raise self._irregular(int(exact.argmin()), readings[0])
+        times = readings[0].rounded(self._times)
+        moved = counted((times.local != self._times.local).sum(), "time")
+        message = f"{moved} in {quoted(self._column)} had to be rounded to a step of {timing.step}."
+        notices.append(Notice("times_rounded", message, column=self._column, option="step"))
+        return readings[0], times
+
+    def _told(self, pair: int) -> tuple[int, str, str]:
+        """The later row's number, and both in words."""
+        at = self._rows[pair]
+        before, after = (
+            own.take(slice(pair, pair + 1)).spelt()[0] for own in self._pairs(self._times)
+        )
+        earlier = (
+            "the earlier rows' end" if self._continues[pair] else f"row {self._numbers[at - 1]:,}"
+        )
+        return (
+            int(self._numbers[at]),
+            f"{earlier} ({before})",
+            f"row {self._numbers[at]:,} ({after})",
+        )
+
+    def _irregular(self, pair: int, usual: Spacing) -> InvalidInput:
+        row, before, after = self._told(pair)
+        message = (
+            f"The times in {quoted(self._column)} are on no regular step. It would be "
+            f"{usual.spelt}, but {after} follows {before}. Give `step` to round each time to the "
+            "nearest, or set `time` to true to take the rows in order."
+        )
+        return InvalidInput("irregular_times", message, column=self._column, row=row, option="step")
+
+    def _refuse_repeats(self, repeated: Flags, spacing: Spacing | None) -> None:
+        if not repeated.any():
+            return
+        row, before, after = self._told(pair := int(repeated.argmax()))
+        fault, option = f"{before} and {after} are at one time", "sequence"
+        advice = "Remove one, or name the column that tells their series apart as `sequence`."
+        if self._continues[pair]:
+            fault, option = f"{after} does not come after {before}", "state"
+            advice = "Send only later rows."
+        elif spacing:
+            fault, option = f"{before} and {after} fall in one step of {spacing.spelt}", "step"
+            advice = "Give a shorter `step`, or merge such rows."
+        elif self._may_be_a_clock_change(repeated):
+            advice, option = (
+                f"If the clocks went back then, give `time_zone`. {advice}",
+                "time_zone",
+            )
+        message = f"In {quoted(self._column)}, {fault}. {advice}"
+        raise InvalidInput("duplicate_time", message, column=self._column, row=row, option=option)
+
+    def _may_be_a_clock_change(self, repeated: Flags) -> bool:
+        times = self._times.take(self._rows[repeated])
+        if not times.are_dates or times.offsets is not None or repeated.mean() > 0.3:
+            return False
+        return bool(
+            ((times.calendar("weekday") == 6) & np.isin(times.calendar("hour"), (1, 2, 3))).all()
+        )
+
+    def _count_skipped(self, steps: np.ndarray, spacing: Spacing, notices: list[Notice]) -> None:
+        if not (skipped := float(steps.sum()) - len(steps)):
+            return
+        row, before, after = self._told(int(steps.argmax()))
+        told = (
+            f"{counted(skipped, 'step')} of {spacing.spelt} had no row, beside "
+            f"{counted(len(self._numbers), 'row')}. The longest gap is from {before} to {after}."
+        )
+        if skipped > max(_MOST_STEPS_FOR_A_ROW * len(self._numbers), _STEPS_ALWAYS_ALLOWED):
+            advice = "Mend that time, give a longer `step`, or part the rows by `sequence`."
+            raise TooLarge("too_many_steps", f"{told} {advice}", row=row, option="step")
+        message = f"{told} A skipped step counts as a row of missing cells."
+        notices.append(Notice("skipped_steps", message, column=self._column, option="step"))
