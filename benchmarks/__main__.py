@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 from benchmarks import (
+    air_quality,
     anomalies,
     ceilings,
     chart,
@@ -18,6 +19,7 @@ from benchmarks import (
     optimisations,
     questions,
     real_tables,
+    series,
     serving,
     structure,
 )
@@ -46,6 +48,11 @@ IN_PROCESS = {
     "table-speed": real_tables.speed,
     "probabilities": class_probabilities.run,
     "ebm": class_probabilities.explainable_boosting,
+    "baum-welch": series.baum_welch,
+    "kalman": series.kalman_smoother,
+    "filter": series.discrete_filter,
+    "lagged-edges": series.lagged_edges,
+    "air-quality": air_quality.run,
 }
 PARTS = [*COMPARED, *TABLES, *IN_PROCESS, "structure"]
 

@@ -161,9 +161,11 @@ class ArrowRecords:
         return {key: self._column(key) for key in keys}
 
     def _column(self, key: str) -> RawColumn:
-        column = _arrow_column(self._table[key].combine_chunks(), key)
+        variable = self._find(key)
+        as_numbers = variable is not None and not variable.discrete
+        column = _arrow_column(self._table[key].combine_chunks(), key, as_numbers)
         labels = column.values
-        if not (isinstance(labels, pa.StringArray) and (variable := self._find(key))):
+        if not (isinstance(labels, pa.StringArray) and variable):
             return column
         is_state = pc.is_in(pc.utf8_trim_whitespace(labels), pa.array(variable.states, pa.string()))
         return column._replace(values=pc.if_else(is_state, labels, as_plain_numbers(labels)))
@@ -174,7 +176,8 @@ class ArrowRecords:
         return alone, [key for key in keys if key != chosen]
 
 
-def _arrow_column(cells: pa.Array, name: str) -> RawColumn:
+def _arrow_column(cells: pa.Array, name: str, as_numbers: bool) -> RawColumn:
+    """as_numbers: numbers will not be read as labels, so their distinct values are not needed."""
     if is_nested(cells.type):
         raise _not_one_value(name, 1)
     if types.is_dictionary(cells.type):
@@ -186,6 +189,8 @@ def _arrow_column(cells: pa.Array, name: str) -> RawColumn:
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     if types.is_floating(cells.type) or types.is_integer(cells.type):
         numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if as_numbers:
+            return RawColumn(cells, None, numbers)
     elif not types.is_boolean(cells.type):
         cells = labels_of(cells, name)
     coded = cells.dictionary_encode(null_encoding="encode")

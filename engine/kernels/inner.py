@@ -26,3 +26,10 @@ def inner(function: F) -> F:
 def inlined(function: F) -> F:
     """An inner part that returns a view, which it can only do as part of its caller."""
     return cast(F, register_jitable(inline="always", _nrt=True)(function))
+
+
+def fused(function: F) -> F:
+    """An inner part that is merged into its callers, since passing its many arrays would cost more
+    than its work."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(F, register_jitable(**options)(function))

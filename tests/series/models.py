@@ -40,7 +40,10 @@ SEEN = [{"Umbrella": cell} for cell in ["yes", "yes", "no", "yes", "yes"]]
 def normal(intercept, sd, **slopes):
     """A slope named `x_1` is on `x[t-1]`."""
     named = {name.replace("_", "[t-") + "]" * ("_" in name): b for name, b in slopes.items()}
-    return {"family": "gaussian", "rows": [{"intercept": intercept, "coefficients": named, "sd": sd}]}
+    return {
+        "family": "gaussian",
+        "rows": [{"intercept": intercept, "coefficients": named, "sd": sd}],
+    }
 
 
 def local_level(step_sd, noise_sd, start_sd=1e7**0.5):
@@ -74,8 +77,14 @@ def random_model(seed, labels, numbers, switching=True, most_lag=2):
                 p = rng.dirichlet(np.ones(len(states[name])))
                 row["p"] = dict(zip(states[name], p.tolist(), strict=True))
             else:
-                slopes = {_name(*own): rng.normal(0, 0.6) for own in parents if own[0] not in states}
-                row |= {"intercept": rng.normal(), "coefficients": slopes, "sd": rng.uniform(0.5, 1.5)}
+                slopes = {
+                    _name(*own): rng.normal(0, 0.6) for own in parents if own[0] not in states
+                }
+                row |= {
+                    "intercept": rng.normal(),
+                    "coefficients": slopes,
+                    "sd": rng.uniform(0.5, 1.5),
+                }
         return {"family": "table" if name in states else "gaussian", "rows": rows}
 
     for at, name in enumerate(names):
@@ -111,13 +120,17 @@ class Unrolled:
 
     def __init__(self, graph, rows):
         self._nodes, self._rows = {node["name"]: node for node in graph["nodes"]}, rows
-        self._lags = {n: max([1] + [e[2] for e in graph["lagged_edges"] if e[1] == n]) for n in self._nodes}
+        self._lags = {
+            n: max([1] + [e[2] for e in graph["lagged_edges"] if e[1] == n]) for n in self._nodes
+        }
         cells = [(t, name) for t in range(len(rows)) for name in self._nodes]
         self.numbers = [cell for cell in cells if "states" not in self._nodes[cell[1]]]
         labels = [cell for cell in cells if cell not in self.numbers]
         choices = ([v] if (v := rows[t].get(n)) else self._nodes[n]["states"] for t, n in labels)
         self.paths = [dict(zip(labels, own, strict=True)) for own in itertools.product(*choices)]
-        logs, self.means, self.covariances = map(np.array, zip(*map(self._of_path, self.paths), strict=True))
+        logs, self.means, self.covariances = map(
+            np.array, zip(*map(self._of_path, self.paths), strict=True)
+        )
         self.log_likelihood = logsumexp(logs)
         self.weights = np.exp(logs - self.log_likelihood)
 
@@ -129,7 +142,11 @@ class Unrolled:
     def row(self, path, t, name):
         node = self._nodes[name]
         cpd = node["initial"] if "initial" in node and t < self._lags[name] else node["cpd"]
-        fits = (r for r in cpd["rows"] if all(path[self.cell(t, p)] == s for p, s in r.get("given", {}).items()))
+        fits = (
+            r
+            for r in cpd["rows"]
+            if all(path[self.cell(t, p)] == s for p, s in r.get("given", {}).items())
+        )
         return next(fits)
 
     def _of_path(self, path):
@@ -162,3 +179,11 @@ class Unrolled:
 
 def figures(result):
     return result["marginals"] | result["moments"]
+
+
+def leaves(value, path=()):
+    """A document as one flat mapping, which `approx` can compare."""
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for key, own in items for k, v in leaves(own, (*path, key)).items()}

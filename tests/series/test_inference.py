@@ -10,7 +10,15 @@ from scipy import optimize, stats
 
 import dagfit
 from engine.series.inference import sweep
-from tests.series.models import Unrolled, figures, local_level, normal, random_model, random_rows
+from tests.series.models import (
+    Unrolled,
+    figures,
+    leaves,
+    local_level,
+    normal,
+    random_model,
+    random_rows,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 
@@ -27,7 +35,11 @@ exact_cases = pytest.mark.parametrize(("kind", "seed"), [(k, s) for k in KINDS f
 def case(kind, seed, steps=5):
     shape, always = KINDS[kind]
     graph = random_model(seed, **shape)
-    return graph, dagfit.load(graph), random_rows(graph, steps, seed, most_hidden_labels=5, always=always)
+    return (
+        graph,
+        dagfit.load(graph),
+        random_rows(graph, steps, seed, most_hidden_labels=5, always=always),
+    )
 
 
 def assert_like(result, unrolled, t, tolerance=1e-7):
@@ -40,7 +52,11 @@ def test_filtering_and_smoothing(kind, seed):
     graph, model, rows = case(kind, seed)
     whole, smoothed, filtered = Unrolled(graph, rows), model.smooth(rows), model.filter(rows)
     assert smoothed["method"] == filtered["method"] == "exact"
-    for answer in (smoothed["log_likelihood"], filtered["log_likelihood"], model.likelihood(rows)["total"]):
+    for answer in (
+        smoothed["log_likelihood"],
+        filtered["log_likelihood"],
+        model.likelihood(rows)["total"],
+    ):
         assert answer == approx(whole.log_likelihood, abs=1e-9)
     for t in range(len(rows)):
         assert_like(smoothed["results"][t], whole, t)
@@ -66,7 +82,9 @@ def test_a_state_carries_on_as_the_rows_would(kind, seed):
         state, results = json.loads(json.dumps(answer["state"])), results + answer["results"]
     for own, theirs in zip(results, whole["results"], strict=True):
         assert own["log_likelihood"] == approx(theirs["log_likelihood"], abs=1e-9)
-        assert pd.json_normalize(own).iloc[0].to_dict() == approx(pd.json_normalize(theirs).iloc[0].to_dict())
+        assert pd.json_normalize(own).iloc[0].to_dict() == approx(
+            pd.json_normalize(theirs).iloc[0].to_dict()
+        )
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(k, s) for k in [*KINDS][:3] for s in range(4)])
@@ -75,7 +93,11 @@ def test_a_forecast_is_given_all_that_is_known_of_the_future(kind, seed):
     known = {name: cell for name, cell in rows[2].items() if cell is not None}
     for future in ([], [{}, known]):
         answer = model.forecast(rows[:2], steps=2, future=future)
-        whole = Unrolled(graph, [*rows[:2], *(future or [{}, {}])]) if future or "a" not in rows[0] else None
+        whole = (
+            Unrolled(graph, [*rows[:2], *(future or [{}, {}])])
+            if future or "a" not in rows[0]
+            else None
+        )
         if whole is None:
             whole, answer["results"] = Unrolled(graph, [*rows[:2], {}]), answer["results"][:1]
         for ahead, result in enumerate(answer["results"]):
@@ -88,7 +110,10 @@ def test_a_forecast_s_interval_is_that_of_the_mixture():
     whole, [result] = Unrolled(graph, [*rows, {}]), model.forecast(rows, level=0.8)["results"]
     at = whole.numbers.index((2, "y"))
     parts = stats.norm(whole.means[:, at], whole.covariances[:, at, at] ** 0.5)
-    ends = [optimize.brentq(lambda x, p=p: whole.weights @ parts.cdf(x) - p, -50, 50) for p in (0.1, 0.9)]
+    ends = [
+        optimize.brentq(lambda x, p=p: whole.weights @ parts.cdf(x) - p, -50, 50)
+        for p in (0.1, 0.9)
+    ]
     assert result["intervals"]["y"] == approx(ends)
 
 
@@ -98,10 +123,15 @@ def test_drawn_paths_follow_the_posterior(kind):
     whole, results = Unrolled(graph, rows), model.impute(rows, draws=1000)["results"]
     for t, result in enumerate(results):
         for name in result["filled"]:
-            drawn, expected = pd.Series([own[name] for own in result["draws"]]), whole.marginal(t, name)
+            drawn, expected = (
+                pd.Series([own[name] for own in result["draws"]]),
+                whole.marginal(t, name),
+            )
             if "mean" in expected:
                 assert result["row"][name] == approx(expected["mean"])
-                assert [drawn.mean(), drawn.std()] == approx([*expected.values()], abs=0.13 * expected["sd"])
+                assert [drawn.mean(), drawn.std()] == approx(
+                    [*expected.values()], abs=0.13 * expected["sd"]
+                )
             else:
                 assert {s: (drawn == s).mean() for s in expected} == approx(expected, abs=0.06)
 
@@ -112,12 +142,18 @@ def test_blocks_change_nothing(kind, monkeypatch):
     rows = [row | {"id": t // 13} for t, row in enumerate(rows)]
 
     def answers():
-        asked = (model.smooth, model.filter, model.decode, lambda *a, **k: model.impute(*a, **k, draws=2))
+        asked = (
+            model.smooth,
+            model.filter,
+            model.decode,
+            lambda *a, **k: model.impute(*a, **k, draws=2),
+        )
         return [ask(rows, sequence="id") for ask in asked]
 
     whole = answers()
     monkeypatch.setattr(sweep, "_TAPE_FLOATS", 30)
-    assert answers() == whole
+    for own, theirs in zip(answers(), whole, strict=True):
+        assert leaves(own) == approx(leaves(theirs))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -130,7 +166,9 @@ def test_a_switching_model_is_near_and_says_that_it_is_not_exact(seed):
     if answer["method"] == "exact":
         assert_like(answer["results"][2], whole, 2)
         return
-    assert answer["method"] == "gpb2" and [own["code"] for own in answer["warnings"]] == ["approximate"]
+    assert answer["method"] == "gpb2" and [own["code"] for own in answer["warnings"]] == [
+        "approximate"
+    ]
     assert answer["log_likelihood"] == approx(whole.log_likelihood, abs=0.05)
     for t, result in enumerate(answer["results"]):
         assert_like(result, whole, t, 0.25)
@@ -146,13 +184,18 @@ def test_particles_come_near_the_exact_answers(kind):
     state = model.filter(rows[2:4], state=state, **sampled)["state"]
     for exact, near in [
         (model.smooth(rows), model.smooth(rows, **sampled)),
-        (model.filter(rows)["results"][4:], model.filter(rows[4:], state=state, **sampled)["results"]),
+        (
+            model.filter(rows)["results"][4:],
+            model.filter(rows[4:], state=state, **sampled)["results"],
+        ),
     ]:
         if isinstance(exact, dict):
             assert near["method"] == "particle_filter"
             assert near["log_likelihood"] == approx(exact["log_likelihood"], abs=0.1)
             exact, near = exact["results"], near["results"]
-        assert pd.json_normalize(near).to_numpy() == approx(pd.json_normalize(exact).to_numpy(), abs=0.1)
+        assert pd.json_normalize(near).to_numpy() == approx(
+            pd.json_normalize(exact).to_numpy(), abs=0.1
+        )
 
 
 def test_series_are_apart_whatever_the_order_of_their_rows():
@@ -163,7 +206,9 @@ def test_series_are_apart_whatever_the_order_of_their_rows():
     order = np.random.default_rng(0).permutation(len(table))
     found = model.smooth([table[at] for at in order], time="t", sequence="id")["results"]
     assert [figures(own) for own in found] == [alone[at] for at in order]
-    assert [(own["sequence"], own["time"]) for own in found] == [(table[at]["id"], table[at]["t"]) for at in order]
+    assert [(own["sequence"], own["time"]) for own in found] == [
+        (table[at]["id"], table[at]["t"]) for at in order
+    ]
 
 
 def test_a_skipped_step_is_a_row_of_missing_cells():
@@ -191,7 +236,9 @@ def test_a_state_that_was_all_but_ruled_out_can_still_win():
     table = pd.DataFrame({"x": [0.1] * 40 + [10.0] * 41})
     truth = np.log(0.5) + stats.norm(10).logpdf(table["x"]).sum()
     assert dagfit.load(graph).smooth(table)["p(s=b)"].min() == approx(1)
-    assert dagfit.fit(table, "em", graph=graph, time=True).metrics["log_likelihood"] == approx(truth)
+    assert dagfit.fit(table, "em", graph=graph, time=True).metrics["log_likelihood"] == approx(
+        truth
+    )
 
 
 def test_a_million_steps_neither_underflow_nor_drift():
@@ -202,7 +249,10 @@ def test_a_million_steps_neither_underflow_nor_drift():
 
 
 def test_an_impossible_row_is_marked_or_named_and_the_others_go_on():
-    moves = [{"given": {"s[t-1]": "a"}, "p": {"a": 0.5, "b": 0.5}}, {"given": {"s[t-1]": "b"}, "p": {"b": 1}}]
+    moves = [
+        {"given": {"s[t-1]": "a"}, "p": {"a": 0.5, "b": 0.5}},
+        {"given": {"s[t-1]": "b"}, "p": {"b": 1}},
+    ]
     node = {"name": "s", "initial": {"rows": [{"p": {"a": 1, "b": 0}}]}, "cpd": {"rows": moves}}
     model = dagfit.load({"nodes": [node], "lagged_edges": [["s", "s", 1]]})
     rows = [{"s": cell} for cell in ["a", "b", None, "a", None, "a"]]

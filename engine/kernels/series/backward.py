@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from engine.arrays import Floats, Ints
-from engine.kernels.inner import inner
+from engine.kernels.inner import fused
 from engine.kernels.series.forward import Room
 from engine.kernels.series.frontier import ABSENT, Counts, Program, Step, index, own_axis, row_of
 from engine.kernels.series.roots import extend, pool, square
@@ -33,7 +33,7 @@ class Wanted(NamedTuple):
     moments: Floats
 
 
-@inner
+@fused
 def retreat(
     program: Program,
     t: int,
@@ -101,7 +101,7 @@ def retreat(
         earlier[entry] = shares[entry]
 
 
-@inner
+@fused
 def _place(last: Floats, kept: int, moments: Floats, n: int) -> None:
     """The moments of the last numbers, among those of all n."""
     first = n - kept
@@ -111,7 +111,7 @@ def _place(last: Floats, kept: int, moments: Floats, n: int) -> None:
             row[j] = source[j]
 
 
-@inner
+@fused
 def _add_marginals(
     program: Program,
     t: int,
@@ -132,7 +132,7 @@ def _add_marginals(
             own[2] = (1 - part) * (own[2] + part * gap * gap) + part * moments[at * (n + 1)]
 
 
-@inner
+@fused
 def _add_moments(
     program: Program,
     step: Step,

@@ -10,9 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.kernels.inner import inner
-from engine.kernels.series.frontier import Counts, Program, Step, index, observed_row, own_axis
-from engine.kernels.series.roots import extend, log_determinant, pool, rotate_in, square, to_root
+from engine.kernels.inner import fused
+from engine.kernels.series.equations import System, clear, new_system, solve_into, width_of
+from engine.kernels.series.frontier import (
+    Counts,
+    Program,
+    Step,
+    index,
+    observed_row,
+    own_axis,
+    row_of,
+)
+from engine.kernels.series.roots import extend, log_determinant, pool, square, to_root
 
 _HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
 _LEAST_LOG = -700.0
@@ -20,25 +29,31 @@ _SAME = 1e-12
 
 
 class Room(NamedTuple):
-    """sums, shares: a float for each entry. moments, pooled: of a step's hidden numbers.
+    """sums, shares: a float for each entry. chosen, moments, pooled: of a step's hidden numbers.
 
     gaps, columns: by member of an equation. counting: 0, 1, 2 and so on.
     """
 
     sums: Floats
     shares: Floats
-    equation: Floats
+    chosen: Floats
     moments: Floats
     pooled: Floats
     gaps: Floats
     columns: Ints
     counting: Ints
+    system: System
 
 
 def new_room(program: Program, widest: int, numbers: int) -> Room:
     of_moments, places = numbers * (numbers + 1), len(program.window)
     floats = map(np.zeros, (widest, widest, numbers + 1, of_moments, of_moments, places))
-    return Room(*floats, np.zeros(places, np.int64), np.arange(numbers))  # type: ignore[call-arg]
+    return Room(
+        *floats,
+        np.zeros(places, np.int64),
+        np.arange(numbers),
+        new_system(numbers, len(program.sizes)),
+    )  # type: ignore[call-arg]
 
 
 class Advanced(NamedTuple):
@@ -49,7 +64,7 @@ class Advanced(NamedTuple):
     merged: bool
 
 
-@inner
+@fused
 def advance(
     program: Program,
     t: int,
@@ -84,7 +99,7 @@ def advance(
     return Advanced(log + total if floor == -math.inf else -math.inf, misfit, merged)
 
 
-@inner
+@fused
 def _sum_of_exponentials(logs: Floats, largest: float) -> float:
     total = 0.0
     for at in range(len(logs)):
@@ -92,7 +107,7 @@ def _sum_of_exponentials(logs: Floats, largest: float) -> float:
     return total
 
 
-@inner
+@fused
 def _apply_tables(
     program: Program,
     t: int,
@@ -116,7 +131,8 @@ def _apply_tables(
         states, stride = own_axis(program, step, node)
         size = step.targets[entries - 1] + stride * (states - 1) + 1
         before, after, sums = record[start:stop], record[stop : stop + size], room.sums[:size]
-        after[:], sums[:] = -math.inf, 0.0
+        for at in range(size):
+            after[at], sums[at] = -math.inf, 0.0
         for entry in range(entries):
             row, target = step.rows[entry], step.targets[entry]
             for state in range(states):
@@ -136,7 +152,7 @@ def _apply_tables(
     return known
 
 
-@inner
+@fused
 def _apply_equations(
     program: Program,
     t: int,
@@ -147,59 +163,57 @@ def _apply_equations(
     room: Room,
 ) -> float:
     """Each entry's root starts as that of the entry that it came from."""
-    nodes, n, entering, misfit = len(program.sizes), counts.numbers, counts.entering, 0.0
+    n, entering, system, misfit = counts.numbers, counts.entering, room.system, 0.0
     table, roots = record[counts.table : counts.roots], record[counts.roots : counts.belief]
-    roots[:] = 0.0
-    for entry in range(len(table)):
-        table[entry] = record[step.starts[nodes] + entry]
-    for entry in range(counts.entries if entering else 0):
-        came_from = entry // (counts.entries // counts.entries_in)
-        old, root = (
-            square(belief[counts.entries_in :], came_from, entering),
-            square(roots, entry, n),
-        )
-        for i in range(entering):
-            source, row = old[i * (entering + 1) :], root[step.entering[i] * (n + 1) :]
-            for j in range(i, entering):
-                row[step.entering[j]] = source[j]
-            row[n] = source[entering]
-        table[entry] += log_determinant(old, entering, 0)
-
-    equation = room.equation[: n + 1]
-    for node in range(nodes):
-        cpd = step.cpds[node]
-        if cpd < 0 or not program.is_equation[cpd]:
-            continue
-        index(program, step, counts.axes, nodes, cpd, t)
-        first, last = program.firsts[cpd], program.firsts[cpd + 1] - 1
-        for entry in range(counts.entries):
-            own, at, hidden = program.parameters[step.rows[entry] :], 1, False
-            equation[:] = 0.0
-            equation[n] = own[0]
-            for member in range(first, last + 1):
-                if program.members[member, 1]:
+    width, stacked, right = width_of(n), system.stacked, system.right
+    for entry in range(counts.entries):
+        log, rows, misfit = record[step.starts[len(program.sizes)] + entry], n, 0.0
+        if n:
+            clear(system, n, 0, n)
+        if entering:
+            came_from = entry // (counts.entries // counts.entries_in) if counts.axes else 0
+            old = square(belief[counts.entries_in :], came_from, entering)
+            for i in range(entering):
+                source, row = old[i * (entering + 1) :], stacked[step.entering[i] * width :]
+                for j in range(i, entering):
+                    row[step.entering[j]] = source[j]
+                right[step.entering[i]] = source[entering]
+            log += log_determinant(old, entering, 0)
+        for cpd in step.cpds:
+            if cpd < 0 or not program.is_equation[cpd]:
+                continue
+            members = program.members[program.firsts[cpd] : program.firsts[cpd + 1]]
+            start, numbers = program.offsets[cpd], program.widths[cpd]
+            if len(members) > numbers:
+                start = row_of(program, step, counts.axes, cpd, entry)
+            own, at, hidden = program.parameters[start : start + numbers + 2], 0, False
+            inverse_sd, known = own[numbers], own[0]
+            for member in range(len(members)):
+                if members[member, 1]:
                     continue
-                place, slope = program.members[member, 0], -1.0 if member == last else own[at]
-                at += member < last
+                at += 1
+                place, slope = members[member, 0], own[at] if at < numbers else -1.0
                 column = step.columns[place]
-                if column >= 0:
-                    equation[column], hidden = -slope, True
-                else:
-                    equation[n] += slope * step.seen[place]
-            residual = equation[n] * own[at]
+                if column < 0:
+                    known += slope * step.seen[place]
+                    log -= _HALF_LOG_TAU * (at == numbers)
+                    continue
+                if not hidden:
+                    clear(system, n, rows, rows + 1)
+                stacked[rows * width + column], hidden = -slope * inverse_sd, True
+            log += own[numbers + 1]
             if hidden:
-                for i in range(n + 1):
-                    equation[i] *= own[at]
-                residual = rotate_in(square(roots, entry, n), n, equation)
-            seen = step.columns[program.members[last, 0]] < 0
-            table[entry] += own[at + 1] - 0.5 * residual * residual - _HALF_LOG_TAU * seen
-            misfit += residual * residual
-    for entry in range(counts.entries if n else 0):
-        table[entry] -= log_determinant(square(roots, entry, n), n, 0)
+                right[rows], rows = known * inverse_sd, rows + 1
+            else:
+                misfit += (known * inverse_sd) ** 2
+        if n:
+            misfit += solve_into(system, n, rows, square(roots, entry, n))
+            log -= log_determinant(square(roots, entry, n), n, 0)
+        table[entry] = log - 0.5 * misfit
     return misfit
 
 
-@inner
+@fused
 def _hand_on(
     program: Program, step: Step, counts: Counts, record: Floats, room: Room, best: bool, log: float
 ) -> bool:
@@ -207,8 +221,11 @@ def _hand_on(
     nodes, n, kept = len(program.sizes), counts.numbers, counts.numbers - counts.dropped
     table, roots = record[counts.table : counts.roots], record[counts.roots : counts.belief]
     out, sums = record[counts.belief : counts.belief + counts.entries_out], room.sums
-    index(program, step, counts.axes, nodes, -1, 0)
-    out[:], sums[: len(out)] = -math.inf, 0.0
+    step.targets[0] = 0
+    if counts.axes:
+        index(program, step, counts.axes, nodes, -1, 0)
+    for target in range(len(out)):
+        out[target], sums[target] = -math.inf, 0.0
     likeliest = step.rows
     for entry in range(len(table) - 1, -1, -1):
         table[entry] -= log
@@ -243,7 +260,7 @@ def _hand_on(
     return merged
 
 
-@inner
+@fused
 def _differ(
     step: Step, counts: Counts, table: Floats, roots: Floats, target: int, one: int
 ) -> bool:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Flags, Floats, Ints
-from engine.kernels.inner import inner
+from engine.kernels.inner import fused
 
 ABSENT = -2
 """In `Step.born`: the cell is no axis."""
@@ -32,7 +32,7 @@ class Program(NamedTuple):
     window: (W, 3) node, lag and the steps for which the cell is still needed. Labels come first,
         the oldest first, and then numbers, those first that are needed least long.
     members: (M, 2) a place in the window and, for a label, its stride. Those of CPD m run from
-        firsts[m], and its own cell is the last if it is one of them.
+        firsts[m], and its own cell is the last if it is one of them. widths: its numbers.
     parameters: from offsets[m], plus step_strides[m] for each step. A table holds logarithms. A
         row of an equation holds the intercept, the slopes, 1 / sd and −ln sd.
     """
@@ -43,6 +43,7 @@ class Program(NamedTuple):
     firsts: Ints
     members: Ints
     is_equation: Flags
+    widths: Ints
     offsets: Ints
     step_strides: Ints
     parameters: Floats
@@ -113,7 +114,7 @@ def new_step(program: Program, widest: int) -> Step:
 _TOO_MANY = 2.0**40
 
 
-@inner
+@fused
 def lay_out(program: Program, cells: Cells, t: int, now: Floats, alone: bool, step: Step) -> Counts:
     """now: (V,), the step's own cells. alone: no step follows, so nothing is handed on."""
     window, nodes = program.window, len(program.sizes)
@@ -168,12 +169,12 @@ def lay_out(program: Program, cells: Cells, t: int, now: Floats, alone: bool, st
     return Counts(axes, numbers, dropped, entering, *sizes, *places)
 
 
-@inner
+@fused
 def _whole(count: float) -> int:
     return int(min(count, _TOO_MANY))
 
 
-@inner
+@fused
 def _has_axes(program: Program, cpd: int, step: Step) -> bool:
     """Whether it is a table with a hidden member."""
     if cpd < 0 or program.is_equation[cpd]:
@@ -184,7 +185,7 @@ def _has_axes(program: Program, cpd: int, step: Step) -> bool:
     return False
 
 
-@inner
+@fused
 def _entries(program: Program, step: Step, axes: int, operation: int) -> float:
     """Of the table before an operation."""
     size = 1.0
@@ -194,7 +195,7 @@ def _entries(program: Program, step: Step, axes: int, operation: int) -> float:
     return size
 
 
-@inner
+@fused
 def observed_row(program: Program, cpd: int, t: int, step: Step) -> int:
     """Where a CPD's parameters begin, with every hidden label in its first state."""
     row = program.offsets[cpd] + program.step_strides[cpd] * t
@@ -205,7 +206,7 @@ def observed_row(program: Program, cpd: int, t: int, step: Step) -> int:
     return row
 
 
-@inner
+@fused
 def index(program: Program, step: Step, axes: int, operation: int, cpd: int, t: int) -> int:
     """Fill `rows` and `targets` for the table before an operation, and count its entries.
 
@@ -230,7 +231,7 @@ def index(program: Program, step: Step, axes: int, operation: int, cpd: int, t: 
     return size
 
 
-@inner
+@fused
 def own_axis(program: Program, step: Step, node: int) -> tuple[int, int]:
     """The states that a node's table runs over, and their stride in the next table."""
     place = program.places[node]
@@ -239,7 +240,7 @@ def own_axis(program: Program, step: Step, node: int) -> tuple[int, int]:
     return program.sizes[node], 1 if step.last[place] > node else 0
 
 
-@inner
+@fused
 def row_of(program: Program, step: Step, axes: int, cpd: int, entry: int) -> int:
     """What `index` gives one entry of a step's last table."""
     row = observed_row(program, cpd, 0, step)

@@ -25,8 +25,8 @@ LOG, MISFIT, MERGED = range(3)
 def measure(
     program: Program, cells: Cells, first: int, now: Floats, alone: bool, step: Step
 ) -> Ints:
-    """(T − first, 5). now: (T, V), each step's own cells."""
-    found = np.empty((len(now) - first, 5), np.int64)
+    """(T − first, 5), column by column. now: (T, V), each step's own cells."""
+    found = np.empty((5, len(now) - first), np.int64).T
     for t in range(first, len(now)):
         own, counts = found[t - first], lay_out(program, cells, t, now[t], alone, step)
         own[RECORD], own[BELIEF], own[WIDEST] = (

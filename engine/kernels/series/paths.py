@@ -55,7 +55,7 @@ def choose(
     handed_on: the entry that the later steps chose, or −1 if none follows.
     filled: (steps, V), in which this step is row `at` and the numbers that it hands on are filled.
     """
-    nodes, n, x = len(program.sizes), counts.numbers, room.equation
+    nodes, n, x = len(program.sizes), counts.numbers, room.chosen
     table, roots = record[counts.table : counts.roots], record[counts.roots : counts.belief]
     known = n if handed_on < 0 else counts.dropped
     for i in range(known, n):

@@ -1,8 +1,8 @@
 """Normal distributions as roots: R x = z + standard noise, with R upper triangular.
 
-A root of n numbers is an (n, n + 1) array [R z]. Equations join it by Givens rotations, as in a
-square-root information filter, which loses no digits to a diffuse start or to a tiny sd. Its last
-rows are the root of the last numbers alone, and its first rows give the others given those.
+A root of n numbers is an (n, n + 1) array [R z], as in a square-root information filter, which
+loses no digits to a diffuse start or to a tiny sd. Its last rows are the root of the last numbers
+alone, and its first rows give the others given those.
 """
 
 import math
@@ -15,24 +15,6 @@ from engine.kernels.inner import inlined, inner
 def square(flat: Floats, at: int, n: int) -> Floats:
     """Root number `at` of those in `flat`, still flat."""
     return flat[at * n * (n + 1) : (at + 1) * n * (n + 1)]
-
-
-@inner
-def rotate_in(root: Floats, n: int, equation: Floats) -> float:
-    """Add an equation, (n + 1,), which is used up. Returns the residual that it leaves."""
-    for i in range(n):
-        b = equation[i]
-        if b == 0.0:
-            continue
-        row, rest = root[i * (n + 2) : (i + 1) * (n + 1)], equation[i : n + 1]
-        a = row[0]
-        scale = 1 / math.sqrt(a * a + b * b) if a else 1 / abs(b)
-        cosine, sine = a * scale, b * scale
-        for j in range(len(row)):
-            row[j], rest[j] = cosine * row[j] + sine * rest[j], cosine * rest[j] - sine * row[j]
-        if not a:
-            return 0.0
-    return equation[n]
 
 
 @inner

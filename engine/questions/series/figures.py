@@ -44,8 +44,18 @@ class NodeFigures:
         return found
 
     def _of_number(self, marginals: Marginals, name: str, steps: Ints) -> np.ndarray:
-        if not (abs(marginals.numbers[name][steps]) < 1e300).all():
+        mixtures, values = marginals.numbers[name][steps], marginals.shown.column(name)[steps]
+        if not (abs(mixtures) < 1e300).all():
             raise overflow(name)
+        if mixtures.shape[1] == 1 and not (
+            self.level or marginals.shown.layout.by_name[name].transform
+        ):
+            return np.array(
+                [
+                    np.where(np.isnan(values), mixtures[:, 0, 1], values),
+                    np.sqrt(mixtures[:, 0, 2].clip(0)),
+                ]
+            )
         own, level = marginals.distribution(name, steps), self.level
         interval = own.quantiles([(1 - level) / 2, (1 + level) / 2]) if level else ()
         if not np.isfinite(found := np.array([own.mean, own.sd, *interval])).all():

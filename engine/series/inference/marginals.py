@@ -62,12 +62,14 @@ class Marginals:
         groups: list[tuple[Ints, Distribution]] = [(seen, NormalMixture.certain(values[seen]))]
         if len(hidden):
             weights, sds = weights[:, hidden], np.sqrt(np.maximum(variances[:, hidden], 0))
-            # An empty component takes the likeliest one's place, where it overflows nothing.
-            likeliest = weights.argmax(0)[None]
-            means, sds = (
-                np.where(weights > 0, own, np.take_along_axis(own, likeliest, 0))
-                for own in (means[:, hidden], sds)
-            )
+            means = means[:, hidden]
+            if not weights.all():
+                # An empty component takes the likeliest one's place, where it overflows nothing.
+                likeliest = weights.argmax(0)[None]
+                means, sds = (
+                    np.where(weights > 0, own, np.take_along_axis(own, likeliest, 0))
+                    for own in (means, sds)
+                )
             transform = self.shown.layout.by_name[name].transform if self.in_scores else None
             scores = NormalMixture(weights / weights.sum(0), means, sds)
             groups.append((hidden, in_own_units(transform, scores)))

@@ -198,6 +198,7 @@ class Compiled:
             np.cumsum([0, *map(len, members)]),
             np.array([member for own in members for member in own], np.int64).reshape(-1, 2),
             np.isin(np.arange(count), list(self._linear)),
+            np.array([sum(not stride for _, stride in own) for own in members], np.int64),
             offsets,
             step_strides,
             np.concatenate(parameters),

@@ -26,7 +26,7 @@ from engine.series.inference.program import Compiled
 MOST_COMPONENTS = 64
 FEWER_STEPS = "Send fewer rows at once; `state` carries a filter on from one request to the next."
 
-_TAPE_FLOATS = 2**23
+_TAPE_FLOATS = 2**24
 _MOST_SECONDS_A_STEP, _SECONDS_ALWAYS_EXACT = 0.02, 20.0
 _NO_DRAWS = np.zeros(0, np.uint64)
 
@@ -55,15 +55,15 @@ class Sweep:
         self._live = np.ones(self._steps.rows, np.bool_)
         for start, first, _ in resumed:
             self._live[start:first] = False
-        self._sizes = self._measured(self._cells.values, alone=False)
-        self.seconds = self._seconds(self._sizes)
+        self._sizes, self.seconds = self._measured(self._cells.values, alone=False)
         self._beliefs: dict[int, Floats] = {}
-        self._kept: tuple[Floats, Ints] | None = None
+        self._held: tuple[_Block, Floats, Ints] | None = None
 
-    def _measured(self, now: Floats, alone: bool) -> Ints:
+    def _measured(self, now: Floats, alone: bool) -> tuple[Ints, float]:
         afford(Cost(len(now) * self._seconds_to_lay_out, 50 * len(now)), FEWER_STEPS)
         sizes = passes.measure(self.program, self._cells, 0, now, alone, new_step(self.program, 1))
-        sizes[~self._live] = 0
+        if self._resumed:
+            sizes[~self._live] = 0
         largest, seconds = int(sizes[:, passes.RECORD].max(initial=0)), self._seconds(sizes)
         slow = seconds > max(_SECONDS_ALWAYS_EXACT, _MOST_SECONDS_A_STEP * len(now))
         if slow or 64 * largest > self.compiled.most_bytes:
@@ -74,7 +74,7 @@ class Sweep:
                 f"labels, and {numbers:,} numbers.",
                 option="max_inference_bytes",
             )
-        return sizes
+        return sizes, seconds
 
     @property
     def _seconds_to_lay_out(self) -> float:
@@ -83,14 +83,14 @@ class Sweep:
     def _seconds(self, sizes: Ints) -> float:
         """Of one pass."""
         records, entries, numbers = (
-            sizes[:, [passes.RECORD, passes.ENTRIES, passes.NUMBERS]].T * 1.0
+            sizes[:, at] * 1.0 for at in (passes.RECORD, passes.ENTRIES, passes.NUMBERS)
         )
-        squares, members = entries * numbers**2, len(self.program.members)
-        labels = (records - squares) * (self.program.sizes.max() + 1)
-        merging = squares * numbers * (entries > 1)
-        work = 2e-8 * labels + 1e-9 * (squares * (len(self.program.sizes) + 4) + merging)
-        return (
-            float((work + 6e-9 * members * entries).sum()) + len(sizes) * self._seconds_to_lay_out
+        squares, nodes = entries * numbers * numbers, len(self.program.sizes)
+        labels = (records.sum() - squares.sum()) * (self.program.sizes.max() + 1)
+        roots = squares.sum() * (nodes + 4) + (squares * (entries > 1)) @ numbers
+        members = 6e-9 * len(self.program.members) * entries.sum()
+        return float(
+            1e-8 * labels + 5e-10 * roots + members + len(sizes) * self._seconds_to_lay_out
         )
 
     def afford(self, sweeps: float, floats: float = 0) -> None:
@@ -125,6 +125,17 @@ class Sweep:
     def _room(self) -> tuple[Step, Room]:
         return self._room_for(self._sizes)
 
+    @cached_property
+    def _largest_belief(self) -> int:
+        given = (len(block.belief) for block in self._blocks if block.belief is not None)
+        return max(int(self._sizes[:, passes.BELIEF].max(initial=1)), *given, 1)
+
+    @cached_property
+    def _tape(self) -> Floats:
+        """One for all the blocks, since fresh memory costs as much as a pass."""
+        sizes = (self._sizes[own.first : own.stop, passes.RECORD].sum() for own in self._blocks)
+        return np.empty(max(sizes, default=0) + self._largest_belief)
+
     def _up_to(self, block: _Block) -> Cells:
         return Cells(*(own[: block.stop] for own in self._cells))  # type: ignore[arg-type]
 
@@ -135,7 +146,7 @@ class Sweep:
         first, stop, belief, _ = block
         belief = self._beliefs[first] if belief is None else belief
         starts = np.append(len(belief), self._sizes[first:stop, passes.RECORD]).cumsum()
-        tape, own = np.empty(starts[-1]), np.empty((3, stop - first))
+        tape, own = self._tape[: starts[-1]], np.empty((3, stop - first))
         tape[: len(belief)] = belief
         passes.forward(
             self.program, self._up_to(block), first, tape, starts, *self._room, best, own
@@ -144,6 +155,7 @@ class Sweep:
             self._beliefs[stop] = tape[-self._sizes[stop - 1, passes.BELIEF] :].copy()
         if figures is not None:
             figures[:, first:stop] = own
+        self._held = block, tape, starts
         return tape, starts
 
     def forward(self, best: bool = False, ends: bool = False) -> None:
@@ -152,7 +164,7 @@ class Sweep:
         self.ends: dict[int, Belief] = {}
         is_last = np.append(self._cells.positions[1:] == 0, True)
         for block in self._blocks:
-            self._kept = tape, starts = self._taped(block, best, figures)
+            tape, starts = self._taped(block, best, figures)
             for at in np.flatnonzero(is_last[block.first : block.stop]).tolist() if ends else ():
                 size, stop = self._sizes[block.first + at, passes.BELIEF], starts[at + 1]
                 self.ends[block.first + at] = Belief(tape[stop - size : stop].copy())
@@ -163,8 +175,8 @@ class Sweep:
     def _tapes(self) -> Iterator[tuple[_Block, Floats, Ints]]:
         """After `forward`, from the last block to the first."""
         for block in reversed(self._blocks):
-            kept = self._kept if block is self._blocks[-1] else None
-            yield block, *(kept or self._taped(block, self._best))
+            held = self._held and self._held[0] is block and self._held
+            yield held or (block, *self._taped(block, self._best))
 
     def _wanted(
         self, targets: Sequence[str], shown: Batch, entries: int
@@ -195,12 +207,7 @@ class Sweep:
         )
 
     def backward(self, wanted: Wanted) -> None:
-        largest = max(
-            self._sizes[:, passes.BELIEF].max(initial=1),
-            *(len(block.belief) for block in self._blocks if block.belief is not None),
-            1,
-        )
-        posteriors = np.zeros((2, largest))
+        posteriors = np.zeros((2, self._largest_belief))
         for block, tape, starts in self._tapes():
             cells, first = self._up_to(block), block.first
             passes.backward(
@@ -245,9 +252,9 @@ class Sweep:
         shown: `now` in the data's units. Returns ln p(now | the past) on the scale of scores, the
         targets' marginals, and with a `stream` a draw of each step, (T, V).
         """
-        sizes = self._measured(now, alone=True)
+        sizes, seconds = self._measured(now, alone=True)
         wanted, found = self._wanted(targets, shown, self._components(targets, sizes, shaped))
-        afford(Cost(2 * self._seconds(sizes) + self.seconds), FEWER_STEPS)
+        afford(Cost(2 * seconds + self.seconds), FEWER_STEPS)
         room, logs = self._room_for(sizes), np.zeros(len(now))
         scratch = np.empty((2, int(sizes[:, passes.RECORD].max(initial=1))))
         drawn = np.full(now.shape, np.nan) if len(stream) else np.zeros((0, 0))

@@ -17,7 +17,7 @@ from engine.cpd.scores import scores_of
 from engine.data import Batch, Layout
 from engine.inference.exact.planning import Statistics
 from engine.kernels import counting, gaussian
-from engine.kernels.series.chain import LEAST_EMISSION, forward_backward
+from engine.kernels.series.chain import forward_backward, scale_emissions
 from engine.learn.task import Families, initial_key
 from engine.network import Network
 from engine.series.learning.families import Mechanisms
@@ -26,8 +26,7 @@ from engine.threads import ordered_map
 from engine.variables import Variable, configurations
 
 _MOST_STATES = 128
-_CELLS_AT_ONCE = 2**17
-_LEAST_LOG = math.log(LEAST_EMISSION)
+_CELLS_AT_ONCE = 2**16
 
 
 class _Emission:
@@ -90,6 +89,7 @@ class DenseChain:
             if cpd.name not in names and not names.isdisjoint(cpd.parent_names)
         }
         self.keys = {*self._moving, *self._starting, *self._emissions}
+        self._room = np.empty((2, self._steps.rows, self._states.rows))
         at_once = max(_CELLS_AT_ONCE // self._states.rows, 1)
         self._spans = [slice(at, at + at_once) for at in range(0, self._steps.rows, at_once)]
 
@@ -119,27 +119,21 @@ class DenseChain:
     ) -> tuple[float, Statistics] | None:
         """Of the CPDs in `keys`. None if the probabilities are too unequal to be scaled."""
         steps, size = self._steps, self._states.rows
-        emissions, weights = np.empty((steps.rows, size)), steps.row_weights
+        (emissions, posteriors), weights = self._room, steps.row_weights
 
         def emit(span: slice) -> float:
             logs = np.zeros(emissions[span].T.shape)
             for key, own in self._emissions.items():
                 own.add_logs(cpds[key], span, logs)
-            with np.errstate(invalid="ignore"):
-                logs -= (largest := logs.max(0))
-            if not logs.min() > _LEAST_LOG:
-                np.maximum(logs, _LEAST_LOG, out=logs, where=logs > -np.inf)
-            emissions[span] = np.exp(logs, out=logs).T
-            return float(largest @ weights[span])
+            return scale_emissions(logs, weights[span], emissions[span])
 
         total = sum(ordered_map(emit, self._spans))
         total += sum(own.log_jacobian for own in self._emissions.values())
         start = np.exp(sum(cpds[key].log_density(self._states) for key in self._starting))
         moves = np.exp(sum(cpds[key].log_density(self._pairs) for key in self._moving))
         pairs, positions = np.zeros((size, size)), positions_of(steps)
-        log, posteriors = forward_backward(
-            emissions, positions, weights, start, moves.reshape(size, size), pairs
-        )
+        own = emissions, positions, weights, start, moves.reshape(size, size), posteriors, pairs
+        log = forward_backward(*own)
         if not math.isfinite(total + log):
             return None
         found = self._of_emissions(cpds, families, posteriors)
@@ -149,8 +143,8 @@ class DenseChain:
             (self._moving, self._pairs.weighted(pairs.ravel())),
         ):
             for key in (key for key in keys if key in families):
-                own = families[key].summarise(rows)
-                found[key] = found[key] + own if key in found else own
+                more = families[key].summarise(rows)
+                found[key] = found[key] + more if key in found else more
         return total + log, found
 
     def _of_emissions(
