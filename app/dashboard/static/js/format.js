@@ -1,5 +1,7 @@
 // Numbers and times as text. The decimal mark is always a point, as it is in the forms.
 
+import { asPair } from "./graph/lags.js";
+
 const NONE = "–";
 const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
 const tenths = formatter({ maximumFractionDigits: 1 });
@@ -75,6 +77,6 @@ export function words(name) {
   return WORDS.get(name) ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
 
-export const arrow = ([parent, child]) => `${parent} → ${child}`;
+export const arrow = (edge) => asPair(edge).join(" → ");
 
 export const datasetName = (dataset) => dataset.name || `Dataset ${dataset.id.slice(0, 8)}`;

@@ -24,6 +24,19 @@ function axis(values, { range, whole }) {
   return { ticks, share: (value) => (value / step - first) / (last - first) };
 }
 
+/** labels: {value, text} in order, of which as many are shown as fit. */
+function labelledAxis(labels, width) {
+  const [low, high] = [labels[0].value, labels.at(-1).value];
+  const share = (value) => (value - low) / (high - low || 1);
+  const room = (DIGIT_WIDTH * Math.max(...labels.map(({ text }) => text.length)) + 50) / width;
+  const ticks = [];
+  for (const label of labels) {
+    const least = ticks.length ? share(ticks.at(-1).value) + room : room / 2;
+    if (share(label.value) >= least && share(label.value) <= 1 - room / 2) ticks.push(label);
+  }
+  return { ticks, share };
+}
+
 function thinned(points) {
   const stride = Math.ceil(points.length / MOST_POINTS);
   return points.filter((_, at) => at % stride === 0 || at === points.length - 1);
@@ -31,17 +44,21 @@ function thinned(points) {
 
 function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
   const lines = series.map((line) => ({ ...line, points: thinned(line.points) }));
-  const all = lines.flatMap((line) => line.points);
-  const [across, up] = [x, y].map((own, at) => axis(all.map((point) => point[at]), own));
+  const outline = ({ band = [] }) => [...band.map(([a, low]) => [a, low]), ...band.map(([a, , high]) => [a, high]).reverse()];
+  const all = lines.flatMap((line) => [...line.points, ...outline(line)]);
+  const up = axis(all.map((point) => point[1]), y);
   const left = 30 + DIGIT_WIDTH * Math.max(...up.ticks.map(({ text }) => text.length));
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
+  const across = x.labels ? labelledAxis(x.labels, right - left) : axis(all.map((point) => point[0]), x);
   const toX = (value) => left + across.share(value) * (right - left);
   const toY = (value) => bottom - up.share(value) * (bottom - MARGIN.top);
 
-  const mark = ({ points, dots }, at) =>
+  const drawn = (points) => ({ points: points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ") });
+  const mark = ({ points, dots, unjoined, band }, at) =>
     svg(
       `g.series.s${at % SERIES_COLOURS}`,
-      svg("polyline", { points: points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ") }),
+      band && svg("polygon", drawn(outline({ band }))),
+      !unjoined && svg("polyline", drawn(points)),
       (dots ? points : points.slice(-1)).map(([a, b, note]) =>
         svg("circle", { cx: toX(a), cy: toY(b), r: 3.5 }, note && svg("title", note)),
       ),
@@ -58,12 +75,14 @@ function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
     svg("text.title", { x: (left + right) / 2, y: height - 4 }, x.title),
     svg("text.title", { transform: `translate(11 ${middle}) rotate(-90)` }, y.title),
     diagonal && svg("line.diagonal", { x1: toX(0), y1: toY(0), x2: toX(1), y2: toY(1) }),
+    x.divider != null && svg("line.diagonal", { x1: toX(x.divider), x2: toX(x.divider), y1: MARGIN.top, y2: bottom }),
     lines.map(mark),
   );
 }
 
 /**
- * x, y: {title, range, whole}. series: {name, points: [x, y, a note], dots}.
+ * x, y: {title, range, whole}; x also takes `labels` for its ticks, and the value of a `divider`.
+ * series: {name, points: [x, y, a note], dots, unjoined, band: [x, low, high]}.
  * `update` on the result draws other series in the same place.
  */
 export function plot(options) {

@@ -3,6 +3,7 @@
 import { get, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
 import { words } from "../format.js";
+import { everyEdge } from "../graph/lags.js";
 import { withAnnotations } from "../network/annotations.js";
 import { clearErrors, field, select, showError } from "../ui/forms.js";
 import { describesRows } from "./common.js";
@@ -35,7 +36,8 @@ const METHODS = {
 };
 
 export function drawnTask({ dataset, models }) {
-  let [names, parts, copied] = [[], [], { nodes: [] }];
+  let [names, parts, copied, inTime] = [[], [], { nodes: [] }, false];
+  const calendar = () => copied.nodes.filter((node) => inTime && node.calendar).map(({ name, calendar }) => ({ name, calendar }));
   const editor = edgeEditor("graph", { edge: "Add edge" });
   const nodes = nodeSettings(dataset.columns.map(({ name }) => name), changed);
   const more = h("div.contents");
@@ -50,12 +52,14 @@ export function drawnTask({ dataset, models }) {
   }
 
   function changed(edges) {
-    if (nodes.hidden.size && ["bayesian", "mle"].includes(method.value)) {
+    method.querySelector("[value=sgd]").disabled = inTime;
+    if ((nodes.hidden.size && ["bayesian", "mle"].includes(method.value)) || (inTime && method.value === "sgd")) {
       method.value = "em";
       showOptions();
     }
     nodes.show(names);
-    editor.useNodes([...names, ...nodes.hidden.keys()], nodes.hidden.keys(), edges);
+    editor.allowLags(inTime);
+    editor.useNodes([...names, ...calendar().map(({ name }) => name), ...nodes.hidden.keys()], nodes.hidden.keys(), edges);
   }
 
   async function copyEdges() {
@@ -67,12 +71,22 @@ export function drawnTask({ dataset, models }) {
       const { network } = await get(versionPath({ model: start.value, version: "latest" }), { cpds: false });
       for (const { name, states, latent } of network.nodes) if (latent && states) nodes.hidden.set(name, states);
       copied = network;
-      changed(network.edges);
-      const lacking = network.nodes.map(({ name }) => name).filter((name) => !names.includes(name) && !nodes.hidden.has(name));
+      changed(everyEdge(network));
+      const lacking = network.nodes.filter((node) => !node.calendar).map(({ name }) => name).filter((name) => !names.includes(name) && !nodes.hidden.has(name));
       if (lacking.length) showError(startField, `Left out, as no column in use has the name: ${lacking.slice(0, 8).join(", ")}${lacking.length > 8 ? "…" : "."}`);
+      else if (network.timing && !inTime) showError(startField, "That model is of a series. Say that the rows are one, to keep its lagged edges.");
     } catch (error) {
       showError(startField, error.message);
     }
+  }
+
+  function graph(shared) {
+    const [all, lagged] = [editor.edgesOf("edge"), (edge) => edge.length > 2];
+    return {
+      nodes: [...nodes.documents(names.filter((name) => !describesRows(shared, name))), ...calendar()],
+      edges: all.filter((edge) => !lagged(edge)),
+      ...(inTime && { lagged_edges: all.filter(lagged) }),
+    };
   }
 
   showOptions();
@@ -80,13 +94,13 @@ export function drawnTask({ dataset, models }) {
   return {
     main: [h("div.fields", field("Method", method, { name: "method", hint }), startField), editor.element, nodes.element],
     more,
-    useColumns(used) {
-      names = used.map(({ name }) => name);
+    useColumns(used, series) {
+      [names, inTime] = [used.map(({ name }) => name), series];
       changed();
     },
     request: (shared) => ({
       method: method.value,
-      graph: withAnnotations({ nodes: nodes.documents(names.filter((name) => !describesRows(shared, name))), edges: editor.edgesOf("edge") }, copied),
+      graph: withAnnotations(graph(shared), copied),
       ...merged(...parts),
     }),
   };

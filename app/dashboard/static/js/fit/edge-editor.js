@@ -2,6 +2,7 @@
 
 import { fill, h, refill } from "../dom.js";
 import { arrow } from "../format.js";
+import { lagLabel } from "../graph/lags.js";
 import { picture } from "../graph/picture.js";
 import { cycleWith, edgeKey } from "../graph/relations.js";
 import { clearErrors, field, group, showError } from "../ui/forms.js";
@@ -18,10 +19,13 @@ export function edgeEditor(name, kinds) {
   const nodes = new Map();
   const drawing = picture("The graph so far");
   const [from, to] = [columnChoice("Choose", { onchange: showParent }), columnChoice("Choose")];
+  const lag = h("input", { type: "number", min: 0, placeholder: "0: the same step" });
+  const lagField = field("Lag", lag);
+  const lagged = (pair) => (!lagField.hidden && lag.valueAsNumber > 0 ? [...pair, lag.valueAsNumber] : pair);
   const [advice, list] = [h("p.hint", { role: "status" }), h("ul.chips", { "aria-label": "Edges" })];
 
-  // An edge whose column is ignored just now comes back with that column.
-  const live = () => edges.filter(({ edge }) => edge.every((end) => names.includes(end)));
+  // An edge whose column is ignored just now comes back with that column, and a lagged one with the series.
+  const live = () => edges.filter(({ edge: [parent, child, back] }) => names.includes(parent) && names.includes(child) && !(back && lagField.hidden));
   const without = (edge) => edges.filter((other) => edgeKey(other.edge) !== edgeKey(edge));
 
   function showParent() {
@@ -32,9 +36,10 @@ export function edgeEditor(name, kinds) {
   function add(edge, kind, others = without(edge)) {
     clearErrors(controls);
     if (!edge.every(Boolean)) return showError(controls, "Choose a parent and a child.");
-    if (edge[0] === edge[1]) return showError(controls, "A node cannot be its own parent.");
-    const present = others.filter((other) => other.kind !== "forbidden").map((other) => other.edge);
-    const cycle = kind !== "forbidden" && cycleWith(present, edge);
+    if (!lagField.hidden && !lag.validity.valid) return showError(controls, "A lag is a whole number of steps.");
+    if (edge[0] === edge[1] && !edge[2]) return showError(controls, `A node cannot be its own parent${lagField.hidden ? "" : " without a lag"}.`);
+    const present = others.filter((other) => other.kind !== "forbidden" && !other.edge[2]).map((other) => other.edge);
+    const cycle = kind !== "forbidden" && !edge[2] && cycleWith(present, edge);
     if (cycle) return showError(controls, `That would make a cycle: ${cycle.join(" → ")}.`);
     edges = [...others.filter((other) => edgeKey(other.edge) !== edgeKey(edge)), { edge, kind }];
     from.value = to.value = "";
@@ -48,7 +53,8 @@ export function edgeEditor(name, kinds) {
   }
 
   function clicked(node) {
-    if (from.value && from.value !== node) return add([from.value, node], clickedKind);
+    const edge = lagged([from.value, node]);
+    if (from.value && (from.value !== node || edge[2])) return add(edge, clickedKind);
     from.value = from.value ? "" : node;
     showParent();
   }
@@ -64,9 +70,10 @@ export function edgeEditor(name, kinds) {
       "li.chip",
       { class: kind === "edge" ? "plain" : kind },
       h("span", kind !== "edge" && `${kind}: `, arrow(edge)),
-      iconButton("swap", `Reverse ${arrow(edge)}`, () => add(edge.toReversed(), kind, without(edge)), {
-        "data-key": edgeKey(edge.toSorted()),
-      }),
+      !edge[2] &&
+        iconButton("swap", `Reverse ${arrow(edge)}`, () => add(edge.toReversed(), kind, without(edge)), {
+          "data-key": edgeKey(edge.toSorted()),
+        }),
       iconButton("close", `Remove ${arrow(edge)}`, () => drop(edge)),
     );
 
@@ -76,19 +83,20 @@ export function edgeEditor(name, kinds) {
     const loose = new Set(names.filter((node) => !joined.has(node)).slice(0, MOST_LOOSE_NODES));
     drawing.draw(
       new Map(names.filter((node) => joined.has(node) || loose.has(node)).map(nodeOf)),
-      shown.map((each) => ({ ...each, onclick: () => drop(each.edge) })),
+      shown.map((each) => ({ ...each, lags: each.edge[2] && lagLabel([each.edge[2]]), onclick: () => drop(each.edge) })),
     );
     refill(list, shown.map(chip));
     showParent();
   }
 
   const buttons = Object.entries(kinds).map(([kind, label]) =>
-    h("button.button", { type: "button", onclick: () => add([from.value, to.value], kind) }, label),
+    h("button.button", { type: "button", onclick: () => add(lagged([from.value, to.value]), kind) }, label),
   );
-  const controls = group(name, h("div.inline", field("Parent", from), field("Child", to), buttons));
+  const controls = group(name, h("div.inline", field("Parent", from), field("Child", to), lagField, buttons));
   return {
     element: h("div.stack.editor", controls, drawing.element, advice, list),
     edgesOf: (kind) => live().filter((each) => each.kind === kind).map(({ edge }) => edge),
+    allowLags: (allowed) => (lagField.hidden = !allowed),
     useNodes(all, hidden = [], replacement) {
       [names, latent] = [all, new Set(hidden)];
       if (replacement) edges = replacement.map((edge) => ({ edge, kind: clickedKind }));

@@ -9,6 +9,7 @@ import { NAME_RULE, field, form, group, nameInput, submit } from "../ui/forms.js
 import { card, disclosure } from "../ui/parts.js";
 import { searched } from "../ui/tables.js";
 import { commonFields, describesRows } from "./common.js";
+import { placesRows, seriesFields } from "./series.js";
 
 const BLAMED = { constant_target: "target", cycle: "graph", unknown_version: "base", no_columns: "kinds" };
 
@@ -22,13 +23,16 @@ export function taskForm({ title, make }, { dataset, models, model }) {
   const kinds = new Kinds(dataset);
   const task = make({ dataset, kinds, models, model });
   const common = commonFields(dataset, task);
-  const used = () => dataset.columns.filter((column) => kinds.of(column) !== "ignored");
+  const series = task.predicts ? null : seriesFields(dataset, task, useColumns);
+  const timing = () => series?.values() ?? {};
+  const variables = (options = timing()) => dataset.columns.filter((column) => !placesRows(options, column.name));
+  const used = () => variables().filter((column) => kinds.of(column) !== "ignored");
   const [count, nameHint, columns] = [h("span"), h("span"), h("div")];
   const name = nameInput(model ?? nameFor(dataset));
 
   function useColumns() {
     fill(count, `Columns: ${number(used().length)} of ${number(dataset.columns.length)} in use`);
-    for (const part of [task, common]) part.useColumns(used());
+    for (const part of [task, common]) part.useColumns(used(), "time" in timing());
   }
 
   function describeName() {
@@ -39,23 +43,24 @@ export function taskForm({ title, make }, { dataset, models, model }) {
   describeName();
 
   async function onSubmit() {
-    const shared = common.values();
+    const shared = { ...common.values(), ...timing() };
+    if (shared.validate) shared.validate = { ...shared.validate, ...series?.validation() };
     const own = task.request(shared);
     const request = { model: name.value.trim(), dataset: dataset.id, ...shared, ...own };
     if (own.discretize) request.discretize = { ...shared.discretize, ...own.discretize };
-    if (!task.continues) request.kinds = kinds.asked(dataset.columns.filter((c) => !describesRows(shared, c.name)));
+    if (!task.continues) request.kinds = kinds.asked(variables().filter((c) => !describesRows(shared, c.name)));
     go(links.job((await post("/jobs", request)).id));
   }
 
   const kindFields = (some) => h("div.fields.narrow", some.map((c) => field(c.name, kinds.control(c, useColumns))));
   const element = form(
     { onSubmit, codes: BLAMED, look: "stack.loose" },
-    card({ title }, task.main),
+    card({ title }, series?.main, task.main),
     card(
       { title: "Settings" },
       h("div.fields", !task.continues && field("Model name", name, { name: "model", hint: nameHint }), common.main),
       !task.continues && disclosure(count, group("kinds", columns)),
-      disclosure("More options", h("div.fields", task.more, common.more)),
+      disclosure("More options", h("div.fields", series?.more, task.more, common.more)),
     ),
     h("div", submit("Start the fit", { class: "large" })),
   );

@@ -1,6 +1,7 @@
 import { h } from "../dom.js";
 
 export const jointTask = () => ({
+  findsLags: true,
   main: h("p.muted", "It needs no choices. The model predicts any column, fills gaps, finds odd rows and draws new ones."),
   more: [],
   useColumns() {},

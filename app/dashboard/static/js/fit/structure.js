@@ -61,10 +61,12 @@ export function structureTask() {
   constraints.addEventListener("toggle", () => editor.useNodes(names));
   const order = h("p.hint", "Number the columns by when they happen. No edge runs back to a lower number.");
   return {
+    findsLags: true,
     main: [h("div.fields", main.fields), constraints, disclosure("Tiers", group("tiers", order, tiers.element))],
     more: [more.fields, prior.fields],
-    useColumns(used) {
+    useColumns(used, inTime) {
       names = used.map(({ name }) => name);
+      editor.allowLags(inTime);
       editor.useNodes(names);
       tiers.useNames(names);
     },

@@ -31,7 +31,7 @@ function render(graphs) {
 }
 
 /** rows: over how many ranks the leaves on one node are spread, so that a star is not a line. */
-function described(sizes, edges, rankdir, rows) {
+function described(sizes, edges, labelled, rankdir, rows) {
   const degrees = sizes.map(() => 0);
   for (const end of edges.flat()) degrees[end] += 1;
   const leavesSeen = sizes.map(() => 0);
@@ -41,7 +41,7 @@ function described(sizes, edges, rankdir, rows) {
   }
   const hurried = edges.length > MOST_EDGES_TO_CURVE && { splines: "line", nslimit: 2, mclimit: 0.3 };
   return {
-    graphAttributes: { rankdir, nodesep: 0.3, ranksep: 0.55, pack: 14, packmode: "graph", ...hurried },
+    graphAttributes: { rankdir, nodesep: 0.3, ranksep: labelled ? 1 : 0.55, pack: 14, packmode: "graph", ...hurried },
     nodeAttributes: { shape: "box", fixedsize: true, label: "" },
     nodes: sizes.map(({ width, height }, at) => ({
       name: String(at),
@@ -70,13 +70,13 @@ function read(layout) {
 }
 
 /**
- * sizes: each node's {width, height}. edges: pairs of positions in `sizes`.
+ * sizes: each node's {width, height}. edges: pairs of positions in `sizes`. labelled: leave room for text on them.
  * Of a few shapes, gives the one that can be shown largest in `room`; downwards if that will do.
  */
-export async function layOut(sizes, edges, room) {
+export async function layOut(sizes, edges, room, labelled) {
   const few = sizes.length <= MOST_NODES_TO_TRY_SHAPES;
   const shapes = (few ? [1, 2, 3, 5] : [1]).flatMap((rows) => [["TB", rows], ["LR", rows]]);
-  const layouts = await render(shapes.map((shape) => described(sizes, edges, ...shape)));
+  const layouts = await render(shapes.map((shape) => described(sizes, edges, labelled, ...shape)));
   const scale = ({ width, height }) => Math.min(room.width / width, room.height / height, 1);
   return layouts.map(read).reduce((best, other) => (scale(other) > 1.1 * scale(best) ? other : best));
 }

@@ -7,7 +7,15 @@ import { layOutAsDrawn } from "./authored-layout.js";
 import { layOut } from "./layout.js";
 import { viewport } from "./viewport.js";
 
-function line({ edge, weight = 0.2, kind, note, onclick }, { tip, curve }) {
+/** Halfway along the middle one of its Bézier pieces, or where the middle two meet. */
+function middle(curve) {
+  const at = (curve.length - 1) / 2;
+  if (Number.isInteger(at)) return curve[at];
+  const [a, b, c, d] = curve.slice(at - 1.5);
+  return [0, 1].map((axis) => (a[axis] + 3 * b[axis] + 3 * c[axis] + d[axis]) / 8);
+}
+
+function line({ edge, weight = 0.2, kind, lags, note, onclick }, { tip, curve }) {
   const width = 1.1 + 4.4 * weight;
   const end = curve.at(-1);
   const angle = (Math.atan2(tip[1] - end[1], tip[0] - end[0]) * 180) / Math.PI;
@@ -15,11 +23,12 @@ function line({ edge, weight = 0.2, kind, note, onclick }, { tip, curve }) {
   const half = 3.2 + width * 0.6;
   return svg(
     "g.edge",
-    { class: [kind, onclick && "clickable"].filter(Boolean).join(" "), onclick },
+    { class: [kind, lags && "lagged", onclick && "clickable"].filter(Boolean).join(" "), onclick },
     svg("title", note ? `${arrow(edge)}: ${note}` : arrow(edge)),
     svg("path.reach", { d }),
     svg("path.stroke", { d, "stroke-width": width }),
     svg("path.head", { d: `M0 0 -11.5 ${half}V${-half}z`, transform: `translate(${tip}) rotate(${angle})` }),
+    lags && svg("text", { transform: `translate(${middle(curve)})` }, lags),
   );
 }
 
@@ -40,7 +49,7 @@ export function picture(label) {
   }
 
   /**
-   * nodes: elements by name. edges: {edge, weight from 0 to 1, kind, note, onclick}.
+   * nodes: elements by name. edges: {edge, weight from 0 to 1, kind, lags as a label, note, onclick}.
    * authored: each node's position in its author's drawing, if that is the layout to follow.
    */
   async function draw(nodes, edges, authored) {
@@ -59,9 +68,10 @@ export function picture(label) {
     world.append(...arriving);
     const sizes = elements.map((each) => ({ width: each.offsetWidth, height: each.offsetHeight }));
     const positions = new Map([...nodes.keys()].map((name, at) => [name, at]));
-    const pairs = edges.map(({ edge }) => edge.map((name) => positions.get(name)));
+    const pairs = edges.map(({ edge }) => edge.slice(0, 2).map((name) => positions.get(name)));
     try {
-      const layout = nodes.size ? await (authored ? layOutAsDrawn : layOut)(sizes, pairs, view.room(), authored) : null;
+      const arrange = () => (authored ? layOutAsDrawn(sizes, pairs, view.room(), authored) : layOut(sizes, pairs, view.room(), edges.some(({ lags }) => lags)));
+      const layout = nodes.size ? await arrange() : null;
       if (shown !== own) return;
       elements.forEach((each, at) => {
         const [x, y] = layout.centres[at];

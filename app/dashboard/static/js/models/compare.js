@@ -4,6 +4,7 @@ import { get, latestOnly, path, versionPath } from "../api.js";
 import { bars } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
 import { arrow, number, words } from "../format.js";
+import { asPair, everyEdge } from "../graph/lags.js";
 import { picture } from "../graph/picture.js";
 import { edgeKey } from "../graph/relations.js";
 import { links } from "../links.js";
@@ -14,11 +15,13 @@ import { paged } from "../ui/tables.js";
 const MOST_NODES_IN_FULL = 60;
 const CHANGES = ["added", "removed", "reversed"];
 
-function drawing(diff, { nodes, edges }) {
+/** A diff names a lagged parent as a CPD does, so each is drawn as a node of its own. */
+function drawing(diff, network) {
+  const [nodes, edges] = [network.nodes, everyEdge(network).map(asPair)];
   const changed = CHANGES.flatMap((kind) => diff.edges[kind].map((edge) => ({ edge, kind, note: kind, weight: 0.4 })));
   const keys = new Set(changed.map(({ edge }) => edgeKey(edge)));
   const touched = new Set([...changed.flatMap(({ edge }) => edge), ...diff.nodes.added, ...diff.nodes.removed]);
-  const names = new Set(nodes.length > MOST_NODES_IN_FULL ? touched : [...nodes.map(({ name }) => name), ...touched]);
+  const names = new Set(nodes.length > MOST_NODES_IN_FULL ? touched : [...nodes.map(({ name }) => name), ...edges.flat(), ...touched]);
   if (!names.size) return null;
   const same = edges.filter((edge) => !keys.has(edgeKey(edge)) && edge.every((end) => names.has(end)));
   const node = (name) => h("span.node.plain", { title: name, class: CHANGES.find((kind) => diff.nodes[kind]?.includes(name)) }, name);
@@ -36,11 +39,12 @@ function changeList(diff) {
   return paged(items, 30, (some) => h("ul.chips", { "aria-label": "Changes" }, some.map(([kind, text]) => h("li.chip", { class: kind }, h("span", `${words(kind)}: ${text}`)))));
 }
 
-function moved({ model, to, cpds }) {
+function moved({ model, to, cpds }, { nodes }) {
+  const names = new Set(nodes.map(({ name }) => name));
   if (!cpds.length) return h("p.muted", "No node of both versions has changed.");
   const most = Math.max(...cpds.map((change) => change.largest_difference), 1);
   const item = ({ node, change, largest_difference: difference }) => [
-    h("a", { href: links.version({ model, version: to }, "network", { node }) }, node),
+    h("a", { href: links.version({ model, version: to }, "network", { node: names.has(node) ? node : node.replace(/\[0]$/, "") }) }, node),
     difference / most,
     difference == null ? `new ${change}` : number(difference),
   ];
@@ -61,7 +65,7 @@ async function differences(signal, model, from, to) {
     h(
       "div.halves.compared",
       h("div.stack", drawing(diff, network), changeList(diff)),
-      h("div.stack", h("h3", "Tables that moved most"), h("p.hint", "The largest change in any one parameter."), moved(diff)),
+      h("div.stack", h("h3", "Tables that moved most"), h("p.hint", "The largest change in any one parameter."), moved(diff, network)),
     ),
   ];
 }

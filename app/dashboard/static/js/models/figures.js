@@ -1,4 +1,5 @@
 import { fixed, number, percent } from "../format.js";
+import { everyEdge } from "../graph/lags.js";
 import { tiles } from "../ui/parts.js";
 
 const ifAny = (value, format) => (value == null ? null : format(value));
@@ -9,7 +10,7 @@ export function headlineTiles({ network, metrics }) {
     ["Accuracy", ifAny(validation?.accuracy, percent), "on held-out rows"],
     ["RMSE", ifAny(validation?.rmse, number), "on held-out rows"],
     ["Nodes", number(network.nodes.length)],
-    ["Edges", number(network.edges.length)],
+    ["Edges", number(everyEdge(network).length), network.lagged_edges && `${number(network.lagged_edges.length)} lagged`],
     ["Parameters", number(metrics.parameters)],
     ["Log-likelihood", ifAny(metrics.log_likelihood, number)],
     ["BIC", ifAny(metrics.bic, number), "higher is better"],

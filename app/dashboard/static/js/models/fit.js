@@ -12,7 +12,12 @@ import { badge, card, disclosure, facts, warnings } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { headlineTiles } from "./figures.js";
 
-const counts = (states) => Object.entries(states).map((pair) => pair.join(": ")).join(", ");
+/** By hidden node, or those of a series' one hidden chain. */
+function counts(states) {
+  if (typeof states === "number") return states > 1 ? number(states) : "None";
+  return Object.entries(states).map((pair) => pair.join(": ")).join(", ");
+}
+
 const OF_CANDIDATES = [
   ["algorithm", "Algorithm", words],
   ["bins", "Bins", (bins) => words(bins ?? "none")],
@@ -26,6 +31,7 @@ const OF_CANDIDATES = [
   ["transforms", "Transforms", words],
   ["labels", "Graph of labels", words],
   ["classes", "Classes", number, "number"],
+  ["lags", "Lags", (lags) => lags.join(", ") || "None"],
   ["mean_log_likelihood", "Log-likelihood of a row", fixed, "number"],
   ["states", "Hidden states", counts],
   ["bic", "BIC", number, "number"],
@@ -69,6 +75,21 @@ function origin({ fit, metrics, lineage, created_at, target }) {
   );
 }
 
+function seriesCard({ count, steps, skipped, step }, { time, sequence, time_format: format, time_zone: zone }) {
+  return card(
+    { title: "Series" },
+    facts([
+      ["Ordered by", time?.join(" and ") ?? "The rows’ order"],
+      ["Series", `${number(count)}${sequence ? `, by ${sequence}` : ""}`],
+      ["Step", step],
+      ["Steps in all", number(steps)],
+      ["Steps without a row", number(skipped)],
+      ["Time format", format],
+      ["Time zone", zone],
+    ]),
+  );
+}
+
 function candidateCard(candidates) {
   const columns = OF_CANDIDATES.filter(([key]) => key in candidates[0]).map(([key, title, shown, kind]) => [title, (own) => shown(own[key]), kind]);
   const verdict = ["Choice", ({ chosen }) => chosen && badge("Chosen", "good")];
@@ -95,6 +116,7 @@ export async function fitTab({ version }) {
     headlineTiles(version),
     warnings(version.warnings),
     origin(version),
+    version.fit.series && seriesCard(version.fit.series, version.network.timing),
     points.length > 1 && card({ title: "Progress of the fit" }, objectivePlot(points, words(score ?? "objective"))),
     candidates?.length > 0 && candidateCard(candidates),
     Object.entries(version.fit.classes ?? {}).map(([node, profiles]) =>

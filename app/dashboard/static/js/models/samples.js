@@ -4,6 +4,7 @@ import { download, question, versionPath } from "../api.js";
 import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
 import { fixed, percent } from "../format.js";
+import { isDynamic } from "../graph/lags.js";
 import { field, form, select, submit } from "../ui/forms.js";
 import { card, tiles, toast, warnings } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
@@ -32,6 +33,7 @@ function fidelity({ mean_column: column, mean_pair: pair, nearness, columns, pai
 
 export async function samplesTab({ version }) {
   const datasets = await datasetsToOffer();
+  const dynamic = isDynamic(version.network);
   const choice = () => select(datasets.map(datasetOption), { value: version.lineage.dataset });
   const [count, gappy, real, report] = [h("input", { type: "number", min: 1, value: 1000, required: true }), choice(), choice(), h("div.stack")];
 
@@ -43,14 +45,15 @@ export async function samplesTab({ version }) {
   const compare = async () => fill(report, fidelity(await question(`${versionPath(version)}/fidelity`, { dataset: real.value })));
   const asking = (onSubmit, control, verb) => form({ onSubmit }, h("div.inline", control, submit(verb)));
   return [
-    card({ title: "Synthetic rows" }, asking(() => save("samples", "sample", { n: count.valueAsNumber }), field("Rows", count, { name: "n" }), "Download samples")),
+    card({ title: "Synthetic rows" }, asking(() => save("samples", "sample", { n: count.valueAsNumber }), field(dynamic ? "Steps" : "Rows", count, { name: "n" }), "Download samples")),
     datasets.length > 0 && [
       card({ title: "Fill in missing cells" }, asking(() => save("filled", "impute", { dataset: gappy.value }), field("Dataset to fill", gappy), "Download filled rows")),
-      card(
-        { title: "Fidelity", about: "How far samples are from real rows, from 0 to 1." },
-        asking(compare, field("Real rows", real), "Compare"),
-        report,
-      ),
+      !dynamic &&
+        card(
+          { title: "Fidelity", about: "How far samples are from real rows, from 0 to 1." },
+          asking(compare, field("Real rows", real), "Compare"),
+          report,
+        ),
     ],
   ];
 }

@@ -14,6 +14,11 @@ import { validationTiles } from "./figures.js";
 
 const MOST_STATES_IN_A_MATRIX = 25;
 const UNIT = [0, 1];
+const HELD_OUT = {
+  rows: "Each row was scored by a model that was fitted without it.",
+  future: "Each step was scored given the earlier ones, by a model that was fitted on an earlier part of the series.",
+  series: "Each step was scored given the earlier ones, by a model that was fitted without its series.",
+};
 
 function matrix(states, counts) {
   function row(truth) {
@@ -114,7 +119,7 @@ export async function validationTab({ version }) {
   const place = h(
     "div.stack.loose",
     validation
-      ? report(validation, version, "Each row was scored by a model that was fitted without it.")
+      ? report(validation, version, HELD_OUT[validation.held_out ?? "rows"])
       : h("div.card", empty("This version was not validated", "Choose a validation when you start a fit, or evaluate this version on a dataset below.")),
   );
   return [place, card({ title: "Evaluate on a dataset" }, evaluationForm(version, await datasetsToOffer(), place))];

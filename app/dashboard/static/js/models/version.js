@@ -3,6 +3,7 @@
 import { download, everything, get, path, versionPath } from "../api.js";
 import { h, newId } from "../dom.js";
 import { counted, words } from "../format.js";
+import { everyEdge, isDynamic } from "../graph/lags.js";
 import { go, links, remember } from "../links.js";
 import { networkTab } from "../network/tab.js";
 import { select } from "../ui/forms.js";
@@ -11,12 +12,15 @@ import { action, badge, heading, toast } from "../ui/parts.js";
 import { fitTab } from "./fit.js";
 import { predictTab } from "./predict.js";
 import { samplesTab } from "./samples.js";
+import { seriesTab } from "./series.js";
 import { validationTab } from "./validation.js";
 import { versionsTab } from "./versions.js";
 
-const TABS = new Map(
-  Object.entries({ network: networkTab, predict: predictTab, samples: samplesTab, validation: validationTab, fit: fitTab, versions: versionsTab }),
-);
+function tabsOf({ network }) {
+  const asking = isDynamic(network) ? { series: seriesTab } : { predict: predictTab };
+  return new Map(Object.entries({ network: networkTab, ...asking, samples: samplesTab, validation: validationTab, fit: fitTab, versions: versionsTab }));
+}
+
 const FORMATS = { json: "dagfit", bif: "BIF", xmlbif: "XMLBIF", xdsl: "GeNIe", net: "Hugin", dsc: "DSC", uai: "UAI", dot: "Graphviz" };
 
 function exportMenu(version) {
@@ -31,7 +35,7 @@ function exportMenu(version) {
   const menu = h(
     "div.menu",
     { id, popover: true },
-    Object.entries(FORMATS).map(([format, label]) => item(label, "", "/export", format)),
+    Object.entries(isDynamic(version.network) ? { json: FORMATS.json } : FORMATS).map(([format, label]) => item(label, "", "/export", format)),
     item("Every parameter", "-cpds", "/cpds", "csv"),
   );
   function onclick() {
@@ -48,7 +52,8 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
     everything(path`/models/${model}/versions`),
   ]);
   if (signal.aborted) return null;
-  const tab = TABS.has(wanted) ? wanted : "network";
+  const views = tabsOf(version);
+  const tab = views.has(wanted) ? wanted : "network";
   // `latest` and aliases move. A link that is copied from here should not.
   const keep = (view) => signal.aborted || remember(links.version(version, tab, view));
   keep(Object.fromEntries(query));
@@ -59,9 +64,9 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
     "aria-label": "Version",
     onchange: () => go(links.version({ model, version: choice.value }, tab)),
   });
-  const { nodes, edges } = version.network;
-  const about = [words(version.fit.method), counted(nodes.length, "node"), counted(edges.length, "edge")];
-  const tabs = [...TABS.keys()].map((name) =>
+  const { network } = version;
+  const about = [words(version.fit.method), isDynamic(network) && "dynamic", counted(network.nodes.length, "node"), counted(everyEdge(network).length, "edge")];
+  const tabs = [...views.keys()].map((name) =>
     h(
       "a",
       { href: links.version(version, name), "aria-current": name === tab ? "page" : null },
@@ -72,9 +77,9 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
   return [
     h(
       "div.version-top",
-      heading(model, { about: about.join(" · "), actions: [choice, exportMenu(version)] }),
+      heading(model, { about: about.filter(Boolean).join(" · "), actions: [choice, exportMenu(version)] }),
       h("nav.tabs", { "aria-label": "Views of the model" }, tabs),
     ),
-    await TABS.get(tab)({ version, versions, query, keep }),
+    await views.get(tab)({ version, versions, query, keep }),
   ];
 }

@@ -4,17 +4,21 @@ import { get, path, versionPath } from "../api.js";
 import { bars, heatCell } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
 import { counted, number, percent } from "../format.js";
+import { isDynamic } from "../graph/lags.js";
 import { field, select } from "../ui/forms.js";
+import { disclosure } from "../ui/parts.js";
 import { paged, scrolling, table } from "../ui/tables.js";
 import { additive } from "./curves.js";
 
 const PAGE = 12;
 const MOST_STATES_ACROSS = 12;
+const MOST_TERMS_SPELT = 8;
 
 async function fetchCpd(version, name) {
   if (!/^\.\.?$/.test(name)) return get(versionPath(version) + path`/cpds/${name}`);
   // No address can end in those two names.
-  return (await get(versionPath(version))).network.nodes.find((node) => node.name === name).cpd;
+  const { cpd, initial } = (await get(versionPath(version))).network.nodes.find((node) => node.name === name);
+  return { ...cpd, initial };
 }
 
 /** Pages of rows, which a long table lets the user narrow by the parents' states. */
@@ -72,9 +76,11 @@ function regression({ rows }, node, parents) {
     const intervals = row.interval && terms(row.interval);
     return terms(row).map((value, at) => h("td.term", h("strong", number(value)), intervals && h("small", intervals[at].map(number).join(" to "))));
   }
+  const spelt = slopes.map((name) => `slope × ${name}`);
+  if (spelt.length > MOST_TERMS_SPELT) spelt.splice(3, Infinity, `${number(spelt.length - 3)} more terms`);
   const first = slopes.length ? "Intercept" : "Mean";
   return [
-    h("p.formula", `${node.transform ? `The score of ${node.name}` : node.name} = ${[first.toLowerCase(), ...slopes.map((name) => `slope × ${name}`), "normal noise"].join(" + ")}`),
+    h("p.formula", `${node.transform ? `The score of ${node.name}` : node.name} = ${[first.toLowerCase(), ...spelt, "normal noise"].join(" + ")}`),
     byParents(rows, parents.filter(({ name }) => Object.hasOwn(rows[0].given, name)), [first, ...slopes.map((name) => `× ${name}`), "SD"], cells),
     rows[0].interval && h("p.hint", "Under each figure: its 95% credible interval."),
   ];
@@ -124,10 +130,18 @@ function parameterRows(lines) {
 
 const OWN_VIEWS = new Map(Object.entries({ table: heatMap, gaussian: regression, logistic, neural, additive, noisy_or: noisyOr }));
 
-export async function cpdView(version, node, nodes) {
-  const draw = OWN_VIEWS.get(node.family);
-  if (!draw) return parameterRows((await get(`${versionPath(version)}/cpds`)).filter((line) => line.node === node.name));
-  const cpd = await fetchCpd(version, node.name);
-  const parents = cpd.parents.map((name) => nodes.get(name));
-  return draw(cpd, node, parents.filter(({ states }) => states), parents);
+/** variables: the nodes and their lagged selves, by name. */
+export async function cpdView(version, node, variables) {
+  /** listed: its name in the parameter table. */
+  async function view(cpd, family, listed) {
+    const draw = OWN_VIEWS.get(family);
+    if (!draw) return parameterRows((await get(`${versionPath(version)}/cpds`)).filter((line) => line.node === listed));
+    const parents = cpd.parents.map((name) => variables.get(name));
+    return draw(cpd, node, parents.filter(({ states }) => states), parents);
+  }
+  const cpd = OWN_VIEWS.has(node.family) || isDynamic(version.network) ? await fetchCpd(version, node.name) : {};
+  return [
+    await view(cpd, node.family, node.name),
+    cpd.initial && disclosure("At the start of a series", await view(cpd.initial, cpd.initial.family, `${node.name}[0]`)),
+  ];
 }

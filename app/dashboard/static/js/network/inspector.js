@@ -3,6 +3,7 @@
 import { bars } from "../charts/bars.js";
 import { h, refill } from "../dom.js";
 import { counted, number, percent, words } from "../format.js";
+import { laggedName } from "../graph/lags.js";
 import { field, select } from "../ui/forms.js";
 import { facts, iconButton, later } from "../ui/parts.js";
 import { paged } from "../ui/tables.js";
@@ -10,12 +11,13 @@ import { information, sensitivity } from "./analyses.js";
 import { networkNotes, nodeNotes, nodeTitle, stateTitle } from "./annotations.js";
 import { cpdView } from "./cpd.js";
 
-const linkTo = (view, onFind) => (name) => h("button.link", { title: name, onclick: () => onFind(name) }, nodeTitle(view.nodes.get(name)));
+const linkTo = (view, onFind) => (name, lag) =>
+  h("button.link", { title: name, onclick: () => onFind(name) }, laggedName(nodeTitle(view.nodes.get(name)), lag));
 
 export function overview({ network }, view, measure, { onFind }) {
   const link = linkTo(view, onFind);
-  const ranked = network.edges.map(measure.of).sort((a, b) => b.weight - a.weight);
-  const item = ({ edge: [parent, child], weight, figure }) => [[link(parent), " → ", link(child)], weight, figure];
+  const ranked = view.edges.map(measure.of).sort((a, b) => b.weight - a.weight);
+  const item = ({ edge: [parent, child, lag], weight, figure }) => [[link(parent, lag), " → ", link(child)], weight, figure];
   const element = h(
     "section.stack.overview",
     networkNotes(network),
@@ -42,9 +44,10 @@ function valueField(node, value, answer, onEvidence) {
 export function inspector(version, view, { onFind, onEvidence, onClose, onWiden }) {
   const node = view.nodes.get(view.selected);
   const link = linkTo(view, onFind);
-  const { parents, children } = view.related.get(node.name);
-  const listing = (names) => names.length > 0 && h("span.row.tight", names.map(link));
-  const analyses = node.states ? [information(version, node, view, link), sensitivity(version, node, view)] : [];
+  const parents = view.edges.filter(([, child]) => child === node.name).map(([parent, , lag]) => link(parent, lag));
+  const children = [...new Set(view.related.get(node.name).children)].map((child) => link(child));
+  const listing = (names) => names.length > 0 && h("span.row.tight", names);
+  const analyses = node.states && !view.dynamic ? [information(version, node, view, link), sensitivity(version, node, view)] : [];
   const value = h("div");
   const about = [node.title && node.name, words(node.family), node.states && counted(node.states.length, "state"), node.latent && "hidden"];
   const element = h(
@@ -56,7 +59,7 @@ export function inspector(version, view, { onFind, onEvidence, onClose, onWiden 
       h("div.row.tight", iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
     ),
     nodeNotes(node),
-    later(cpdView(version, node, view.nodes)),
+    node.calendar ? h("p.muted", `Each step’s time gives its ${node.calendar}.`) : later(cpdView(version, node, view.variables)),
     facts([["Parents", listing(parents)], ["Children", listing(children)]]),
     value,
     analyses.map((each) => each.element),

@@ -52,9 +52,9 @@ function numberBody(node, onEvidence) {
 }
 
 /** `show` takes the node's answer, the one without evidence, and its own value if it is set. */
-export function nodeCard(node, { compact, isTarget, onSelect, onEvidence }) {
+export function nodeCard(node, { compact, ownPast, isTarget, onSelect, onEvidence }) {
   const hint = [node.title ? `${node.title} (${node.name})` : node.name, node.comment].filter(Boolean).join("\n");
-  const name = h("button.title", { title: hint, onclick: onSelect }, nodeTitle(node));
+  const name = h("button.title", { title: hint, onclick: onSelect }, nodeTitle(node), ownPast && h("span.badge.accent", { title: "It depends on its own past" }, ownPast));
   const body = compact ? null : (node.states ? statesBody : numberBody)(node, onEvidence);
   const looks = [compact && "compact", node.latent && "latent", isTarget && "target"];
   const element = h("div.node", { role: "group", "aria-label": nodeTitle(node), class: looks.filter(Boolean).join(" ") }, name, body?.content);

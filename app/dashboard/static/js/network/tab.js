@@ -3,6 +3,7 @@
 import { latestOnly, question, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
+import { lagLabel, lagsByPair } from "../graph/lags.js";
 import { picture } from "../graph/picture.js";
 import { edgeKey } from "../graph/relations.js";
 import { evidenceList, modeSwitch } from "./evidence.js";
@@ -20,6 +21,8 @@ export async function networkTab({ version, query, keep }) {
   if (!measures.has(view.weight)) view.weight = null;
   const measure = () => measures.get(view.weight ?? measures.keys().next().value);
   const unoriented = new Set(version.fit.unoriented?.map(edgeKey));
+  const lagged = lagsByPair(version.network);
+  const ownPast = new Map(lagged.filter(({ edge }) => edge[0] === edge[1]).map(({ edge, lags }) => [edge[0], lagLabel(lags)]));
   const drawing = picture("The network");
   const [caption, evidence, details] = [h("p.caption"), h("div.stack"), h("div")];
   let [cards, compact, panel] = [new Map(), false, null];
@@ -35,6 +38,7 @@ export async function networkTab({ version, query, keep }) {
 
   async function infer() {
     keep(view.query());
+    if (view.dynamic) return;
     element.ariaBusy = "true";
     const targets = [...new Set([...(compact ? [] : cards.keys()), view.selected ?? view.centre])];
     const outcome = await ask(targets).then((answer) => ({ answer }), (error) => ({ error }));
@@ -48,25 +52,36 @@ export async function networkTab({ version, query, keep }) {
     element.ariaBusy = "false";
   }
 
+  /** One line for all the lags of a pair, as thick as the strongest. */
+  function laggedLine({ edge, lags }) {
+    const each = lags.map((lag) => measure().of([...edge, lag]));
+    const note = each.map((own, at) => `${own.note} at lag ${lags[at]}`).join(", ");
+    return { edge, lags: lagLabel(lags), weight: Math.max(...each.map(({ weight }) => weight)), note };
+  }
+
   function edges() {
-    const shown = version.network.edges.filter((edge) => edge.every((end) => cards.has(end)));
+    const visible = (edge) => edge[0] !== edge[1] && edge.every((end) => cards.has(end));
+    const [shown, earlier] = [version.network.edges.filter(visible), lagged.filter(({ edge }) => visible(edge))];
     const dashed = shown.some((edge) => unoriented.has(edgeKey(edge)));
     const remarks = [
       view.steps > 0 && `${number(cards.size)} of ${counted(view.nodes.size, "node")}, around ${view.centre}.`,
-      compact && "Too many nodes for bars: choose one, and show its neighbours.",
-      shown.length > 0 && `Thicker edges have more ${measure().title.toLowerCase()}.`,
+      compact && !view.dynamic && "Too many nodes for bars: choose one, and show its neighbours.",
+      shown.length + earlier.length > 0 && `Thicker edges have more ${measure().title.toLowerCase()}.`,
       dashed && "The data cannot tell which way a dashed one runs.",
+      earlier.length > 0 && "A dotted edge comes from so many steps before.",
+      ownPast.size > 0 && "A badge gives the lags of a node’s own past.",
     ];
     fill(caption, remarks.filter(Boolean).join(" "));
-    return shown.map((edge) => ({ ...measure().of(edge), kind: unoriented.has(edgeKey(edge)) && "unoriented" }));
+    return [...shown.map((edge) => ({ ...measure().of(edge), kind: unoriented.has(edgeKey(edge)) && "unoriented" })), ...earlier.map(laggedLine)];
   }
 
   function draw() {
     const names = view.visible();
-    compact = names.length > MOST_CARDS;
+    compact = view.dynamic || names.length > MOST_CARDS;
     const card = (name) =>
       nodeCard(view.nodes.get(name), {
         compact,
+        ownPast: ownPast.get(name),
         isTarget: name === version.target,
         onSelect: () => select(name),
         onEvidence: (value) => on.onEvidence(name, value),
@@ -128,7 +143,7 @@ export async function networkTab({ version, query, keep }) {
   const element = h(
     "div.network",
     h("div.stage", toolbar(view, measures, on), drawing.element, caption),
-    h("aside", h("section.stack", { "aria-label": "Evidence" }, h("header", h("h2", "Evidence"), mode), evidence), details),
+    h("aside", !view.dynamic && h("section.stack", { "aria-label": "Evidence" }, h("header", h("h2", "Evidence"), mode), evidence), details),
   );
   draw();
   select(view.selected);

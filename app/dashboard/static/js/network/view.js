@@ -1,5 +1,6 @@
 // What the network tab shows, and its form in an address.
 
+import { everyEdge, isDynamic, laggedName } from "../graph/lags.js";
 import { neighbourhood, neighbours, relations } from "../graph/relations.js";
 import { packed, unpacked } from "../links.js";
 import { hasLayout } from "./annotations.js";
@@ -11,9 +12,16 @@ const MOST_NEIGHBOURS_AT_FIRST = 8;
 export class View {
   constructor({ network, target }, query) {
     this.nodes = new Map(network.nodes.map((node) => [node.name, node]));
-    this.related = relations([...this.nodes.keys()], network.edges);
+    this.dynamic = isDynamic(network);
+    this.edges = everyEdge(network);
+    this.related = relations([...this.nodes.keys()], this.edges);
+    /** Whatever a CPD names as a parent. */
+    this.variables = new Map(this.nodes);
+    for (const [parent, , lag] of network.lagged_edges ?? []) {
+      this.variables.set(laggedName(parent, lag), { ...this.nodes.get(parent), name: laggedName(parent, lag) });
+    }
     const known = (name) => (this.nodes.has(name) ? name : null);
-    this.evidence = unpacked(query.get("evidence"));
+    this.evidence = unpacked(this.dynamic ? null : query.get("evidence"));
     this.intervene = query.get("mode") === "do";
     this.selected = known(query.get("node"));
     this.weight = query.get("weight");

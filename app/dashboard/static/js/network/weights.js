@@ -2,6 +2,7 @@
 
 import { get, versionPath } from "../api.js";
 import { fixed, number, percent } from "../format.js";
+import { asPair } from "../graph/lags.js";
 import { edgeKey } from "../graph/relations.js";
 
 function measure(title, about, values, format, full) {
@@ -11,7 +12,7 @@ function measure(title, about, values, format, full) {
     title,
     about,
     of(edge) {
-      const value = byEdge.get(edgeKey(edge)) ?? 0;
+      const value = byEdge.get(edgeKey(asPair(edge))) ?? 0;
       return { edge, weight: Math.max(value, 0) / most, figure: format(value), note: `${title.toLowerCase()} ${format(value)}` };
     },
   };

@@ -8,7 +8,7 @@ const TOAST_MILLISECONDS = 6000;
 
 /** A message of the API, which marks field names with backticks. */
 export const prose = (text) =>
-  text.split(/`([\w.[\]= -]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
+  text.split(/`([\w.[\]=/% -]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const heading = (title, { above, about, actions } = {}) =>
   h(
