@@ -104,6 +104,7 @@ def warm(
     from engine.datasets.reading import distinct
 
     warmup.warm_searches()
+    warmup.warm_series()
     warmup.warm_fits()
     distinct.warm()
 

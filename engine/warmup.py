@@ -21,11 +21,12 @@ from engine.kernels import counting
 from engine.learn.complete import fit_complete
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.task import Task
+from engine.series.warmup import warm as warm_series
 from engine.steps import finish
 from engine.structure.warmup import warm as warm_searches
 from engine.variables import Variable
 
-__all__ = ["warm_fits", "warm_searches", "warm_worker"]
+__all__ = ["warm_fits", "warm_searches", "warm_series", "warm_worker"]
 
 
 def warm_worker() -> None:
@@ -33,6 +34,7 @@ def warm_worker() -> None:
     threads.set_threads(1)
     # A service compiles the fits' kernels meanwhile, so that on a first start each does half.
     warm_searches()
+    warm_series()
     warm_fits()
     # Kernels have their own threads, and BLAS would make results depend on its count.
     threadpool_limits(1)

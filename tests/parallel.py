@@ -1,7 +1,7 @@
 """Running on several cores, with each kernel compiled once.
 
-Two processes compile half of the kernels each, or find them in the cache. Meanwhile pytest's
-workers collect, and then run the tests that need only the half that is done first.
+Three processes compile a part of the kernels each, or find them in the cache. Meanwhile pytest's
+workers collect, and then run the tests that need only the fits' part.
 """
 
 import subprocess
@@ -23,6 +23,7 @@ _WITHOUT_SEARCHES = (
 )
 """A folder that is wrongly here or absent costs time, and nothing else."""
 
+_PARTS = "warm_fits", "warm_searches", "warm_series"
 _COMPILERS = pytest.StashKey[dict[str, subprocess.Popen]]()
 _AWAITED = pytest.StashKey[dict[str, psutil.Process]]()
 
@@ -38,20 +39,20 @@ def pytest_xdist_auto_num_workers(config):
 def pytest_xdist_setupnodes(config):
     command = [sys.executable, "-c"]
     config.stash[_COMPILERS] = {
-        half: subprocess.Popen([*command, f"from engine import warmup; warmup.{half}()"], cwd=ROOT)
-        for half in ("warm_fits", "warm_searches")
+        part: subprocess.Popen([*command, f"from engine import warmup; warmup.{part}()"], cwd=ROOT)
+        for part in _PARTS
     }
 
 
 def pytest_configure_node(node):
     compilers = node.config.stash[_COMPILERS]
-    node.workerinput["compilers"] = {half: process.pid for half, process in compilers.items()}
+    node.workerinput["compilers"] = {part: process.pid for part, process in compilers.items()}
 
 
 def pytest_configure(config):
     # Nothing waits for these children before the end, so each id stays its process's.
     compilers = getattr(config, "workerinput", {}).get("compilers", {})
-    config.stash[_AWAITED] = {half: psutil.Process(pid) for half, pid in compilers.items()}
+    config.stash[_AWAITED] = {part: psutil.Process(pid) for part, pid in compilers.items()}
 
 
 def pytest_unconfigure(config):
@@ -70,8 +71,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     awaited = item.config.stash[_AWAITED]
-    for half in ("warm_fits", "warm_searches") if _searches(item) else ("warm_fits",):
-        if compiler := awaited.pop(half, None):
+    for part in _PARTS if _searches(item) else _PARTS[:1]:
+        if compiler := awaited.pop(part, None):
             until(lambda compiler=compiler: gone(compiler), 1200)
     return (yield)
 

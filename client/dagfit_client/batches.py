@@ -23,8 +23,7 @@ def answered(
     ask: Callable[..., Json], rows: Rows, size: int, watcher: Watcher, first_row: int
 ) -> Json:
     """The answer that one request with all the rows would have had."""
-    if isinstance(rows, Mapping) or type(rows).__name__ == "Series":
-        rows = [cast(Row, rows)]
+    rows = _as_several(rows)
     answers: list[Json] = []
     records, done = _records(rows, size), 0
     if first := list(islice(records, 1)):
@@ -44,6 +43,15 @@ def answered(
             del pending[: len(batch)]
             report(done := done + len(batch))
     return _joined(answers)
+
+
+def _as_several(rows: Rows) -> Rows:
+    is_one = isinstance(rows, Mapping) or type(rows).__name__ == "Series"
+    return [cast(Row, rows)] if is_one else rows
+
+
+def all_records(rows: Rows) -> list[Json]:
+    return list(_records(_as_several(rows), _MOST_CELLS))
 
 
 def _records(rows: Rows, size: int) -> Iterator[Json]:

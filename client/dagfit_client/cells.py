@@ -90,3 +90,13 @@ def _cells(column: "pd.Series[Any]") -> list[Any]:
 def records_of(frame: "pd.DataFrame") -> list[Json]:
     names = names_of(frame)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns_of(frame), strict=True)]
+
+
+def with_index_columns(rows: Any, *options: Mapping[str, Any]) -> Any:
+    """A DataFrame with the levels of its index that `time` or `sequence` names as columns."""
+    if not is_frame(rows):
+        return rows
+    named = [own.get(option) for own in options for option in ("time", "sequence")]
+    names = [name for own in named for name in (own if isinstance(own, list | tuple) else [own])]
+    levels = [name for name in rows.index.names if name and name in names and name not in rows]
+    return rows.reset_index(levels) if levels else rows

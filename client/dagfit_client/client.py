@@ -9,7 +9,7 @@ from typing import Any, Self
 import httpx
 
 from dagfit_client import datasets
-from dagfit_client.cells import plain
+from dagfit_client.cells import plain, with_index_columns
 from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import DagfitError, InvalidRequest, warn
@@ -76,7 +76,7 @@ class Client:
         """Queues a fit, after uploading `data` unless it is a `Dataset`. `fields` are the job's."""
         dataset = data
         if not isinstance(dataset, Dataset):
-            dataset = self.upload(dataset, idempotency_key=idempotency_key)
+            dataset = self.upload(with_index_columns(data, fields), idempotency_key=idempotency_key)
         if isinstance(graph := fields.get("graph"), Version):
             fields["graph"] = graph.reference
         if isinstance(base := fields.get("base"), Version):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 import httpx
 
 from dagfit_client import batches, datasets
-from dagfit_client.cells import is_frame, record
+from dagfit_client.cells import is_frame, record, with_index_columns
 from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import TooLarge, warn
@@ -36,6 +36,8 @@ Data: TypeAlias = "Dataset | File | batches.Rows"
 
 BATCH_ROWS = 10_000
 
+_ABOUT_SERIES = "filter", "smooth", "decode", "forecast"
+
 
 class Version:
     """One numbered version, whatever name it was found by. It never changes.
@@ -51,6 +53,9 @@ class Version:
         self.metrics: Json = document["metrics"]
         self.warnings: list[Notice] = document["warnings"]
         self.edges: list[tuple[str, str]] = [(a, b) for a, b in document["network"]["edges"]]
+        lagged = document["network"].get("lagged_edges") or ()
+        self.lagged_edges: list[tuple[str, str, int]] = [(a, b, lag) for a, b, lag in lagged]
+        self._is_dynamic = document["network"].get("timing") is not None
         self._path = path_of("models", self.model, "versions", self.version)
 
     @classmethod
@@ -146,6 +151,30 @@ class Version:
     def anomalies(self, data: Data, **fields: Any) -> Json:
         return self._per_row("anomalies", data, **fields)
 
+    def filter(self, data: Data, **fields: Any) -> Json:
+        """Each step's marginals given the rows so far, and a `state` to send with the next rows."""
+        return self._per_row("filter", data, **fields)
+
+    def smooth(self, data: Data, **fields: Any) -> Json:
+        """Each step's marginals given the whole of its series."""
+        return self._per_row("smooth", data, **fields)
+
+    def decode(self, data: Data, **fields: Any) -> Json:
+        """Each step's assignment on the most probable path."""
+        return self._per_row("decode", data, **fields)
+
+    def forecast(self, data: "Data | None" = None, steps: int = 1, **fields: Any) -> Json:
+        """The steps after `data`, or after a filter's `state`. `future` may be a DataFrame."""
+        if (future := fields.pop("future", None)) is not None:
+            fields["future"] = batches.all_records(self._with_times(future, fields))
+        if data is None:
+            return self.ask("forecast", steps=steps, **fields)
+        return self._per_row("forecast", data, steps=steps, **fields)
+
+    def _with_times(self, rows: Any, fields: Json) -> Any:
+        timing = self.document["network"].get("timing") or {}
+        return with_index_columns(rows, timing, fields)
+
     def _per_row(
         self, route: str, data: Data, /, batch_rows: int = BATCH_ROWS, **fields: Any
     ) -> Json:
@@ -157,6 +186,8 @@ class Version:
         if isinstance(data, Dataset) or is_file(data):
             with datasets.stored(self._connection, cast("Dataset | File", data)) as dataset:
                 answer = ask(dataset=dataset.id)
+        elif self._is_dynamic or route in _ABOUT_SERIES:
+            answer = self._at_once(ask, self._with_times(data, fields))
         else:
             rows, watcher = cast(batches.Rows, data), self._connection.watcher
             answer = batches.answered(ask, rows, batch_rows, watcher, fields.get("first_row", 1))
@@ -165,6 +196,17 @@ class Version:
             more = f" In all, {len(own):,} rows have a warning." * (len(own) > 1)
             warn([own[0] | {"message": own[0]["message"] + more}])
         return answer
+
+    def _at_once(self, ask: Callable[..., Json], rows: batches.Rows) -> Json:
+        """A row of a series depends on the others, so rows are never sent in batches."""
+        records = batches.all_records(rows)
+        try:
+            return ask(rows=records)
+        except TooLarge as error:
+            if error.code != "body_too_large":
+                raise
+        with datasets.stored(self._connection, rows if is_frame(rows) else records) as dataset:
+            return ask(dataset=dataset.id)
 
     def save_csv(
         self,
@@ -178,7 +220,7 @@ class Version:
         """Streams an answer that has a result for each row, such as `classify`'s, to a file."""
         path = Path(path)
         with (
-            datasets.stored(self._connection, data) as dataset,
+            datasets.stored(self._connection, self._with_times(data, fields)) as dataset,
             TemporaryDirectory(dir=path.parent) as folder,
         ):
             with (whole := Path(folder, path.name)).open("wb") as file:
@@ -226,7 +268,7 @@ class Version:
 
     def evaluate(self, data: "Dataset | Table", **fields: Any) -> Json:
         """Held-out figures. They cannot be put together from batches, so `data` is uploaded."""
-        with datasets.stored(self._connection, data) as dataset:
+        with datasets.stored(self._connection, self._with_times(data, fields)) as dataset:
             return self.ask("evaluate", dataset=dataset.id, **fields)
 
     def fidelity(self, data: "Dataset | Table", **fields: Any) -> Json:
@@ -238,7 +280,8 @@ class Version:
         """The next version, from the request that made this one. `fields` replace its own."""
         from dagfit_client.jobs import Job  # It makes versions, so it imports this module.
 
-        dataset = data if isinstance(data, Dataset) else datasets.upload(self._connection, data)
+        rows = self._with_times(data, fields)
+        dataset = rows if isinstance(rows, Dataset) else datasets.upload(self._connection, rows)
         body, path = fields | {"dataset": dataset.id}, f"{self._path}/refit"
         job = self._connection.json("POST", path, body, headers=creating(None))
         return Job(self._connection, job).wait()

@@ -55,6 +55,10 @@ PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
 """Those that can also be answered as a table, with one result for each row."""
 
 
+ABOUT_SERIES = "filter", "smooth", "decode", "forecast"
+"""Those that only a dynamic model answers."""
+
+
 def _per_row(shape: type[Body], route: str) -> Question:
     return Question(shape, lambda *arguments: PER_ROW[route](*arguments).as_json(), True)
 

@@ -76,6 +76,7 @@ class Fit(SearchReport, ClassifierReport):
     regressor: RegressorReport | None = optional("The regressor that was fitted.")
     classes: dict[str, list[ClassProfile]] | None = optional("The states of each latent node.")
     series: SeriesReport | None = optional("What a dynamic model was fitted on.")
+    widening: float | None = optional("The factor on every sd that held-out steps called for.")
     runs: list[Figure] | None = optional("The objective that each run of EM reached.")
 
 

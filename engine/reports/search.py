@@ -8,6 +8,7 @@ from engine.graph.dag import edges
 from engine.shapes import optional
 from engine.structure.discover import Discovery
 from engine.structure.options import Edge, Posterior, SearchOptions
+from engine.structure.scores import PENALISED
 
 
 class EdgeStrength(BaseModel):
@@ -61,6 +62,7 @@ class SearchReport(BaseModel):
         "The score that `metrics.score`, `trace` and `edge_strength` are in. For `bge` the last "
         "two are in `bge_standardised`, which the search maximises."
     )
+    penalty: float | None = optional("The factor on that score's penalty, unless it is 1.")
     unoriented: list[Edge] | None = optional(
         "The edges that some equivalent graph has the other way round."
     )
@@ -77,6 +79,7 @@ def search_report(discovery: Discovery, options: SearchOptions) -> SearchReport:
     report = SearchReport(
         algorithm=options.algorithm,
         score=options.score,
+        penalty=options.penalty if options.penalty != 1 and options.score in PENALISED else None,
         unoriented=list(discovery.unoriented),
         edge_strength=[EdgeStrength(edge=e, score=s) for e, s in discovery.strengths.items()],
         replicates=discovery.replicates or None,

@@ -24,4 +24,4 @@ class SeriesCandidate(BaseModel):
 
 def series_candidates(fitted: FittedSeries) -> dict[str, Any]:
     tried = [SeriesCandidate(**own._asdict(), chosen=own is fitted.chosen) for own in fitted.tried]
-    return {"candidates": tried or None}
+    return {"candidates": tried or None, "widening": fitted.widening}

@@ -15,7 +15,7 @@ from engine.formats.document import Graph, GraphDocument, NodeDocument
 from engine.learn.canonical import CanonicalLearner
 from engine.learn.task import Fitted, Learner, Task
 from engine.reports.search import search_report
-from engine.series.learning.search import SeriesSearch, window_variables
+from engine.series.learning.search import SeriesSearch, extended_bic, window_variables
 from engine.series.learning.transforming import TransformingSeriesLearner
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
@@ -29,7 +29,7 @@ from engine.structure.discover import Bootstrap
 from engine.structure.fitted_scores import reported_score
 from engine.structure.learner import Learned, StructureLearner
 from engine.structure.options import SearchOptions
-from engine.structure.scores import SCORES
+from engine.structure.scores import PENALISED, SCORES
 from engine.structure.search import ALGORITHMS
 from engine.structure.transformed import TransformedSearch
 from engine.timing.options import MOST_LAG
@@ -64,6 +64,13 @@ class StructureSpec(FitSpec, LagOptions):
     algorithm: str = _one_of(SearchOptions.algorithm, ALGORITHMS, "How to search.")
     score: str = _one_of(SearchOptions.score, SCORES, "What to maximise.")
     ess: Real = Field(SearchOptions.ess, description="BDeu's equivalent sample size.")
+    penalty: Real | None = Field(
+        None,
+        ge=0.01,
+        le=1000,
+        description="A factor on what bic, mdl and aic charge for a parameter. Default: 1, but "
+        "that of the extended BIC for a series of numbers, unless `score` is given.",
+    )
     required: list[Constraint] = Field([], description=_ABOUT_CONSTRAINTS)
     forbidden: list[Constraint] = Field([], description=_ABOUT_CONSTRAINTS)
     tiers: list[list[Label]] = Field([], description="No edge runs back to an earlier tier.")
@@ -166,6 +173,10 @@ class StructureSpec(FitSpec, LagOptions):
         search.check(variables, options := replace(self._options(inputs, names), roots=roots))
         source = columns.source(task)
         kinds = self._transforms(task, inputs, source.ranges, columns.notices, zeros=False)
+        only_numbers = {own.name for own in task.layout.discrete} <= {*columns.calendar}
+        if only_numbers and self.penalty is None and "score" not in self.model_fields_set:
+            lagged = len(variables) - len(task.nodes)
+            options = replace(options, penalty=extended_bic(lagged, columns.placed.timeline.steps))
         searcher = SeriesSearch(
             options, max_lag, resampling, self.prior.around_series if self.prior else None
         )
@@ -211,6 +222,7 @@ class StructureSpec(FitSpec, LagOptions):
             forbidden=names.edges(self.forbidden, "forbidden"),
             tiers=[names.each(tier, "tiers") for tier in self.tiers],
             start=start,
+            penalty=self.penalty or 1.0,
             max_table_cells=inputs.limits.max_table_cells,
             max_plan_bytes=inputs.limits.max_inference_bytes,
             **self.model_dump(include=same),
@@ -232,6 +244,8 @@ class StructureSpec(FitSpec, LagOptions):
         unused = dict.fromkeys(others, f"on the algorithm {quoted(self.algorithm)}")
         if self.score != "bdeu":
             unused["ess"] = f"on the score {quoted(self.score)}"
+        if self.score not in PENALISED:
+            unused["penalty"] = f"on the score {quoted(self.score)}"
         if not self.bootstrap:
             unused["min_confidence"] = "without `bootstrap`"
         for option in sorted(unused):

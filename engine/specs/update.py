@@ -31,8 +31,9 @@ from engine.model import Model
 from engine.reports.training import MissingPolicy, Training
 from engine.series.learning.counting import fit_by_counting
 from engine.series.learning.em import fit_by_em
+from engine.series.learning.widening import WideningLearner
 from engine.shapes import Real
-from engine.specs.base import FitInputs, FitSpec, Prepared
+from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.inheritance import inherited_options
 from engine.specs.parameters import check_em
@@ -108,6 +109,8 @@ class UpdateSpec(FitSpec):
             learner = partial(by_counts, missing=missing)
         elif self.missing is None and not source.has_gaps:
             learner = by_counts
+        if widening := base.report.fit.widening:
+            learner = WideningLearner(learner, widening)
         if decay and (before.expected_counts or (missing == "em" and source.has_gaps)):
             columns.notices.append(_APPROXIMATE)
         return Prepared(
@@ -115,6 +118,7 @@ class UpdateSpec(FitSpec):
             source,
             learner,
             columns.warnings(source),
+            lambda _: Extras({}, {"widening": widening}),
             target=base.report.target,
             missing=missing,
             earlier_weight=held * decay if held is not None else None if decay else 0.0,

@@ -168,7 +168,7 @@ class _Scorer:
 
     def __init__(self, searched: Searched, options: SearchOptions) -> None:
         sample = ScoredRows(searched.batch, searched.intervened)
-        self._score = SCORES[options.score](sample, options.ess)
+        self._score = SCORES[options.score](sample, options.ess, options.penalty)
         self._number = {name: at for at, name in enumerate(sample.names)}
 
     def _family(self, names: Iterable[str]) -> tuple[int, ...]:

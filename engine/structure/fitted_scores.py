@@ -7,6 +7,7 @@ from scipy.special import gammaln
 from engine.arrays import Floats
 from engine.learn.task import Fitted
 from engine.structure.options import SearchOptions
+from engine.structure.scores import PENALISED, SCORES
 from engine.structure.scores.bge import bge_of
 from engine.structure.scores.qnml import regret
 
@@ -39,7 +40,11 @@ def reported_score(fitted: Fitted, options: SearchOptions, searched: float) -> f
     """
     if options.score == "bdeu" and options.ess != 1:
         return searched
-    return scores_of(fitted).get(options.score, searched)
+    score = scores_of(fitted).get(options.score, searched)
+    if options.penalty != 1 and options.score in PENALISED:
+        fit = fitted.maximum_log_likelihood * SCORES[options.score].nat
+        return fit - options.penalty * (fit - score)
+    return score
 
 
 def _dirichlet(counts: Floats, each: float) -> float:

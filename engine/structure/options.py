@@ -16,6 +16,8 @@ class SearchOptions:
     score: str = "bic"
     ess: float = 1.0
     """BDeu's equivalent sample size."""
+    penalty: float = 1.0
+    """A factor on what BIC, MDL and AIC charge for a parameter."""
     seed: int = 0
     required: Sequence[Edge] = ()
     forbidden: Sequence[Edge] = ()

@@ -31,7 +31,7 @@ class Problem:
         self.options = options
         self.nodes = len(sample.names)
         self.constraints = Constraints(sample.variables, options)
-        self.score = SCORES[options.score](sample, options.ess)
+        self.score = SCORES[options.score](sample, options.ess, options.penalty)
         self.tolerance = self.score.tolerance
         self.rng = np.random.default_rng(options.seed)
 

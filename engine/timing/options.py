@@ -25,7 +25,7 @@ class Timing(Shape):
     time_format: Short | None = None
     time_zone: Short | None = None
     rounded: bool = Field(False, description="A time between two steps counts as the nearest.")
-    start: Short | float | None = Field(None, description="The time at which samples begin.")
+    start: Short | int | float | None = Field(None, description="The time at which samples begin.")
 
     @property
     def columns(self) -> list[str]:

@@ -62,6 +62,14 @@ def fill(api):
     api.fit(measured, "regressor", model="regressor", target="Y", validate={"holdout": 0.3})
     api.fit(measured, "update", model="regressor")
     api.fit(measured, "structure", model="transformed", transform="quantile")
+    days = np.datetime64("2024-01-01") + np.arange(80)
+    header, *lines = _measurements().splitlines()
+    dated = api.upload("\n".join([f"Day,{header}", *map("{},{}".format, days, lines)]))
+    chain = {"nodes": [{"name": "Regime", "states": ["1", "2"], "latent": True}]}
+    chain |= {"edges": [["Regime", "X"], ["weekday", "Cause"]]}
+    chain |= {"lagged_edges": [["Regime", "Regime", 1], ["X", "Y", 2]]}
+    api.fit(dated, "em", model="series", graph=chain, time="Day", max_iterations=3, restarts=1)
+    api.fit(dated, "structure", model="series", time="Day")
 
 
 def contents(api):

@@ -10,7 +10,7 @@ from pytest import approx
 
 import dagfit
 from engine.cpd.registry import FAMILIES
-from engine.questions.registry import PER_ROW, QUESTIONS
+from engine.questions.registry import ABOUT_SERIES, PER_ROW, QUESTIONS
 from tests.laws.fits import LABELS, graph_with, table
 from tests.laws.questions import CASES, model_and_options, rows_with_gaps, without
 from tests.public_data import DATA
@@ -30,7 +30,7 @@ def flat(value, path=()):
     return {key: leaf for leaves in own for key, leaf in leaves.items()}
 
 
-@pytest.mark.parametrize("route", PER_ROW)
+@pytest.mark.parametrize("route", [route for route in PER_ROW if route not in ABOUT_SERIES])
 @every_case
 def test_a_row_gets_the_same_answer_alone_and_in_any_company(family, way, route):
     model, options = model_and_options(family, way)

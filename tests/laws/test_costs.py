@@ -5,10 +5,11 @@ import warnings
 import pytest
 
 import dagfit
-from engine.questions.registry import QUESTIONS
+from engine.questions.registry import ABOUT_SERIES, QUESTIONS
 from tests.engine.stated_costs import most, stated
 from tests.laws.fits import graph_with, table
 from tests.laws.questions import CASES, model_and_options, rows_with_gaps
+from tests.series.models import random_model, random_rows
 
 ROWS = rows_with_gaps(12)
 SEEN = {"evidence": {"c": "yes"}}
@@ -47,7 +48,7 @@ def assert_covered(found):
 
 
 def test_every_question_is_asked():
-    assert {route for route, _ in ASKED} == QUESTIONS.keys()
+    assert {route for route, _ in ASKED} == QUESTIONS.keys() - {*ABOUT_SERIES}
 
 
 @pytest.mark.parametrize(("family", "way"), CASES)
@@ -63,6 +64,16 @@ def test_what_is_stated_first_covers_what_is_stated_later(family, way, route, fi
             assert route in ("mpe", "sensitivity"), refusal
             assert refusal.code == "network_too_wide"
             return
+    assert_covered(found)
+
+
+@pytest.mark.parametrize("route", [*ABOUT_SERIES, "likelihood", "impute", "anomalies", "evaluate"])
+@pytest.mark.parametrize("shape", [(3, 0), (0, 3), (2, 2)], ids=["labels", "numbers", "switching"])
+def test_so_it_does_for_series(route, shape):
+    graph = random_model(1, *shape, most_lag=1)
+    rows = random_rows(graph, 30, 0, most_hidden_labels=30)
+    with warnings.catch_warnings(action="ignore"), stated() as found:
+        dagfit.load(graph).ask(route, rows=rows)
     assert_covered(found)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import dagfit
 import dagfit_client
-from engine.questions.registry import QUESTIONS
+from engine.questions.registry import ABOUT_SERIES, QUESTIONS
 from engine.specs.registry import SPECS
 from tests.app.examples import STUDENT
 from tests.app.service import ok
@@ -84,7 +84,7 @@ def test_every_method_and_question_is_behind_both_doors(api):
         for path, operations in api.openapi["paths"].items()
         if "/versions/{ref}/" in path and "post" in operations and path.startswith("/api")
     }
-    assert routes - {"refit"} == QUESTIONS.keys() == ASKED.keys()
+    assert routes - {"refit"} == QUESTIONS.keys() == {*ASKED, *ABOUT_SERIES}
 
 
 def test_a_model_has_the_verbs_of_the_clients_version(pair):

@@ -216,7 +216,7 @@ def _notes(node: Node, spelled: Variable) -> NodeNotes:
         states={new: old for new, old in pairs if new != old or node.variable.cuts},
         bins=node.variable.cuts,
         ordered=node.variable.ordered,
-        **node.options.model_dump(include=set(SHARED_OPTIONS)),
+        **node.options.model_dump(include=set(SHARED_OPTIONS), exclude_defaults=True),
     )
 
 

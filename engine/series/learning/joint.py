@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.cpd.options import NodeOptions, Prior
 from engine.cpd.scores import scores_of
@@ -34,7 +35,8 @@ from engine.series.learning.families import Mechanisms
 from engine.series.learning.selection import chosen_parents
 from engine.series.learning.starts import interpolated, start
 from engine.series.learning.transforming import transformed
-from engine.series.learning.validation import Fold, SeriesSplit, held_out_likelihood
+from engine.series.learning.validation import Fold, SeriesSplit, held_out_logs
+from engine.series.learning.widening import needed_widening, widened
 from engine.series.windows import positions_of
 from engine.steps import Steps
 from engine.structure.progress import Clock
@@ -68,12 +70,25 @@ class Tried(NamedTuple):
 class FittedSeries(Fitted):
     tried: Sequence[Tried]
     chosen: Tried
+    widening: float | None
 
 
 class _Candidate(NamedTuple):
+    """logs, weights: of the held-out steps."""
+
     tried: Tried
     task: Task
     network: Network
+    logs: Floats
+    weights: Floats
+
+    def beats(self, other: "_Candidate") -> bool:
+        """By a standard error, and by enough to matter."""
+        gain = self.tried.mean_log_likelihood - other.tried.mean_log_likelihood
+        if not math.isfinite(gain):
+            return gain > 0
+        error = math.sqrt(self.weights @ (self.logs - other.logs - gain) ** 2) / self.weights.sum()
+        return gain > max(error, _CLEAR_GAIN)
 
 
 @dataclass(frozen=True)
@@ -88,19 +103,27 @@ class JointSeriesLearner:
         task, steps = transformed(replace(task, prior=_PRIOR), source[0], kinds)  # type: ignore[arg-type]
         clock, lags, tried = Clock(), self._lags(steps), list[_Candidate]()
         parents, filled = yield from _selected(task, steps, lags, clock)
-        best = None
+        best, widening = None, None
         if steps.rows >= _FEWEST_TO_CHOOSE and positions_of(steps).any():
-            tried = yield from _candidates(task, steps, filled, parents, clock)
+            [fold], [whole] = (
+                SeriesSplit().of(excerpt(own, _STEPS_TO_CHOOSE), task.seed)
+                for own in (steps, filled)
+            )
+            without_lags = chosen_parents(steps, filled, _calendar(task), [])
+            tried = yield from _candidates(task, fold, whole.training, parents, without_lags, clock)
             best = tried[0]
             for other in tried:
-                if other.tried.mean_log_likelihood > best.tried.mean_log_likelihood + _CLEAR_GAIN:
-                    best = other
+                best = other if other.beats(best) else best
+            if best.tried.states == 1 and math.isfinite(best.tried.mean_log_likelihood):
+                widening = needed_widening(best.network, fold, max(lags), task.most_bytes)
         if best and best.tried.states > 1:
             final = started_from(best.task, best.network)
             fitting = fit_by_em(final, [steps.select(final.layout)], _FINALLY)
         else:
             fitting = fit_with_gaps(_task_of(task, parents, 1), steps, filled, _FINALLY)
         fitted = yield from clock.run(fitting, "fitting")
+        if widening:
+            fitted = widened(fitted, widening, task, [steps])
         notices = [own for own in fitted.notices if own.code not in _EXPECTED]
         if clock.out_of_time:
             fitted, notices = replace(fitted, stopped="time_limit"), [*notices, _OUT_OF_TIME]
@@ -108,6 +131,7 @@ class JointSeriesLearner:
             **fitted.common_fields | {"notices": notices, "runs": ()},
             tried=[own.tried for own in tried],
             chosen=best.tried if best else Tried(_lags_in(parents), 1, math.nan),
+            widening=widening,
         )
 
     def _lags(self, steps: Batch) -> list[int]:
@@ -188,24 +212,19 @@ def _task_of(task: Task, parents: Parents, states: int) -> Task:
 
 
 def _candidates(
-    task: Task, steps: Batch, filled: Batch, parents: Parents, clock: Clock
+    task: Task, fold: Fold, filled: Batch, parents: Parents, without_lags: Parents, clock: Clock
 ) -> Steps[list[_Candidate]]:
-    [fold], [whole] = (
-        SeriesSplit().of(excerpt(own, _STEPS_TO_CHOOSE), task.seed) for own in (steps, filled)
-    )
-    weight = float(fold.steps.row_weights @ fold.held_out)
+    """filled: the fold's training steps, with their gaps drawn."""
 
     def scored(own: Task, graph: Parents, states: int, fitting: Steps[Fitted]) -> Steps[_Candidate]:
         network = (yield from clock.run(fitting, "choosing")).network
-        mean = held_out_likelihood(network, fold, task.most_bytes) / weight
-        return _Candidate(Tried(_lags_in(graph), states, mean), own, network)
+        logs = held_out_logs(network, fold, task.most_bytes)
+        tried = Tried(_lags_in(graph), states, float(np.average(logs, weights=fold.weights)))
+        return _Candidate(tried, own, network, logs, fold.weights)
 
     plain = _task_of(task, parents, 1)
-    fitting = fit_with_gaps(
-        plain, fold.training, whole.training, replace(ROUGHLY, max_iterations=3)
-    )
+    fitting = fit_with_gaps(plain, fold.training, filled, replace(ROUGHLY, max_iterations=3))
     found = [(yield from scored(plain, parents, 1, fitting))]
-    without_lags = chosen_parents(steps, filled, _calendar(task), [])
     for graph in [without_lags, *[parents] * bool(_lags_in(parents))]:
         reached = -math.inf
         for states in _STATES:

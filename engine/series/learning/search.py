@@ -1,8 +1,11 @@
 """A search for edges within and across steps: the usual one, on each step beside its past."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+
+import numpy as np
 
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted
@@ -24,7 +27,7 @@ from engine.structure.options import SearchOptions
 from engine.structure.progress import Clock
 from engine.variables import Variable
 
-_MOSTLY_COMPLETE = 0.7
+_MOSTLY_COMPLETE, _LEAST_WORTH = 0.7, 0.1
 _ROUNDS = 3
 _FINALLY = EmOptions(max_iterations=200, tolerance=1e-7, restarts=1)
 
@@ -36,6 +39,14 @@ def window_variables(task: Task, max_lag: int) -> list[Variable]:
         *task.layout.variables,
         *(v.lagged(lag) for lag in range(1, max_lag + 1) for v in varying),
     ]
+
+
+def extended_bic(lagged_columns: int, steps: int) -> float:
+    """The factor on BIC's penalty that charges ln N + ln m for a slope (Chen and Chen, 2008).
+
+    Among m lagged columns, BIC's own price lets in false edges in proportion to m.
+    """
+    return 1 + math.log(max(lagged_columns, 1)) / math.log(max(steps, lagged_columns, 2))
 
 
 @dataclass(frozen=True)
@@ -63,12 +74,14 @@ class SeriesSearch:
                 "all of them, with gaps drawn",
             )
             for turn in range(1, _ROUNDS):
-                found = yield from self._discover(self._windows(task, filled), None, clock)
+                found = yield from self._discover(
+                    self._discounted(task, filled, steps), None, clock
+                )
                 fitting = fit_with_gaps(self._linked(task, found), steps, filled, ROUGHLY)
                 filled = drawn(
                     (yield from clock.run(fitting, "filling")).network, steps, task, turn
                 )
-            rows = self._windows(task, filled)
+            rows = self._discounted(task, filled, steps)
         if not whole.all():
             message = f"Some of {counted(len(whole), 'step')} lack a cell or a past one. The search used {how}."
             notices.append(Notice("searched_with_gaps", message))
@@ -93,6 +106,13 @@ class SeriesSearch:
             message = f"No series has over {counted(self.max_lag, 'step')}, so none shows that lag."
             raise InvalidInput("too_few_rows", message, option="max_lag")
         return rows.take(kept)
+
+    def _discounted(self, task: Task, filled: Batch, steps: Batch) -> Batch:
+        """Drawn cells are no evidence. A step counts by the chance that it shows a child and two
+        parents, or edges that chance made would confirm themselves."""
+        shown = np.mean([~steps.missing(node.name) for node in task.nodes if node.is_a_column])
+        rows = self._windows(task, filled)
+        return replace(rows, weights=rows.row_weights * max(shown**3, _LEAST_WORTH), sampling=True)
 
     def _discover(
         self, rows: Batch, resampling: Bootstrap | None, clock: Clock

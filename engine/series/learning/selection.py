@@ -1,4 +1,4 @@
-"""The parents of each node of a joint model of series, by forward selection on BIC.
+"""The parents of each node of a joint model of series, by forward selection.
 
 Within a step the columns are in a fixed order, labels first. A label only shifts a number's mean.
 """
@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import chdtri, xlogy
 
 from engine.arrays import Floats
 from engine.cpd.scores import scores_of
@@ -16,12 +16,13 @@ from engine.kernels import counting
 from engine.series.windows import lagged, positions_of
 from engine.variables import Variable, configurations
 
-_MOST_PARENTS, _STEPS_FOR_A_PARENT = 40, 8
+_MOST_PARENTS, _STEPS_FOR_A_PARENT = 60, 8
 _MOST_SHIFTS, _MOST_TABLE_CELLS = 700, 5000
 """Joint states of the labels that shift one number, and cells of one label's table."""
 _MOST_LABEL_LAG = 3
 _MOST_CELLS, _MOST_COLUMNS = 20_000_000, 3000
 _MOSTLY_MISSING = 0.5
+_OVERFIT = 0.01
 
 
 def chosen_parents(
@@ -77,6 +78,16 @@ def _of_a_label(rows: Batch, child: Variable, offered: list[Variable]) -> list[V
     return chosen
 
 
+def _price(steps: float, offered: int) -> float:
+    """Of a slope in deviance, between AIC's and BIC's.
+
+    Small slopes add up over a forecast, so it is the least at which useless parents are expected to
+    add no more than 1% to the variance of a prediction: offered × P(χ²₃ > price) / steps.
+    """
+    least = chdtri(3, min(_OVERFIT * steps / max(offered, 1), 1.0))
+    return min(max(float(least), 2.0), math.log(steps + 1))
+
+
 class _Regressions:
     """Least squares among the scores of a window's numbers and the indicators of its labels."""
 
@@ -108,7 +119,7 @@ class _Regressions:
         at = np.array([self._places[own][0] for own in numbers], np.int64)
         # Rows of a Cholesky factor: what the chosen columns explain of every other.
         explained, chosen = np.zeros((0, len(scatter))), list[Variable]()
-        floor, price = 1e-9 * scatter.diagonal() + 1e-300, math.log(weight + 1)
+        floor, price = 1e-9 * scatter.diagonal() + 1e-300, _price(weight, len(offered))
 
         def directions(columns: list[int]) -> Floats:
             left = scatter[columns] - explained[:, columns].T @ explained

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Flags
+from engine.arrays import Flags, Floats
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted
 from engine.inference.exact.ordering import NotExact
@@ -37,6 +37,10 @@ class Fold(NamedTuple):
     training: Batch
     steps: Batch
     held_out: Flags
+
+    @property
+    def weights(self) -> Floats:
+        return self.steps.row_weights[self.held_out]
 
 
 @dataclass(frozen=True)
@@ -173,13 +177,13 @@ def validate_series(
     return found
 
 
-def held_out_likelihood(network: Network, fold: Fold, most_bytes: int) -> float:
-    """−∞ if only particles could tell."""
+def held_out_logs(network: Network, fold: Fold, most_bytes: int) -> Floats:
+    """Of each held-out step. −∞ if only particles could tell."""
     try:
         sweep = Evidence(network, fold.steps.select(network.layout), most_bytes).sweep(pruned=True)
     except NotExact:
-        return -math.inf
-    return weighted_sum(sweep.logs, fold.steps.row_weights * fold.held_out)
+        return np.full(len(fold.weights), -np.inf)
+    return sweep.logs[fold.held_out]
 
 
 def with_strength_by_the_future(learner: Learner) -> Learner:
@@ -195,7 +199,8 @@ def with_strength_by_the_future(learner: Learner) -> Learner:
         for candidate in candidates:
             free = Mechanisms(candidate, fold.training).free
             tables = estimated({key: free[key] for key in free.keys() & counts.keys()}, counts)
-            found.append(held_out_likelihood(network.with_cpds(tables), fold, task.most_bytes))
+            logs = held_out_logs(network.with_cpds(tables), fold, task.most_bytes)
+            found.append(weighted_sum(logs, fold.weights))
         return found
 
     return with_chosen_strength(learner, totals)

@@ -55,7 +55,10 @@ class AvailableCases:
         self._rows, self._filled, self._constraints = rows, filled, constraints
         self._scales, self._weights = scales, filled.table.row_weights
         sample = ScoredRows(filled.table, filled.intervened)
-        self._score, self._aic = SCORES[options.score](sample, options.ess), Aic(sample, 1.0)
+        self._score, self._aic = (
+            SCORES[options.score](sample, options.ess, options.penalty),
+            Aic(sample, 1.0),
+        )
         shown = rows.table.take(filled.origins)
         self._offset = len(shown.codes)
         # The last row holds the cell of the family in question.

@@ -128,8 +128,8 @@ class Climb:
         return self._filled
 
     def score_when_filled(self, graph: ParentSets, filled: Filled) -> float:
-        score, ess = self._options.score, self._options.ess
-        return score_graph(filled.table, self.named(graph), score, ess, filled.intervened).total
+        how = self._options.score, self._options.ess, filled.intervened, self._options.penalty
+        return score_graph(filled.table, self.named(graph), *how).total
 
     def plant_forest(self) -> Steps[None]:
         """The first estimates need no filling: there are no other parents, or only given ones."""

@@ -92,7 +92,7 @@ class ObservedScore:
     ) -> None:
         self._rows, self._guessed, self._apart, self._options = rows, guessed, apart, options
         sample = ScoredRows(guessed.table, guessed.intervened)
-        self._local = SCORES[options.score](sample, options.ess)
+        self._local = SCORES[options.score](sample, options.ess, options.penalty)
         self.nat = self._local.nat
         self.gappy = np.array([name in rows.table.incomplete for name in rows.names])
         self.scales = {v.name: _scale(rows, v.name) for v in rows.table.layout.continuous}
@@ -232,7 +232,8 @@ class ObservedScore:
     def _penalty(self, child: int, estimator: Estimator, cpd: CPD, statistics: Any) -> float:
         weight, everything = self._local.sample.totals[child], self._local.sample.batch.total_weight
         if isinstance(self._local, PenalisedLikelihood):
-            return self._local.price(everything) * cpd.parameter_count * self.nat
+            price = self._local.penalty * self._local.price(everything)
+            return price * cpd.parameter_count * self.nat
         rows = estimator.as_rows(statistics)
         if not weight or not rows.total_weight:
             return 0.0

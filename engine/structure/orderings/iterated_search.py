@@ -40,6 +40,8 @@ def order(problem: Problem) -> Steps[Found]:
     nodes = problem.nodes
     # A round of a large problem tries more, so fewer fruitless ones are evidence enough.
     patience = problem.options.effort * min(max(1000 / nodes, 5), 12)
+    # Edges from roots, such as the past of a series, are no matter of order.
+    patience *= 1 - len(problem.options.roots) / nodes
     hopeless = problem.score.nat * problem.sample.batch.total_weight / 2
     pool = ScoredParentSets(np.arange(nodes), problem.tolerance, hopeless)
     graph = problem.best

@@ -29,6 +29,8 @@ SCORES: dict[str, type[Score]] = {
     "bge": Bge,
 }
 
+PENALISED = "bic", "mdl", "aic"
+
 _ESS_RANGE = (1e-9, 1e9)
 """Beyond it, differences of log-gamma functions lose their digits."""
 
@@ -74,12 +76,13 @@ def score_graph(
     score: str = "bic",
     ess: float = 1.0,
     intervened: Mapping[str, Flags] | None = None,
+    penalty: float = 1.0,
 ) -> GraphScore:
     """The score of a graph over all of a complete batch's variables; those not named are roots."""
     check_score(batch.variables, score, ess)
     _check_families(batch, parents)
     sample = ScoredRows(batch, intervened)
-    local = SCORES[score](sample, ess)
+    local = SCORES[score](sample, ess, penalty)
     number = {name: at for at, name in enumerate(sample.names)}
     nodes = {
         name: local(number[name], tuple(sorted({number[p] for p in parents.get(name, ())})))

@@ -23,9 +23,9 @@ class Score(ABC):
     nat: ClassVar[float] = 1.0
     """One nat in this score's units."""
 
-    def __init__(self, sample: ScoredRows, ess: float) -> None:
+    def __init__(self, sample: ScoredRows, ess: float, penalty: float = 1.0) -> None:
         self.sample = sample
-        self.ess = ess
+        self.ess, self.penalty = ess, penalty
         self.tolerance = 1e-10 * max(sample.batch.total_weight, 10.0)
         """Scores this close differ by rounding alone."""
         self._cached = lru_cache(_CACHED_FAMILIES)(self.local)

@@ -9,6 +9,6 @@ class Bdeu(TableScore):
 
     spreads_prior = True
 
-    def __init__(self, sample: ScoredRows, ess: float) -> None:
-        super().__init__(sample, ess)
+    def __init__(self, sample: ScoredRows, ess: float, penalty: float = 1.0) -> None:
+        super().__init__(sample, ess, penalty)
         self.prior = float(ess)

@@ -33,8 +33,8 @@ class Bge(Score):
 
     suits = "continuous"
 
-    def __init__(self, sample: ScoredRows, ess: float) -> None:
-        super().__init__(sample, ess)
+    def __init__(self, sample: ScoredRows, ess: float, penalty: float = 1.0) -> None:
+        super().__init__(sample, ess, penalty)
         self._moments = ColumnMoments(sample)
 
     def local(self, child: int, parents: ParentSet) -> float:

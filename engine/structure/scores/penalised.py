@@ -59,7 +59,7 @@ class PenalisedLikelihood(TableScore):
 
     @cached_property
     def _price(self) -> float:
-        return self.price(self.sample.batch.total_weight)
+        return self.penalty * self.price(self.sample.batch.total_weight)
 
     def _shape(self, parents: ParentSet) -> tuple[float, int]:
         """The configurations of the discrete parents, and the number of continuous ones."""

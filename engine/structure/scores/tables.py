@@ -43,8 +43,8 @@ class TableScore(Score):
     spreads_prior = False
     """Whether `prior` is instead the whole table's, shared among its cells."""
 
-    def __init__(self, sample: ScoredRows, ess: float) -> None:
-        super().__init__(sample, ess)
+    def __init__(self, sample: ScoredRows, ess: float, penalty: float = 1.0) -> None:
+        super().__init__(sample, ess, penalty)
         self._codes = sample.batch.codes
         self._sizes = sample.sizes
         self._packed = np.flatnonzero(sample.packed)

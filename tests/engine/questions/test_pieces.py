@@ -18,7 +18,7 @@ from engine.csv_text import csv_text
 from engine.datasets import ingest
 from engine.datasets.records import Records
 from engine.questions import options, widths
-from engine.questions.registry import PER_ROW, QUESTIONS
+from engine.questions.registry import ABOUT_SERIES, PER_ROW, QUESTIONS
 from engine.questions.rows import coded_rows, record_blocks
 from engine.questions.sample import Sample
 from tests.app.examples import STUDENT, network, node
@@ -206,7 +206,8 @@ def own_keys(count):
 @pytest.mark.parametrize("route", [route for route in QUESTIONS if QUESTIONS[route].takes_rows])
 def test_no_answer_grows_with_rows_times_keys(route):
     score = {"name": "score", "cpd": {"family": "gaussian", "rows": [{"intercept": 0, "sd": 1}]}}
-    model = dagfit.load(STUDENT | {"nodes": [*STUDENT["nodes"], score]})
+    timing = {"timing": {}} if route in ABOUT_SERIES else {}
+    model = dagfit.load(STUDENT | {"nodes": [*STUDENT["nodes"], score]} | timing)
     fields = {"classify": {"target": "I"}, "predict": {"target": "score"}}.get(route, {})
     some, more = (
         len(json.dumps(model.ask(route, rows=own_keys(n), **fields))) for n in (400, 1600)
