@@ -42,7 +42,8 @@ def fit(
 ) -> Model:
     """A model of `data`, which is anything that `read` takes or gives. `fields` are a job's.
 
-    `graph` is a document, a list of edges, of which some may have a lag, or a `Model`. An update's `base` is a `Model`.
+    `graph` is a document, a list of edges, of which some may have a lag, or a `Model`.
+    An update's `base` is a `Model`.
     """
     method = fields.pop("method", method)
     if method not in SPECS:

@@ -276,7 +276,7 @@ class Model:
         return list(filled) if len(after) > 1 else next(filled)
 
     def sample(self, n: int, evidence: Evidence | None = None, **fields: Any) -> pd.DataFrame:
-        """Independent rows from the joint distribution, given any evidence, or series of `n` steps."""
+        """Independent rows, given any evidence; of a dynamic model, series of `n` steps."""
         how = _options(options.SampleOptions, fields | {"n": n, "evidence": evidence})
         with single_threaded_blas():
             table = pa.Table.from_batches((asked := sample_of(self.engine_model, how)).as_tables())

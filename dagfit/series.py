@@ -59,5 +59,5 @@ def as_frame(
             placed(table[name], name, model) if is_placing else table[name].to_pandas().array
         )
     frame = pd.DataFrame(columns, index)
-    frame.attrs = attrs
+    frame.attrs.update(attrs)
     return frame

@@ -279,7 +279,7 @@ def _node(
     if not (entry.initial or node.most_lag):
         return node
     given, present = entry.initial, {p.name: p for p in parents if not p.lag}
-    listed = given and given.parents
+    listed = given.parents if given else None
     if listed and (len(set(listed)) < len(listed) or not present.keys() >= set(listed)):
         message = (
             f"The `initial` of {quoted(entry.name)} has the parents {listing(listed)}, but within "
@@ -287,7 +287,7 @@ def _node(
         )
         raise InvalidInput("wrong_parents", message, node=entry.name, option="initial")
     own = None if listed is None else [present[name] for name in listed]
-    first = initial_node(node, given and given.family, own)
+    first = initial_node(node, given.family if given else None, own)
     return replace(node, initial=_with_cpd(first, given, max_cells, notices))
 
 

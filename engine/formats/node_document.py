@@ -102,7 +102,7 @@ class NodeDocument(NodeAnnotation, SharedOptions):
     def stated_states(self) -> tuple[str, ...]:
         if self.states == "auto":
             return ("class 1", "class 2")  # Until a fit has counted them.
-        default = INDICATOR_STATES if self.missingness_of else ()
+        default: tuple[str, ...] = INDICATOR_STATES if self.missingness_of else ()
         default = CALENDAR_STATES[self.calendar] if self.calendar else default
         named = (cpd.states() for cpd in (self.cpd, self.initial) if cpd)
         return tuple(self.states or dict.fromkeys(chain(*named)) or default)

@@ -40,7 +40,7 @@ def _either(static: Callable[..., T], dynamic: Callable[..., T]) -> Callable[...
     return lambda model, *arguments: (dynamic if model.is_dynamic else static)(model, *arguments)
 
 
-sample_of: Callable[..., Sample | SeriesSample] = _either(Sample, SeriesSample)  # type: ignore[arg-type]
+sample_of: Callable[..., Sample | SeriesSample] = _either(Sample, SeriesSample)
 
 PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
     "likelihood": _either(Likelihood, SeriesLikelihood),
@@ -84,5 +84,7 @@ QUESTIONS = {
     "filter": _per_row(FilterOptions, "filter"),
     "smooth": _per_row(FilterOptions, "smooth"),
     "decode": _per_row(DecodeOptions, "decode"),
-    "forecast": Question(ForecastOptions, lambda *own: Forecast(*own, form=JSON).as_json(), True),
+    "forecast": Question(
+        ForecastOptions, lambda model, rows, own: Forecast(model, rows, own, JSON).as_json(), True
+    ),
 }

@@ -51,7 +51,10 @@ class Names:
         for parent, child, *lags in edges:
             name = lagged_name(self.find(parent, option), int(lags[0]) if lags else 0)
             if self.matcher.exact(name) is None:
-                message = f"`{option}` has the parent {quoted(name)}, so it needs `time`, and a `max_lag` that reaches it."
+                message = (
+                    f"`{option}` has the parent {quoted(name)}, so it needs `time`, and a "
+                    "`max_lag` that reaches it."
+                )
                 raise InvalidInput("unknown_node", message, node=parent, option="max_lag")
             found.append((name, self.find(child, option)))
         return found

@@ -97,14 +97,16 @@ class Placed(NamedTuple):
                 int(self.rows[at]) + 1 for at in (differs.argmax(), first[differs.argmax()])
             )
             message = (
-                f"Rows {other:,} and {row:,} are in one series and differ in weight. A weight counts "
-                "a whole series, since its steps are not independent; 0 leaves a row out."
+                f"Rows {other:,} and {row:,} are in one series and differ in weight. A weight "
+                "counts a whole series, since its steps are not independent; 0 leaves a row out."
             )
             raise InvalidInput("invalid_weight", message, row=row, option="weights")
 
     def series(self, source: Source, nodes: Collection[Node]) -> Series:
         line = self.timeline
-        start = line.times and line.times.take(line.times.instants.argmin()[None]).spelt()[0]
+        start = (
+            line.times and line.times.take(line.times.instants.argmin(0, keepdims=True)).spelt()[0]
+        )
         skipped = line.steps - len(self.rows)
         report = SeriesReport(
             count=len(line.names), steps=line.steps, skipped=skipped, step=line.timing.step
@@ -125,7 +127,7 @@ class Placed(NamedTuple):
             raise InvalidInput("invalid_time", message, node=node.name, option="time")
         for name in steps.regimes.names if steps.regimes else ():
             if steps.regimes and (steps.regimes.rows_setting(name) & steps.missing(name)).any():
-                message = f"Some step sets {quoted(name)} and does not say to what. In a series it has to."
+                message = f"A step that sets {quoted(name)} has to give its value."
                 raise InvalidInput("missing_setting", message, node=name, option="interventions")
         return steps
 

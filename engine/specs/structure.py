@@ -162,7 +162,10 @@ class StructureSpec(FitSpec, LagOptions):
             [1, *given, *(own[2] for own in self.required if len(own) > 2)]
         )
         if (count := len(task.nodes) * (max_lag + 1)) > search.MOST_VARIABLES:
-            message = f"With their lags there are {count:,} columns; a search takes {search.MOST_VARIABLES:,}."
+            message = (
+                f"With their lags there are {count:,} columns; a search takes "
+                f"{search.MOST_VARIABLES:,}."
+            )
             raise InvalidInput("too_many_variables", message, option="max_lag")
         variables = window_variables(task, max_lag)
         if len({own.name for own in variables}) < len(variables):
@@ -206,7 +209,10 @@ class StructureSpec(FitSpec, LagOptions):
         least = {name: ranges.get(name, (0,))[0] for name in names}
         left = [name for name, own in least.items() if own < 0 or not (own or zeros)]
         if self.transform == "log" and left:
-            message = f"{listing(left)} has {'' if zeros else 'zero or '}negative values, so it was left without a logarithm."
+            message = (
+                f"{listing(left)} has {'' if zeros else 'zero or '}negative values, so it was left "
+                "without a logarithm."
+            )
             notices.append(Notice("transform_skipped", message, node=left[0], option="transform"))
             names = [name for name in names if name not in left]
         return own | dict.fromkeys(names, self.transform)

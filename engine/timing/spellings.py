@@ -1,7 +1,7 @@
 """Reading the cells of time columns, as people and spreadsheets spell them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -244,7 +244,7 @@ def _offset_minutes(text: str) -> float:
     return (int(digits[:2]) * 60 + int(digits[2:] or 0)) * (-1 if text[0] == "-" else 1)
 
 
-_READERS = {
+_READERS: dict[str, Callable[[str], float]] = {
     "name": _month_named,
     "half": lambda text: 12 * (text == "p"),
     "zone": lambda _: 0,

@@ -133,8 +133,9 @@ def timeline_of(
 def _joined(first: Times | None, second: Times) -> Times:
     if first is None:
         return second
-    pair = first.offsets, second.offsets
-    offsets = None if pair[0] is None or pair[1] is None else np.append(*pair)
+    offsets = None
+    if first.offsets is not None and second.offsets is not None:
+        offsets = np.append(first.offsets, second.offsets)
     return Times(np.append(first.local, second.local), offsets)
 
 

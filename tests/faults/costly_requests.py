@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tests.app.examples import network, node
 from tests.app.service import AS_CSV, ok
 from tests.real_tables.tables import fitted
+from tests.series.models import random_model
 
 V = "/api/v1/models/{name}/versions/{ref}"
 YES_NO = ["yes", "no"]
@@ -102,6 +103,7 @@ class Subjects:
         for children in (6, 7):
             ok(api.post("/models/large/versions?cpds=false", content=large_tables(children)), 201)
         api.imported(fitted("regressor").network, "regressor")
+        api.imported(random_model(1, 3, 3), "series")
         self.graph = ok(api.post("/graphs", json=chain(10_000)), 201)["id"]
         edges = {"edges": [[self.columns[0], name] for name in self.columns[1:]]}
         self.flips = flips = api.upload(table_with_gaps(self.columns, 100, generator))
@@ -151,6 +153,10 @@ def questions(s):
         asks("impute", "bayesian", on_rows({}), 2**26),
         asks("anomalies", "exact", on_rows(seen, cells=100), 2**20),
         asks("anomalies", "bayesian", on_dataset(), headers=AS_CSV),
+        asks("filter", "series", on_rows({"x": 1}), 2**20),
+        asks("smooth", "series", on_rows({"a": "0"}, level=0.9), 2**20),
+        asks("decode", "series", on_rows({"y": 1}), 2**20),
+        asks("forecast", "series", lambda n: {"rows": [{}], "steps": n}, 10**6, AS_CSV),
         asks("evaluate", "tangled", on_rows(seen, target=target), 2**20),
         asks("evaluate", "bayesian", on_dataset(target=target)),
         asks("query", "bayesian", lambda n: drawn | {"intervals": {"draws": n}}, 20_000),

@@ -372,7 +372,7 @@ def test_joint_finds_hidden_states():
         {"x": rng.normal(size=1200) * (1 + 3 * state), "c": rng.random(1200) < 0.2 + 0.5 * state}
     )
     model = dagfit.fit(table, "joint", time=True)
-    assert [own["states"] for own in model.document["fit"]["candidates"] if own["chosen"]][0] > 1
+    assert next(own["states"] for own in model.document["fit"]["candidates"] if own["chosen"]) > 1
     found = model.smooth(table, targets=["hidden state"]).to_numpy()
     assert np.corrcoef(found @ np.linalg.lstsq(found, state)[0], state)[0, 1] > 0.9
     assert list(model.impute(table.mask(table > 5))) == ["x", "c"]

@@ -40,11 +40,16 @@ def new_system(numbers: int, equations: int) -> System:
     rows = numbers + equations
     size = rows * width_of(numbers)
     return System(
-        *map(np.zeros, (size, rows, size, size)),
-        np.zeros(2, np.int64),
-        np.zeros(numbers, np.int64),
-        *map(np.zeros, (numbers * rows, numbers, numbers)),
-    )  # type: ignore[call-arg]
+        stacked=np.zeros(size),
+        right=np.zeros(rows),
+        solved=np.zeros(size),
+        reflected=np.zeros(size),
+        shape=np.zeros(2, np.int64),
+        pivots=np.zeros(numbers, np.int64),
+        vectors=np.zeros(numbers * rows),
+        scales=np.zeros(numbers),
+        signs=np.zeros(numbers),
+    )
 
 
 @fused

@@ -47,13 +47,17 @@ class Room(NamedTuple):
 
 def new_room(program: Program, widest: int, numbers: int) -> Room:
     of_moments, places = numbers * (numbers + 1), len(program.window)
-    floats = map(np.zeros, (widest, widest, numbers + 1, of_moments, of_moments, places))
     return Room(
-        *floats,
-        np.zeros(places, np.int64),
-        np.arange(numbers),
-        new_system(numbers, len(program.sizes)),
-    )  # type: ignore[call-arg]
+        sums=np.zeros(widest),
+        shares=np.zeros(widest),
+        chosen=np.zeros(numbers + 1),
+        moments=np.zeros(of_moments),
+        pooled=np.zeros(of_moments),
+        gaps=np.zeros(places),
+        columns=np.zeros(places, np.int64),
+        counting=np.arange(numbers),
+        system=new_system(numbers, len(program.sizes)),
+    )
 
 
 class Advanced(NamedTuple):

@@ -77,7 +77,7 @@ class NodeFigures:
         return results
 
     def columns(self, arrays: Arrays) -> dict[str, pa.Array]:
-        found = {}
+        found: dict[str, pa.Array] = {}
         for own in self._variables:
             names = [f"p({own.name}={state})" for state in own.states]
             names = names or [f"{figure}({own.name})" for figure in _OF_A_NUMBER]

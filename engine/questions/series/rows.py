@@ -1,6 +1,7 @@
 """The rows of a question as the steps of series, after any that a `state` stands for."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,7 @@ class SeriesRows:
         state: FilterState | None,
         least: int = 0,
     ) -> None:
-        assert isinstance(options, TimeOptions) and coded.timing is not None
+        assert coded.timing is not None
         network, self._model, self._state = model.network, model, state
         parts = [part for part, _ in coded.parts(0)]
         self.first_row, rows = parts[0].first_row, concatenate(part.batch for part in parts)
@@ -55,7 +56,7 @@ class SeriesRows:
                 "series. Send them at once or as a dataset, or go on from a filter's `state`."
             )
             raise InvalidInput("dynamic_model", message, option="first_row")
-        time, sequence = _time_columns(coded, options)
+        time, sequence = _time_columns(coded, cast(TimeOptions, options))
         cells = {
             name: pa.concat_arrays([_as_text(part.sent([name])[name], name) for part in parts])
             for name in (*time, *sequence)
@@ -102,7 +103,8 @@ class SeriesRows:
                 columns = self.timeline.timing.time
                 message = (
                     f"The model goes by the {node.options.calendar}, so each step needs a date, in "
-                    f"{listing(columns) or 'the column that `time` names'}, or a cell in {quoted(name)}."
+                    f"{listing(columns) or 'the column that `time` names'}, "
+                    f"or a cell in {quoted(name)}."
                 )
                 raise InvalidInput("missing_time", message, node=name, option="time")
 

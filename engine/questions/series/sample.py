@@ -8,7 +8,7 @@ import pyarrow as pa
 from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch
 from engine.data.decoding import as_text, decoded_table
-from engine.errors import InvalidInput, Notice, quoted
+from engine.errors import InvalidInput, Notice
 from engine.inference.overflow import require_finite_draws
 from engine.json_text import Json
 from engine.labels import label_of
@@ -48,7 +48,7 @@ class SeriesSample:
         for name, node in network.nodes.items():
             if part := node.options.calendar:
                 if (own := self._line.calendar(part)) is None:
-                    message = f"The model goes by the {part} in {quoted(name)}, so give a date as `start`."
+                    message = f"The model goes by the {part}, so give a date as `start`."
                     raise InvalidInput("missing_time", message, node=name, option="start")
                 blank.column(name)[:] = own
         rows = simulated(network, blank, model.limits.max_inference_bytes, options.seed).take(

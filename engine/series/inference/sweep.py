@@ -181,7 +181,7 @@ class Sweep:
     def _wanted(
         self, targets: Sequence[str], shown: Batch, entries: int
     ) -> tuple[Wanted, Marginals]:
-        """entries: the most that a step has. A number needs as many components to keep its shape."""
+        """entries: the most that a step has. A number's shape needs as many components."""
         variables, numbers = self._steps.layout.by_name, self.compiled.outline.numbers
         labels = [variables[name] for name in targets if variables[name].discrete]
         others = [name for name in targets if not variables[name].discrete]

@@ -107,9 +107,9 @@ class DenseChain:
         for cpd in network.cpds.values():
             lags = [parent.lag for parent in cpd.parents if parent.node in names]
             if cpd.name in names:
-                fits = cpd.table and len(lags) == len(cpd.parents) and cpd.most_lag <= 1
+                fits = bool(cpd.table) and len(lags) == len(cpd.parents) and cpd.most_lag <= 1
             else:
-                fits = not lags or (not max(lags) and (cpd.table or cpd.linear_in_scores))
+                fits = not lags or (not max(lags) and bool(cpd.table or cpd.linear_in_scores))
             if not fits:
                 return None
         return cls(mechanisms, network, hidden)

@@ -62,7 +62,7 @@ def drawn(network: Network, steps: Batch, task: Task, turn: int) -> Batch:
 
 
 def first_completion(task: Task, steps: Batch, lags: int) -> Batch:
-    """From a model that leaves out little: a full vector autoregression, and a chain for each label."""
+    """From a model that omits little: a full vector autoregression, and a chain for each label."""
     if not steps.incomplete:
         return steps
     numbers = sorted(task.layout.continuous, key=lambda variable: variable.name)

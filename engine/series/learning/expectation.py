@@ -41,8 +41,9 @@ class SeriesExpectation:
 
     def __call__(self, network: Network, families: Families) -> tuple[float, Statistics]:
         mechanisms, cpds = self._mechanisms, network.cpds
+        hidden: Statistics = {}
         if not mechanisms.steps.incomplete:
-            total, hidden = log_likelihood_from(mechanisms, cpds, self.observed), {}
+            total = log_likelihood_from(mechanisms, cpds, self.observed)
         elif self._chain and (found := self._chain(cpds, families)):
             total, hidden = found
             for key in sorted(mechanisms.every.keys() - self._chain.keys):

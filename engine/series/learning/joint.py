@@ -128,7 +128,7 @@ class JointSeriesLearner:
         if clock.out_of_time:
             fitted, notices = replace(fitted, stopped="time_limit"), [*notices, _OUT_OF_TIME]
         return FittedSeries(
-            **fitted.common_fields | {"notices": notices, "runs": ()},
+            **replace(fitted, notices=notices, runs=()).common_fields,
             tried=[own.tried for own in tried],
             chosen=best.tried if best else Tried(_lags_in(parents), 1, math.nan),
             widening=widening,

@@ -69,21 +69,21 @@ class SeriesSearch:
             rows, filled = rows.take(whole), interpolated(steps)
             how = f"the {whole.sum():,} that are complete"
         else:
-            filled, how = (
-                first_completion(task, steps, self.max_lag),
-                "all of them, with gaps drawn",
-            )
+            filled = first_completion(task, steps, self.max_lag)
+            how = "all of them, with gaps drawn"
             for turn in range(1, _ROUNDS):
-                found = yield from self._discover(
-                    self._discounted(task, filled, steps), None, clock
+                rows = self._discounted(task, filled, steps)
+                so_far = self._linked(task, (yield from self._discover(rows, None, clock)))
+                rough = yield from clock.run(
+                    fit_with_gaps(so_far, steps, filled, ROUGHLY), "filling"
                 )
-                fitting = fit_with_gaps(self._linked(task, found), steps, filled, ROUGHLY)
-                filled = drawn(
-                    (yield from clock.run(fitting, "filling")).network, steps, task, turn
-                )
+                filled = drawn(rough.network, steps, task, turn)
             rows = self._discounted(task, filled, steps)
         if not whole.all():
-            message = f"Some of {counted(len(whole), 'step')} lack a cell or a past one. The search used {how}."
+            message = (
+                f"Some of {counted(len(whole), 'step')} lack a cell or a past one. "
+                f"The search used {how}."
+            )
             notices.append(Notice("searched_with_gaps", message))
         discovery = yield from self._discover(rows, self.resampling, clock)
         final = self._linked(task, discovery)
@@ -92,13 +92,14 @@ class SeriesSearch:
             final, [steps.select(final.layout)]
         )
         fitted, found = (yield from clock.run(fitting, "fitting")), discovery.found
-        figures = fitted.common_fields | {
-            "trace": found.trace,
-            "stopped": "time_limit" if fitted.stopped == "time_limit" else found.stopped,
-            "runs": (),
-            "notices": [*notices, *self._about_the_present(found.notices, rows), *fitted.notices],
-        }
-        return Learned(**figures, discovery=discovery)
+        fitted = replace(
+            fitted,
+            trace=found.trace,
+            stopped="time_limit" if fitted.stopped == "time_limit" else found.stopped,
+            runs=(),
+            notices=[*notices, *self._about_the_present(found.notices, rows), *fitted.notices],
+        )
+        return Learned(**fitted.common_fields, discovery=discovery)
 
     def _windows(self, task: Task, steps: Batch) -> Batch:
         rows = lagged(steps, window_variables(task, self.max_lag))
