@@ -14,7 +14,7 @@ from dagfit.datasets import LIMITS, Dataset, read
 from dagfit.frames import plain_fields
 from dagfit.label_types import LabelTypes
 from dagfit.model import Model
-from dagfit.series import with_index_columns
+from dagfit.series import with_index_columns, zone_of
 from dagfit.warnings import warn
 from engine.errors import InvalidInput, quoted, suggestion
 from engine.limits import Limits
@@ -62,11 +62,12 @@ def fit(
             "edges": [edge for edge in graph if not any(edge is own for own in lagged)]
         }
         fields["graph"] |= {"lagged_edges": lagged} if lagged else {}
-    spec = validated(SPECS[method], plain_fields(fields) | {"method": method})
-
     if isinstance(data, pd.DataFrame):
         kept = base.engine_model.network.timing if base else None
         data = with_index_columns(data, fields, kept.columns if kept else ())
+        fields = fields if base else zone_of(data, fields) | fields
+    spec = validated(SPECS[method], plain_fields(fields) | {"method": method})
+
     dataset = data if isinstance(data, Dataset) else read(data, limits=limits)
     document = getattr(spec, "graph", None)
     graph = document and checked_graph(document, limits)

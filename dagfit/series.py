@@ -27,6 +27,15 @@ def with_index_columns(
     return frame.reset_index(levels) if levels else frame
 
 
+def zone_of(frame: pd.DataFrame, fields: Mapping[str, Any]) -> dict[str, str]:
+    """The `time_zone` that the time column's type names, which its cells as text would lose."""
+    time = fields.get("time")
+    dtype = frame.dtypes.to_dict().get(time) if isinstance(time, str) else None
+    zone = getattr(dtype, "tz", None)
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return {"time_zone": name} if name else {}
+
+
 def as_rows(frame: pd.DataFrame) -> list[Json]:
     return [record(row) for row in frame.to_dict("records")]
 

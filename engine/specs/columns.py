@@ -111,6 +111,12 @@ class Columns:
             weights = np.concatenate(list(alone.checked_weights()))
         placed = Placed.of(self._dataset, self.timing, weights)
         self.notices += placed.timeline.notices
+        if not self.timing.time and "blank_lines" in {n.code for n in self._dataset.about.warnings}:
+            message = (
+                "The file's blank lines were dropped, so the rows around one are taken as "
+                "consecutive steps. If it stands for a step without values, write NA there."
+            )
+            self.notices.append(Notice("blank_lines", message, option="time"))
         return placed
 
     def add_calendar(self, parts: Sequence[Calendar] | None) -> None:

@@ -11,7 +11,7 @@ from engine.reports.series import series_candidates
 from engine.series.learning.joint import FittedSeries, JointSeriesLearner
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
-from engine.specs.series import LagOptions
+from engine.specs.series import LagOptions, require_no_lagged_names
 
 
 class JointSpec(FitSpec, LagOptions):
@@ -29,6 +29,7 @@ class JointSpec(FitSpec, LagOptions):
             raise InvalidInput("no_columns", message, option="include")
         learner: Learner = CanonicalLearner(fit_joint)
         if columns.timing:
+            require_no_lagged_names(columns.variables)
             columns.add_calendar(self.calendar)
             learner = JointSeriesLearner(self.max_lag, columns.placed.season)
         task = columns.task_without_edges()

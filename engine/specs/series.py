@@ -1,6 +1,7 @@
 """What `time` changes in a fit: its rows become steps, and its graph may use the calendar."""
 
 import copy
+import re
 from collections.abc import Collection, Iterator
 from typing import Annotated, NamedTuple
 
@@ -22,8 +23,9 @@ from engine.shapes import Body, Whole
 from engine.specs.base import FitInputs
 from engine.specs.training_rows import Series
 from engine.timing.options import MOST_LAG, TimeOptions, Timing
-from engine.timing.timeline import TimedRows, Timeline, timeline_of
-from engine.timing.times import CALENDAR_STATES, DAY, Calendar
+from engine.timing.spacing import require_same_step
+from engine.timing.timeline import TimedRows, Timeline, timeline_of_some
+from engine.timing.times import CALENDAR_STATES, DAY, MINUTE, Calendar
 
 _TURNS_TO_SHOW_A_SEASON = 2
 
@@ -47,9 +49,8 @@ def timing_of(spec: TimeOptions, inputs: FitInputs) -> Timing | None:
         message = "The base takes each row by itself, so its update does too."
     elif spec.time or spec.sequence or (kept and (base or kept.columns)):
         timing = spec.over(kept or None).model_copy(update={"start": None})
-        if base and kept and kept.step and spec.step and spec.step != kept.step:
-            message = f"The base's step is {kept.step}, and its update has to keep that."
-            raise InvalidInput("cannot_update", message, option="step")
+        if base and kept:
+            require_same_step(spec.step, kept.step, "cannot_update")
         if timing.time or not (named := {*spec.about_time} - {"time", "sequence"}):
             return timing
         message = f"`{min(named)}` is about a time column. Name that in `time`."
@@ -78,13 +79,13 @@ class Placed(NamedTuple):
 
         def cells(name: str, option: str) -> pa.Array:
             at = dataset.position(name, option)
-            return pa.concat_arrays([own.labels(at).take(own.indices(at)) for own in dataset]).take(
-                rows
-            )
+            return pa.concat_arrays([own.labels(at).take(own.indices(at)) for own in dataset])
 
         times = [(name, cells(name, "time")) for name in timing.time]
         sequence = cells(timing.sequence, "sequence") if timing.sequence else None
-        placed = cls(timeline_of(TimedRows(rows + 1, times, sequence), timing), rows)
+        placed = cls(
+            timeline_of_some(TimedRows(np.arange(count) + 1, times, sequence), rows, timing), rows
+        )
         if weights is not None:
             placed._require_one_weight(weights[rows])
         return placed
@@ -103,17 +104,17 @@ class Placed(NamedTuple):
             raise InvalidInput("invalid_weight", message, row=row, option="weights")
 
     def series(self, source: Source, nodes: Collection[Node]) -> Series:
-        line = self.timeline
-        start = (
-            line.times and line.times.take(line.times.instants.argmin(0, keepdims=True)).spelt()[0]
-        )
+        line, times = self.timeline, self.timeline.times
+        start = times and times.take(times.instants.argmin(0, keepdims=True)).spelt()[0]
         skipped = line.steps - len(self.rows)
         report = SeriesReport(
             count=len(line.names), steps=line.steps, skipped=skipped, step=line.timing.step
         )
-        return Series(
-            self._steps(source, nodes), line.timing.model_copy(update={"start": start}), report
-        )
+        offsets = {*line.timing.offsets}
+        if times and times.offsets is not None and not line.timing.time_zone:
+            offsets |= {*(np.unique(times.offsets) // MINUTE).tolist()}
+        timing = line.timing.model_copy(update={"start": start, "offsets": sorted(offsets)})
+        return Series(self._steps(source, nodes), timing, report)
 
     def _steps(self, source: Source, nodes: Collection[Node]) -> Batch:
         cells = self.timeline.steps * len(nodes)
@@ -155,6 +156,15 @@ class Placed(NamedTuple):
             return 5
         counts = (period / length for period in (DAY, 7 * DAY, 364.8 * DAY))
         return next((round(count) for count in counts if count >= 3.9), None)
+
+
+def require_no_lagged_names(names: Collection[str]) -> None:
+    for name in names:
+        if (found := re.fullmatch(r"(.*)\[t-\d+]", name, re.S)) and found[1] in names:
+            message = (
+                f"The column {quoted(name)} is named like another's past. Exclude or rename it."
+            )
+            raise InvalidInput("duplicate_node", message, column=name, option="exclude")
 
 
 def with_calendar(graph: Graph, dataset: Dataset, timing: Timing) -> Graph:

@@ -22,7 +22,7 @@ from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.columns import Columns
 from engine.specs.names import Names
 from engine.specs.priors import PriorChoice
-from engine.specs.series import LagOptions, with_calendar
+from engine.specs.series import LagOptions, require_no_lagged_names, with_calendar
 from engine.structure import search
 from engine.structure.constraint_based.independence import TESTS
 from engine.structure.discover import Bootstrap
@@ -168,9 +168,7 @@ class StructureSpec(FitSpec, LagOptions):
             )
             raise InvalidInput("too_many_variables", message, option="max_lag")
         variables = window_variables(task, max_lag)
-        if len({own.name for own in variables}) < len(variables):
-            message = "A column is named like another's past, as in 'X[t-1]'. Exclude or rename it."
-            raise InvalidInput("duplicate_node", message, option="exclude")
+        require_no_lagged_names(columns.variables)
         names = Names([own.name for own in variables], inputs.dataset, columns.notices)
         roots = [*columns.calendar, *(own.name for own in variables if own.lag)]
         search.check(variables, options := replace(self._options(inputs, names), roots=roots))

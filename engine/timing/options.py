@@ -1,6 +1,6 @@
 """How a table's rows are placed in time: as a request says it, and as a model keeps it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
@@ -26,6 +26,13 @@ class Timing(Shape):
     time_zone: Short | None = None
     rounded: bool = Field(False, description="A time between two steps counts as the nearest.")
     start: Short | int | float | None = Field(None, description="The time at which samples begin.")
+    clock_digits: Literal[4, 6] | None = Field(None, description="Of times of day such as 0930.")
+    day: Annotated[int, Field(ge=28, le=31)] | None = Field(
+        None, description="Of the month, for monthly steps that a short month would hide."
+    )
+    offsets: list[int] = Field(
+        [], max_length=2200, description="From UTC in minutes: those that the calendar went by."
+    )
 
     @property
     def columns(self) -> list[str]:

@@ -123,8 +123,11 @@ class Spacing:
         size, shift = int(self.size), int(phase)
         return replace(times, local=(times.local - shift + size // 2) // size * size + shift)
 
-    def after(self, times: Times, steps: Ints, zone: str | None) -> Times:
-        """Without a zone, a time keeps the offset of the one that it is counted from."""
+    def after(self, times: Times, steps: Ints, zone: str | None, day: int | None = None) -> Times:
+        """Without a zone, a time keeps the offset of the one that it is counted from.
+
+        day: of the month, that a month's last day stands for. By default the last.
+        """
         if self.unit == "number":
             return Times(times.local + steps * self.size)
         length = self.size * {"month": 31 * DAY, "business day": 1.4 * DAY}.get(self.unit, 1)
@@ -141,9 +144,12 @@ class Spacing:
             days = np.busday_offset(times.dates("D"), steps, "backward").view(np.int64)
             moved = replace(times, local=days * DAY + of_day)
         else:
-            (day, is_last), months = _days(times), self.ticks(times) + steps
+            (own, is_last), months = _days(times), self.ticks(times) + steps
             first, last = _first_days(months), _first_days(months + 1) - 1
-            days = np.where(is_last, last, np.minimum(first + day, last))
+            meant = np.where(is_last, day - 1 if day else 30, 0)
+            days = np.minimum(
+                first + np.where(is_last & (meant < own), 30, np.maximum(meant, own)), last
+            )
             moved = replace(times, local=days * DAY + of_day)
         return replace(moved, offsets=moved.in_zone(zone).offsets) if zone else moved
 
@@ -156,6 +162,23 @@ def _days(times: Times) -> tuple[Ints, Flags]:
     """Each one's day of the month from 0, and whether that is its last."""
     months, days = times.dates("M").view(np.int64), times.local // DAY
     return days - _first_days(months), days + 1 == _first_days(months + 1)
+
+
+def late_day(times: Times) -> int | None:
+    """The 28th, 29th or 30th, if monthly times keep to that day and not to the months' ends."""
+    days, is_last = _days(times)
+    kept = np.unique(days[~is_last])
+    return int(kept[0]) + 1 if len(kept) == 1 and kept[0] >= 27 else None
+
+
+def require_same_step(asked: str | float | None, kept: str | float | None, code: str) -> None:
+    """A model's parameters are those of one step. A number may be asked about in any unit."""
+    if asked is None or kept is None:
+        return
+    dates = [isinstance(own, str) and any(map(str.isalpha, own)) for own in (asked, kept)]
+    if len({*dates}) == 1 and Spacing.parsed(asked, dates[0]) != Spacing.parsed(kept, dates[0]):
+        message = f"The model's step is {kept}, so it says nothing of steps of {asked}."
+        raise InvalidInput(code, f"{message} Fit one with that `step`.", option="step")
 
 
 def inferred(before: Times, after: Times) -> Spacing | None:

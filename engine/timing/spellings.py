@@ -60,14 +60,16 @@ _USUAL_RANGES = {"serial": (2e4, 6e4), "unix": (5e8, 4e9), "unix_ms": (5e11, 4e1
 _RUN_TOGETHER = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NAMED_FORMATS = "day_first", "month_first", "number", *_NUMBERED
 _LAST_SHORT_YEAR = 68
+_PARTS = "month", "day", "hour", "minute", "second"
 
 
 class Read(NamedTuple):
-    """time_format: one with which any other rows of the same table are read alike."""
+    """time_format, clock_digits: with them any other rows of the same table are read alike."""
 
     times: Times
     time_format: str | None
     notices: list[Notice]
+    clock_digits: int | None = None
 
 
 class _Texts:
@@ -94,7 +96,10 @@ class _Texts:
 
 
 def read_times(
-    columns: Sequence[tuple[str, pa.Array]], row_numbers: Ints, time_format: str | None
+    columns: Sequence[tuple[str, pa.Array]],
+    row_numbers: Ints,
+    time_format: str | None,
+    clock_digits: int | None = None,
 ) -> Read:
     """columns: names, and cells as trimmed text. row_numbers: for messages."""
     if time_format and "%" not in time_format and time_format not in _NAMED_FORMATS:
@@ -118,9 +123,11 @@ def read_times(
     days = _read(first, time_format or ("serial" if _looks_serial(first.numbers()) else None))
     if not days.times.are_dates:
         first.refuse(np.ones(len(first.labels), np.bool_), "which is no date to add a time to.")
-    clock = _times_of_day(others[0]).take(others[0].indices)
+    digits = _clock_digits(others[0], clock_digits)
+    clock = _times_of_day(others[0], digits).take(others[0].indices)
     offsets = days.times.offsets if clock.offsets is None else clock.offsets
-    return days._replace(times=Times(days.times.local // DAY * DAY + clock.local, offsets))
+    times = Times(days.times.local // DAY * DAY + clock.local, offsets)
+    return days._replace(times=times, clock_digits=digits)
 
 
 def _read(texts: _Texts, time_format: str | None) -> Read:
@@ -181,6 +188,8 @@ def _from_numbers(texts: _Texts, numbers: Floats, time_format: str) -> Times:
 
 def _of_a_day(texts: _Texts, shares: Floats) -> Ints:
     """Rounded to what so many decimals can tell apart: 0.0417 is one o'clock."""
+    if np.allclose(minutes := shares * (DAY // MINUTE), np.rint(minutes), 0, 1e-6):
+        return np.rint(minutes).astype(np.int64) * MINUTE
     decimals = pc.max(pc.utf8_length(pc.replace_substring_regex(texts.plain, r"^[^.]*\.?", "")))
     units = {2: HOUR, 3: 5 * MINUTE, 4: MINUTE, 5: SECOND, 6: SECOND, 7: SECOND}
     unit = units.get(decimals.as_py(), SECOND // 1000)
@@ -277,6 +286,8 @@ def _from_spellings(
     days, former, latter = fields.each("day"), fields.each("former"), fields.each("latter")
     if not np.isnan(former).all():
         if time_format not in ("day_first", "month_first"):
+            if short.all():
+                _refuse_if_the_year_may_be_first(texts, former, latter, years % 100)
             time_format = _order_of_day_and_month(texts, former, latter)
         day, month = (former, latter) if time_format == "day_first" else (latter, former)
         days, months = np.fmin(days, day), np.fmin(months, month)
@@ -288,6 +299,19 @@ def _from_spellings(
         local[weekly] = (fourth - (fourth + 3) % 7 + 7 * (weeks[weekly].astype(np.int64) - 1)) * DAY
     clock = _clock(texts, fields)
     return Times(local + clock.local, clock.offsets), time_format
+
+
+def _refuse_if_the_year_may_be_first(
+    texts: _Texts, first: Floats, second: Floats, last: Floats
+) -> None:
+    """As in 24-01-31. It may if the dates then lie closer together."""
+    valid = (second >= 1) & (second <= 12) & (last >= 1) & (last <= 31)
+    if valid.all() and np.ptp(first) < np.ptp(last):
+        fault = (
+            "where the year may come first or last. Set `time_format` to a pattern such as "
+            "'%y-%m-%d', or to `day_first` or `month_first`."
+        )
+        texts.refuse(valid, fault, "ambiguous_dates")
 
 
 def _order_of_day_and_month(texts: _Texts, former: Floats, latter: Floats) -> str | None:
@@ -327,22 +351,48 @@ def _clock(texts: _Texts, fields: _Fields) -> Times:
     return Times(local, offsets.astype(np.int64) * MINUTE)
 
 
-def _times_of_day(texts: _Texts) -> Times:
+def _clock_digits(texts: _Texts, kept: int | None) -> int | None:
+    """4 for hhmm and 6 for hhmmss, whose leading zeros a number has lost."""
+    numbers = texts.numbers()
+    if kept or numbers is None or numbers.max() < 100 or (numbers % 1).any():
+        return kept
+    return 4 if numbers.max() <= 2400 else 6
+
+
+def _times_of_day(texts: _Texts, digits: int | None) -> Times:
     """A clock, a share of a day, an hour, or hhmm. Spreadsheets put a dummy date before a clock."""
     numbers = texts.numbers()
     if numbers is not None and numbers.min() >= 0 and numbers.max() < 1:
         return Times(_of_a_day(texts, numbers))
-    if numbers is not None and numbers.max() >= 100 and not (numbers % 1).any():
-        texts.plain = pc.utf8_lpad(texts.plain, 4 if numbers.max() <= 2400 else 6, "0")
+    if numbers is not None and digits:
+        texts.plain = pc.utf8_lpad(texts.plain, digits, "0")
     fault = "which is no time of day. Give the pattern of both columns as `time_format`."
     return _clock(texts, _Fields(texts, [rf"(?:(?:1899|1900|1970)-\d\d-\d\d[t ])?{_CLOCK}"], fault))
+
+
+def _part_named(column: str) -> str | None:
+    name = column.strip().lower()
+    name = {"q": "quarter", "qtr": "quarter", "wk": "week", "doy": "day"}.get(name, name)
+    return next((own for own in ("quarter", "day", "week", *_PARTS) if own in name), None)
 
 
 def _from_parts(columns: Sequence[_Texts]) -> pa.Array:
     """A year, a month or a quarter, a day, an hour and so on, as one text."""
     year, second, *others = (own.plain.take(own.indices) for own in columns)
-    if columns[1].column.strip().lower() in ("quarter", "qtr", "q"):
+    named = [_part_named(own.column) for own in columns[1:]]
+    if named == ["quarter"]:
         second = pc.binary_join_element_wise("q", pc.utf8_ltrim(second, "q"), "")
+    elif named == ["week"]:
+        second = pc.binary_join_element_wise(
+            "w", pc.utf8_lpad(pc.utf8_ltrim(second, "w"), 2, "0"), ""
+        )
+    elif any(own not in (None, part) for own, part in zip(named, _PARTS, strict=False)):
+        message = (
+            "After a year, `time` lists a quarter, an ISO week, or a month, a day, an hour and so "
+            f"on in that order, but it has {listing([own.column for own in columns[1:]])}. For "
+            "other parts, give their pattern as `time_format`, such as '%Y %j'."
+        )
+        raise InvalidInput("invalid_time", message, option="time")
     whole = pc.binary_join_element_wise(year, second, *others[:1], "-")
     if clock := [pc.utf8_lpad(own, 2, "0") for own in others[1:]]:
         whole = pc.binary_join_element_wise(whole, pc.binary_join_element_wise(*clock, ":"), " ")

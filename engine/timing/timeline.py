@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.arrays import Flags, Ints
+from engine.arrays import Flags, Floats, Ints
 from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted
 from engine.labels import canonical
 from engine.timing.options import Timing
-from engine.timing.spacing import Spacing, inferred
+from engine.timing.spacing import Spacing, inferred, late_day
 from engine.timing.spellings import read_times
 from engine.timing.times import SECOND, Calendar, Times, zone_named
 
@@ -82,7 +82,9 @@ class Timeline:
             return self.times.take(near)
         if self.spacing is None:
             return None
-        return self.spacing.after(self.times.take(near), ahead, self.timing.time_zone)
+        return self.spacing.after(
+            self.times.take(near), ahead, self.timing.time_zone, self.timing.day
+        )
 
     def calendar(self, part: Calendar) -> Ints | None:
         times = self.times_at(np.arange(self.steps))
@@ -99,9 +101,12 @@ def timeline_of(
     earlier = earlier or {}
     names, series = _series_of(rows, timing, earlier)
     leads = np.array([earlier[name].steps if name in earlier else 0 for name in names], np.int64)
-    times, timing, notices = _times_of(rows, series, timing)
     dated = [at for at, n in enumerate(names) if n in earlier and earlier[n].time is not None]
-    lasts = _last_times([earlier[names[at]].time for at in dated], times, timing)
+    lasts = _last_times([earlier[names[at]].time for at in dated], timing)
+    ends = np.full(len(names), -np.inf)
+    ends[dated] = lasts.instants if lasts else ()
+    times, timing, notices = _times_of(rows, series, timing, ends)
+    _require_alike(lasts, times)
 
     if times is None:
         order, spacing = np.argsort(series, kind="stable"), None
@@ -113,6 +118,8 @@ def timeline_of(
         pairs = _Neighbours(rows, order, series[order], times.take(order), dated, lasts)
         spacing, gaps, times = pairs.spaced(timing, notices)
         timing = timing.model_copy(update={"step": spacing.spelt if spacing else None})
+        if spacing and spacing.unit == "month":
+            timing = timing.model_copy(update={"day": late_day(times) or timing.day})
     own = series[order]
     lengths = np.maximum(np.bincount(own, gaps, len(names)).astype(np.int64), least) + leads
     starts = np.concatenate([[0], lengths.cumsum()])
@@ -128,6 +135,28 @@ def timeline_of(
     if (times := times or lasts) is not None:
         known, times = np.sort(known), times.take(np.argsort(known))
     return Timeline(places, starts, leads, names, known, times, spacing, timing, notices)
+
+
+def timeline_of_some(rows: TimedRows, kept: Ints, timing: Timing) -> Timeline:
+    """Of the `kept` rows. Where only their order places them, each of the others skips a step."""
+    by_order = not rows.time and len(kept) < len(rows.numbers)
+    times, sequence = rows.time, rows.sequence
+    if by_order:
+        cells = sequence.to_pandas() if sequence else np.zeros(len(rows.numbers))
+        places = pd.Series(rows.numbers).groupby(cells).cumcount() + 1
+        times = [("the rows' order", pa.array(places).cast(pa.string()))]
+    some = TimedRows(
+        rows.numbers[kept],
+        [(name, own.take(kept)) for name, own in times],
+        sequence.take(kept) if sequence else None,
+    )
+    if not by_order:
+        return timeline_of(some, timing)
+    line = timeline_of(some, Timing(sequence=timing.sequence, step=1, time_format="number"))
+    notices = [replace(own, column=None, option="weights") for own in line.notices]
+    return replace(
+        line, known=line.known[:0], times=None, spacing=None, timing=timing, notices=notices
+    )
 
 
 def _joined(first: Times | None, second: Times) -> Times:
@@ -170,29 +199,52 @@ def _series_of(
 
 
 def _times_of(
-    rows: TimedRows, series: Ints, timing: Timing
+    rows: TimedRows, series: Ints, timing: Timing, ends: Floats
 ) -> tuple[Times | None, Timing, list[Notice]]:
+    """ends: by series, the instant of its last earlier row."""
     if not rows.time or not len(rows.numbers):
         return None, timing, []
     for name, cells in rows.time:
         _require_cells(rows, name, cells, "time")
-    times, time_format, notices = read_times(rows.time, rows.numbers, timing.time_format)
+    times, time_format, notices, digits = read_times(
+        rows.time, rows.numbers, timing.time_format, timing.clock_digits
+    )
     if timing.time_zone and not times.are_dates:
         message = "The times are plain numbers, which have no zone. `time_format` makes dates."
         raise InvalidInput("invalid_time", message, option="time_zone")
     if timing.time_zone and time_format in ("unix", "unix_ms") and times.offsets is None:
         times = replace(times, offsets=np.zeros_like(times.local))
     if timing.time_zone:
-        times = _localised(rows, times, series, timing.time_zone).in_zone(timing.time_zone)
-    return times, timing.model_copy(update={"time_format": time_format}), notices
+        times = _localised(rows, times, series, timing.time_zone, ends, notices)
+        times = times.in_zone(timing.time_zone)
+    return (
+        times,
+        timing.model_copy(update={"time_format": time_format, "clock_digits": digits}),
+        notices,
+    )
 
 
-def _localised(rows: TimedRows, times: Times, series: Ints, zone: str) -> Times:
-    """A time that occurs twice as the clocks go back is the earlier one when it is first seen."""
+def _localised(
+    rows: TimedRows, times: Times, series: Ints, zone: str, ends: Floats, notices: list[Notice]
+) -> Times:
+    """Of two rows at a time that occurs twice as the clocks go back, the rows' order tells which is
+    the earlier."""
     if times.offsets is not None:
         return times
-    is_first = ~pd.DataFrame({"series": series, "time": times.local}).duplicated().to_numpy()
+    table = pd.DataFrame({"series": series, "time": times.local})
+    moves = table.groupby("series")["time"].diff()
+    rises, falls = int((moves > 0).sum()), int((moves < 0).sum())
+    repeats = table.duplicated(keep="last" if falls > rises else "first").to_numpy()
+    if repeats.any() and min(rises, falls) > repeats.sum():
+        row = int(rows.numbers[repeats.argmax()])
+        message = (
+            f"The time of row {row:,} occurs twice as the clocks go back, and the rows are in no "
+            "order that tells which is which. Offsets from UTC would."
+        )
+        notices.append(Notice("repeated_hour", message, row=row, option="time"))
     local = pd.DatetimeIndex(times.local.view("datetime64[us]"))
+    earliest = local.tz_localize(zone_named(zone), np.ones(len(local), np.bool_), "NaT")
+    is_first = ~repeats & (earliest.tz_convert(None).to_numpy().view(np.int64) > ends[series])
     found = local.tz_localize(zone_named(zone), is_first, "NaT")
     if found.hasnans:
         row = int(rows.numbers[at := int(found.isna().argmax())])
@@ -204,9 +256,7 @@ def _localised(rows: TimedRows, times: Times, series: Ints, zone: str) -> Times:
     return Times(times.local, times.local - found.tz_convert(None).to_numpy().view(np.int64))
 
 
-def _last_times(
-    spelt: list[str | float | None], times: Times | None, timing: Timing
-) -> Times | None:
+def _last_times(spelt: list[str | float | None], timing: Timing) -> Times | None:
     if not spelt:
         return None
     cells, dated = pa.array(map(str, spelt), pa.string()), isinstance(spelt[0], str)
@@ -216,16 +266,16 @@ def _last_times(
         raise InvalidInput(
             "invalid_state", "A `time` of `state` is none.", option="state"
         ) from None
-    if times and (times.are_dates, times.offsets is None) != (
-        found.are_dates,
-        found.offsets is None,
-    ):
+    return found.in_zone(timing.time_zone) if timing.time_zone and found.are_dates else found
+
+
+def _require_alike(lasts: Times | None, times: Times | None) -> None:
+    if lasts and times and len({(t.are_dates, t.offsets is None) for t in (lasts, times)}) > 1:
         message = (
-            f"The earlier rows ended at {quoted(spelt[0])}, and these spell their times otherwise: "
-            "as a date or a number, or with or without an offset from UTC."
+            f"The earlier rows ended at {quoted(lasts.spelt()[0])}, and these spell their times "
+            "otherwise: as a date or a number, or with or without an offset from UTC."
         )
         raise InvalidInput("invalid_time", message, option="time")
-    return found.in_zone(timing.time_zone) if timing.time_zone and found.are_dates else found
 
 
 class _Neighbours:

@@ -70,11 +70,11 @@ class Times:
         texts = np.datetime_as_string(self.dates(unit)).tolist()
         if self.offsets is None:
             return texts
-        ends = {own: _spelt_offset(own) for own in np.unique(self.offsets).tolist()}
+        ends = {own: spelt_offset(own) for own in np.unique(self.offsets).tolist()}
         return [text + ends[own] for text, own in zip(texts, self.offsets.tolist(), strict=True)]
 
 
-def _spelt_offset(offset: int) -> str:
+def spelt_offset(offset: int) -> str:
     hours, minutes = divmod(abs(offset) // MINUTE, 60)
     return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
 

@@ -402,3 +402,24 @@ def test_a_penalty_scales_the_price_of_a_parameter():
     assert model.metrics["score"] == approx(model.document["fit"]["trace"][-1])
     assert dagfit.fit(table, time=True).document["fit"]["penalty"] > 1
     assert "penalty" not in dagfit.fit(table, time=True, score="bic").document["fit"]
+
+
+def test_a_shared_daily_cycle_is_no_edge_between_columns():
+    table, hours = autoregression(700, 1), pd.date_range("2024-01-01", periods=700, freq="h")
+    other = autoregression(700, 2)["x"]
+    cycle = 4 * np.sin(hours.hour.to_numpy() * np.pi / 12)
+    table = pd.DataFrame({"t": hours, "x": table["x"] + cycle, "w": other + np.roll(cycle, 2)})
+    model = dagfit.fit(table, time="t", max_lag=2)
+    assert {*model.edges} == {("hour", "x"), ("hour", "w")}
+    assert {*model.lagged_edges} == {("x", "x", 1), ("w", "w", 1)}
+    assert [node.get("additive_labels") for node in model.network["nodes"]][:2] == [["hour"]] * 2
+    assert ("hour", "w") not in dagfit.fit(table, time="t", forbidden=[("hour", "w")]).edges
+    assert ("hour", "w") in dagfit.fit(table, time="t", required=[("hour", "w")]).edges
+    assert {*dagfit.fit(table, time="t", max_lag=2, graph=model).edges} == {*model.edges}
+
+
+def test_a_search_sees_numbers_through_their_transforms():
+    table = autoregression()
+    table[[*"xyz"]] = np.exp(2 * table[[*"xyz"]])
+    model = dagfit.fit(table, time="t", max_lag=2, transform="log")
+    assert {*model.edges, *model.lagged_edges} == set(VAR)

@@ -20,6 +20,7 @@ from engine.questions.rows.parts import Part
 from engine.questions.rows.record_blocks import BLOCK_CELLS, KEPT_BYTES, RecordBlocks
 from engine.questions.widths import widths_of
 from engine.timing.options import TimeOptions, Timing
+from engine.timing.spacing import require_same_step
 
 MOST_CELLS = 200_000_000
 """Rows × nodes of one list of records, which may be far narrower than the model."""
@@ -183,7 +184,9 @@ def _timing(model: Model, options: Inference) -> Timing | None:
             raise model.not_dynamic(asked.about_time[0])
         return None
     state = getattr(options, "state", None)
-    timing = asked.over(state.timing if state else model.network.timing)
+    kept = model.network.timing or Timing()
+    require_same_step(asked.step, kept.step, "invalid_step")
+    timing = asked.over(state.timing if state else kept)
     for node in (own.name for own in map(model.find, timing.columns) if own):
         if not model.network.nodes[node].options.calendar:
             message = f"{quoted(node)} is a node of the model, so it cannot also place the rows."

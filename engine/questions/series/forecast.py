@@ -8,7 +8,7 @@ import pyarrow as pa
 from engine.cost import afford
 from engine.data.decoding import as_text
 from engine.datasets.records import Records
-from engine.errors import InvalidInput, Notice, counted
+from engine.errors import InvalidInput, Notice, counted, quoted, suggestion
 from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.model import Model
@@ -54,6 +54,11 @@ class Forecast:
         self._ahead = ahead = self._series(
             model, Records(options.future), own, state, options.steps
         )
+        if state.series and (new := {*ahead.timeline.names} - {*past.timeline.names}):
+            name = min(map(str, new))
+            message = f"`future` has the series {quoted(name)}, which the earlier rows do not. "
+            message += suggestion(name, [*map(str, past.timeline.names)])
+            raise InvalidInput("unknown_series", message, option="future")
         known = not ahead.evidence.steps.take(ahead.own_steps).absent >= {*ahead.evidence.modelled}
         found = ahead.note(
             ahead.evidence.infer("all" if known else "so far", self._figures.names, True), False

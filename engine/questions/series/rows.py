@@ -12,7 +12,7 @@ from engine.cost import Cost, afford
 from engine.data import Batch, concatenate
 from engine.data.decoding import AnswerCells, as_text
 from engine.datasets.reading.arrow import labels_of
-from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.json_text import Json
 from engine.labels import Matcher
 from engine.model import Model
@@ -24,6 +24,7 @@ from engine.series.inference.marginals import Inferred, Resumed
 from engine.series.windows import arranged
 from engine.timing.options import TimeOptions, Timing
 from engine.timing.timeline import Earlier, TimedRows, timeline_of
+from engine.timing.times import MINUTE, spelt_offset
 
 
 def require_dynamic(model: Model, route: str, instead: str) -> None:
@@ -89,6 +90,8 @@ class SeriesRows:
         )
         self.own_steps = np.flatnonzero(line.positions >= line.leads[line.series])
         self._require_calendar(steps)
+        self._require_known_offsets()
+        self.warnings += self._short_history()
         self.evidence = Evidence(
             network, steps, model.limits.max_inference_bytes, options.how, resumed
         )
@@ -107,6 +110,35 @@ class SeriesRows:
                     f"or a cell in {quoted(name)}."
                 )
                 raise InvalidInput("missing_time", message, node=name, option="time")
+
+    def _require_known_offsets(self) -> None:
+        """The same instant in UTC is another hour. Summer time is the exception."""
+        network, times = self._model.network, self.timeline.times
+        seen = (
+            network.timing.offsets if network.timing and not self.timeline.timing.time_zone else []
+        )
+        goes_by_it = any(node.options.calendar for node in network.nodes.values())
+        if not (seen and goes_by_it and times and times.offsets is not None):
+            return
+        for own in (np.unique(times.offsets) // MINUTE).tolist():
+            if not any(own == other or (own * other and abs(own - other) <= 60) for other in seen):
+                message = (
+                    f"The model's calendar goes by clocks at {spelt_offset(seen[0] * MINUTE)}, and "
+                    f"these times are at {spelt_offset(own * MINUTE)}. Name the clocks to go by in "
+                    "`time_zone`."
+                )
+                raise InvalidInput("invalid_time", message, option="time_zone")
+
+    def _short_history(self) -> list[Notice]:
+        node = max(self._model.network.nodes.values(), key=lambda own: own.most_lag)
+        lengths = np.diff(self.timeline.starts)
+        if not ((lengths > 0) & (lengths < node.most_lag)).any():
+            return []
+        message = (
+            f"{quoted(node.name)} looks {node.most_lag} steps back, and a series has fewer. Until "
+            "it has as many, that node follows its `initial`, which ignores earlier steps."
+        )
+        return [Notice("short_history", message, node=node.name, option="rows")]
 
     def note(self, found: Inferred, possible: bool = True) -> Inferred:
         """Warn if it is approximate. possible: refuse a row that the earlier ones rule out."""

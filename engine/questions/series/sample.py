@@ -22,6 +22,7 @@ from engine.questions.widths import FIELD, JSON, TABLE, Form, widths_of
 from engine.series.inference.simulation import simulated
 from engine.series.windows import arranged
 from engine.timing.options import Timing
+from engine.timing.spacing import require_same_step
 from engine.timing.timeline import TimedRows, Timeline, timeline_of
 
 
@@ -91,6 +92,7 @@ class SeriesSample:
 def _timeline(timing: Timing, options: SampleOptions) -> Timeline:
     """One row for each series, at the start."""
     count, start = options.series or 1, timing.start if options.start is None else options.start
+    require_same_step(options.step, timing.step, "invalid_step")
     timing = timing.model_copy(update={"step": options.step or timing.step})
     if options.start is not None and timing.step is None:
         message = "The model knows no step to count on from `start`. Give `step`."

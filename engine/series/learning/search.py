@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from engine.cpd.base import Node
+from engine.cpd.scores import scores_of
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted
 from engine.learn.em import EmOptions
@@ -18,6 +20,7 @@ from engine.series.learning.completion import (
     fit_with_gaps,
     linked,
 )
+from engine.series.learning.seasons import Seasons
 from engine.series.learning.starts import interpolated
 from engine.series.windows import lagged, positions_of
 from engine.steps import Steps
@@ -73,7 +76,7 @@ class SeriesSearch:
             how = "all of them, with gaps drawn"
             for turn in range(1, _ROUNDS):
                 rows = self._discounted(task, filled, steps)
-                so_far = self._linked(task, (yield from self._discover(rows, None, clock)))
+                _, so_far = yield from self._discover(task, rows, None, clock)
                 rough = yield from clock.run(
                     fit_with_gaps(so_far, steps, filled, ROUGHLY), "filling"
                 )
@@ -85,8 +88,7 @@ class SeriesSearch:
                 f"The search used {how}."
             )
             notices.append(Notice("searched_with_gaps", message))
-        discovery = yield from self._discover(rows, self.resampling, clock)
-        final = self._linked(task, discovery)
+        discovery, final = yield from self._discover(task, rows, self.resampling, clock)
         learner: Learner = partial(_fitted, filled)
         fitting = (self.around(learner) if self.around else learner)(
             final, [steps.select(final.layout)]
@@ -116,24 +118,37 @@ class SeriesSearch:
         return replace(rows, weights=rows.row_weights * max(shown**3, _LEAST_WORTH), sampling=True)
 
     def _discover(
-        self, rows: Batch, resampling: Bootstrap | None, clock: Clock
-    ) -> Steps[Discovery]:
-        regimes, rows = rows.regimes, replace(rows, regimes=None, positions=None)
-        intervened = (
-            {name: regimes.rows_setting(name) for name in regimes.names} if regimes else None
+        self, task: Task, rows: Batch, resampling: Bootstrap | None, clock: Clock
+    ) -> Steps[tuple[Discovery, Task]]:
+        """And the task with the edges that were found. Numbers are searched as their scores."""
+        regimes, scores = rows.regimes, scores_of(rows, rows.layout.continuous)
+        intervened = regimes and {name: regimes.rows_setting(name) for name in regimes.names}
+        seasons = Seasons.of(
+            replace(rows, values=scores, regimes=None, positions=None), self.options
         )
-        return discover(rows, self.options, intervened, resampling, clock)
-
-    def _linked(self, task: Task, discovery: Discovery) -> Task:
-        known = {own.name: own for own in window_variables(task, self.max_lag)}
-        parents = discovery.found.parents
-        return linked(task, {n.name: [known[p] for p in parents[n.name]] for n in task.nodes})
+        discovery = yield from discover(*seasons.taken_out(), intervened or None, resampling, clock)
+        known, found = rows.layout.by_name, discovery.found.parents
+        parents = {node.name: [known[name] for name in found[node.name]] for node in task.nodes}
+        nodes = {node.name: node for node in task.nodes}
+        for name, parts in seasons.chosen(found).items():
+            if parts:
+                parents[name] += parts
+                nodes[name] = _shifted_by(nodes[name], parts)
+        return discovery, linked(replace(task, nodes=[*nodes.values()]), parents)
 
     @staticmethod
     def _about_the_present(notices: tuple[Notice, ...], rows: Batch) -> list[Notice]:
         """What holds of a column holds of its lags, and need not be said again."""
         lags = {variable.name for variable in rows.variables if variable.lag}
         return [notice for notice in notices if notice.column not in lags]
+
+
+def _shifted_by(node: Node, parts: list[Variable]) -> Node:
+    if node.family != "gaussian" or node.options.additive_labels is True:
+        return node
+    labels = [*(node.options.additive_labels or ()), *(part.name for part in parts)]
+    options = node.options.model_copy(update={"additive_labels": [*dict.fromkeys(labels)]})
+    return replace(node, options=options)
 
 
 def _fitted(filled: Batch, task: Task, source: Source) -> Steps[Fitted]:

@@ -101,6 +101,8 @@ class SeriesEvaluation(Evaluation):
         impossible = int((found.logs[held_out] == -np.inf).sum())
         figures = int(held_out.sum()), float(weights.sum()), weighted_sum(found.logs, weights)
         shares = dict(_shares(evidence, weights))
+        if self.target:
+            weights = weights * is_scored(network.nodes[self.target], steps)
         self.include(
             Scored(*figures, impossible, shares, [], *self._of_target(steps, found, weights))
         )
