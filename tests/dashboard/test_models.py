@@ -107,7 +107,7 @@ def test_markup_in_names_stays_text(page, api):
 def test_every_page_fits_the_screen(visit, service, width, scheme):
     [demo] = [job for job in ok(service.api.get("/jobs"))["items"] if job["model"] == "student"]
     places = ["/", "/datasets", f"/datasets/{demo['dataset']}", "/jobs", f"/jobs/{demo['id']}"]
-    tabs = ["network", "predict", "validation", "fit", "versions"]
+    tabs = ["network", "predict", "causes", "validation", "fit", "versions"]
     places += ["/fit", "/import", *(f"/models/student/1/{tab}" for tab in tabs)]
     with visit(service, viewport={"width": width, "height": 800}, color_scheme=scheme) as page:
         for place in places:

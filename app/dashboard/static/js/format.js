@@ -67,9 +67,12 @@ const WORDS = new Map(
     g2: "G²",
     chi2: "χ²",
     fisher_z: "Fisher’s z",
+    backdoor: "Back door",
+    id_algorithm: "ID algorithm",
+    plug_in: "Plug-in",
   }),
 );
-const INITIALS = new Set(["pc", "mcmc", "bic", "aic", "mdl", "map"]);
+const INITIALS = new Set(["pc", "fci", "mcmc", "bic", "aic", "mdl", "map"]);
 
 /** One of the API's own names, for people. Never for a user's labels. */
 export function words(name) {

@@ -5,6 +5,7 @@ import { edgeEditor } from "./edge-editor.js";
 import { merged, optionFields, priorFields } from "./options.js";
 
 const among = (...algorithms) => (value) => algorithms.includes(value("algorithm"));
+const penalised = (value) => ["bic", "mdl", "aic"].includes(value("score")) && !among("pc", "fci")(value);
 const resampled = (value) => value("bootstrap") > 0;
 
 const MAIN = [
@@ -15,11 +16,12 @@ const MAIN = [
 ];
 const MORE = [
   { name: "ess", label: "BDeu’s sample size", when: (value) => value("score") === "bdeu" },
+  { name: "penalty", label: "Penalty factor", hint: "Above 1, it gives fewer edges.", when: penalised },
   { name: "effort", label: "Effort", when: among("order", "tabu", "anneal", "exact", "mcmc") },
   { name: "restarts", label: "Runs", when: among("hill_climb", "tabu", "anneal") },
-  { name: "test", label: "Test of independence", when: among("pc") },
-  { name: "alpha", label: "Significance level", when: among("pc") },
-  { name: "max_conditioning", label: "Most variables given", blank: "No limit", when: among("pc") },
+  { name: "test", label: "Test of independence", when: among("pc", "fci") },
+  { name: "alpha", label: "Significance level", when: among("pc", "fci") },
+  { name: "max_conditioning", label: "Most variables given", blank: "No limit", when: among("pc", "fci") },
   { name: "chains", label: "Chains", when: among("mcmc") },
   { name: "samples", label: "Samples from each chain", when: among("mcmc") },
   { name: "edge_odds", label: "Prior odds of an edge", when: among("mcmc") },

@@ -48,6 +48,14 @@ const CONFIDENCE = [
   ["Joined", ({ p }) => percent(p), "number"],
   ["This way round", ({ direction }) => percent(direction), "number"],
 ];
+const MARKS = { tail: ["", ""], arrow: ["←", "→"], circle: ["o", "o"] };
+const PAG_LEGEND = "A → B: A causes B. A ↔ B: they share a hidden cause. A o→ B: B does not cause A. An o is an end that the data leave open.";
+
+function markedEdge({ edge: [a, b], marks: [atA, atB] }) {
+  const arrows = [atA, atB].filter((mark) => mark === "arrow").length;
+  const link = arrows === 2 ? "↔" : [MARKS[atA][0], MARKS[atB][1]].join(arrows ? "" : "–");
+  return `${a} ${link} ${b}`;
+}
 
 function origin({ fit, metrics, lineage, created_at, target }) {
   const { prior } = fit;
@@ -110,7 +118,7 @@ function refitCard(version, datasets) {
 
 export async function fitTab({ version }) {
   const datasets = version.lineage.request && can("write") ? await datasetsToOffer() : [];
-  const { trace, candidates, edge_confidence: confidence, score } = version.fit;
+  const { trace, candidates, edge_confidence: confidence, score, pag } = version.fit;
   const points = tracePoints(trace);
   return [
     headlineTiles(version),
@@ -122,6 +130,7 @@ export async function fitTab({ version }) {
     Object.entries(version.fit.classes ?? {}).map(([node, profiles]) =>
       card({ title: `The states of ${node}` }, paged(profiles, 10, (some) => table(PROFILES, some))),
     ),
+    pag?.length > 0 && card({ title: "Edges, allowing for hidden causes", about: PAG_LEGEND }, paged(pag, 15, (some) => table([["Edge", markedEdge]], some))),
     confidence?.length > 0 &&
       card(
         { title: "Confidence in edges", about: "Shares of the resampled or sampled graphs." },

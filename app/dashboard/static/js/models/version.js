@@ -1,6 +1,7 @@
 // The frame around one version: its name, the other versions, export, and the tabs.
 
 import { download, everything, get, path, versionPath } from "../api.js";
+import { causesTab, hasCauses } from "../causes/tab.js";
 import { h, newId } from "../dom.js";
 import { counted, words } from "../format.js";
 import { everyEdge, isDynamic } from "../graph/lags.js";
@@ -16,8 +17,9 @@ import { seriesTab } from "./series.js";
 import { validationTab } from "./validation.js";
 import { versionsTab } from "./versions.js";
 
-function tabsOf({ network }) {
-  const asking = isDynamic(network) ? { series: seriesTab } : { predict: predictTab };
+function tabsOf(version) {
+  const asking = isDynamic(version.network) ? { series: seriesTab } : { predict: predictTab };
+  if (hasCauses(version)) asking.causes = causesTab;
   return new Map(Object.entries({ network: networkTab, ...asking, samples: samplesTab, validation: validationTab, fit: fitTab, versions: versionsTab }));
 }
 
