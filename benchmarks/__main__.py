@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     air_quality,
     anomalies,
+    causes,
     ceilings,
     chart,
     class_probabilities,
@@ -53,6 +54,9 @@ IN_PROCESS = {
     "filter": series.discrete_filter,
     "lagged-edges": series.lagged_edges,
     "air-quality": air_quality.run,
+    "effects": causes.effects,
+    "fci": causes.fci,
+    "fci-oracle": causes.fci_with_an_oracle,
 }
 PARTS = [*COMPARED, *TABLES, *IN_PROCESS, "structure"]
 

@@ -24,12 +24,12 @@ from engine import model as engine_model
 from engine.csv_text import csv_text
 from engine.datasets.records import ArrowRecords, Records
 from engine.errors import InvalidInput, listing, quoted, suggestion
-from engine.formats.document import cpd_fields, network_document
+from engine.formats.document import GraphDocument, cpd_fields, network_document
 from engine.formats.uncertainty import posterior_field
 from engine.graph.dag import edges
 from engine.json_text import Json
 from engine.limits import Limits
-from engine.network_files import EXPORT_FORMATS, read_model, write_model
+from engine.network_files import EXPORT_FORMATS, checked_graph, read_model, write_model
 from engine.questions import options
 from engine.questions.diff import diff
 from engine.questions.independence import blanket
@@ -138,10 +138,17 @@ class Model:
         rows = [(*edge, influence) for edge, influence in found]
         return pd.DataFrame(rows, columns=["parent", "child", "influence"])
 
-    def diff(self, other: "Model") -> Json:
-        """What changed from this model to `other`."""
-        changes = diff(self.engine_model.network, other.engine_model.network)
-        return changes.model_dump(mode="json")
+    def diff(self, other: "Model | Mapping[str, Any] | Sequence[Any]") -> Json:
+        """What changed from this model to `other`, which may be a graph's document or its edges."""
+        network = self.engine_model.network
+        if isinstance(other, Model):
+            return diff(network, other.engine_model.network).model_dump(mode="json")
+        document = validated(
+            GraphDocument, plain_fields(other if isinstance(other, Mapping) else {"edges": other})
+        )
+        return diff(network, checked_graph(document, self.engine_model.limits)).model_dump(
+            mode="json"
+        )
 
     def markov_blanket(self, node: Hashable) -> Json:
         return blanket(self.engine_model, str(node))
@@ -153,8 +160,10 @@ class Model:
         if (question := QUESTIONS.get(route)) is None:
             message = f"There is no question {quoted(route)}. {suggestion(route, QUESTIONS)}"
             raise InvalidInput("unknown_route", message)
-        rows = []
-        if question.takes_rows:
+        rows: list[Rows | None] = []
+        if not question.needs_rows and fields.get("rows") is None:
+            rows = [None]
+        elif question.takes_rows:
             if route == "forecast" and fields.get("rows") is None and fields.get("state"):
                 fields["rows"] = []
             if fields.get("rows") is None:
@@ -174,6 +183,26 @@ class Model:
 
     def mpe(self, evidence: Evidence | None = None, **fields: Any) -> Json:
         return self.ask("mpe", evidence=evidence, **fields)
+
+    def identify(self, treatment: Hashable, outcome: Hashable, **fields: Any) -> Json:
+        """Whether the graph lets the effect be known, and by which rule."""
+        return self.ask("identify", treatment=str(treatment), outcome=str(outcome), **fields)
+
+    def effect(
+        self, treatment: Hashable, outcome: Hashable, data: Any = None, **fields: Any
+    ) -> Json:
+        """From the model, or with `data` a doubly robust estimate from those rows."""
+        return self.ask(
+            "effect", treatment=str(treatment), outcome=str(outcome), rows=data, **fields
+        )
+
+    def counterfactual(self, evidence: Evidence, do: Evidence, **fields: Any) -> Json:
+        """What would have been, in the case that showed `evidence`."""
+        return self.ask("counterfactual", evidence=evidence, do=do, **fields)
+
+    def check_graph(self, data: Any, **fields: Any) -> Json:
+        """The independences that the graph implies and `data` rejects."""
+        return self.ask("check-graph", rows=data, **fields)
 
     def information(
         self, target: Hashable = None, evidence: Evidence | None = None, **fields: Any

@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.data.encoder import Encoder
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.formats import stored
 from engine.graph.dag import edges
 from engine.inference.exact.planning import Planner
 from engine.labels import DEFAULT_MISSING, Matcher
@@ -55,6 +56,11 @@ class Model:
     def planner(self) -> Planner:
         self.refuse_if_dynamic("This question", "Ask `filter`, `smooth`, `decode` or `forecast`.")
         return Planner(self.network, self.limits.max_inference_bytes, lasting=True)
+
+    @cached_property
+    def observed(self) -> Network | None:
+        """The distribution of the measured nodes, if a fit with latent ones learned that too."""
+        return stored.loads(self.report.observed.encode()) if self.report.observed else None
 
     @cached_property
     def encoder(self) -> Encoder:

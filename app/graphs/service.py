@@ -13,6 +13,7 @@ from app.db.retries import NO_RETRY, Retry
 from app.db.sizes import Size, row_sizes
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, new_id
+from app.graphs.schemas import StoredGraph
 from engine.cost import Cost, afford
 from engine.formats.document import GraphDocument
 from engine.json_text import dumps
@@ -68,6 +69,12 @@ def get(store: Store, id: str) -> Iterator[bytes]:
             afford(_cost(size), "The graph is too large to be sent. It can still be deleted.")
         row = session.execute(_AS_TEXT.where(GraphRow.id == id)).first()
     return _pieces(*row) if row else get(store, id)  # One that was just deleted is a 404 now.
+
+
+def document(store: Store, id: str) -> GraphDocument:
+    text = b"".join(get(store, id))
+    afford(Cost(5e-7 * len(text), 60 * len(text)), "The graph is too large to be compared.")
+    return StoredGraph.model_validate_json(text)
 
 
 def page(store: Store, paging: Listing) -> Iterator[bytes]:

@@ -19,7 +19,7 @@ from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import UploadIn
 from app.models import documents, files, service, tidy
-from app.models.diff import Diff, diff
+from app.models.diff import Diff, diff, graph_side, side
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
 from app.models.schemas import (
     Alias,
@@ -31,6 +31,7 @@ from app.models.schemas import (
     Version,
     VersionSummary,
 )
+from engine.errors import InvalidInput
 from engine.formats.document import GraphDocument
 from engine.formats.registry import FORMATS
 from engine.network_files import EXPORT_FORMATS, write_model
@@ -189,6 +190,21 @@ def delete_alias(store: StoreIn, name: str, alias: str) -> None:
 @routes.get("/models/{name}/diff", response_model=Diff)
 @budget(READING)
 def diff_versions(
-    versions: VersionsIn, name: str, old: Annotated[str, Query(alias="from")], to: str = "latest"
+    versions: VersionsIn,
+    name: str,
+    old: Annotated[str | None, Query(alias="from")] = None,
+    to: str = "latest",
+    graph: Annotated[
+        str | None, Query(description="A stored graph's id, for the side that is not given.")
+    ] = None,
 ) -> Response:
-    return json_answer(diff(versions.get(name, old), versions.get(name, to)))
+    """From one version to another, from a `graph` to `to`, or from `from` to a `graph`."""
+    if (old is None and graph is None) or (old and graph and to != "latest"):
+        message = "Give `from`, or else `graph` with one of `from` and `to`."
+        raise InvalidInput("invalid_request", message, option="from")
+    sides = [
+        side(versions, name, ref) for ref in (old, None if old and graph else to) if ref is not None
+    ]
+    if graph is not None:
+        sides.insert(len(sides) if old else 0, graph_side(versions.store, graph))
+    return json_answer(diff(name, *sides[:2]))

@@ -11,13 +11,14 @@ from app.errors import as_invalid_input
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, json_answer
 from app.http.requests import router
 from app.models.loaded import VERSION, Loaded, Ref, Versions, VersionsIn
-from app.queries import answers, schemas
+from app.queries import answers, causal_answers, schemas
 from app.queries.micro_batching import can_be_batched
 from engine.cost import Cost, afford
 from engine.json_text import Json
 from engine.lazy_json import joined
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
+from engine.questions.causal.options import CounterfactualOptions, IdentifyOptions
 from engine.questions.fidelity.question import fidelity
 from engine.questions.registry import PER_ROW, QUESTIONS, sample_of
 from engine.questions.rows import compare
@@ -222,6 +223,42 @@ def sample_rows(
     if csv is None:
         return json_answer(joined(version.served, sample.as_lazy_json()))
     return csv.answer(sample.as_tables(), version.headers, sample.warnings)
+
+
+@routes.post(VERSION + "/identify", response_model=causal_answers.IdentifyAnswer)
+@budget(QUESTION)
+def identify(versions: VersionsIn, name: str, ref: Ref, question: IdentifyOptions) -> Response:
+    """Whether the graph lets an effect be known, with latent nodes as unmeasured causes."""
+    return _answer(QUESTIONS["identify"].answer, versions.get(name, ref), question)
+
+
+@routes.post(VERSION + "/effect", response_model=causal_answers.EffectAnswer)
+@budget(QUESTION)
+def effect(versions: VersionsIn, name: str, ref: Ref, question: schemas.EffectQuestion) -> Response:
+    """An average effect with its interval, or bounds if it is not identified."""
+    version, alone = versions.get(name, ref), question.rows is None and question.dataset is None
+    return _answer(
+        QUESTIONS["effect"].answer, version, None if alone else _rows(versions, question), question
+    )
+
+
+@routes.post(VERSION + "/counterfactual", response_model=causal_answers.CounterfactualAnswer)
+@budget(QUESTION)
+def counterfactual(
+    versions: VersionsIn, name: str, ref: Ref, question: CounterfactualOptions
+) -> Response:
+    """What would have been in one case, had some nodes been set."""
+    return _answer(QUESTIONS["counterfactual"].answer, versions.get(name, ref), question)
+
+
+@routes.post(VERSION + "/check-graph", response_model=causal_answers.CheckGraphAnswer)
+@budget(QUESTION)
+def check_graph(
+    versions: VersionsIn, name: str, ref: Ref, question: schemas.CheckGraphQuestion
+) -> Response:
+    """The independences that the graph implies and the rows reject."""
+    version = versions.get(name, ref)
+    return _answer(QUESTIONS["check-graph"].answer, version, _rows(versions, question), question)
 
 
 @routes.post(VERSION + "/evaluate", response_model=answers.EvaluateAnswer)

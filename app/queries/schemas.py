@@ -20,6 +20,7 @@ from engine.datasets.packed_records import PackedRecords, PackedRows
 from engine.datasets.records import Records
 from engine.labels import Value
 from engine.questions import options
+from engine.questions.causal.options import CheckGraphOptions, EffectOptions
 from engine.questions.series.options import DecodeOptions, FilterOptions, ForecastOptions
 from engine.shapes import Body, Whole
 
@@ -50,10 +51,15 @@ class RowsQuestion(Body):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        goes_on = isinstance(self, ForecastOptions) and self.state is not None
-        if (self.rows is None) == (self.dataset is None) and not (goes_on and self.rows is None):
+        if (self.rows is None) == (self.dataset is None) and (
+            self.needs_rows or self.rows is not None
+        ):
             raise ValueError("give either `rows` or `dataset`")
         return self
+
+    @property
+    def needs_rows(self) -> bool:
+        return True
 
     def table(self, store: Store) -> Dataset | Records:
         rows: object = self.rows
@@ -103,6 +109,24 @@ class DecodeQuestion(RowsQuestion, DecodeOptions):
 
 class ForecastQuestion(RowsQuestion, ForecastOptions):
     """With a `state`, it needs no rows."""
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.state is None
+
+
+class EffectQuestion(RowsQuestion, EffectOptions):
+    """Without rows, the effect is the model's own."""
+
+    rows: list[SkipValidation[Row]] | None = Field(None, examples=[None])
+
+    @property
+    def needs_rows(self) -> bool:
+        return False
+
+
+class CheckGraphQuestion(RowsQuestion, CheckGraphOptions):
+    pass
 
 
 class Hypothesis(VersionReference):

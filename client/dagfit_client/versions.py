@@ -256,6 +256,29 @@ class Version:
     def sample(self, n: int, evidence: Row | None = None, **fields: Any) -> list[Json]:
         return self.ask("sample", n=n, evidence=evidence, **fields)["rows"]
 
+    def identify(self, treatment: str, outcome: str, **fields: Any) -> Json:
+        """Whether the graph lets the effect be known, and by which rule."""
+        return self.ask("identify", treatment=treatment, outcome=outcome, **fields)
+
+    def effect(
+        self, treatment: str, outcome: str, data: "Dataset | Table | None" = None, **fields: Any
+    ) -> Json:
+        """From the model, or with `data` a doubly robust estimate from those rows."""
+        fields |= {"treatment": treatment, "outcome": outcome}
+        if data is None:
+            return self.ask("effect", **fields)
+        with datasets.stored(self._connection, data) as dataset:
+            return self.ask("effect", dataset=dataset.id, **fields)
+
+    def counterfactual(self, evidence: Row, do: Row, **fields: Any) -> Json:
+        """What would have been, in the case that showed `evidence`."""
+        return self.ask("counterfactual", evidence=evidence, do=record(do), **fields)
+
+    def check_graph(self, data: "Dataset | Table", **fields: Any) -> Json:
+        """The independences that the graph implies and `data` rejects."""
+        with datasets.stored(self._connection, data) as dataset:
+            return self.ask("check-graph", dataset=dataset.id, **fields)
+
     def information(
         self, target: str | None = None, evidence: Row | None = None, **fields: Any
     ) -> Json:

@@ -1,13 +1,13 @@
 """One set of evidence, as a batch of one row."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from engine.data import Batch
 from engine.data.encoder import RawCell, cells_of, code_of
 from engine.data.misfits import IGNORE_ADVICE, Place, out_of_range, refusal, replaced
 from engine.datasets.records import Records
-from engine.errors import InvalidInput, Notice, listing
+from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.model import Model
 from engine.questions.rows.coded_records import CodedRecords, MatchedKeys
 from engine.variables import Variable
@@ -31,6 +31,20 @@ def evidence_row(
     for cell in cells_of(coded.outliers):
         warnings.append(out_of_range(place, cell, encoder.ranges[cell.variable.name]))
     return coded.batch, warnings
+
+
+def with_settings(row: Batch, settings: Batch) -> Batch:
+    require_seen_or_set(settings, row.layout.by_name.keys() - row.absent)
+    both, settings = row.take(slice(None)), settings.with_companions()
+    for name in settings.layout.by_name.keys() - settings.absent:
+        both.column(name)[:] = settings.column(name)
+    return both
+
+
+def require_seen_or_set(settings: Batch, seen: Iterable[str]) -> None:
+    for name in sorted(set(seen) - settings.absent):
+        message = f"`evidence` and `do` both name {quoted(name)}. It is either seen or set."
+        raise InvalidInput("invalid_request", message, node=name, option="do")
 
 
 def impossible(names: Collection[str], sampled: bool = False) -> InvalidInput:

@@ -178,6 +178,7 @@ class SampleOptions(Inference):
     n: Whole = Field(ge=0, le=10**9, examples=[10])
     numbers: Numbers = None
     evidence: Evidence = {}
+    do: Evidence = Field({}, description="Nodes set by intervention.", examples=[{}])
     samples: Whole = Field(
         100_000, ge=100, le=10_000_000, description="The pool to resample, if not exact."
     )

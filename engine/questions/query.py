@@ -1,14 +1,12 @@
 """Posteriors for one set of evidence."""
 
 import math
-from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.documents import by_state
-from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.analyses.credible import credible_intervals
 from engine.inference.answers import infer, infer_distributions
@@ -21,8 +19,9 @@ from engine.inference.ranges import infer_within
 from engine.json_text import Json
 from engine.labels import label_of
 from engine.model import Model
+from engine.questions.causal.identify import confounding_warnings
 from engine.questions.directions import direction_warnings
-from engine.questions.evidence import evidence_row, impossible
+from engine.questions.evidence import evidence_row, impossible, require_seen_or_set, with_settings
 from engine.questions.options import QueryOptions
 from engine.questions.query_cost import afford_query
 from engine.questions.restrictions import restrictions
@@ -41,8 +40,12 @@ def query(model: Model, options: QueryOptions) -> Json:
     warnings += given.warnings
     if options.do:
         settings, far = evidence_row(model, options.do, False, "do")
-        _require_seen_or_set(settings, [*given.allowed, *given.ranges])
-        network, row, warnings = intervened(network, settings), _with(row, settings), warnings + far
+        require_seen_or_set(settings, [*given.allowed, *given.ranges])
+        network, row, warnings = (
+            intervened(network, settings),
+            with_settings(row, settings),
+            warnings + far,
+        )
         planner = Planner(network, planner.most_bytes)
     soft = _soft_evidence(model, options, warnings)
     soft |= {name: own * soft.get(name, 1.0) for name, own in given.allowed.items()}
@@ -55,6 +58,8 @@ def query(model: Model, options: QueryOptions) -> Json:
         set_nodes = row.layout.by_name.keys() - settings.absent
         asked = {*names, *soft, *given.ranges, *(row.layout.by_name.keys() - row.absent)}
         warnings += direction_warnings(model, set_nodes, asked)
+        seen = {*soft, *given.ranges, *(row.layout.by_name.keys() - row.absent)}
+        warnings += confounding_warnings(model, set_nodes, names, seen)
     if options.joint:
         _require_small_table(targets)
     shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)
@@ -125,20 +130,6 @@ def _curve(posterior: Distribution) -> Json | None:
         return None
     x, y = curve
     return {"x": x.tolist(), "y": y.tolist()}
-
-
-def _with(row: Batch, settings: Batch) -> Batch:
-    _require_seen_or_set(settings, row.layout.by_name.keys() - row.absent)
-    both, settings = row.take(slice(None)), settings.with_companions()
-    for name in settings.layout.by_name.keys() - settings.absent:
-        both.column(name)[:] = settings.column(name)
-    return both
-
-
-def _require_seen_or_set(settings: Batch, seen: Iterable[str]) -> None:
-    for name in sorted(set(seen) - settings.absent):
-        message = f"`evidence` and `do` both name {quoted(name)}. It is either seen or set."
-        raise InvalidInput("invalid_request", message, node=name, option="do")
 
 
 def _require_small_table(targets: list[Variable]) -> None:

@@ -6,6 +6,16 @@ from typing import Any, NamedTuple, TypeVar
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
+from engine.questions.causal.check_graph import check_graph
+from engine.questions.causal.counterfactual import counterfactual
+from engine.questions.causal.effect import effect
+from engine.questions.causal.identify import identify
+from engine.questions.causal.options import (
+    CheckGraphOptions,
+    CounterfactualOptions,
+    EffectOptions,
+    IdentifyOptions,
+)
 from engine.questions.fidelity.question import fidelity
 from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.classify import Classification
@@ -29,11 +39,15 @@ T = TypeVar("T")
 
 
 class Question(NamedTuple):
-    """answer: takes the model, then the rows if it `takes_rows`, then the options."""
+    """answer: takes the model, then the rows if it `takes_rows`, then the options.
+
+    needs_rows: if not, None may stand for them.
+    """
 
     options: type[Body]
     answer: Callable[..., Json]
     takes_rows: bool = False
+    needs_rows: bool = True
 
 
 def _either(static: Callable[..., T], dynamic: Callable[..., T]) -> Callable[..., T]:
@@ -55,6 +69,7 @@ PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
 """Those that can also be answered as a table, with one result for each row."""
 
 
+ABOUT_CAUSES = "identify", "effect", "counterfactual", "check-graph"
 ABOUT_SERIES = "filter", "smooth", "decode", "forecast"
 """Those that only a dynamic model answers."""
 
@@ -81,6 +96,10 @@ QUESTIONS = {
         options.EvaluateOptions, _either(evaluate, evaluate_series), takes_rows=True
     ),
     "fidelity": Question(options.FidelityOptions, fidelity, takes_rows=True),
+    "identify": Question(IdentifyOptions, identify),
+    "effect": Question(EffectOptions, effect, takes_rows=True, needs_rows=False),
+    "counterfactual": Question(CounterfactualOptions, counterfactual),
+    "check-graph": Question(CheckGraphOptions, check_graph, takes_rows=True),
     "filter": _per_row(FilterOptions, "filter"),
     "smooth": _per_row(FilterOptions, "smooth"),
     "decode": _per_row(DecodeOptions, "decode"),

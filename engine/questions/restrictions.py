@@ -27,7 +27,18 @@ class Restrictions:
     warnings: list[Notice] = field(default_factory=list)
 
 
-def restrictions(model: Model, evidence: Mapping[str, Any]) -> Restrictions:
+def restrictions(
+    model: Model, evidence: Mapping[str, Any], option: str = "evidence"
+) -> Restrictions:
+    """option: the request's field, for messages."""
+    try:
+        return _restrictions(model, evidence)
+    except InvalidInput as error:
+        message = error.message.replace("`evidence`", f"`{option}`")
+        raise InvalidInput(error.code, message, node=error.node, option=option) from None
+
+
+def _restrictions(model: Model, evidence: Mapping[str, Any]) -> Restrictions:
     found, named = Restrictions(), dict[str, bool]()
     for name, given in evidence.items():
         node, plain = model.network.nodes[model.variable(name, "evidence").name], _is_plain(given)

@@ -1,6 +1,7 @@
 """Rows drawn from a network."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,16 @@ from engine.errors import InvalidInput, Notice
 from engine.inference.answers import Method
 from engine.inference.approximate.precision import too_few_samples
 from engine.inference.given_evidence import PosteriorSampler, Resampled, drawing_cost
+from engine.inference.intervention import intervened
 from engine.inference.overflow import require_finite_draws
 from engine.inference.rates import walk_cost
 from engine.inference.sampling import sample
 from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.model import Model
-from engine.questions.evidence import evidence_row, impossible
+from engine.questions.causal.identify import confounding_warnings
+from engine.questions.directions import direction_warnings
+from engine.questions.evidence import evidence_row, impossible, with_settings
 from engine.questions.numbers import Shown
 from engine.questions.options import SampleOptions
 from engine.questions.widths import JSON, TABLE, Form, widths_of
@@ -46,6 +50,9 @@ class Sample:
         )
         self._draw: Callable[[int], Batch]
         row, self.warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
+        if options.do:
+            model, row = self._intervened(options, row)
+            self._model, network = model, model.network
         if form is JSON:
             require_few(model, options.n)
         given = len(row.absent) < len(network.nodes)
@@ -64,6 +71,16 @@ class Sample:
             message = f"The rows are resampled from a pool worth {size:,.0f} independent ones."
             self.warnings.append(Notice("sampled", f"{message} {reason}".strip()))
             self.warnings += too_few_samples(size)
+
+    def _intervened(self, options: SampleOptions, row: Batch) -> tuple[Model, Batch]:
+        model, names = self._model, {*self._model.network.nodes}
+        settings, far = evidence_row(model, options.do, False, "do")
+        set_nodes = names - settings.absent
+        self.warnings += far + direction_warnings(model, set_nodes, names)
+        self.warnings += confounding_warnings(model, set_nodes, names, names - row.absent)
+        return replace(model, network=intervened(model.network, settings)), with_settings(
+            row, settings
+        )
 
     def _drawing_cost(self, evidence: Batch | None, how: Method) -> Cost:
         network, planner, rows = self._model.network, self._model.planner, self._at_once

@@ -19,7 +19,7 @@ from engine.structure.options import Edge
 
 REPORT_FORMAT = 4
 """2 adds `training` and the totals of `metrics`, 3 other kinds of `candidates`, and 4 what is said
-of series. An earlier report reads as one without them."""
+of series and of hidden causes. An earlier report reads as one without them."""
 
 WITHOUT_CAUSES = "classifier", "regressor", "joint"
 """The methods whose edges only serve to predict."""
@@ -89,7 +89,10 @@ class Lineage(BaseModel):
 
 
 class Report(BaseModel):
-    """missing: the dataset's markers that are not the default ones. target: a classifier's."""
+    """missing: the dataset's markers that are not the default ones. target: a classifier's.
+
+    observed: beside latent nodes, the distribution of the measured ones, as a stored network.
+    """
 
     metrics: Metrics
     fit: Fit
@@ -98,6 +101,7 @@ class Report(BaseModel):
     missing: list[str] = []
     target: str | None = None
     training: Training | None = None
+    observed: str | None = None
 
     @property
     def how_trained(self) -> Training:

@@ -5,9 +5,10 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from engine.graph.dag import edges
+from engine.graph.pag import ARROW, Mark
 from engine.shapes import optional
 from engine.structure.discover import Discovery
-from engine.structure.options import Edge, Posterior, SearchOptions
+from engine.structure.options import Edge, MarkedEdge, Posterior, SearchOptions
 from engine.structure.scores import PENALISED
 
 
@@ -54,6 +55,18 @@ class GraphSample(BaseModel):
         return cls(**vars(posterior) | {"edges": [{"edge": e, "p": p} for e, p in ranked]})
 
 
+class PagEdge(BaseModel):
+    edge: Edge = Field(examples=[["A", "B"]])
+    marks: tuple[Mark, Mark] = Field(
+        description="At each end. An `arrow` is at a node that is no cause of the other, a "
+        "`tail` at one that is, and a `circle` at one that may be."
+    )
+
+    @property
+    def marked(self) -> MarkedEdge:
+        return MarkedEdge(*self.edge, *self.marks)
+
+
 class SearchReport(BaseModel):
     """Every field is left out for a version that no search made."""
 
@@ -73,6 +86,7 @@ class SearchReport(BaseModel):
     replicates: int | None = optional("Those of `bootstrap` that were finished.")
     averaged_graph: AveragedGraph | None = optional()
     posterior: GraphSample | None = optional()
+    pag: list[PagEdge] | None = optional("fci's partial ancestral graph.")
 
 
 def search_report(discovery: Discovery, options: SearchOptions) -> SearchReport:
@@ -98,4 +112,8 @@ def search_report(discovery: Discovery, options: SearchOptions) -> SearchReport:
         )
     if discovery.found.posterior is not None:
         report.posterior = GraphSample.of(discovery.found.posterior)
+    if (pag := discovery.found.pag) is not None:
+        report.pag = [PagEdge(edge=(a, b), marks=(at_a, at_b)) for a, b, at_a, at_b in pag]
+        certain = {(own.a, own.b) for own in pag if own.at_b == ARROW and own.at_a != ARROW}
+        report.unoriented = sorted({*edges(discovery.found.parents)} - certain)
     return report

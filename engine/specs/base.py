@@ -226,11 +226,6 @@ class FitSpec(TimeOptions):
         binning = Binning(asked.method or "quantile", asked.most_bins, target)
         return replace(prepared, learner=BinningLearner(prepared.learner, binning))
 
-    def refuse_interventions(self, whose: str) -> None:
-        if self.interventions:
-            message = f"{whose} edges are no causes, so it takes no `interventions`."
-            raise InvalidInput("unsupported_option", message, option="interventions")
-
     def refuse_time(self, instead: str) -> None:
         for option in self.about_time:
             message = (

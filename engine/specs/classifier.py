@@ -40,10 +40,10 @@ class ClassifierSpec(FitSpec):
             message = "A classifier has no graph of tables, so its prior is `uniform` or `bdeu`."
             raise InvalidInput("unsupported_option", message, option="prior")
         self.refuse_time("`joint`, and ask its `filter`")
-        self.refuse_interventions("A classifier's")
         if self.algorithm == "additive":
             self.refuse_intervals("An additive classifier's")
         columns = Columns(self, inputs)
+        columns.observations_only = True
         about = inputs.dataset.columns[inputs.dataset.position(self.target, "target")]
         # A few integers are classes, even if their file declares them as numbers.
         name, few = about.name, about.distinct is not None

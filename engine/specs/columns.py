@@ -39,6 +39,9 @@ class Columns:
     timing: None unless its rows are series. calendar: the nodes that their times give.
     """
 
+    observations_only = False
+    """For a model whose edges are no causes, and which so learns nothing from an experiment."""
+
     def __init__(self, request: FitSpec, inputs: FitInputs) -> None:
         self.notices: list[Notice] = []
         request = request.resolved(inputs, self.notices)
@@ -316,6 +319,10 @@ class Columns:
         encoder = Encoder(layout, tuple(markers), indicators)
         coding = self._dataset, encoder, self.positions, self._weights
         rows = TrainingRows(*coding, experiments=self._experiments, guessed_states=self._guessed)
+        if self.observations_only and self._experiments:
+            self.notices += [
+                own for own in [rows.leave_out_experiments()] if own not in self.notices
+            ]
         if self._weight_summary and self._request.weight_kind == "sampling":
             rows.rescale(None if self.timing else used, *earlier)
         if self.timing:
@@ -329,7 +336,11 @@ class Columns:
             yield Notice("option_unused", message, option="weight_kind")
         if weights and request.weights and request.weight_kind is None:
             yield from weights.doubts(request.weights)
-        if request.interventions and request.validation and not self.timing:
+        if (
+            request.interventions
+            and request.validation
+            and not (self.timing or self.observations_only)
+        ):
             message = (
                 "Validation scores a held-out row from an experiment as if it had been observed."
             )

@@ -4,7 +4,9 @@ from collections import deque
 from dataclasses import replace
 from typing import Any
 
+from engine.causal.observed import fit_observed, has_hidden_causes_of_effects
 from engine.errors import Notice, abridged
+from engine.formats import stored
 from engine.graph.dag import edges
 from engine.labels import DEFAULT_MISSING
 from engine.learn.bins import quantiles_in_bins
@@ -24,7 +26,7 @@ from engine.specs.intervals import with_intervals
 from engine.specs.priors import described
 from engine.specs.soundness import require_sound
 from engine.specs.training_rows import TrainingRows
-from engine.steps import Steps, unless_out_of_time
+from engine.steps import Steps, in_phase, unless_out_of_time
 from engine.structure.fitted_scores import scores_of
 
 _NOT_VALIDATED = Notice(
@@ -78,6 +80,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         more = [_NOT_VALIDATED] if found is None else found.notices()
         notices += [notice for notice in more if notice.code not in told]
     network = yield from with_intervals(spec, inputs, prepared, fitted)
+    observed = yield from unless_out_of_time(_observed(inputs, prepared, fitted))
     about, base = inputs.dataset.about, inputs.base
     markers = [*about.read.missing, *(base.report.missing if base else ())]
     metrics, how = _figures(spec, inputs, prepared, fitted)
@@ -90,6 +93,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         target=prepared.target,
         missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
         training=training,
+        observed=observed,
     )
     network = _with_ranges(network, source.ranges, keep=base is not None)
     network = _with_numbers_in_bins(network, source, task.seed)
@@ -99,6 +103,27 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
     model = Model(network, report, inputs.limits)
     require_sound(model)
     return model
+
+
+def _observed(inputs: FitInputs, prepared: Prepared, fitted: Fitted) -> Steps[str | None]:
+    """For effects that do not rest on the fit of latent nodes. An update lacks the old rows."""
+    network, source = fitted.network, prepared.source
+    is_causal = not (
+        inputs.base or prepared.series or prepared.target or fitted.stopped == "time_limit"
+    )
+    # Bins and transforms that were learned are not in the rows as they are read.
+    as_read = all(
+        source.layout.by_name.get(own.name) == own
+        for own in network.layout.variables
+        if not network.nodes[own.name].options.latent
+    )
+    if not (is_causal and as_read and has_hidden_causes_of_effects(network)):
+        return None
+    fitting = fit_observed(
+        network, source, fitted.prior, source.incomplete, prepared.task.most_bytes
+    )
+    found = yield from in_phase(fitting, "measured nodes")
+    return stored.dumps(found).decode() if found else None
 
 
 def _with_ranges(network: Network, ranges: dict[str, tuple[float, float]], keep: bool) -> Network:

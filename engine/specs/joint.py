@@ -20,15 +20,21 @@ class JointSpec(FitSpec, LagOptions):
     method: Literal["joint"]
 
     def prepare(self, inputs: FitInputs) -> Prepared:
-        self.refuse_interventions("A joint model's")
         self.refuse_intervals("A joint model's")
         columns = Columns(self, inputs)
+        columns.observations_only = True
         columns.add_the_rest()
         if not columns.variables:
             message = "No column is left to model. `include` puts ignored ones back."
             raise InvalidInput("no_columns", message, option="include")
         learner: Learner = CanonicalLearner(fit_joint)
         if columns.timing:
+            if self.interventions:
+                message = (
+                    "A joint model's edges are no causes. For experiments along series, use "
+                    "`structure`."
+                )
+                raise InvalidInput("unsupported_option", message, option="interventions")
             require_no_lagged_names(columns.variables)
             columns.add_calendar(self.calendar)
             learner = JointSeriesLearner(self.max_lag, columns.placed.season)

@@ -30,9 +30,9 @@ class RegressorSpec(FitSpec):
 
     def prepare(self, inputs: FitInputs) -> Prepared:
         self.refuse_time("`joint`, and ask its `forecast`")
-        self.refuse_interventions("A regressor's")
         self.refuse_intervals("A regressor's")
         columns = Columns(self, inputs)
+        columns.observations_only = True
         name = columns.add_number(self.target, "target")
         columns.add_the_rest()
         if len(columns.variables) < 2:

@@ -96,10 +96,14 @@ class StructureSpec(FitSpec, LagOptions):
     restarts: Whole = Field(
         SearchOptions.restarts, ge=1, le=10_000, description="hill_climb, tabu, anneal: all runs."
     )
-    test: str | None = _one_of(None, TESTS, "pc. Default: g2, or fisher_z for continuous columns.")
-    alpha: Real = Field(SearchOptions.alpha, gt=0, lt=1, description="pc: the significance level.")
+    test: str | None = _one_of(
+        None, TESTS, "pc, fci. Default: g2, fisher_z or mixed, by the columns."
+    )
+    alpha: Real = Field(
+        SearchOptions.alpha, gt=0, lt=1, description="pc, fci: the significance level."
+    )
     max_conditioning: Whole | None = Field(
-        None, ge=0, le=1_000_000, description="pc: the most variables that a test is given."
+        None, ge=0, le=1_000_000, description="pc, fci: the most variables that a test is given."
     )
     chains: Whole = Field(SearchOptions.chains, ge=2, le=64, description="mcmc.")
     samples: Whole = Field(

@@ -4,10 +4,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from engine.arrays import Flags
 from engine.data import Batch
 from engine.data.encoder import RawCell
 from engine.datasets.coding import CodedDataset
+from engine.errors import InvalidInput, Notice, counted
 from engine.reports.series import SeriesReport
 from engine.specs.interventions import Design
 from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
@@ -40,6 +43,23 @@ class TrainingRows(CodedDataset):
         self._experiments, self.guessed_states = experiments, guessed_states
         self.rescaling: Rescaling | None = None
         self.series: Series | None = None
+        self._observations_only = False
+
+    def leave_out_experiments(self) -> Notice:
+        """Their rows lose their weight."""
+        before = sum(np.count_nonzero(batch.row_weights) for batch in self)
+        self._observations_only = True
+        if not (left := sum(np.count_nonzero(batch.row_weights) for batch in self)):
+            message = (
+                "Every row is from an experiment, and this method learns from observations. Use "
+                "`structure`, or state a graph."
+            )
+            raise InvalidInput("no_usable_rows", message, option="interventions")
+        message = (
+            f"{counted(int(before - left), 'row')} from experiments were left out: this "
+            "model's edges are no causes, so it describes only what is observed."
+        )
+        return Notice("experiments_left_out", message, option="interventions")
 
     def rescale(self, used: RowsUsed | None, earlier_weight: float, earlier_scale: float) -> None:
         """Take the weights for sampling weights. Only the rows that the fit uses are evidence."""
@@ -75,4 +95,7 @@ class TrainingRows(CodedDataset):
         if self._experiments is not None:
             column, design = self._experiments
             batch = replace(batch, regimes=design.regimes(column[part].codes[0]))
+        if self._observations_only and (regimes := batch.regimes):
+            observed = np.array([not own for own in regimes.targets])[regimes.of_rows]
+            batch = replace(batch, weights=batch.row_weights * observed, regimes=None)
         return batch

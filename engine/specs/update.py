@@ -126,7 +126,7 @@ class UpdateSpec(FitSpec):
 
     def _by_replay(self, base: Model, inputs: FitInputs, columns: Columns) -> Prepared:
         """A model with an auxiliary class is fitted anew, with its own draws for its old rows."""
-        self.refuse_interventions("This model's")
+        columns.observations_only = True
         self.refuse_intervals("This model's")
         if (held := base.report.held_weight) is None and self.decay:
             message = "The base was not fitted here, so nothing says how many rows it stands for."

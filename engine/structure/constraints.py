@@ -25,6 +25,7 @@ class Constraints:
     """The options' constraints over numbered variables. Refuses those that no graph can meet.
 
     allowed: (n, n), whether [child, parent] may be an edge.
+    stated: the same by the options alone, which let a number cause a label.
     aside: (n,), the derived nodes that can be no parent.
     required: each node's required parents. start: the first graph, which holds them.
     """
@@ -40,12 +41,13 @@ class Constraints:
         self._tiers = self._tier_of_each(options.tiers)
 
         self.allowed = ~(self._tiers[None, :] > self._tiers[:, None])
-        self.allowed &= self.discrete[None, :] | ~self.discrete[:, None]
         np.fill_diagonal(self.allowed, False)
         self._roots = {self._positions[name] for name in options.roots}
         self.allowed[list(self._roots)] = False
         for parent, child in self._forbidden:
             self.allowed[child, parent] = False
+        self.stated = self.allowed.copy()
+        self.allowed &= self.discrete[None, :] | ~self.discrete[:, None]
 
         required = self._numbered(options.required, "A required edge", "required")
         self.required = self._graph_of(required, "the required edges", "required")

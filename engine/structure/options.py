@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from engine.errors import Notice
 from engine.graph.dag import Parents
+from engine.graph.pag import ARROW, TAIL, Mark
 
 Edge = tuple[str, str]
 """(parent, child)."""
@@ -39,7 +41,7 @@ class SearchOptions:
     max_plan_bytes: int = 512 * 2**20
     """The memory that inference over missing cells may take."""
     test: str | None = None
-    """pc's test of independence. By default G², or Fisher's z for continuous variables."""
+    """pc's test of independence. By default G², Fisher's z for numbers, or the mixed one."""
     alpha: float = 0.05
     """pc parts two nodes when a test's p is above this."""
     max_conditioning: int | None = None
@@ -69,6 +71,21 @@ class Posterior:
     converged: bool
 
 
+class MarkedEdge(NamedTuple):
+    """Of a partial ancestral graph, with the mark at each of its ends."""
+
+    a: str
+    b: str
+    at_a: Mark
+    at_b: Mark
+
+    @classmethod
+    def of(cls, a: str, b: str, at_a: Mark, at_b: Mark) -> "MarkedEdge":
+        """An arrowhead points forward, and else the names are in order."""
+        forward = (at_a == ARROW, at_b == TAIL, a) < (at_b == ARROW, at_a == TAIL, b)
+        return cls(a, b, at_a, at_b) if forward else cls(b, a, at_b, at_a)
+
+
 @dataclass(frozen=True)
 class Found:
     parents: dict[str, tuple[str, ...]]
@@ -79,3 +96,4 @@ class Found:
     """The score before the first step, and then each better one."""
     notices: tuple[Notice, ...] = ()
     posterior: Posterior | None = None
+    pag: tuple[MarkedEdge, ...] | None = None

@@ -9,6 +9,7 @@ from engine.data import Batch
 from engine.errors import InvalidInput, Notice, counted, quoted, suggestion
 from engine.steps import Steps
 from engine.structure.chow_liu import check_tree, chow_liu
+from engine.structure.constraint_based.fci import fci
 from engine.structure.constraint_based.pc import check_tests, pc
 from engine.structure.constraints import Constraints
 from engine.structure.local.anneal import anneal
@@ -53,6 +54,14 @@ ALGORITHMS: dict[str, Algorithm] = {
     "exact": Algorithm(exact, check_size),
     "pc": Algorithm(
         pc,
+        check_tests,
+        maximises=False,
+        scored=False,
+        takes_start=False,
+        options=("test", "alpha", "max_conditioning"),
+    ),
+    "fci": Algorithm(
+        fci,
         check_tests,
         maximises=False,
         scored=False,

@@ -62,6 +62,10 @@ def fill(api):
     api.fit(measured, "regressor", model="regressor", target="Y", validate={"holdout": 0.3})
     api.fit(measured, "update", model="regressor")
     api.fit(measured, "structure", model="transformed", transform="quantile")
+    hidden = {"nodes": [{"name": "Hidden", "states": ["1", "2"], "latent": True}]}
+    edges = [["Hidden", "Cause"], ["Hidden", "Effect"], ["Cause", "Sign"], ["Sign", "Effect"]]
+    api.fit(measured, "em", model="causes", graph=hidden | {"edges": edges}, max_iterations=3)
+    api.fit(measured, "structure", model="causes", algorithm="fci")
     days = np.datetime64("2024-01-01") + np.arange(80)
     header, *lines = _measurements().splitlines()
     dated = api.upload("\n".join([f"Day,{header}", *map("{},{}".format, days, lines)]))

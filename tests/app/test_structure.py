@@ -16,6 +16,7 @@ from tests.app.service import new_name, ok, refused, table, until, warnings
 from tests.public_data import DATA
 
 QUICK = {"mcmc": {"samples": 100}, "anneal": {"effort": 0.3}, "pc": {"alpha": 0.001}}
+QUICK["fci"] = QUICK["pc"]
 
 
 def as_csv(columns):
@@ -221,7 +222,7 @@ MIXED = table("Smoker,Cancer,Age,Id y,y,61.5,p n,n,33.2,q y,n,47.9,r")
         ({"required": [["Age", "Cancer"]]}, "conflicting_constraints", "no continuous parent"),
         ({"algorithm": "hillclimb"}, "unknown_algorithm", "'hill_climb'"),
         ({"score": "bdeu"}, "unsuitable_score", "'Age'"),
-        ({"algorithm": "pc"}, "unsuitable_test", "'Age'"),
+        ({"algorithm": "pc", "test": "g2"}, "unsuitable_test", "'mixed'"),
         ({"algorithm": "pc", "test": "fisher"}, "unknown_test", "'fisher_z'"),
         ({"prior": {"kind": "graph"}}, "unsupported_option", "`bdeu`"),
         ({"use_averaged": True}, "unsupported_option", "`bootstrap`"),

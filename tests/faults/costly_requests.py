@@ -139,7 +139,7 @@ def questions(s):
         models = [{"model": "tangled", "version": 1}] * n
         return {"hypotheses": models, "rows": [seen] * 20, "samples": 10_000}
 
-    stars = {target: "yes"}
+    stars, far = {target: "yes"}, {"treatment": "g3_3", "outcome": "g29_29"}
     return [
         asks("likelihood", "exact", on_rows(seen), 2**20),
         asks("likelihood", "bayesian", on_dataset(), headers=AS_CSV),
@@ -162,6 +162,11 @@ def questions(s):
         asks("query", "bayesian", lambda n: drawn | {"intervals": {"draws": n}}, 20_000),
         asks("query", "tangled", lambda n: {"evidence": seen, "samples": n}, 10**7),
         asks("query", "exact", lambda n: {"targets": s.columns[:n], "joint": True}, 18),
+        asks("identify", "tangled", lambda _: far),
+        asks("effect", "tangled", lambda n: far | {"draws": max(n, 20)}, 20_000),
+        asks("effect", "bayesian", on_dataset(treatment=target, outcome=s.columns[1])),
+        asks("counterfactual", "exact", lambda _: {"evidence": seen, "do": stars}),
+        asks("check-graph", "bayesian", on_dataset()),
         asks("mpe", "exact", lambda _: {"evidence": seen}),
         asks("information", "tangled", lambda n: {"target": target, "samples": n}, 10**7),
         asks("sensitivity", "large", lambda n: {"target": "c0", "state": "no", "limit": n}, 10_000),

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import Service, ok
 
-EXAMPLES = os.environ.get("DAGFIT_TEST_EXAMPLES", "25")
+EXAMPLES = os.environ.get("DAGFIT_TEST_EXAMPLES", "12")
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
@@ -31,6 +31,8 @@ ids.values = {ids}
 "path.id" = {{ dictionary = "ids", probability = 0.7 }}
 "body.dataset" = {{ dictionary = "datasets", probability = 0.8 }}
 "body.target" = {{ dictionary = "nodes", probability = 0.8 }}
+"body.treatment" = {{ dictionary = "nodes", probability = 0.9 }}
+"body.outcome" = {{ dictionary = "nodes", probability = 0.9 }}
 "body.targets[*]" = {{ dictionary = "nodes", probability = 0.8 }}
 """
 

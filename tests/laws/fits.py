@@ -73,7 +73,6 @@ class Way(NamedTuple):
 
 
 _SHORT = {
-    "pc": {"discretize": {"bins": 2}},
     "mcmc": {"samples": 40, "chains": 2, "effort": 0.1},
     "anneal": {"effort": 0.1},
 }

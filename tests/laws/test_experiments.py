@@ -57,8 +57,13 @@ def b_given_no_a(model):
 def test_a_set_node_learns_nothing_from_the_rows_that_set_it(method):
     fields = {"required": CHAIN} if "required" in SPECS[method].model_fields else {"graph": CHAIN}
     if method in WITHOUT_CAUSES:
-        with pytest.raises(dagfit.InvalidInput, match="interventions"):
-            dagfit.fit(chain(), method, **{"target": "c"} if method != "joint" else {}, **DONE)
+        rows = chain().assign(x=lambda own: np.cos(own.index))
+        target = {"classifier": {"target": "c", "algorithm": "tan"}, "regressor": {"target": "x"}}
+        model = Way(method, target.get(method, {}) | DONE).fit(rows)
+        observed = rows[~rows["done"].isin([*"abc"])].drop(columns="done")
+        alone = Way(method, target.get(method, {})).fit(observed)
+        assert b_given_no_a(model) == approx(b_given_no_a(alone))
+        assert "experiments_left_out" in {own["code"] for own in model.warnings}
         return
     model = Way(method, fields | DONE).fit(chain())
     assert b_given_no_a(model) == approx(best_by_enumeration(chain())[1], abs=0.01)

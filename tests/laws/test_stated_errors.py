@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from engine.inference.analyses.reference_rows import ReferenceRows
 from engine.inference.answers import Method, infer
 from engine.inference.sampling import sample
-from engine.questions.registry import ABOUT_SERIES, QUESTIONS
+from engine.questions.registry import ABOUT_CAUSES, ABOUT_SERIES, QUESTIONS
 from engine.variables import Variable
 from tests.engine.inference.plain_inference import planned, table
 from tests.engine.inference.small_networks import model_of
@@ -94,7 +94,7 @@ def a_needle():
 def can_be_sampled():
     """`fidelity` draws without evidence, which is always exact."""
     asked = (name for name, own in QUESTIONS.items() if "samples" in own.options.model_fields)
-    return [name for name in asked if name not in ("fidelity", *ABOUT_SERIES)]
+    return [name for name in asked if name not in ("fidelity", *ABOUT_SERIES, *ABOUT_CAUSES)]
 
 
 @pytest.mark.parametrize("route", can_be_sampled())

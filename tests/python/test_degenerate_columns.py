@@ -132,7 +132,7 @@ def test_bge_finds_the_same_graph_in_any_units(factor):
     assert second.metrics["scores"]["bge_standardised"] == approx(shifted)
 
 
-@pytest.mark.parametrize("algorithm", sorted(ALGORITHMS.keys() - {"pc"}))
+@pytest.mark.parametrize("algorithm", sorted(ALGORITHMS.keys() - {"pc", "fci"}))
 def test_a_column_that_is_mostly_zero_buys_no_edge(algorithm):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({name: rng.choice([*"abc"], 200) for name in "gh"})

@@ -67,13 +67,14 @@ def test_answers_as_tables(served, model):
     assert found["mean(sales)"].tolist() == approx(model.smooth(TABLE)["mean(sales)"].tolist())
     ahead = pd.read_csv(io.StringIO(version.csv("forecast", dataset=dataset, steps=2)))
     assert ahead["step"].tolist() == [1, 2, 1, 2]
-    last = TABLE.groupby("shop")["day"].max()[ahead["sequence"]].to_numpy()
+    last = TABLE.groupby("shop")["day"].max()[ahead["sequence"].str.lstrip("'")].to_numpy()
     assert (pd.to_datetime(ahead["time"]) - last).dt.days.tolist() == [1, 2, 1, 2]
 
 
 def test_a_question_without_meaning_names_the_one_to_ask(api, served):
     dataset, version = served
     offered = {"dataset": dataset, "target": "busy", "state": "yes", "x": ["busy"], "y": ["sales"]}
+    offered |= {"treatment": "busy", "outcome": "sales", "do": {"busy": "no"}}
     answered = {*ABOUT_SERIES, "likelihood", "impute", "anomalies", "evaluate", "sample"}
     for route in QUESTIONS.keys() - answered:
         known = {*QUESTIONS[route].options.model_fields, *["dataset"] * QUESTIONS[route].takes_rows}
@@ -103,7 +104,7 @@ def test_a_model_saved_in_format_4_keeps_its_lags_and_reads_a_state_of_format_1(
     past = {"sequence": "north", "time": "2024-04-01", "steps": 1, "recent": {"sales": [2.0]}}
     timing = {"time": ["day"], "sequence": "shop", "step": "1 day"}
     series = [past | {"hidden": [], "log_weights": [0.0]}]
-    state = {"format": 1, "parameters": "", "timing": timing, "series": series}
+    state = {"format": 1, "parameters": "12e0f4ecd822fcdb", "timing": timing, "series": series}
     [result] = model.ask("forecast", state=state)["results"]
     assert result["time"].startswith("2024-04-02")
     assert result["moments"]["sales"] == approx({"mean": 2.059667, "sd": 0.948881}, abs=1e-5)

@@ -320,7 +320,13 @@ def test_validation_holds_out_whole_series():
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_every_search_finds_lagged_edges(algorithm):
-    how = {"samples": 200} if algorithm == "mcmc" else {"alpha": 0.005} if algorithm == "pc" else {}
+    how = (
+        {"samples": 200}
+        if algorithm == "mcmc"
+        else {"alpha": 0.005}
+        if "alpha" in ALGORITHMS[algorithm].options
+        else {}
+    )
     model = dagfit.fit(autoregression(), time="t", max_lag=2, algorithm=algorithm, **how)
     found = {*model.edges, *model.lagged_edges}
     if algorithm == "chow_liu":

@@ -36,6 +36,9 @@ class SeriesSample:
                 "A series takes no `evidence`. `impute` with `draws` draws the rest of given rows."
             )
             raise InvalidInput("dynamic_model", message, option="evidence")
+        if options.do:
+            message = "A series takes no `do`. `forecast` takes what is known ahead as `future`."
+            raise InvalidInput("dynamic_model", message, option="do")
         count, self._width = options.n * (options.series or 1), widths_of(network).row + FIELD * 2
         if form is JSON:
             require_few(model, count)

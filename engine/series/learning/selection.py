@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtri, xlogy
+from scipy.special import chdtrc, chdtri, xlogy
 
 from engine.arrays import Floats
 from engine.cpd.scores import scores_of
@@ -22,7 +22,7 @@ _MOST_SHIFTS, _MOST_TABLE_CELLS = 700, 5000
 _MOST_LABEL_LAG = 3
 _MOST_CELLS, _MOST_COLUMNS = 20_000_000, 3000
 _MOSTLY_MISSING = 0.5
-_OVERFIT = 0.01
+_OVERFIT, _CLEARLY_MORE = 0.01, 0.001
 
 
 def chosen_parents(
@@ -79,7 +79,8 @@ def _of_a_label(rows: Batch, child: Variable, offered: list[Variable]) -> list[V
 
 
 def _price(steps: float, offered: int) -> float:
-    """Of a slope in deviance, between AIC's and BIC's.
+    """Of a slope in deviance, between AIC's and BIC's, once the numbers that BIC left out prove
+    to matter together.
 
     Small slopes add up over a forecast, so it is the least at which useless parents are expected to
     add no more than 1% to the variance of a prediction: offered × P(χ²₃ > price) / steps.
@@ -119,7 +120,7 @@ class _Regressions:
         at = np.array([self._places[own][0] for own in numbers], np.int64)
         # Rows of a Cholesky factor: what the chosen columns explain of every other.
         explained, chosen = np.zeros((0, len(scatter))), list[Variable]()
-        floor, price = 1e-9 * scatter.diagonal() + 1e-300, _price(weight, len(offered))
+        floor, price = 1e-9 * scatter.diagonal() + 1e-300, math.log(weight + 1)
 
         def directions(columns: list[int]) -> Floats:
             left = scatter[columns] - explained[:, columns].T @ explained
@@ -143,6 +144,14 @@ class _Regressions:
                 -weight * math.log(max(1 - fall / left[y], 1e-12)) - size * price
                 for _, fall, size in offers
             ]
+            if gains and max(gains) <= 0 and price > (lower := _price(weight, len(offered))):
+                rest = directions(at.tolist())[:, y] if len(at) else np.zeros(0)
+                fall = -(weight - len(explained) - len(rest)) * math.log(
+                    max(1 - rest @ rest / left[y], 1e-12)
+                )
+                if len(rest) and fall > 0 and chdtrc(len(rest), fall) < _CLEARLY_MORE:
+                    price = lower
+                    continue
             if not gains or max(gains) <= 0:
                 break
             chosen.append(best := offers[int(np.argmax(gains))][0])

@@ -19,6 +19,8 @@ from engine.kernels.scoring.contingency import (
     statistics_from_rows,
     statistics_from_tables,
 )
+from engine.structure.constraint_based.mixed import mixed_test, share_left
+from engine.structure.scores.base import Suits
 from engine.structure.scores.moments import ColumnMoments
 from engine.structure.scores.sample import ScoredRows
 
@@ -36,6 +38,9 @@ _LITTLE_ENTROPY = 0.1
 """With no more than these shares left, a test can no longer see a weak edge."""
 _CACHE_BYTES = 128 * 2**20
 _DEPENDENT = (np.inf, 1.0)
+
+Test = tuple[int, int, Sequence[int]]
+"""Of two variables, given others."""
 
 
 class Outcomes(NamedTuple):
@@ -72,7 +77,7 @@ class _Rows(NamedTuple):
 class IndependenceTest(ABC):
     """Rows count by their weight, and not at all in a test of a variable that was set in them."""
 
-    discrete: ClassVar[bool]
+    suits: ClassVar[Suits]
 
     def __init__(self, sample: ScoredRows) -> None:
         self.sample = sample
@@ -97,6 +102,10 @@ class IndependenceTest(ABC):
             [self._by_regime(x, others[wanted[r]], sets[r]) for r in rows]
         )
         return Outcomes(found[..., 0], found[..., 1])
+
+    def of_each(self, tests: Sequence[Test]) -> Outcomes:
+        found = [self._by_regime(x, np.array([y]), given)[0] for x, y, given in tests]
+        return Outcomes(*np.reshape(found, (-1, 2)).T)
 
     def _by_regime(self, x: int, others: Ints, given: Sequence[int]) -> Floats:
         if self._one_regime:
@@ -128,7 +137,7 @@ class IndependenceTest(ABC):
 class GSquared(IndependenceTest):
     """The likelihood-ratio test. `engine.kernels.scoring.contingency` has the formulas."""
 
-    discrete = True
+    suits = "discrete"
     pearson = False
 
     def __init__(self, sample: ScoredRows) -> None:
@@ -228,7 +237,7 @@ class ChiSquared(GSquared):
 class FisherZ(IndependenceTest):
     """(N − k − 3) artanh²(r) on one degree of freedom, r being the correlation given k others."""
 
-    discrete = False
+    suits = "continuous"
 
     def __init__(self, sample: ScoredRows) -> None:
         super().__init__(sample)
@@ -256,34 +265,83 @@ class FisherZ(IndependenceTest):
     def _statistics(
         self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
     ) -> Floats:
+        return self._tested(np.array([[*given, x, *others]]), len(given), regimes)[0]
+
+    def given_each(
+        self, x: int, others: Ints, sets: Sequence[Sequence[int]], wanted: Flags
+    ) -> Outcomes:
+        if not self._one_regime:
+            return super().given_each(x, others, sets, wanted)
+        columns = np.hstack([np.array(sets, np.int64), np.tile([x, *others], (len(sets), 1))])
+        found = np.where(wanted[..., None], self._tested(columns, len(sets[0]), (0, 0)), _DEPENDENT)
+        return Outcomes(found[..., 0], found[..., 1])
+
+    def of_each(self, tests: Sequence[Test]) -> Outcomes:
+        if not self._one_regime:
+            return super().of_each(tests)
+        found, sizes = np.empty((len(tests), 2)), np.array([len(given) for _, _, given in tests])
+        for size in np.unique(sizes).tolist():
+            alike = np.flatnonzero(sizes == size)
+            for some in np.array_split(alike, 1 + len(alike) * (size + 2) ** 2 // _MOST_CELLS):
+                columns = np.array([(*tests[at][2], *tests[at][:2]) for at in some.tolist()])
+                found[some] = self._tested(columns, size, (0, 0))[:, 0]
+        return Outcomes(*found.T)
+
+    def _tested(self, columns: Ints, k: int, regimes: tuple[int, int]) -> Floats:
+        """(S, Y, 2). Each row of `columns` has k given variables, x, and Y others."""
         correlations, rows = self._correlations(regimes)
-        columns, k = np.concatenate([(*given, x), others]), len(given)
         left, variances = _partialled(correlations, columns, k)
-        testable = (np.minimum(variances[k], variances[k + 1 :]) > _EXPLAINED) & (rows > k + 3)
-        scales = np.sqrt(np.where(testable, variances[k] * variances[k + 1 :], np.inf))
-        z = np.arctanh(np.minimum(np.abs(left[k, k + 1 :]) / scales, 1 - _EXPLAINED))
-        return np.column_stack([(rows - k - 3) * z * z, testable])
+        own, theirs = variances[:, k : k + 1], variances[:, k + 1 :]
+        testable = (np.minimum(own, theirs) > _EXPLAINED) & (rows > k + 3)
+        scales = np.sqrt(np.where(testable, own * theirs, np.inf))
+        z = np.arctanh(np.minimum(np.abs(left[:, k, k + 1 :]) / scales, 1 - _EXPLAINED))
+        return np.stack([(rows - k - 3) * z * z, testable], -1)
 
     def nearly_determined(self, x: int, given: Sequence[int]) -> bool:
         correlations, _ = self._correlations((int(self.regimes[x]),) * 2)
-        _, variances = _partialled(correlations, np.array((*given, x)), len(given))
-        return bool(variances[-1] <= _LITTLE_VARIANCE)
+        _, variances = _partialled(correlations, np.array([(*given, x)]), len(given))
+        return bool(variances[0, -1] <= _LITTLE_VARIANCE)
 
 
 def _partialled(correlations: Floats, columns: Ints, k: int) -> tuple[Floats, Floats]:
-    """Given the first k `columns`: covariances (k + 1, m) with the next one last, and variances."""
-    left = correlations[columns[: k + 1, None], columns]
+    """Given the first k of each row of `columns`, (S, m): covariances (S, k + 1, m) with the next
+    one last, and variances (S, m)."""
+    left = correlations[columns[:, : k + 1, None], columns[:, None]]
     variances = correlations[columns, columns]
     for at in range(k):
-        if variances[at] > _EXPLAINED:
-            slopes = left[at] / variances[at]
-            variances -= slopes * left[at]
-            left -= left[:, [at]] * slopes
+        pivots = variances[:, at : at + 1]
+        slopes = left[:, at] / np.where(pivots > _EXPLAINED, pivots, np.inf)
+        variances -= slopes * left[:, at]
+        left -= left[:, :, at : at + 1] * slopes[:, None]
     return left, variances
+
+
+class Mixed(IndependenceTest):
+    """`mixed_test`, for labels and numbers together."""
+
+    suits = "any"
+
+    def _statistics(
+        self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
+    ) -> Floats:
+        rows, names = self.sample.batch, self.sample.names
+        if len(skipped := self._skipped(regimes)):
+            rows = rows.take(np.delete(np.arange(rows.rows), skipped))
+        held = [names[at] for at in given]
+        return np.array([mixed_test(rows, names[x], names[y], held)[:2] for y in others])
+
+    def nearly_determined(self, x: int, given: Sequence[int]) -> bool:
+        names = self.sample.names
+        return (
+            bool(given)
+            and share_left(self.sample.batch, names[x], [names[at] for at in given])
+            <= _LITTLE_VARIANCE
+        )
 
 
 TESTS: dict[str, type[IndependenceTest]] = {
     "g2": GSquared,
     "chi2": ChiSquared,
     "fisher_z": FisherZ,
+    "mixed": Mixed,
 }

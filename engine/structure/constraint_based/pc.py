@@ -21,6 +21,7 @@ from engine.structure.constraints import Constraints, ParentSet, ParentSets
 from engine.structure.edge_assembly import assembled, constrained_pattern, directed
 from engine.structure.options import Found, SearchOptions
 from engine.structure.problem import Problem
+from engine.structure.scores.base import Suits
 
 Collider = tuple[int, int, int]
 """(a, c, b) for a → c ← b."""
@@ -30,8 +31,8 @@ def check_tests(constraints: Constraints, options: SearchOptions) -> None:
     if options.start is not None and any(options.start.values()):
         raise InvalidInput(
             "unsupported_option",
-            "pc starts with every pair joined and takes no starting graph. Leave the graph's "
-            "edges out, or list those to keep under `required`.",
+            f"{options.algorithm} starts with every pair joined and takes no starting graph. Leave "
+            "the graph's edges out, or list those to keep under `required`.",
             option="graph",
         )
     if not 0 < options.alpha < 1:
@@ -46,38 +47,40 @@ def check_tests(constraints: Constraints, options: SearchOptions) -> None:
             f"There is no test {quoted(options.test)}. {suggestion(options.test, TESTS)}",
             option="test",
         )
-    kinds = zip(constraints.names, constraints.discrete, strict=True)
-    continuous = [name for name, discrete in kinds if not discrete]
-    if continuous and constraints.discrete.any():
+    kind = _kind_of(constraints)
+    suitable = [name for name, test in TESTS.items() if test.suits in (kind, "any")]
+    if options.test is not None and options.test not in suitable:
         raise InvalidInput(
             "unsuitable_test",
-            "pc has tests for discrete columns and for continuous ones, but none for a mixture. "
-            f"Discretize or exclude {listing(continuous)}, or use the algorithm 'order'.",
-            column=continuous[0],
-            option="algorithm",
-        )
-    if options.test is not None and TESTS[options.test].discrete == bool(continuous):
-        suitable = [name for name, test in TESTS.items() if test.discrete != bool(continuous)]
-        raise InvalidInput(
-            "unsuitable_test",
-            f"The test {quoted(options.test)} is not for "
-            f"{'continuous' if continuous else 'discrete'} columns. Use {listing(suitable)}.",
+            f"The test {quoted(options.test)} is not for {kind.replace('any', 'mixed')} columns. "
+            f"Use {listing(suitable)}.",
             option="test",
         )
 
 
+def _kind_of(constraints: Constraints) -> Suits:
+    labels = constraints.discrete
+    return "discrete" if labels.all() else "any" if labels.any() else "continuous"
+
+
+def chosen_test(problem: Problem) -> IndependenceTest:
+    default = next(
+        name for name, own in TESTS.items() if own.suits == _kind_of(problem.constraints)
+    )
+    return TESTS[problem.options.test or default](problem.sample)
+
+
 def pc(problem: Problem) -> Steps[Found]:
-    default = "g2" if problem.constraints.discrete.all() else "fisher_z"
-    test = TESTS[problem.options.test or default](problem.sample)
+    test = chosen_test(problem)
     skeleton = Skeleton(problem, test)
     yield from skeleton.thin()
     if problem.out_of_time:
-        return _unfinished(problem, skeleton)
+        return unfinished(problem, skeleton)
     pairs = skeleton.pairs()
     pattern = constrained_pattern(problem.constraints, pairs)
     colliders = yield from _colliders(problem, test, skeleton, pattern)
     if problem.out_of_time:
-        return _unfinished(problem, skeleton)
+        return unfinished(problem, skeleton)
 
     for a, c, b in colliders:
         if not pattern.leads_to(c, a) and not pattern.leads_to(c, b):
@@ -96,7 +99,7 @@ def pc(problem: Problem) -> Steps[Found]:
     return replace(problem.found(), notices=tuple(notices))
 
 
-def _unfinished(problem: Problem, skeleton: Skeleton) -> Found:
+def unfinished(problem: Problem, skeleton: Skeleton) -> Found:
     """The strongest edges so far, with no more parents to a node than the tests have been given."""
     if skeleton.levels:
         strongest = skeleton.pairs()[: skeleton.levels * problem.nodes]

@@ -28,9 +28,13 @@ class Skeleton:
     """strengths: (n, n), the weakest dependence that any test of a pair has shown.
 
     levels: every set smaller than this has been tried.
+    any_neighbour: causes may be hidden, so not only a node's possible parents can part it.
     """
 
-    def __init__(self, problem: Problem, test: IndependenceTest) -> None:
+    def __init__(
+        self, problem: Problem, test: IndependenceTest, any_neighbour: bool = False
+    ) -> None:
+        self._any_neighbour = any_neighbour
         self._problem = problem
         self._test = test
         self._allowed = problem.constraints.allowed
@@ -59,12 +63,12 @@ class Skeleton:
     def thin(self) -> Steps[None]:
         problem, options = self._problem, self._problem.options
         # A pair that is not joined is parted by the parents of one of the two.
-        largest = problem.constraints.max_parents
+        largest = problem.nodes if self._any_neighbour else problem.constraints.max_parents
         if options.max_conditioning is not None:
             largest = min(largest, options.max_conditioning)
         while self.levels <= largest:
             # [z, x]: whether z may be a parent of x.
-            candidates = self._unparted & self._allowed.T
+            candidates = self._unparted & self._may_part().T
             if candidates.sum(0).max() < self.levels:
                 return
             joined = csr_array(self._unparted) if self.levels >= 2 else None
@@ -74,6 +78,21 @@ class Skeleton:
                         if (yield from problem.spend(tests / problem.nodes + 1)):
                             return
             self.levels += 1
+
+    def _may_part(self) -> Flags:
+        """[x, z]. No search makes a number a label's parent, but it may be its cause."""
+        constraints = self._problem.constraints
+        if self._any_neighbour:
+            return (self._allowed | self._allowed.T) & ~constraints.aside
+        of_labels = constraints.discrete[:, None] & ~constraints.discrete & ~constraints.aside
+        return self._allowed | (constraints.stated & of_labels)
+
+    def part(self, x: int, y: int, separator: ParentSet) -> None:
+        self._separators[min(x, y), max(x, y)] = separator
+        self._unparted[x, y] = self._unparted[y, x] = False
+
+    def misleads(self, x: int, y: int, given: ParentSet) -> bool:
+        return self._stand_ins.mislead(x, y, given)
 
     def _branches(self, x: int, neighbours: int, joined: csr_array | None) -> list[Flags]:
         """The parts that the graph falls into without x, if x has many sets to try.

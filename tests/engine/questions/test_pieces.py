@@ -203,7 +203,9 @@ def own_keys(count):
     return [{"G": "A", f"key{at}": at} | ({"note": "n"} if at % 2 else {}) for at in range(count)]
 
 
-@pytest.mark.parametrize("route", [route for route in QUESTIONS if QUESTIONS[route].takes_rows])
+@pytest.mark.parametrize(
+    "route", [n for n, own in QUESTIONS.items() if own.takes_rows and own.needs_rows]
+)
 def test_no_answer_grows_with_rows_times_keys(route):
     score = {"name": "score", "cpd": {"family": "gaussian", "rows": [{"intercept": 0, "sd": 1}]}}
     timing = {"timing": {}} if route in ABOUT_SERIES else {}

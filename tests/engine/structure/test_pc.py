@@ -104,7 +104,7 @@ def test_a_forbidden_pair_still_shows_its_collider():
 @pytest.mark.parametrize(
     ("shape", "options", "message"),
     [
-        ({"sizes": (2, 2), "continuous": 1}, {}, "none for a mixture.*'x0'"),
+        ({"sizes": (2, 2), "continuous": 1}, {"test": "g2"}, "not for mixed columns. Use 'mixed'"),
         ({"sizes": (2, 2)}, {"test": "fisher_z"}, "not for discrete columns. Use 'g2', 'chi2'"),
         ({"continuous": 2}, {"test": "g2"}, "not for continuous columns. Use 'fisher_z'"),
         ({"continuous": 2}, {"test": "fisher"}, "Did you mean 'fisher_z'"),

@@ -1,0 +1,27 @@
+# /// script
+# dependencies = ["doubleml", "scikit-learn"]
+# ///
+"""DoubleML's doubly robust estimator on gradient boosting, with the defaults of both.
+
+Argument: studies as .npy, (S, N, columns), whose last columns are the treatment and the outcome.
+It prints each one's effect, interval and seconds.
+"""
+
+import json
+import sys
+import time
+
+import numpy as np
+from doubleml import DoubleMLData, DoubleMLIRM
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+found = []
+for seed, table in enumerate(np.load(sys.argv[1])):
+    np.random.seed(seed)  # noqa: NPY002
+    began, data = (
+        time.perf_counter(),
+        DoubleMLData.from_arrays(table[:, :-2], table[:, -1], table[:, -2]),
+    )
+    fit = DoubleMLIRM(data, HistGradientBoostingRegressor(), HistGradientBoostingClassifier()).fit()
+    found.append([fit.coef[0], *fit.confint().iloc[0], time.perf_counter() - began])
+print(json.dumps(found))

@@ -1,0 +1,1 @@
+"""What a change would do: whether a graph lets it be known, and then how much it is."""

@@ -1,0 +1,113 @@
+"""The regressions behind a doubly robust estimate. No row is predicted by a fit that saw it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from engine.arrays import CodedColumn, Flags, Floats
+from engine.cost import checkpoint
+from engine.cpd.additive.cpd import Additive
+from engine.cpd.additive.fitting import AdditiveFit, fit_additive
+from engine.cpd.base import Conditional
+from engine.data import Batch
+from engine.variables import Variable
+
+FOLDS = 5
+_RIDGE_ROWS = 10
+
+_RESPONSE = "\0response"
+
+
+def covariates_of(rows: Batch, names: Sequence[str]) -> Batch:
+    """Without gaps: being missing is one more state, or a flag beside a number's median."""
+    variables, columns = [], {}
+    for name in names:
+        own, cells, missing = rows.layout.by_name[name], rows.column(name), rows.missing(name)
+        if own.discrete:
+            own = Variable(name, (*own.states, *["\0missing"] * bool(missing.any())))
+            cells = np.where(missing, own.size - 1, cells)
+        elif missing.any():
+            cells = np.where(
+                missing, np.median(cells[~missing]) if not missing.all() else 0.0, cells
+            )
+            variables.append(flag := Variable(f"{name}\0missing", ("no", "yes")))
+            columns[flag.name] = missing.astype(np.int64)
+        variables.append(own if own.discrete else Variable(name))
+        columns[name] = cells
+    variables.append(constant := Variable("\0constant", ("one",)))
+    columns[constant.name] = np.zeros(rows.rows, np.int64)
+    return Batch.of(variables, columns, rows.row_weights)
+
+
+def beside(rows: Batch, variable: Variable, cells: CodedColumn) -> Batch:
+    columns = {own.name: rows.column(own.name) for own in rows.variables} | {variable.name: cells}
+    others = (own for own in rows.variables if own.name != variable.name)
+    return Batch.of([*others, variable], columns, rows.row_weights)
+
+
+def fitted(inputs: Batch, response: CodedColumn, states: int, among: Flags) -> AdditiveFit:
+    """An additive model of a class of so many states, or of a number."""
+    checkpoint()
+    variable = Variable(_RESPONSE, tuple(map(str, range(states))))
+    parents = tuple(own for own in inputs.variables if own.size != 1)
+    rows = beside(inputs.take(among), variable, response[among])
+    return fit_additive(Conditional(variable, parents), rows)
+
+
+def folds(strata: CodedColumn, seed: int, count: int = FOLDS) -> Iterator[Flags]:
+    """The held-out rows of each, with every stratum spread evenly."""
+    places = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata)).argsort()
+    return (places % count == fold for fold in range(count))
+
+
+def cross_fitted(
+    inputs: Batch,
+    response: CodedColumn,
+    states: int,
+    parts: Sequence[Flags],
+    predict: Callable[[Additive, Batch], Floats],
+    among: Flags | bool = True,
+) -> Floats:
+    """(…, N): `predict` on each part, by the fit on the others."""
+    found = [
+        predict(fitted(inputs, response, states, ~own & among).cpd, inputs.take(own))
+        for own in parts
+    ]
+    order = np.concatenate([np.flatnonzero(own) for own in parts]).argsort()
+    return np.concatenate(found, -1)[..., order]
+
+
+def arm_means(inputs: Batch, outcomes: Floats, arm: Flags, parts: Sequence[Flags]) -> Floats:
+    """(N,): the outcome that the rows of one arm predict for every row.
+
+    A smoother knows what it would say of each of its own rows without it, which spares the folds.
+    """
+    fit = fitted(inputs, outcomes, 0, arm)
+    if fit.held_out is None or fit.held_out.shape[1] != arm.sum():
+        return cross_fitted(
+            inputs, outcomes, 0, parts, lambda cpd, own: cpd.normal_scores(own)[0], arm
+        )
+    found = fit.cpd.normal_scores(replace(inputs, weights=None))[0]
+    found[arm] = fit.held_out[0]
+    return found
+
+
+def stacked(means: Floats, outcomes: Floats, weights: Floats, parts: Sequence[Flags]) -> Floats:
+    """(2, N): each arm's regression on both arms' `means`, under its `weights`, (2, N).
+
+    That undoes the smoothers' shrinkage, and lends an arm the other's shape where it has few rows.
+    """
+    design = np.vstack([np.ones(len(outcomes)), means - means.mean(1)[:, None]])
+    found, seen = means.copy(), np.nan_to_num(outcomes)
+    for arm, part in product(range(2), parts):
+        weighed, residuals = design * (weights[arm] * ~part), seen - means[arm]
+        # A ridge worth a few rows keeps a small arm near its own fit.
+        rows = weights[arm].sum() / np.count_nonzero(weights[arm])
+        ridge = (
+            _RIDGE_ROWS * rows * np.average(residuals**2, weights=weights[arm]) * np.diag([0, 1, 1])
+        )
+        slopes = np.linalg.lstsq(weighed @ design.T + ridge, weighed @ residuals)[0]
+        found[arm, part] += slopes @ design[:, part]
+    return found

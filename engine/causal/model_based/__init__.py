@@ -1,0 +1,1 @@
+"""Effects and counterfactuals from the parameters of a model."""
