@@ -10,13 +10,14 @@ from engine.arrays import Floats
 MOST_INSTRUMENT_STATES = 6
 
 
-def natural_bounds(shares: Floats, totals: Floats, on_treated: bool) -> tuple[float, float]:
+def natural_bounds(shares: Floats, totals: Floats, treated: float | None) -> tuple[float, float]:
     """Manski's, for an outcome in [0, 1]: whoever took another value might have had any outcome.
 
-    shares, totals: P(X = v) and E[Y; X = v], for the control value and the treated.
+    shares, totals: P(X = v) and E[Y; X = v], for the control and the treated, where Y was seen.
+    treated: the share of all the treated, if the effect is on them.
     """
-    if on_treated:
-        return totals[1] / shares[1] - 1, totals[1] / shares[1]
+    if treated is not None:
+        return totals[1] / treated - 1, (totals[1] + treated - shares[1]) / treated
     seen = totals[1] - totals[0]
     return seen - (1 - shares[0]), seen + (1 - shares[1])
 

@@ -212,6 +212,7 @@ def _figures(
             prepared.task.most_bytes,
         )
         or None,
+        "pag": earlier and earlier.fit.pag,
         "unoriented": (earlier and earlier.unoriented(edges(fitted.network.parents))) or None,
     }
     return Metrics.model_validate(metrics | extras.metrics), Fit.model_validate(fit | extras.fit)

@@ -168,6 +168,12 @@ def test_fci_and_pc_on_a_mixed_table():
     assert "effect_not_identified" in {
         own["code"] for own in model.query("e", do={"f": 1})["warnings"]
     }
+    for later in model.update(mixed_table(50)), dagfit.fit(mixed_table(), "mle", graph=model):
+        assert not later.identify("f", "e")["identified"]
+    cause, effect = next(edge for edge in model.edges if {*edge} == {"d", "e"})
+    assert "effect_not_identified" in {
+        own["code"] for own in model.query(effect, do={cause: 1})["warnings"]
+    }
     by_pc = dagfit.fit(mixed_table(), algorithm="pc", alpha=0.005)
     assert {*map(frozenset, by_pc.edges)} == {frozenset(own[:2]) for own in pag}
 

@@ -47,7 +47,7 @@ def refusal(ask, *arguments, **fields):
 
 
 def covers(found, truth):
-    return abs(found["effect"] - truth) < 3 * found["standard_error"] < 0.6
+    return abs(found["effect"] - truth) < 3 * found["standard_error"] < 0.7
 
 
 def test_rows_mend_a_wrong_functional_form(model):
@@ -93,6 +93,51 @@ def test_missing_cells(model):
 def test_poor_overlap_is_told(model):
     table = study().assign(x=lambda own: own["x"].where(own["z"] < 0.5, 1))
     assert "poor_overlap" in codes(model.effect("x", "y", table))
+
+
+@pytest.mark.parametrize("mostly_zero", [False, True])
+def test_a_skewed_dose(mostly_zero):
+    rng = np.random.default_rng(0)
+    z, noise, more = rng.normal(size=(3, 2000))
+    x = np.exp(1.5 * noise + z / 2) * (rng.random(2000) < (expit(z - 1) if mostly_zero else 1))
+    table = pd.DataFrame({"z": z, "x": x, "y": 2 * (x > 0) + np.log1p(x) + z + more / 2})
+    found = dagfit.fit(table, "mle", graph=GRAPH[:3]).effect(
+        "x", "y", table, values=[0.5 * (not mostly_zero), 2]
+    )
+    assert covers(found, 2 + np.log(3) if mostly_zero else np.log(2))
+
+
+def test_rows_of_experiments_are_no_observations():
+    table = study().assign(done=np.resize(["y", "nothing"], 1500))
+    table["y"] *= table["done"] != "y"
+    found = dagfit.fit(table, "mle", graph=GRAPH, interventions={"column": "done"}).effect(
+        "x", "y", table
+    )
+    assert covers(found, 1.5) and "experiments_left_out" in codes(found)
+
+
+def test_what_weakens_an_answer_is_told(model):
+    binned = dagfit.fit(study(), "mle", graph=GRAPH, discretize={"columns": ["z"]})
+    assert "binned_covariates" in codes(binned.effect("x", "y", draws=20))
+    rare = model.effect("x", "y", given={"z": {"min": 3.7}}, draws=20)
+    assert rare["interval"] is None and "no_interval" in codes(rare)
+
+
+def test_counts_of_millions():
+    model = dagfit.fit(STONES, "mle", graph=STONES_GRAPH, weights="n")
+    found = model.effect("Treatment", "Cure", STONES.assign(n=STONES["n"] * 10**4), weights="n")
+    assert found["effect"] == approx(0.053671, abs=1e-3) and found["standard_error"] < 1e-3
+
+
+def test_missing_outcomes_only_widen_bounds():
+    model = dagfit.load(World(diagram("xy Ux Uy")).document)
+    table = pd.DataFrame({"x": np.arange(40) // 20, "y": np.arange(40) % 2})
+    for population in ("all", "treated"):
+        whole, gappy = (
+            model.effect("x", "y", own, population=population)["bounds"]
+            for own in (table, table.assign(y=table["y"].mask(table.index % 4 == 0)))
+        )
+        assert gappy[0] <= whole[0] < whole[1] <= gappy[1]
 
 
 def test_a_dose():

@@ -23,7 +23,7 @@ ASKED = [
     ("sensitivity", {"target": "a", "state": "yes", "evidence": {"b": "some"}}),
     ("d-separation", {"x": ["a"], "y": ["c"]}),
     ("identify", {"treatment": "x", "outcome": "y"}),
-    ("effect", {"treatment": "a", "outcome": "b", "draws": 20}),
+    ("effect", {"treatment": "a", "outcome": "b", "state": "some", "draws": 20}),
     ("counterfactual", {"evidence": {"a": "yes", "x": 1.0}, "do": {"a": "no"}, "targets": ["x"]}),
     ("check-graph", {"rows": ROWS}),
     ("sample", {"n": 3000}),

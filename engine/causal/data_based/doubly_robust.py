@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
 
 from engine.arrays import Flags, Floats
 from engine.causal.contrast import Contrast
@@ -21,14 +20,14 @@ from engine.variables import Variable
 LEAST_CHANCE = 0.01
 """A smaller propensity counts as this, so that no row stands for over a hundred others."""
 _FEWEST_ROWS, _FOLDS_OF_CHANCES = 10, 3
-_BANDWIDTH, _POINTS = 0.7, 9
+_BAND, _POINTS = 0.35, 15
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """means: (2,), of the control and the treated. influence: (N,), each row's on their difference.
 
-    chances: (2, N), of each value, or for a number its density there over that in the population.
+    chances: (2, N), of each value, or for a number of its band, over that in the population.
     arm_weights: (2, N), of the rows' outcomes. population: (N,), whom the effect is about.
     """
 
@@ -80,10 +79,8 @@ def _of_a_label(
     _require_rows(contrast, arms := took & ~np.isnan(outcomes))
     kinds, classes = np.unique(np.select([*arms, took[1]], [0, 1, 2], 3), return_inverse=True)
     parts = list(nuisance.folds(classes, seed, _FOLDS_OF_CHANCES))
-    chances = nuisance.cross_fitted(
-        inputs, classes, len(kinds), parts, lambda cpd, own: np.exp(cpd.log_probabilities(own)).T
-    )
-    means = np.array([nuisance.arm_means(inputs, outcomes, arm, parts) for arm in arms])
+    chances = nuisance.cross_fitted(inputs, classes, len(kinds), parts, _chances)
+    means = nuisance.arm_means(inputs, outcomes, arms, parts)
     weights = arms / np.maximum(chances[:2], LEAST_CHANCE)
     means = nuisance.stacked(means, outcomes, weights * rows.row_weights, parts)
     if not contrast.on_treated:
@@ -97,32 +94,50 @@ def _of_a_label(
 def _of_a_number(
     rows: Batch, contrast: Contrast, inputs: Batch, outcomes: Floats, seed: int
 ) -> tuple[Floats, Floats, Floats, Floats, Flags]:
-    """No row has a value exactly, so the response is averaged over a narrow window around each
-    (Kennedy and others, 2017). A third row of means is at each row's own dose."""
+    """Each arm is a narrow band of doses. A third row of means is at each row's own dose."""
     doses, shown = rows.column(contrast.treatment.name) * 1.0, ~np.isnan(outcomes)
-    shares, values = rows.row_weights / rows.total_weight, np.array(contrast.values)[:, None]
-    width = _BANDWIDTH * np.sqrt(shares @ (doses - shares @ doses) ** 2) * rows.total_weight**-0.2
-    _require_rows(contrast, arms := shown & (abs(doses - values) < 2 * width))
-    parts, dose = list(nuisance.folds(shown * 1, seed)), Variable(contrast.treatment.name)
+    apart = abs(contrast.values[1] - contrast.values[0])
+    bands = np.array([_band(doses, value, 0.499 * apart) for value in contrast.values])
+    _require_rows(contrast, arms := bands & shown)
+    classes, dose = np.select([*arms], [0, 1], 2), Variable(contrast.treatment.name)
+    parts = list(nuisance.folds(classes, seed))
+    levels = (np.arange(_POINTS) + 0.5) / _POINTS
+    near = np.array(
+        [
+            np.quantile(doses[arm], levels, weights=rows.row_weights[arm], method="inverted_cdf")
+            for arm in arms
+        ]
+    )
+    # A band has more rows on one side, so a straight line carries its mean to the value.
+    offsets, short = near - near.mean(1)[:, None], contrast.values - near.mean(1)
+    spreads = np.where(np.ptp(near, axis=1) > 0, (offsets**2).sum(1), np.inf)
+    blend = 1 / _POINTS + offsets * (short / spreads)[:, None]
 
     def responses(cpd: Additive, own: Batch) -> Floats:
-        near = values + width * norm.ppf((np.arange(_POINTS) + 0.5) / _POINTS)
         worlds = (nuisance.beside(own, dose, np.full(own.rows, v)) for v in near.flat)
         found = np.reshape([cpd.normal_scores(world)[0] for world in worlds], (2, _POINTS, -1))
-        return np.vstack([found.mean(1), cpd.normal_scores(own)[0]])
+        return np.vstack([(found * blend[..., None]).sum(1), cpd.normal_scores(own)[0]])
 
     means = nuisance.cross_fitted(
         nuisance.beside(inputs, dose, doses), outcomes, 0, parts, responses, shown
     )
-    centres, sds = nuisance.cross_fitted(
-        inputs, doses, 0, parts, lambda cpd, own: np.array(cpd.normal_scores(own))
-    )
-    windows = norm.pdf(values, centres, np.hypot(sds, width))
-    chances = windows / np.maximum(windows @ shares, 1e-300)[:, None]
-    if not shown.all():
-        chances *= nuisance.cross_fitted(
-            nuisance.beside(inputs, dose, doses), shown * 1, 2, parts,
-            lambda cpd, own: np.exp(cpd.log_probabilities(own))[:, 1],
-        )  # fmt: skip
-    weights = shown * norm.pdf(doses, values, width) / np.maximum(chances, 2 * LEAST_CHANCE)
-    return means, chances, weights, np.ones(rows.rows), arms
+    chances = nuisance.cross_fitted(inputs, classes, classes.max() + 1, parts, _chances)[:2]
+    chances /= np.average(arms, 1, rows.row_weights)[:, None]
+    return means, chances, arms / np.maximum(chances, 2 * LEAST_CHANCE), np.ones(rows.rows), arms
+
+
+def _chances(cpd: Additive, rows: Batch) -> Floats:
+    return np.exp(cpd.log_probabilities(rows)).T
+
+
+def _band(doses: Floats, value: float, widest: float) -> Flags:
+    """The rows at `value`, if it is a common one. Else those around it, as far on both sides, up to
+    a share of the rows that shrinks as N^(−1/5), and never as far as a common value."""
+    most = _BAND * len(doses) ** 0.8
+    distinct, counts = np.unique(doses, return_counts=True)
+    if (doses == value).sum() >= most:
+        return doses == value
+    sides = (np.sort(own[own >= 0]) for own in (doses - value, value - doses))
+    reach = min(widest, *(own[min(int(most), len(own) - 1)] if len(own) else -1 for own in sides))
+    common = abs(distinct[counts >= most] - value).min(initial=np.inf)
+    return (abs(doses - value) <= reach) & (abs(doses - value) < common)

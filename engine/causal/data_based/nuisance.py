@@ -1,7 +1,6 @@
 """The regressions behind a doubly robust estimate. No row is predicted by a fit that saw it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -17,7 +16,7 @@ from engine.variables import Variable
 FOLDS = 5
 _RIDGE_ROWS = 10
 
-_RESPONSE = "\0response"
+_RESPONSE, _ARM = "\0response", "\0arm"
 
 
 def covariates_of(rows: Batch, names: Sequence[str]) -> Batch:
@@ -38,7 +37,8 @@ def covariates_of(rows: Batch, names: Sequence[str]) -> Batch:
         columns[name] = cells
     variables.append(constant := Variable("\0constant", ("one",)))
     columns[constant.name] = np.zeros(rows.rows, np.int64)
-    return Batch.of(variables, columns, rows.row_weights)
+    # A fit that took a row for many would learn it by heart.
+    return Batch.of(variables, columns, rows.row_weights / max(rows.row_weights.mean(), 1))
 
 
 def beside(rows: Batch, variable: Variable, cells: CodedColumn) -> Batch:
@@ -79,18 +79,23 @@ def cross_fitted(
     return np.concatenate(found, -1)[..., order]
 
 
-def arm_means(inputs: Batch, outcomes: Floats, arm: Flags, parts: Sequence[Flags]) -> Floats:
-    """(N,): the outcome that the rows of one arm predict for every row.
+def arm_means(inputs: Batch, outcomes: Floats, arms: Flags, parts: Sequence[Flags]) -> Floats:
+    """(2, N): each row's outcome in either arm. One fit has both, so that they share their curves.
 
     A smoother knows what it would say of each of its own rows without it, which spares the folds.
     """
-    fit = fitted(inputs, outcomes, 0, arm)
-    if fit.held_out is None or fit.held_out.shape[1] != arm.sum():
-        return cross_fitted(
-            inputs, outcomes, 0, parts, lambda cpd, own: cpd.normal_scores(own)[0], arm
+    arm, shown = Variable(_ARM, ("control", "treated")), arms[0] | arms[1]
+
+    def in_each(cpd: Additive, rows: Batch) -> Floats:
+        return np.array(
+            [cpd.normal_scores(beside(rows, arm, np.full(rows.rows, at)))[0] for at in (0, 1)]
         )
-    found = fit.cpd.normal_scores(replace(inputs, weights=None))[0]
-    found[arm] = fit.held_out[0]
+
+    fit = fitted(inputs := beside(inputs, arm, arms[1] * 1), outcomes, 0, shown)
+    if fit.held_out is None or fit.held_out.shape[1] != shown.sum():
+        return cross_fitted(inputs, outcomes, 0, parts, in_each, shown)
+    found = in_each(fit.cpd, inputs)
+    found[:, shown] += fit.held_out[0] - (found * arms).sum(0)[shown]
     return found
 
 

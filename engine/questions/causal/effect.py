@@ -123,6 +123,12 @@ class _Effect:
             figures = self._from_rows(self._rows, found.efficient)
         else:
             figures = self._from_the_model(found)
+        known = self._network.layout.by_name
+        if binned := [name for own in found.minimal[:1] for name in own if known[name].binned]:
+            message = (
+                f"The model has {listing(binned)} in bins, and confounding within a bin remains."
+            )
+            self._warnings.append(Notice("binned_covariates", message, node=binned[0]))
         means, risks = figures["means"], self._state is not None
         figures["sensitivity"] = figures.get("sensitivity", {}) | {
             "e_value": diagnostics.e_value(means) if risks else None
@@ -144,6 +150,8 @@ class _Effect:
 
     def _from_rows(self, rows: Batch, adjustment: list[str]) -> Json:
         contrast, options = self._contrast, self._options
+        # A range or a list leaves its node free to confound within the subgroup.
+        adjustment = sorted({*adjustment, *contrast.given})
         rows = in_own_order(rows, [self._x, self._y, *adjustment])
         work = (len(adjustment) + 2) * (2 - contrast.treatment.discrete)
         afford(
@@ -212,11 +220,6 @@ class _Effect:
                 "and covariates."
             )
             warn("missing_outcomes", message, self._y)
-        if binned := [name for name in adjustment if rows.layout.by_name[name].binned]:
-            message = (
-                f"The model has {listing(binned)} in bins, and confounding within a bin remains."
-            )
-            warn("binned_covariates", message, binned[0])
 
     def _from_the_model(self, found: Verdict) -> Json:
         model, options, most = self._model, self._options, self._model.limits.max_inference_bytes
@@ -312,7 +315,12 @@ class _Effect:
                 return None
 
         def figure(own: Network) -> float:
-            return float(np.diff(route.for_a_draw(own))[0])
+            try:
+                return float(np.diff(route.for_a_draw(own))[0])
+            except InvalidInput as error:
+                if error.code != "numerical_overflow":
+                    raise
+                return math.nan
 
         count = (
             options.draws
@@ -321,9 +329,14 @@ class _Effect:
         )
         # A draw's own simulation is rough, but meets the same noise as this one.
         draws = posterior.draws(network, figure, count, options.seed) + gap - figure(network)
-        if not np.isfinite(draws).any():
+        if np.isfinite(draws).mean() < options.level:
+            message = (
+                "There is no interval: too many draws of the parameters overflow, or simulate no "
+                "member of the subgroup. A `dataset` gives one."
+            )
+            self._warnings.append(Notice("no_interval", message, option="dataset"))
             return None
-        low, high = np.nanquantile(draws, tails(options.level)).tolist()
+        low, high = np.quantile(draws[np.isfinite(draws)], tails(options.level)).tolist()
         return [min(low, gap), max(high, gap)]
 
     def _bounds(self, found: Verdict) -> list[float] | None:
@@ -352,11 +365,14 @@ class _Effect:
             raise InvalidInput("out_of_range", message, node=self._y, option="outcome_range")
         arms = (cases.column(self._x) == np.array(contrast.values)[:, None]) & ~np.isnan(outcomes)
         totals = arms * np.nan_to_num(outcomes - ends[0]) / width
-        if contrast.on_treated and not arms[1] @ shares:
+        treated = (
+            (cases.column(self._x) == contrast.values[1]) @ shares if contrast.on_treated else None
+        )
+        if treated == 0:
             raise InvalidInput(
                 "impossible_evidence", "No one takes the treated value.", option="values"
             )
-        low, high = bounds.natural_bounds(arms @ shares, totals @ shares, contrast.on_treated)
+        low, high = bounds.natural_bounds(arms @ shares, totals @ shares, treated)
         for name in usable if arms.any(0).all() else ():
             within = shares[:, None] * (cases.column(name)[:, None] == np.arange(known[name].size))
             within = within[:, within.any(0)] / within.sum(0)[within.any(0)]

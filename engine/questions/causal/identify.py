@@ -87,7 +87,7 @@ def doubts(model: Model, found: Verdict, x: str, y: str) -> Iterator[Notice]:
             "measured blocks that."
         )
         yield Notice("effect_not_identified", message, node=x, option="treatment")
-    if found.rule and model.report.how_trained.origin == "structure":
+    if found.rule and (model.report.how_trained.origin == "structure" or model.report.fit.pag):
         message = (
             f"{effect} rests on a graph that a search found, and no interval allows for an edge "
             "that it missed or turned."
@@ -141,11 +141,13 @@ def confounding_warnings(
     ys, given = ys - diagram.hidden - given - xs, given - xs
     if pag is not None:
         edges = [own.marked for own in pag]
-        doubtful = [
-            y
-            for y in sorted(ys)
-            if any(in_ancestral_graph(edges, x, y, given, ()).rule is None for x in xs)
-        ]
+
+        def is_doubtful(x: str, y: str) -> bool:
+            """The network has to give a direction even to an edge that is no cause."""
+            rule = in_ancestral_graph(edges, x, y, given, ()).rule
+            return rule is None or (rule == "no_causal_path" and y in diagram.descendants([x]))
+
+        doubtful = [y for y in sorted(ys) if any(is_doubtful(x, y) for x in xs)]
     else:
         known = replace(diagram, hidden=diagram.hidden - given)
         affected = sorted(ys & diagram.descendants(xs) if not given else ys)

@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 from engine.arrays import Floats, Ints
 from engine.cost import Cost, afford
 from engine.data import Batch, concatenate
-from engine.data.decoding import AnswerCells, as_text
-from engine.datasets.reading.arrow import labels_of
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.json_text import Json
 from engine.labels import Matcher
 from engine.model import Model
 from engine.questions.options import Inference
 from engine.questions.rows.coded_rows import FEWER_ROWS, CodedRows
+from engine.questions.rows.sent_cells import trimmed_text
 from engine.questions.series.state import FilterState, States
 from engine.series.inference.answers import Evidence, approximation_notices
 from engine.series.inference.marginals import Inferred, Resumed
@@ -59,7 +58,7 @@ class SeriesRows:
             raise InvalidInput("dynamic_model", message, option="first_row")
         time, sequence = _time_columns(coded, cast(TimeOptions, options))
         cells = {
-            name: pa.concat_arrays([_as_text(part.sent([name])[name], name) for part in parts])
+            name: pa.concat_arrays([trimmed_text(part.sent([name])[name], name) for part in parts])
             for name in (*time, *sequence)
         }
         if len(time) < len(coded.timing.time) and time:
@@ -207,10 +206,3 @@ def _require_whole_times(cells: pa.Array, timing: Timing) -> None:
     if not pc.all(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d[T ]\d\d:")).as_py():
         message = f"The rows need {listing(timing.time)}, or a whole ISO 8601 time in the first."
         raise InvalidInput("unknown_column", message, column=timing.time[1], option="time")
-
-
-def _as_text(cells: AnswerCells, name: str) -> pa.Array:
-    texts = as_text(cells)
-    if pa.types.is_dictionary(texts.type):
-        texts = texts.dictionary_decode()
-    return pc.utf8_trim_whitespace(labels_of(texts, name).cast(pa.string()))
