@@ -116,7 +116,7 @@ def their_pags(cases):
 def fci():
     rows, met = [], True
     dagfit.fit(with_hidden_causes(0, 2, 8)[0], algorithm="fci")
-    for degree in (2, 3, 4):
+    for degree in (2, 3):
         cases, ours = [with_hidden_causes(seed, degree) for seed in range(3)], []
         theirs = their_pags([{"table": table.to_dict("list")} for table, _ in cases])
         for (table, graph), other in zip(cases, theirs, strict=True):

@@ -143,6 +143,12 @@ def discrete_filter(steps=1000):
     )
     cells = model.sample(steps)[[*"abc"]].astype(int)
     last = model.filter(cells, targets=["s"]).iloc[-1, :4]
+    belief = start
+    for step, row in enumerate(cells.to_numpy()):
+        belief = belief @ moves if step else belief
+        belief = belief * np.prod([p[:, cell] for p, cell in zip(tables, row, strict=True)], 0)
+        belief = belief / belief.sum()
+    np.testing.assert_allclose(last.astype(float), belief, atol=1e-12)
     ours = harness.median_seconds(lambda: model.filter(cells, targets=["s"]))
     given = {"start": start, "moves": moves, "emissions": dict(zip("abc", tables, strict=True))}
     with TemporaryDirectory() as folder:
