@@ -6,7 +6,7 @@ from engine.causal.identification.diagram import Diagram
 from engine.causal.model_based.counterfactuals import Case, Would
 from engine.cost import Cost, afford
 from engine.data import Batch
-from engine.errors import Notice, listing
+from engine.errors import InvalidInput, Notice, listing
 from engine.inference.answers import infer, inference_cost
 from engine.json_text import Json
 from engine.model import Model
@@ -24,6 +24,8 @@ def counterfactual(model: Model, options: CounterfactualOptions) -> Json:
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")
     settings, far = evidence_row(model, options.do, False, "do")
     set_nodes, seen = ({*network.nodes} - own.absent for own in (settings, row))
+    if not set_nodes:
+        raise InvalidInput("invalid_request", "`do` gives no node a value.", option="do")
     affected = diagram.descendants(diagram.parents.keys() & set_nodes) - set_nodes
     targets = [v for v in network.columns if v.name in affected - diagram.hidden]
     if options.targets is not None:
