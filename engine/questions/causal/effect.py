@@ -63,10 +63,10 @@ def _of(asked: AskedEffect, found: Verdict) -> Json:
 
 
 def _over_rivals(asked: AskedEffect, found: Verdict) -> Json:
-    verdicts = map(adjusting_for, found.rivals)
+    answers = (_of(asked, adjusting_for(parents)) for parents in found.rivals)
     each = [
         {"parents": parents, "effect": own["effect"], "interval": own["interval"]}
-        for parents, own in zip(found.rivals, map(asked.of, verdicts), strict=True)
+        for parents, own in zip(found.rivals, answers, strict=True)
     ]
     effects = [own["effect"] for own in each]
     return {"bounds": [min(effects), max(effects)], "possible_effects": each}
