@@ -31,6 +31,32 @@ def plain_fisher_z(batch, weights, x, y, given):
     return (weights.sum() - len(given) - 3) * np.arctanh(r) ** 2, 1
 
 
+def plain_mixed(batch, weights, x, y, given):
+    """Least squares within each stratum. No state is rare."""
+    labels, columns = len(batch.codes), [*batch.codes, *batch.values]
+    strata = sum((columns[at] * 10**at for at in given if at < labels), np.zeros(batch.rows))
+    statistic = freedom = 0.0
+    for stratum in np.unique(strata):
+        root = np.sqrt(weights * (strata == stratum))[:, None]
+        design = np.transpose([np.ones(batch.rows), *(columns[at] for at in given if at >= labels)])
+        blocks = (
+            np.eye(batch.variables[at].size)[columns[at]][:, 1:]
+            if at < labels
+            else columns[at][:, None]
+            for at in (x, y)
+        )
+        left = (
+            own * root - design * root @ np.linalg.lstsq(design * root, own * root)[0]
+            for own in blocks
+        )
+        a, b = (np.linalg.qr(own)[0] for own in left)
+        statistic += ((root**2).sum() - design.shape[1]) * ((a.T @ b) ** 2).sum()
+        freedom += a.shape[1] * b.shape[1]
+    if max(x, y, *given) < labels:
+        statistic = min(statistic, plain_table_test(batch, weights, x, y, given, pearson=False)[0])
+    return statistic, freedom
+
+
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("experiments", [False, True])
@@ -38,6 +64,10 @@ def test_statistics_match_the_plain_ones(test, weighted, experiments):
     rng, rows = np.random.default_rng(0), 2100
     shape = {"continuous": 6} if test == "fisher_z" else {"sizes": (3, 2, 4, 1, 5, 40)}
     batch = tangled(1, rows, **shape).weighted(rng.exponential(size=rows) if weighted else None)
+    if test == "mixed":
+        columns = {name: rng.choice([*"pqr"][: 2 + (name == "a")], rows) for name in "abc"}
+        columns |= {name: rng.normal(size=rows) + (columns["a"] == "p") for name in "xyz"}
+        batch = labelled(columns, "xyz").weighted(batch.weights)
     targets = sorted(batch.layout.by_name)[: 2 * experiments]
     sample = ScoredRows(batch, {name: rng.random(rows) < 0.3 for name in targets})
     run = TESTS[test](sample)
@@ -53,6 +83,8 @@ def test_statistics_match_the_plain_ones(test, weighted, experiments):
             weights = np.minimum(sample.weights_for(x), sample.weights_for(y))
             if test == "fisher_z":
                 expected = plain_fisher_z(sample.batch, weights, x, y, given)
+            elif test == "mixed":
+                expected = plain_mixed(sample.batch, weights, x, y, given)
             else:
                 expected = plain_table_test(sample.batch, weights, x, y, given, test == "chi2")
             assert outcome == approx(expected, abs=1e-7)
