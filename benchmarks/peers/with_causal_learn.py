@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["causal-learn"]
+# dependencies = ["causal-learn", "networkx", "numpy"]
 # ///
 """causal-learn's FCI. It prints each case's seconds and partial ancestral graph.
 
