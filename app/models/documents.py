@@ -25,7 +25,7 @@ def whole(version: Loaded, cpds: bool) -> LazyObject:
     )
     network = lazy_network_document(version.network, version.report.usage, cpds)
     own = {"created_at": version.created_at, "network": network}
-    return joined(version.served, own, version.report.model_dump(exclude={"missing"}))
+    return joined(version.served, own, version.report.model_dump(exclude={"missing", "observed"}))
 
 
 def of_node(version: Loaded, variable: Variable) -> LazyObject:

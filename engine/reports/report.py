@@ -101,7 +101,7 @@ class Report(BaseModel):
     missing: list[str] = []
     target: str | None = None
     training: Training | None = None
-    observed: str | None = None
+    observed: str | None = optional()
 
     @property
     def how_trained(self) -> Training:

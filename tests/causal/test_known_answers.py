@@ -71,6 +71,13 @@ def test_the_front_door_for_any_seed(seed):
     assert not model.query("Cancer", do={"Smoke": 1})["warnings"]
 
 
+def test_the_measured_nodes_own_network_is_saved_but_not_shown(tmp_path):
+    model = smoking([("Smoke", "Tar"), ("Tar", "Cancer")], max_iterations=1)
+    model.save(tmp_path / "model.json")
+    found = dagfit.load(tmp_path / "model.json").effect("Smoke", "Cancer", draws=20)
+    assert found["effect"] == approx(-0.045) and "observed" not in model.document
+
+
 def test_without_tar_there_are_only_bounds():
     model = smoking([("Smoke", "Cancer")], max_iterations=3)
     for found in (
