@@ -10,7 +10,7 @@ from engine.cost import checkpoint
 from engine.graph.dag import open_path
 
 MOST_SETS = 20
-_SETS_LOOKED_AT = 500
+_SETS_LOOKED_AT, _NODES_LOOKED_AT = 500, 10_000
 
 
 class Criteria:
@@ -44,8 +44,9 @@ class Criteria:
 
     @cached_property
     def minimal_adjustments(self) -> list[list[str]]:
-        """The smallest first."""
-        found = map(sorted, islice(self._adjustments.minimal(), _SETS_LOOKED_AT))
+        """The smallest first, of as many as the graph's size leaves time to find."""
+        most = min(_SETS_LOOKED_AT, max(_NODES_LOOKED_AT // len(self.diagram.parents), 1))
+        found = map(sorted, islice(self._adjustments.minimal(), most))
         return sorted(found, key=lambda own: (len(own), own))[:MOST_SETS]
 
     @cached_property
