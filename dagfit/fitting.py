@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -57,11 +57,7 @@ def fit(
     if isinstance(graph := fields.get("graph"), Model):
         fields["graph"], origin = graph.network, graph.engine_model.report
     elif isinstance(graph, list | tuple):
-        lagged = [edge for edge in graph if isinstance(edge, list | tuple) and len(edge) == 3]
-        fields["graph"] = {
-            "edges": [edge for edge in graph if not any(edge is own for own in lagged)]
-        }
-        fields["graph"] |= {"lagged_edges": lagged} if lagged else {}
+        fields["graph"] = _with_edges(graph)
     if isinstance(data, pd.DataFrame):
         kept = base.engine_model.network.timing if base else None
         data = with_index_columns(data, fields, kept.columns if kept else ())
@@ -105,3 +101,12 @@ def _watching(watcher: Watcher, method: str) -> Iterator[Callable[[Progress], ob
             bar.update()
 
         yield draw
+
+
+def _with_edges(edges: Sequence[Any]) -> dict[str, list[Any]]:
+    """A graph's document. A triple is an edge with its lag."""
+    document: dict[str, list[Any]] = {"edges": []}
+    for edge in edges:
+        has_lag = isinstance(edge, list | tuple) and len(edge) == 3
+        document.setdefault("lagged_edges" if has_lag else "edges", []).append(edge)
+    return document

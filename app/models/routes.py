@@ -202,9 +202,10 @@ def diff_versions(
     if (old is None and graph is None) or (old and graph and to != "latest"):
         message = "Give `from`, or else `graph` with one of `from` and `to`."
         raise InvalidInput("invalid_request", message, option="from")
-    sides = [
-        side(versions, name, ref) for ref in (old, None if old and graph else to) if ref is not None
-    ]
-    if graph is not None:
-        sides.insert(len(sides) if old else 0, graph_side(versions.store, graph))
-    return json_answer(diff(name, *sides[:2]))
+    if graph is None:
+        before, after = side(versions, name, old or ""), side(versions, name, to)
+    elif old is None:
+        after, before = side(versions, name, to), graph_side(versions.store, graph)
+    else:
+        before, after = side(versions, name, old), graph_side(versions.store, graph)
+    return json_answer(diff(name, before, after))

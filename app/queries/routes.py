@@ -26,7 +26,9 @@ from engine.questions.rows.classify import Classification
 from engine.questions.rows.coded_rows import Rows
 from engine.questions.rows.per_row import PerRow
 from engine.questions.rows.predict import Prediction
+from engine.questions.sample import Sample
 from engine.questions.series.forecast import Forecast
+from engine.questions.series.sample import SeriesSample
 from engine.questions.widths import JSON, TABLE
 
 _SECONDS_TO_FIND_A_VERSION = 0.001
@@ -57,7 +59,12 @@ def _per_row(
     csv: CsvWriter | None,
 ) -> Response:
     version = versions.get(name, ref)
-    asked = kind(version, _rows(versions, question), question)
+    return _written(kind(version, _rows(versions, question), question), version, csv)
+
+
+def _written(
+    asked: PerRow | Forecast | Sample | SeriesSample, version: Loaded, csv: CsvWriter | None
+) -> Response:
     if csv is None:
         return json_answer(joined(version.served, asked.as_lazy_json()))
     return csv.answer(asked.as_tables(), version.headers, asked.warnings)
@@ -154,9 +161,7 @@ def forecast_series(
     """Marginals and intervals for the steps after the rows, or after a `state`."""
     version = versions.get(name, ref)
     found = Forecast(version, _rows(versions, question), question, JSON if csv is None else TABLE)
-    if csv is None:
-        return json_answer(joined(version.served, found.as_lazy_json()))
-    return csv.answer(found.as_tables(), version.headers, found.warnings)
+    return _written(found, version, csv)
 
 
 @routes.post(VERSION + "/query", response_model=answers.QueryAnswer)
@@ -220,9 +225,7 @@ def sample_rows(
     """Independent rows from the joint distribution, given any evidence, or series of `n` steps."""
     version = versions.get(name, ref)
     sample = sample_of(version, question, JSON if csv is None else TABLE)
-    if csv is None:
-        return json_answer(joined(version.served, sample.as_lazy_json()))
-    return csv.answer(sample.as_tables(), version.headers, sample.warnings)
+    return _written(sample, version, csv)
 
 
 @routes.post(VERSION + "/identify", response_model=causal_answers.IdentifyAnswer)

@@ -56,9 +56,8 @@ def query(model: Model, options: QueryOptions) -> Json:
     names = [target.name for target in targets]
     if options.do:
         set_nodes = row.layout.by_name.keys() - settings.absent
-        asked = {*names, *soft, *given.ranges, *(row.layout.by_name.keys() - row.absent)}
-        warnings += direction_warnings(model, set_nodes, asked)
         seen = {*soft, *given.ranges, *(row.layout.by_name.keys() - row.absent)}
+        warnings += direction_warnings(model, set_nodes, seen.union(names))
         warnings += confounding_warnings(model, set_nodes, names, seen)
     if options.joint:
         _require_small_table(targets)

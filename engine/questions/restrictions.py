@@ -31,35 +31,29 @@ def restrictions(
     model: Model, evidence: Mapping[str, Any], option: str = "evidence"
 ) -> Restrictions:
     """option: the request's field, for messages."""
-    try:
-        return _restrictions(model, evidence)
-    except InvalidInput as error:
-        message = error.message.replace("`evidence`", f"`{option}`")
-        raise InvalidInput(error.code, message, node=error.node, option=option) from None
-
-
-def _restrictions(model: Model, evidence: Mapping[str, Any]) -> Restrictions:
     found, named = Restrictions(), dict[str, bool]()
     for name, given in evidence.items():
-        node, plain = model.network.nodes[model.variable(name, "evidence").name], _is_plain(given)
+        node, plain = model.network.nodes[model.variable(name, option).name], _is_plain(given)
         if node.name in named and not (plain and named[node.name]):
-            raise _refusal(node, "is named twice", "duplicate_column")
+            raise _refusal(node, option, "is named twice", "duplicate_column")
         named[node.name] = plain
         if plain:
             found.values[name] = given
         elif isinstance(given, list):
-            found.allowed[node.name] = _listed(node, given)
+            found.allowed[node.name] = _listed(node, option, given)
         elif not given or given.keys() - {"min", "max"}:
-            raise _refusal(node, "needs a value, a list of states, or a range with `min` or `max`")
+            raise _refusal(
+                node, option, "needs a value, a list of states, or a range with `min` or `max`"
+            )
         elif node.variable.discrete:
-            found.allowed[node.name] = _states_between(node, given, found.warnings)
-        elif (within := _range(node, given)).low == within.high:
+            found.allowed[node.name] = _states_between(node, option, given, found.warnings)
+        elif (within := _range(node, option, given)).low == within.high:
             found.values[name] = within.low
         else:
             found.ranges[node.name] = within
     if len(found.ranges) > max(POINTS):
-        message = f"`evidence` may give ranges to {max(POINTS)} continuous nodes at most."
-        raise InvalidInput("invalid_request", message, option="evidence")
+        message = f"`{option}` may give ranges to {max(POINTS)} continuous nodes at most."
+        raise InvalidInput("invalid_request", message, option=option)
     if len(found.ranges) > 2:
         message = "With three ranges or more, the integral over them may be off in its third digit."
         found.warnings.append(Notice("coarse_ranges", message, option="evidence"))
@@ -71,57 +65,65 @@ def _is_plain(given: Any) -> bool:
     return not isinstance(given, list | dict)
 
 
-def _refusal(node: Node, fault: str, code: str = "invalid_request") -> InvalidInput:
-    message = f"In `evidence`, {quoted(node.name)} {fault}."
-    return InvalidInput(code, message, node=node.name, option="evidence")
+def _refusal(node: Node, option: str, fault: str, code: str = "invalid_request") -> InvalidInput:
+    message = f"In `{option}`, {quoted(node.name)} {fault}."
+    return InvalidInput(code, message, node=node.name, option=option)
 
 
-def _label(node: Node, value: Any) -> str:
+def _label(node: Node, option: str, value: Any) -> str:
     if not isinstance(value, str | int | float):
-        raise _refusal(node, "needs text, numbers or booleans as its states")
+        raise _refusal(node, option, "needs text, numbers or booleans as its states")
     return label_of(value)
 
 
-def _listed(node: Node, states: list[Any]) -> Floats:
+def _listed(node: Node, option: str, states: list[Any]) -> Floats:
     if not node.variable.discrete:
-        raise _refusal(node, 'is continuous, so it takes a range such as {"min": 1}, and no list')
+        raise _refusal(
+            node, option, 'is continuous, so it takes a range such as {"min": 1}, and no list'
+        )
     if not states:
-        raise _refusal(node, "has an empty list, which allows no state")
+        raise _refusal(node, option, "has an empty list, which allows no state")
     allowed = np.zeros(node.variable.size)
-    allowed[[state_of(node.variable, _label(node, state), "evidence") for state in states]] = 1.0
+    allowed[[state_of(node.variable, _label(node, option, state), option) for state in states]] = (
+        1.0
+    )
     return allowed
 
 
-def _range(node: Node, given: Mapping[str, Any]) -> Range:
+def _range(node: Node, option: str, given: Mapping[str, Any]) -> Range:
     def end(name: str, otherwise: float) -> float:
         if (value := given.get(name)) is None:
             return otherwise
-        if not is_number(label := _label(node, value)) or abs(float(label)) > 1e150:
-            raise _refusal(node, f"needs a number as its `{name}`, not {quoted(label)}")
+        if not is_number(label := _label(node, option, value)) or abs(float(label)) > 1e150:
+            raise _refusal(node, option, f"needs a number as its `{name}`, not {quoted(label)}")
         return float(label)
 
     found = Range(end("min", -math.inf), end("max", math.inf))
     if found.low > found.high:
-        raise _refusal(node, "has a `min` above its `max`")
+        raise _refusal(node, option, "has a `min` above its `max`")
     return found
 
 
-def _states_between(node: Node, given: Mapping[str, Any], warnings: list[Notice]) -> Floats:
+def _states_between(
+    node: Node, option: str, given: Mapping[str, Any], warnings: list[Notice]
+) -> Floats:
     variable = node.variable
     if (numbers := StateNumbers.of(node)) is None:
         if not variable.ordered:
-            raise _refusal(node, "has states in no order, so it takes a list of them and no range")
+            raise _refusal(
+                node, option, "has states in no order, so it takes a list of them and no range"
+            )
         low, high = (
             otherwise
             if given.get(end) is None
-            else state_of(variable, _label(node, given[end]), "evidence")
+            else state_of(variable, _label(node, option, given[end]), option)
             for end, otherwise in (("min", 0), ("max", variable.size - 1))
         )
         if low > high:
-            raise _refusal(node, "has a `min` above its `max`")
+            raise _refusal(node, option, "has a `min` above its `max`")
         states = np.arange(variable.size)
         return np.where((states >= low) & (states <= high), 1.0, 0.0)
-    within = _range(node, given)
+    within = _range(node, option, given)
     shares = numbers.share_up_to(np.array([np.nextafter(within.low, -np.inf), within.high]))
     allowed = shares[:, 1] - shares[:, 0]
     if variable.binned and ((allowed > 1e-9) & (allowed < 1 - 1e-9)).any():

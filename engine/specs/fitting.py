@@ -108,16 +108,13 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
 def _observed(inputs: FitInputs, prepared: Prepared, fitted: Fitted) -> Steps[str | None]:
     """For effects that do not rest on the fit of latent nodes. An update lacks the old rows."""
     network, source = fitted.network, prepared.source
-    is_causal = not (
-        inputs.base or prepared.series or prepared.target or fitted.stopped == "time_limit"
-    )
+    if inputs.base or prepared.series or prepared.target or fitted.stopped == "time_limit":
+        return None
+    if not has_hidden_causes_of_effects(network):
+        return None
     # Bins and transforms that were learned are not in the rows as they are read.
-    as_read = all(
-        source.layout.by_name.get(own.name) == own
-        for own in network.layout.variables
-        if not network.nodes[own.name].options.latent
-    )
-    if not (is_causal and as_read and has_hidden_causes_of_effects(network)):
+    measured = (node.variable for node in network.nodes.values() if not node.options.latent)
+    if any(source.layout.by_name.get(own.name) != own for own in measured):
         return None
     fitting = fit_observed(
         network, source, fitted.prior, source.incomplete, prepared.task.most_bytes

@@ -178,11 +178,11 @@ class CodedRows:
 
 
 def _timing(model: Model, options: Inference) -> Timing | None:
-    asked = options if isinstance(options, TimeOptions) else TimeOptions()
     if not model.is_dynamic:
-        if asked.about_time:
-            raise model.not_dynamic(asked.about_time[0])
+        if isinstance(options, TimeOptions) and (given := options.about_time):
+            raise model.not_dynamic(given[0])
         return None
+    asked = options if isinstance(options, TimeOptions) else TimeOptions()
     state = getattr(options, "state", None)
     kept = model.network.timing or Timing()
     require_same_step(asked.step, kept.step, "invalid_step")

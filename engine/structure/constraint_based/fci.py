@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.errors import Notice, counted, listing
 from engine.graph.pag import ARROW, TAIL, Pag
-from engine.graph.pdag import Pair
+from engine.graph.pdag import Pair, Pdag
 from engine.steps import Steps
 from engine.structure.constraint_based.independence import IndependenceTest
 from engine.structure.constraint_based.pc import chosen_test, unfinished
@@ -88,7 +88,7 @@ class _SecondLook:
 
     def __init__(self, problem: Problem, test: IndependenceTest, skeleton: Skeleton) -> None:
         self._problem, self._test, self._skeleton = problem, test, skeleton
-        self._adjacent = Pag(problem.nodes, skeleton.pairs()).adjacent
+        self._adjacent = Pdag(problem.nodes, skeleton.pairs()).adjacent
         self._not_before: set[Pair] = set()
         """(w, v): w is no ancestor of v."""
         self.cut_short: set[Pair] = set()
