@@ -1,5 +1,6 @@
 """What a person does on a page, by the words that the page shows."""
 
+import pandas as pd
 from playwright.sync_api import expect
 
 
@@ -34,6 +35,12 @@ def set_value(page, label, value):
 def drop(page, name, content):
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": content.encode()}
     page.locator("input[type=file]").set_input_files(file)
+
+
+def downloaded(page, button):
+    with page.expect_download() as coming:
+        click(page, button)
+    return pd.read_csv(coming.value.path())
 
 
 def shows(page, text):

@@ -1,10 +1,9 @@
 """The regressor and the joint model, from their forms to their results."""
 
-import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.clicks import click, go, set_value, settle, shows
+from tests.dashboard.clicks import click, downloaded, go, set_value, settle, shows
 from tests.dashboard.test_fitting import fitted
 from tests.real_tables.tables import households
 
@@ -18,12 +17,6 @@ def dataset(api):
 
 def tab(page, version, name, query=""):
     go(page, f"/models/{version['model']}/1/{name}{query}")
-
-
-def downloaded(page, button):
-    with page.expect_download() as coming:
-        click(page, button)
-    return pd.read_csv(coming.value.path())
 
 
 def test_a_number_is_predicted_with_an_interval_and_its_curves_are_drawn(page, api, dataset):

@@ -29,9 +29,9 @@ export const mapOf = (object) => new Map(Object.entries(object ?? {}));
 
 export const packed = (map) => (map.size ? JSON.stringify(Object.fromEntries(map)) : null);
 
-export function unpacked(text) {
+export function unpacked(text, read = String) {
   try {
-    return new Map([...mapOf(JSON.parse(text))].map(([name, value]) => [name, String(value)]));
+    return new Map([...mapOf(JSON.parse(text))].map(([name, value]) => [name, read(value)]));
   } catch {
     throw new Error("This link is damaged: part of it may have been cut off. Copy it again.");
   }

@@ -4,7 +4,8 @@ import { h } from "../dom.js";
 import { counted, number, percent, signed, words } from "../format.js";
 import { disclosure, facts, warnings } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
-import { listed, range } from "./parts.js";
+import { listed, obstacles, parentsText, range } from "./parts.js";
+import { subgroupText } from "./subgroup.js";
 
 const BALANCE = [
   ["Variable", ({ variable, state }) => (state == null ? variable : `${variable} = ${state}`)],
@@ -15,12 +16,13 @@ const BALANCE = [
 const valueText = (value) => (typeof value === "number" ? number(value) : value);
 const intervalTitle = (level) => `${number(100 * level)}% interval`;
 
-function headline({ treatment, outcome, state, values, population }, figure) {
+function headline({ treatment, outcome, state, values, population }, given, figure) {
   const measure = state == null ? `the mean of ${outcome}` : `the probability of ${outcome} = ${state}`;
   const [control, treated] = values.map(valueText);
+  const among = `${population === "treated" ? ", among the treated" : ""}${given.size ? `, where ${subgroupText(given)}` : ""}`;
   return [
     h("p.verdict", { role: "status" }, h("strong", figure)),
-    h("p.muted", `The change in ${measure} when ${treatment} is set to ${treated} instead of ${control}${population === "treated" ? ", among the treated" : ""}.`),
+    h("p.muted", `The change in ${measure} when ${treatment} is set to ${treated} instead of ${control}${among}.`),
   ];
 }
 
@@ -41,10 +43,10 @@ function overlapText({ outside, effective_rows: [control, treated], propensity }
 
 const paragraph = (title, text) => text && h("div", h("h3", title), h("p", text));
 
-function identified(answer) {
+function identified(answer, given) {
   const { effect, interval, level, means, values, adjustment, mediators, overlap, balance, sensitivity } = answer;
   return [
-    headline(answer, `Effect: ${number(effect)}`),
+    headline(answer, given, `Effect: ${number(effect)}`),
     warnings(answer.warnings),
     facts([
       [intervalTitle(level), range(interval, number)],
@@ -62,24 +64,19 @@ function identified(answer) {
   ];
 }
 
-function notIdentified(answer) {
-  const { path, instruments, bounds, level, possible_effects: possible } = answer;
-  const instrument = ({ node, given }) => (given.length ? `${node} (given ${listed(given)})` : node);
+function notIdentified(answer, given) {
+  const { bounds, level, possible_effects: possible } = answer;
   const byGraph = [
-    ["If the treatment’s causes are", ({ parents }) => (parents ? listed(parents) : "Such that it has no effect")],
+    ["If the treatment’s causes are", ({ parents }) => parentsText(parents)],
     ["Effect", ({ effect }) => number(effect), "number"],
     [intervalTitle(level), ({ interval }) => range(interval, number), "number"],
   ];
   return [
-    headline(answer, "Not identified"),
+    headline(answer, given, "Not identified"),
     warnings(answer.warnings),
-    facts([
-      ["Bounds", range(bounds, number)],
-      ["Open path", path?.join(" − ")],
-      ["Instruments", instruments.length > 0 && instruments.map(instrument).join("; ")],
-    ]),
+    facts([["Bounds", range(bounds, number)], ...obstacles(answer)]),
     possible?.length > 0 && [h("h3", "Possible effects"), paged(possible, 8, (some) => table(byGraph, some))],
   ];
 }
 
-export const effectReport = (answer) => (answer.identified ? identified(answer) : notIdentified(answer));
+export const effectReport = (answer, given) => (answer.identified ? identified : notIdentified)(answer, given);

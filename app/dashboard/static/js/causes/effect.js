@@ -1,10 +1,13 @@
-// The question of what a treatment does to an outcome.
+// The question of what a treatment does to an outcome, and whether that can be known.
 
 import { fill, h } from "../dom.js";
+import { packed, unpacked } from "../links.js";
 import { field, refuse, select, submit } from "../ui/forms.js";
 import { card } from "../ui/parts.js";
 import { effectReport } from "./effect-report.js";
-import { asking, valueControl, valueOf } from "./parts.js";
+import { identifyReport } from "./identify-report.js";
+import { ask, reporting, valueControl, valueOf } from "./parts.js";
+import { requireConditions, subgroupFields } from "./subgroup.js";
 
 const POPULATIONS = [["all", "Everyone"], ["treated", "The treated"]];
 
@@ -14,6 +17,8 @@ export function effectCard(version, nodes, datasets, query, keep) {
   const outcome = select([...nodes.keys()], { value: query.get("outcome") ?? child, onchange: () => offerStates() });
   const population = select(POPULATIONS, { value: query.get("population") });
   const dataset = select([["", "None: the model alone"], ...datasets], { value: query.get("dataset") });
+  const subgroup = subgroupFields(nodes, unpacked(query.get("given"), (condition) => condition));
+  const identify = h("button.button", { type: "submit" }, "Can it be known?");
   const [valueFields, stateField] = [h("div.contents"), h("div.contents")];
   let control, treated, state;
 
@@ -31,21 +36,26 @@ export function effectCard(version, nodes, datasets, query, keep) {
     fill(stateField, state && field("Outcome’s state", state, { name: "state" }));
   }
 
-  function request() {
-    const values = [control, treated].map(valueOf);
+  async function report(button) {
+    const [values, given] = [[control, treated].map(valueOf), subgroup.values()];
+    const pair = { treatment: treatment.value, outcome: outcome.value, population: population.value };
+    const asked = { ...pair, state: state && valueOf(state) };
+    const view = { ...asked, control: values[0], treated: values[1], dataset: dataset.value, given: packed(given) };
+    if (button === identify) {
+      keep({ ...view, ask: "identify" });
+      return identifyReport(await ask(version, "identify", { ...pair, given: [...given.keys()] }));
+    }
     if ((values[0] == null) !== (values[1] == null)) throw refuse("values", "Give both values, or neither.");
-    const asked = { treatment: treatment.value, outcome: outcome.value, state: state && valueOf(state), population: population.value };
-    keep({ ...asked, control: values[0], treated: values[1], dataset: dataset.value });
-    return { ...asked, ...(values[0] != null && { values }), ...(dataset.value && { dataset: dataset.value }) };
+    requireConditions(given);
+    keep(view);
+    const body = { ...asked, given: Object.fromEntries(given), ...(values[0] != null && { values }), ...(dataset.value && { dataset: dataset.value }) };
+    return effectReport(await ask(version, "effect", body), given);
   }
 
   offerValues([query.get("control"), query.get("treated")]);
   offerStates(query.get("state"));
-  const [asker, answer] = asking(
-    version,
-    "effect",
-    request,
-    effectReport,
+  const [asker, answer] = reporting(
+    report,
     h(
       "div.fields",
       field("Treatment", treatment, { name: "treatment" }),
@@ -55,8 +65,9 @@ export function effectCard(version, nodes, datasets, query, keep) {
       stateField,
       field("Estimate from", dataset, { name: "dataset" }),
     ),
-    h("div.row", submit("Estimate the effect")),
+    subgroup.element,
+    h("div.row", submit("Estimate the effect"), identify),
   );
-  if (query.has("treatment")) asker.dispatchEvent(new Event("submit"));
+  if (query.has("treatment")) asker.dispatchEvent(new SubmitEvent("submit", { submitter: query.get("ask") === "identify" ? identify : null }));
   return card({ title: "Effect", about: "What setting one node does to another, if the edges stand for causes." }, asker, answer);
 }

@@ -5,6 +5,7 @@ import { isDynamic } from "../graph/lags.js";
 import { counterfactualCard } from "./counterfactual.js";
 import { effectCard } from "./effect.js";
 import { graphCheckCard } from "./graph-check.js";
+import { measuredNodes } from "./parts.js";
 
 const ONLY_PREDICTING = ["classifier", "regressor", "joint"];
 
@@ -14,6 +15,6 @@ export const hasCauses = ({ network, fit, target }) => !isDynamic(network) && !O
 export async function causesTab({ version, query, keep }) {
   const offered = await datasetsToOffer(query.get("dataset") ?? version.lineage.dataset).catch(() => datasetsToOffer());
   const datasets = offered.map(datasetOption);
-  const nodes = new Map(version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map((node) => [node.name, node]));
+  const nodes = measuredNodes(version.network);
   return [effectCard(version, nodes, datasets, query, keep), counterfactualCard(version, nodes), datasets.length > 0 && graphCheckCard(version, datasets)];
 }

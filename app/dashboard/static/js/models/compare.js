@@ -1,19 +1,20 @@
-// What changed between two versions.
+// What changed between two versions, or from a stored graph to a version.
 
 import { get, latestOnly, path, versionPath } from "../api.js";
 import { bars } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
-import { arrow, number, words } from "../format.js";
+import { arrow, counted, moment, number, words } from "../format.js";
 import { asPair, everyEdge } from "../graph/lags.js";
 import { picture } from "../graph/picture.js";
 import { edgeKey } from "../graph/relations.js";
 import { links } from "../links.js";
 import { field, select } from "../ui/forms.js";
-import { card, empty, later, tiles } from "../ui/parts.js";
+import { card, empty, later, tiles, toast } from "../ui/parts.js";
 import { paged } from "../ui/tables.js";
 
 const MOST_NODES_IN_FULL = 60;
 const CHANGES = ["added", "removed", "reversed"];
+const GRAPH = "graph:";
 
 /** A diff names a lagged parent as a CPD does, so each is drawn as a node of its own. */
 function drawing(diff, network) {
@@ -53,8 +54,9 @@ function moved({ model, to, cpds }, { nodes }) {
 }
 
 async function differences(signal, model, from, to) {
+  const graph = from.startsWith(GRAPH) && from.slice(GRAPH.length);
   const [diff, { network }] = await Promise.all([
-    get(path`/models/${model}/diff`, { from, to }, signal),
+    get(path`/models/${model}/diff`, graph ? { graph, to } : { from, to }, signal),
     get(versionPath({ model, version: to }), { cpds: false }, signal),
   ]);
   return [
@@ -65,22 +67,43 @@ async function differences(signal, model, from, to) {
     h(
       "div.halves.compared",
       h("div.stack", drawing(diff, network), changeList(diff)),
-      h("div.stack", h("h3", "Tables that moved most"), h("p.hint", "The largest change in any one parameter."), moved(diff, network)),
+      graph
+        ? h("p.muted", "Beside a stored graph, only nodes and edges are compared.")
+        : h("div.stack", h("h3", "Tables that moved most"), h("p.hint", "The largest change in any one parameter."), moved(diff, network)),
     ),
   ];
 }
 
-export function comparison(version, versions, query, keep) {
-  if (versions.length < 2) return h("div.card", empty("Nothing to compare yet", "Fit or import a second version, and see here what changed."));
+/** The newest stored graphs, and the one that is wanted even if it is older or gone. */
+async function graphChoices(wanted) {
+  const { items } = await get("/graphs", { order: "newest", limit: 100 }).catch((error) => {
+    // Graphs are listed whole, which may be refused. Versions can still be compared.
+    toast(`Stored graphs are not listed. ${error.message}`, "bad");
+    return { items: [] };
+  });
+  const untitled = (id) => `Graph ${id.slice(0, 8)}`;
+  const choices = new Map(items.map(({ id, title, nodes, created_at }) => [GRAPH + id, `${title || untitled(id)} (${counted(nodes.length, "node")}, ${moment(created_at)})`]));
+  if (wanted?.startsWith(GRAPH) && !choices.has(wanted)) choices.set(wanted, untitled(wanted.slice(GRAPH.length)));
+  return [...choices];
+}
+
+export async function comparison(version, versions, query, keep) {
+  const graphs = await graphChoices(query.get("from"));
+  const alone = versions.length < 2;
+  if (alone && !graphs.length) return h("div.card", empty("Nothing to compare yet", "Fit or import a second version, and see here what changed."));
   const numbers = versions.map((each) => each.version);
   const at = Math.min(numbers.indexOf(version.version), numbers.length - 2);
   const choices = numbers.map((each) => [each, `Version ${each}`]);
-  const [from, to] = [query.get("from") ?? numbers[at + 1], query.get("to") ?? numbers[at]].map((value) => select(choices, { value, onchange }));
+  const from = select([...(alone ? [["", "Choose a stored graph"]] : choices), ...graphs], { value: query.get("from") ?? numbers[at + 1], onchange });
+  const to = select(choices, { value: query.get("to") ?? numbers[at], onchange });
   const ask = latestOnly(differences);
-  const place = h("div", later(ask(version.model, from.value, to.value)));
+  const place = h("div");
+  const show = () => fill(place, from.value && later(ask(version.model, from.value, to.value)));
   function onchange() {
     keep({ from: from.value, to: to.value });
-    fill(place, later(ask(version.model, from.value, to.value)));
+    ask.giveUp();
+    show();
   }
+  show();
   return card({ title: "Compare" }, h("div.inline", field("From", from), field("To", to)), place);
 }

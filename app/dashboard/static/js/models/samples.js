@@ -1,6 +1,9 @@
 // Rows that a version draws or fills in, and how faithful its draws are.
 
 import { download, question, versionPath } from "../api.js";
+import { chosenNodes } from "../causes/chosen-nodes.js";
+import { measuredNodes, valueControl, valueOf } from "../causes/parts.js";
+import { hasCauses } from "../causes/tab.js";
 import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
 import { fixed, percent } from "../format.js";
@@ -31,11 +34,17 @@ function fidelity({ mean_column: column, mean_pair: pair, nearness, columns, pai
   ];
 }
 
+function setting(node) {
+  const control = valueControl(node);
+  return { fields: field(`Set ${node.name} to`, control), read: () => valueOf(control) };
+}
+
 export async function samplesTab({ version }) {
   const datasets = await datasetsToOffer();
   const dynamic = isDynamic(version.network);
   const choice = () => select(datasets.map(datasetOption), { value: version.lineage.dataset });
   const [count, gappy, real, report] = [h("input", { type: "number", min: 1, value: 1000, required: true }), choice(), choice(), h("div.stack")];
+  const settings = hasCauses(version) ? chosenNodes(measuredNodes(version.network), { name: "do", label: "Intervene on", controls: setting }) : null;
 
   async function save(name, route, body) {
     const options = { body: { ...body, numbers: true }, headers: { Accept: "text/csv" } };
@@ -43,9 +52,10 @@ export async function samplesTab({ version }) {
     if (warned) toast(`The rows have warnings: ${warned.replaceAll("_", " ")}.`);
   }
   const compare = async () => fill(report, fidelity(await question(`${versionPath(version)}/fidelity`, { dataset: real.value })));
-  const asking = (onSubmit, control, verb) => form({ onSubmit }, h("div.inline", control, submit(verb)));
+  const draw = () => save("samples", "sample", { n: count.valueAsNumber, do: Object.fromEntries(settings?.values() ?? []) });
+  const asking = (onSubmit, control, verb, above) => form({ onSubmit }, above, h("div.inline", control, submit(verb)));
   return [
-    card({ title: "Synthetic rows" }, asking(() => save("samples", "sample", { n: count.valueAsNumber }), field(dynamic ? "Steps" : "Rows", count, { name: "n" }), "Download samples")),
+    card({ title: "Synthetic rows" }, asking(draw, field(dynamic ? "Steps" : "Rows", count, { name: "n" }), "Download samples", settings?.element)),
     datasets.length > 0 && [
       card({ title: "Fill in missing cells" }, asking(() => save("filled", "impute", { dataset: gappy.value }), field("Dataset to fill", gappy), "Download filled rows")),
       !dynamic &&

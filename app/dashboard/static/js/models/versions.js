@@ -59,11 +59,11 @@ function aliasForm(version, versions) {
   );
 }
 
-export function versionsTab({ version, versions, query, keep }) {
+export async function versionsTab({ version, versions, query, keep }) {
   const { model } = version;
   const actions = can("write") && [
     h("a.button", { href: links.import({ model }) }, "Import a version"),
     h("a.button", { href: links.fit({ model }) }, "Fit a version"),
   ];
-  return [card({ title: "Versions", actions }, history(versions), aliasForm(version, versions)), comparison(version, versions, query, keep)];
+  return [card({ title: "Versions", actions }, history(versions), aliasForm(version, versions)), await comparison(version, versions, query, keep)];
 }

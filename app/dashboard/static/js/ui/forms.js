@@ -89,7 +89,7 @@ function culprit(element, error, codes) {
 /** An error that the page finds by itself, for the field `name`. */
 export const refuse = (name, message) => Object.assign(new Error(message), { field: name });
 
-/** codes: the field to blame for a code of the API. */
+/** onSubmit: is given the button that was pressed. codes: the field to blame for a code of the API. */
 export function form({ onSubmit, codes = {}, look = "stack" }, ...content) {
   async function onsubmit(event) {
     event.preventDefault();
@@ -99,7 +99,7 @@ export function form({ onSubmit, codes = {}, look = "stack" }, ...content) {
     if (faulty) return showError(faulty.closest(".field"), faulty.validationMessage);
     element.ariaBusy = "true";
     try {
-      await onSubmit();
+      await onSubmit(event.submitter);
     } catch (error) {
       showError(culprit(element, error, codes), error.message);
     }
