@@ -27,6 +27,11 @@ class Regimes:
         """The variables that any regime sets."""
         return sorted(frozenset[str]().union(*self.targets))
 
+    @property
+    def experimental(self) -> Flags:
+        """(N,): the rows in which anything was set."""
+        return np.array([bool(own) for own in self.targets])[self.of_rows]
+
     def rows_setting(self, name: str) -> Flags:
         return np.array([name in own for own in self.targets])[self.of_rows]
 

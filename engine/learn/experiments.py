@@ -13,12 +13,15 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.cpd.base import CPD, Node
 from engine.cpd.gaussian import Gaussian
+from engine.cpd.score_gaussian import ScoreGaussian
 from engine.cpd.table import Table
 from engine.data import Batch
+from engine.errors import Notice, counted
 from engine.inference.exact import planning
 from engine.inference.exact.planning import Group, Planner, Statistics
 from engine.learn.task import Families
 from engine.network import Network
+from engine.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,11 @@ class Regime:
             Node.of(self.stand_ins[name]) if name in self.stand_ins else node
             for name, node in network.nodes.items()
         )
+
+    @property
+    def unknown_settings(self) -> int:
+        """The rows that do not say to what a node was set."""
+        return int((~self.batch.observed(self.stand_ins)).sum())
 
     def informed(self, families: Families) -> Families:
         """Those that learn from these rows."""
@@ -69,7 +77,7 @@ def by_regime(batch: Batch) -> Iterator[Regime]:
         yield Regime(batch, np.arange(batch.rows), {})
         return
     for targets, rows in batch.regimes:
-        own = replace(batch.take(rows), regimes=None)
+        own = replace(batch.take(rows), regimes=None).with_companions()
         names = sorted(v.name for v in batch.variables if (v.mass_of or v.name) in targets)
         stand_ins = {name: _stand_in(name, own, batch) for name in names}
         offsets = np.zeros(own.rows)
@@ -86,31 +94,54 @@ def _stand_in(name: str, own: Batch, everything: Batch) -> CPD:
         counts = np.bincount(cells.astype(np.int64), weights, variable.size) + 1 / variable.size
         return Table(variable, (), (counts / counts.sum())[None])
     mean, sd = _mean_and_sd(*_observed(everything, name))
+    sd = sd or 1.0
     if len(cells):
         mean, own_sd = _mean_and_sd(cells, weights)
         sd = max(own_sd, 1e-3 * sd)
-    return Gaussian(variable, (), np.array([mean]), np.empty((1, 0)), np.array([sd or 1.0]))
+    parameters = np.array([mean]), np.empty((1, 0)), np.array([sd])
+    if variable.transform:
+        return ScoreGaussian(variable, (), (), Gaussian(Variable(name), (), *parameters))
+    return Gaussian(variable, (), *parameters)
 
 
 def _observed(batch: Batch, name: str) -> tuple[Floats, Floats]:
+    """Codes or scores, and their weights."""
     rows = ~batch.missing(name) & (batch.row_weights > 0)
-    return batch.column(name)[rows].astype(np.float64), batch.row_weights[rows]
+    cells, weights = batch.column(name)[rows].astype(np.float64), batch.row_weights[rows]
+    if not (transform := batch.layout.by_name[name].transform):
+        return cells, weights
+    scores = transform.score(cells)[0]
+    return scores[np.isfinite(scores)], weights[np.isfinite(scores)]
 
 
 def _mean_and_sd(cells: Floats, weights: Floats) -> tuple[float, float]:
     if not len(cells):
         return 0.0, 1.0
+    if not np.ptp(cells):  # Their mean would be off by a rounding, which is no spread.
+        return float(cells[0]), 0.0
     shares = weights / weights.sum()
     mean = float(shares @ cells)
     return mean, float(np.sqrt(shares @ (cells - mean) ** 2))
 
 
-class Planners:
-    """A planner for each regime of one graph, whatever its parameters."""
+def unknown_settings(rows: int) -> Iterator[Notice]:
+    if rows:
+        message = (
+            f"{counted(rows, 'row')} from experiments had no value for a node that was set. It was "
+            "taken to be like that experiment's other settings among the rows scored with it."
+        )
+        yield Notice("settings_unknown", message, option="interventions")
 
-    def __init__(self, network: Network, most_bytes: int) -> None:
+
+class Planners:
+    """A planner for each regime of one graph, whatever its parameters.
+
+    observed: that of rows in which nothing was set, if there is one already.
+    """
+
+    def __init__(self, network: Network, most_bytes: int, observed: Planner | None = None) -> None:
         self._network, self._most_bytes = network, most_bytes
-        self._planners: dict[tuple[str, ...], Planner] = {}
+        self._planners: dict[tuple[str, ...], Planner] = {(): observed} if observed else {}
 
     def __getitem__(self, regime: Regime) -> Planner:
         if (key := tuple(regime.stand_ins)) not in self._planners:

@@ -108,6 +108,11 @@ class Report(BaseModel):
         return self.training or Training.of_request(self.lineage.request or {})
 
     @property
+    def has_causes(self) -> bool:
+        """Whether its edges may stand for causes, and do not only serve to predict."""
+        return not {self.fit.method, self.how_trained.origin} & {*WITHOUT_CAUSES}
+
+    @property
     def first_request(self) -> dict[str, Any] | None:
         """That of the fit before any update, with the very version that gave its graph."""
         if self.fit.method == "update" or (request := self.lineage.request) is None:

@@ -336,15 +336,6 @@ class Columns:
             yield Notice("option_unused", message, option="weight_kind")
         if weights and request.weights and request.weight_kind is None:
             yield from weights.doubts(request.weights)
-        if (
-            request.interventions
-            and request.validation
-            and not (self.timing or self.observations_only)
-        ):
-            message = (
-                "Validation scores a held-out row from an experiment as if it had been observed."
-            )
-            yield Notice("validated_as_observed", message, option="validate")
         yield from passed_over(request, self._inputs)
 
     def warnings(self, source: CodedDataset) -> list[Notice]:

@@ -161,7 +161,7 @@ def test_a_search_is_validated_with_its_weights_and_experiments(api):
     assert version.row("y", x="a")["count"] == 53
     assert version["metrics"]["validation"]["rows"] == 8
     expected = {"case_matched", "intervention_not_seen", "rows_taken_as_observed"}
-    assert warnings(version).keys() >= expected | {"validated_as_observed"}
+    assert warnings(version).keys() >= expected
 
 
 @pytest.mark.storage

@@ -29,6 +29,7 @@ from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
 from engine.inference.prediction import predicted, typical_components
 from engine.inference.rates import NS, US, densities_cost, over, row_bytes
+from engine.learn.experiments import Planners, Regime, by_regime, unknown_settings
 from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Learner, Task
 from engine.learn.validation.comparability import coded_differently
@@ -69,6 +70,8 @@ class Scored(NamedTuple):
     sampled: list[tuple[float, Precision]]
     classified: Classified | None
     errors: tuple[int, Errors] | None = None
+    set_targets: int = 0
+    unknown_settings: int = 0
 
 
 @dataclass
@@ -79,6 +82,7 @@ class Evaluation:
         add up to `log_likelihood`, and where a node's parents are observed it is the CPD's own.
     card, errors: over the rows in which `target` is observed, as a class or as a number.
     error: of `log_likelihood`, from the rows that were sampled.
+    set_targets, unknown_settings: rows in which `target` was set, or a set node has no value.
     incomparable: nodes that some fold coded otherwise than the model on all the rows does.
     """
 
@@ -95,12 +99,21 @@ class Evaluation:
     error: SumError = field(default_factory=SumError)
     least_effective_samples: float = math.inf
     labelled_rows: int = 0
+    set_targets: int = 0
+    unknown_settings: int = 0
     incomparable: set[str] = field(default_factory=set)
 
-    def cost(self, network: Network, planner: Planner, batch: Batch) -> Cost:
+    def cost(self, network: Network, planners: Planners, batch: Batch) -> Cost:
         """Of `add`."""
+        total = Cost()
+        for regime in by_regime(batch):
+            total = total.then(self._cost_of(regime.mutilated(network), planners[regime], regime))
+        return total
+
+    def _cost_of(self, network: Network, planner: Planner, regime: Regime) -> Cost:
+        batch, target = regime.batch, None if self.target in regime.stand_ins else self.target
         cost = inference_cost(network, planner, batch, method=self.method)
-        if (target := self.target) and (labelled := batch.take(~batch.missing(target))).rows:
+        if target and (labelled := batch.take(~batch.missing(target))).rows:
             rows = without(labelled, target_and_indicators(network, target))
             of_class = Routes(network, planner, rows, [target], None, self.method)
             states = network.layout.by_name[target].size
@@ -118,17 +131,18 @@ class Evaluation:
         copies = Cost(memory=3 * batch.rows * row_bytes(batch.layout))
         return cost.then(_shares_cost(network, planner, batch)) + copies
 
-    def add(self, network: Network, planner: Planner, batch: Batch) -> None:
-        afford(self.cost(network, planner, batch), f"Send fewer rows. {advice_for(self.method)}")
-        self.include(_scored(network, planner, batch, self.target, self.method))
+    def add(self, network: Network, planners: Planners, batch: Batch) -> None:
+        afford(self.cost(network, planners, batch), f"Send fewer rows. {advice_for(self.method)}")
+        for scored in _scored_by_regime(network, planners, batch, self.target, self.method):
+            self.include(scored)
 
-    def include(self, scored: Scored | None) -> None:
-        if scored is None:
-            return
+    def include(self, scored: Scored) -> None:
         self.rows += scored.rows
         self.weight += scored.weight
         self.log_likelihood += scored.log_likelihood
         self.impossible_rows += scored.impossible_rows
+        self.set_targets += scored.set_targets
+        self.unknown_settings += scored.unknown_settings
         self.sampled_rows += len(scored.sampled)
         self.error.add(scored.sampled)
         for _, precision in scored.sampled:
@@ -146,6 +160,7 @@ class Evaluation:
 
     def notices(self) -> Iterator[Notice]:
         yield from too_few_samples(self.least_effective_samples)
+        yield from unknown_settings(self.unknown_settings)
         if self.impossible_rows:
             yield Notice(
                 "impossible_rows",
@@ -160,10 +175,17 @@ class Evaluation:
                 "summed out exactly at a reasonable cost.",
                 node=unknown[0],
             )
+        if self.target is not None and self.set_targets:
+            message = (
+                f"An experiment set {quoted(self.target)} in {counted(self.set_targets, 'row')}, "
+                "so it was not predicted there."
+            )
+            yield Notice("target_was_set", message, column=self.target)
+        unlabelled = self.rows - self.labelled_rows - self.set_targets
         if self.target is not None and not (self.card or self.errors):
             message = f"No held-out row shows {quoted(self.target)}, so none was predicted."
             yield Notice("no_labelled_rows", message, column=self.target)
-        elif self.target is not None and (unlabelled := self.rows - self.labelled_rows):
+        elif self.target is not None and unlabelled > 0:
             message = (
                 f"{unlabelled:,} of {counted(self.rows, 'row')} had no {quoted(self.target)}. They "
                 "count in `rows` and the log-likelihood, but in no figure of the target."
@@ -185,13 +207,33 @@ def target_and_indicators(network: Network, target: str) -> list[str]:
     return [target, *(n.name for n in network.nodes.values() if n.options.missingness_of == target)]
 
 
-def _scored(
-    network: Network, planner: Planner, batch: Batch, target: str | None, method: Method
-) -> Scored | None:
+def _scored_by_regime(
+    network: Network, planners: Planners, batch: Batch, target: str | None, method: Method
+) -> Iterator[Scored]:
+    """A node that was set has lost its parents, and is neither scored nor predicted."""
     if batch.weights is not None:
         batch = batch.take(batch.weights > 0)
-    if not batch.rows:
-        return None
+    for regime in by_regime(batch) if batch.rows else ():
+        rows, asked = regime.batch, None if target in regime.stand_ins else target
+        with numbered(regime.rows):
+            found = _scored(regime.mutilated(network), planners[regime], rows, asked, method)
+        total, shares = found.log_likelihood, dict(found.by_node)
+        for name, cpd in regime.stand_ins.items():
+            shown = rows.take(~rows.missing(name))
+            share = weighted_sum(cpd.log_density(shown), shown.row_weights)
+            shares[cpd.variable.mass_of or name] -= share
+            total -= share
+        yield found._replace(
+            log_likelihood=total,
+            by_node=shares,
+            set_targets=rows.rows * (asked != target),
+            unknown_settings=regime.unknown_settings,
+        )
+
+
+def _scored(
+    network: Network, planner: Planner, batch: Batch, target: str | None, method: Method
+) -> Scored:
     answers, weights = infer(network, planner, batch, method=method), batch.row_weights
     classified, errors, sampled = None, None, answers.sampled
     if target is not None and not network.nodes[target].variable.discrete:
@@ -403,27 +445,40 @@ def validate(
                 found.include(scored)
     if source[0].weights is not None:
         # What was held out are cases, but a row's copies are no rows of the table.
-        rows, labelled = np.sum([_rows_and_labelled(batch, split.target) for batch in source], 0)
+        counts = [_row_counts(batch, split.target) for batch in source]
+        rows, labelled, were_set = np.sum(counts, 0)
         share = 1 if split.folds else split.holdout
         found.rows = max(round(rows * share), 1)
         found.labelled_rows = max(round(labelled * share), 1) if found.card or found.errors else 0
+        found.set_targets = max(round(were_set * share), 1) if found.set_targets else 0
     return found
 
 
-def _rows_and_labelled(batch: Batch, target: str | None) -> tuple[int, int]:
+def _row_counts(batch: Batch, target: str | None) -> tuple[int, int, int]:
+    """Those with weight, and of them those in which `target` was observed, and was set."""
     rows = batch.row_weights > 0
-    return int(rows.sum()), int((rows & ~batch.missing(target)).sum()) if target else 0
+    if target is None:
+        return int(rows.sum()), 0, 0
+    was_set = rows & (batch.regimes.rows_setting(target) if batch.regimes else False)
+    return (
+        int(rows.sum()),
+        int((rows & ~was_set & ~batch.missing(target)).sum()),
+        int(was_set.sum()),
+    )
 
 
 def _scorings(
     network: Network, task: Task, source: Source, target: str | None, method: Method
-) -> Iterator[Steps[list[Scored | None]]]:
-    planner, rows = Planner(network, task.most_bytes), max(_CELLS_AT_ONCE // len(network.nodes), 1)
+) -> Iterator[Steps[list[Scored]]]:
+    planners = Planners(network, task.most_bytes, Planner(network, task.most_bytes))
+    rows = max(_CELLS_AT_ONCE // len(network.nodes), 1)
 
-    def score(part: int) -> Steps[list[Scored | None]]:
-        found = []
+    def score(part: int) -> Steps[list[Scored]]:
+        found: list[Scored] = []
         for batch in source[part].chunks(rows):
-            found.append(_scored(network, planner, batch.select(network.layout), target, method))
+            found += _scored_by_regime(
+                network, planners, batch.select(network.layout), target, method
+            )
             yield Progress(part + 1)
         return found
 

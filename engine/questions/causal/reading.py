@@ -1,27 +1,24 @@
 """From a request's names, values and rows to those of a model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from engine.arrays import Flags, Floats
+from engine.arrays import Floats
 from engine.causal.contrast import Contrast
 from engine.cost import Cost, afford
 from engine.data import Batch, Layout, concatenate
-from engine.errors import InvalidInput, Notice, counted, listing, quoted
+from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.answers import infer
-from engine.labels import Matcher, label_of
+from engine.labels import label_of
 from engine.model import Model
 from engine.questions.causal.options import EffectOptions, OnRows
 from engine.questions.evidence import evidence_row, state_of
 from engine.questions.restrictions import restrictions
 from engine.questions.rows.coded_rows import FEWER_ROWS, CodedRows, Rows
-from engine.questions.rows.parts import Part
 from engine.questions.rows.row_warnings import summarised
-from engine.questions.rows.sent_cells import trimmed_text
-from engine.reports.report import WITHOUT_CAUSES
 from engine.variables import Variable
 
 _ABSENT = {"no", "n", "false", "f", "0", "none", "off", "absent", "control", "placebo", "untreated"}
@@ -30,7 +27,7 @@ _MOST_COPIES = 20_000
 
 def require_causes(model: Model, route: str) -> None:
     model.refuse_if_dynamic(f"`{route}`", "Its `forecast` takes what is known ahead as `future`.")
-    if {model.report.fit.method, model.report.how_trained.origin} & {*WITHOUT_CAUSES}:
+    if not model.report.has_causes:
         message = (
             f"`{route}` needs edges that stand for causes, and those of {model.title} only serve "
             "to predict. Fit a graph that you state, or one from `structure`."
@@ -122,46 +119,19 @@ def _scores(y: Variable, state: Any) -> tuple[Floats | None, str | None]:
     return (np.arange(y.size) == at) * 1.0, y.states[at]
 
 
-def _from_experiments(
-    model: Model, coded: CodedRows, parts: Sequence[Part], warnings: list[Notice]
-) -> Flags:
-    """(N,): by the column that told the model's fit of them, if the rows have it."""
-    design = model.report.how_trained.interventions
-    if (
-        design is None
-        or (at := Matcher([own.strip() for own in coded.columns]).find(design.column)) is None
-    ):
-        return np.zeros(coded.count, np.bool_)
-    name = coded.columns[at]
-    cells = pa.concat_arrays(
-        [trimmed_text(part.sent([name])[name], name) for part in parts]
-    ).dictionary_encode()
-    setting = Matcher(
-        [*model.network.nodes]
-        if design.targets is None
-        else [v for v, own in design.targets.items() if own]
-    )
-    found = np.array([setting.find(own) is not None for own in cells.dictionary.to_pylist()])[
-        cells.indices.to_numpy()
-    ]
-    if found.any():
-        message = (
-            f"{counted(found.sum(), 'row')} from experiments, by {quoted(name)}, were left out."
-        )
-        warnings.append(Notice("experiments_left_out", message, column=name))
-    return found
-
-
 def whole_table(model: Model, rows: Rows, options: OnRows, warnings: list[Notice]) -> Batch:
     """The rows that have weight. Sampling weights sum to their effective number."""
-    coded = CodedRows(model, rows, options, strict=True)
+    coded = CodedRows(model, rows, options, strict=True, experiments=True)
     cells = coded.count * (len(model.network.nodes) + 1)
     afford(coded.coding + Cost(5e-8 * cells, 32 * cells), FEWER_ROWS)
     parts = [part for part, _ in coded.parts(0)]
     warnings += [*coded.warnings, *summarised(own for p in parts for own in p.warnings_by_piece())]
     table = concatenate(part.batch for part in parts)
-    kept = (table.row_weights > 0) & ~_from_experiments(model, coded, parts, warnings)
-    if not (table := table.take(kept)).rows:
+    kept = table.row_weights > 0
+    if coded.experiments and table.regimes and (was_set := table.regimes.experimental).any():
+        kept &= ~was_set
+        warnings.append(coded.experiments.left_out(int(was_set.sum())))
+    if not (table := replace(table, regimes=None).take(kept)).rows:
         raise InvalidInput("no_rows", "There is no row with weight.", option="rows")
     if table.weights is None:
         return table

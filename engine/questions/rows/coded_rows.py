@@ -16,6 +16,7 @@ from engine.model import Model
 from engine.questions.options import Inference
 from engine.questions.rows.coded_records import MatchedKeys
 from engine.questions.rows.dataset_blocks import DatasetBlocks
+from engine.questions.rows.experiments import experiment_column
 from engine.questions.rows.parts import Part
 from engine.questions.rows.record_blocks import BLOCK_CELLS, KEPT_BYTES, RecordBlocks
 from engine.questions.widths import widths_of
@@ -61,6 +62,7 @@ class CodedRows:
     """skipped: nodes whose cells are not read. warnings: those that concern every row.
 
     strict: a number that is no state is refused, even where the states were guessed.
+    experiments: each part's batch says what was set, if the rows have the fit's column for that.
     columns: the names of all that were sent, as the model spells those that it has.
     coding: the cost of that alone. timing: how they are placed in time, if the model is dynamic.
     """
@@ -72,6 +74,7 @@ class CodedRows:
         options: Inference,
         skipped: Collection[str] = (),
         strict: bool = False,
+        experiments: bool = False,
     ) -> None:
         self._model, self._how, self._limit = model, options.how, model.limits.max_request_rows
         self.count = rows.about.rows if isinstance(rows, Dataset) else rows.count
@@ -101,7 +104,9 @@ class CodedRows:
             self._blocks, self.columns = RecordBlocks(encoder, rows, keys, ignore), keys.columns
         self.id_column = self._find(getattr(options, "id_column", None))
         unused = [n for n in self._blocks.unused if not timed or timed.find(n.strip()) is None]
-        if unused := [name for name in unused if name != self.id_column]:
+        self.experiments = experiment_column(model, self.columns) if experiments else None
+        read = self.id_column, self.experiments and self.experiments.name
+        if unused := [name for name in unused if name not in read]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."
             self.warnings.append(Notice("unused_columns", message, column=unused[0]))
 
@@ -158,6 +163,7 @@ class CodedRows:
     ) -> Iterator[tuple[Part, Method]]:
         """Rows get fewer draws by their number in the list or partition, however that is cut."""
         blocks, how, block = self._blocks, self._how, self._blocks[number]
+        block = self.experiments.marked(block) if self.experiments and self.count else block
         together = range(len(blocks)) if isinstance(blocks, RecordBlocks) else (number,)
 
         def inexact(part: Part) -> Batch:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -19,6 +19,7 @@ from engine.inference.approximate.precision import Precision, too_few_samples
 from engine.inference.overflow import numbered
 from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
+from engine.learn.experiments import Planners, by_regime, unknown_settings
 from engine.learn.likelihood import weighted_sum
 from engine.learn.validation.evaluation import target_and_indicators
 from engine.model import Model
@@ -62,6 +63,8 @@ class PerRow(ABC):
     warnings: those that concern every row; answering may add to them.
     """
 
+    _heeds_experiments: ClassVar[bool] = False
+
     def __init__(
         self, model: Model, rows: Rows, options: PerRowOptions, targets: Sequence[str] = ()
     ) -> None:
@@ -69,10 +72,9 @@ class PerRow(ABC):
         skipped = [
             name for target in targets for name in target_and_indicators(model.network, target)
         ]
-        self._rows, self._widths = (
-            CodedRows(model, rows, options, skipped),
-            widths_of(model.network),
-        )
+        experiments = self._heeds_experiments and model.report.has_causes
+        self._rows = CodedRows(model, rows, options, skipped, experiments=experiments)
+        self._widths = widths_of(model.network)
         self._options, self._sampled = options, SampledRows()
         self.warnings = self._rows.warnings
 
@@ -263,17 +265,51 @@ def _row_warnings(part: Part, answers: Answers) -> dict[int, list[Notice]]:
 
 
 class Likelihood(PerRow):
+    """Of a row from an experiment: that of its other cells, given what was set."""
+
+    _heeds_experiments = True
+
     def __init__(self, model: Model, rows: Rows, options: LikelihoodOptions) -> None:
         super().__init__(model, rows, options)
-        self._total = 0.0
+        self._total, self._unknown_settings = 0.0, 0
+
+    @cached_property
+    def _planners(self) -> Planners:
+        return Planners(self.model.network, self.model.planner.most_bytes, self.model.planner)
 
     def _width(self, form: Form) -> Width:
         return FIELD * 3
 
     def _find(self, part: Part, how: Method) -> Found:
-        found = super()._find(part, how)
+        find = super()._find if part.batch.regimes is None else self._find_by_regime
+        found = find(part, how)
         self._total += weighted_sum(found.answers.log_evidence, part.batch.row_weights)
         return found
+
+    def _find_by_regime(self, part: Part, how: Method) -> Found:
+        logs, reason = np.zeros(part.batch.rows), None
+        sampled: dict[int, Precision] = {}
+        for regime in by_regime(part.batch):
+            network = regime.mutilated(self.model.network)
+            with numbered(regime.rows + part.first_row - 1):
+                own = infer(network, self._planners[regime], regime.batch, method=how)
+            logs[regime.rows], reason = own.log_evidence - regime.offsets, reason or own.reason
+            sampled |= {int(regime.rows[at]): precision for at, precision in own.sampled.items()}
+            self._unknown_settings += regime.unknown_settings
+        return Found(part, Answers(logs, {}, sampled, reason), {})
+
+    def _found(self) -> Iterator[Found]:
+        yield from super()._found()
+        self.warnings += unknown_settings(self._unknown_settings)
+
+    def _finding_cost(self, batch: Batch, how: Method) -> Cost:
+        if batch.regimes is None:
+            return super()._finding_cost(batch, how)
+        total = Cost()
+        for regime in by_regime(batch):
+            network, planner = regime.mutilated(self.model.network), self._planners[regime]
+            total = total.then(inference_cost(network, planner, regime.batch, method=how))
+        return total
 
     def _results(self, found: Found) -> list[Json]:
         logs = (found.answers.log_evidence + 0.0).tolist()

@@ -16,7 +16,8 @@ from engine.series.learning.validation import SeriesEvaluation
 
 def evaluate_series(model: Model, rows: Rows, options: EvaluateOptions) -> Json:
     target = options.target and model.variable(options.target, "target").name
-    series = SeriesRows(model, coded := CodedRows(model, rows, options), options, None)
+    coded = CodedRows(model, rows, options, experiments=True)
+    series = SeriesRows(model, coded, options, None)
     weights, found = np.zeros(series.timeline.steps), SeriesEvaluation(target)
     weights[series.places] = series.weights
     found.add_steps(

@@ -103,6 +103,9 @@ class SeriesEvaluation(Evaluation):
         shares = dict(_shares(evidence, weights))
         if self.target:
             weights = weights * is_scored(network.nodes[self.target], steps)
+        if self.target and steps.regimes:
+            was_set = steps.regimes.rows_setting(self.target) & ~steps.missing(self.target)
+            self.set_targets += int((held_out & was_set).sum())
         self.include(
             Scored(*figures, impossible, shares, [], *self._of_target(steps, found, weights))
         )

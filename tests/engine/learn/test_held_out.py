@@ -9,6 +9,7 @@ from pytest import approx
 from engine.cpd.options import Prior
 from engine.data import Batch, concatenate
 from engine.learn.complete import fit_complete
+from engine.learn.experiments import Planners
 from engine.learn.strength import FOLDS, STRENGTHS, with_chosen_strength
 from engine.learn.validation.evaluation import Evaluation, validate
 from engine.learn.validation.folds import Split, sample_rows
@@ -16,10 +17,10 @@ from engine.network import Network
 from engine.steps import finish
 from engine.variables import Variable
 from tests.engine.inference.plain_inference import (
+    BYTES,
     cells_of,
     diamond,
     joint,
-    planned,
     posterior,
     table,
 )
@@ -84,7 +85,7 @@ def test_a_sample_of_rows_is_even_over_those_that_have_weight():
 def evaluated(network, batch, target=None):
     found = Evaluation(target)
     for part in in_parts(batch):
-        found.add(*planned(network), part)
+        found.add(network, Planners(network, BYTES), part)
     return found
 
 
