@@ -14,6 +14,7 @@ from benchmarks import (
     class_probabilities,
     classifiers,
     costs,
+    doses,
     fits,
     growth,
     harness,
@@ -55,6 +56,7 @@ IN_PROCESS = {
     "lagged-edges": series.lagged_edges,
     "air-quality": air_quality.run,
     "effects": causes.effects,
+    "doses": doses.run,
     "fci": causes.fci,
     "fci-oracle": causes.fci_with_an_oracle,
 }

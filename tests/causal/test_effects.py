@@ -107,6 +107,16 @@ def test_a_skewed_dose(mostly_zero):
     assert covers(found, 2 + np.log(3) if mostly_zero else np.log(2))
 
 
+def test_a_curved_response_is_not_flattened_by_the_bands():
+    """The values are a trough and a crest, whose bands' own means are 0.13 closer together."""
+    rng = np.random.default_rng(0)
+    z, noise = rng.normal(size=(2, 1000))
+    x = rng.uniform(-2.5, 2.5, 1000) + np.tanh(z) / 2
+    table = pd.DataFrame({"z": z, "x": x, "y": 2 * np.sin(np.pi * x / 3) + z + noise / 20})
+    found = dagfit.fit(table, "mle", graph=GRAPH[:3]).effect("x", "y", table, values=[-1.5, 1.5])
+    assert found["interval"][0] < 4 < found["interval"][1] < found["interval"][0] + 0.04
+
+
 def test_rows_of_experiments_are_no_observations():
     table = study().assign(done=np.resize(["y", "nothing"], 1500))
     table["y"] *= table["done"] != "y"

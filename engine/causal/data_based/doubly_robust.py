@@ -6,12 +6,14 @@ the treatment. Its bias is the product of their two errors, and its variance tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Flags, Floats
 from engine.causal.contrast import Contrast
 from engine.causal.data_based import nuisance
+from engine.causal.data_based.bands import around, balanced, band_of
 from engine.cpd.additive.cpd import Additive
 from engine.data import Batch
 from engine.errors import InvalidInput, counted, quoted
@@ -20,7 +22,6 @@ from engine.variables import Variable
 LEAST_CHANCE = 0.01
 """A smaller propensity counts as this, so that no row stands for over a hundred others."""
 _FEWEST_ROWS, _FOLDS_OF_CHANCES = 10, 3
-_BAND, _POINTS = 0.35, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,17 @@ class Estimate:
     arms: Flags
 
 
+class _Fits(NamedTuple):
+    """As in `Estimate`, but `means` are each row's. carrying: (2, N), as in `Band`."""
+
+    means: Floats
+    chances: Floats
+    arm_weights: Floats
+    population: Floats
+    arms: Flags
+    carrying: Floats | float = 0.0
+
+
 def doubly_robust(
     rows: Batch, contrast: Contrast, adjustment: Sequence[str], seed: int
 ) -> Estimate:
@@ -46,17 +58,18 @@ def doubly_robust(
     the treatment and the covariates tell all that its being missing says."""
     inputs, outcomes = nuisance.covariates_of(rows, adjustment), contrast.outcomes(rows)
     of_kind = _of_a_label if contrast.treatment.discrete else _of_a_number
-    means, chances, weights, population, arms = of_kind(rows, contrast, inputs, outcomes, seed)
+    fits = of_kind(rows, contrast, inputs, outcomes, seed)
+    means, chances, weights, population, arms, carrying = fits
     if bounds := contrast.outcome_bounds:
         means = means.clip(*bounds)
     shares = rows.row_weights / rows.total_weight
     population = population / (shares @ population)
     weights = weights / (weights @ shares)[:, None]
     residuals = np.nan_to_num(outcomes - (means[:2] if len(means) == 2 else means[2]))
-    corrections = (weights * residuals) @ shares
+    corrections = ((weights + carrying) * residuals) @ shares
     found = (means[:2] * population) @ shares + corrections
     terms = population * (means[:2] + (corrections - found)[:, None])
-    terms += weights * (residuals - corrections[:, None])
+    terms += (weights + carrying) * (residuals - corrections[:, None])
     return Estimate(found, terms[1] - terms[0], chances, weights, population, arms)
 
 
@@ -74,7 +87,7 @@ def _require_rows(contrast: Contrast, arms: Flags) -> None:
 
 def _of_a_label(
     rows: Batch, contrast: Contrast, inputs: Batch, outcomes: Floats, seed: int
-) -> tuple[Floats, Floats, Floats, Floats, Flags]:
+) -> _Fits:
     took = rows.column(contrast.treatment.name) == np.array(contrast.values)[:, None]
     _require_rows(contrast, arms := took & ~np.isnan(outcomes))
     kinds, classes = np.unique(np.select([*arms, took[1]], [0, 1, 2], 3), return_inverse=True)
@@ -84,60 +97,42 @@ def _of_a_label(
     weights = arms / np.maximum(chances[:2], LEAST_CHANCE)
     means = nuisance.stacked(means, outcomes, weights * rows.row_weights, parts)
     if not contrast.on_treated:
-        return means, chances[:2], weights, np.ones(rows.rows), arms
+        return _Fits(means, chances[:2], weights, np.ones(rows.rows), arms)
     treated = chances[np.isin(kinds, (1, 2))].sum(0)
     weights[1] = arms[1] / np.maximum(chances[1] / treated, LEAST_CHANCE)
     weights[0] *= treated
-    return means, chances[:2], weights, took[1] * 1.0, arms
+    return _Fits(means, chances[:2], weights, took[1] * 1.0, arms)
 
 
 def _of_a_number(
     rows: Batch, contrast: Contrast, inputs: Batch, outcomes: Floats, seed: int
-) -> tuple[Floats, Floats, Floats, Floats, Flags]:
+) -> _Fits:
     """Each arm is a narrow band of doses. A third row of means is at each row's own dose."""
     doses, shown = rows.column(contrast.treatment.name) * 1.0, ~np.isnan(outcomes)
     apart = abs(contrast.values[1] - contrast.values[0])
-    bands = np.array([_band(doses, value, 0.499 * apart) for value in contrast.values])
-    _require_rows(contrast, arms := bands & shown)
+    near = np.array([around(doses, value, 0.499 * apart) for value in contrast.values]) & shown
+    _require_rows(contrast, arms := near[:, 0])
+    shares = rows.row_weights / rows.total_weight
+    bands = [band_of(doses, shares, v, *own) for v, own in zip(contrast.values, near, strict=True)]
     classes, dose = np.select([*arms], [0, 1], 2), Variable(contrast.treatment.name)
     parts = list(nuisance.folds(classes, seed))
-    levels = (np.arange(_POINTS) + 0.5) / _POINTS
-    near = np.array(
-        [
-            np.quantile(doses[arm], levels, weights=rows.row_weights[arm], method="inverted_cdf")
-            for arm in arms
-        ]
-    )
-    # A band has more rows on one side, so a straight line carries its mean to the value.
-    offsets, short = near - near.mean(1)[:, None], contrast.values - near.mean(1)
-    spreads = np.where(np.ptp(near, axis=1) > 0, (offsets**2).sum(1), np.inf)
-    blend = 1 / _POINTS + offsets * (short / spreads)[:, None]
 
     def responses(cpd: Additive, own: Batch) -> Floats:
-        worlds = (nuisance.beside(own, dose, np.full(own.rows, v)) for v in near.flat)
-        found = np.reshape([cpd.normal_scores(world)[0] for world in worlds], (2, _POINTS, -1))
-        return np.vstack([(found * blend[..., None]).sum(1), cpd.normal_scores(own)[0]])
+        def at(value: float) -> Floats:
+            return cpd.normal_scores(nuisance.beside(own, dose, np.full(own.rows, value)))[0]
+
+        found = (band.blend @ np.array([*map(at, band.points)]) for band in bands)
+        return np.vstack([*found, cpd.normal_scores(own)[0]])
 
     means = nuisance.cross_fitted(
         nuisance.beside(inputs, dose, doses), outcomes, 0, parts, responses, shown
     )
     chances = nuisance.cross_fitted(inputs, classes, classes.max() + 1, parts, _chances)[:2]
     chances /= np.average(arms, 1, rows.row_weights)[:, None]
-    return means, chances, arms / np.maximum(chances, 2 * LEAST_CHANCE), np.ones(rows.rows), arms
+    weights = arms / np.maximum(chances, 2 * LEAST_CHANCE)
+    carrying = [balanced(*own, shares) for own in zip(bands, weights, means[:2], strict=True)]
+    return _Fits(means, chances, weights, np.ones(rows.rows), arms, np.array(carrying))
 
 
 def _chances(cpd: Additive, rows: Batch) -> Floats:
     return np.exp(cpd.log_probabilities(rows)).T
-
-
-def _band(doses: Floats, value: float, widest: float) -> Flags:
-    """The rows at `value`, if it is a common one. Else those around it, as far on both sides, up to
-    a share of the rows that shrinks as N^(−1/5), and never as far as a common value."""
-    most = _BAND * len(doses) ** 0.8
-    distinct, counts = np.unique(doses, return_counts=True)
-    if (doses == value).sum() >= most:
-        return doses == value
-    sides = (np.sort(own[own >= 0]) for own in (doses - value, value - doses))
-    reach = min(widest, *(own[min(int(most), len(own) - 1)] if len(own) else -1 for own in sides))
-    common = abs(distinct[counts >= most] - value).min(initial=np.inf)
-    return (abs(doses - value) <= reach) & (abs(doses - value) < common)

@@ -1,0 +1,86 @@
+"""The rows that stand for one value of a dose, and what carries their mean response to it.
+
+A band's mean is off by the response's slope, if it has more rows on one side, and by its curvature.
+A parabola through a wider window tells both. That correction is a weighted sum of outcomes too, so
+its noise can be counted in the standard error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Flags, Floats
+
+_BAND, _POINTS = 0.35, 15
+_WINDOW = 3.0
+"""In bands. The correction then adds about a tenth to the variance of a band's mean."""
+_RIDGE_ROWS = 10
+
+
+class Band(NamedTuple):
+    """rows: (N,). A regression at the `points`, summed by `blend`, is its response at the value.
+
+    carrying: (N,), the weights of the residuals in the correction. They sum to zero over the cases.
+    """
+
+    rows: Flags
+    points: Floats
+    blend: Floats
+    carrying: Floats
+
+
+def around(doses: Floats, value: float, widest: float) -> tuple[Flags, Flags]:
+    """The band and its window: the rows at `value`, if it is a common one.
+
+    Else the band is as wide on both sides, up to a share of the rows that shrinks as N^(−1/5), and
+    neither goes as far as a common value.
+    """
+    most, away = _BAND * len(doses) ** 0.8, abs(doses - value)
+    distinct, counts = np.unique(doses, return_counts=True)
+    if (away == 0).sum() >= most:
+        return away == 0, away == 0
+    sides = (np.sort(own[own >= 0]) for own in (doses - value, value - doses))
+    reach = min(widest, *(own[min(int(most), len(own) - 1)] if len(own) else -1 for own in sides))
+    nearer = away < abs(distinct[counts >= most] - value).min(initial=np.inf)
+    return nearer & (away <= reach), nearer & (away <= _WINDOW * reach)
+
+
+def band_of(doses: Floats, shares: Floats, value: float, rows: Flags, window: Flags) -> Band:
+    """shares: (N,), of the total weight."""
+    levels = (np.arange(_POINTS) + 0.5) / _POINTS
+    near, wide = (
+        np.quantile(doses[own], levels, weights=shares[own], method="inverted_cdf")
+        for own in (rows, window)
+    )
+    even, carrying = np.full(_POINTS, 1 / _POINTS), np.zeros(len(doses))
+    if (near == value).all():
+        return Band(rows, near, even, carrying)
+    unit, terms = abs(doses[window] - value).max(), min(len(np.unique(wide)), 3)
+
+    def powers(own: Floats) -> Floats:
+        return np.vander((own - value) / unit, terms, increasing=True)
+
+    short = np.eye(terms)[0] - powers(near).mean(0)
+
+    def by_least_squares(own: Floats, weights: Floats) -> Floats:
+        design = powers(own)
+        return design @ np.linalg.lstsq((design.T * weights) @ design, short)[0]
+
+    carrying[window] = by_least_squares(doses[window], shares[window])
+    blend = np.append(even, even * by_least_squares(wide, even))
+    return Band(rows, np.append(near, wide), blend, carrying)
+
+
+def balanced(band: Band, weights: Floats, predicted: Floats, shares: Floats) -> Floats:
+    """`carrying`, with a tilt of the band's `weights` that gives it everyone's mean of `predicted`.
+
+    The chance of a narrow band is learned from few rows, so the weights are too even. The estimate
+    would lean on the regression for the rest, whose error is in no row's influence.
+    """
+    weights = weights / (weights @ shares)
+    offsets = predicted - (weights * predicted) @ shares
+    # A ridge worth a few rows bounds the tilt where the band's rows are all alike.
+    spread = (weights + _RIDGE_ROWS / band.rows.sum()) * offsets**2 @ shares
+    if not (spread and np.ptp(predicted)):
+        return band.carrying
+    return band.carrying + weights * offsets * ((1 - band.carrying) * offsets @ shares) / spread
