@@ -1,8 +1,8 @@
 """Effects beside DoubleML on gradient boosting, and `fci` beside causal-learn's."""
 
 import json
-import os
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,12 +12,16 @@ from scipy.special import expit
 
 import dagfit
 from benchmarks import harness
+from engine.data import Batch
 from engine.graph.dag import topological_order
+from engine.steps import finish
+from engine.structure.options import SearchOptions
+from engine.structure.search import search
+from engine.variables import Variable
 from tests.causal.test_doubting import by_an_oracle, by_enumeration
 from tests.causal.worlds import random_diagram
 
 STUDIES, ROWS, COVARIATES = 200, 2000, 5
-PEER_STUDIES = int(os.environ.get("DAGFIT_BENCHMARK_STUDIES", STUDIES))
 SHAPES = [
     np.sin,
     np.abs,
@@ -50,13 +54,11 @@ def effects():
         found = dagfit.fit(table, "mle", graph=edges).effect("x", "y", table)
         ours.append([found["effect"], *found["interval"], time.perf_counter() - began])
     with TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "studies.npy"), tables[:PEER_STUDIES])
-        theirs = json.loads(harness.isolated(harness.PEERS / "with_doubleml.py", path))
-    runs = [
-        ("dagfit", ours[1:]),
-        *[("dagfit", ours[1 : 1 + PEER_STUDIES])] * (PEER_STUDIES < STUDIES),
-        ("DoubleML", theirs),
-    ]
+        np.save(path := Path(folder, "studies.npy"), tables)
+        runs = [("dagfit", ours[1:])]
+        for trees in ("default", "shallow"):
+            theirs = harness.isolated(harness.PEERS / "with_doubleml.py", path, trees)
+            runs.append((f"DoubleML, {trees} trees", json.loads(theirs)))
     rows, figures = [], []
     for name, own in runs:
         found, low, high, seconds = np.transpose(own)
@@ -76,8 +78,8 @@ def effects():
             ]
         )
     harness.print_table(["", "studies", "covered", "RMSE", "bias", "a study"], rows)
-    (_, error, _, seconds), (_, their_error, _, their_seconds) = figures[-2:]
-    return 0.92 <= figures[0][0] <= 0.98 and error <= their_error and 5 * seconds <= their_seconds
+    (covered, error, _, seconds), (_, their_error, _, their_seconds) = figures[0], figures[1]
+    return 0.92 <= covered <= 0.98 and error <= their_error and 5 * seconds <= their_seconds
 
 
 def with_hidden_causes(seed, degree, measured=50, hidden=5, rows=2000):
@@ -113,34 +115,36 @@ def their_pags(cases):
         return json.loads(harness.isolated(harness.PEERS / "with_causal_learn.py", path))
 
 
+def searched(table):
+    """As much as the peer does: from a table of numbers to the partial ancestral graph."""
+    batch = Batch.of(map(Variable, table), {name: table[name].to_numpy() for name in table})
+    return finish(search(batch, SearchOptions("fci", alpha=0.01))).pag
+
+
 def fci():
     rows, met = [], True
     dagfit.fit(with_hidden_causes(0, 2, 8)[0], algorithm="fci")
-    for degree in (2, 3):
+    for degree in (2, 3, 4):
         cases, ours = [with_hidden_causes(seed, degree) for seed in range(3)], []
         theirs = their_pags([{"table": table.to_dict("list")} for table, _ in cases])
         for (table, graph), other in zip(cases, theirs, strict=True):
-            began = time.perf_counter()
-            found = dagfit.fit(table, algorithm="fci", alpha=0.01).document["fit"]["pag"]
-            seconds, true = time.perf_counter() - began, by_an_oracle(graph)
-            pag = [(*own["edge"], *own["marks"]) for own in found]
-            ours.append(
-                [seconds, other["seconds"], differences(pag, true), differences(other["pag"], true)]
-            )
-        seconds, their_seconds, *wrong = np.mean(ours, 0)
+            whole = partial(dagfit.fit, table, algorithm="fci", alpha=0.01)
+            seconds = [harness.median_seconds(own) for own in (partial(searched, table), whole)]
+            true = by_an_oracle(graph)
+            wrong = [differences(pag, true) for pag in (searched(table), other["pag"])]
+            ours.append([*seconds, other["seconds"], *wrong])
+        *seconds, wrong, their_wrong = np.mean(ours, 0)
+        ratios = [seconds[2] / own for own in seconds[:2]]
         rows.append(
             [
                 degree,
-                f"{seconds:.2f} s",
-                f"{their_seconds:.2f} s",
-                f"{their_seconds / seconds:.0f}",
-                *(f"{own:.0f}" for own in wrong),
+                *(f"{own:.3f} s" for own in seconds),
+                *(f"{own:.0f}" for own in (*ratios, wrong, their_wrong)),
             ]
         )
-        met &= their_seconds >= 20 * seconds
-    harness.print_table(
-        ["mean degree", "dagfit", "causal-learn", "ratio", "wrong marks", "theirs"], rows
-    )
+        met &= ratios[0] >= 20
+    header = ["mean degree", "search", "whole fit", "causal-learn", "ratio", "of the whole fit"]
+    harness.print_table([*header, "wrong marks", "theirs"], rows)
     return met
 
 

@@ -1,9 +1,10 @@
 # /// script
 # dependencies = ["doubleml", "scikit-learn"]
 # ///
-"""DoubleML's doubly robust estimator on gradient boosting, with the defaults of both.
+"""DoubleML's doubly robust estimator on gradient boosting.
 
-Argument: studies as .npy, (S, N, columns), whose last columns are the treatment and the outcome.
+Arguments: studies as .npy, (S, N, columns), whose last columns are the treatment and the outcome;
+and `default` trees, or `shallow` ones, whose propensities overfit less.
 It prints each one's effect, interval and seconds.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 from doubleml import DoubleMLData, DoubleMLIRM
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+trees = {"default": {}, "shallow": {"max_depth": 3, "min_samples_leaf": 40}}[sys.argv[2]]
 found = []
 for seed, table in enumerate(np.load(sys.argv[1])):
     np.random.seed(seed)  # noqa: NPY002
@@ -22,6 +24,7 @@ for seed, table in enumerate(np.load(sys.argv[1])):
         time.perf_counter(),
         DoubleMLData.from_arrays(table[:, :-2], table[:, -1], table[:, -2]),
     )
-    fit = DoubleMLIRM(data, HistGradientBoostingRegressor(), HistGradientBoostingClassifier()).fit()
+    learners = HistGradientBoostingRegressor(**trees), HistGradientBoostingClassifier(**trees)
+    fit = DoubleMLIRM(data, *learners).fit()
     found.append([fit.coef[0], *fit.confint().iloc[0], time.perf_counter() - began])
 print(json.dumps(found))

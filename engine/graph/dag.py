@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from engine.errors import InvalidInput
+from engine.graph.walks import reachable
 
 Parents = Mapping[str, Sequence[str]]
 
@@ -31,14 +32,7 @@ def topological_order(parents: Parents, described: str | None = None) -> list[st
 
 
 def with_ancestors(parents: Parents, nodes: Iterable[str]) -> set[str]:
-    found = set(nodes)
-    waiting = list(found)
-    while waiting:
-        for parent in parents[waiting.pop()]:
-            if parent not in found:
-                found.add(parent)
-                waiting.append(parent)
-    return found
+    return reachable(nodes, parents.__getitem__)
 
 
 def edges(parents: Parents) -> list[tuple[str, str]]:

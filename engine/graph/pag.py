@@ -10,6 +10,7 @@ from itertools import combinations
 from typing import Literal
 
 from engine.graph.pdag import Pair, Pdag
+from engine.graph.walks import reachable
 
 Mark = Literal["circle", "arrow", "tail"]
 CIRCLE: Mark = "circle"
@@ -126,13 +127,9 @@ class Pag:
     def _along(
         self, starts: Iterable[int], barred: Collection[int], leads: Callable[[int, int], bool]
     ) -> set[int]:
-        waiting = list(found := {*starts})
-        while waiting:
-            node = waiting.pop()
-            fresh = [o for o in self.adjacent[node] - found if o not in barred and leads(node, o)]
-            found.update(fresh)
-            waiting += fresh
-        return found
+        return reachable(
+            starts, lambda at: (o for o in self.adjacent[at] if o not in barred and leads(at, o))
+        )
 
     def is_visible(self, a: int, b: int) -> bool:
         """Whether a → b, and no hidden cause can be behind both."""

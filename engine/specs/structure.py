@@ -24,7 +24,7 @@ from engine.specs.names import Names
 from engine.specs.priors import PriorChoice
 from engine.specs.series import LagOptions, require_no_lagged_names, with_calendar
 from engine.structure import search
-from engine.structure.constraint_based.independence import TESTS
+from engine.structure.constraint_based.registry import TESTS
 from engine.structure.discover import Bootstrap
 from engine.structure.fitted_scores import reported_score
 from engine.structure.learner import Learned, StructureLearner

@@ -31,6 +31,7 @@ def warm() -> None:
         (mixed.weighted(halves), "hill_climb"),
         (mixed.weighted(halves), "exact"),
         (tables, "pc"),
+        (Batch.of([x, Variable("y")], {"x": np.sqrt(row), "y": row}), "fci"),
         (Batch.of([a, b], {"a": row % 2, "b": row % 2}).weighted(halves), "pc"),
         (tables, "mcmc"),
         (Batch.of([a, x], incomplete), "hill_climb"),

@@ -11,7 +11,7 @@ from engine.errors import InvalidInput
 from engine.learn.complete import fit_complete
 from engine.learn.task import Task
 from engine.steps import finish
-from engine.structure.constraint_based.independence import TESTS
+from engine.structure.constraint_based.registry import TESTS
 from engine.structure.fitted_scores import scores_of
 from engine.structure.scores import SCORES
 from engine.structure.search import ALGORITHMS, SearchOptions, check

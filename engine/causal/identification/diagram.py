@@ -6,6 +6,7 @@ from functools import cached_property
 
 from engine.cost import checkpoint
 from engine.graph.dag import Parents, children_of, topological_order, with_ancestors
+from engine.graph.walks import reachable
 from engine.network import Network
 
 Nodes = frozenset[str]
@@ -15,12 +16,7 @@ def reached(
     links: Mapping[str, Iterable[str]], starts: Iterable[str], within: Collection[str]
 ) -> Nodes:
     """The starts, and all that `links` lead to from them without leaving `within`."""
-    waiting = list(found := set(starts))
-    while waiting:
-        fresh = [own for own in links[waiting.pop()] if own in within and own not in found]
-        found.update(fresh)
-        waiting += fresh
-    return frozenset(found)
+    return frozenset(reachable(starts, lambda at: (own for own in links[at] if own in within)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from engine.cost import checkpoint
 from engine.errors import InvalidInput, quoted
 from engine.graph.dag import edges
 from engine.graph.pdag import Pdag
+from engine.graph.walks import reachable
 
 _MOST_CHOICES = 256
 
@@ -56,11 +57,5 @@ def _settled(pattern: Pdag, x: int) -> Iterator[Pdag]:
 
 
 def _may_lead(pattern: Pdag, x: int, y: int) -> bool:
-    waiting, seen = [x], {x, *pattern.parents[x]}
-    while waiting:
-        fresh = (pattern.children[at := waiting.pop()] | pattern.loose[at]) - seen
-        if y in fresh:
-            return True
-        seen |= fresh
-        waiting += fresh
-    return False
+    barred = pattern.parents[x]
+    return y in reachable([x], lambda at: (pattern.children[at] | pattern.loose[at]) - barred)

@@ -17,6 +17,7 @@ from scipy.special import xlogy
 
 from engine.arrays import Floats, Ints
 from engine.data import Batch
+from engine.structure.constraint_based.independence import LITTLE_VARIANCE, IndependenceTest
 
 _EXPLAINED, _FEWEST_ROWS = 1e-9, 2.0
 _MOST_FLOATS = 2**24
@@ -102,3 +103,26 @@ def mixed_test(rows: Batch, x: str, y: str, given: Sequence[str]) -> tuple[float
         statistic = min(statistic, _likelihood_ratio(rows, x, y, given))
     freedom, most = float(rank_x @ rank_y), float(free @ np.minimum(rank_x, rank_y))
     return statistic, freedom, (max(statistic - freedom, 0.0) / most) ** 0.5 if most else 0.0
+
+
+class Mixed(IndependenceTest):
+    """`mixed_test`, for labels and numbers together."""
+
+    suits = "any"
+
+    def _statistics(
+        self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]
+    ) -> Floats:
+        rows, names = self.sample.batch, self.sample.names
+        if len(skipped := self._skipped(regimes)):
+            rows = rows.take(np.delete(np.arange(rows.rows), skipped))
+        held = [names[at] for at in given]
+        return np.array([mixed_test(rows, names[x], names[y], held)[:2] for y in others])
+
+    def nearly_determined(self, x: int, given: Sequence[int]) -> bool:
+        names = self.sample.names
+        return (
+            bool(given)
+            and share_left(self.sample.batch, names[x], [names[at] for at in given])
+            <= LITTLE_VARIANCE
+        )

@@ -15,7 +15,8 @@ import numpy as np
 from engine.errors import InvalidInput, Notice, counted, listing, quoted, suggestion
 from engine.graph.pdag import Pair, Pdag
 from engine.steps import Steps
-from engine.structure.constraint_based.independence import TESTS, IndependenceTest
+from engine.structure.constraint_based.independence import IndependenceTest
+from engine.structure.constraint_based.registry import TESTS
 from engine.structure.constraint_based.skeleton import Skeleton
 from engine.structure.constraints import Constraints, ParentSet, ParentSets
 from engine.structure.edge_assembly import assembled, constrained_pattern, directed

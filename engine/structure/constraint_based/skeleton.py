@@ -6,21 +6,20 @@ so the result does not depend on the order of the tests.
 
 import math
 from collections.abc import Iterator
-from itertools import combinations, islice
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from engine.arrays import Flags, Ints
+from engine.arrays import Flags
 from engine.graph.pdag import Pair
 from engine.steps import Steps
-from engine.structure.constraint_based.independence import IndependenceTest
+from engine.structure.constraint_based.independence import IndependenceTest, Trial
 from engine.structure.constraint_based.stand_ins import StandIns
 from engine.structure.constraints import ParentSet
 from engine.structure.problem import Problem
 
-_MOST_SETS_AT_ONCE = 32
 _MANY_SETS = 100
 
 
@@ -42,23 +41,24 @@ class Skeleton:
         for child, parents in enumerate(problem.constraints.required):
             self._required[child, parents] = self._required[parents, child] = True
         # A forbidden pair is tested all the same: what parts it tells colliders from chains.
-        self._unparted = ~np.eye(problem.nodes, dtype=np.bool_)
+        self.unparted = ~np.eye(problem.nodes, dtype=np.bool_)
         aside, linked = problem.constraints.aside, self._allowed | self._allowed.T
-        self._unparted &= linked | ~(aside | aside[:, None])
-        self._stand_ins = StandIns(test, problem.options.alpha, self._unparted)
-        self._separators: dict[Pair, ParentSet] = {}
+        self.unparted &= linked | ~(aside | aside[:, None])
+        self._stand_ins = StandIns(test, problem.options.alpha, self.unparted)
+        self.separators: dict[Pair, ParentSet] = {}
+        """Those that are not empty, by the pair in order."""
         self.strengths = np.full(self._allowed.shape, np.inf, np.float32)
         self.levels = 0
 
     def pairs(self) -> list[Pair]:
         """Those that are still joined, the strongest first."""
-        a, b = np.nonzero(np.triu(self._unparted & (self._allowed | self._allowed.T)))
+        a, b = np.nonzero(np.triu(self.unparted & (self._allowed | self._allowed.T)))
         strongest = np.argsort(-self.strengths[a, b], kind="stable")
         return list(zip(a[strongest].tolist(), b[strongest].tolist(), strict=True))
 
     def separator(self, a: int, b: int) -> ParentSet | None:
         """The set that made the pair independent, if one did."""
-        return None if self._unparted[a, b] else self._separators.get((min(a, b), max(a, b)), ())
+        return None if self.unparted[a, b] else self.separators.get((min(a, b), max(a, b)), ())
 
     def thin(self) -> Steps[None]:
         problem, options = self._problem, self._problem.options
@@ -68,10 +68,11 @@ class Skeleton:
             largest = min(largest, options.max_conditioning)
         while self.levels <= largest:
             # [z, x]: whether z may be a parent of x.
-            candidates = self._unparted & self._may_part().T
+            candidates = self.unparted & self._may_part().T
             if candidates.sum(0).max() < self.levels:
                 return
-            joined = csr_array(self._unparted) if self.levels >= 2 else None
+            crowded = math.comb(int(candidates.sum(0).max()), self.levels) > _MANY_SETS
+            joined = csr_array(self.unparted) if self.levels >= 2 and crowded else None
             for x in np.flatnonzero(candidates.sum(0) >= self.levels).tolist():
                 for among in self._branches(x, int(candidates[:, x].sum()), joined):
                     for tests in self._part(x, candidates, among):
@@ -87,9 +88,14 @@ class Skeleton:
         of_labels = constraints.discrete[:, None] & ~constraints.discrete & ~constraints.aside
         return self._allowed | (constraints.stated & of_labels)
 
-    def part(self, x: int, y: int, separator: ParentSet) -> None:
-        self._separators[min(x, y), max(x, y)] = separator
-        self._unparted[x, y] = self._unparted[y, x] = False
+    def part(self, x: int, y: int, separator: ParentSet) -> bool:
+        """Unless the set only seems to part the two. Says whether it did."""
+        if separator:
+            if self.misleads(x, y, separator):
+                return False
+            self.separators[min(x, y), max(x, y)] = separator
+        self.unparted[x, y] = self.unparted[y, x] = False
+        return True
 
     def misleads(self, x: int, y: int, given: ParentSet) -> bool:
         return self._stand_ins.mislead(x, y, given)
@@ -104,43 +110,19 @@ class Skeleton:
         if joined is None or math.comb(neighbours, self.levels) <= _MANY_SETS:
             return [others]
         branch_of = np.insert(connected_components(joined[others][:, others])[1], x, -1)
-        return [branch_of == branch for branch in np.unique(branch_of[self._unparted[x]])]
+        return [branch_of == branch for branch in np.unique(branch_of[self.unparted[x]])]
 
     def _part(self, x: int, candidates: Flags, among: Flags) -> Iterator[int]:
         """Test x against its neighbours given each set, and yield the tests made now and then."""
-        waiting = np.flatnonzero(self._unparted[x] & ~self._required[x] & among)
-        own = np.flatnonzero(candidates[:, x] & among)
+        waiting = np.flatnonzero(self.unparted[x] & ~self._required[x] & among)
+        own = np.flatnonzero(candidates[:, x] & among & (self.levels > 0))
         if not len(waiting) or len(own) < self.levels:
             return
-        if self.levels >= 2:
-            self._test.expect(x, np.union1d(own, waiting))
-        # The strongest neighbours are the likeliest to explain the others away. So the first
-        # sets are tried singly, and the later ones, which seldom part a pair, many at a time.
+        # The strongest neighbours are the likeliest to explain the others away.
         own = own[np.argsort(-self.strengths[x, own], kind="stable")]
-        every, at_once = combinations(own.tolist(), self.levels), 1
-        while len(waiting) and (sets := list(islice(every, at_once))):
-            members = np.array(sets, np.int64)[:, :, None]
-            # An earlier node has already tried the sets that it shares with x.
-            tried = (waiting < x) & candidates[members, waiting].all(1)
-            wanted = ~tried & (members != waiting).all(1)
-            if tests := np.count_nonzero(wanted):
-                self._record(x, waiting, sets, wanted)
-                waiting = waiting[self._unparted[x][waiting]]
-            at_once = min(2 * at_once, _MOST_SETS_AT_ONCE)
-            yield int(tests)
-
-    def _record(self, x: int, others: Ints, sets: list[ParentSet], wanted: Flags) -> None:
-        """Make the `wanted` (sets, others) tests. The first set that parts a pair is kept."""
-        outcomes = self._test.given_each(x, others, sets, wanted)
-        row, column = self.strengths[x], self.strengths[:, x]
-        row[others] = column[others] = np.minimum(row[others], outcomes.strength.min(0))
-        parts = outcomes.p > self._problem.options.alpha
-        for at in np.flatnonzero(parts.any(0)).tolist():
-            y = int(others[at])
-            if self.levels:
-                parting = (sets[row] for row in np.flatnonzero(parts[:, at]))
-                sound = (given for given in parting if not self._stand_ins.mislead(x, y, given))
-                if (separator := next(sound, None)) is None:
-                    continue
-                self._separators[min(x, y), max(x, y)] = separator
-            self._unparted[x, y] = self._unparted[y, x] = False
+        weakest = self.strengths[x, waiting].astype(np.float64)
+        shared, alpha = candidates[own[:, None], waiting], self._problem.options.alpha
+        yield from self._test.run(
+            Trial(x, waiting, own, self.levels, shared, alpha, partial(self.part, x), weakest)
+        )
+        self.strengths[x, waiting] = self.strengths[waiting, x] = weakest

@@ -4,12 +4,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from engine.arrays import Floats, Ints
 from engine.cpd.exact_fits import COLLINEAR, RESOLUTION
 from engine.kernels.scoring.scatter import grouped_scatter
 from engine.structure.scores.sample import ScoredRows
+from engine.threads import single_threaded_blas
 
 _LARGEST_EXPONENT = 200
 
@@ -73,7 +73,7 @@ class ColumnMoments:
         )
         centred = (self.table - means) * np.sqrt(weights)[:, None]
         # How a matrix product is rounded can depend on the number of threads.
-        with threadpool_limits(1, "blas"):
+        with single_threaded_blas():
             products = centred.T @ centred
         squares = products.diagonal()[None].copy()
         return Scatter(totals, products[None], squares, _rounding(totals, means))

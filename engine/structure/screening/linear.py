@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from engine.arrays import Floats
 from engine.data import Batch
 from engine.structure.screening.relation import Relation, missing_weights, observed_cells
+from engine.threads import single_threaded_blas
 
 _EXPLAINED = 1e-10
 """A column is determined if no more than this share of its variance is left: five digits."""
@@ -28,7 +28,7 @@ def linear_relations(batch: Batch, ranks: Mapping[str, int]) -> list[Relation]:
     gaps = dict.fromkeys(names, 0.0) | missing_weights(batch)
     names.sort(key=lambda name: (ranks[name], gaps[name], name))
     # How a matrix product is rounded can depend on the number of threads.
-    with threadpool_limits(1, "blas"):
+    with single_threaded_blas():
         if _plainly_unrelated(batch, names):
             return []
         correlations = _correlations(np.array([batch.column(n) for n in names]), batch.row_weights)

@@ -3,7 +3,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from engine.structure.constraint_based.independence import TESTS, Outcomes
+from engine.structure.constraint_based.independence import IndependenceTest, Outcomes, Trial
+from engine.structure.constraint_based.registry import TESTS
 from engine.structure.scores.sample import ScoredRows
 from tests.engine.structure.small_tables import labelled, public_columns, tangled
 
@@ -111,6 +112,30 @@ def test_a_neighbourhood_s_distinct_rows_give_the_same_statistics(weighted):
         y, given = others[column], sets[row]
         expected = plain_table_test(sample.batch, sample.weights, 1, y, given, pearson=False)
         assert found[row, column] == approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("size", range(4))
+@pytest.mark.parametrize("seed", range(3))
+def test_the_compiled_trial_parts_what_one_test_after_another_does(size, seed):
+    rng = np.random.default_rng(seed)
+    columns = dict(
+        zip("abcdefghi", rng.normal(size=(9, 60)) + rng.normal(size=60) / 2, strict=True)
+    )
+    test = TESTS["fisher_z"](ScoredRows(labelled(columns, "abcdefghi")))
+    others, members = np.array([0, 1, 2, 5, 6, 8]), rng.permutation([0, 2, 3, 5, 7, 8])
+    shared, offers, weakest = rng.random((6, 6)) < 0.6, ([], []), np.full((2, 6), np.inf)
+    for run, offered, own in zip(
+        (type(test).run, IndependenceTest.run), offers, weakest, strict=True
+    ):
+
+        def part(y, given, offered=offered):
+            offered.append((y, given))
+            return y % 2 == 1
+
+        list(run(test, Trial(4, others, members, size, shared, 0.05, part, own)))
+    assert sorted(offers[0]) == sorted(offers[1]) != []
+    unsettled = others % 2 == 0
+    assert weakest[0, unsettled] == approx(weakest[1, unsettled])
 
 
 def test_deviates_follow_the_chi_squared_tail():

@@ -3,7 +3,7 @@ import pytest
 
 from engine.errors import InvalidInput
 from engine.graph.dag import topological_order
-from engine.structure.constraint_based import independence
+from engine.structure.constraint_based.fisher_z import FisherZ
 from engine.structure.equivalence import hamming_distance
 from engine.structure.search import SearchOptions, check
 from tests.engine.structure.every_graph import every_graph, parents_of, skeleton
@@ -36,7 +36,7 @@ def test_perfect_tests_give_the_true_class(names, step, monkeypatch):
             own = mixing[[names.index(name) for name in test.sample.names]]
             return own @ own.T, 1e15
 
-        monkeypatch.setattr(independence.FisherZ, "_correlate", exact)
+        monkeypatch.setattr(FisherZ, "_correlate", exact)
         result = found(batch, algorithm="pc")
         assert hamming_distance(result.parents, parents_of(graph, names)) == 0
         assert not result.notices
