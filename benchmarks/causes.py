@@ -46,13 +46,13 @@ def study(seed):
 
 
 def effects():
-    """Our time has the fit of the graph in it."""
+    """Processor time. Ours has the fit of the graph in it."""
     tables, ours = [study(seed) for seed in range(STUDIES)], []
     edges = [("x", "y"), *((f"z{at}", child) for at in range(COVARIATES) for child in "xy")]
     for table in [tables[0], *tables]:
-        began = time.perf_counter()
+        began = time.process_time()
         found = dagfit.fit(table, "mle", graph=edges).effect("x", "y", table)
-        ours.append([found["effect"], *found["interval"], time.perf_counter() - began])
+        ours.append([found["effect"], *found["interval"], time.process_time() - began])
     with TemporaryDirectory() as folder:
         np.save(path := Path(folder, "studies.npy"), tables)
         runs = [("dagfit", ours[1:])]
