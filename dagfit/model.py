@@ -109,7 +109,7 @@ class Model:
         """As a version's, without the CPDs: `metrics`, `fit`, `lineage` and `warnings`."""
         network, report = self.engine_model.network, self.engine_model.report
         own = {"network": network_document(network, report.usage, cpds=False)}
-        return _plain(own | report.model_dump(exclude={"missing", "observed"}))
+        return _plain(own | report.model_dump(exclude={"missing", "observed", "reference"}))
 
     @property
     def metrics(self) -> Json:

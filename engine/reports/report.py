@@ -17,9 +17,10 @@ from engine.reports.validation import Validation
 from engine.shapes import Figure, optional
 from engine.structure.options import Edge
 
-REPORT_FORMAT = 4
-"""2 adds `training` and the totals of `metrics`, 3 other kinds of `candidates`, and 4 what is said
-of series and of hidden causes. An earlier report reads as one without them."""
+REPORT_FORMAT = 5
+"""2 adds `training` and the totals of `metrics`, 3 other kinds of `candidates`, 4 what is said of
+series and of hidden causes, and 5 `reference` and the lineage of edits and of several datasets. An
+earlier report reads as one without them."""
 
 WITHOUT_CAUSES = "classifier", "regressor", "joint"
 """The methods whose edges only serve to predict."""
@@ -57,7 +58,7 @@ class PriorUsed(BaseModel):
 
 
 class Fit(SearchReport, ClassifierReport):
-    method: str = Field(description="The job's method, or `import`.", examples=["em"])
+    method: str = Field(description="The job's method, `import` or `edit`.", examples=["em"])
     prior: PriorUsed | None = Field(None, description="With the strength that `auto` chose.")
     estimate: Literal["mean", "map"] | None = optional()
     trace: list[Figure] = Field([], description="The objective before each step, and at the end.")
@@ -82,9 +83,11 @@ class Fit(SearchReport, ClassifierReport):
 
 class Lineage(BaseModel):
     job: str | None = None
-    dataset: str | None = None
+    dataset: str | None = Field(None, description="If there were several, the first.")
+    datasets: list[str] | None = optional("All of them, if there were several.")
     request: dict[str, Any] | None = Field(None, description="The job's request.")
-    base: Served | None = optional("The version that was updated, or that gave the graph.")
+    base: Served | None = optional("The version that was updated or edited, or gave the graph.")
+    changes: list[dict[str, Any]] | None = optional("Those that an edit made to `base`.")
     imported: dict[str, str] | None = optional("The `format` and `sha256` of an imported file.")
 
 
@@ -92,6 +95,7 @@ class Report(BaseModel):
     """missing: the dataset's markers that are not the default ones. target: a classifier's.
 
     observed: beside latent nodes, the distribution of the measured ones, as a stored network.
+    reference: what `drift` compares new rows with, as `engine.drift.stored` writes it.
     """
 
     metrics: Metrics
@@ -102,6 +106,7 @@ class Report(BaseModel):
     target: str | None = None
     training: Training | None = None
     observed: str | None = optional()
+    reference: str | None = optional()
 
     @property
     def how_trained(self) -> Training:
@@ -151,6 +156,6 @@ class SavedModel(BaseModel):
     Its format is that of its report.
     """
 
-    format: Literal[1, 2, 3, 4] = 4
+    format: Literal[1, 2, 3, 4, 5] = 5
     report: Report
     frame: dict[str, Any] | None = None
