@@ -44,7 +44,7 @@ from engine.questions.rows.row_warnings import summarised
 from engine.questions.series.forecast import Forecast
 from engine.questions.series.options import ForecastOptions
 from engine.questions.series.per_step import Decode, Filter
-from engine.reports.report import SavedModel
+from engine.reports.report import UNSHOWN, SavedModel
 from engine.series.descriptions import edge_influences
 from engine.shapes import M, validated
 from engine.specs.refit import request_to_refit
@@ -109,7 +109,7 @@ class Model:
         """As a version's, without the CPDs: `metrics`, `fit`, `lineage` and `warnings`."""
         network, report = self.engine_model.network, self.engine_model.report
         own = {"network": network_document(network, report.usage, cpds=False)}
-        return _plain(own | report.model_dump(exclude={"missing", "observed", "reference"}))
+        return _plain(own | report.model_dump(exclude=UNSHOWN))
 
     @property
     def metrics(self) -> Json:

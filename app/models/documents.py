@@ -11,6 +11,7 @@ from engine.formats.lazy_document import (
 )
 from engine.lazy_json import LazyArray, LazyObject, joined
 from engine.parts import edge_bytes, in_parts
+from engine.reports.report import UNSHOWN
 from engine.series.descriptions import edge_influences
 from engine.variables import Variable
 
@@ -25,7 +26,7 @@ def whole(version: Loaded, cpds: bool) -> LazyObject:
     )
     network = lazy_network_document(version.network, version.report.usage, cpds)
     own = {"created_at": version.created_at, "network": network}
-    return joined(version.served, own, version.report.model_dump(exclude={"missing", "observed"}))
+    return joined(version.served, own, version.report.model_dump(exclude=UNSHOWN))
 
 
 def of_node(version: Loaded, variable: Variable) -> LazyObject:

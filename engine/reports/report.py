@@ -22,6 +22,9 @@ REPORT_FORMAT = 5
 series and of hidden causes, and 5 `reference` and the lineage of edits and of several datasets. An
 earlier report reads as one without them."""
 
+UNSHOWN = {"missing", "observed", "reference"}
+"""The fields of a report that a version's document leaves out."""
+
 WITHOUT_CAUSES = "classifier", "regressor", "joint"
 """The methods whose edges only serve to predict."""
 
