@@ -18,6 +18,7 @@ from app.db.database import Database, insert_for
 from app.db.store import Store
 from app.db.tables import (
     LIVE_STATES,
+    AliasChangeRow,
     DatasetRow,
     GraphRow,
     IdempotencyRow,
@@ -28,7 +29,7 @@ from app.db.tables import (
 from app.errors import Conflict, HttpError
 from app.jobs.queue import Queue
 
-_NUMBERED = DatasetRow, GraphRow, JobRow, ModelRow
+_NUMBERED = DatasetRow, GraphRow, JobRow, ModelRow, AliasChangeRow
 
 
 def restore(store: Store, file: IO[bytes]) -> Manifest:

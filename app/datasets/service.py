@@ -4,7 +4,7 @@ import hashlib
 from functools import partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, or_, select
 from sqlalchemy.orm import Session
 
 from app.budgets.allowance import begin_storing
@@ -78,7 +78,9 @@ def hold(session: Session, id: str) -> DatasetRow:
 
 def delete(store: Store, id: str) -> None:
     def require_unused(session: Session) -> None:
-        live = select(JobRow.id).where(JobRow.dataset == id, JobRow.state.in_(LIVE_STATES))
+        among = cast(JobRow.datasets, Text).contains(f'"{id}"', autoescape=True)
+        needs = or_(JobRow.dataset == id, among)
+        live = select(JobRow.id).where(needs, JobRow.state.in_(LIVE_STATES))
         if job := session.scalar(live.limit(1)):
             message = f"Job {job} needs this dataset. Wait for it to end, or cancel it."
             raise Conflict("dataset_in_use", message)

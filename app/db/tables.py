@@ -11,6 +11,7 @@ from sqlalchemy import (
     Dialect,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     Integer,
     MetaData,
     Text,
@@ -44,6 +45,19 @@ class Moment(TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
+class Lines(TypeDecorator[list[str]]):
+    """Texts without line ends, each between two, so that either database can look for one."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: list[str] | None, dialect: Dialect) -> str | None:
+        return "\n".join(["", *value, ""]) if value else None
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> list[str]:
+        return value.split("\n")[1:-1] if value else []
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -72,8 +86,22 @@ class Listed(Base):
     id: Mapped[str] = mapped_column(unique=True, default=new_id)
 
 
+class Noted(Base):
+    """What people say of a thing. folded: both, as `app.db.search` looks through them."""
+
+    __abstract__ = True
+
+    description: Mapped[str | None]
+    tags: Mapped[list[str]] = mapped_column(Lines, nullable=True)
+    folded: Mapped[str | None]
+
+
 class DatasetRow(Listed):
-    """description: `columns`, `read` and `warnings`. format: that of the partitions."""
+    """description: `columns`, `read` and `warnings`. format: that of the partitions.
+
+    folded: the name, for searches. kinds: corrections, by column. options: the upload's.
+    original_parts: the files after the partitions, which hold the upload. Schema 0001 kept none.
+    """
 
     __tablename__ = "datasets"
 
@@ -83,6 +111,11 @@ class DatasetRow(Listed):
     format: Mapped[int]
     partitions: Mapped[int]
     description: Mapped[Json]
+    folded: Mapped[str | None]
+    kinds: Mapped[Json | None]
+    options: Mapped[Json | None]
+    original_parts: Mapped[int | None]
+    reread_from: Mapped[str | None]
 
 
 class GraphRow(Listed):
@@ -92,12 +125,16 @@ class GraphRow(Listed):
 
 
 class JobRow(Listed):
-    """`graph` and `network` copy what the request refers to, until the job has ended."""
+    """`graph` and `network` copy what the request refers to, until the job has ended.
+
+    datasets: all of its datasets, if it has several. `dataset` is then the first.
+    """
 
     __tablename__ = "jobs"
 
     model: Mapped[str] = mapped_column(index=True)
     dataset: Mapped[str] = mapped_column(index=True)
+    datasets: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
     method: Mapped[str]
     request: Mapped[Json] = mapped_column(deferred=True)
     graph: Mapped[Json | None] = mapped_column(deferred=True)
@@ -158,7 +195,7 @@ class SessionRow(Base):
     ends_at: Mapped[datetime]
 
 
-class ModelRow(Base):
+class ModelRow(Noted):
     """It outlives its versions, so that no number is given twice."""
 
     __tablename__ = "models"
@@ -181,6 +218,20 @@ class VersionRow(Base):
     report: Mapped[Json]
 
 
+class VersionNoteRow(Noted):
+    """Apart from the version, since SQLite would write its whole network again at each change."""
+
+    __tablename__ = "version_notes"
+    __table_args__ = (
+        ForeignKeyConstraint(
+            ["model", "number"], ["versions.model", "versions.number"], ondelete="CASCADE"
+        ),
+    )
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+
+
 class AliasRow(Base):
     __tablename__ = "aliases"
     __table_args__ = (
@@ -190,3 +241,19 @@ class AliasRow(Base):
     model: Mapped[str] = mapped_column(primary_key=True)
     alias: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int]
+
+
+class AliasChangeRow(Base):
+    """It refers to no other row, so that it outlives them all. key: the id of the caller's."""
+
+    __tablename__ = "alias_changes"
+    __table_args__ = (Index(None, "model", "alias", "serial"),)
+
+    serial: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    model: Mapped[str]
+    alias: Mapped[str]
+    action: Mapped[str]
+    version: Mapped[int | None]
+    previous: Mapped[int | None]
+    key: Mapped[str | None]
+    key_name: Mapped[str | None]
