@@ -107,6 +107,16 @@ def test_a_skewed_dose(mostly_zero):
     assert covers(found, 2 + np.log(3) if mostly_zero else np.log(2))
 
 
+@pytest.mark.parametrize(("control", "effect"), [(0, -1), (0.1, 0.9)])
+def test_a_small_heap_of_doses_is_not_blended_with_those_around_it(control, effect):
+    rng = np.random.default_rng(0)
+    z, noise, more = rng.normal(size=(3, 2000))
+    x = (z / 2 + noise) * (rng.random(2000) > 0.05)
+    table = pd.DataFrame({"z": z, "x": x, "y": x + 2 * (x == 0) + z + more / 2})
+    found = dagfit.fit(table, "mle", graph=GRAPH[:3]).effect("x", "y", table, values=[control, 1])
+    assert found["effect"] == approx(effect, abs=0.15)
+
+
 def test_a_curved_response_is_not_flattened_by_the_bands():
     """The values are a trough and a crest, whose bands' own means are 0.13 closer together."""
     rng = np.random.default_rng(0)

@@ -15,6 +15,8 @@ _BAND, _POINTS = 0.35, 15
 _WINDOW = 3.0
 """In bands. The correction then adds about a tenth to the variance of a band's mean."""
 _RIDGE_ROWS = 10
+_HEAP_ROWS, _HEAP_HEIGHT = 20, 10
+"""A heap has so many rows, and so many times those of the values next to it."""
 
 
 class Band(NamedTuple):
@@ -33,15 +35,19 @@ def around(doses: Floats, value: float, widest: float) -> tuple[Flags, Flags]:
     """The band and its window: the rows at `value`, if it is a common one.
 
     Else the band is as wide on both sides, up to a share of the rows that shrinks as N^(−1/5), and
-    neither goes as far as a common value.
+    neither goes as far as a common value. A smaller heap is a band of its own too, and is left out
+    of the others, since the response often jumps there, as from no dose to any.
     """
     most, away = _BAND * len(doses) ** 0.8, abs(doses - value)
-    distinct, counts = np.unique(doses, return_counts=True)
-    if (away == 0).sum() >= most:
+    distinct, places, counts = np.unique(doses, return_inverse=True, return_counts=True)
+    beside = np.pad(counts, 1)
+    heaps = counts >= np.maximum(_HEAP_ROWS, _HEAP_HEIGHT * np.maximum(beside[:-2], beside[2:]))
+    if ((counts >= most) | heaps)[distinct == value].any():
         return away == 0, away == 0
     sides = (np.sort(own[own >= 0]) for own in (doses - value, value - doses))
     reach = min(widest, *(own[min(int(most), len(own) - 1)] if len(own) else -1 for own in sides))
     nearer = away < abs(distinct[counts >= most] - value).min(initial=np.inf)
+    nearer &= ~heaps[places]
     return nearer & (away <= reach), nearer & (away <= _WINDOW * reach)
 
 
