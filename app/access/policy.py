@@ -1,7 +1,8 @@
 """The scope that a request needs. It follows from the method, so a new route is guarded as it is.
 
 GET needs `read`, POST `write`, and every other method `admin`. A POST that only asks a model a
-question needs `read`: those tagged `questions`, and the Open Inference Protocol.
+question needs `read`: those tagged `questions`, and the Open Inference Protocol. A PATCH of a
+model or a dataset, which only describes it, needs `write`.
 """
 
 from functools import cached_property
@@ -15,6 +16,7 @@ from app.access.scopes import Scope
 SESSION = "/api/v1/session"
 
 _LOOKING = frozenset({"GET", "HEAD"})
+_DESCRIBED = "/api/v1/models/", "/api/v1/datasets/"
 _PUBLIC = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", "/", "/favicon.ico"})
 _PUBLIC_FOLDERS = "/v2/health/", "/swagger/", "/static/"
 
@@ -37,6 +39,8 @@ class Policy:
             return None
         if method in _LOOKING:
             return Scope.READ
+        if method == "PATCH" and path.startswith(_DESCRIBED):
+            return Scope.WRITE
         if method != "POST":
             return Scope.ADMIN
         for pattern, scope in self._posts:

@@ -1,4 +1,4 @@
-"""A backup: a zip file of a manifest, the tables as an SQLite file, and the datasets' partitions.
+"""A backup: a zip file of a manifest, the tables as an SQLite file, and the datasets' files.
 
 The tables keep their schema's revision, so the migrations that upgrade a store also upgrade an
 old backup.
@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
-from sqlalchemy import URL, Table, select
+from sqlalchemy import URL, Table, func, select
 from sqlalchemy.orm import Session
 
 from app.db import claims
@@ -20,7 +20,8 @@ from app.db.tables import Base, DatasetRow, Json, SessionRow, WorkerRow
 from app.errors import HttpError
 from engine.errors import counted
 
-FORMAT = 1
+FORMAT = 2
+"""In 1, a dataset's files are only its partitions."""
 MANIFEST, TABLES_FILE = "manifest.json", "dagfit.sqlite"
 
 _PASSING = SessionRow.__tablename__, WorkerRow.__tablename__
@@ -52,8 +53,9 @@ def member(dataset: str, partition: int) -> str:
 
 
 def datasets_in(session: Session) -> dict[str, int]:
-    """The number of partitions of each."""
-    return dict(session.execute(select(DatasetRow.id, DatasetRow.partitions)).all())
+    """The number of files of each: its partitions, and then the parts of its original."""
+    files = DatasetRow.partitions + func.coalesce(DatasetRow.original_parts, 0)
+    return dict(session.execute(select(DatasetRow.id, files)).all())
 
 
 def rows_of(session: Session, table: Table) -> Iterator[list[Json]]:

@@ -20,7 +20,7 @@ def save(store: Store, file: IO[bytes], scratch: Path) -> Manifest:
     store.database.check_current()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
         copied: set[str] = set()
-        # Datasets never change, so nearly all can be copied before the moment is chosen.
+        # Datasets' files never change, so nearly all can be copied before the moment is chosen.
         with store.database.reading() as session:
             earlier = archive.datasets_in(session)
         _copy_datasets(store, earlier, zipped, copied)

@@ -3,11 +3,12 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from app.budgets.budget import READING, TABLE_FILE, budget
-from app.datasets import service
+from app.budgets.budget import DOCUMENT, JOB, READING, TABLE_FILE, budget
+from app.datasets import rereading, service
 from app.datasets.rows import page_of_rows
+from app.datasets.schemas import DatasetChange, DatasetFilter, Reread
 from app.datasets.stored import DatasetDocument
-from app.db.pages import Listing, Page, Paging
+from app.db.pages import Page, Paging, Slice
 from app.http.answers import spooled
 from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
@@ -45,19 +46,39 @@ def upload_dataset(
 
 
 @routes.get("/datasets")
-def list_datasets(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[DatasetDocument]:
-    return service.page(store, paging)
+def list_datasets(
+    store: StoreIn, wanted: Annotated[DatasetFilter, Query()]
+) -> Page[DatasetDocument]:
+    return service.page(store, wanted)
 
 
 @routes.get("/datasets/{id}", responses=UNCHANGED_TOO)
 def get_dataset(request: Request, response: Response, store: StoreIn, id: str) -> DatasetDocument:
     about = service.stored(store, id).about
-    response.headers.update(tagged(request, about.sha256))
+    response.headers.update(tagged(request, about.sha256, about.name, about.kinds))
     return about
 
 
+@routes.patch("/datasets/{id}")
+@budget(DOCUMENT)
+def change_dataset(store: StoreIn, id: str, change: DatasetChange) -> DatasetDocument:
+    """Rename it, or correct its columns' kinds for the jobs that are submitted from now on."""
+    return service.change(store, id, change)
+
+
+@routes.post("/datasets/{id}/reread", status_code=201)
+@budget(JOB)
+def reread_dataset(
+    response: Response, store: StoreIn, id: str, options: Reread, retry: RetryIn
+) -> DatasetDocument:
+    """Read the uploaded file again with other options, as a new dataset with the same `kinds`."""
+    dataset = rereading.reread(store, id, options, retry)
+    response.headers["Location"] = f"{routes.prefix}/datasets/{dataset.id}"
+    return dataset
+
+
 @routes.get(
-    "/datasets/{id}/rows", response_model=Page[dict[str, str | None]], responses=UNCHANGED_TOO
+    "/datasets/{id}/rows", response_model=Slice[dict[str, str | None]], responses=UNCHANGED_TOO
 )
 @budget(READING)
 def list_rows(

@@ -1,18 +1,21 @@
-"""Storing, finding and deleting datasets."""
+"""Storing, finding, correcting and deleting datasets."""
 
 import hashlib
 from functools import partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import Text, cast, or_, select
+from sqlalchemy import Text, cast, func, or_, select
 from sqlalchemy.orm import Session
 
 from app.budgets.allowance import begin_storing
+from app.datasets import kinds, originals
 from app.datasets.ingest import ingest
+from app.datasets.schemas import DatasetChange, DatasetFilter
 from app.datasets.stored import DatasetDocument, StoredDataset, StoredPartitions
 from app.db import dataset_files
-from app.db.pages import Listing, Page, page_of
+from app.db.pages import Page, page_of
 from app.db.retries import NO_RETRY, Retry
+from app.db.search import folded, mentions
 from app.db.store import Store, by_id
 from app.db.tables import LIVE_STATES, DatasetRow, JobRow, new_id, now
 from app.errors import Conflict
@@ -20,34 +23,62 @@ from engine.datasets import partitions
 from engine.datasets.schemas import UploadOptions
 
 
+def digest_of(file: BinaryIO) -> str:
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    file.seek(0)
+    return digest
+
+
 def create(
     store: Store, file: BinaryIO, options: UploadOptions, retry: Retry = NO_RETRY
 ) -> DatasetDocument:
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    file.seek(0)
+    digest = digest_of(file)
     return retry.once(
         store.database,
         lambda: [digest, options.model_dump(mode="json", exclude_defaults=True)],
-        partial(_create, store, file, options, digest),
+        partial(add, store, file, options, digest),
         lambda id: stored(store, id).about,
     )
 
 
-def _create(
-    store: Store, file: BinaryIO, options: UploadOptions, digest: str, retry: Retry
+def add(
+    store: Store,
+    file: BinaryIO,
+    options: UploadOptions,
+    digest: str,
+    retry: Retry,
+    source: DatasetRow | None = None,
 ) -> DatasetDocument:
+    """source: the dataset whose file this is, if it is being read again."""
+    blobs = store.blobs
     with dataset_files.NewDataset(store, id := new_id()) as new:
-        with store.blobs.writing(id) as write, store.blobs.scratch() as scratch:
-            found = ingest(file, options, store.settings, write, scratch)
+        with blobs.writing(id) as write, blobs.scratch() as scratch:
+            with originals.keeping(file, blobs) as keep:
+                found = ingest(file, options, store.settings, write, scratch)
+                original_parts = keep(write)
+            earlier = source.kinds if source else None
+            kept, lost = kinds.carried_over(earlier or {}, found.columns, store.settings.max_states)
             begin_storing()  # From here on a sweep needs the database to clear it away.
-        own: dict[str, Any] = {"id": id, "name": options.name, "rows": found.rows, "sha256": digest}
-        own["created_at"] = now()
+        own: dict[str, Any] = {
+            "id": id,
+            "name": options.name,
+            "rows": found.rows,
+            "sha256": digest,
+            "created_at": now(),
+            "kinds": kept,
+            "options": options.model_dump(mode="json", exclude={"name"}, exclude_defaults=True),
+            "reread_from": source.id if source else None,
+        }
         dataset = DatasetDocument(
-            **own, columns=found.columns, read=found.read, warnings=found.warnings
+            **own, columns=found.columns, read=found.read, warnings=[*found.warnings, *lost]
         )
-        description = dataset.model_dump(mode="json", exclude=set(own))
         row = DatasetRow(
-            **own, format=partitions.FORMAT, partitions=found.partitions, description=description
+            **own,
+            folded=folded(options.name),
+            format=partitions.FORMAT,
+            partitions=found.partitions,
+            original_parts=original_parts,
+            description=dataset.model_dump(mode="json", exclude=set(own)),
         )
         with new.storing() as session:
             retry.record(session, id)
@@ -56,8 +87,9 @@ def _create(
 
 
 def _described(row: DatasetRow) -> DatasetDocument:
-    own = {name: getattr(row, name) for name in ("id", "name", "rows", "sha256", "created_at")}
-    return DatasetDocument(**own, **row.description)
+    names = "id", "name", "rows", "sha256", "created_at", "options", "reread_from"
+    own = {name: getattr(row, name) for name in names}
+    return DatasetDocument(**own, kinds=row.kinds or {}, **row.description)
 
 
 def stored(store: Store, id: str) -> StoredDataset:
@@ -66,9 +98,27 @@ def stored(store: Store, id: str) -> StoredDataset:
     return StoredDataset(_described(row), StoredPartitions(store.blobs, id, row.partitions))
 
 
-def page(store: Store, paging: Listing) -> Page[DatasetDocument]:
+def page(store: Store, wanted: DatasetFilter) -> Page[DatasetDocument]:
+    query = select(DatasetRow)
+    if wanted.q:
+        query = query.where(mentions(wanted.q, DatasetRow.folded))
+    name = func.coalesce(DatasetRow.folded, "")
     with store.database.reading() as session:
-        return page_of(session, select(DatasetRow), DatasetRow.serial, paging, _described)
+        return page_of(session, query, DatasetRow.serial, wanted, _described, name)
+
+
+def change(store: Store, id: str, asked: DatasetChange) -> DatasetDocument:
+    """All of it or nothing. Corrections of different columns at one moment are both kept."""
+    dataset, given = stored(store, id), asked.model_fields_set
+    corrections = kinds.checked(dataset, asked.kinds or {}, store.settings.max_states)
+    with store.database.writing() as session:
+        row = hold(session, id)
+        if "name" in given:
+            row.name, row.folded = asked.name or None, folded(asked.name)
+        if "kinds" in given:
+            merged = {} if asked.kinds is None else (row.kinds or {}) | corrections
+            row.kinds = {column: kind for column, kind in merged.items() if kind}
+    return dataset.about.model_copy(update={"name": row.name, "kinds": row.kinds or {}})
 
 
 def hold(session: Session, id: str) -> DatasetRow:

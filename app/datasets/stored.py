@@ -10,16 +10,30 @@ from pydantic import Field
 
 from app.db.blobs import Blobs
 from engine.datasets.dataset import Dataset
-from engine.datasets.schemas import DatasetProfile
+from engine.datasets.schemas import DatasetProfile, Kind
 
 
 class DatasetDocument(DatasetProfile):
-    """An uploaded table. It never changes."""
+    """An uploaded table. Only its `name` and `kinds` ever change."""
 
     id: str
     name: str | None = Field(examples=["titanic"])
     sha256: str = Field(description="The digest of the uploaded bytes.")
     created_at: datetime
+    kinds: dict[str, Kind] = Field(
+        {},
+        description="Corrections of the columns' guessed `kind`, which jobs use by default.",
+        examples=[{"Pclass": "continuous"}],
+    )
+    options: dict[str, Any] | None = Field(
+        None,
+        description="Those that its upload gave. Null if an earlier release stored it, which did "
+        "not keep the file either, so that it cannot be read again.",
+        examples=[{"delimiter": ";"}],
+    )
+    reread_from: str | None = Field(
+        None, description="The dataset whose file was read again to make this one."
+    )
 
 
 @dataclass(frozen=True)

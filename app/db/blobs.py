@@ -1,5 +1,7 @@
 """Datasets' partitions: `datasets/<id>/<n>.arrow`, in a folder or a bucket.
 
+The uploaded file follows them, in parts that are numbered and treated as further partitions.
+
 A dataset exists once its row does, and that is written last. Until its last partition is stored
 an upload has an entry under `incoming/`, by which what a crash leaves can be cleared away.
 Only files that have the service's own names are ever deleted.

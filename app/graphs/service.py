@@ -89,7 +89,7 @@ def page(store: Store, paging: Listing) -> Iterator[bytes]:
     for at, row in enumerate(rows):
         yield b"," * (at > 0)
         yield from _pieces(*row)
-    yield b'],"next":' + dumps(serials.next) + b"}"
+    yield b'],"next":%b,"total":%d}' % (dumps(serials.next), serials.total)
 
 
 def delete(store: Store, id: str) -> None:

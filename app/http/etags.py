@@ -1,4 +1,4 @@
-"""ETags for resources that never change, so that a client that has one is not sent it again."""
+"""ETags, so that a client that has an answer is not sent it again."""
 
 import hashlib
 from importlib.metadata import version
@@ -26,8 +26,8 @@ class Unchanged(Exception):
 def tagged(request: Request, *identity: object) -> dict[str, str]:
     """The answer's caching headers. Raises `Unchanged`, before any work, if the client has it.
 
-    identity: what the URL names just now. An alias can move and anything can be deleted, so a
-    cache has to ask each time.
+    identity: what the URL names just now, and whatever in it can change. An alias can move and
+    anything can be deleted, so a cache has to ask each time.
     """
     named = repr((_RELEASE, request.url.path, request.url.query, *identity))
     tag = f'"{hashlib.sha256(named.encode()).hexdigest()[:32]}"'

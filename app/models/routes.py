@@ -2,8 +2,8 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 
-from app.budgets.budget import FIELDS, NETWORK_FILE, READING, budget
-from app.db.pages import Listing, Page
+from app.budgets.budget import DOCUMENT, FIELDS, NETWORK_FILE, READING, budget
+from app.db.pages import Page
 from app.http.answers import (
     CSV_TOO,
     CsvIn,
@@ -18,17 +18,22 @@ from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import UploadIn
-from app.models import documents, files, service, tidy
+from app.models import aliases, deleting, documents, files, notes, summaries, tidy
 from app.models.diff import Diff, diff, graph_side, side
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
 from app.models.schemas import (
     Alias,
+    AliasChange,
     AliasTarget,
+    HistoryListing,
     Influences,
+    ModelFilter,
     ModelSummary,
     Name,
     NodeCpd,
+    NotesChange,
     Version,
+    VersionFilter,
     VersionSummary,
 )
 from engine.errors import InvalidInput
@@ -55,20 +60,39 @@ Cpds = Annotated[bool, Query(description="False leaves out the nodes' `cpd`.")]
 
 
 @routes.get("/models")
-def list_models(store: StoreIn, paging: Annotated[Listing, Query()]) -> Page[ModelSummary]:
-    return service.page(store, paging)
+def list_models(store: StoreIn, wanted: Annotated[ModelFilter, Query()]) -> Page[ModelSummary]:
+    return summaries.models(store, wanted)
 
 
 @routes.get("/models/{name}")
 def get_model(store: StoreIn, name: str) -> ModelSummary:
-    return service.get(store, name)
+    return summaries.model(store, name)
+
+
+@routes.patch("/models/{name}")
+@budget(DOCUMENT)
+def describe_model(store: StoreIn, name: str, change: NotesChange) -> ModelSummary:
+    """Set its description or its tags."""
+    notes.describe_model(store, name, change)
+    return summaries.model(store, name)
+
+
+@routes.delete("/models/{name}", status_code=204)
+def delete_model(
+    request: Request,
+    store: StoreIn,
+    name: str,
+    force: Annotated[bool, Query(description="Delete its aliases too.")] = False,
+) -> None:
+    """With all its versions, whose numbers are not given again. Aliases or live jobs are a 409."""
+    deleting.delete_model(store, name, force, request.state.caller.key)
 
 
 @routes.get("/models/{name}/versions")
 def list_versions(
-    store: StoreIn, name: str, paging: Annotated[Listing, Query()]
+    store: StoreIn, name: str, wanted: Annotated[VersionFilter, Query()]
 ) -> Page[VersionSummary]:
-    return service.versions(store, name, paging)
+    return summaries.versions(store, name, wanted)
 
 
 @routes.post(
@@ -87,7 +111,8 @@ def import_network(
 ) -> Response:
     """Store a network as the model's next version. The format is recognised from the content."""
     number = files.import_network(versions.store, name, upload.file, encoding, retry, cpds)
-    answer = json_answer(documents.whole(versions.get(name, number), cpds), 201)
+    noted = notes.of_version(versions.store, name, number)  # A retry may come much later.
+    answer = json_answer(documents.whole(versions.get(name, number), cpds, noted), 201)
     answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
     return answer
 
@@ -106,14 +131,22 @@ def get_version(
     cpds: Cpds = True,
 ) -> Response:
     version = versions.get(name, ref)
-    headers = _tagged(request, version)
-    return json_answer(documents.whole(version, cpds), headers=headers)
+    noted = notes.of_version(versions.store, name, version.version)
+    headers = _tagged(request, version, noted.description, noted.tags)
+    return json_answer(documents.whole(version, cpds, noted), headers=headers)
+
+
+@routes.patch(VERSION)
+@budget(DOCUMENT)
+def describe_version(store: StoreIn, name: str, ref: Ref, change: NotesChange) -> VersionSummary:
+    """Set its description or its tags. It stays the same version."""
+    return summaries.version(store, name, notes.describe_version(store, name, ref, change))
 
 
 @routes.delete(VERSION, status_code=204)
 def delete_version(store: StoreIn, name: str, ref: Ref) -> None:
     """Its number is never given again. A version that has an alias is a 409."""
-    service.delete_version(store, name, ref)
+    deleting.delete_version(store, name, ref)
 
 
 @routes.get(
@@ -177,14 +210,33 @@ def export_network(
 
 @routes.put("/models/{name}/aliases/{alias}")
 @budget(FIELDS)
-def set_alias(store: StoreIn, name: str, alias: Name, target: AliasTarget) -> Alias:
+def set_alias(
+    request: Request, store: StoreIn, name: str, alias: Name, target: AliasTarget
+) -> Alias:
     """Make or move an alias. Production clients should ask for one, not for `latest`."""
-    return service.set_alias(store, name, alias, target.version)
+    expected = target.expected if "expected" in target.model_fields_set else ...
+    return aliases.point(store, name, alias, target.version, expected, request.state.caller.key)
 
 
 @routes.delete("/models/{name}/aliases/{alias}", status_code=204)
-def delete_alias(store: StoreIn, name: str, alias: str) -> None:
-    service.delete_alias(store, name, alias)
+def delete_alias(
+    request: Request,
+    store: StoreIn,
+    name: str,
+    alias: str,
+    expected: Annotated[
+        int | None, Query(ge=1, description="The version that it must point to, or else a 409.")
+    ] = None,
+) -> None:
+    aliases.remove(store, name, alias, expected or ..., request.state.caller.key)
+
+
+@routes.get("/models/{name}/aliases/{alias}/history")
+def list_alias_changes(
+    store: StoreIn, name: str, alias: str, paging: Annotated[HistoryListing, Query()]
+) -> Page[AliasChange]:
+    """Who changed the alias, and when. It outlives the alias, its versions and its model."""
+    return aliases.history(store, name, alias, paging)
 
 
 @routes.get("/models/{name}/diff", response_model=Diff)

@@ -1,10 +1,13 @@
 """Models, their versions, and what is reported about them."""
 
+import unicodedata
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from app.db.pages import Listing, NamedListing
+from app.db.search import Sought, Storable
 from engine.errors import Notice
 from engine.formats.document import GraphDocument
 from engine.reports.report import Fit, Lineage, Metrics, Served
@@ -44,15 +47,61 @@ class VersionReference(Body):
     version: Reference = "latest"
 
 
-class VersionSummary(Served):
+MOST_TAGS = 32
+
+
+def _on_one_line(tag: str) -> str:
+    if not tag.strip() or any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in tag):
+        raise ValueError("should be text on one line, and not only spaces")
+    return tag.strip()
+
+
+Tag = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_on_one_line)]
+
+
+class Notes(BaseModel):
+    """What people say of a model or a version."""
+
+    description: str | None = Field(None, examples=["Fitted on the spring's bags."])
+    tags: list[str] = Field([], examples=[["reviewed"]])
+
+
+class NotesChange(Body):
+    """What is left out stays as it is. Null clears it."""
+
+    description: Annotated[str, Field(max_length=4000), Storable] | None = Field(
+        None, examples=["Fitted on the spring's bags."]
+    )
+    tags: Annotated[list[Tag], Field(max_length=MOST_TAGS)] | None = Field(
+        None, description="In place of those that it has.", examples=[["reviewed"]]
+    )
+
+
+class _Tagged(BaseModel):
+    tag: list[Tag] = Field(
+        [], max_length=MOST_TAGS, description="Exactly this tag. Repeat it to require several."
+    )
+
+
+class ModelFilter(_Tagged, NamedListing):
+    q: Sought | None = Field(
+        None, description="Text in the name, the description or a tag, in any case."
+    )
+
+
+class VersionFilter(_Tagged, Listing):
+    q: Sought | None = Field(None, description="Text in the description or a tag, in any case.")
+
+
+class VersionSummary(Notes, Served):
     created_at: datetime
     aliases: list[str]
     method: str
     metrics: Metrics
 
 
-class Version(Served):
-    """It never changes."""
+class Version(Notes, Served):
+    """Only its `description` and `tags` ever change."""
 
     created_at: datetime
     target: str | None = optional("What `classify` predicts unless it is told otherwise.")
@@ -63,20 +112,46 @@ class Version(Served):
     warnings: list[Notice]
 
 
-class ModelSummary(BaseModel):
+class ModelSummary(Notes):
     name: str = Field(examples=["candy"])
     latest: int = Field(examples=[3])
     versions: int = Field(description="How many there are.", examples=[3])
     aliases: dict[str, int] = Field(examples=[{"production": 2}])
     created_at: datetime
+    newest: VersionSummary = Field(description="The version `latest`, in brief.")
 
 
 class AliasTarget(Body):
     version: Whole = Field(ge=1, lt=2**62, examples=[3])
+    expected: Annotated[int, Field(strict=True, ge=1, lt=2**62)] | None = Field(
+        None,
+        description="The version that the alias must point to now, or null if it must not exist. "
+        "Otherwise the answer is a 409. If left out, nothing is checked.",
+        examples=[2],
+    )
 
 
 class Alias(Served):
     alias: str = Field(examples=["production"])
+
+
+class KeyHolder(BaseModel):
+    id: str = Field(description="The API key's id.", examples=["4c1f0a9be2d7"])
+    name: str | None = Field(examples=["releases"])
+
+
+class AliasChange(BaseModel):
+    action: Literal["set", "move", "delete", "found"] = Field(
+        description="`found`: it pointed there when the store began to keep a history."
+    )
+    version: int | None = Field(description="Where it pointed afterwards.", examples=[3])
+    previous: int | None = Field(description="Where it pointed before.", examples=[2])
+    at: datetime
+    by: KeyHolder | None = Field(description="Null without keys, and for `found`.")
+
+
+class HistoryListing(Listing):
+    order: Literal["oldest", "newest"] = Field("newest", description="Which come first.")
 
 
 class NodeCpd(Served, extra="allow"):

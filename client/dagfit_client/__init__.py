@@ -4,6 +4,7 @@ from dagfit_client.client import Client
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import (
     ApiError,
+    Conflict,
     ConnectionFailed,
     DagfitError,
     DagfitWarning,
@@ -19,6 +20,7 @@ from dagfit_client.versions import Version
 __all__ = [
     "ApiError",
     "Client",
+    "Conflict",
     "ConnectionFailed",
     "DagfitError",
     "DagfitWarning",

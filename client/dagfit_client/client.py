@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, Unpack, cast
 
 import httpx
 
@@ -16,7 +16,7 @@ from dagfit_client.errors import DagfitError, InvalidRequest, warn
 from dagfit_client.files import File, Table, opened
 from dagfit_client.jobs import Job
 from dagfit_client.progress import Watcher
-from dagfit_client.shapes import JobState, Json
+from dagfit_client.shapes import AliasChange, JobState, Json, Notes
 from dagfit_client.versions import Version
 
 
@@ -133,19 +133,49 @@ class Client:
         """`ref` is a number, an alias or `latest`."""
         return Version.fetch(self._connection, model, ref)
 
-    def datasets(self) -> Iterator[Dataset]:
-        return (Dataset(self._connection, item) for item in self.items("/datasets"))
+    def model(self, name: str) -> Json:
+        """Its description, tags and aliases, and its `newest` version in brief."""
+        return self._connection.json("GET", path_of("models", name))
 
-    def jobs(self, model: str | None = None, state: JobState | None = None) -> Iterator[Job]:
-        found = self.items("/jobs", model=model, state=state)
+    def describe(self, model: str, **notes: Unpack[Notes]) -> Json:
+        """Sets a model's `description` or `tags`, and gives the model. None clears one."""
+        return self._connection.json("PATCH", path_of("models", model), notes)
+
+    def delete_model(self, model: str, *, force: bool = False) -> None:
+        """With all its versions. force: with its aliases too."""
+        self._connection.send("DELETE", path_of("models", model), params={"force": force})
+
+    def delete_alias(self, model: str, alias: str, *, expected: int | None = None) -> None:
+        """expected: the version that it must point to, or else `Conflict` is raised."""
+        path = path_of("models", model, "aliases", alias)
+        self._connection.send("DELETE", path, params={"expected": expected})
+
+    def alias_history(self, model: str, alias: str) -> Iterator[AliasChange]:
+        """Newest first."""
+        found = self.items(path_of("models", model, "aliases", alias, "history"))
+        return cast(Iterator[AliasChange], found)
+
+    def datasets(self, **wanted: Any) -> Iterator[Dataset]:
+        """wanted: `q` and `order`."""
+        return (Dataset(self._connection, item) for item in self.items("/datasets", **wanted))
+
+    def jobs(
+        self, model: str | None = None, state: JobState | None = None, **wanted: Any
+    ) -> Iterator[Job]:
+        found = self.items("/jobs", model=model, state=state, **wanted)
         return (Job(self._connection, item) for item in found)
 
-    def models(self) -> Iterator[Json]:
-        return self.items("/models")
+    def models(self, **wanted: Any) -> Iterator[Json]:
+        """wanted: `q`, `tag` and `order`."""
+        return self.items("/models", **wanted)
 
-    def versions(self, model: str) -> Iterator[Json]:
-        """A summary of each, oldest first."""
-        return self.items(path_of("models", model, "versions"))
+    def versions(self, model: str, **wanted: Any) -> Iterator[Json]:
+        """A summary of each, oldest first. wanted: `q`, `tag` and `order`."""
+        return self.items(path_of("models", model, "versions"), **wanted)
+
+    def count(self, path: str, **params: Any) -> int:
+        """How many items the list at `path` has, without fetching them."""
+        return self._connection.json("GET", path, params=params | {"limit": 1})["total"]
 
     def items(self, path: str, **params: Any) -> Iterator[Json]:
         """Every item of the list at `path`, which is relative to /api/v1."""

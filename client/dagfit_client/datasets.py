@@ -1,24 +1,29 @@
 """Uploaded tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from dagfit_client.connection import Connection, path_of
+from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.errors import DagfitError, warn
 from dagfit_client.files import Table, as_file
-from dagfit_client.shapes import Column, Json, Notice
+from dagfit_client.shapes import Column, Json, Kind, Notice
 
 
 class Dataset:
-    """`document` is the service's whole answer."""
+    """`document` is the service's whole answer. `kinds` corrects the guesses in `columns`."""
 
     def __init__(self, connection: Connection, document: Json) -> None:
-        self._connection, self.document = connection, document
+        self._connection = connection
+        self._show(document)
+
+    def _show(self, document: Json) -> None:
+        self.document = document
         self.id: str = document["id"]
         self.name: str | None = document["name"]
         self.rows: int = document["rows"]
         self.columns: dict[str, Column] = {column["name"]: column for column in document["columns"]}
+        self.kinds: dict[str, Kind] = document.get("kinds", {})
         self.warnings: list[Notice] = document["warnings"]
 
     def __repr__(self) -> str:
@@ -27,6 +32,23 @@ class Dataset:
     def records(self) -> Iterator[dict[str, str | None]]:
         """The rows, with each cell as text and None for an empty one."""
         return self._connection.items(path_of("datasets", self.id, "rows"), limit=1000)
+
+    def rename(self, name: str | None) -> None:
+        self._change({"name": name})
+
+    def set_kinds(self, kinds: Mapping[str, Kind | None] | None) -> None:
+        """Corrects columns' kinds for later jobs. None clears one correction, or all."""
+        self._change({"kinds": None if kinds is None else dict(kinds)})
+
+    def _change(self, fields: Json) -> None:
+        self._show(self._connection.json("PATCH", path_of("datasets", self.id), fields))
+
+    def reread(self, *, idempotency_key: str | None = None, **options: Any) -> "Dataset":
+        """A new dataset from the same file, with `options` in place of the upload's."""
+        path, headers = path_of("datasets", self.id, "reread"), creating(idempotency_key)
+        document = self._connection.json("POST", path, options, headers=headers)
+        warn(document["warnings"])
+        return Dataset(self._connection, document)
 
     def delete(self) -> None:
         self._connection.send("DELETE", path_of("datasets", self.id))

@@ -52,6 +52,10 @@ class NotFound(ApiError):
     """Status 404."""
 
 
+class Conflict(ApiError):
+    """Status 409."""
+
+
 class TooLarge(ApiError):
     """Status 413."""
 
@@ -60,7 +64,7 @@ class InvalidRequest(ApiError):
     """Status 422."""
 
 
-_BY_STATUS = {404: NotFound, 413: TooLarge, 422: InvalidRequest}
+_BY_STATUS = {404: NotFound, 409: Conflict, 413: TooLarge, 422: InvalidRequest}
 
 
 def error_of(response: httpx.Response) -> ApiError:

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 Json = dict[str, Any]
 Row = Mapping[str, Any]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["categorical", "continuous", "ignored"]
 Result = TypeVar("Result")
 
 
@@ -21,7 +22,7 @@ class Notice(TypedDict):
 
 class Column(TypedDict):
     name: str
-    kind: Literal["categorical", "continuous", "ignored"]
+    kind: Kind
     missing: int
     holds: str
     states: NotRequired[list[str]]
@@ -33,6 +34,24 @@ class Column(TypedDict):
     histogram: NotRequired[Json]
     stray: NotRequired[Json]
     examples: NotRequired[list[str]]
+
+
+class Notes(TypedDict, total=False):
+    description: str | None
+    tags: list[str] | None
+
+
+class KeyHolder(TypedDict):
+    id: str
+    name: str | None
+
+
+class AliasChange(TypedDict):
+    action: Literal["set", "move", "delete", "found"]
+    version: int | None
+    previous: int | None
+    at: str
+    by: KeyHolder | None
 
 
 class Answer(TypedDict):

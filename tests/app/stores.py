@@ -74,6 +74,21 @@ def fill(api):
     chain |= {"lagged_edges": [["Regime", "Regime", 1], ["X", "Y", 2]]}
     api.fit(dated, "em", model="series", graph=chain, time="Day", max_iterations=3, restarts=1)
     api.fit(dated, "structure", model="series", time="Day")
+    _fill_registry(api, measured)
+
+
+def _fill_registry(api, measured):
+    ok(api.patch("/models/pairs", json={"description": "Två par", "tags": ["demo", "青"]}))
+    ok(api.patch("/models/pairs/versions/1", json={"description": "First", "tags": ["reviewed"]}))
+    for version in 1, 2:
+        ok(api.put("/models/pairs/aliases/staging", json={"version": version}))
+    api.delete("/models/pairs/aliases/staging").raise_for_status()
+    api.imported(STUDENT, "deleted")
+    ok(api.put("/models/deleted/aliases/production", json={"version": 1}))
+    api.delete("/models/deleted", params={"force": True}).raise_for_status()
+    again = ok(api.post(f"/datasets/{measured}/reread", json={"missing": ["青"]}), 201)["id"]
+    ok(api.patch(f"/datasets/{again}", json={"name": "Mätt", "kinds": {"Sign": "ignored"}}))
+    api.fit(again, "structure", model="corrected")
 
 
 def contents(api):
@@ -87,6 +102,10 @@ def contents(api):
     read("/graphs"), read("/jobs?state=succeeded")
     for dataset in read("/datasets")["items"]:
         read(f"/datasets/{dataset['id']}/rows?limit=10")
+    read("/models?q=TVÅ&tag=demo"), read("/datasets?q=PAIRS")
+    for name, alias in ("pairs", "production"), ("pairs", "staging"), ("deleted", "production"):
+        if api.head(path := f"/models/{name}/aliases/{alias}/history").is_success:
+            read(path)
     for model in read("/models")["items"]:
         for version in read(f"/models/{model['name']}/versions")["items"]:
             path = f"/models/{model['name']}/versions/{version['version']}"

@@ -48,6 +48,8 @@ def new_key(client, scope):
 PUBLIC = r"GET /(|healthz|readyz|docs|openapi\.json|favicon\.ico|(swagger|static|v2/health)/.*)"
 NEEDS = {
     "POST /api/v1/datasets": "write",
+    "POST /api/v1/datasets/x/reread": "write",
+    "PATCH /api/v1/(datasets|models)/.*": "write",
     "POST /api/v1/graphs": "write",
     "POST /api/v1/jobs": "write",
     "POST /api/v1/jobs/x/cancel": "write",

@@ -9,7 +9,9 @@ from app.db.pages import Listing, page_of
 from app.db.sizes import stored_bytes
 from app.db.tables import GraphRow, JobRow
 from app.graphs import service as graphs
+from app.models import aliases, summaries
 from app.models import service as models
+from app.models.schemas import VersionFilter
 from engine.errors import TooLarge
 from engine.limits import MIB
 from engine.reports.report import Fit, Lineage, Metrics, Report
@@ -81,9 +83,9 @@ def test_a_list_of_versions_does_not_take_in_their_requests(store):
     report = Report(metrics=metrics, fit=Fit(method="mle"), lineage=lineage, warnings=[])
     with store.database.writing() as session:
         models.publish(session, "m", b"{}", report)
-    models.set_alias(store, "m", "live", 1)
+    aliases.point(store, "m", "live", 1)
     with watched() as watch:
-        [item] = models.versions(store, "m", Listing()).items
+        [item] = summaries.versions(store, "m", VersionFilter()).items
     assert (item.method, item.metrics, item.aliases) == ("mle", metrics, ["live"])
     assert watch.peak < 2 * MIB
     assert watch.stated.memory > 8 * MIB

@@ -43,7 +43,7 @@ def test_a_worker_fits_what_another_machine_took(postgres, s3, prefix, machine):
     front = machine(Service, postgres.url, "--no-worker")
     worker = machine(Worker, postgres.url, storage_cache_bytes=1)
     dataset = (api := front.api).upload(LARGE)
-    assert stored(s3, prefix) == [f"datasets/{dataset}/{n}.arrow" for n in range(3)]
+    assert stored(s3, prefix) == [f"datasets/{dataset}/{n}.arrow" for n in range(3 + 1)]
     assert api.fit(dataset, "mle", graph=A_TO_B).p("B", A="a") == {"x": 0.5, "y": 0.5}
     assert len(list(worker.folder.glob("data/cache/*"))) == 1
     assert not list(front.folder.glob("data/datasets/*"))

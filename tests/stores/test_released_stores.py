@@ -6,12 +6,22 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import MetaData, insert, select, text
 
+import migrations
+from app.datasets import service as datasets
+from app.datasets.schemas import DatasetFilter
+from app.db.pages import Listing
 from app.db.store import Store
 from app.db.tables import Base
-from app.errors import CannotStart
+from app.errors import CannotStart, Conflict
+from app.jobs import service as jobs
+from app.models import aliases, summaries
+from app.models.schemas import ModelFilter
 from app.settings import Settings
 from engine.cpd import registry
 from tests.app.commands import dagfit
@@ -61,6 +71,25 @@ def check(folder, url, expected):
         assert api.fit(job["dataset"], "update", model="pairs", base="production")["version"] == 5
         [graph] = ok(api.get("/graphs"))["items"]
         assert api.fit(job["dataset"], "mle", graph=graph["id"]).edges == {("A", "B")}
+        check_registry(api, job["dataset"], expected)
+
+
+def check_registry(api, dataset, expected):
+    """A store of schema 0001 has no history and no originals, and can take both from now on."""
+    alias = "/models/pairs/aliases/production"
+    upgraded = f"{alias}/history" not in expected["answers"]
+    ok(api.put(alias, json={"version": 2, "expected": 1}))
+    moved, first = ok(api.get(f"{alias}/history"))["items"]
+    assert (moved["previous"], moved["by"]["id"]) == (1, expected["keys"]["admin"].split("_")[1])
+    assert (first["action"], first["version"]) == ("found" if upgraded else "set", 1)
+    assert (first["by"] is None) == upgraded
+    assert [own["name"] for own in ok(api.get("/datasets?q=PAIRS"))["items"]] == ["pairs ✓"]
+    assert ok(api.patch("/models/pairs/versions/2", json={"tags": ["old"]}))["tags"] == ["old"]
+    again = api.post(f"/datasets/{dataset}/reread", json={"missing": ["x"]})
+    if upgraded:
+        assert refused(again, "Upload the file", status=409) == "no_original"
+    else:
+        assert ok(again, 201)["columns"][1]["missing"] == 2
 
 
 def test_a_released_store_opens(tmp_path, expected):
@@ -73,6 +102,36 @@ def test_a_released_backup_restores(tmp_path, database_url, expected):
     store = "--data-dir", folder / "data", *["--database-url", database_url] * bool(database_url)
     dagfit("restore", tmp_path / "backup.zip", *store)
     check(folder, database_url, expected)
+
+
+def test_a_released_schema_is_migrated_in_place(tmp_path, database_url, expected):
+    """A restore migrates on SQLite, so here the released rows stand in the database itself."""
+    released = Store.of(Settings(data_dir=tmp_path / "data")).database
+    store = Store.of(Settings(data_dir=tmp_path / "other", database_url=database_url))
+    store.blobs.prepare()
+    with released.reading() as source, store.database.changing_schema() as target:
+        config = Config(attributes={"connection": target.connection()})
+        config.set_main_option("script_location", str(Path(migrations.__file__).parent))
+        command.upgrade(config, source.scalar(text("SELECT version_num FROM dagfit_schema")))
+        (tables := MetaData()).reflect(
+            source.connection(), only=lambda n, _: n in Base.metadata.tables
+        )
+        for table in tables.sorted_tables:
+            if rows := source.execute(select(table)).mappings().all():
+                target.execute(insert(table), [dict(row) for row in rows])
+    store.open()
+    answers = expected["answers"]
+    listed = summaries.models(store, ModelFilter()).items
+    assert {m.name: m.aliases for m in listed} == {
+        m["name"]: m["aliases"] for m in answers["/models"]["items"]
+    }
+    [change] = aliases.history(store, "pairs", "production", Listing()).items
+    assert (change.version, change.previous) == (1, None)
+    assert [own.name for own in datasets.page(store, DatasetFilter(q="RS ✓")).items] == ["pairs ✓"]
+    queued = jobs.get(store, expected["queued"])
+    with pytest.raises(Conflict, match=queued.id):
+        datasets.delete(store, queued.dataset)
+    released.engine.dispose(), store.database.engine.dispose()
 
 
 def test_this_release_has_a_store_and_it_has_every_family():

@@ -79,6 +79,7 @@ export const get = (route, query, signal) => look("GET", route, { query }, signa
 export const question = (route, body, signal) => look("POST", route, { body }, signal);
 export const post = (route, body) => json(send("POST", route, { body }));
 export const put = (route, body) => json(send("PUT", route, { body }));
+export const patch = (route, body) => json(send("PATCH", route, { body }));
 export const remove = (route) => send("DELETE", route);
 
 /** Every item of a list, the newest first. */

@@ -1,24 +1,40 @@
-import { get, path, remove } from "../api.js";
+import { get, patch, path, post, remove } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, datasetName, moment, number, percent } from "../format.js";
 import { go, links } from "../links.js";
 import { can, needs } from "../session.js";
-import { form, submit } from "../ui/forms.js";
+import { field, form, submit } from "../ui/forms.js";
 import { action, card, confirmed, disclosure, facts, heading, tiles, warnings } from "../ui/parts.js";
 import { listed, searched, table } from "../ui/tables.js";
 import { columnCard } from "./column.js";
-import { Kinds } from "./kinds.js";
-import { lastUpload, readingOptions, store } from "./upload.js";
+import { Kinds, handOver } from "./kinds.js";
+import { readingOptions } from "./upload.js";
 
 const MOST_COLUMNS_IN_PREVIEW = 60;
 const MARKS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "spaces", ".": "point" };
 
-function reading({ id, read }, signal) {
-  const options = lastUpload.id === id && readingOptions(lastUpload.options);
-  const onSubmit = () => store(lastUpload.file, options.values(), () => {}, signal);
+function rereading({ id, options: earlier }, signal) {
+  if (!earlier) return h("p.muted", "An earlier release did not keep this file. Upload it again to read it differently.");
+  const options = readingOptions(earlier);
+  async function onSubmit() {
+    const made = await post(path`/datasets/${id}/reread`, options.changes());
+    if (!signal.aborted) go(links.dataset(made.id));
+  }
+  return form({ onSubmit }, options.element, h("div", submit("Read again as a new dataset")));
+}
+
+function renaming({ id, name }, onRenamed) {
+  const control = h("input", { value: name ?? "", maxlength: 200 });
+  const onSubmit = async () => onRenamed(await patch(path`/datasets/${id}`, { name: control.value.trim() }));
+  return form({ onSubmit }, field("New name", control, { name: "name" }), h("div", submit("Save the name")));
+}
+
+function reading(dataset, signal) {
+  const { read, reread_from: source } = dataset;
   return card(
     { title: "How it was read" },
     facts([
+      ["Read again from", source && h("a", { href: links.dataset(source) }, "the earlier dataset")],
       ["Format", [read.format, read.compression].filter(Boolean).join(", ")],
       ["Sheet", read.sheet],
       ["Encoding", read.encoding],
@@ -29,11 +45,7 @@ function reading({ id, read }, signal) {
       ["Labels that differ in case", read.fold_case && "are merged"],
       ["Missing markers", h("span.row.tight", read.missing.map((marker) => h("code", marker || "empty")))],
     ]),
-    options &&
-      disclosure(
-        "Read it differently",
-        form({ onSubmit }, options.element, h("div", submit("Read again as a new dataset"))),
-      ),
+    can("write") && disclosure("Read it differently", rereading(dataset, signal)),
   );
 }
 
@@ -68,26 +80,33 @@ async function erase(dataset) {
 
 export async function datasetPage({ parts: [id], signal }) {
   const dataset = await get(path`/datasets/${id}`);
+  await handOver(dataset);
   const kinds = new Kinds(dataset);
   const summary = h("div", totals(dataset, kinds));
   const recount = () => fill(summary, totals(dataset, kinds));
   const cards = (columns) => h("div.columns", columns.map((c) => columnCard(c, dataset.rows, kinds, recount)));
+  const top = heading(datasetName(dataset), {
+    above: h("a", { href: links.datasets }, "Datasets"),
+    about: `Uploaded ${moment(dataset.created_at)}`,
+    actions: [
+      action("Delete", () => erase(dataset), needs("admin")),
+      can("write") && h("a.button.primary", { href: links.fit({ dataset: id }) }, "Fit a model"),
+    ],
+  });
+  function onRenamed({ name }) {
+    dataset.name = name;
+    fill(top.querySelector("h1"), datasetName(dataset));
+  }
   return [
-    heading(datasetName(dataset), {
-      above: h("a", { href: links.datasets }, "Datasets"),
-      about: `Uploaded ${moment(dataset.created_at)}`,
-      actions: [
-        action("Delete", () => erase(dataset), needs("admin")),
-        can("write") && h("a.button.primary", { href: links.fit({ dataset: id }) }, "Fit a model"),
-      ],
-    }),
+    top,
     warnings(dataset.warnings),
     summary,
     card(
-      { title: "Columns", about: "Each kind is a guess. A correction applies to the fits that you start from this browser." },
+      { title: "Columns", about: "Each kind is a guess. A correction is saved, and applies to every later fit." },
       searched(dataset.columns, 24, "Find a column", cards),
     ),
     reading(dataset, signal),
+    can("write") && disclosure("Rename", renaming(dataset, onRenamed)),
     await preview(dataset),
   ];
 }

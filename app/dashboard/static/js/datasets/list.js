@@ -20,7 +20,7 @@ export async function datasetsPage({ signal }) {
     items.length ? table(COLUMNS, items) : empty("No datasets yet", next),
   );
   return [
-    heading("Datasets", { about: "The tables that models learn from. A dataset never changes." }),
+    heading("Datasets", { about: "The tables that models learn from. Their rows never change." }),
     can("write") && uploadForm(signal),
     card({ title: "Uploaded" }, list.element),
   ];

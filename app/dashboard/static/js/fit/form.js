@@ -1,7 +1,7 @@
 // One task's form, for one dataset.
 
 import { post } from "../api.js";
-import { Kinds } from "../datasets/kinds.js";
+import { Kinds, handOver } from "../datasets/kinds.js";
 import { fill, h } from "../dom.js";
 import { number } from "../format.js";
 import { go, links } from "../links.js";
@@ -33,6 +33,11 @@ export function taskForm({ title, make }, { dataset, models, model }) {
   function useColumns() {
     fill(count, `Columns: ${number(used().length)} of ${number(dataset.columns.length)} in use`);
     for (const part of [task, common]) part.useColumns(used(), "time" in timing());
+  }
+
+  function showKinds() {
+    fill(columns, searched(dataset.columns, 48, "Find a column", kindFields));
+    useColumns();
   }
 
   function describeName() {
@@ -67,9 +72,8 @@ export function taskForm({ title, make }, { dataset, models, model }) {
   return {
     element,
     shown() {
-      kinds.load();
-      fill(columns, searched(dataset.columns, 48, "Find a column", kindFields));
-      useColumns();
+      showKinds();
+      handOver(dataset).then((moved) => moved && showKinds());
     },
   };
 }
