@@ -15,7 +15,7 @@ from engine.data.encoder import Encoder
 from engine.datasets.records import ArrowRecords
 from engine.errors import InvalidInput
 from engine.json_text import Json
-from engine.labels import is_number
+from engine.labels import Matcher, is_number
 from engine.model import Model
 from engine.variables import Variable
 
@@ -41,6 +41,28 @@ class LabelTypes:
             if v.name in columns or v.name in self.labels
         }
         return LabelTypes(self.columns or ([] if frame is None else list(frame.columns)), labels)
+
+    def after_edit(self, base: Model, edited: Model) -> "LabelTypes":
+        """Under the nodes' new names, and for their new states."""
+        origins: dict[str, str | None] = {name: name for name in base.network.nodes}
+        for change in edited.report.lineage.changes or ():
+            if change["op"] == "add_node":
+                origins[change["node"]] = None
+            elif change["op"] in ("rename_node", "remove_node"):
+                at = Matcher(names := list(origins)).find(change["node"])
+                origin = None if at is None else origins.pop(names[at])
+                origins |= {change["to"]: origin} if "to" in change else {}
+        labels = {}
+        for variable in edited.network.layout.discrete:
+            if (own := self.labels.get(origin := origins[variable.name] or "")) is None:
+                continue
+            if variable.states != base.network.nodes[origin].variable.states:
+                if isinstance(own, pd.CategoricalIndex):
+                    own = pd.Index(list(own))  # Its categories are no longer the states.
+                own = LabelTypes().labels_of(variable, own.to_series())
+            labels[variable.name] = own
+        renamed = {old: new for new, old in origins.items() if old and old != new}
+        return LabelTypes([renamed.get(str(own).strip(), own) for own in self.columns], labels)
 
     def labels_of(self, variable: Variable, column: "pd.Series[Any] | None" = None) -> Labels:
         """As `column` has them, or else as the training data had them, or else as text."""

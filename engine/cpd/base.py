@@ -26,6 +26,7 @@ from engine.cpd.parameters import Parameter, parameters_in
 from engine.cpd.posterior.chart import Chart
 from engine.cpd.posterior.margins import holding
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.reshaping import Sources
 from engine.cpd.scores import values_of
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes, label_bytes
 from engine.data import Batch, Layout
@@ -265,6 +266,21 @@ class CPD(Conditional, ABC):
     def for_reordering(self, node: "Node") -> Self:
         """One whose document `node` can read, whose members' states are in another order."""
         return self
+
+    def relabelled(self, variable: Variable, parents: tuple[Variable, ...]) -> Self:
+        """The same distribution and statistics, over its members under other names and labels."""
+        return replace(self, variable=variable, parents=parents)
+
+    def with_parents(self, node: "Node", sources: Sources) -> "CPD | None":
+        """Its parameters over the parents of `node`, with no statistics. None if it cannot.
+
+        A new parent has no effect. One that is gone is held at some value.
+        """
+        return None
+
+    def given_states(self, variable: Variable, kept: Sequence[int]) -> "CPD | None":
+        """Its distribution given that its own state is one of `kept`, if it has this form too."""
+        return None
 
     def parameter_rows(self) -> Iterator[Parameter]:
         """Its rows of the parameter table. By default, every number in `document`."""

@@ -47,12 +47,13 @@ from engine.cpd.options import FamilyOptions
 from engine.cpd.parameters import Parameter
 from engine.cpd.posterior.gaussians import GaussianChart
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.reshaping import Sources
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, given_bytes, label_bytes
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted, suggestion
 from engine.kernels import counting, gaussian
-from engine.variables import configurations
+from engine.variables import Variable, configurations
 
 _ROWS_TO_SHOW_A_FUNCTION = 10
 _NO_HIDDEN_PARENT = np.zeros(1, np.int64)
@@ -170,6 +171,20 @@ class Gaussian(CPD):
         if self._posterior is None:
             return self
         return type(self)(self.variable, self.parents, *self._posterior.draw(rng))
+
+    def relabelled(self, variable: Variable, parents: tuple[Variable, ...]) -> Self:
+        prior = self.prior
+        if isinstance(prior, NormalInverseGamma):
+            names = {old.name: new.name for old, new in zip(self.parents, parents, strict=True)}
+            means = {names[name]: mean for name, mean in prior.coefficients.items()}
+            prior = prior.model_copy(update={"coefficients": means})
+        return replace(self, variable=variable, parents=parents, prior=prior)
+
+    def with_parents(self, node: Node, sources: Sources) -> CPD:
+        from engine.cpd.score_gaussian import Regressors  # It builds on this.
+
+        own = Regressors(self.variable, self.parents, ())
+        return own.moved(self.parameters, node, sources)
 
     def document(self) -> Json:
         def named(values: list[object]) -> Json:

@@ -36,6 +36,7 @@ from engine.cpd.gradient import (
     starts,
 )
 from engine.cpd.parameters import Parameter
+from engine.cpd.reshaping import Sources, moved_inputs
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
 from engine.variables import Variable
@@ -117,6 +118,17 @@ class NoisyOr(CPD):
             raise invalid_cpd(self.name, "needs in `off` a state of each parent and of the node")
         if any(p[off] for p, off in zip(self._by_parent, self.off, strict=False)):
             raise invalid_cpd(self.name, "gives a chance to the off state of a parent")
+
+    def with_parents(self, node: Node, sources: Sources) -> Self | None:
+        before, off = dict(zip(self.parent_names, self.off, strict=False)), []
+        for parent in node.parents:
+            state = before.get(parent.name, _usual_off(parent) or 0)
+            states = list(sources.get(parent.name, range(parent.size)))
+            if state not in states:
+                return None
+            off.append(states.index(state))
+        p = moved_inputs(self.p, self.parents, node.parents, sources)
+        return type(self)(self.variable, node.parents, p, (*off, self.off[-1]))
 
     def _log_off(self, batch: Batch) -> Floats:
         with np.errstate(divide="ignore"):

@@ -20,6 +20,7 @@ from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.gaussian import Gaussian, GaussianDocument, GaussianFamily, GaussianOptions
 from engine.cpd.moments import Moments
 from engine.cpd.parameters import Parameter
+from engine.cpd.reshaping import Sources, source_rows
 from engine.cpd.scores import at_masses, beside_masses, gate_of, own_scores, scores_of
 from engine.cpd.sizes import DocumentSize
 from engine.cpd.updating import NO_STATISTICS, padded
@@ -111,6 +112,21 @@ class Regressors(Conditional):
         gate = every.column(self.gate.name) if self.gate else np.zeros(every.rows)
         return crossed, np.reshape(flags, (-1, every.rows)).T * 1.0, gate.astype(np.int64)
 
+    def moved(self, parameters: Floats, node: Node, sources: Sources) -> CPD:
+        """`CPD.with_parents`, from the `parameters` of a regression on these."""
+        new = Regressors.of(node)
+        rows = parameters[source_rows(self.crossed, new.crossed, sources)]
+        intercept, zeros = rows[:, 0], np.zeros(len(rows))
+        slopes = dict(zip(_numbers(self.plain), rows.T[1:-1], strict=False))
+        columns = [slopes.get(parent.name, zeros) for parent in new.continuous_parents]
+        shifts = {(own.name, at): slopes[name] for name, (own, at) in self.indicators.items()}
+        for label in new.additive:
+            states = sources.get(label.name, range(label.size))
+            first, *others = (shifts.get((label.name, state), zeros) for state in states)
+            intercept = intercept + first
+            columns += [shift - first for shift in others]
+        return with_regression(node, np.column_stack([intercept, *columns, rows[:, -1]]))
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreMoments:
@@ -197,6 +213,15 @@ class ScoreGaussian(CPD):
     def draw_parameters(self, rng: np.random.Generator) -> Self:
         return replace(self, base=self._documented.draw_parameters(rng), uncertainty=None)
 
+    def relabelled(self, variable: Variable, parents: tuple[Variable, ...]) -> Self:
+        additive = tuple(parents[self.parents.index(label)] for label in self.additive)
+        plain = Regressors(variable, parents, additive).plain
+        base = self.base.relabelled(plain.variable, plain.parents)
+        return replace(self, variable=variable, parents=parents, additive=additive, base=base)
+
+    def with_parents(self, node: Node, sources: Sources) -> CPD:
+        return self.regressors.moved(self.base.parameters, node, sources)
+
     def for_reordering(self, node: Node) -> Self:
         """Another state may now be the first, which has no indicator."""
         base, wanted = self.base, {parent.name: parent for parent in node.parents}
@@ -250,6 +275,22 @@ class ScoreGaussian(CPD):
         base = Gaussian.from_document(_plain_node(node, regressors), document, notices)
         own = node.variable, node.parents, regressors.additive, replace(base, uncertainty=None)
         return cls(*own, uncertainty=base.uncertainty)
+
+
+def regression_of(cpd: CPD) -> Gaussian | None:
+    """The rows that a Gaussian's document shows."""
+    own = cpd.base if isinstance(cpd, ScoreGaussian) else cpd
+    return own if isinstance(own, Gaussian) else None
+
+
+def with_regression(node: Node, parameters: Floats) -> CPD:
+    """The Gaussian CPD whose `regression_of` has these `parameters`."""
+    parts = parameters[:, 0].copy(), parameters[:, 1:-1].copy(), parameters[:, -1].copy()
+    if not needs_scores(node):
+        return Gaussian(node.variable, node.parents, *parts)
+    regressors = Regressors.of(node)
+    base = Gaussian(regressors.plain.variable, regressors.plain.parents, *parts)
+    return ScoreGaussian(node.variable, node.parents, regressors.additive, base)
 
 
 def _plain_node(node: Node, regressors: Regressors) -> Node:

@@ -20,12 +20,13 @@ from engine.cpd.documents import Document, Json, Label, Number, by_state, by_var
 from engine.cpd.expansion import expanded
 from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
 from engine.cpd.parameters import Parameter
+from engine.cpd.reshaping import Sources, moved_inputs
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, label_bytes
 from engine.data import Batch
 from engine.errors import InvalidInput, quoted
 from engine.kernels import counting
 from engine.threads import ordered_map
-from engine.variables import configurations
+from engine.variables import Variable, configurations
 
 _FLOATS_AT_ONCE = 2**22
 _SMALL_TABLE = 4096
@@ -103,6 +104,14 @@ class Softmax(CPD):
         labels = (units + 1) * (label_bytes(self.parents) + 30) + self.variable.state_bytes
         values = numbers + units * (8 + 3 * len(self.discrete_parents))
         return DocumentSize(labels + NUMBER_BYTES * numbers, values)
+
+    def with_parents(self, node: Node, sources: Sources) -> Self:
+        first = moved_inputs(self.layers[0], self.parents, node.parents, sources)
+        return type(self)(self.variable, node.parents, (first, *self.layers[1:]))
+
+    def given_states(self, variable: Variable, kept: Sequence[int]) -> Self:
+        last = np.ascontiguousarray(self.layers[-1][:, list(kept)])
+        return type(self)(variable, self.parents, (*self.layers[:-1], last))
 
     def parameter_rows(self) -> Iterator[Parameter]:
         for depth, layer in enumerate(self.layers, 1):

@@ -35,6 +35,7 @@ from engine.cpd.parameters import Parameter
 from engine.cpd.posterior.margins import of_dirichlet
 from engine.cpd.posterior.tables import TableChart
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.reshaping import Sources, source_rows
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, given_bytes
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch
@@ -93,6 +94,10 @@ class Table(CPD):
 
     def with_table(self, p: Floats) -> Self:
         return replace(self, p=p, uncertainty=None)
+
+    def with_parents(self, node: Node, sources: Sources) -> Self:
+        p = self.p[source_rows(self.parents, node.parents, sources)]
+        return replace(self.with_table(p), parents=node.parents, counts=None, alpha=None)
 
     @property
     def statistics(self) -> Floats | None:

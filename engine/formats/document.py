@@ -193,7 +193,7 @@ class Graph:
         for entry, variable, parents in families:
             checkpoint()
             with about_node(entry.name):
-                node = _node(entry, variable, parents, max_cells, notices)
+                node = node_of(entry, variable, parents, max_cells, notices)
             yield node
 
     def network(self, max_cells: int, notices: list[Notice]) -> Network:
@@ -256,7 +256,7 @@ def _cells(entry: NodeDocument, variable: Variable, parents: tuple[Variable, ...
     return inputs * variable.size
 
 
-def _node(
+def node_of(
     entry: NodeDocument,
     variable: Variable,
     parents: tuple[Variable, ...],
@@ -275,7 +275,7 @@ def _node(
         )
         notices.append(Notice("family_chosen", message, node=entry.name, option="family"))
     node = Node(variable, parents, family, options=entry.stated_options)
-    node = _with_cpd(node, entry.cpd, max_cells, notices)
+    node = with_cpd_from(node, entry.cpd, max_cells, notices)
     if not (entry.initial or node.most_lag):
         return node
     given, present = entry.initial, {p.name: p for p in parents if not p.lag}
@@ -288,10 +288,12 @@ def _node(
         raise InvalidInput("wrong_parents", message, node=entry.name, option="initial")
     own = None if listed is None else [present[name] for name in listed]
     first = initial_node(node, given.family if given else None, own)
-    return replace(node, initial=_with_cpd(first, given, max_cells, notices))
+    return replace(node, initial=with_cpd_from(first, given, max_cells, notices))
 
 
-def _with_cpd(node: Node, given: CpdDocument | None, max_cells: int, notices: list[Notice]) -> Node:
+def with_cpd_from(
+    node: Node, given: CpdDocument | None, max_cells: int, notices: list[Notice]
+) -> Node:
     kind = family_of(node)
     kind.options_of(node)
     kind.check(node, max_cells)

@@ -4,8 +4,8 @@ A class: P(X = k) ∝ exp(sum_k). An ordered class: P(X ≤ k) = σ(thresholds[k
 A number: its score is Normal(sum, exp(another sum)²).
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Annotated, Any, Literal, Self
@@ -21,6 +21,7 @@ from engine.cpd.checks import invalid_cpd, require_array
 from engine.cpd.documents import CpdDocument, Document, Json, Label, Number, state_position
 from engine.cpd.expansion import expanded
 from engine.cpd.parameters import Parameter
+from engine.cpd.reshaping import Sources
 from engine.cpd.scores import at_masses, own_scores
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, label_bytes
 from engine.data import Batch
@@ -163,6 +164,26 @@ class Additive(CPD):
             if (np.diff(self.thresholds) <= 0).any():
                 raise invalid_cpd(self.name, "needs rising `thresholds`")
 
+    def relabelled(self, variable: Variable, parents: tuple[Variable, ...]) -> Self:
+        moved = self._over(dict(zip(self.parent_names, parents, strict=True)), {})
+        return replace(moved, variable=variable)
+
+    def with_parents(self, node: Node, sources: Sources) -> Self:
+        moved = self._over({parent.name: parent for parent in node.parents}, sources)
+        return replace(moved, uncertainty=None)
+
+    def _over(self, parents: Mapping[str, Variable], sources: Sources) -> Self:
+        sums = _moved(self.sums, parents, sources)
+        spread = _moved(self.spread, parents, sources) if self.spread else None
+        return replace(self, parents=tuple(parents.values()), sums=sums, spread=spread)
+
+    def given_states(self, variable: Variable, kept: Sequence[int]) -> Self | None:
+        if not (rows := [at for at, state in enumerate(self.scored) if state in kept]):
+            return None
+        sums = Sums(self.sums.design, self.sums.values[rows])
+        scored = tuple(kept.index(self.scored[at]) for at in rows)
+        return type(self)(variable, self.parents, sums, scored)
+
     def document(self) -> Json:
         if self.scored:
             [(_, sums, states)] = self._parts
@@ -230,6 +251,23 @@ class Additive(CPD):
         return cls(
             node.variable, node.parents, _sums(node, [document.mean]), (), spread, thresholds
         )
+
+
+def _moved(sums: Sums, parents: Mapping[str, Variable], sources: Sources) -> Sums:
+    """parents: by their old names. The terms of any other are dropped."""
+    terms, parts = [], [sums.values[:, :1]]
+    for at, term in enumerate(sums.design.terms):
+        if any(axis.parent.name not in parents for axis in term):
+            continue
+        values, axes = sums.of_term(at), []
+        for place, axis in enumerate(term, 1):
+            parent = parents[axis.parent.name]
+            if axis.parent.name in sources:
+                values = values.take(list(sources[axis.parent.name]), place)
+            axes.append(Axis.of_label(parent) if parent.discrete else Axis(parent, axis.knots))
+        terms.append(tuple(axes))
+        parts.append(values.reshape(len(values), -1))
+    return Sums(Design(terms), np.hstack(parts))
 
 
 def _points(axis: Axis) -> list[str] | list[float]:

@@ -1,0 +1,1 @@
+"""Changes to a model by hand. `engine.edits.edit.edit` applies them."""
