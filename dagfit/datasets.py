@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from engine.datasets.partitions import Partition
 from engine.datasets.reading.arrow import as_pandas_spells
 from engine.datasets.reading.input_file import InputFile, ReadingContext
 from engine.datasets.schemas import UploadOptions
-from engine.errors import InvalidInput
+from engine.errors import InvalidInput, Refusal, quoted
 from engine.json_text import Json
 from engine.limits import Limits
 from engine.shapes import validated
@@ -92,6 +92,58 @@ class Dataset:
 
 def read(data: Any, /, *, limits: Limits = LIMITS, **options: Any) -> Dataset:
     """A DataFrame, an Arrow table, an array, rows or a file, with the options of an upload."""
+    found = _read(data, limits, options)
+    warn(found.stored.about.warnings)
+    return found
+
+
+def read_each(tables: Sequence[Any], limits: Limits) -> dict[str, Dataset]:
+    """By their titles in messages."""
+    found: dict[str, Dataset] = {}
+    for at, table in enumerate(tables):
+        path = f" ({quoted(table)})" if isinstance(table, str | os.PathLike) else ""
+        title = f"dataset {at + 1}{path}"
+        if earlier := [
+            own for own, other in zip(found, tables[:at], strict=True) if _is_same(table, other)
+        ]:
+            message = f"The list has {earlier[0]} again as dataset {at + 1}. `weights` repeat rows."
+            raise InvalidInput("duplicate_dataset", message, option="dataset")
+        try:
+            found[title] = table if isinstance(table, Dataset) else read(table, limits=limits)
+        except Refusal as error:
+            error.message = f"In {title}: " * (len(tables) > 1) + error.message
+            raise
+    return found
+
+
+def holds_tables(data: object) -> bool:
+    """Whether it is a list of tables, and not one table or a list of rows."""
+    return isinstance(data, list | tuple) and bool(data) and all(map(_is_a_table, data))
+
+
+def _is_a_table(item: Any) -> bool:
+    if isinstance(item, list):
+        return bool(item) and isinstance(item[0], Mapping)
+    if isinstance(item, pd.Series) or (isinstance(item, np.ndarray) and item.ndim < 2):
+        return False
+    return isinstance(item, Dataset) or is_table(item) or is_file(item)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
+        return Path(one).expanduser().resolve() == Path(other).expanduser().resolve()
+    return one is other
+
+
+def fingerprints(frame: pd.DataFrame) -> list[str]:
+    """That which a fit on it would have kept, if it could be fitted on."""
+    try:
+        return [_read(frame, LIMITS, {}).stored.fingerprint]
+    except Refusal:
+        return []
+
+
+def _read(data: Any, limits: Limits, options: dict[str, Any]) -> Dataset:
     if isinstance(options.get("missing"), list | tuple | set):
         # A list is taken as it is, where a lone item of a URL would be split at its commas.
         options["missing"] = [*map(str, plain_fields(options["missing"])), ""]
@@ -110,7 +162,6 @@ def read(data: Any, /, *, limits: Limits = LIMITS, **options: Any) -> Dataset:
         frame = as_frame(data).copy() if is_table(data) else _frame_of_rows(data)
         table = _with_booleans_spelt(as_arrow(frame))
         about = ingest_arrow(table, ReadingContext(how, limits), contents.append)
-    warn(about.warnings)
     return Dataset(dataset.Dataset(about, contents), frame)
 
 

@@ -3,20 +3,22 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
-from dagfit.datasets import LIMITS, Dataset, read
+from dagfit.datasets import LIMITS, holds_tables, read_each
 from dagfit.frames import plain_fields
 from dagfit.label_types import LabelTypes
 from dagfit.model import Model
 from dagfit.series import with_index_columns, zone_of
 from dagfit.warnings import warn
 from engine.errors import InvalidInput, quoted, suggestion
+from engine.labels import Matcher
 from engine.limits import Limits
 from engine.network_files import checked_graph
 from engine.reports.report import Lineage
@@ -24,6 +26,7 @@ from engine.shapes import validated
 from engine.specs import fitting
 from engine.specs.base import FitInputs
 from engine.specs.registry import SPECS
+from engine.specs.table import table_for
 from engine.steps import Progress, finish
 from engine.threads import single_threaded_blas
 
@@ -42,6 +45,7 @@ def fit(
 ) -> Model:
     """A model of `data`, which is anything that `read` takes or gives. `fields` are a job's.
 
+    A list of tables, files or `Dataset`s is one table, whose columns are matched by name.
     `graph` is a document, a list of edges, of which some may have a lag, or a `Model`.
     An update's `base` is a `Model`.
     """
@@ -58,16 +62,22 @@ def fit(
         fields["graph"], origin = graph.network, graph.engine_model.report
     elif isinstance(graph, list | tuple):
         fields["graph"] = _with_edges(graph)
-    if isinstance(data, pd.DataFrame):
-        kept = base.engine_model.network.timing if base else None
-        data = with_index_columns(data, fields, kept.columns if kept else ())
-        fields = fields if base else zone_of(data, fields) | fields
+    tables, kept = (
+        list(data) if holds_tables(data) else [data],
+        base and base.engine_model.network.timing,
+    )
+    for at, table in enumerate(tables):
+        if isinstance(table, pd.DataFrame):
+            tables[at] = with_index_columns(table, fields, kept.columns if kept else ())
+            fields = fields if base else zone_of(tables[at], fields) | fields
     spec = validated(SPECS[method], plain_fields(fields) | {"method": method})
 
-    dataset = data if isinstance(data, Dataset) else read(data, limits=limits)
+    datasets = read_each(tables, limits)
+    stored = {title: dataset.stored for title, dataset in datasets.items()}
+    whole = table_for(spec, stored, limits)
     document = getattr(spec, "graph", None)
     graph = document and checked_graph(document, limits)
-    inputs = FitInputs(limits, dataset.stored, graph, base.engine_model if base else None, origin)
+    inputs = FitInputs(limits, whole, graph, base.engine_model if base else None, origin)
     lineage = Lineage(request=spec.model_dump(mode="json", by_alias=True, exclude_unset=True))
     with single_threaded_blas(), _watching(progress, method) as show:
         steps = fitting.fit(spec, inputs, fitting.checked(spec, inputs), lineage)
@@ -79,9 +89,24 @@ def fit(
 
         fitted = finish(steps, on_progress)
 
-    warn(notice for notice in fitted.report.warnings if notice not in dataset.stored.about.warnings)
+    told = {notice for own in stored.values() for notice in own.about.warnings}
+    warn(notice for notice in fitted.report.warnings if notice not in told)
+    frames = [dataset.frame for dataset in datasets.values()]
     types = base.label_types if base else LabelTypes()
-    return Model(fitted, types.after(fitted, dataset.frame))
+    if not types.columns:
+        types = replace(types, columns=_column_names(frames))
+    for frame in frames:
+        types = types.after(fitted, frame)
+    return Model(fitted, types)
+
+
+def _column_names(frames: Sequence[pd.DataFrame | None]) -> list[Hashable]:
+    """Each as the first frame that has it names it."""
+    names: list[Hashable] = []
+    for frame in (frame for frame in frames if frame is not None):
+        known = Matcher([str(name).strip() for name in names])
+        names += [name for name in frame.columns if known.find(str(name)) is None]
+    return names
 
 
 @contextmanager

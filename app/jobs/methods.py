@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Discriminator, Field, Tag
 
 from app.models.schemas import Name, Reference, VersionReference
+from engine.datasets.joining.join import MOST_DATASETS
 from engine.formats.document import GraphDocument
 from engine.specs.base import FitSpec
 from engine.specs.classifier import ClassifierSpec
@@ -31,9 +32,21 @@ GraphChoice = Annotated[
 ]
 
 
+Datasets = Annotated[
+    Annotated[str, Tag("<id>")]
+    | Annotated[list[str], Field(min_length=1, max_length=MOST_DATASETS), Tag("<ids>")],
+    Discriminator(lambda value: "<ids>" if isinstance(value, list) else "<id>"),
+    Field(description="A dataset's id, or a list of ids, whose rows are one table in that order."),
+]
+
+
 class JobFields(FitSpec):
     model: Name = Field(description="The result is this model's next version.")
-    dataset: str = Field(description="A dataset's id.")
+    dataset: Datasets
+
+    @property
+    def dataset_ids(self) -> list[str]:
+        return [self.dataset] if isinstance(self.dataset, str) else self.dataset
 
 
 class MleJob(MleSpec, JobFields):

@@ -65,7 +65,7 @@ def refit_version(
     retry: RetryIn,
     prefer: Prefer = None,
 ) -> Job:
-    """Queue the version's own request on another dataset. An update's is that of the first fit."""
+    """Queue the version's own request on other datasets. An update's is that of the first fit."""
     job = service.refit(store, request.app.state.queue, name, ref, body, retry)
     response.headers["Location"] = f"{routes.prefix}/jobs/{job.id}"
     return job

@@ -9,6 +9,7 @@ from app.http.problems import ProblemDocument
 from app.jobs.methods import (
     BayesianJob,
     ClassifierJob,
+    Datasets,
     EmJob,
     JobFields,
     JointJob,
@@ -54,7 +55,7 @@ class Refit(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    dataset: str = Field(description="A dataset's id.")
+    dataset: Datasets
 
 
 class JobProgress(BaseModel):
@@ -67,7 +68,8 @@ class Job(BaseModel):
     id: str
     state: State
     model: str = Field(examples=["candy"])
-    dataset: str
+    dataset: str = Field(description="If there are several, the first.")
+    datasets: list[str] = Field(description="All of them, in order.")
     method: str = Field(examples=["em"])
     progress: JobProgress
     result: Served | None

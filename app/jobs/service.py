@@ -1,6 +1,7 @@
 """Submitting, finding and cancelling jobs."""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -9,10 +10,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
+from app.datasets.job_kinds import with_corrected_kinds
 from app.db.pages import Listing, Page, page_of
 from app.db.retries import NO_RETRY, Retry
 from app.db.store import Store, by_id
-from app.db.tables import GraphRow, JobRow, Json, new_id
+from app.db.tables import GraphRow, JobRow, Json, VersionRow, new_id
 from app.errors import Conflict, TooMany, as_invalid_input
 from app.jobs.methods import JobFields, UpdateJob
 from app.jobs.queue import Queue
@@ -21,14 +23,14 @@ from app.jobs.schemas import Job, JobProgress, JobRequest, Refit, State
 from app.jobs.work import Work
 from app.models import service as models
 from app.models.schemas import VersionReference
-from engine.errors import InvalidInput, counted
+from engine.errors import InvalidInput, counted, quoted
 from engine.formats import stored
 from engine.formats.document import GraphDocument, network_document
 from engine.network_files import checked_graph
 from engine.reports.report import Report, Served
 from engine.shapes import validated
 from engine.specs import fitting
-from engine.specs.refit import request_to_refit
+from engine.specs.refit import Refitting, refitting
 
 _QUEUED = select(func.count()).where(JobRow.state == "queued")
 _IDS_AT_ONCE = 500
@@ -49,36 +51,68 @@ def refit(store: Store, queue: Queue, model: str, ref: str, asked: Refit, retry:
 
     def make(retry: Retry) -> Job:
         with store.database.reading() as session:
-            report = Report(**models.version_row(session, model, ref).report)
-        sent = request_to_refit(report) | {"model": model} | changes
-        return _submit(store, queue, validated(RootModel[JobRequest], sent).root, sent, retry)
+            version = models.version_row(session, model, ref)
+            report, itself = Report(**version.report), {"model": model, "version": version.number}
+            gone = _is_gone(session, (report.first_request or {}).get("graph"), version)
+        again = refitting(report, lambda: itself, {"model": model} | changes, gone)
+        request = validated(RootModel[JobRequest], again.request).root
+        return _submit(store, queue, request, again.request, retry, again)
 
     sent = {"refit": [model, ref], "changes": changes}
     return retry.once(store.database, lambda: sent, make, partial(get, store))
 
 
-def _submit(store: Store, queue: Queue, request: JobFields, sent: Json, retry: Retry) -> Job:
+def _is_gone(session: Session, graph: object, user: VersionRow) -> bool:
+    """Whether the stored graph or the version that gave `user` its graph has been deleted."""
+    if isinstance(graph, str):
+        return session.scalar(select(GraphRow.id).filter_by(id=graph)) is None
+    if not (isinstance(graph, dict) and "model" in graph):
+        return False
+    same = select(VersionRow.number).filter_by(model=graph["model"], number=graph["version"])
+    # A later one belongs to another model of that name.
+    return session.scalar(same.where(VersionRow.created_at <= user.created_at)) is None
+
+
+def _submit(
+    store: Store,
+    queue: Queue,
+    request: JobFields,
+    sent: Json,
+    retry: Retry,
+    again: Refitting | None = None,
+) -> Job:
+    """A refit reads its columns as its request says, whatever was corrected since."""
+    ids = request.dataset_ids
+    if repeated := [id for id, times in Counter(ids).items() if times > 1]:
+        message = f"`dataset` lists {quoted(repeated[0])} more than once. `weights` repeat rows."
+        raise InvalidInput("duplicate_dataset", message, option="dataset")
     with store.database.reading() as session:
         _check_limits(store, session, request)
     with as_invalid_input():
-        work = Work(new_id(), store.settings, datasets.stored(store, request.dataset), sent)
+        work = Work(new_id(), store.settings, [datasets.stored(store, id) for id in ids], sent)
         work = _with_copies(store, request, work)
-    fitting.checked(request, work.inputs())
+    if again is None:
+        request, sent = with_corrected_kinds(request, sent, work.datasets, work.graph)
+    fitting.checked(request, work.inputs(request))
+    notices = again.notices if again else []
+    told = {"notices": [notice.document() for notice in notices]} if notices else {}
     row = JobRow(
         id=work.job,
         model=request.model,
-        dataset=request.dataset,
+        dataset=ids[0],
+        datasets=ids if len(ids) > 1 else None,
         method=request.method,
         request=sent,
         graph=work.graph,
         network=work.network,
-        origin=work.origin,
+        origin=work.origin | told or None,
     )
     with as_invalid_input(), store.database.writing() as session:
         store.database.take_turns(session, "submit")
         retry.record(session, row.id)
         _check_limits(store, session, request)
-        datasets.hold(session, request.dataset)
+        for id in sorted(ids):  # In one order, so that no two transactions wait for each other.
+            datasets.hold(session, id)
         session.add(row)
         session.flush()
         queue.add(session, row.id)
@@ -120,6 +154,7 @@ def _with_copies(store: Store, request: JobFields, work: Work) -> Work:
 
 def _described(row: JobRow) -> Job:
     own = {name: getattr(row, name) for name in Job.model_fields.keys() - {"progress", "result"}}
+    own["datasets"] = row.datasets or [row.dataset]
     result = None if row.version is None else Served(model=row.model, version=row.version)
     return Job(**own, progress=JobProgress(**row.progress or {}), result=result)
 

@@ -9,6 +9,7 @@ from engine.errors import Notice
 from engine.labels import Value
 from engine.questions.options import Fill
 from engine.questions.series.state import FilterState
+from engine.reports.difference import Difference
 from engine.reports.fidelity import Fidelity
 from engine.reports.report import Served
 from engine.reports.validation import MethodUsed, Validation
@@ -247,7 +248,12 @@ class SampleAnswer(Answer):
     effective_sample_size: float | None = optional("Of the pool, if rows were resampled.")
 
 
+class DifferenceAnswer(Difference):
+    against: Served
+
+
 class EvaluateAnswer(Validation, Served):
+    difference: DifferenceAnswer | None = optional("With `against`: this version minus that one.")
     warnings: list[Notice]
 
 

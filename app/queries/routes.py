@@ -11,6 +11,7 @@ from app.errors import as_invalid_input
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, json_answer
 from app.http.requests import router
 from app.models.loaded import VERSION, Loaded, Ref, Versions, VersionsIn
+from app.models.schemas import VersionReference
 from app.queries import answers, causal_answers, schemas
 from app.queries.micro_batching import can_be_batched
 from engine.cost import Cost, afford
@@ -19,6 +20,7 @@ from engine.lazy_json import joined
 from engine.model import Model
 from engine.questions import analyses, independence, options, query
 from engine.questions.causal.options import CounterfactualOptions, IdentifyOptions
+from engine.questions.challenge import Contender, evaluate_against
 from engine.questions.fidelity.question import fidelity
 from engine.questions.registry import PER_ROW, QUESTIONS, sample_of
 from engine.questions.rows import compare
@@ -269,9 +271,21 @@ def check_graph(
 def evaluate_version(
     versions: VersionsIn, name: str, ref: Ref, question: schemas.EvaluateQuestion
 ) -> Response:
-    """The log-likelihood of held-out rows, in total and by node, and a target's accuracy."""
-    version = versions.get(name, ref)
-    return _answer(QUESTIONS["evaluate"].answer, version, _rows(versions, question), question)
+    """The log-likelihood of held-out rows, in total and by node, and a target's accuracy.
+
+    With `against`, also how they differ from another version's on the same rows, with intervals.
+    """
+    version, rows = versions.get(name, ref), _rows(versions, question)
+    if (against := question.against) is None:
+        return _answer(QUESTIONS["evaluate"].answer, version, rows, question)
+    if not isinstance(against, VersionReference):
+        against = VersionReference(model=name, version=against)
+    with as_invalid_input():
+        other = versions.get(against.model, against.version)
+    ids = [question.dataset] if question.dataset else []
+    answer = evaluate_against(Contender(version, rows), Contender(other, rows), question, ids)
+    answer["difference"] = {"against": other.served} | answer["difference"]
+    return json_answer(version.served | answer)
 
 
 @routes.post(VERSION + "/fidelity", response_model=answers.FidelityAnswer)

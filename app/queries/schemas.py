@@ -3,8 +3,10 @@
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    Discriminator,
     Field,
     SkipValidation,
+    Tag,
     ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
@@ -13,7 +15,7 @@ from pydantic import (
 from app.datasets import service as datasets
 from app.db.store import Store
 from app.errors import as_invalid_input
-from app.models.schemas import VersionReference
+from app.models.schemas import Reference, VersionReference
 from engine.cpd.documents import Amount
 from engine.datasets.dataset import Dataset
 from engine.datasets.packed_records import PackedRecords, PackedRows
@@ -95,8 +97,19 @@ class AnomaliesQuestion(RowsQuestion, options.AnomaliesOptions):
     pass
 
 
+Against = Annotated[
+    Annotated[VersionReference, Tag("<version>")] | Annotated[Reference, Tag("<reference>")],
+    Discriminator(lambda value: "<version>" if isinstance(value, dict | Body) else "<reference>"),
+]
+
+
 class EvaluateQuestion(RowsQuestion, options.EvaluateOptions):
-    pass
+    against: Against | None = Field(
+        None,
+        description="A number or an alias of this model, or any model's version. It adds "
+        "`difference`.",
+        examples=[None],
+    )
 
 
 class FilterQuestion(RowsQuestion, FilterOptions):

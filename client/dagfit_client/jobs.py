@@ -2,14 +2,36 @@
 
 import math
 import time
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from dagfit_client.cells import is_frame
 from dagfit_client.connection import Connection, path_of
+from dagfit_client.datasets import Dataset
 from dagfit_client.errors import ApiError, JobFailed, warn
+from dagfit_client.files import is_file
 from dagfit_client.progress import reporting
 from dagfit_client.shapes import JobState, Json
 from dagfit_client.versions import Version
 
 _SECONDS_BETWEEN_REPORTS = 1.0
+
+
+def tables_in(data: Any) -> list[Any]:
+    """Those of a list of tables, or else the one table, which may be a list of rows."""
+    several = isinstance(data, list | tuple) and data and all(map(_is_a_table, data))
+    return list(data) if several else [data]
+
+
+def _is_a_table(item: Any) -> bool:
+    if isinstance(item, list):
+        return bool(item) and isinstance(item[0], Mapping)
+    return isinstance(item, Dataset) or is_frame(item) or is_file(item)
+
+
+def dataset_field(datasets: Sequence[Dataset]) -> Json:
+    ids = [dataset.id for dataset in datasets]
+    return {"dataset": ids if len(ids) > 1 else ids[0]}
 
 
 class Job:

@@ -1,6 +1,8 @@
 """A table that has been read: its profile, and its cells in partitions."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +11,10 @@ import pyarrow as pa
 
 from engine.datasets.partitions import Partition
 from engine.datasets.schemas import ColumnProfile, DatasetProfile
-from engine.errors import InvalidInput, Notice, field_name, quoted, suggestion
+from engine.errors import InvalidInput, Notice, Refusal, field_name, quoted, suggestion
 from engine.labels import Matcher
+
+_MOST_CELLS_HASHED = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,38 @@ class Dataset:
             if len(found) > most:
                 break
         return found
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells a table that comes again. A large one is known by the summaries of its columns."""
+        digest = hashlib.sha256(self.about.model_dump_json(include={"rows", "columns"}).encode())
+        if self.about.rows * len(self.columns) <= _MOST_CELLS_HASHED:
+            for content in self.contents:
+                digest.update(content)
+        return digest.hexdigest()[:32]
+
+    @property
+    def members(self) -> list["Dataset"]:
+        """The datasets that it was joined from, or else itself."""
+        return [self]
+
+    @property
+    def joining_notices(self) -> Sequence[Notice]:
+        return ()
+
+    def located(self, message: str, row: int | None) -> str:
+        """A message about a row, which also says whose row that is if there are several members."""
+        return message
+
+    @contextmanager
+    def locating_rows(self) -> Iterator[None]:
+        """A refusal that is raised inside is `located`."""
+        try:
+            yield
+        except Refusal as error:
+            error.message = self.located(error.message, error.row)
+            error.args = error.code, error.message
+            raise
 
     @cached_property
     def _held(self) -> list[Partition]:

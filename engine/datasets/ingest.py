@@ -19,6 +19,7 @@ from engine.datasets.reading.registry import FORMATS, format_of
 from engine.datasets.schemas import DatasetProfile, Reading
 from engine.datasets.storing_costs import StoringCosts, share_of_a_partition
 from engine.errors import InvalidInput, Notice, abridged, listing
+from engine.limits import Limits
 
 PARTITION_ROWS = 131_072
 PARTITION_CELLS = 5_000_000
@@ -47,18 +48,24 @@ def ingest_arrow(table: pa.Table, context: ReadingContext, write: Write) -> Inge
     return _ingest(arrow.raw_table(table, context), context, write)
 
 
+def partition_rows(width: int) -> int:
+    return max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
+
+
+def most_labels(width: int, limits: Limits) -> int:
+    """Several labels may name one state, so more are remembered than may be states."""
+    return max(min(2 * limits.max_states, _REMEMBERED_LABELS // width), 100)
+
+
 def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
     options, limits = context.options, context.limits
     width = len(table.names)
     marks = DecimalMarks(table)
-    # Several labels may name one state, so more are remembered than may be states.
-    most_labels = max(min(2 * limits.max_states, _REMEMBERED_LABELS // width), 100)
+    most = most_labels(width, limits)
     states = {at: len(declared.states) for at, declared in table.declared.items()}
-    tallies = [
-        Tally(max(most_labels, states.get(at, 0) + len(options.markers))) for at in range(width)
-    ]
+    tallies = [Tally(max(most, states.get(at, 0) + len(options.markers))) for at in range(width)]
     written = 0
-    size = max(min(PARTITION_ROWS, PARTITION_CELLS // width), 1)
+    size = partition_rows(width)
     costs = StoringCosts(table, size, context.effort)
     for held in _cut(costs.charged(table.batches), size):
         costs.before_partition(held)

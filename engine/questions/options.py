@@ -8,6 +8,7 @@ from engine.cpd.documents import Amount, Label
 from engine.inference.answers import Method
 from engine.inference.approximate.rows import MOST_SAMPLED_CELLS
 from engine.labels import Value
+from engine.reports.training import WeightKind
 from engine.shapes import Body, Real, Seed, Whole
 from engine.timing.options import Short, StepSpelling, TimeOptions
 
@@ -130,6 +131,13 @@ class EvaluateOptions(WeightedOptions, TimeOptions):
 
     target: Label | None = Field(
         None, description="A class or a number. Default: the model's own.", examples=["Flavor"]
+    )
+    level: Level = Field(0.95, description="Of the intervals in `difference`.")
+    weight_kind: WeightKind | None = Field(
+        None,
+        description="How much evidence `weights` are in `difference`. Default: as in the model's "
+        "fit if that took the same column, and else `frequency`.",
+        examples=[None],
     )
 
 

@@ -32,6 +32,7 @@ class Training(BaseModel):
     guessed_states: the nodes whose states are a few integers, which may as well be a quantity.
     origin: the method of the first fit, which updates keep.
     first_request: in an update, the request of that fit.
+    edited: in an update, that an edit came between that fit and it.
     """
 
     weights: str | None = None
@@ -45,6 +46,7 @@ class Training(BaseModel):
     guessed_states: list[str] = []
     origin: str | None = None
     first_request: dict[str, Any] | None = None
+    edited: bool = Field(False, exclude_if=lambda edited: not edited)
 
     @classmethod
     def of_request(cls, request: dict[str, Any]) -> Self:

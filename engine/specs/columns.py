@@ -350,4 +350,6 @@ class Columns:
         suspect = [possible_marker_notice(column) for column in columns if column.possible_markers]
         of_rows = [w for w in self._dataset.about.warnings if w.code in _ABOUT_ROWS]
         of_upload = list(dict.fromkeys([*of_upload, *suspect, *of_rows]))
-        return [*self.notices, *self._unheeded(), *self._about_rows(), *source.notices, *of_upload]
+        found = [*self.notices, *self._unheeded(), *self._about_rows(), *source.notices, *of_upload]
+        located = (replace(n, message=self._dataset.located(n.message, n.row)) for n in found)
+        return [*self._dataset.joining_notices, *located]

@@ -1,25 +1,11 @@
 """What a fit takes over from the model that it updates, or whose graph it fits again."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from engine.datasets.dataset import Dataset
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.reports.report import Report
 from engine.specs.base import FitInputs, FitSpec
-
-_MOST_CELLS_HASHED = 1_000_000
-
-
-def fingerprint(dataset: Dataset) -> str:
-    """Tells a table that comes again. A large one is known by the summaries of its columns."""
-    about = dataset.about
-    digest = hashlib.sha256(about.model_dump_json(include={"rows", "columns"}).encode())
-    if about.rows * len(about.columns) <= _MOST_CELLS_HASHED:
-        for content in dataset.contents:
-            digest.update(content)
-    return digest.hexdigest()[:32]
 
 
 def inherited_options(spec: FitSpec, inputs: FitInputs, notices: list[Notice]) -> dict[str, Any]:

@@ -138,9 +138,10 @@ class JobSupervisor:
                 detail = f"Its worker died each of the {MOST_ATTEMPTS} times that the job ran."
                 return row, ProblemDocument.of(500, "too_many_attempts", detail)
             log.info("Job %s started", id, extra={"fields": _fields(row)})
-            dataset = self._patiently(lambda: datasets.stored(self._store, row.dataset))
-            copies = row.graph, row.network, row.origin
-            child.send(work := Work(id, self._store.settings, dataset, row.request, *copies))
+            ids = row.datasets or [row.dataset]
+            tables = self._patiently(lambda: [datasets.stored(self._store, own) for own in ids])
+            copies = row.graph, row.network, row.origin or {}
+            child.send(work := Work(id, self._store.settings, tables, row.request, *copies))
             try:
                 return row, self._watch(work, child, share)
             except Died as death:

@@ -114,7 +114,7 @@ def _holds(tally: Tally, declared: Declared | None) -> Holds:
         return "text"
     if not tally.words:
         return "numbers" if many or not tally.whole else "few_integers"
-    if tally.numbers and not tally.whole and all(map(_is_gap, tally.first_words)):
+    if tally.numbers and not tally.whole and all(map(is_gap, tally.first_words)):
         return "numbers"
     # Sizes such as 0.5, 1 and `more` are states: measurements seldom repeat.
     measured = many or (not tally.whole and len(tally.first_values) > tally.numbers / 2)
@@ -124,7 +124,7 @@ def _holds(tally: Tally, declared: Declared | None) -> Holds:
     return "numbers" if tally.first_values and measured and few_words else "text"
 
 
-def _is_gap(word: str) -> bool:
+def is_gap(word: str) -> bool:
     return word.casefold() in MISSING_WORDS or word.casefold().lstrip("+-") in ("inf", "infinity")
 
 

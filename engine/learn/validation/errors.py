@@ -28,16 +28,8 @@ class Errors:
 
     @classmethod
     def of(cls, mean: Floats, posterior: Distribution, truth: Floats, weights: Floats) -> Self:
-        """A row without a prediction makes every figure NaN.
-
-        CRPS is twice the pinball loss, integrated over the levels by the trapezoid rule.
-        """
-        low, high = posterior.quantiles([(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-        levels, shares = ndtr(_SCORES)[:, None], np.exp(-(_SCORES**2) / 2)
-        gaps = posterior.coarse(_COMPONENTS).quantiles(levels[:, 0]) - truth
-        crps = 2 * (shares / shares.sum()) @ (((gaps >= 0) - levels) * gaps)
-        covered = np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high))
-        sums = np.array([(mean - truth) ** 2, abs(mean - truth), crps, covered]) @ weights
+        """A row without a prediction makes every figure NaN."""
+        sums = row_errors(mean, posterior, truth) @ weights
         centre = truth[0] + np.average(truth - truth[0], weights=weights)
         scatter = weights @ (truth - centre) ** 2
         return cls(
@@ -58,6 +50,19 @@ class Errors:
             "crps": crps,
             "coverage": coverage,
         }
+
+
+def row_errors(mean: Floats, posterior: Distribution, truth: Floats) -> Floats:
+    """(4, N): the squared and the absolute error, CRPS, and whether the interval covers.
+
+    CRPS is twice the pinball loss, integrated over the levels by the trapezoid rule.
+    """
+    low, high = posterior.quantiles([(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    levels, shares = ndtr(_SCORES)[:, None], np.exp(-(_SCORES**2) / 2)
+    gaps = posterior.coarse(_COMPONENTS).quantiles(levels[:, 0]) - truth
+    crps = 2 * (shares / shares.sum()) @ (((gaps >= 0) - levels) * gaps)
+    covered = np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high))
+    return np.array([(mean - truth) ** 2, abs(mean - truth), crps, covered])
 
 
 def errors_cost(rows: int, components: int) -> Cost:

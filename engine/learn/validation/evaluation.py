@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import CodedColumn, Floats
+from engine.arrays import CodedColumn, Floats, Ints
 from engine.cluster import each
 from engine.cost import Cost, afford
 from engine.data import Batch, Layout, Source
@@ -24,6 +24,7 @@ from engine.inference.answers import (
 )
 from engine.inference.approximate.precision import Precision, SumError, too_few_samples
 from engine.inference.approximate.rows import FEWER_DRAWS, MOST_SAMPLED_CELLS
+from engine.inference.distributions import Distribution
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
@@ -238,21 +239,8 @@ def _scored(
     classified, errors, sampled = None, None, answers.sampled
     if target is not None and not network.nodes[target].variable.discrete:
         errors = _errors(network, planner, batch, target, method)
-    elif target is not None and (labelled := batch.take(~batch.missing(target))).rows:
-        unlabelled = without(labelled, target_and_indicators(network, target))
-        with numbered(places := np.flatnonzero(~batch.missing(target))):
-            of_class = _class_of(network, planner, unlabelled, target, method)
-        for at, precision in of_class.sampled.items():
-            own = sampled.get(row := int(places[at])) or replace(precision, log_evidence=0.0)
-            size = min(own.effective_sample_size, precision.effective_sample_size)
-            sampled[row] = replace(own, effective_sample_size=size)
-        states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
-        joint = answers.log_evidence[places]
-        log_p = joint - np.where(joint > -np.inf, of_class.log_evidence, 0.0)
-        p = of_class.posteriors[target]
-        if target_and_indicators(network, target) == [target]:
-            _resolve_rare_labels(of_class, target, truth, answers.log_evidence[places])
-        classified = Classified(states, p, truth, labelled.row_weights, log_p)
+    elif target is not None:
+        classified = classify_labelled(network, planner, batch, target, method, answers)
     return Scored(
         batch.rows,
         batch.total_weight,
@@ -265,18 +253,52 @@ def _scored(
     )
 
 
-def _errors(
+def classify_labelled(
+    network: Network, planner: Planner, batch: Batch, target: str, method: Method, answers: Answers
+) -> Classified | None:
+    """The rows that show `target`. answers: of whole rows; their `sampled` gains those here."""
+    labelled, sampled = batch.take(~batch.missing(target)), answers.sampled
+    if not labelled.rows:
+        return None
+    unlabelled = without(labelled, target_and_indicators(network, target))
+    with numbered(places := np.flatnonzero(~batch.missing(target))):
+        of_class = _class_of(network, planner, unlabelled, target, method)
+    for at, precision in of_class.sampled.items():
+        own = sampled.get(row := int(places[at])) or replace(precision, log_evidence=0.0)
+        size = min(own.effective_sample_size, precision.effective_sample_size)
+        sampled[row] = replace(own, effective_sample_size=size)
+    states, truth = network.nodes[target].variable.states, labelled.column(target).copy()
+    joint = answers.log_evidence[places]
+    log_p = joint - np.where(joint > -np.inf, of_class.log_evidence, 0.0)
+    p = of_class.posteriors[target]
+    if target_and_indicators(network, target) == [target]:
+        _resolve_rare_labels(of_class, target, truth, answers.log_evidence[places])
+    return Classified(states, p, truth, labelled.row_weights, log_p)
+
+
+def predict_labelled(
     network: Network, planner: Planner, batch: Batch, target: str, method: Method
-) -> tuple[int, Errors] | None:
-    places, parts = np.flatnonzero(~batch.missing(target)), []
+) -> Iterator[tuple[Ints, Floats, Distribution]]:
+    """Some of the rows that show `target` at a time: their places, means and distributions."""
+    places = np.flatnonzero(~batch.missing(target))
     for start in range(0, len(places), _PREDICTED_AT_ONCE):
         rows = batch.take(own := places[start : start + _PREDICTED_AT_ONCE])
         with numbered(own):
             rest = without(rows, target_and_indicators(network, target))
             answers, posterior = predicted(network, planner, rest, target, method)
         mean = np.where(answers.log_evidence > -np.inf, answers.posteriors[target][0], np.nan)
-        parts.append(Errors.of(mean, posterior, rows.column(target), rows.row_weights))
-    return (len(places), sum(parts[1:], parts[0])) if parts else None
+        yield own, mean, posterior
+
+
+def _errors(
+    network: Network, planner: Planner, batch: Batch, target: str, method: Method
+) -> tuple[int, Errors] | None:
+    truth, weights = batch.column(target), batch.row_weights
+    parts = [
+        Errors.of(mean, posterior, truth[rows], weights[rows])
+        for rows, mean, posterior in predict_labelled(network, planner, batch, target, method)
+    ]
+    return (int((~batch.missing(target)).sum()), sum(parts[1:], parts[0])) if parts else None
 
 
 def _class_of(

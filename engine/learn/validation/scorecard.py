@@ -1,5 +1,6 @@
 """How well probabilities of a class match its true states. Every figure is weighted."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -116,13 +117,30 @@ class Scorecard:
         return {state: each for state, each in pairs if each.own.any() and each.others.any()}
 
     @property
+    def areas(self) -> dict[str, float]:
+        """The AUC of each state against the rest. Ties count half."""
+        return {
+            state: own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
+            for state, (_, own, others) in self._ranked.items()
+        }
+
+    @property
     def auc(self) -> float | None:
-        """The mean over the states, each against the rest. Ties count half."""
-        areas = [
-            own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
-            for _, own, others in self._ranked.values()
-        ]
-        return float(np.mean(areas)) if areas else None
+        """The mean of `areas`."""
+        return float(np.mean(areas)) if (areas := list(self.areas.values())) else None
+
+    def placements(self, p: Floats, truth: CodedColumn) -> Iterator[tuple[int, Floats]]:
+        """For each state that has an AUC, (N,): the share of the other side that a row beats.
+
+        The rows must have been added. Its mean over either side is that state's AUC (DeLong).
+        """
+        scores = _log_odds(p, p.argmax(0))
+        for state, (known, own, others) in enumerate(self._rankings):
+            if own.any() and others.any():
+                at = np.maximum(np.searchsorted(known, scores[state], "right") - 1, 0)
+                below = (others.cumsum() - others / 2) / others.sum()
+                above = 1 - (own.cumsum() - own / 2) / own.sum()
+                yield state, np.where(truth == state, below[at], above[at])
 
     def roc(self) -> dict[str, Floats]:
         """By state, (points, 2): false and true positive rates, evenly spaced along the curve."""

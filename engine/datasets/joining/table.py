@@ -1,0 +1,180 @@
+"""The rows of several datasets, one after another. Cells are gathered only when they are read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from engine.arrays import CodedColumn, Floats
+from engine.datasets import partitions
+from engine.datasets.dataset import Dataset
+from engine.datasets.ingest import partition_rows
+from engine.datasets.partitions import Partition
+from engine.errors import Notice
+from engine.variables import MOST_STATES
+
+_MOST_BYTES = 2**28
+_EMPTY_CELL = pa.array([""])
+
+
+class Member(NamedTuple):
+    """title: as in `dataset 2`. positions: of each of the table's columns in it, if it has it."""
+
+    title: str
+    dataset: Dataset
+    positions: Sequence[int | None]
+
+
+class Stretch(NamedTuple):
+    """Some rows of one partition of one member."""
+
+    member: int
+    partition: int
+    rows: slice
+
+    @property
+    def size(self) -> int:
+        return self.rows.stop - self.rows.start
+
+
+class JoinedPartition(Partition):
+    """It reads like the partition that one file with these rows would have.
+
+    Unless it is `exact`, labels that are too many to be states may repeat or be in no row: merging
+    them would take longer than a fit, which reads such a column's numbers.
+    """
+
+    def __init__(
+        self, members: Sequence[Member], stretches: Sequence[Stretch], exact: bool
+    ) -> None:
+        self._members, self._stretches, self._exact = members, stretches, exact
+        self.rows = sum(own.size for own in stretches)
+        self._last: tuple[int, pa.DictionaryArray] | None = None
+
+    @cached_property
+    def _opened(self) -> list[Partition]:
+        return [self._members[s.member].dataset.partition(s.partition) for s in self._stretches]
+
+    def _sources(self, column: int) -> Iterator[tuple[Partition, int | None, Stretch]]:
+        for partition, stretch in zip(self._opened, self._stretches, strict=True):
+            yield partition, self._members[stretch.member].positions[column], stretch
+
+    def cells(self, column: int) -> pa.DictionaryArray:
+        """The latest is kept, since `labels` and `indices` are asked for together."""
+        if (last := self._last) is None or last[0] != column:
+            last = self._last = column, self._gathered(column)
+        return last[1]
+
+    def _gathered(self, column: int) -> pa.DictionaryArray:
+        sources = list(self._sources(column))
+        many = any(at is not None and len(own.labels(at)) > MOST_STATES for own, at, _ in sources)
+        pieces = [_cells_of(*source, prune=self._exact or not many) for source in sources]
+        if len(pieces) == 1:
+            return partitions.coded(*pieces[0])
+        labels = pa.concat_arrays([own for _, own in pieces])
+        starts = np.cumsum([0, *(len(own) for _, own in pieces[:-1])], dtype=np.int32)
+        indices = np.concatenate([own + at for (own, _), at in zip(pieces, starts, strict=True)])
+        if many and not self._exact:
+            return partitions.coded(indices, labels)
+        merged = labels.dictionary_encode()
+        return partitions.coded(merged.indices.to_numpy()[indices], merged.dictionary)
+
+    def labels(self, column: int) -> pa.StringArray:
+        return self.cells(column).dictionary
+
+    def indices(self, column: int) -> CodedColumn:
+        return self.cells(column).indices.to_numpy()
+
+    def numbers(self, column: int) -> Floats | None:
+        found, start, some = np.full(self.rows, np.nan), 0, False
+        for partition, at, stretch in self._sources(column):
+            if at is not None and (own := partition.numbers(at)) is not None:
+                found[start : start + stretch.size], some = own[stretch.rows], True
+            start += stretch.size
+        return found if some else None
+
+
+def _cells_of(
+    partition: Partition, at: int | None, stretch: Stretch, prune: bool
+) -> tuple[CodedColumn, pa.StringArray]:
+    """Indices and labels. prune: keep only those of the stretch, in order of appearance."""
+    if at is None:
+        return np.zeros(stretch.size, np.int8), _EMPTY_CELL
+    if stretch.size == partition.rows or not prune:
+        return partition.indices(at)[stretch.rows], partition.labels(at)
+    used = pa.array(partition.indices(at)[stretch.rows]).dictionary_encode()
+    return used.indices.to_numpy(), partition.labels(at).take(used.dictionary)
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedContents(Sequence[pa.Buffer]):
+    """cuts: the stretches of each partition."""
+
+    members: Sequence[Member]
+    cuts: Sequence[Sequence[Stretch]]
+
+    @classmethod
+    def of(cls, members: Sequence[Member]) -> "JoinedContents":
+        """Cut where one file would be, because folds and minibatches are drawn by partition."""
+        size, rows, nbytes = partition_rows(len(members[0].positions)), 0, 0.0
+        cuts: list[list[Stretch]] = [[]]
+        for number, member in enumerate(members):
+            for at, content in enumerate(member.dataset.contents):
+                start, end = 0, Partition(content).rows
+                while start < end:
+                    if rows == size or nbytes > _MOST_BYTES:
+                        cuts.append([])
+                        rows, nbytes = 0, 0.0
+                    count = min(size - rows, end - start)
+                    cuts[-1].append(Stretch(number, at, slice(start, start + count)))
+                    start, rows = start + count, rows + count
+                    nbytes += content.size * count / end
+        return cls(members, cuts)
+
+    def partition(self, number: int, exact: bool = True) -> JoinedPartition:
+        return JoinedPartition(self.members, self.cuts[number], exact)
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+    def __getitem__(self, number: Any) -> Any:
+        own, columns = self.partition(number), range(len(self.members[0].positions))
+        return partitions.serialise([*map(own.cells, columns)], [*map(own.numbers, columns)])
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedDataset(Dataset):
+    contents: JoinedContents
+    notices: Sequence[Notice] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.about, self.contents, self.notices)
+
+    def partition(self, number: int) -> Partition:
+        return self.contents.partition(number, exact=False)
+
+    @property
+    def members(self) -> list[Dataset]:
+        return [member.dataset for member in self.contents.members]
+
+    @property
+    def joining_notices(self) -> Sequence[Notice]:
+        return self.notices
+
+    def labels(self, column: int, most: int) -> set[str]:
+        found: set[str] = set()
+        for _, dataset, positions in self.contents.members:
+            at = positions[column]
+            found |= {""} if at is None else dataset.labels(at, most)
+        return found
+
+    def located(self, message: str, row: int | None) -> str:
+        own = row or 0
+        for title, dataset, _ in self.contents.members:
+            if 0 < own <= dataset.about.rows:
+                return f"{message} Row {row:,} of all the datasets is row {own:,} of {title}."
+            own -= dataset.about.rows
+        return message

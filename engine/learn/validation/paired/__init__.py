@@ -1,0 +1,1 @@
+"""Two models on the same rows: the differences of their figures, with intervals."""
