@@ -3,8 +3,10 @@
 from app.datasets.routes import routes as datasets
 from app.graphs.routes import routes as graphs
 from app.jobs.routes import routes as jobs
+from app.models.edits import routes as edits
 from app.models.routes import routes as models
 from app.oip.routes import routes as inference_protocol
+from app.queries.drift import routes as drift
 from app.queries.routes import routes as questions
 
-BUDGETED_ROUTES = datasets, graphs, jobs, models, questions, inference_protocol
+BUDGETED_ROUTES = datasets, graphs, jobs, models, edits, questions, drift, inference_protocol

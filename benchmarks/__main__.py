@@ -15,6 +15,7 @@ from benchmarks import (
     classifiers,
     costs,
     doses,
+    drift,
     fits,
     growth,
     harness,
@@ -57,6 +58,8 @@ IN_PROCESS = {
     "air-quality": air_quality.run,
     "effects": causes.effects,
     "doses": doses.run,
+    "drift": drift.accuracy,
+    "drift-speed": drift.speed,
     "fci": causes.fci,
     "fci-oracle": causes.fci_with_an_oracle,
 }

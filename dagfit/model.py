@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dagfit import drawing, series
 from dagfit.anomalies import anomalies_frame
-from dagfit.datasets import LIMITS, Dataset, is_file, opened, read
+from dagfit.datasets import LIMITS, Dataset, fingerprints, is_file, opened, read
 from dagfit.filling import filled_frame
 from dagfit.frames import as_arrow, as_frame, is_table, plain_fields, record
 from dagfit.label_types import Labels, LabelTypes, columns_by_node, taken
@@ -23,6 +23,7 @@ from engine import json_text, lazy_json
 from engine import model as engine_model
 from engine.csv_text import csv_text
 from engine.datasets.records import ArrowRecords, Records
+from engine.edits.edit import edit
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.formats.document import GraphDocument, cpd_fields, network_document
 from engine.formats.uncertainty import posterior_field
@@ -31,6 +32,7 @@ from engine.json_text import Json
 from engine.limits import Limits
 from engine.network_files import EXPORT_FORMATS, checked_graph, read_model, write_model
 from engine.questions import options
+from engine.questions.challenge import Contender, evaluate_against
 from engine.questions.diff import diff
 from engine.questions.independence import blanket
 from engine.questions.parameter_table import parameter_table
@@ -47,7 +49,7 @@ from engine.questions.series.per_step import Decode, Filter
 from engine.reports.report import UNSHOWN, SavedModel
 from engine.series.descriptions import edge_influences
 from engine.shapes import M, validated
-from engine.specs.refit import request_to_refit
+from engine.specs.refit import refitting
 from engine.threads import single_threaded_blas
 from engine.variables import Variable
 
@@ -160,6 +162,8 @@ class Model:
         if (question := QUESTIONS.get(route)) is None:
             message = f"There is no question {quoted(route)}. {suggestion(route, QUESTIONS)}"
             raise InvalidInput("unknown_route", message)
+        if route == "evaluate" and fields.get("against") and fields.get("rows") is not None:
+            return self.evaluate(fields.pop("rows"), **fields)
         rows: list[Rows | None] = []
         if not question.needs_rows and fields.get("rows") is None:
             rows = [None]
@@ -169,8 +173,12 @@ class Model:
             if fields.get("rows") is None:
                 raise InvalidInput("invalid_request", "`rows` is required.", option="rows")
             rows = [self._rows(fields.pop("rows"), fields)[0]]
+        others: dict[str, Any] = {}
+        if route == "drift" and (reference := fields.pop("reference", None)) is not None:
+            others["reference"] = self._rows(reference, fields)[0]
         with single_threaded_blas():
-            answer = question.answer(self.engine_model, *rows, _options(question.options, fields))
+            how = _options(question.options, fields)
+            answer = question.answer(self.engine_model, *rows, how, **others)
         own = {
             row: r["warnings"] for row, r in enumerate(answer.get("results", ())) if "warnings" in r
         }
@@ -217,12 +225,34 @@ class Model:
     def classify(self, data: Any, **fields: Any) -> Json:
         return self.ask("classify", rows=data, **fields)
 
-    def evaluate(self, data: Any, **fields: Any) -> Json:
-        return self.ask("evaluate", rows=data, **fields)
+    def evaluate(self, data: Any, against: "Model | None" = None, **fields: Any) -> Json:
+        """With `against`, also the `difference`: this model's figures minus that one's."""
+        if against is None:
+            return self.ask("evaluate", rows=data, **fields)
+        if not isinstance(against, Model):
+            raise InvalidInput("invalid_request", "`against` must be a Model.", option="against")
+        (rows, frame), how = self._rows(data, fields), _options(options.EvaluateOptions, fields)
+        others, tables = rows, []
+        if frame is not None and is_table(data):
+            others = against._rows(frame, fields)[0]
+            tables = fingerprints(self._with_times(frame, fields))
+        with single_threaded_blas():
+            answer = evaluate_against(
+                Contender(self.engine_model, rows),
+                Contender(against.engine_model, others),
+                how,
+                tables,
+            )
+        warn(answer["warnings"])
+        return _plain(answer)
 
     def fidelity(self, data: Any, **fields: Any) -> Json:
         """How faithful samples are to `data`, and how near they come. No privacy guarantee."""
         return self.ask("fidelity", rows=data, **fields)
+
+    def drift(self, data: Any, reference: Any = None, **fields: Any) -> Json:
+        """Whether `data` differs from the training rows, or from a `reference`, and where."""
+        return self.ask("drift", rows=data, reference=reference, **fields)
 
     # Questions that are answered in pandas.
 
@@ -388,7 +418,17 @@ class Model:
         from dagfit.fitting import fit  # It makes models, so it imports this module.
 
         fields.setdefault("limits", self.engine_model.limits)
-        return fit(data, **request_to_refit(self.engine_model.report) | fields)
+        request, notices = refitting(self.engine_model.report, lambda: self.network, fields)
+        warn(notices)
+        return fit(data, **request)
+
+    def edit(self, changes: Sequence[Mapping[str, Any]]) -> "Model":
+        """A new model, with `changes` applied in order."""
+        before = self.engine_model
+        with single_threaded_blas():
+            edited = edit(before, plain_fields({"changes": changes})["changes"])
+        warn(own for own in edited.report.warnings if own not in before.report.warnings)
+        return Model(edited, self.label_types.after_edit(before, edited))
 
     # Files.
 

@@ -72,7 +72,7 @@ def read_model(
     """From a file of any format, perhaps gzipped, and what else it holds if Python saved it.
 
     The model's report is that of an import: a file's own figures cannot be checked. It keeps what
-    an update or an intervention needs of a saved report.
+    an update, an intervention or `drift` needs of a saved report.
     """
     digest = hashlib.sha256(content).hexdigest()
     if content.startswith(_GZIP):
@@ -102,6 +102,7 @@ def read_model(
         missing=list(imported.usage.missing),
         target=imported.usage.target,
         training=before.how_trained if before else None,
+        reference=before.reference if before else None,
     )
     return Model(imported.network, report, limits), saved
 

@@ -10,6 +10,7 @@ from engine import threads
 from engine.cpd.base import Node
 from engine.cpd.registry import default_family
 from engine.data import Batch
+from engine.drift.reference import reference_of
 from engine.inference.analyses.conditionals import exact_conditionals
 from engine.inference.answers import Method, infer
 from engine.inference.completion import most_probable
@@ -64,6 +65,7 @@ def warm_fits() -> None:
     exact_conditionals(network, planner, batch, logs, ["x", "y"])
     most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
     _warm_real_tables()
+    reference_of(network, rows)
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)
         indices.flags.writeable = False  # As stored partitions are.

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -290,7 +291,12 @@ class Version:
         return self.ask("sensitivity", target=target, state=state, evidence=evidence, **fields)
 
     def evaluate(self, data: "Dataset | Table", **fields: Any) -> Json:
-        """Held-out figures. They cannot be put together from batches, so `data` is uploaded."""
+        """Held-out figures. They cannot be put together from batches, so `data` is uploaded.
+
+        `against` is a `Version`, or a number or alias of this model. It adds their `difference`.
+        """
+        if isinstance(against := fields.get("against"), Version):
+            fields["against"] = against.reference
         with datasets.stored(self._connection, self._with_times(data, fields)) as dataset:
             return self.ask("evaluate", dataset=dataset.id, **fields)
 
@@ -299,15 +305,40 @@ class Version:
         with datasets.stored(self._connection, data) as dataset:
             return self.ask("fidelity", dataset=dataset.id, **fields)
 
-    def refit(self, data: "Dataset | Table", **fields: Any) -> "Version":
-        """The next version, from the request that made this one. `fields` replace its own."""
-        from dagfit_client.jobs import Job  # It makes versions, so it imports this module.
+    def drift(
+        self, data: "Dataset | Table", reference: "Dataset | Table | None" = None, **fields: Any
+    ) -> Json:
+        """Whether `data` differs from the training rows, or from a `reference`, and where."""
+        with ExitStack() as held:
+            for name, table in {"dataset": data, "reference": reference}.items():
+                if table is not None:
+                    stored = datasets.stored(self._connection, self._with_times(table, fields))
+                    fields[name] = held.enter_context(stored).id
+            return self.ask("drift", **fields)
 
-        rows = self._with_times(data, fields)
-        dataset = rows if isinstance(rows, Dataset) else datasets.upload(self._connection, rows)
-        body, path = fields | {"dataset": dataset.id}, f"{self._path}/refit"
+    def refit(
+        self, data: "Dataset | Table | Sequence[Dataset | Table]", **fields: Any
+    ) -> "Version":
+        """The next version, from the request that made this one. `fields` replace its own."""
+        from dagfit_client.jobs import Job, dataset_field, tables_in  # It imports this module.
+
+        tables = [self._with_times(table, fields) for table in tables_in(data)]
+        stored = [
+            own if isinstance(own, Dataset) else datasets.upload(self._connection, own)
+            for own in tables
+        ]
+        body, path = fields | dataset_field(stored), f"{self._path}/refit"
         job = self._connection.json("POST", path, body, headers=creating(None))
         return Job(self._connection, job).wait()
+
+    def edit(self, changes: Sequence[Json], *, idempotency_key: str | None = None) -> "Version":
+        """The model's next version, with `changes` applied in order."""
+        path, body = f"{self._path}/edit", {"changes": list(changes)}
+        document = self._connection.json(
+            "POST", path, body, params={"cpds": False}, headers=creating(idempotency_key)
+        )
+        warn([own for own in document["warnings"] if own not in self.warnings])
+        return Version(self._connection, document)
 
     def export(self, format: str = "json") -> bytes:
         """The network as `json`, `bif`, `xmlbif`, `xdsl`, `net`, `dsc`, `uai` or `dot`."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import CodedColumn, Flags, Floats
+from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.data.batch import MISSING, Batch, Layout, in_bins
 from engine.data.nearest import nearest_state
 from engine.data.states import is_missing, marked_numbers
@@ -64,6 +64,13 @@ class RawColumn(NamedTuple):
     def cell(self, row: int) -> Value:
         value: Any = self.values[row if self.indices is None else int(self.indices[row])]
         return value if isinstance(self.values, list) else value.as_py()
+
+    def take(self, rows: Ints | slice) -> "RawColumn":
+        """Only of one that has `indices`."""
+        assert self.indices is not None
+        indices = self.indices[rows]
+        indices.flags.writeable = False  # As a partition's are, for which the kernel is compiled.
+        return RawColumn(self.values, indices, None if self.numbers is None else self.numbers[rows])
 
     def by_row(self, by_value: CodedColumn) -> CodedColumn:
         return by_value if self.indices is None else by_value[self.indices]

@@ -1,11 +1,11 @@
 """A dataset as batches of a model's variables."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
 from engine.data import Batch, Layout
 from engine.data.encoder import LARGEST, UNKNOWN, Encoder, RawCell, RawColumn, code_of
 from engine.data.misfits import Place, refusal
@@ -17,6 +17,8 @@ from engine.variables import MOST_STATES, Variable
 
 _MOST_LABELS = 4 * MOST_STATES
 _BOOLEANS = {"true", "false"}
+
+Choice = Callable[[int], Ints | slice]
 
 
 class CodedDataset(Sequence[Batch]):
@@ -75,12 +77,20 @@ class CodedDataset(Sequence[Batch]):
         return self._dataset.partitions
 
     def __getitem__(self, part: Any) -> Any:
-        partition = self._dataset.partition(range(len(self))[part])
+        return self.part(range(len(self))[part])
+
+    def part(self, number: int, choose: Choice | None = None) -> Batch:
+        """choose: from the number of its rows, those to code. Default: all."""
+        partition = self._dataset.partition(number)
+        rows = choose(partition.rows) if choose else slice(None)
         columns = self._raw_columns(partition, self._columns)
-        batch, _ = self._encoder.encode(partition.rows, columns, self._skipped)
+        count = partition.rows if isinstance(rows, slice) else len(rows)
+        batch, _ = self._encoder.encode(
+            count, {name: own.take(rows) for name, own in columns.items()}, self._skipped
+        )
         if self._weights is None:
             return batch
-        return batch.weighted(self._encoder.numbers(self._raw(partition, self._weights)))
+        return batch.weighted(self._encoder.numbers(self._raw(partition, self._weights).take(rows)))
 
     def _raw(self, partition: Partition, at: int) -> RawColumn:
         """Words that the upload counted as missing among numbers stay so."""

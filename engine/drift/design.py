@@ -13,11 +13,11 @@ from engine.data import Batch
 from engine.drift.counts import Counts, Tally
 from engine.drift.grids import Cells, Frozen, Grid
 from engine.drift.mechanisms import Mechanism
+from engine.drift.regression import MOST_TERMS
 from engine.network import Network
 from engine.variables import Variable
 
 _MOST_STAND_INS = 12
-_MOST_PARENTS = 32
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -71,9 +71,8 @@ class Design(Frozen):
             if mechanism.regression and aside is not None:
                 weights = np.maximum(rows.row_weights - aside, 0)
             if regimes:
-                weights = ~regimes.rows_setting(mechanism.node) * (
-                    1.0 if weights is None else weights
-                )
+                was_set = regimes.rows_setting(mechanism.node)
+                weights = np.where(was_set, 0.0, 1.0 if weights is None else weights)
             own = Counts.of(*mechanism.located(cells), size, weights, rows.sampling)
             found.mechanisms[mechanism.node] = own
         return found
@@ -106,7 +105,7 @@ def measured_parents(network: Network, absent: frozenset[str]) -> dict[str, list
             given += children.setdefault(name, [])[-_MOST_STAND_INS:]
             children[name].append(variable)
         given += [variable.lagged(1)] if hidden and network.timing else []
-        found[column] = list(dict.fromkeys(given))[:_MOST_PARENTS]
+        found[column] = list(dict.fromkeys(given))[:MOST_TERMS]
     return found
 
 

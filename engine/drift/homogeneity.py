@@ -39,8 +39,8 @@ def difference(old: Floats, new: Floats, ordered: bool = False) -> Difference | 
     The least of three p-values counts, by Bonferroni's rule: that of the whole, that of the worst
     stratum, and that of a shift in rank.
     """
-    old, new = (np.round(own / max(1, own.sum() / _MOST_CASES)) for own in (old, new))
-    if not (shared := old.any(1) & new.any(1)).any():
+    old, new = _whole(old), _whole(new)
+    if not (shared := old.sum(1) * new.sum(1) > 0).any():
         return None
     seen = (old + new)[shared].any(0)
     old, new, excess = old[shared][:, seen], new[shared][:, seen], np.zeros(len(shared))
@@ -59,6 +59,10 @@ def difference(old: Floats, new: Floats, ordered: bool = False) -> Difference | 
     beyond_chance = max(excess.sum(), 0) / max(statistics[0].sum(), 1e-9)
     p_value, size = min(1.0, len(p_values) * min(p_values)), np.sqrt(squared * beyond_chance)
     return Difference(float(p_value), float(size), higher, excess, float(m.sum()))
+
+
+def _whole(counts: Floats) -> Floats:
+    return np.rint(counts / max(1.0, counts.sum() / _MOST_CASES), dtype=np.float64)
 
 
 def _statistic_and_cumulants(old: Floats, new: Floats) -> Floats:

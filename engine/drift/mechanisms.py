@@ -39,7 +39,7 @@ class Mechanism(Frozen):
     def of(cls, node: str, parents: Sequence[str], cells: Cells, aside: Floats) -> Self:
         """aside: (N,), the weights of a third of the rows, on which a regression may be fitted."""
         grids, shown = cells.grids, cells[node] >= 0
-        least, given = _LEAST_SHARE_OF_ROWS * aside[shown].sum(), []
+        least, given = _LEAST_SHARE_OF_ROWS * aside[shown].sum(), list[str]()
         for name in sorted(parents, key=lambda own: aside[cells[own] < 0].sum()):
             if aside[both := shown & (cells[name] >= 0)].sum() >= least:
                 shown, given = both, [*given, name]

@@ -1,5 +1,6 @@
 """What a model keeps of its rows, so that new ones can be compared with them: counts, no rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise, starmap
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Flags, Floats
+from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch
 from engine.drift.counts import Counts, Tally, persistence
 from engine.drift.design import Design, measured_parents, set_aside
@@ -30,6 +31,13 @@ def rows_wanted(network: Network) -> int:
     return max(min(MOST_ROWS, _MOST_CELLS // len(network.nodes)), MOST_ROWS // 10)
 
 
+def drawn(rows: int, share: float, part: int) -> Ints | slice:
+    """That `share` of a part's rows, the same ones every time."""
+    if share == 1:
+        return slice(None)
+    return np.sort(np.random.default_rng(part).choice(rows, math.ceil(rows * share), replace=False))
+
+
 def reference_of(
     network: Network, rows: Batch, share: float = 1.0, misfits: Mapping[str, Flags] | None = None
 ) -> Reference | None:
@@ -44,7 +52,14 @@ def reference_of(
     if not kept.all():
         rows, misfits = rows.take(kept), misfits and {n: own[kept] for n, own in misfits.items()}
     rows = _as_a_sample(rows, share)
-    design = Design.of(parents, rows, aside := set_aside(rows))
+    # A long series is counted whole, but its cells and regressions need only some of its steps.
+    some = drawn(rows.rows, min(2 * rows_wanted(network) / rows.rows, 1), 0)
+    aside, few = np.zeros(rows.rows), rows.take(some)
+    aside[some] = set_aside(few)
+    parents = {n: [v for v in its if v.node not in few.absent] for n, its in parents.items()}
+    design = Design.of(
+        {n: its for n, its in parents.items() if n not in few.absent}, few, aside[some]
+    )
     return Reference(design, _tally(design, rows, misfits, aside).times(1 / share))
 
 

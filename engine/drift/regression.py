@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
-from engine.arrays import Flags, Floats, Ints
+from engine.arrays import Codes, Flags, Floats
 from engine.drift.grids import Cells, Frozen, Grid
 from engine.kernels.drift import add_pieces
 
 Groups = NDArray[np.int32]
 
-MOST_KNOTS = 16
+MOST_TERMS, MOST_KNOTS = 32, 16
 _CASES_FOR_A_BEND = 120
 _LEAST_RESIDUAL = 1e-4
 """Of a node's sd. What an exact formula leaves is rounding."""
@@ -31,7 +31,7 @@ class Term(Frozen):
     knots: tuple[int, ...] = Field(max_length=MOST_KNOTS)
 
     @classmethod
-    def of(cls, grid: Grid, cells: Ints, weights: Floats, bends: bool) -> Self:
+    def of(cls, grid: Grid, cells: Codes, weights: Floats, bends: bool) -> Self:
         if grid.states:
             counts = np.bincount(cells, weights)
             knots = np.argsort(-counts, kind="stable")[1 : np.count_nonzero(counts)][:MOST_KNOTS]
@@ -56,7 +56,7 @@ class Regression(Frozen):
     residuals: (G, 3), for a number: its standardised residual from 1, its offset and its score.
     """
 
-    terms: tuple[Term, ...]
+    terms: tuple[Term, ...] = Field(max_length=MOST_TERMS)
     coefficients: list[list[list[FiniteFloat]]] = Field(min_length=1)
     residuals: list[tuple[FiniteFloat, FiniteFloat, FiniteFloat]] = []
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from engine.cost import Cost, afford, checkpoint
 from engine.drift.counts import Counts, Tally
 from engine.drift.design import Design
 from engine.drift.grids import Frozen, Grid
@@ -53,6 +54,8 @@ class _Document(Frozen):
     def _fits_together(self) -> Self:
         """A saved model may have been changed by hand, and the kernels check no index."""
         grids = self.design.by_name
+        cells = sum(math.prod(own.axes(grids)) for own in self.design.mechanisms)
+        afford(Cost(5e-8 * cells, 100 * cells), "Give `reference` rows.")
         if any(bool(grid.states) == (len(grid.cuts) > 1) for grid in grids.values()):
             raise ValueError("a grid has neither states nor a range")
         if not all(_is_sound(own, grids) for own in self.design.mechanisms):
@@ -61,6 +64,7 @@ class _Document(Frozen):
 
 
 def _is_sound(own: Mechanism, grids: Mapping[str, Grid]) -> bool:
+    checkpoint()
     if math.prod(own.axes(grids)) > 4 * MOST_CELLS:
         return False
     if (regression := own.regression) is None:
@@ -68,6 +72,7 @@ def _is_sound(own: Mechanism, grids: Mapping[str, Grid]) -> bool:
     groups = math.prod(grids[name].size for name in own.groups)
     return (
         groups <= MOST_GROUPS
+        and (groups == 1 or not any(grids[term.column].states for term in regression.terms))
         and np.shape(regression.coefficients)[:2] == (groups, len(own.score_cuts))
         and len(regression.residuals) == groups * bool(own.residual_cuts)
         and bool(own.residual_cuts) != bool(grids[own.node].states)

@@ -16,6 +16,8 @@ from engine.questions.causal.options import (
     EffectOptions,
     IdentifyOptions,
 )
+from engine.questions.drift.options import DriftOptions
+from engine.questions.drift.question import drift
 from engine.questions.fidelity.question import fidelity
 from engine.questions.rows.anomalies import Anomalies
 from engine.questions.rows.classify import Classification
@@ -96,6 +98,7 @@ QUESTIONS = {
         options.EvaluateOptions, _either(evaluate, evaluate_series), takes_rows=True
     ),
     "fidelity": Question(options.FidelityOptions, fidelity, takes_rows=True),
+    "drift": Question(DriftOptions, drift, takes_rows=True),
     "identify": Question(IdentifyOptions, identify),
     "effect": Question(EffectOptions, effect, takes_rows=True, needs_rows=False),
     "counterfactual": Question(CounterfactualOptions, counterfactual),

@@ -93,6 +93,10 @@ class Lineage(BaseModel):
     changes: list[dict[str, Any]] | None = optional("Those that an edit made to `base`.")
     imported: dict[str, str] | None = optional("The `format` and `sha256` of an imported file.")
 
+    @property
+    def dataset_ids(self) -> list[str]:
+        return self.datasets or ([self.dataset] if self.dataset else [])
+
 
 class Report(BaseModel):
     """missing: the dataset's markers that are not the default ones. target: a classifier's.
@@ -127,6 +131,15 @@ class Report(BaseModel):
             return self.how_trained.first_request
         own = {name: value for name, value in request.items() if name not in ("model", "dataset")}
         return own | ({"graph": self.lineage.base.model_dump()} if self.lineage.base else {})
+
+    @property
+    def was_edited(self) -> bool:
+        """Since its first fit."""
+        return self.fit.method == "edit" or self.how_trained.edited
+
+    def holds_any(self, tables: Iterable[str]) -> bool:
+        """Whether it was fitted on one of these tables, which are given by fingerprint or id."""
+        return not {*self.how_trained.datasets, *self.lineage.dataset_ids}.isdisjoint(tables)
 
     @property
     def held_rows(self) -> int | None:

@@ -21,7 +21,7 @@ from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.series.learning.validation import validate_series
 from engine.specs.base import FitInputs, FitSpec, Prepared
-from engine.specs.inheritance import fingerprint
+from engine.specs.drift_reference import drift_reference
 from engine.specs.intervals import with_intervals
 from engine.specs.priors import described
 from engine.specs.soundness import require_sound
@@ -44,8 +44,9 @@ _MOST_DATASETS_KNOWN = 1000
 
 def checked(spec: FitSpec, inputs: FitInputs) -> Prepared:
     """Refuses whatever can be refused without fitting."""
-    prepared = spec.ready(inputs)
-    spec.check(prepared)
+    with inputs.dataset.locating_rows():
+        prepared = spec.ready(inputs)
+        spec.check(prepared)
     if (
         prepared.series
         and prepared.missing not in ("available", "drop")
@@ -81,6 +82,7 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         notices += [notice for notice in more if notice.code not in told]
     network = yield from with_intervals(spec, inputs, prepared, fitted)
     observed = yield from unless_out_of_time(_observed(inputs, prepared, fitted))
+    network = network.timed(timing := prepared.series.timing if prepared.series else None)
     about, base = inputs.dataset.about, inputs.base
     markers = [*about.read.missing, *(base.report.missing if base else ())]
     metrics, how = _figures(spec, inputs, prepared, fitted)
@@ -94,13 +96,13 @@ def fit(spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage) 
         missing=[marker for marker in dict.fromkeys(markers) if marker not in DEFAULT_MISSING],
         training=training,
         observed=observed,
+        reference=drift_reference(inputs, prepared, network, getattr(spec, "decay", 1.0)),
     )
     network = _with_ranges(network, source.ranges, keep=base is not None)
     network = _with_numbers_in_bins(network, source, task.seed)
     if source_of_graph := inputs.graph or (base and base.network):
         network = network.annotated(source_of_graph.annotations)
-    network = network.timed(prepared.series.timing if prepared.series else None)
-    model = Model(network, report, inputs.limits)
+    model = Model(network.timed(timing), report, inputs.limits)
     require_sound(model)
     return model
 
@@ -155,12 +157,12 @@ def _training(
     spec: FitSpec, inputs: FitInputs, prepared: Prepared, lineage: Lineage, notices: list[Notice]
 ) -> Training:
     """Adds to `notices` if the model already holds these rows."""
-    spec, source, own = spec.resolved(inputs, []), prepared.source, fingerprint(inputs.dataset)
+    spec, source = spec.resolved(inputs, []), prepared.source
+    own = [member.fingerprint for member in inputs.dataset.members]
     before = inputs.base.report.how_trained if inputs.base else Training()
     kept = before if prepared.earlier_weight != 0 else Training()
     if inputs.base is not None and prepared.earlier_weight != 0:
-        by_id = lineage.dataset and lineage.dataset == inputs.base.report.lineage.dataset
-        notices += [_REPEATED] if by_id or own in kept.datasets else []
+        notices += [_REPEATED] * inputs.base.report.holds_any([*own, *lineage.dataset_ids])
     counted = prepared.missing in ("available", "drop") or (
         spec.method in WITHOUT_CAUSES and not prepared.series
     )
@@ -172,10 +174,11 @@ def _training(
         fold_case=inputs.dataset.about.read.fold_case or before.fold_case,
         missing=prepared.missing,
         expected_counts=kept.expected_counts or (not counted and source.has_gaps),
-        datasets=[*kept.datasets, own][-_MOST_DATASETS_KNOWN:],
+        datasets=[*kept.datasets, *own][-_MOST_DATASETS_KNOWN:],
         guessed_states=[*before.guessed_states, *source.guessed_states],
         origin=(before.origin or inputs.base.report.fit.method) if inputs.base else spec.method,
         first_request=inputs.base.report.first_request if inputs.base else None,
+        edited=inputs.base is not None and inputs.base.report.was_edited,
     )
 
 

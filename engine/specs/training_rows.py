@@ -9,7 +9,7 @@ import numpy as np
 from engine.arrays import Flags
 from engine.data import Batch
 from engine.data.encoder import RawCell
-from engine.datasets.coding import CodedDataset
+from engine.datasets.coding import Choice, CodedDataset
 from engine.errors import InvalidInput, Notice, counted
 from engine.reports.series import SeriesReport
 from engine.specs.interventions import Design
@@ -87,14 +87,14 @@ class TrainingRows(CodedDataset):
             if weights[cell.row] > 0:
                 yield cell
 
-    def __getitem__(self, part: Any) -> Any:
-        batch = super().__getitem__(part).with_companions()
+    def part(self, number: int, choose: Choice | None = None) -> Batch:
+        batch = super().part(number, choose).with_companions()
         if (rescaling := self.rescaling) is not None:
             weights = batch.row_weights / rescaling.greatest * rescaling.factor
             batch = replace(batch, weights=weights, sampling=True)
         if self._experiments is not None:
             column, design = self._experiments
-            batch = replace(batch, regimes=design.regimes(column[part].codes[0]))
+            batch = replace(batch, regimes=design.regimes(column.part(number, choose).codes[0]))
         if self._observations_only and (regimes := batch.regimes):
             observed = np.array([not own for own in regimes.targets])[regimes.of_rows]
             batch = replace(batch, weights=batch.row_weights * observed, regimes=None)

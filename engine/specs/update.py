@@ -130,6 +130,8 @@ class UpdateSpec(FitSpec):
         self.refuse_intervals("This model's")
         if (held := base.report.held_weight) is None and self.decay:
             message = "The base was not fitted here, so nothing says how many rows it stands for."
+            if base.report.was_edited:
+                message = "The base was edited, and an update would fit it anew and undo that."
             raise InvalidInput(
                 "cannot_update", f"{message} Fit all the rows together.", option="base"
             )

@@ -9,11 +9,12 @@ from pytest import approx
 from scipy.stats import chi2_contingency
 
 import dagfit
-from engine.causal.data_based.implications import holm, implied
+from engine.causal.data_based.implications import implied
 from engine.causal.identification.criteria import Criteria
 from engine.causal.identification.diagram import Diagram
 from engine.causal.identification.verdict import in_ancestral_graph
 from engine.data import Batch
+from engine.multiple_tests import holm
 from engine.steps import finish
 from engine.structure.constraint_based.fci import partial_ancestral_graph
 from engine.structure.constraint_based.independence import IndependenceTest

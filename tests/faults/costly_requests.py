@@ -139,6 +139,7 @@ def questions(s):
         models = [{"model": "tangled", "version": 1}] * n
         return {"hypotheses": models, "rows": [seen] * 20, "samples": 10_000}
 
+    retitled = {"op": "describe", "title": "x"}
     stars, far = {target: "yes"}, {"treatment": "g3_3", "outcome": "g29_29"}
     return [
         asks("likelihood", "exact", on_rows(seen), 2**20),
@@ -147,6 +148,7 @@ def questions(s):
         asks("classify", "classes", on_dataset(target="Class"), headers=AS_CSV),
         asks("classify", "bayesian", on_rows(seen, target=target, explain=True), 2**20),
         asks("predict", "regressor", on_rows({"age": 40}, quantiles=[0.1, 0.2, 0.3]), 2**20),
+        asks("drift", "bayesian", lambda _: {"dataset": s.long, "reference": s.long}, 1),
         asks("fidelity", "bayesian", lambda n: {"dataset": s.long, "n": max(n, 100)}, 100_000),
         asks("impute", "regressor", on_rows({}, draws=1000), 2**20),
         asks("impute", "tangled", on_rows(seen), 2**20),
@@ -181,6 +183,12 @@ def questions(s):
         ),
         asks("sample", "tangled", lambda n: {"n": n}, 10**6),
         asks("sample", "tangled", lambda n: {"n": n}, 10**9, AS_CSV),
+        Recipe(
+            "POST",
+            f"{V}/edit",
+            lambda n: Sent(of("large"), {"changes": [retitled] * n}, "cpds=false"),
+            1000,
+        ),
         Recipe("POST", "/api/v1/compare", lambda n: Sent({}, hypotheses(n)), 1000),
     ]
 
@@ -215,6 +223,10 @@ def storing(s):
     return [
         Recipe("POST", "/api/v1/datasets", upload(20), 2**21),
         Recipe("POST", "/api/v1/datasets", upload(20_000), 2**8),
+        Recipe("POST", "/api/v1/datasets/{id}/reread", padded({}, {"id": s.flips}), 2**20),
+        Recipe("PATCH", "/api/v1/datasets/{id}", padded({"name": "wide"}, {"id": s.wide}), 2**20),
+        Recipe("PATCH", "/api/v1/models/{name}", padded({"tags": ["big"]}, of("large")), 2**20),
+        Recipe("PATCH", V, padded({"tags": ["big"]}, of("large")), 2**20),
         Recipe("POST", "/api/v1/graphs", lambda n: Sent({}, chain(n)), 40_000),
         Recipe("POST", "/api/v1/jobs", job, 5000),
         # Past its body, a refit is a job like the one above.

@@ -32,6 +32,7 @@ ASKED = [
     ("classify", {"rows": ROWS, "target": "a"}),
     ("classify", {"rows": ROWS[:4], "target": "a", "explain": True}),
     ("predict", {"rows": ROWS, "target": "x"}),
+    ("drift", {"rows": ROWS, "reference": ROWS}),
     ("fidelity", {"rows": ROWS, "n": 500}),
     ("impute", {"rows": ROWS}),
     ("impute", {"rows": ROWS, "draws": 3}),

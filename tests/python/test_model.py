@@ -134,7 +134,9 @@ def test_it_imports_no_server_and_works_after_a_fork():
     assert done.returncode == 0, done.stderr.decode()
 
 
-@pytest.mark.parametrize("page", ["python.md", "real-tables.md", "series.md", "causes.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "real-tables.md", "series.md", "causes.md", "drift.md"]
+)
 def test_the_examples_of_the_manual(page, capsys, tmp_path, monkeypatch):
     pytest.importorskip("sklearn")
     monkeypatch.chdir(tmp_path)

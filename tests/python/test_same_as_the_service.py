@@ -47,6 +47,7 @@ ASKED = {
     "classify": {"rows": ROWS, "target": "stage", "explain": True},
     "predict": {"rows": ROWS, "target": "pulse", "quantiles": [0.1]},
     "fidelity": {"rows": ROWS, "n": 100},
+    "drift": {"rows": ROWS},
     "impute": {"rows": ROWS, "draws": 2},
     "anomalies": {"rows": ROWS},
     "evaluate": {"rows": ROWS, "target": "smokes"},
@@ -88,7 +89,7 @@ def test_every_method_and_question_is_behind_both_doors(api):
         for path, operations in api.openapi["paths"].items()
         if "/versions/{ref}/" in path and "post" in operations and path.startswith("/api")
     }
-    assert routes - {"refit"} == QUESTIONS.keys() == {*ASKED, *ABOUT_SERIES}
+    assert routes - {"refit", "edit"} == QUESTIONS.keys() == {*ASKED, *ABOUT_SERIES}
 
 
 def test_a_model_has_the_verbs_of_the_clients_version(pair):

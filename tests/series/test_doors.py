@@ -75,7 +75,7 @@ def test_a_question_without_meaning_names_the_one_to_ask(api, served):
     dataset, version = served
     offered = {"dataset": dataset, "target": "busy", "state": "yes", "x": ["busy"], "y": ["sales"]}
     offered |= {"treatment": "busy", "outcome": "sales", "do": {"busy": "no"}}
-    answered = {*ABOUT_SERIES, "likelihood", "impute", "anomalies", "evaluate", "sample"}
+    answered = {*ABOUT_SERIES, "likelihood", "impute", "anomalies", "evaluate", "sample", "drift"}
     for route in QUESTIONS.keys() - answered:
         known = {*QUESTIONS[route].options.model_fields, *["dataset"] * QUESTIONS[route].takes_rows}
         answer = version.post(route, **{name: offered[name] for name in known & offered.keys()})

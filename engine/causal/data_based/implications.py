@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from engine.arrays import Floats
 from engine.causal.identification.diagram import Diagram
 from engine.causal.identification.separators import Separators
 
@@ -25,10 +22,3 @@ def implied(diagram: Diagram) -> Iterator[Independence]:
                 yield Independence(x, y, (*pillow,))
             elif (given := next(Separators(diagram, y, x, ()).minimal(), None)) is not None:
                 yield Independence(x, y, (*sorted(given),))
-
-
-def holm(p: Floats) -> Floats:
-    """p-values that hold the chance of any false rejection to their level."""
-    order, found = p.argsort(kind="stable"), np.empty(len(p))
-    found[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return found.clip(0, 1)

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from engine.causal.data_based.implications import holm, implied
+from engine.causal.data_based.implications import implied
 from engine.cost import Cost, afford, checkpoint
 from engine.data import Layout
 from engine.errors import Notice, counted, listing
 from engine.json_text import Json
 from engine.model import Model
+from engine.multiple_tests import holm
 from engine.questions.causal.identify import diagram_of
 from engine.questions.causal.options import CheckGraphOptions
 from engine.questions.causal.reading import whole_table

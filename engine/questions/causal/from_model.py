@@ -42,7 +42,7 @@ def from_the_model(asked: AskedEffect, found: Verdict) -> Json:
         )
         raise InvalidInput("impossible_evidence", message, option="given")
     asked.exact &= route.exact
-    if route.through_latent and model.report.fit.method != "import":
+    if route.through_latent and model.report.how_trained.origin not in (None, "import"):
         message = (
             "The effect is identified, but was computed through the latent nodes, so it is "
             "only as good as their fit. A `dataset` gives one that does not rest on them."

@@ -66,7 +66,8 @@ def widened(fitted: Fitted, factor: float, task: Task, source: Source) -> Fitted
         return replace(cpd, sd=cpd.sd * factor) if isinstance(cpd, Gaussian) else cpd
 
     network = Network.unchecked(
-        own.with_cpd(wider(own.cpd)) for own in fitted.network.nodes.values()
+        own if own.options.fixed else own.with_cpd(wider(own.cpd))
+        for own in fitted.network.nodes.values()
     )
     steps = source[0].select(network.layout)
     try:

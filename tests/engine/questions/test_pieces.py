@@ -211,6 +211,7 @@ def test_no_answer_grows_with_rows_times_keys(route):
     timing = {"timing": {}} if route in ABOUT_SERIES else {}
     model = dagfit.load(STUDENT | {"nodes": [*STUDENT["nodes"], score]} | timing)
     fields = {"classify": {"target": "I"}, "predict": {"target": "score"}}.get(route, {})
+    fields |= {"reference": own_keys(9)} if route == "drift" else {}
     some, more = (
         len(json.dumps(model.ask(route, rows=own_keys(n), **fields))) for n in (400, 1600)
     )
