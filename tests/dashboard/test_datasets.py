@@ -2,9 +2,9 @@
 
 import pytest
 from playwright.sync_api import expect
-from tests.dashboard.clicks import click, go, set_value, shows
 
 from tests.app.service import ok, table
+from tests.dashboard.clicks import click, go, set_value, shows
 
 pytestmark = pytest.mark.browser
 
