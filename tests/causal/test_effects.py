@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import dagfit
 import dagfit_client
+from engine.causal.data_based.nuisance import drawn_in
 from tests.app.service import new_name, ok, refused
 from tests.causal.test_known_answers import STONES, STONES_GRAPH
 from tests.causal.worlds import World, diagram
@@ -124,7 +125,41 @@ def test_a_curved_response_is_not_flattened_by_the_bands():
     x = rng.uniform(-2.5, 2.5, 1000) + np.tanh(z) / 2
     table = pd.DataFrame({"z": z, "x": x, "y": 2 * np.sin(np.pi * x / 3) + z + noise / 20})
     found = dagfit.fit(table, "mle", graph=GRAPH[:3]).effect("x", "y", table, values=[-1.5, 1.5])
-    assert found["interval"][0] < 4 < found["interval"][1] < found["interval"][0] + 0.04
+    assert found["interval"][0] < 4 < found["interval"][1] < found["interval"][0] + 0.05
+
+
+def dosed(dose, response, values, first_z=None):
+    z, noise, more = np.random.default_rng(0).normal(size=(3, 2000))
+    x = dose(z / 2 + noise)
+    table = pd.DataFrame({"z": z, "x": x, "y": response(x) + z + more / 10})
+    if first_z is not None:
+        table.loc[0, "z"] = first_z
+    return dagfit.fit(table, "mle", graph=GRAPH[:3]).effect("x", "y", table, values=values)
+
+
+@pytest.mark.parametrize("response", [np.log, np.positive])
+def test_a_dose_over_orders_of_magnitude_needs_no_logarithm(response):
+    found = dosed(lambda own: np.exp(2 * own), response, [0.1, 20])
+    assert found["effect"] == approx(response(20) - response(0.1), abs=0.04)
+    assert found["standard_error"] < 0.04
+
+
+def test_a_kink_widens_the_interval_and_is_told():
+    found = dosed(np.positive, lambda x: 3 * abs(x), [0, 1.5])
+    assert found["interval"][0] < 4.5 < found["interval"][1] and "sharp_bend" in codes(found)
+
+
+def test_a_wild_covariate_is_drawn_in_and_told():
+    found = dosed(np.positive, np.positive, [0, 1], first_z=99999)
+    assert found["effect"] == approx(1, abs=0.04) and found["standard_error"] < 0.04
+    assert [own["column"] for own in found["warnings"] if own["code"] == "wild_covariates"] == ["z"]
+
+
+def test_only_wild_cells_are_drawn_in():
+    cells = np.array([*range(41), np.nan, -1e6, 999, 1e9])
+    assert drawn_in(cells) == approx([*range(41), np.nan, -8, 43.75, 47.5], nan_ok=True, abs=0.5)
+    long_tail = np.random.default_rng(0).lognormal(0, 2, 3000)
+    assert (drawn_in(long_tail) == long_tail).all()
 
 
 def test_rows_of_experiments_are_no_observations():

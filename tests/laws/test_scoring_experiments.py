@@ -7,6 +7,7 @@ from pytest import approx
 from scipy.stats import norm
 
 import dagfit
+from engine.errors import quoted
 from tests.laws.test_experiments import CHAIN, DONE, chain
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
@@ -65,6 +66,21 @@ def test_evaluate_and_likelihood_read_the_column_of_experiments(targets):
     assert (of_b["rows"], of_b["labelled_rows"], codes(of_b)) == (400, 200, {"target_was_set"})
 
 
+def test_values_without_a_target_are_told():
+    rows = chain().assign(flag=lambda own: own["done"] == "b")
+    design = {"column": "flag", "targets": {"true": "b"}}
+    model = dagfit.fit(rows, "mle", graph=CHAIN, interventions=design)
+    respelt = rows.assign(flag=rows["flag"] * 1)
+    misspelt = rows.assign(flag=np.resize(["true", "false", "ture"], len(rows)))
+    for table, named in ((respelt, ["0", "1"]), (misspelt, ["ture"]), (rows, [])):
+        for answer in (model.evaluate(table), model.effect("a", "c", table)):
+            told = [own for own in answer["warnings"] if own["code"] == "rows_taken_as_observed"]
+            assert [own["column"] for own in told] == ["flag"] * bool(named)
+            assert all(quoted(value) in told[0]["message"] for value in named)
+    with pytest.warns(dagfit.DagfitWarning, match="taken for observations"):
+        model.likelihood(respelt.drop(columns="done"))
+
+
 def test_with_missing_cells_they_agree_with_the_fit():
     rows = chain(missing=0.3)
     model = dagfit.fit(rows, "em", graph=CHAIN, **DONE)
@@ -95,7 +111,8 @@ def test_a_classifier_is_evaluated_on_observations():
     rows = chain()
     model = dagfit.fit(rows, "classifier", target="a", algorithm="naive_bayes", **DONE)
     found, alone = model.evaluate(rows), model.evaluate(rows[rows["done"] != "b"])
-    assert found | {"warnings": []} == alone and codes(found) == {"experiments_left_out"}
+    assert found | {"warnings": []} == alone | {"warnings": []}
+    assert (codes(found), codes(alone)) == ({"experiments_left_out"}, {"rows_taken_as_observed"})
     assert model.evaluate(rows[rows["done"] == "b"])["rows"] == 0
 
 

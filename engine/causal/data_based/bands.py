@@ -1,7 +1,7 @@
 """The rows that stand for one value of a dose, and what carries their mean response to it.
 
 A band's mean is off by the response's slope, if it has more rows on one side, and by its curvature.
-A parabola through a wider window tells both. That correction is a weighted sum of outcomes too, so
+A curve through a wider window tells both. That correction is a weighted sum of outcomes too, so
 its noise can be counted in the standard error.
 """
 
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Flags, Floats
+from engine.causal.data_based.local_curves import best_curve, misfit
 
 _BAND, _POINTS = 0.35, 15
 _WINDOW = 3.0
@@ -23,12 +24,14 @@ class Band(NamedTuple):
     """rows: (N,). A regression at the `points`, summed by `blend`, is its response at the value.
 
     carrying: (N,), the weights of the residuals in the correction. They sum to zero over the cases.
+    misfit: how far the response is seen to stray from the correction's curve.
     """
 
     rows: Flags
     points: Floats
     blend: Floats
     carrying: Floats
+    misfit: float = 0.0
 
 
 def around(doses: Floats, value: float, widest: float) -> tuple[Flags, Flags]:
@@ -44,15 +47,23 @@ def around(doses: Floats, value: float, widest: float) -> tuple[Flags, Flags]:
     heaps = counts >= np.maximum(_HEAP_ROWS, _HEAP_HEIGHT * np.maximum(beside[:-2], beside[2:]))
     if ((counts >= most) | heaps)[distinct == value].any():
         return away == 0, away == 0
-    sides = (np.sort(own[own >= 0]) for own in (doses - value, value - doses))
-    reach = min(widest, *(own[min(int(most), len(own) - 1)] if len(own) else -1 for own in sides))
+    sides = [np.sort(own[own >= 0]) for own in (doses - value, value - doses)]
+
+    def spanning(count: float) -> list[float]:
+        return [own[min(int(count), len(own) - 1)] if len(own) else -1 for own in sides]
+
+    reach, (above, below) = min(widest, *spanning(most)), spanning(_WINDOW * most)
     nearer = away < abs(distinct[counts >= most] - value).min(initial=np.inf)
     nearer &= ~heaps[places]
-    return nearer & (away <= reach), nearer & (away <= _WINDOW * reach)
+    # From a long tail, width alone would take in the bulk of the rows, which would set the curve.
+    window = (away <= _WINDOW * reach) & (away <= np.where(doses > value, above, below))
+    return nearer & (away <= reach), nearer & window
 
 
-def band_of(doses: Floats, shares: Floats, value: float, rows: Flags, window: Flags) -> Band:
-    """shares: (N,), of the total weight."""
+def band_of(
+    doses: Floats, responses: Floats, shares: Floats, value: float, rows: Flags, window: Flags
+) -> Band:
+    """responses: (N,), outcomes less what the covariates explain. shares: (N,), of all weight."""
     levels = (np.arange(_POINTS) + 0.5) / _POINTS
     near, wide = (
         np.quantile(doses[own], levels, weights=shares[own], method="inverted_cdf")
@@ -61,20 +72,19 @@ def band_of(doses: Floats, shares: Floats, value: float, rows: Flags, window: Fl
     even, carrying = np.full(_POINTS, 1 / _POINTS), np.zeros(len(doses))
     if (near == value).all():
         return Band(rows, near, even, carrying)
-    unit, terms = abs(doses[window] - value).max(), min(len(np.unique(wide)), 3)
-
-    def powers(own: Floats) -> Floats:
-        return np.vander((own - value) / unit, terms, increasing=True)
-
-    short = np.eye(terms)[0] - powers(near).mean(0)
+    unit = abs(doses[window] - value).max()
+    offsets, near_offsets, wide_offsets = ((d - value) / unit for d in (doses[window], near, wide))
+    seen = offsets, responses[window], shares[window]
+    curve = best_curve(*seen, len(np.unique(wide)))
+    short = curve.terms(np.zeros(1))[0] - curve.terms(near_offsets).mean(0)
 
     def by_least_squares(own: Floats, weights: Floats) -> Floats:
-        design = powers(own)
+        design = curve.terms(own)
         return design @ np.linalg.lstsq((design.T * weights) @ design, short)[0]
 
-    carrying[window] = by_least_squares(doses[window], shares[window])
-    blend = np.append(even, even * by_least_squares(wide, even))
-    return Band(rows, np.append(near, wide), blend, carrying)
+    carrying[window] = by_least_squares(offsets, shares[window])
+    blend = np.append(even, even * by_least_squares(wide_offsets, even))
+    return Band(rows, np.append(near, wide), blend, carrying, misfit(curve, *seen, near_offsets))
 
 
 def balanced(band: Band, weights: Floats, predicted: Floats, shares: Floats) -> Floats:

@@ -4,8 +4,9 @@ Each arm's mean is that of μ(Z) + w (Y − μ(Z)), for a regression μ and weig
 the treatment. Its bias is the product of their two errors, and its variance that of these terms.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class Estimate:
 
     chances: (2, N), of each value, or for a number of its band, over that in the population.
     arm_weights: (2, N), of the rows' outcomes. population: (N,), whom the effect is about.
+    misfits: of each value's `Band`. The influence does not count them.
     """
 
     means: Floats
@@ -38,6 +40,7 @@ class Estimate:
     arm_weights: Floats
     population: Floats
     arms: Flags
+    misfits: Sequence[float]
 
 
 class _Fits(NamedTuple):
@@ -49,6 +52,7 @@ class _Fits(NamedTuple):
     population: Floats
     arms: Flags
     carrying: Floats | float = 0.0
+    misfits: Sequence[float] = (0.0, 0.0)
 
 
 def doubly_robust(
@@ -59,7 +63,7 @@ def doubly_robust(
     inputs, outcomes = nuisance.covariates_of(rows, adjustment), contrast.outcomes(rows)
     of_kind = _of_a_label if contrast.treatment.discrete else _of_a_number
     fits = of_kind(rows, contrast, inputs, outcomes, seed)
-    means, chances, weights, population, arms, carrying = fits
+    means, chances, weights, population, arms, carrying, misfits = fits
     if bounds := contrast.outcome_bounds:
         means = means.clip(*bounds)
     shares = rows.row_weights / rows.total_weight
@@ -70,7 +74,7 @@ def doubly_robust(
     found = (means[:2] * population) @ shares + corrections
     terms = population * (means[:2] + (corrections - found)[:, None])
     terms += (weights + carrying) * (residuals - corrections[:, None])
-    return Estimate(found, terms[1] - terms[0], chances, weights, population, arms)
+    return Estimate(found, terms[1] - terms[0], chances, weights, population, arms, misfits)
 
 
 def _require_rows(contrast: Contrast, arms: Flags) -> None:
@@ -113,25 +117,31 @@ def _of_a_number(
     near = np.array([around(doses, value, 0.499 * apart) for value in contrast.values]) & shown
     _require_rows(contrast, arms := near[:, 0])
     shares = rows.row_weights / rows.total_weight
-    bands = [band_of(doses, shares, v, *own) for v, own in zip(contrast.values, near, strict=True)]
     classes, dose = np.select([*arms], [0, 1], 2), Variable(contrast.treatment.name)
-    parts = list(nuisance.folds(classes, seed))
+    parts, dosed = list(nuisance.folds(classes, seed)), nuisance.beside(inputs, dose, doses)
+    fits = [nuisance.fitted(dosed, outcomes, 0, ~own & shown).cpd for own in parts]
+
+    def at(cpd: Additive, own: Batch, values: Iterable[float]) -> Floats:
+        given = (nuisance.beside(own, dose, np.full(own.rows, value)) for value in values)
+        return np.array([cpd.normal_scores(each)[0] for each in given])
+
+    at_values = nuisance.held_out(fits, dosed, parts, partial(at, values=contrast.values))
+    bands = [
+        band_of(doses, outcomes - predicted, shares, value, *own)
+        for predicted, value, own in zip(at_values, contrast.values, near, strict=True)
+    ]
 
     def responses(cpd: Additive, own: Batch) -> Floats:
-        def at(value: float) -> Floats:
-            return cpd.normal_scores(nuisance.beside(own, dose, np.full(own.rows, value)))[0]
-
-        found = (band.blend @ np.array([*map(at, band.points)]) for band in bands)
+        found = (band.blend @ at(cpd, own, band.points) for band in bands)
         return np.vstack([*found, cpd.normal_scores(own)[0]])
 
-    means = nuisance.cross_fitted(
-        nuisance.beside(inputs, dose, doses), outcomes, 0, parts, responses, shown
-    )
+    means = nuisance.held_out(fits, dosed, parts, responses)
     chances = nuisance.cross_fitted(inputs, classes, classes.max() + 1, parts, _chances)[:2]
     chances /= np.average(arms, 1, rows.row_weights)[:, None]
     weights = arms / np.maximum(chances, 2 * LEAST_CHANCE)
     carrying = [balanced(*own, shares) for own in zip(bands, weights, means[:2], strict=True)]
-    return _Fits(means, chances, weights, np.ones(rows.rows), arms, np.array(carrying))
+    misfits = [band.misfit for band in bands]
+    return _Fits(means, chances, weights, np.ones(rows.rows), arms, np.array(carrying), misfits)
 
 
 def _chances(cpd: Additive, rows: Batch) -> Floats:

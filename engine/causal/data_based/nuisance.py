@@ -1,6 +1,6 @@
 """The regressions behind a doubly robust estimate. No row is predicted by a fit that saw it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -15,15 +15,41 @@ from engine.variables import Variable
 
 FOLDS = 5
 _RIDGE_ROWS = 10
+_WILD_GAP, _MOST_WILD = 10, 0.1
+"""Wild cells lie past a gap of so many times the others' spread, and are at most such a share."""
 
 _RESPONSE, _ARM = "\0response", "\0arm"
 
 
+def drawn_in(cells: Floats) -> Floats:
+    """With wild cells, such as a code of 99999, moved to just past the others, in their order.
+
+    A fit that did not see such a cell would carry its slopes all the way there. A long tail has no
+    such gap, and stays as it is.
+    """
+    found = cells * 1.0
+    for sign in (1, -1):
+        distinct, counts = np.unique(sign * found[~np.isnan(found)], return_counts=True)
+        if len(distinct) < 3:
+            break
+        spreads = distinct[:-1] - distinct[(len(distinct) - 1) // 4]
+        few = 1 - counts.cumsum()[:-1] / counts.sum() <= _MOST_WILD
+        upper = np.arange(len(spreads)) >= (len(distinct) - 1) // 2
+        if len(gaps := np.flatnonzero(few & upper & (np.diff(distinct) / _WILD_GAP > spreads))):
+            last, wild = distinct[gaps[0]], distinct[gaps[0] + 1 :]
+            moved = sign * found > last
+            ranks = (1 + np.searchsorted(wild, sign * found[moved])) / len(wild)
+            found[moved] = sign * (last + ranks * spreads[gaps[0]] / 4)
+    return found
+
+
 def covariates_of(rows: Batch, names: Sequence[str]) -> Batch:
     """Without gaps: being missing is one more state, or a flag beside a number's median."""
-    variables, columns = [], {}
+    variables = []
+    columns: dict[str, CodedColumn] = {}
     for name in names:
-        own, cells, missing = rows.layout.by_name[name], rows.column(name), rows.missing(name)
+        own, missing = rows.layout.by_name[name], rows.missing(name)
+        cells = rows.column(name) if own.discrete else drawn_in(rows.column(name))
         if own.discrete:
             own = Variable(name, (*own.states, *["\0missing"] * bool(missing.any())))
             cells = np.where(missing, own.size - 1, cells)
@@ -71,10 +97,18 @@ def cross_fitted(
     among: Flags | bool = True,
 ) -> Floats:
     """(…, N): `predict` on each part, by the fit on the others."""
-    found = [
-        predict(fitted(inputs, response, states, ~own & among).cpd, inputs.take(own))
-        for own in parts
-    ]
+    fits = (fitted(inputs, response, states, ~own & among).cpd for own in parts)
+    return held_out(fits, inputs, parts, predict)
+
+
+def held_out(
+    fits: Iterable[Additive],
+    inputs: Batch,
+    parts: Sequence[Flags],
+    predict: Callable[[Additive, Batch], Floats],
+) -> Floats:
+    """(…, N): `predict` on each part, by its own one of the `fits`."""
+    found = [predict(cpd, inputs.take(own)) for cpd, own in zip(fits, parts, strict=True)]
     order = np.concatenate([np.flatnonzero(own) for own in parts]).argsort()
     return np.concatenate(found, -1)[..., order]
 

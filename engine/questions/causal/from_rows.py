@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
 from scipy.special import ndtri
 
 from engine.causal.data_based import diagnostics
 from engine.causal.data_based.doubly_robust import doubly_robust
+from engine.causal.data_based.nuisance import drawn_in
 from engine.cost import Cost, afford
 from engine.data import Batch
-from engine.errors import Notice, listing, quoted
+from engine.errors import Notice, counted, listing, quoted
 from engine.json_text import Json
 from engine.questions.causal.asked import POOR_OVERLAP, AskedEffect
 from engine.questions.causal.reading import (
@@ -33,7 +35,10 @@ def from_rows(asked: AskedEffect, rows: Batch, adjustment: list[str]) -> Json:
         FEWER_ROWS,
     )
     found, weights = doubly_robust(rows, contrast, adjustment, options.seed), rows.row_weights
-    error = math.sqrt((weights ** (1 + rows.sampling)) @ found.influence**2) / weights.sum()
+    noise = math.sqrt((weights ** (1 + rows.sampling)) @ found.influence**2) / weights.sum()
+    error = math.hypot(noise, sum(found.misfits))
+    if sum(found.misfits) > noise / 2:
+        asked.warnings.append(_sharp_bend(asked.x, contrast.values[np.argmax(found.misfits)]))
     gap, reach = found.means[1] - found.means[0], ndtri((1 + options.level) / 2) * error
     overlap = diagnostics.overlap(found, weights, contrast.on_treated, contrast.treatment.discrete)
     balance = diagnostics.balance(found, rows, adjustment) if contrast.treatment.discrete else []
@@ -55,6 +60,14 @@ def from_rows(asked: AskedEffect, rows: Batch, adjustment: list[str]) -> Json:
     }
 
 
+def _sharp_bend(treatment: str, value: float) -> Notice:
+    message = (
+        f"The response to {quoted(treatment)} bends or jumps near {value:g} more sharply than the "
+        "estimate can follow. The interval was widened by what the rows show of that."
+    )
+    return Notice("sharp_bend", message, column=treatment)
+
+
 def _warn_about_rows(
     asked: AskedEffect, rows: Batch, adjustment: list[str], overlap: Json, balance: list[Json]
 ) -> None:
@@ -73,6 +86,15 @@ def _warn_about_rows(
             f"{abs(worst['after']):.2f} sd."
         )
         warn("poor_balance", message, worst["variable"])
+    for name in (name for name in adjustment if not rows.layout.by_name[name].discrete):
+        cells = rows.column(name)[~rows.missing(name)]
+        if len(wild := cells[drawn_in(cells) != cells]):
+            message = (
+                f"{quoted(name)} is far from all its other values in {counted(len(wild), 'row')}, "
+                f"such as {wild[abs(wild).argmax()]:g}. It was adjusted for as if just past them. "
+                "If that is a code for a missing cell, leave the cell empty."
+            )
+            warn("wild_covariates", message, name)
     if gaps := sorted(rows.incomplete.intersection(adjustment)):
         message = (
             f"Where {listing(gaps)} is missing, only that was adjusted for, so some "

@@ -105,6 +105,9 @@ class CodedRows:
         self.id_column = self._find(getattr(options, "id_column", None))
         unused = [n for n in self._blocks.unused if not timed or timed.find(n.strip()) is None]
         self.experiments = experiment_column(model, self.columns) if experiments else None
+        if self.experiments and self.count:
+            blocks = (self._blocks[at] for at in range(len(self._blocks)))
+            self.warnings += self.experiments.unmatched(blocks)
         read = self.id_column, self.experiments and self.experiments.name
         if unused := [name for name in unused if name not in read]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."

@@ -1,16 +1,20 @@
 """What experiments set in a question's rows, by the column that told the model's fit of them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from engine.data.regimes import Regimes
-from engine.errors import Notice, counted, quoted
+from engine.errors import Notice, counted, listing, quoted
 from engine.labels import Matcher
 from engine.model import Model
 from engine.questions.rows.parts import Part
 from engine.questions.rows.sent_cells import trimmed_text
 from engine.reports.training import Interventions
+
+_MOST_NAMED = 100
 
 
 class ExperimentColumn:
@@ -18,13 +22,39 @@ class ExperimentColumn:
 
     def __init__(self, name: str, design: Interventions, model: Model) -> None:
         given = design.targets or {node: node for node in model.network.nodes}
-        self.name, self._values = name, Matcher([*given])
+        self.name, self._values, self._known = name, Matcher([*given]), listing([*given])
         named = ([own] if isinstance(own, str) else own for own in given.values())
         found = (frozenset(v.name for v in map(model.find, own) if v) for own in named)
         self._targets = (*found, frozenset[str]())
 
+    def _cells(self, part: Part) -> pa.Array:
+        return trimmed_text(part.sent([self.name])[self.name], self.name)
+
+    def unmatched(self, parts: Iterable[Part]) -> Iterator[Notice]:
+        """A warning, if the rows' values without a target may not be the control group's.
+
+        A model does not keep the values that its fit saw. So, as in a fit, one value without a
+        target is taken for the controls, provided that some other has one.
+        """
+        others: dict[str, None] = {}
+        any_target = False
+        for part in parts:
+            for label in filter(None, self._cells(part).unique().to_pylist()):
+                if self._values.find(label) is None:
+                    others[label] = None
+                else:
+                    any_target = True
+            if len(others) > _MOST_NAMED:
+                break
+        if len(others) > any_target:
+            message = (
+                f"Rows with {listing([*others])} in the column {quoted(self.name)} have no target, "
+                f"so they were taken for observations. The values with one are {self._known}."
+            )
+            yield Notice("rows_taken_as_observed", message, column=self.name)
+
     def marked(self, part: Part) -> Part:
-        cells = trimmed_text(part.sent([self.name])[self.name], self.name).dictionary_encode()
+        cells = self._cells(part).dictionary_encode()
         places = map(self._values.find, cells.dictionary.to_pylist())
         observed = len(self._targets) - 1
         of_labels = np.array([observed if at is None else at for at in places], np.int64)
