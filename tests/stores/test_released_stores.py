@@ -57,13 +57,32 @@ def expected(request, tmp_path):
     return json.loads((tmp_path / "expected.json").read_text())
 
 
+def is_before_0_5(expected):
+    return "/models/pairs/aliases/production/history" not in expected["answers"]
+
+
+def likelihoods_as_observed(api, found):
+    """Those releases scored rows from experiments as observations, as if their column were gone."""
+    totals = {}
+    for own in found.get("/models/gaps/versions", {"items": []})["items"]:
+        path = f"/models/gaps/versions/{own['version']}"
+        rows = ok(api.get(f"/datasets/{found[path]['lineage']['dataset']}/rows"))["items"]
+        observed = [{name: cell for name, cell in row.items() if name != "Done"} for row in rows]
+        answer = ok(api.post(f"{path}/likelihood", json={"rows": observed}))
+        totals[f"{path}/likelihood"] = answer["total"]
+    return totals
+
+
 def check(folder, url, expected):
     keys = {name: {"Authorization": f"Bearer {key}"} for name, key in expected["keys"].items()}
     with Service(folder, url, "--no-worker") as service:
         for refusal in ({}, keys["revoked"]):
             refused(service.api.get("/models", headers=refusal), status=401)
         service.api.headers.update(keys["read"])
-        assert_holds(contents(service.api), expected["answers"])
+        found = contents(service.api)
+        if is_before_0_5(expected):
+            found |= likelihoods_as_observed(service.api, found)
+        assert_holds(found, expected["answers"])
     with Service(folder, url) as service:
         (api := service.api).headers.update(keys["admin"])
         job = api.ended({"id": expected["queued"]})
@@ -77,7 +96,7 @@ def check(folder, url, expected):
 def check_registry(api, dataset, expected):
     """A store of schema 0001 has no history and no originals, and can take both from now on."""
     alias = "/models/pairs/aliases/production"
-    upgraded = f"{alias}/history" not in expected["answers"]
+    upgraded = is_before_0_5(expected)
     ok(api.put(alias, json={"version": 2, "expected": 1}))
     moved, first = ok(api.get(f"{alias}/history"))["items"]
     assert (moved["previous"], moved["by"]["id"]) == (1, expected["keys"]["admin"].split("_")[1])
