@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from app.errors import NotFound
-from app.models import service
+from app.models import deleting, service
 from app.models.cache import Cache
 from app.models.loaded import Versions
 from engine.cost import Interrupted, within
@@ -170,7 +170,7 @@ def test_another_process_never_answers_from_a_deleted_version(store):
     publish(store, chain(2))
     warm = Versions(store)
     assert len(warm.get("m", "latest").network.nodes) == 2
-    service.delete_version(store, "m", "1")
+    deleting.delete_version(store, "m", "1")
     with pytest.raises(NotFound):
         warm.get("m", 1)
     publish(store, chain(3))
