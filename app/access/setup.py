@@ -18,6 +18,7 @@ _READ_BY_PAGES = (
     "Dagfit-Model",
     "Dagfit-Version",
     "Dagfit-Warnings",
+    "Dagfit-Warning-Details",
     "ETag",
     "Location",
     "Preference-Applied",

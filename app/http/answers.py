@@ -1,5 +1,6 @@
 """Writing answers: JSON without a second validation, and streamed CSV."""
 
+import json
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +23,8 @@ from engine.errors import Notice
 _MOST_BYTES_HELD = 2**22
 _READ_AT_ONCE = 2**19
 _BYTES_BETWEEN_CHECKS = 2**16
+_MOST_DETAIL_BYTES = 2500
+"""By default, nginx passes 4 KB of headers."""
 
 CSV_TOO: dict[int | str, dict[str, Any]] = {
     200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
@@ -97,9 +100,20 @@ def _afforded(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def warning_header(warnings: Sequence[Notice]) -> dict[str, str]:
-    """The codes, for answers that are not JSON."""
+    """For answers that are not JSON: the codes, and as many whole warnings as a proxy will pass."""
+    if not warnings:
+        return {}
+    firsts = {notice.code: notice for notice in reversed(warnings)}
+    details, room = [], _MOST_DETAIL_BYTES
+    for notice in dict.fromkeys([*reversed(firsts.values()), *warnings]):
+        own = json.dumps({name: value for name, value in vars(notice).items() if value is not None})
+        if len(own) > room:
+            own = json.dumps({"code": notice.code, "message": f"{notice.message[:150]}…"})
+        if (room := room - len(own)) < 0:
+            break
+        details.append(own)
     codes = ", ".join(dict.fromkeys(notice.code for notice in warnings))
-    return {"Dagfit-Warnings": codes} if codes else {}
+    return {"Dagfit-Warnings": codes, "Dagfit-Warning-Details": f"[{','.join(details)}]"}
 
 
 class CsvWriter:

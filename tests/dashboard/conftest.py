@@ -9,7 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.app.service import Service
 
-expect.set_options(timeout=600_000)  # Some pages wait for a fit, which yields to other tests.
+# Some pages wait for a fit, which yields to other tests.
+expect.set_options(timeout=1000 * float(os.environ.get("DAGFIT_TEST_PATIENCE", 600)))
 # Chromium logs every refusal that the API gives, which the page then shows to its user.
 _REFUSAL = tuple(
     f"Failed to load resource: the server responded with a status of {status}"

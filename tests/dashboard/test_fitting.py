@@ -58,7 +58,7 @@ def test_a_search_keeps_its_constraints_and_an_error_stands_by_its_field(page, a
     click(page, "Require")
     set_value(page, "Model name", "no spaces")
     click(page, "Start the fit")
-    expect(error_beside(page, "Model name")).to_contain_text("model")
+    expect(error_beside(page, "Model name")).to_contain_text("“Model name” should be")
     assert ("C", "A") in fitted(page, api).edges
 
 

@@ -1,5 +1,7 @@
 // Calls to the JSON API. Addresses are relative, so that a proxy may add a prefix.
 
+import { draft } from "./state.js";
+
 const OWN_PAGE = { "X-Requested-With": "dagfit" };
 const BROKEN_OFF = "The answer was broken off before its end. Try again, or ask for less at once.";
 // The service's own words follow, and name the setting for its operator.
@@ -10,10 +12,10 @@ const HEADLINES = {
 };
 
 export class Problem extends Error {
-  constructor({ status = 0, code = "unreachable", detail, option } = {}) {
+  constructor({ status = 0, code = "unreachable", detail, option, node, column, row, line } = {}) {
     const said = detail ?? "The service did not answer. Check that it is running, and try again.";
     super(Object.hasOwn(HEADLINES, code) ? `${HEADLINES[code]} ${said}` : said);
-    Object.assign(this, { status, code, option });
+    Object.assign(this, { status, code, option, node, column, row, line });
   }
 }
 
@@ -75,12 +77,28 @@ const unlessAborted = (coming, signal) =>
     ),
   );
 
+/** A request whose fate is unknown keeps its key, also over a reload, so that a retry makes nothing twice. */
+async function once(request, sending) {
+  if (request[0] === "/session") return sending({}); // Its body is a secret.
+  const unanswered = draft("unanswered", ...request);
+  const key = unanswered.read() ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.write(key);
+  try {
+    const answer = await sending({ "Idempotency-Key": key });
+    unanswered.clear();
+    return answer;
+  } catch (error) {
+    if (error.status >= 400 && error.status < 500) unanswered.clear();
+    throw error;
+  }
+}
+
 export const get = (route, query, signal) => look("GET", route, { query }, signal);
 export const question = (route, body, signal) => look("POST", route, { body }, signal);
-export const post = (route, body) => json(send("POST", route, { body }));
+export const post = (route, body, query) => once([route, body], (headers) => json(send("POST", route, { body, query, headers })));
 export const put = (route, body) => json(send("PUT", route, { body }));
 export const patch = (route, body) => json(send("PATCH", route, { body }));
-export const remove = (route) => send("DELETE", route);
+export const remove = (route, query) => send("DELETE", route, { query });
 
 /** Every item of a list, the newest first. */
 export async function everything(route) {
@@ -94,21 +112,29 @@ export async function everything(route) {
   return items;
 }
 
-/** Save an answer as a file. Gives the codes of its warnings. */
-export async function download(name, route, options) {
-  const response = await send(options.body ? "POST" : "GET", route, options);
-  const href = URL.createObjectURL(await whole(response.blob()));
+export function saveFile(name, blob) {
+  const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
-  return response.headers.get("Dagfit-Warnings");
 }
 
+/** Save an answer as a file. Gives the file, and the warnings that concern the whole of it. */
+export async function download(name, route, options) {
+  const response = await send(options.body ? "POST" : "GET", route, options);
+  const file = await whole(response.blob());
+  saveFile(name, file);
+  return { file, warnings: JSON.parse(response.headers.get("Dagfit-Warning-Details") ?? "[]") };
+}
+
+export const upload = (route, file, query, onProgress) =>
+  once([route, query, file.name, file.size, file.lastModified], (retry) => sendFile(route, file, query, onProgress, retry));
+
 /** `fetch` cannot tell how much of a body has been sent. */
-export function upload(route, file, query, onProgress) {
+function sendFile(route, file, query, onProgress, retry) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", url(route, query));
-    const headers = { ...OWN_PAGE, "Content-Type": "application/octet-stream" };
+    const headers = { ...OWN_PAGE, ...retry, "Content-Type": "application/octet-stream" };
     for (const header of Object.entries(headers)) request.setRequestHeader(...header);
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onerror = () => reject(new Problem());

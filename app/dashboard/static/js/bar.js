@@ -4,7 +4,8 @@ import { fill, h } from "./dom.js";
 import { links, reload } from "./links.js";
 import { can, session, signOut } from "./session.js";
 import { icon } from "./ui/icons.js";
-import { action, badge, iconButton } from "./ui/parts.js";
+import { badge, iconButton } from "./ui/parts.js";
+import { action } from "./ui/pending.js";
 
 const THEME = "dagfit.theme";
 const SECTIONS = { models: "Models", datasets: "Datasets", jobs: "Jobs" };

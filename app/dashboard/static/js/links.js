@@ -21,9 +21,6 @@ export function go(link) {
   else location.hash = link;
 }
 
-/** Change the address without drawing the page again. */
-export const remember = (link) => history.replaceState(null, "", link);
-
 // Names are kept in Maps throughout, because a column may be called `constructor`.
 export const mapOf = (object) => new Map(Object.entries(object ?? {}));
 

@@ -14,7 +14,7 @@ import { modelsPage } from "./models/list.js";
 import { versionPage } from "./models/version.js";
 import { refreshSession, session } from "./session.js";
 import { signInPage } from "./sign-in.js";
-import { prose } from "./ui/parts.js";
+import { forgetControls, worded } from "./ui/wording.js";
 
 // A page is given the address's parts, its query, and a signal that fires when the page is left.
 const ROUTES = [
@@ -36,7 +36,7 @@ function failurePage({ status, message }) {
   return h(
     "div.empty",
     h("h1", status === 404 ? "Not found" : "This page could not be shown"),
-    h("p", { role: "alert" }, prose(message)),
+    h("p", { role: "alert" }, worded({ message })),
     h(
       "div.row",
       h("a.button.primary", { href: links.models }, "See the models"),
@@ -49,6 +49,7 @@ async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
   askUntil(signal);
+  forgetControls();
   const [, route, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
   const [pattern, section, page] = ROUTES.find(([each]) => each.test(route));
   main.ariaBusy = "true";

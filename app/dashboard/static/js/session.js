@@ -1,6 +1,7 @@
 // Who is signed in. The key is exchanged for a cookie that scripts cannot read, and is not kept.
 
 import { get, post, remove } from "./api.js";
+import { forgetAll } from "./state.js";
 
 const SCOPES = ["read", "write", "admin"];
 
@@ -19,4 +20,5 @@ export const signIn = async (key) => Object.assign(session, await post("/session
 export async function signOut() {
   await remove("/session");
   session.scope = null;
+  forgetAll();
 }

@@ -5,7 +5,8 @@ import { number, percent } from "../format.js";
 import { mapOf } from "../links.js";
 import { rowFields } from "../models/row-fields.js";
 import { field, group, select, submit } from "../ui/forms.js";
-import { card, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { card } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { asking, range, valueControl, valueOf } from "./parts.js";
 

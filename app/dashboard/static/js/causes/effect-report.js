@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 import { counted, number, percent, signed, words } from "../format.js";
-import { disclosure, facts, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { disclosure, facts } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { listed, obstacles, parentsText, range } from "./parts.js";
 import { subgroupText } from "./subgroup.js";

@@ -3,7 +3,8 @@
 import { h } from "../dom.js";
 import { counted, fixed, number } from "../format.js";
 import { field, refuse, select, submit } from "../ui/forms.js";
-import { card, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { card } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { asking, listed } from "./parts.js";
 

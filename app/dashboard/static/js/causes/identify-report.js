@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 import { words } from "../format.js";
-import { facts, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { facts } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { listed, obstacles, parentsText } from "./parts.js";
 

@@ -2,8 +2,9 @@ import { everything } from "../api.js";
 import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { uploadForm } from "../datasets/upload.js";
 import { fill, h } from "../dom.js";
-import { go, links, remember } from "../links.js";
+import { go, links } from "../links.js";
 import { can } from "../session.js";
+import { keepView } from "../state.js";
 import { field, radios, select } from "../ui/forms.js";
 import { empty, heading } from "../ui/parts.js";
 import { classifierTask } from "./classifier.js";
@@ -49,7 +50,7 @@ export async function fitPage({ query, signal }) {
   return [
     top,
     h("div.fields.broad", field("Dataset", choice, { hint })),
-    radios("choices", "What to do", tasks, view.task, (task) => [show(task), remember(links.fit(view))]),
+    radios("choices", "What to do", tasks, view.task, (task) => [show(task), keepView(links.fit(view))]),
     place,
   ];
 }

@@ -2,7 +2,7 @@
 
 import { fill, h, style, svg } from "../dom.js";
 import { arrow } from "../format.js";
-import { failure } from "../ui/parts.js";
+import { failure } from "../ui/notices.js";
 import { layOutAsDrawn } from "./authored-layout.js";
 import { layOut } from "./layout.js";
 import { viewport } from "./viewport.js";

@@ -7,7 +7,9 @@ import { duration, moment, number, words } from "../format.js";
 import { links, reload } from "../links.js";
 import { headlineTiles } from "../models/figures.js";
 import { can, needs } from "../session.js";
-import { action, card, facts, failure, heading, later, warnings } from "../ui/parts.js";
+import { failure, warnings } from "../ui/notices.js";
+import { card, facts, heading } from "../ui/parts.js";
+import { action, later } from "../ui/pending.js";
 import { isLive, stateBadge } from "./state.js";
 
 const MOST_POINTS = 5000;
@@ -75,7 +77,7 @@ function endedView(job) {
   const state = h("p.row", stateBadge(job), job.seconds != null && h("span.muted", `after ${duration(job.seconds)}`));
   if (job.result) {
     const open = h("a.button.primary", { href: links.version(job.result) }, "Open the model");
-    return card({ title: `Version ${job.result.version} is ready`, actions: [again, open] }, state, later(outcome(job.result)));
+    return card({ title: `Version ${job.result.version} is ready`, actions: [again, open] }, state, later(() => outcome(job.result)));
   }
   return card({ title: "No version was made", actions: again }, state, job.error && failure({ message: job.error.detail }));
 }

@@ -9,7 +9,8 @@ import { picture } from "../graph/picture.js";
 import { edgeKey } from "../graph/relations.js";
 import { links } from "../links.js";
 import { field, select } from "../ui/forms.js";
-import { card, empty, later, tiles, toast } from "../ui/parts.js";
+import { card, empty, tiles, toast } from "../ui/parts.js";
+import { later } from "../ui/pending.js";
 import { paged } from "../ui/tables.js";
 
 const MOST_NODES_IN_FULL = 60;
@@ -98,7 +99,7 @@ export async function comparison(version, versions, query, keep) {
   const to = select(choices, { value: query.get("to") ?? numbers[at], onchange });
   const ask = latestOnly(differences);
   const place = h("div");
-  const show = () => fill(place, from.value && later(ask(version.model, from.value, to.value)));
+  const show = () => fill(place, from.value && later(() => ask(version.model, from.value, to.value)));
   function onchange() {
     keep({ from: from.value, to: to.value });
     ask.giveUp();

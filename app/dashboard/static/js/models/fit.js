@@ -8,7 +8,8 @@ import { arrow, fixed, moment, number, percent, words } from "../format.js";
 import { go, links } from "../links.js";
 import { can } from "../session.js";
 import { field, form, select, submit } from "../ui/forms.js";
-import { badge, card, disclosure, facts, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { badge, card, disclosure, facts } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { headlineTiles } from "./figures.js";
 

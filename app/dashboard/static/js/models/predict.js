@@ -7,7 +7,9 @@ import { fill, h } from "../dom.js";
 import { number, percent } from "../format.js";
 import { mapOf, packed, unpacked } from "../links.js";
 import { field, form, select, submit } from "../ui/forms.js";
-import { action, card, empty, facts, failure, toast, warnings } from "../ui/parts.js";
+import { failure, warnings } from "../ui/notices.js";
+import { card, empty, facts, toast } from "../ui/parts.js";
+import { action } from "../ui/pending.js";
 import { paged } from "../ui/tables.js";
 import { rowFields } from "./row-fields.js";
 
@@ -35,14 +37,14 @@ const routeFor = ({ states }) => (states ? "classify" : "predict");
 function prediction(answer, target, row) {
   const [{ label, probabilities, contributions, impossible }] = answer.results;
   if (impossible) return empty("This row is impossible", "The model gives these values together a probability of zero. Clear one of them.");
-  if (!target.states) return [estimate(answer, target), warnings(answer.warnings, false)];
+  if (!target.states) return [estimate(answer, target), warnings(answer.warnings)];
   const states = target.states.length > 8 ? target.states.toSorted((a, b) => probabilities[b] - probabilities[a]) : target.states;
   const claim = `${target.name} = ${label}`;
   return [
     h("p.verdict", { role: "status" }, h("strong", claim), " ", h("span", percent(probabilities[label]))),
     paged(states, 8, (some) => bars(some.map((state) => [state, probabilities[state], undefined, state === label]))),
     explanation(contributions, row, claim),
-    warnings(answer.warnings, false),
+    warnings(answer.warnings),
   ];
 }
 
@@ -61,8 +63,8 @@ function batchCard(version, datasets, chosen) {
   const dataset = select(datasets.map(datasetOption));
   async function onSubmit() {
     const options = { body: { dataset: dataset.value, target: chosen().name }, headers: { Accept: "text/csv" } };
-    const warned = await download(`${version.model}-predictions.csv`, `${versionPath(version)}/${routeFor(chosen())}`, options);
-    if (warned) toast(`The predictions have warnings: ${warned.replaceAll("_", " ")}.`);
+    const { warnings: warned } = await download(`${version.model}-predictions.csv`, `${versionPath(version)}/${routeFor(chosen())}`, options);
+    for (const { message } of warned) toast(message);
   }
   return card(
     { title: "Predict a whole dataset", about: "A CSV file with the prediction for each row, in order." },

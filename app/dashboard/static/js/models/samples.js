@@ -9,7 +9,8 @@ import { fill, h } from "../dom.js";
 import { fixed, percent } from "../format.js";
 import { isDynamic } from "../graph/lags.js";
 import { field, form, select, submit } from "../ui/forms.js";
-import { card, tiles, toast, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { card, tiles, toast } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 
 const DISTANCES = [
@@ -48,8 +49,8 @@ export async function samplesTab({ version }) {
 
   async function save(name, route, body) {
     const options = { body: { ...body, numbers: true }, headers: { Accept: "text/csv" } };
-    const warned = await download(`${version.model}-${name}.csv`, `${versionPath(version)}/${route}`, options);
-    if (warned) toast(`The rows have warnings: ${warned.replaceAll("_", " ")}.`);
+    const { warnings: warned } = await download(`${version.model}-${name}.csv`, `${versionPath(version)}/${route}`, options);
+    for (const { message } of warned) toast(message);
   }
   const compare = async () => fill(report, fidelity(await question(`${versionPath(version)}/fidelity`, { dataset: real.value })));
   const draw = () => save("samples", "sample", { n: count.valueAsNumber, do: Object.fromEntries(settings?.values() ?? []) });

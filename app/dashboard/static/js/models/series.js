@@ -9,7 +9,9 @@ import { links } from "../links.js";
 import { nodeTitle } from "../network/annotations.js";
 import { field, select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
-import { action, card, empty, failure, later, toast, warnings } from "../ui/parts.js";
+import { failure, warnings } from "../ui/notices.js";
+import { card, empty, toast } from "../ui/parts.js";
+import { action, later } from "../ui/pending.js";
 import { paged, table } from "../ui/tables.js";
 
 const ROWS_SHOWN = 300;
@@ -87,14 +89,14 @@ export async function seriesTab({ version, query, keep }) {
     ask.giveUp();
     downloads.hidden = !dataset.value || !steps.validity.valid;
     if (!steps.validity.valid) fill(place, failure(new Error(`Give a whole number of steps ahead, from 1 to ${number(MOST_STEPS)}.`)));
-    else fill(place, dataset.value && later(ask()));
+    else fill(place, dataset.value && later(() => ask()));
   }
 
   async function save(route) {
     const own = { smooth: { level: LEVEL }, forecast: { level: LEVEL, steps: steps.valueAsNumber } }[route];
     const options = { body: { dataset: dataset.value, ...own }, headers: { Accept: "text/csv" } };
-    const warned = await download(`${version.model}-${route}.csv`, `${versionPath(version)}/${route}`, options);
-    if (warned) toast(`The rows have warnings: ${warned.replaceAll("_", " ")}.`);
+    const { warnings: warned } = await download(`${version.model}-${route}.csv`, `${versionPath(version)}/${route}`, options);
+    for (const { message } of warned) toast(message);
   }
   const downloads = card(
     { title: "Download", about: "Every node and every series, as CSV." },

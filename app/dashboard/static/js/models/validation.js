@@ -8,7 +8,8 @@ import { fill, h } from "../dom.js";
 import { counted, number, percent } from "../format.js";
 import { links, mapOf } from "../links.js";
 import { field, form, select, submit } from "../ui/forms.js";
-import { card, empty, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { card, empty } from "../ui/parts.js";
 import { paged, scrolling, table } from "../ui/tables.js";
 import { validationTiles } from "./figures.js";
 

@@ -5,11 +5,13 @@ import { causesTab, hasCauses } from "../causes/tab.js";
 import { h, newId } from "../dom.js";
 import { counted, words } from "../format.js";
 import { everyEdge, isDynamic } from "../graph/lags.js";
-import { go, links, remember } from "../links.js";
+import { go, links } from "../links.js";
 import { networkTab } from "../network/tab.js";
+import { keepView, lastView } from "../state.js";
 import { select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
-import { action, badge, heading, toast } from "../ui/parts.js";
+import { badge, heading, toast } from "../ui/parts.js";
+import { action } from "../ui/pending.js";
 import { fitTab } from "./fit.js";
 import { predictTab } from "./predict.js";
 import { samplesTab } from "./samples.js";
@@ -31,8 +33,8 @@ function exportMenu(version) {
     action([label, h("span.muted", `.${format}`)], async () => {
       const name = `${version.model}-${version.version}${ending}.${format}`;
       menu.hidePopover();
-      const warned = await download(name, versionPath(version) + route, { query: { format } });
-      if (warned) toast(`${name} has warnings: ${warned.replaceAll("_", " ")}.`);
+      const { warnings: warned } = await download(name, versionPath(version) + route, { query: { format } });
+    for (const { message } of warned) toast(message);
     });
   const menu = h(
     "div.menu",
@@ -57,7 +59,8 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
   const views = tabsOf(version);
   const tab = views.has(wanted) ? wanted : "network";
   // `latest` and aliases move. A link that is copied from here should not.
-  const keep = (view) => signal.aborted || remember(links.version(version, tab, view));
+  const keep = (view) => signal.aborted || keepView(links.version(version, tab, view), model, tab);
+  query = lastView(query, model, tab);
   keep(Object.fromEntries(query));
 
   const choices = versions.map((each) => [each.version, [`Version ${each.version}`, ...each.aliases].join(" · ")]);

@@ -7,7 +7,8 @@ import { go, links, reload } from "../links.js";
 import { can } from "../session.js";
 import { NAME, NAME_RULE, field, form, nameInput, refuse, select, submit } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
-import { action, card, confirmed, toast } from "../ui/parts.js";
+import { card, confirmed, toast } from "../ui/parts.js";
+import { action } from "../ui/pending.js";
 import { paged, table } from "../ui/tables.js";
 import { comparison } from "./compare.js";
 

@@ -5,7 +5,9 @@ import { bars, divergingBars } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
 import { fixed } from "../format.js";
 import { field, select } from "../ui/forms.js";
-import { disclosure, later, warnings } from "../ui/parts.js";
+import { warnings } from "../ui/notices.js";
+import { disclosure } from "../ui/parts.js";
+import { later } from "../ui/pending.js";
 
 const SHOWN = 8;
 
@@ -18,7 +20,7 @@ function folded(title, node, view, answer, ...controls) {
     if (!element.open) return;
     if (view.evidence.has(node.name)) fill(place, h("p.muted", `${node.name} is set. Clear it to ask this.`));
     else if (view.intervene && view.evidence.size) fill(place, h("p.muted", "This needs observations, not interventions."));
-    else fill(place, later(ask({ target: node.name, evidence: Object.fromEntries(view.evidence) })));
+    else fill(place, later(() => ask({ target: node.name, evidence: Object.fromEntries(view.evidence) })));
   }
   element.addEventListener("toggle", refresh);
   return { element, refresh, giveUp: ask.giveUp };
@@ -31,7 +33,7 @@ export function information(version, node, view, nodeLink) {
     return [
       h("p.hint", `The bits that each node is expected to tell, of the ${fixed(answer.entropy_bits)} that are open.`),
       bars(answer.results.slice(0, SHOWN).map(item)),
-      warnings(answer.warnings, false),
+      warnings(answer.warnings),
     ];
   });
 }
@@ -47,7 +49,7 @@ export function sensitivity(version, node, view) {
     return [
       h("p.hint", "How fast its probability moves with each entry of a table."),
       divergingBars(answer.results.map(item), Math.abs(answer.results[0]?.derivative)),
-      warnings(answer.warnings, false),
+      warnings(answer.warnings),
     ];
   }
   const own = folded("Which numbers matter most", node, view, ask, field("For the state", state));

@@ -3,7 +3,8 @@
 import { h } from "../dom.js";
 import { number, percent } from "../format.js";
 import { radios } from "../ui/forms.js";
-import { failure, iconButton, warnings } from "../ui/parts.js";
+import { failure, warnings } from "../ui/notices.js";
+import { iconButton } from "../ui/parts.js";
 import { nodeTitle, stateTitle } from "./annotations.js";
 
 export const modeSwitch = (view, onChange) =>
@@ -34,6 +35,6 @@ export function evidenceList(view, { answer, error }, { onEvidence, onClear }) {
       : h("p.muted", "Click a state in the graph, and every other node shows what follows from it."),
     error && failure(error),
     answer && h("p.hint", { role: "status" }, remark(view, answer)),
-    warnings(answer?.warnings, false),
+    warnings(answer?.warnings),
   ];
 }

@@ -5,7 +5,8 @@ import { h, refill } from "../dom.js";
 import { counted, number, percent, words } from "../format.js";
 import { laggedName } from "../graph/lags.js";
 import { field, select } from "../ui/forms.js";
-import { facts, iconButton, later } from "../ui/parts.js";
+import { facts, iconButton } from "../ui/parts.js";
+import { later } from "../ui/pending.js";
 import { paged } from "../ui/tables.js";
 import { information, sensitivity } from "./analyses.js";
 import { networkNotes, nodeNotes, nodeTitle, stateTitle } from "./annotations.js";
@@ -59,7 +60,7 @@ export function inspector(version, view, { onFind, onEvidence, onClose, onWiden 
       h("div.row.tight", iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
     ),
     nodeNotes(node),
-    node.calendar ? h("p.muted", `Each step’s time gives its ${node.calendar}.`) : later(cpdView(version, node, view.variables)),
+    node.calendar ? h("p.muted", `Each step’s time gives its ${node.calendar}.`) : later(() => cpdView(version, node, view.variables)),
     facts([["Parents", listing(parents)], ["Children", listing(children)]]),
     value,
     analyses.map((each) => each.element),

@@ -1,7 +1,8 @@
 import { h, newId } from "../dom.js";
 import { select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
-import { action, toast } from "../ui/parts.js";
+import { toast } from "../ui/parts.js";
+import { action } from "../ui/pending.js";
 
 const REACH = [
   [0, "Whole network"],

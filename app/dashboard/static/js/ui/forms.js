@@ -1,7 +1,7 @@
 // Fields, and forms that put a refusal beside the field that caused it.
 
 import { fill, h, newId } from "../dom.js";
-import { prose } from "./parts.js";
+import { controlFor, offerControl, reveal, worded } from "./wording.js";
 
 const CONTROLS = "input, select, textarea";
 
@@ -14,7 +14,7 @@ export function field(label, control, { name, hint } = {}) {
   const [id, hintId, errorId] = [newId(), newId(), newId()];
   control.id = id;
   control.setAttribute("aria-describedby", `${hintId} ${errorId}`);
-  return h(
+  const place = h(
     "div.field",
     { "data-field": name },
     h("label", { for: id }, label),
@@ -22,11 +22,16 @@ export function field(label, control, { name, hint } = {}) {
     h("p.error", { id: errorId, role: "alert" }),
     h("p.hint", { id: hintId }, hint),
   );
+  if (name) offerControl(name, place, label);
+  return place;
 }
 
 /** Several controls that fill one field of the request. */
-export const group = (name, ...content) =>
-  h("div.stack", { "data-field": name }, content, h("p.error", { role: "alert" }));
+export function group(name, ...content) {
+  const place = h("div.stack", { "data-field": name }, content, h("p.error", { role: "alert" }));
+  offerControl(name, place);
+  return place;
+}
 
 /** options: values, or pairs of a value and its text. */
 export function select(options, attributes = {}) {
@@ -64,27 +69,16 @@ export function clearErrors(within) {
   for (const control of within.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
 }
 
-/** place: a `field`, a `group` or a `form`. */
-export function showError(place, message) {
-  const error = fill(place.querySelector(":scope > .error"), prose(message));
-  const folded = place.closest("details");
-  if (folded) folded.open = true;
-  if (place.matches(".field")) {
-    const control = place.querySelector(CONTROLS);
-    control.ariaInvalid = "true";
-    control.focus();
-  }
-  error.scrollIntoView({ block: "nearest" });
+/** place: a `field`, a `group` or a `form`. problem: an error, or its message. */
+export function showError(place, problem) {
+  const about = typeof problem === "string" ? { message: problem } : problem;
+  const error = fill(place.querySelector(":scope > .error"), worded(about, place));
+  if (place.matches(".field")) place.querySelector(CONTROLS).ariaInvalid = "true";
+  reveal(place.matches(".field") ? place : error);
 }
 
 /** The field that the page blames for the problem's code, or else the one that the API names. */
-function culprit(element, error, codes) {
-  const places = [...element.querySelectorAll("[data-field]")].filter((p) => !p.closest("[hidden]"));
-  const named = error.field ?? codes[error.code] ?? error.option?.split("[")[0];
-  const exact = places.find(({ dataset }) => dataset.field === named);
-  const related = ({ dataset: { field } }) => field.split(".")[0] === named?.split(".")[0];
-  return exact ?? places.find(related) ?? element;
-}
+const culprit = (element, error, codes) => controlFor(error.field ?? codes[error.code] ?? error.option, element)?.place ?? element;
 
 /** An error that the page finds by itself, for the field `name`. */
 export const refuse = (name, message) => Object.assign(new Error(message), { field: name });
@@ -101,7 +95,7 @@ export function form({ onSubmit, codes = {}, look = "stack" }, ...content) {
     try {
       await onSubmit(event.submitter);
     } catch (error) {
-      showError(culprit(element, error, codes), error.message);
+      showError(culprit(element, error, codes), error);
     }
     element.ariaBusy = "false";
   }

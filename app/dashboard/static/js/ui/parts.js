@@ -1,14 +1,9 @@
 // The pieces that pages are made of.
 
-import { fill, h } from "../dom.js";
-import { counted } from "../format.js";
+import { h } from "../dom.js";
 import { icon } from "./icons.js";
 
 const TOAST_MILLISECONDS = 6000;
-
-/** A message of the API, which marks field names with backticks. */
-export const prose = (text) =>
-  text.split(/`([\w.[\]=/% -]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const heading = (title, { above, about, actions } = {}) =>
   h(
@@ -34,18 +29,6 @@ export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const empty = (title, text, ...actions) =>
   h("div.empty", h("h2", title), h("p", text), actions.length > 0 && h("div.row", actions));
 
-export const failure = (error) => h("p.notice.bad", { role: "alert" }, prose(error.message));
-
-export function warnings(list, open = true) {
-  if (!list?.length) return null;
-  return h(
-    "details.notice.warn",
-    { open },
-    h("summary", counted(list.length, "warning")),
-    h("ul", list.map(({ message }) => h("li", prose(message)))),
-  );
-}
-
 /** items: [label, value, a note]. One without a value is left out. */
 export const tiles = (items) =>
   h(
@@ -67,8 +50,9 @@ export const facts = (items) =>
 export const disclosure = (title, ...content) =>
   h("details.disclosure", h("summary", title), h("div.stack", content));
 
+/** Only to say that something was done. Warnings and failures stay on the page. */
 export function toast(message, tone) {
-  const note = h("p.toast", { class: tone }, prose(message));
+  const note = h("p.toast", { class: tone }, message);
   document.getElementById("toasts").append(note);
   setTimeout(() => note.remove(), TOAST_MILLISECONDS);
 }
@@ -79,29 +63,6 @@ export const iconButton = (name, label, onclick, attributes) =>
     { type: "button", "aria-label": label, title: label, onclick, ...attributes },
     icon(name),
   );
-
-/** A button whose work takes time, and may fail. */
-export function action(label, work, attributes) {
-  async function onclick() {
-    if (button.ariaBusy === "true") return;
-    button.ariaBusy = "true";
-    try {
-      await work();
-    } catch (error) {
-      toast(error.message, "bad");
-    }
-    button.ariaBusy = "false";
-  }
-  const button = h("button.button", { type: "button", onclick, ...attributes }, label);
-  return button;
-}
-
-/** A place that will hold what `coming` gives, or why it failed. */
-export function later(coming) {
-  const place = h("div.stack", h("p.muted.loading", "Loading…"));
-  coming.catch(failure).then((content) => fill(place, content));
-  return place;
-}
 
 /** Whether the user agreed. */
 export function confirmed(question, consequence, verb) {

@@ -1,0 +1,60 @@
+// The one way that a refusal or a warning of the API becomes words about this screen.
+
+import { h } from "../dom.js";
+import { number } from "../format.js";
+
+const FIELD_NAME = /`([^`]+)`/;
+const quote = (name) => `“${name}”`;
+const inRow = ({ row }) => (row ? `, first in row ${number(row)}` : "");
+
+/** Where the API's own words are about its requests. Each is given the problem's structured fields. */
+const CAUSES = new Map(
+  Object.entries({
+    no_rows: ({ option }) => option === "header" && "The file has a header and no rows.",
+    no_reference: () => "This version kept nothing of its training rows, so it needs other rows to compare with.",
+    invalid_weight: (about) => about.column && `${quote(about.column)} has a weight that is no number from 0 up${inRow(about)}.`,
+  }),
+);
+
+let places = new Map();
+
+/** The page's controls, by the field of the API's request that each fills. */
+export const offerControl = (name, place, label) => places.set(name, [...(places.get(name) ?? []), { place, label }]);
+export const forgetControls = () => (places = new Map());
+
+/** That of the very field, or else of another part of the same one. One on the screen comes first. */
+export function controlFor(option, within) {
+  const name = option?.split(/[[=]/)[0];
+  const related = [...places].filter(([own]) => own.split(".")[0] === name?.split(".")[0]);
+  const all = [...(places.get(name) ?? []), ...related.flatMap(([, own]) => own)];
+  const usable = all.filter(({ place }) => !place.closest("[hidden]") && (!within || within.contains(place)));
+  return usable.find(({ place }) => place.isConnected) ?? usable[0];
+}
+
+export function reveal(place) {
+  for (let folded = place.closest("details"); folded; folded = folded.parentElement.closest("details")) folded.open = true;
+  place.querySelector("input, select, textarea")?.focus();
+  place.scrollIntoView({ block: "nearest" });
+}
+
+/** A name of the API's is its control's label, or else plain words. */
+function named(name) {
+  const label = controlFor(name)?.label;
+  if (label) return quote(label);
+  return /^[a-z][\w.=]*$/.test(name) ? name.replace(/[._=]/g, " ") : quote(name);
+}
+
+/**
+ * The cause comes first, and stays. Advice stays unless it names only what this screen lacks.
+ * about: {code, message, option, node, column, row}. beside: the control that it is shown at.
+ */
+export function worded(about, beside) {
+  const [cause, ...advice] = (CAUSES.get(about.code)?.(about) || about.message).split(/(?<=[.?]) (?=[A-Z`])/);
+  const namesIn = (sentence) => sentence.split(FIELD_NAME).filter((_, at) => at % 2);
+  const isHere = (names) => !names.length || names.some((name) => controlFor(name)?.label);
+  const applies = (sentence) => !/\bcurl\b/.test(sentence) && isHere(namesIn(sentence));
+  const text = [cause, ...advice.filter(applies)].join(" ").split(FIELD_NAME).map((part, at) => (at % 2 ? named(part) : part)).join("");
+  const mends = controlFor(about.option);
+  const elsewhere = mends?.label && mends.place !== beside;
+  return [text, elsewhere && [" ", h("button.link", { type: "button", onclick: () => reveal(mends.place) }, `Go to ${quote(mends.label)}`)]];
+}
