@@ -45,7 +45,7 @@ function thinned(points) {
 function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
   const lines = series.map((line) => ({ ...line, points: thinned(line.points) }));
   const outline = ({ band = [] }) => [...band.map(([a, low]) => [a, low]), ...band.map(([a, , high]) => [a, high]).reverse()];
-  const all = lines.flatMap((line) => [...line.points, ...outline(line)]);
+  const all = lines.flatMap((line) => [...line.points, ...outline(line), ...outline({ band: line.whiskers })]);
   const up = axis(all.map((point) => point[1]), y);
   const left = 30 + DIGIT_WIDTH * Math.max(...up.ticks.map(({ text }) => text.length));
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
@@ -54,15 +54,17 @@ function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
   const toY = (value) => bottom - up.share(value) * (bottom - MARGIN.top);
 
   const drawn = (points) => ({ points: points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ") });
-  const mark = ({ points, dots, unjoined, band }, at) =>
+  const mark = ({ points, dots, unjoined, band, whiskers }, at) =>
     svg(
       `g.series.s${at % SERIES_COLOURS}`,
       band && svg("polygon", drawn(outline({ band }))),
+      whiskers?.map(([a, low, high]) => svg("line", { x1: toX(a), x2: toX(a), y1: toY(low), y2: toY(high) })),
       !unjoined && svg("polyline", drawn(points)),
       (dots ? points : points.slice(-1)).map(([a, b, note]) =>
         svg("circle", { cx: toX(a), cy: toY(b), r: 3.5 }, note && svg("title", note)),
       ),
     );
+  const [least, most] = [up.ticks[0].value, up.ticks.at(-1).value];
   const middle = (MARGIN.top + bottom) / 2;
   return svg(
     "svg",
@@ -74,7 +76,7 @@ function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
     across.ticks.map(({ value, text }) => svg("text", { x: toX(value), y: bottom + 17 }, text)),
     svg("text.title", { x: (left + right) / 2, y: height - 4 }, x.title),
     svg("text.title", { transform: `translate(11 ${middle}) rotate(-90)` }, y.title),
-    diagonal && svg("line.diagonal", { x1: toX(0), y1: toY(0), x2: toX(1), y2: toY(1) }),
+    diagonal && svg("line.diagonal", { x1: toX(least), y1: toY(least), x2: toX(most), y2: toY(most) }),
     x.divider != null && svg("line.diagonal", { x1: toX(x.divider), x2: toX(x.divider), y1: MARGIN.top, y2: bottom }),
     lines.map(mark),
   );
@@ -82,7 +84,7 @@ function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
 
 /**
  * x, y: {title, range, whole}; x also takes `labels` for its ticks, and the value of a `divider`.
- * series: {name, points: [x, y, a note], dots, unjoined, band: [x, low, high]}.
+ * series: {name, points: [x, y, a note], dots, unjoined, band and whiskers: [x, low, high]}.
  * `update` on the result draws other series in the same place.
  */
 export function plot(options) {
