@@ -4,8 +4,10 @@ import { asPair } from "./graph/lags.js";
 
 const NONE = "–";
 const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
-const tenths = formatter({ maximumFractionDigits: 1 });
-const significant = formatter({ maximumSignificantDigits: 4 });
+// Four digits may be a year, so they are not grouped.
+const tenths = formatter({ maximumFractionDigits: 1, useGrouping: "min2" });
+const significant = formatter({ maximumSignificantDigits: 4, useGrouping: "min2" });
+const grouped = formatter({ maximumFractionDigits: 1 });
 const withMinus = (text) => text.replace(/^-/, "−");
 
 export function number(value) {
@@ -15,20 +17,35 @@ export function number(value) {
   return withMinus((size >= 1000 ? tenths : significant)(value + 0));
 }
 
+/** Numbers that stand together, with as many digits as it takes to tell unequal ones apart. */
+export function numbers(values) {
+  let texts = values.map(number);
+  for (let digits = 5; digits <= 17 && new Set(texts).size < new Set(values).size; digits++) {
+    const longer = formatter({ maximumSignificantDigits: digits, useGrouping: "min2" });
+    texts = values.map((value) => (value == null ? NONE : withMinus(longer(value + 0))));
+  }
+  return texts;
+}
+
+/** "1 to 1.0001", for the ends of a bin or an interval. */
+export const range = (low, high) => numbers([low, high]).join(" to ");
+
 export const fixed = (value, digits = 3) =>
   value == null ? NONE : withMinus(value.toFixed(digits));
 
 export const signed = (value) => (value > 0 ? "+" : "") + fixed(value, 2);
 
-/** Only what is impossible shows as 0%, and only what is certain as 100%. */
+/** Only what is impossible shows as 0%, and only what is certain as 100%. What is rare keeps two digits. */
 export function percent(p) {
   if (p == null) return NONE;
   if (p === 0 || Math.abs(p - 1) < 1e-14) return `${Math.round(100 * p)}%`;
-  if (p < 0.0005) return "<0.1%";
-  return p >= 0.9995 ? ">99.9%" : `${(100 * p).toFixed(1)}%`;
+  if (p < 1e-5) return `${Number((100 * p).toPrecision(2)).toExponential().replace("-", "−")}%`;
+  if (p < 0.001) return `${Number((100 * p).toPrecision(2))}%`;
+  const nearlyAll = [1, 2, 3, 4].map((digits) => (100 * p).toFixed(digits)).find((text) => Number(text) !== 100);
+  return nearlyAll ? `${nearlyAll}%` : ">99.999%";
 }
 
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) => `${count == null ? NONE : grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
   if (seconds == null) return NONE;
@@ -48,6 +65,7 @@ const WORDS = new Map(
     structure: "Structure search",
     joint: "Joint model",
     import: "Imported",
+    edit: "Edited",
     auto: "Best by cross-validation",
     naive_bayes: "Naive Bayes",
     tan: "Tree-augmented naive Bayes",

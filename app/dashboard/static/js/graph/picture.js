@@ -5,6 +5,7 @@ import { arrow } from "../format.js";
 import { failure } from "../ui/notices.js";
 import { layOutAsDrawn } from "./authored-layout.js";
 import { layOut } from "./layout.js";
+import { saveButtons } from "./saving.js";
 import { viewport } from "./viewport.js";
 
 /** Halfway along the middle one of its Bézier pieces, or where the middle two meet. */
@@ -32,12 +33,13 @@ function line({ edge, weight = 0.2, kind, lags, note, onclick }, { tip, curve })
   );
 }
 
-export function picture(label) {
+/** fileName: what a saved picture is called, without its ending. */
+export function picture(label, fileName = label) {
   const lines = svg("svg.edges");
   const world = h("div.world");
   const view = viewport(world, label);
   const status = h("div.status");
-  view.element.append(status);
+  view.element.append(status, saveButtons(world, fileName));
   let shown = { nodes: new Map(), edges: [] };
   let [routes, stressed] = [null, null];
 
