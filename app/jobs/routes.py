@@ -1,9 +1,11 @@
 from typing import Annotated, Any
 
 from fastapi import Body, Header, Query, Request, Response
+from pydantic import Field
 
 from app.budgets.budget import JOB, LOCAL, budget
 from app.db.pages import Listing, Page
+from app.db.search import Sought
 from app.http.requests import StoreIn, router
 from app.http.retries import RetryIn
 from app.jobs import service
@@ -74,11 +76,12 @@ def refit_version(
 class JobFilter(Listing):
     model: Name | None = None
     state: State | None = None
+    q: Sought | None = Field(None, description="Text in the model's name or the method.")
 
 
 @routes.get("/jobs")
 def list_jobs(store: StoreIn, wanted: Annotated[JobFilter, Query()]) -> Page[Job]:
-    return service.page(store, wanted, wanted.model, wanted.state)
+    return service.page(store, wanted, wanted.model, wanted.state, wanted.q)
 
 
 @routes.get("/jobs/{id}")

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from pydantic import RootModel
-from sqlalchemy import func, select
+from sqlalchemy import Text, func, select
 from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
 from app.datasets.job_kinds import with_corrected_kinds
 from app.db.pages import Listing, Page, page_of
 from app.db.retries import NO_RETRY, Retry
+from app.db.search import mentions
 from app.db.store import Store, by_id
 from app.db.tables import GraphRow, JobRow, Json, VersionRow, new_id
 from app.errors import Conflict, TooMany, as_invalid_input
@@ -174,12 +175,15 @@ def several(store: Store, ids: list[str]) -> dict[str, Job]:
     return found
 
 
-def page(store: Store, paging: Listing, model: str | None, state: State | None) -> Page[Job]:
+def page(
+    store: Store, paging: Listing, model: str | None, state: State | None, sought: str | None = None
+) -> Page[Job]:
     wanted = {name: value for name, value in (("model", model), ("state", state)) if value}
+    query = select(JobRow).filter_by(**wanted)
+    if sought:
+        query = query.where(mentions(sought, func.lower(JobRow.model, type_=Text), JobRow.method))
     with store.database.reading() as session:
-        return page_of(
-            session, select(JobRow).filter_by(**wanted), JobRow.serial, paging, _described
-        )
+        return page_of(session, query, JobRow.serial, paging, _described)
 
 
 def cancel(store: Store, id: str) -> Job:

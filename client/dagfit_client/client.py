@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, TypeAlias, Unpack, cast
 
 import httpx
 
@@ -14,10 +14,12 @@ from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import DagfitError, InvalidRequest, warn
 from dagfit_client.files import File, Table, opened
-from dagfit_client.jobs import Job
+from dagfit_client.jobs import Job, dataset_field, tables_in
 from dagfit_client.progress import Watcher
 from dagfit_client.shapes import AliasChange, JobState, Json, Notes
 from dagfit_client.versions import Version
+
+Tables: TypeAlias = "Dataset | Table | Sequence[Dataset | Table]"
 
 
 class Client:
@@ -67,36 +69,40 @@ class Client:
     def submit(
         self,
         model: str,
-        data: "Dataset | Table",
+        data: Tables,
         method: str,
         *,
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Job:
-        """Queues a fit, after uploading `data` unless it is a `Dataset`. `fields` are the job's."""
-        dataset = data
-        if not isinstance(dataset, Dataset):
-            dataset = self.upload(with_index_columns(data, fields), idempotency_key=idempotency_key)
+        """Queues a fit, after uploading `data` unless it is a `Dataset`. `fields` are the job's.
+
+        A list of tables is one table.
+        """
+        tables, key, stored = tables_in(data), idempotency_key, []
+        for at, table in enumerate(tables):
+            if not isinstance(table, Dataset):
+                own_key = f"{key}-{at}" if key and at else key
+                table = self.upload(with_index_columns(table, fields), idempotency_key=own_key)
+            stored.append(table)
         if isinstance(graph := fields.get("graph"), Version):
             fields["graph"] = graph.reference
         if isinstance(base := fields.get("base"), Version):
             if base.model != model:
                 raise ValueError(f"`base` must be a version of {model!r}, not of {base.model!r}.")
             fields["base"] = base.version
-        body, key = (
-            fields | {"model": model, "dataset": dataset.id, "method": method},
-            idempotency_key,
-        )
+        body = fields | {"model": model, "method": method} | dataset_field(stored)
         try:
             document = self._connection.json("POST", "/jobs", body, headers=creating(key))
         except InvalidRequest:
             # Under the caller's own key, the upload may be that of an earlier call.
-            if dataset is not data and key is None:
-                datasets.discard(dataset)
+            for table, dataset in zip(tables, stored, strict=True):
+                if dataset is not table and key is None:
+                    datasets.discard(dataset)
             raise
         return Job(self._connection, document)
 
-    def fit(self, model: str, data: "Dataset | Table", method: str, **fields: Any) -> Version:
+    def fit(self, model: str, data: Tables, method: str, **fields: Any) -> Version:
         """`submit`, and wait for the version. An interrupt cancels the job."""
         job = self.submit(model, data, method, **fields)
         try:

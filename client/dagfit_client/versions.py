@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
+from types import EllipsisType, ModuleType
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack, cast
 
 import httpx
 
@@ -24,6 +24,7 @@ from dagfit_client.shapes import (
     Json,
     LikelihoodAnswer,
     MpeAnswer,
+    Notes,
     Notice,
     QueryAnswer,
     Row,
@@ -346,9 +347,15 @@ class Version:
         _warn_by_header(answer, "The file's comments have its message.")
         return answer.content
 
-    def set_alias(self, alias: str) -> None:
-        path = path_of("models", self.model, "aliases", alias)
-        self._connection.send("PUT", path, {"version": self.version})
+    def set_alias(self, alias: str, *, expected: int | EllipsisType | None = ...) -> None:
+        """expected: the version that it must point to now, or None if it must not exist."""
+        body = {"version": self.version} | ({} if expected is ... else {"expected": expected})
+        self._connection.send("PUT", path_of("models", self.model, "aliases", alias), body)
+
+    def describe(self, **notes: Unpack[Notes]) -> None:
+        """Sets its `description` or `tags`. None clears one."""
+        answer = self._connection.json("PATCH", self._path, notes)
+        self.document |= {name: answer[name] for name in ("description", "tags")}
 
     def delete(self) -> None:
         self._connection.send("DELETE", self._path)

@@ -93,7 +93,7 @@ def test_every_method_and_question_is_behind_both_doors(api):
 
 
 def test_a_model_has_the_verbs_of_the_clients_version(pair):
-    of_a_service = {"fetch", "reference", "set_alias", "delete"}
+    of_a_service = {"fetch", "reference", "set_alias", "describe", "delete"}
     verbs = {name for name, _ in inspect.getmembers(dagfit_client.Version) if name[0] != "_"}
     verbs |= {"document", "target", "metrics", "warnings", "edges"}
     assert [verb for verb in verbs - of_a_service if not hasattr(pair[0], verb)] == []
