@@ -37,10 +37,13 @@ export function reveal(place) {
   place.scrollIntoView({ block: "nearest" });
 }
 
-/** A name of the API's is its control's label, or else plain words. */
-function named(name) {
-  const label = controlFor(name)?.label;
-  if (label) return quote(label);
+/** Several cards of a page may have a control for one field. */
+const controlNear = (option, place) => controlFor(option, place?.closest(".card")) ?? controlFor(option);
+
+/** A name of the API's is its control's label. It is plain words without one, or after an article. */
+function named(name, before, beside) {
+  const label = controlNear(name, beside)?.label;
+  if (label && !/\b(an?|the) $/i.test(before)) return quote(label);
   return /^[a-z][\w.=]*$/.test(name) ? name.replace(/[._=]/g, " ") : quote(name);
 }
 
@@ -53,8 +56,8 @@ export function worded(about, beside) {
   const namesIn = (sentence) => sentence.split(FIELD_NAME).filter((_, at) => at % 2);
   const isHere = (names) => !names.length || names.some((name) => controlFor(name)?.label);
   const applies = (sentence) => !/\bcurl\b/.test(sentence) && isHere(namesIn(sentence));
-  const text = [cause, ...advice.filter(applies)].join(" ").split(FIELD_NAME).map((part, at) => (at % 2 ? named(part) : part)).join("");
-  const mends = controlFor(about.option);
+  const text = [cause, ...advice.filter(applies)].join(" ").split(FIELD_NAME).map((part, at, all) => (at % 2 ? named(part, all[at - 1], beside) : part)).join("");
+  const mends = controlNear(about.option, beside);
   const elsewhere = mends?.label && mends.place !== beside;
-  return [text, elsewhere && [" ", h("button.link", { type: "button", onclick: () => reveal(mends.place) }, `Go to ${quote(mends.label)}`)]];
+  return [text, elsewhere && [" ", h("button.link", { type: "button", onclick: ({ target }) => reveal((controlNear(about.option, target) ?? mends).place) }, `Go to ${quote(mends.label)}`)]];
 }
