@@ -42,7 +42,7 @@ export function markedGraph(network, marks, { label, edges: stressed = [] }) {
   }
   const whole = nodes.length === network.nodes.length;
   const drawing = picture(label);
-  drawing.draw(new Map(nodes.map((node) => [node.name, box(node)])), lines, whole && hasLayout(nodes) ? nodes.map(({ position }) => position) : null);
+  drawing.draw(new Map(nodes.map((node) => [node.name, box(node)])), lines, whole && hasLayout(nodes) ? nodes.map(({ position }) => position) : null, [...marks.keys()][0]);
   const part = `${number(nodes.length)} of ${counted(network.nodes.length, "node")}: the marked ones, and neighbours of theirs.`;
   return h("div.stack.marked-graph", nodes.length > 0 && drawing.element, !whole && h("p.hint", nodes.length ? part : "No node is marked."));
 }

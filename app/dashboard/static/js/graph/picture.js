@@ -6,7 +6,7 @@ import { failure } from "../ui/notices.js";
 import { layOutAsDrawn } from "./authored-layout.js";
 import { layOut } from "./layout.js";
 import { saveButtons } from "./saving.js";
-import { viewport } from "./viewport.js";
+import { READABLE_SCALE, viewport } from "./viewport.js";
 
 /** Halfway along the middle one of its Bézier pieces, or where the middle two meet. */
 function middle(curve) {
@@ -16,7 +16,7 @@ function middle(curve) {
   return [0, 1].map((axis) => (a[axis] + 3 * b[axis] + 3 * c[axis] + d[axis]) / 8);
 }
 
-function line({ edge, weight = 0.2, kind, lags, note, onclick }, { tip, curve }) {
+function line({ edge, weight = 0.2, kind, lags, note, onclick }, { tip, curve }, near) {
   const width = 1.1 + 4.4 * weight;
   const end = curve.at(-1);
   const angle = (Math.atan2(tip[1] - end[1], tip[0] - end[0]) * 180) / Math.PI;
@@ -24,7 +24,7 @@ function line({ edge, weight = 0.2, kind, lags, note, onclick }, { tip, curve })
   const half = 3.2 + width * 0.6;
   return svg(
     "g.edge",
-    { class: [kind, lags && "lagged", onclick && "clickable"].filter(Boolean).join(" "), onclick },
+    { class: [kind, near && "near", lags && "lagged", onclick && "clickable"].filter(Boolean).join(" "), onclick },
     svg("title", note ? `${arrow(edge)}: ${note}` : arrow(edge)),
     svg("path.reach", { d }),
     svg("path.stroke", { d, "stroke-width": width }),
@@ -45,16 +45,16 @@ export function picture(label, fileName = label) {
 
   function drawEdges() {
     if (!routes) return;
-    const drawn = shown.edges.map((each, at) => line(each, routes[at]));
-    drawn.forEach((each, at) => each.classList.toggle("near", shown.edges[at].edge.includes(stressed)));
+    const drawn = shown.edges.flatMap((each, at) => (each.cut ? [] : line(each, routes[at], each.edge.includes(stressed))));
     fill(lines, drawn.filter((each) => !each.matches(".near")), drawn.filter((each) => each.matches(".near")));
   }
 
   /**
-   * nodes: elements by name. edges: {edge, weight from 0 to 1, kind, lags as a label, note, onclick}.
+   * nodes: elements by name. edges: {edge, weight from 0 to 1, kind, lags as a label, note, onclick, cut}.
    * authored: each node's position in its author's drawing, if that is the layout to follow.
+   * focus: the node on which to open, if the whole would be too small to read.
    */
-  async function draw(nodes, edges, authored) {
+  async function draw(nodes, edges, authored, focus) {
     const own = (shown = { nodes, edges });
     routes = null;
     view.element.ariaBusy = "true";
@@ -82,7 +82,7 @@ export function picture(label, fileName = label) {
       });
       routes = layout?.routes;
       drawEdges();
-      view.fit(layout);
+      view.open(layout, layout?.centres[positions.get(focus)]);
       fill(status);
     } catch (error) {
       fill(status, failure(error));
@@ -93,7 +93,7 @@ export function picture(label, fileName = label) {
   return {
     element: view.element,
     draw,
-    reveal: (name) => routes && shown.nodes.has(name) && view.reveal(shown.nodes.get(name), 0.6),
+    reveal: (name) => routes && shown.nodes.has(name) && view.reveal(shown.nodes.get(name), READABLE_SCALE),
     /** The same edges, in the same order, with another look. */
     restyle(edges) {
       shown.edges = edges;

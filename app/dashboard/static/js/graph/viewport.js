@@ -4,21 +4,26 @@ import { h, style } from "../dom.js";
 import { iconButton } from "../ui/parts.js";
 
 const PADDING = 24;
+/** More room below, where the buttons are. */
+const BUTTONS = 26;
 const [LEAST_SCALE, MOST_SCALE, MOST_FITTED_SCALE] = [0.02, 2.5, 1.15];
+/** A graph that would be smaller than the first opens on a part of itself, at the second. */
+export const [LEAST_WHOLE_SCALE, READABLE_SCALE] = [0.6, 0.8];
 const DRAG_PIXELS = 5;
 const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
 export function viewport(world, label) {
-  let [x, y, scale, size, moved] = [0, 0, 1, null, false];
+  let [x, y, scale, size, focus, moved] = [0, 0, 1, null, null, false];
   const pointers = new Map();
   const room = () => ({
     width: element.clientWidth - 2 * PADDING,
-    height: element.clientHeight - 2 * PADDING,
+    height: element.clientHeight - 2 * PADDING - BUTTONS,
   });
 
   function pan(across, down) {
     [x, y, moved] = [x + across, y + down, true];
     style(world, { transform: `translate(${x}px, ${y}px) scale(${scale})` });
+    whole.hidden = !size || Math.max(size.width * scale - element.clientWidth, size.height * scale - element.clientHeight) <= 0;
   }
 
   function zoom(factor, pointer) {
@@ -31,15 +36,20 @@ export function viewport(world, label) {
     pan((a - x) * (1 - by), (b - y) * (1 - by));
   }
 
-  function fit(to = size) {
-    if (!(size = to)) return;
+  /** to: the graph's size. around: the point to show, if the whole cannot be read. */
+  function open(to, around) {
+    [size, focus] = [to, around];
+    if (!size) return;
     const { width, height } = room();
     scale = Math.max(Math.min(width / size.width, height / size.height, MOST_FITTED_SCALE), LEAST_SCALE);
-    x = PADDING + (width - size.width * scale) / 2;
-    y = PADDING + (height - size.height * scale) / 2;
+    if (focus && scale < LEAST_WHOLE_SCALE) scale = READABLE_SCALE;
+    const start = (space, length, at = 0) => PADDING + (length <= space ? (space - length) / 2 : Math.min(Math.max(space / 2 - at * scale, space - length), 0));
+    [x, y] = [start(width, size.width * scale, focus?.[0]), start(height, size.height * scale, focus?.[1])];
     pan(0, 0);
     moved = false;
   }
+
+  const fit = () => open(size);
 
   /** Bring a node into view, at a size at which it can be read. */
   function reveal(node, leastScale = 0) {
@@ -72,6 +82,7 @@ export function viewport(world, label) {
     event.preventDefault();
   }
 
+  const whole = h("button.button.small.whole", { type: "button", hidden: true, onclick: () => (fit(), element.focus()) }, "This is a part. Show it all");
   const element = h(
     "div.viewport",
     {
@@ -94,13 +105,14 @@ export function viewport(world, label) {
       },
     },
     world,
+    whole,
     h(
       "div.zoom",
       iconButton("plus", "Zoom in", () => zoom(1.4)),
       iconButton("minus", "Zoom out", () => zoom(1 / 1.4)),
-      iconButton("fit", "Fit to view", () => fit()),
+      iconButton("fit", "Fit to view", fit),
     ),
   );
-  new ResizeObserver(() => moved || fit()).observe(element);
-  return { element, room, fit, reveal };
+  new ResizeObserver(() => moved || open(size, focus)).observe(element);
+  return { element, room, open, reveal };
 }

@@ -3,15 +3,16 @@
 import { get, path, versionPath } from "../api.js";
 import { bars, heatCell } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
-import { counted, number, percent } from "../format.js";
+import { counted, number, percent, range } from "../format.js";
 import { isDynamic } from "../graph/lags.js";
 import { field, select } from "../ui/forms.js";
 import { disclosure } from "../ui/parts.js";
 import { paged, scrolling, table } from "../ui/tables.js";
 import { additive } from "./curves.js";
+import { editableRow } from "./editors.js";
 
 const PAGE = 12;
-const MOST_STATES_ACROSS = 12;
+const MOST_STATES_ACROSS = 4;
 const MOST_TERMS_SPELT = 8;
 
 async function fetchCpd(version, name) {
@@ -54,7 +55,7 @@ function byParents(rows, parents, columns, cells) {
 }
 
 function heatMap({ rows }, node, parents) {
-  const end = (p) => (100 * p).toFixed(1);
+  const end = (p) => percent(p).slice(0, -1);
   const cell = ({ p, interval, counts }, state) =>
     heatCell(
       p[state],
@@ -69,12 +70,19 @@ function heatMap({ rows }, node, parents) {
   ];
 }
 
+/** table: {node, initial}. */
+function editableTable({ rows }, node, parents, edits, table) {
+  const plain = rows.map(({ given, p }) => ({ given, p }));
+  const across = (states) => h("div.stack", byParents(plain, parents, [...states, "Sum"], (row) => editableRow(edits, table, row, states)));
+  return [paged(node.states, MOST_STATES_ACROSS, across), h("p.hint", "In percent. Later fits keep a table that you have edited.")];
+}
+
 function regression({ rows }, node, parents) {
   const slopes = Object.keys(rows[0].coefficients);
   const terms = (own) => [own.intercept, ...slopes.map((name) => own.coefficients[name]), own.sd];
   function cells(row) {
     const intervals = row.interval && terms(row.interval);
-    return terms(row).map((value, at) => h("td.term", h("strong", number(value)), intervals && h("small", intervals[at].map(number).join(" to "))));
+    return terms(row).map((value, at) => h("td.term", h("strong", number(value)), intervals && h("small", range(...intervals[at]))));
   }
   const spelt = slopes.map((name) => `slope × ${name}`);
   if (spelt.length > MOST_TERMS_SPELT) spelt.splice(3, Infinity, `${number(spelt.length - 3)} more terms`);
@@ -122,7 +130,7 @@ function parameterRows(lines) {
     ["Parent", (line) => line.parent],
     ["State", (line) => line.state],
     ["Value", (line) => number(line.value), "number"],
-    ["95% interval", (line) => (line.low == null ? null : `${number(line.low)} to ${number(line.high)}`), "number"],
+    ["95% interval", (line) => (line.low == null ? null : range(line.low, line.high)), "number"],
     ["Rows", (line) => figure(line.count), "number"],
   ].filter(([, cell]) => lines.some(cell));
   return lines.length ? paged(lines, PAGE, (some) => table(columns, some)) : h("p.muted", "It has no parameters.");
@@ -130,13 +138,14 @@ function parameterRows(lines) {
 
 const OWN_VIEWS = new Map(Object.entries({ table: heatMap, gaussian: regression, logistic, neural, additive, noisy_or: noisyOr }));
 
-/** variables: the nodes and their lagged selves, by name. */
-export async function cpdView(version, node, variables) {
+/** variables: the nodes and their lagged selves, by name. edits: the unsaved ones, if a table is to be edited. */
+export async function cpdView(version, node, variables, edits) {
   /** listed: its name in the parameter table. */
   async function view(cpd, family, listed) {
     const draw = OWN_VIEWS.get(family);
     if (!draw) return parameterRows((await get(`${versionPath(version)}/cpds`)).filter((line) => line.node === listed));
     const parents = cpd.parents.map((name) => variables.get(name));
+    if (edits && family === "table") return editableTable(cpd, node, parents, edits, { node: node.name, initial: listed !== node.name || undefined });
     return draw(cpd, node, parents.filter(({ states }) => states), parents);
   }
   const cpd = OWN_VIEWS.has(node.family) || isDynamic(version.network) ? await fetchCpd(version, node.name) : {};

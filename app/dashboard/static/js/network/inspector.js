@@ -1,18 +1,25 @@
 // The panel beside the picture: one node, or else the strongest edges.
 
 import { bars } from "../charts/bars.js";
-import { h, refill } from "../dom.js";
-import { counted, number, percent, words } from "../format.js";
+import { fill, h } from "../dom.js";
+import { counted, percent, words } from "../format.js";
 import { laggedName } from "../graph/lags.js";
+import { mapOf } from "../links.js";
+import { can } from "../session.js";
 import { field, select } from "../ui/forms.js";
 import { facts, iconButton } from "../ui/parts.js";
-import { later } from "../ui/pending.js";
+import { answerPlace } from "../ui/pending.js";
 import { paged } from "../ui/tables.js";
 import { information, sensitivity } from "./analyses.js";
 import { networkNotes, nodeNotes, nodeTitle, stateTitle } from "./annotations.js";
 import { cpdView } from "./cpd.js";
+import { densityView } from "./density.js";
+import { textFields } from "./editors.js";
+import { numberInput } from "./number-input.js";
+import { profilesView } from "./profiles.js";
+import { HOW_TO_TYPE, takesNumbers } from "./values.js";
 
-const linkTo = (view, onFind) => (name, lag) =>
+export const linkTo = (view, onFind) => (name, lag) =>
   h("button.link", { title: name, onclick: () => onFind(name) }, laggedName(nodeTitle(view.nodes.get(name)), lag));
 
 export function overview({ network }, view, measure, { onFind }) {
@@ -31,25 +38,49 @@ export function overview({ network }, view, measure, { onFind }) {
   return { element, refresh() {}, giveUp() {} };
 }
 
-/** For what a node's card cannot take: a state that it leaves out, or a number to be binned. */
-function valueField(node, value, answer, onEvidence) {
-  const attributes = { value: value ?? "", "data-key": "value", onchange: ({ target }) => onEvidence(node.name, target.value.trim() || null) };
-  if (!node.states || node.bins) {
-    const hint = answer?.sd > 0 && `Now ${number(answer.mean)} ± ${number(answer.sd)}.`;
-    return field("Set its value", h("input", { ...attributes, placeholder: "A number" }), { hint });
-  }
-  const states = node.states.map((state) => [state, stateTitle(node, state) + (answer ? ` (${percent(answer[state])})` : "")]);
-  return field("Set its state", select([["", "Unknown"], ...states], attributes));
+/** For what a node's card cannot take: a number to be binned, or any value where there is no card. */
+function numberField(node, onEnter) {
+  const input = numberInput({}, onEnter, (fault) => fill(element.querySelector(".error"), fault));
+  const element = field("Set its value", input.element, { hint: `Type ${HOW_TO_TYPE}.` });
+  return { element, show: (_, text) => input.show(text) };
 }
 
-export function inspector(version, view, { onFind, onEvidence, onClose, onWiden }) {
+/** A card leaves the less likely of many states out. */
+function stateField(node, onEnter) {
+  const choice = select([["", "Unknown"], ...node.states], { onchange: () => onEnter(choice.value) });
+  function show(now, text) {
+    node.states.forEach((state, at) => fill(choice.options[at + 1], stateTitle(node, state), now && ` (${now.mark}${percent(now.p[state])})`));
+    choice.value = text ?? "";
+  }
+  return { element: field("Set its state", choice), show };
+}
+
+/** The node's notes and distribution, or the controls that edit them. */
+function definition(version, view, node, edits) {
+  const [texts, numbers] = [h("div.contents"), answerPlace()];
+  let editing = can("write") && edits.touch(node.name);
+  const button = h("button.button.small", { hidden: !can("write"), onclick: () => ((editing = !editing), draw()) });
+  function draw() {
+    fill(button, editing ? "Show as saved" : "Edit");
+    fill(texts, editing ? textFields(edits, node) : nodeNotes(node));
+    if (node.calendar) fill(numbers, h("p.muted", `Each step’s time gives its ${node.calendar}.`));
+    else numbers.show(() => cpdView(version, node, view.variables, editing && edits));
+  }
+  draw();
+  return { texts, numbers, button };
+}
+
+export function inspector(version, view, edits, { onFind, onEvidence, onClose, onWiden }) {
   const node = view.nodes.get(view.selected);
   const link = linkTo(view, onFind);
   const parents = view.edges.filter(([, child]) => child === node.name).map(([parent, , lag]) => link(parent, lag));
   const children = [...new Set(view.related.get(node.name).children)].map((child) => link(child));
-  const listing = (names) => names.length > 0 && h("span.row.tight", names);
-  const analyses = node.states && !view.dynamic ? [information(version, node, view, link), sensitivity(version, node, view)] : [];
-  const value = h("div");
+  const listing = (names) => names.length > 0 && h("span.row.tight.relatives", names);
+  const analyses = node.states && !view.dynamic ? [information(version, node, view.given, link), sensitivity(version, node, view.given)] : [];
+  const value = view.dynamic ? null : (takesNumbers(node) ? numberField : stateField)(node, (text) => onEvidence(node.name, text));
+  const density = h("div.contents");
+  const profiles = mapOf(version.fit.classes).get(node.name);
+  const { texts, numbers, button } = definition(version, view, node, edits);
   const about = [node.title && node.name, words(node.family), node.states && counted(node.states.length, "state"), node.latent && "hidden"];
   const element = h(
     "section.stack.inspector",
@@ -57,18 +88,22 @@ export function inspector(version, view, { onFind, onEvidence, onClose, onWiden 
     h(
       "header",
       h("div", h("h2", { tabindex: -1 }, nodeTitle(node)), h("p.hint", about.filter(Boolean).join(" · "))),
-      h("div.row.tight", iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
+      h("div.row.tight", button, iconButton("widen", "Widen or narrow the panel", onWiden, { class: "wide-only" }), iconButton("close", "Close", onClose)),
     ),
-    nodeNotes(node),
-    node.calendar ? h("p.muted", `Each step’s time gives its ${node.calendar}.`) : later(() => cpdView(version, node, view.variables)),
+    texts,
+    profiles && profilesView(node, profiles),
+    // Above the density, whose coming and going would move it from under the pointer.
+    !node.states && [value?.element, density],
+    numbers,
     facts([["Parents", listing(parents)], ["Children", listing(children)]]),
-    value,
+    node.states && value?.element,
     analyses.map((each) => each.element),
   );
   return {
     element,
-    refresh(answer) {
-      refill(value, valueField(node, view.evidence.get(node.name), answer, onEvidence));
+    refresh(now, before) {
+      value?.show(now, view.given.of(node.name)?.text);
+      fill(density, densityView(node, now, before));
       for (const each of analyses) each.refresh();
     },
     giveUp() {

@@ -49,7 +49,7 @@ function search(nodes, onFind) {
 
 async function copyLink() {
   // Browsers keep the clipboard from pages that are served over plain HTTP.
-  if (!navigator.clipboard) return toast("Copy the link from the address bar. It holds this view.");
+  if (!navigator.clipboard) throw new Error("Copy the link from the address bar. It holds this view.");
   await navigator.clipboard.writeText(location.href);
   toast("The link to this view is copied.");
 }

@@ -1,0 +1,64 @@
+// The controls that edit a node in place: the rows of its table, its name and its description.
+
+import { fill, h } from "../dom.js";
+import { field } from "../ui/forms.js";
+import { shareOf, sharesOf, sumOf, sumsToOne } from "./edits.js";
+
+const asTyped = (share) => String(Number((100 * share).toPrecision(6)));
+
+/** A box for each of `states`, and the sum over all the row's states. table: {node, initial}. */
+export function editableRow(edits, table, { given, p }, states) {
+  let row = edits.get({ ...table, given }) ?? { ...table, given, p, typed: {} };
+  const textOf = (state) => (Object.hasOwn(row.typed, state) ? row.typed[state] : asTyped(p[state]));
+  const where = Object.entries(given).map((pair) => pair.join(" = ")).join(", ");
+
+  function enter(texts) {
+    const typed = Object.entries({ ...row.typed, ...Object.fromEntries(texts) }).filter(([state, text]) => text !== asTyped(p[state]));
+    row = { ...row, typed: Object.fromEntries(typed) };
+    edits.put(row, typed.length > 0);
+    check();
+  }
+
+  /** What was typed stays if it can, and the other states share the rest in proportion. */
+  function balance() {
+    const shares = sharesOf(row);
+    const others = shares.filter(([state]) => !Object.hasOwn(row.typed, state));
+    const theirs = others.reduce((total, [, share]) => total + share, 0);
+    const rest = 1 - (sumOf(row) - theirs);
+    const scaled = (some, from, to) => some.map(([state, share]) => [state, asTyped(from > 0 ? (share * to) / from : to / some.length)]);
+    enter(others.length && rest > -1e-12 ? scaled(others, theirs, Math.max(rest, 0)) : scaled(shares, sumOf(row), 1));
+    boxes.forEach((box, at) => (box.value = textOf(states[at])));
+    boxes[0].focus();
+  }
+
+  function check() {
+    const [total, right] = [sumOf(row), sumsToOne(row)];
+    boxes.forEach((box, at) => {
+      box.ariaInvalid = String(Number.isNaN(shareOf(textOf(states[at]))));
+      box.classList.toggle("changed", Object.hasOwn(row.typed, states[at]));
+    });
+    const mend = !right && !Number.isNaN(total) && h("button.link", { title: "Make the row add up to 100%", onclick: balance }, "Balance");
+    fill(sum, h("span", { class: right ? "muted" : "wrong" }, Number.isNaN(total) ? "Not a percentage" : `${Number((100 * total).toFixed(2))}%`), mend);
+  }
+
+  const box = (state) =>
+    h("input", { value: textOf(state), inputmode: "decimal", "aria-label": `Percent ${state}${where && ` given ${where}`}`, oninput: ({ target }) => enter([[state, target.value]]) });
+  const [boxes, sum] = [states.map(box), h("td.sum")];
+  check();
+  return [boxes.map((each) => h("td.entry", each)), sum];
+}
+
+export function textFields(edits, node) {
+  function control(tag, part) {
+    const [edit, stored] = [{ node: node.name, part }, node[part] ?? ""];
+    function oninput({ target }) {
+      const text = target.value.trim();
+      edits.put({ ...edit, text }, target.value !== stored && text !== stored && (text !== "" || part !== "name"));
+    }
+    return h(tag, { value: edits.get(edit)?.text ?? stored, placeholder: part === "comment" ? null : node.name, oninput });
+  }
+  return [
+    h("div.fields.narrow", field("Name", control("input", "name"), { hint: "Later rows must use it." }), field("Shown as", control("input", "title"))),
+    field("Description", control("textarea", "comment")),
+  ];
+}
