@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { field, group, select } from "../ui/forms.js";
+import { warnings } from "../ui/notices.js";
 import { iconButton } from "../ui/parts.js";
 
 /**
@@ -15,22 +16,23 @@ export function chosenNodes(nodes, { name, label, controls, chosen = new Map() }
 
   function add(node, value) {
     adder.value = "";
-    if (!node || readers.has(node)) return;
-    if (!nodes.has(node)) throw new Error(`This link names “${node}”, which is not a measured node of this version.`);
+    if (!nodes.has(node) || readers.has(node)) return;
     const { fields, read } = controls(nodes.get(node), value);
     function drop() {
       readers.delete(node);
       row.remove();
       adder.focus();
+      adder.dispatchEvent(new Event("change", { bubbles: true }));
     }
-    const row = h("div.inline", fields, iconButton("close", `Remove ${node}`, drop));
+    const row = h("div.inline.chosen", fields, iconButton("close", `Remove ${node}`, drop));
     readers.set(node, read);
     rows.append(row);
   }
 
   for (const [node, value] of chosen) add(node, value);
-  return {
-    element: group(name, h("div.inline", field(label, adder)), rows),
-    values: () => new Map([...readers].map(([node, read]) => [node, read()])),
-  };
+  const values = () => new Map([...readers].map(([node, read]) => [node, read()]));
+  // What was chosen for another version may not fit this one.
+  const lost = [...chosen].filter(([node, value]) => !nodes.has(node) || [value].flat().some((own) => typeof own === "string" && !nodes.get(node).states?.includes(own)));
+  const notices = lost.map(([node]) => ({ message: `What was chosen for “${node}” is not in this version, and was not kept.` }));
+  return { element: group(name, h("div.inline", field(label, adder)), rows, warnings(notices)), values, isWhole: !lost.length };
 }

@@ -1,11 +1,15 @@
 // An effect with what it rests on, or else what can be said without one.
 
+import { intervals } from "../charts/intervals.js";
+import { overlaid } from "../charts/overlay.js";
 import { h } from "../dom.js";
-import { counted, number, percent, signed, words } from "../format.js";
-import { warnings } from "../ui/notices.js";
+import { counted, number, numbers, percent, signed, words } from "../format.js";
+import { warnings, warningsOf } from "../ui/notices.js";
 import { disclosure, facts } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
-import { listed, obstacles, parentsText, range } from "./parts.js";
+import { worded } from "../ui/wording.js";
+import { causalGraph } from "./marks.js";
+import { listed, obstacles, parentsText, shareRange } from "./parts.js";
 import { subgroupText } from "./subgroup.js";
 
 const BALANCE = [
@@ -14,12 +18,12 @@ const BALANCE = [
   ["After", ({ after }) => signed(after), "number"],
 ];
 
-const valueText = (value) => (typeof value === "number" ? number(value) : value);
+const valueTexts = (values) => (typeof values[0] === "number" ? numbers(values) : values);
 const intervalTitle = (level) => `${number(100 * level)}% interval`;
 
 function headline({ treatment, outcome, state, values, population }, given, figure) {
   const measure = state == null ? `the mean of ${outcome}` : `the probability of ${outcome} = ${state}`;
-  const [control, treated] = values.map(valueText);
+  const [control, treated] = valueTexts(values);
   const among = `${population === "treated" ? ", among the treated" : ""}${given.size ? `, where ${subgroupText(given)}` : ""}`;
   return [
     h("p.verdict", { role: "status" }, h("strong", figure)),
@@ -38,20 +42,33 @@ function sensitivityText({ e_value: ratio, robustness_value: share, robustness_v
 }
 
 function overlapText({ outside, effective_rows: [control, treated], propensity }) {
-  const chances = propensity ? ` The chance of treatment runs from ${range(propensity, percent)}.` : "";
+  const chances = propensity ? ` The chance of treatment runs from ${shareRange(propensity)}.` : "";
   return `${percent(outside)} of the rows had under a 2% chance of one of the values.${chances} After weighting, the control counts as ${counted(Math.round(control), "row")} and the treated as ${number(Math.round(treated))}.`;
 }
 
 const paragraph = (title, text) => text && h("div", h("h3", title), h("p", text));
 
-function identified(answer, given) {
+/** Each arm's rows by their chance of treatment. Where only one arm has rows, nothing can be compared. */
+function overlapChart({ histograms }, values) {
+  const edge = (at) => `${number((100 * at) / histograms[0].length)}%`;
+  const arms = histograms.map((counts, arm) => {
+    const total = counts.reduce((sum, count) => sum + count) || 1;
+    return { name: `${["Controls", "Treated"][arm]} (${values[arm]})`, shares: counts.map((count) => count / total) };
+  });
+  const labels = histograms[0].map((_, at) => `${edge(at)} to ${edge(at + 1)}`);
+  return [h("p.hint", "The rows of each arm, by their chance of treatment:"), overlaid(labels, arms, { bins: true })];
+}
+
+function identified(network, answer, given) {
   const { effect, interval, level, means, values, adjustment, mediators, overlap, balance, sensitivity } = answer;
+  const meanTexts = answer.state == null ? numbers(means ?? []) : (means ?? []).map(percent);
+  const graph = causalGraph(network, answer, { adjustment });
   return [
     headline(answer, given, `Effect: ${number(effect)}`),
-    warnings(answer.warnings),
+    warnings(warningsOf(answer)),
+    intervals([{ label: interval ? `The effect, with its ${intervalTitle(level)}` : "The effect has no interval", point: effect, ends: interval }]),
     facts([
-      [intervalTitle(level), range(interval, number)],
-      ...(means ?? []).map((mean, at) => [`Set to ${valueText(values[at])}`, answer.state == null ? number(mean) : percent(mean)]),
+      ...meanTexts.map((mean, at) => [`Set to ${valueTexts(values)[at]}`, mean]),
       ["Rule", words(answer.rule)],
       ["Adjusted for", adjustment && listed(adjustment)],
       ["Through", mediators && listed(mediators)],
@@ -59,25 +76,25 @@ function identified(answer, given) {
       ["Rows", answer.rows != null && number(answer.rows)],
     ]),
     paragraph("Sensitivity", sensitivity && sensitivityText(sensitivity)),
-    paragraph("Overlap", overlap && overlapText(overlap)),
+    overlap ? h("div.halves", graph, h("div.stack", paragraph("Overlap", overlapText(overlap)), overlap.histograms && overlapChart(overlap, values))) : graph,
     balance?.length > 0 &&
       disclosure("Balance", h("p.hint", "The treated less the controls, in standard deviations."), paged(balance, 8, (some) => table(BALANCE, some))),
   ];
 }
 
-function notIdentified(answer, given) {
-  const { bounds, level, possible_effects: possible } = answer;
-  const byGraph = [
-    ["If the treatment’s causes are", ({ parents }) => parentsText(parents)],
-    ["Effect", ({ effect }) => number(effect), "number"],
-    [intervalTitle(level), ({ interval }) => range(interval, number), "number"],
-  ];
+function notIdentified(network, answer, given) {
+  const { bounds, level, possible_effects: possible = [] } = answer;
+  const byGraph = ({ parents, effect, interval }) => ({ label: `If the treatment’s causes are: ${parentsText(parents)}`, point: effect, ends: interval });
+  const boundsRow = { label: "Bounds on the effect", ends: bounds };
+  const noBounds = { message: "With the least and the most that the outcome can be, the effect would have bounds.", option: "outcome_range" };
   return [
     headline(answer, given, "Not identified"),
-    warnings(answer.warnings),
-    facts([["Bounds", range(bounds, number)], ...obstacles(answer)]),
-    possible?.length > 0 && [h("h3", "Possible effects"), paged(possible, 8, (some) => table(byGraph, some))],
+    warnings(warningsOf(answer)),
+    bounds ? paged([boundsRow, ...possible.map(byGraph)], 8, intervals) : h("p.hint", worded(noBounds)),
+    possible.length > 0 && h("p.hint", `Each possible effect has its ${intervalTitle(level)}.`),
+    facts(obstacles(answer)),
+    causalGraph(network, answer, { parents: possible.map(({ parents }) => parents) }),
   ];
 }
 
-export const effectReport = (answer, given) => (answer.identified ? identified : notIdentified)(answer, given);
+export const effectReport = (network, answer, given) => (answer.identified ? identified : notIdentified)(network, answer, given);

@@ -2,17 +2,19 @@
 
 import { h } from "../dom.js";
 import { counted, fixed, number } from "../format.js";
-import { field, refuse, select, submit } from "../ui/forms.js";
+import { moreOptions, rowsWithOptions, trainingRows } from "../models/rows-options.js";
+import { asking, entries } from "../ui/asking.js";
+import { field, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
-import { asking, listed } from "./parts.js";
+import { ask, listed } from "./parts.js";
 
 const REJECTED = [
-  ["Should be independent", ({ x, y }) => `${x} and ${y}`],
-  ["Given", ({ given }) => listed(given)],
-  ["Dependence, from 0 to 1", ({ correlation }) => fixed(correlation, 2), "number"],
-  ["Adjusted p-value", ({ adjusted_p_value: p }) => (p < 0.0001 ? "<0.0001" : number(p)), "number"],
+  ["Should be independent", ({ x, y }) => h("span.wrapped", `${x} and ${y}`)],
+  ["Given", ({ given }) => h("span.wrapped", listed(given))],
+  ["Dependence, 0 to 1", ({ correlation }) => fixed(correlation, 2), "number"],
+  ["Adjusted p-value", ({ adjusted_p_value: p }) => (p > 0 ? number(p) : "About 0"), "number wide-only"],
 ];
 
 function report({ consistent, tested, rejections, rejected, warnings: notices }) {
@@ -25,14 +27,19 @@ function report({ consistent, tested, rejections, rejected, warnings: notices })
   ];
 }
 
-export function graphCheckCard(version, datasets) {
-  const dataset = select([["", "Choose a dataset"], ...datasets], { value: version.lineage.dataset });
-  function request() {
-    if (!dataset.value) throw refuse("dataset", "Choose the rows to test the graph on.");
-    return { dataset: dataset.value };
-  }
-  return card(
-    { title: "Check the graph", about: "A missing edge implies an independence, which rows can contradict." },
-    asking(version, "check-graph", request, report, h("div.inline", field("Dataset", dataset, { name: "dataset" }), submit("Check the graph"))),
+export function graphCheckCard(version, datasets, { saved, keep }) {
+  const training = trainingRows(version);
+  const rows = rowsWithOptions(datasets, saved.dataset ? saved : training, ["weights", "weight_kind"], { training });
+  const alpha = h("input", { type: "number", step: "any", value: saved.alpha, placeholder: 0.05 });
+  const { element, ask: askAgain } = asking(
+    {
+      answer: async (signal) => report(await ask(version, "check-graph", { ...entries(element), ...rows.values() }, signal)),
+      remember: (asked) => keep({ ...entries(element), asked }),
+    },
+    rows.element,
+    moreOptions(rows.hasOptions || saved.alpha != null, field("Chance of any false rejection", alpha, { name: "alpha" }), rows.options),
+    h("div.row", submit("Check the graph")),
   );
+  if (saved.asked) askAgain();
+  return card({ title: "Check the graph", about: "A missing edge implies an independence, which rows can contradict." }, element);
 }

@@ -1,10 +1,11 @@
 // The subgroup that an effect is asked of: some states of a label, or a range of a number.
 
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { numbers } from "../format.js";
+import { valueOf } from "../ui/asking.js";
 import { field, refuse } from "../ui/forms.js";
 import { chosenNodes } from "./chosen-nodes.js";
-import { valueControl, valueOf } from "./parts.js";
+import { valueControl } from "./parts.js";
 
 function someStates({ name, states }, chosen) {
   const boxes = states.map((value) => h("input", { type: "checkbox", value, checked: [chosen].flat().includes(value) }));
@@ -22,20 +23,21 @@ function between(node, chosen) {
   };
 }
 
-export const subgroupFields = (nodes, chosen) =>
-  chosenNodes(nodes, { name: "given", label: "Subgroup", chosen, controls: (node, value) => (node.states ? someStates : between)(node, value) });
+export const subgroupFields = (nodes, chosen, { name = "given", label = "Subgroup" } = {}) =>
+  chosenNodes(nodes, { name, label, chosen, controls: (node, value) => (node.states ? someStates : between)(node, value) });
 
 /** Empty where nothing is chosen yet. */
 function conditionText(condition) {
   if (Array.isArray(condition)) return condition.join(" or ");
   const { min, max } = condition;
-  if (min != null && min === max) return number(min);
-  return [min != null && `at least ${number(min)}`, max != null && `at most ${number(max)}`].filter(Boolean).join(" and ");
+  const [least, most] = numbers([min, max]);
+  if (min != null && min === max) return least;
+  return [min != null && `at least ${least}`, max != null && `at most ${most}`].filter(Boolean).join(" and ");
 }
 
-export function requireConditions(given) {
+export function requireConditions(given, option = "given") {
   for (const [name, condition] of given) {
-    if (!conditionText(condition)) throw refuse("given", `Say which values of ${name} are in the subgroup, or remove it.`);
+    if (!conditionText(condition)) throw refuse(option, `Say which values of ${name} are in the subgroup, or remove it.`);
   }
 }
 

@@ -1,7 +1,8 @@
 // What a version says of causes: effects, counterfactuals, and whether rows contradict its graph.
 
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { isDynamic } from "../graph/lags.js";
+import { datasetsWith } from "../models/rows-options.js";
+import { formDraft } from "../ui/asking.js";
 import { counterfactualCard } from "./counterfactual.js";
 import { effectCard } from "./effect.js";
 import { graphCheckCard } from "./graph-check.js";
@@ -13,8 +14,8 @@ const ONLY_PREDICTING = ["classifier", "regressor", "joint"];
 export const hasCauses = ({ network, fit, target }) => !isDynamic(network) && !ONLY_PREDICTING.includes(fit.method) && target == null;
 
 export async function causesTab({ version, query, keep }) {
-  const offered = await datasetsToOffer(query.get("dataset") ?? version.lineage.dataset).catch(() => datasetsToOffer());
-  const datasets = offered.map(datasetOption);
+  const checking = formDraft(version, "check-graph");
+  const datasets = await datasetsWith(query.get("dataset"), version.lineage.dataset, checking.saved.dataset);
   const nodes = measuredNodes(version.network);
-  return [effectCard(version, nodes, datasets, query, keep), counterfactualCard(version, nodes), datasets.length > 0 && graphCheckCard(version, datasets)];
+  return [effectCard(version, nodes, datasets, query, keep), counterfactualCard(version, nodes), graphCheckCard(version, datasets, checking)];
 }

@@ -1,7 +1,7 @@
 // Bars, which are plain elements, so that their labels wrap and can be selected.
 
 import { h } from "../dom.js";
-import { number, percent, signed } from "../format.js";
+import { number, numbers, percent, signed } from "../format.js";
 
 export const track = (share) => h("span.track", h("span.bar", { style: { "--share": share } }));
 
@@ -38,10 +38,11 @@ export function divergingBars(items, largest) {
 
 export function histogram({ edges, counts }) {
   const most = Math.max(...counts);
-  const range = [edges[0], edges.at(-1)].map(number);
+  const cuts = numbers(edges);
+  const range = numbers([edges[0], edges.at(-1)]);
   const bins = counts.map((count, at) =>
     h("span", {
-      title: `${number(edges[at])} to ${number(edges[at + 1])}: ${number(count)}`,
+      title: `${cuts[at]} to ${cuts[at + 1]}: ${number(count)}`,
       class: count ? null : "none",
       style: { "--share": count / most },
     }),

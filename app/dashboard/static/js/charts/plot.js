@@ -7,7 +7,7 @@ const DIGIT_WIDTH = 6.6;
 const MOST_POINTS = 1000;
 export const SERIES_COLOURS = 6;
 
-function axis(values, { range, whole }) {
+export function axis(values, { range, whole }) {
   let [low, high] = range ?? [Math.min(...values), Math.max(...values)];
   const least = whole ? 1 : Math.abs(high) * 1e-6 || 1;
   if (high - low < least) [low, high] = whole ? [low, low + 1] : [low - least, high + least];
@@ -37,15 +37,21 @@ function labelledAxis(labels, width) {
   return { ticks, share };
 }
 
+/** A title too long for its axis loses its middle, and is whole under the pointer. */
+function fitted(title = "", room) {
+  const half = Math.floor(room / DIGIT_WIDTH / 2);
+  return title.length <= 2 * half + 1 ? title : [`${title.slice(0, half)}…${title.slice(-half)}`, svg("title", title)];
+}
+
 function thinned(points) {
   const stride = Math.ceil(points.length / MOST_POINTS);
   return points.filter((_, at) => at % stride === 0 || at === points.length - 1);
 }
 
-function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
+function drawing({ x, y, series, diagonal, spans = [], label, height = 260 }, width) {
   const lines = series.map((line) => ({ ...line, points: thinned(line.points) }));
-  const outline = ({ band = [] }) => [...band.map(([a, low]) => [a, low]), ...band.map(([a, , high]) => [a, high]).reverse()];
-  const all = lines.flatMap((line) => [...line.points, ...outline(line), ...outline({ band: line.whiskers })]);
+  const outline = (band = []) => [...band.map(([a, low]) => [a, low]), ...band.map(([a, , high]) => [a, high]).reverse()];
+  const all = lines.flatMap((line) => [...line.points, ...(line.bands ?? []).flatMap(outline), ...outline(line.band), ...outline(line.whiskers)]);
   const up = axis(all.map((point) => point[1]), y);
   const left = 30 + DIGIT_WIDTH * Math.max(...up.ticks.map(({ text }) => text.length));
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
@@ -54,28 +60,39 @@ function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
   const toY = (value) => bottom - up.share(value) * (bottom - MARGIN.top);
 
   const drawn = (points) => ({ points: points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ") });
-  const mark = ({ points, dots, unjoined, band, whiskers }, at) =>
+  const mark = ({ points, dots, unjoined, band, bands = [], whiskers }, at) =>
     svg(
       `g.series.s${at % SERIES_COLOURS}`,
-      band && svg("polygon", drawn(outline({ band }))),
+      [band, ...bands].map((own) => own && svg("polygon", drawn(outline(own)))),
       whiskers?.map(([a, low, high]) => svg("line", { x1: toX(a), x2: toX(a), y1: toY(low), y2: toY(high) })),
       !unjoined && svg("polyline", drawn(points)),
       (dots ? points : points.slice(-1)).map(([a, b, note]) =>
         svg("circle", { cx: toX(a), cy: toY(b), r: 3.5 }, note && svg("title", note)),
       ),
     );
+  function span({ from, to, name, hue }) {
+    const [start, end] = [Math.max(toX(from), left), Math.min(toX(to), right)];
+    return svg(
+      "g.span",
+      { style: { "--hue": hue } },
+      svg("title", name),
+      svg("rect", { x: start, width: end - start, y: MARGIN.top, height: bottom - MARGIN.top }),
+      end - start > DIGIT_WIDTH * name.length && svg("text", { x: (start + end) / 2, y: MARGIN.top + 13 }, name),
+    );
+  }
   const [least, most] = [up.ticks[0].value, up.ticks.at(-1).value];
   const middle = (MARGIN.top + bottom) / 2;
   return svg(
     "svg",
     { width, height, role: "img", "aria-label": label },
+    spans.map(span),
     up.ticks.map(({ value, text }) => [
       svg("line.grid", { x1: left, x2: right, y1: toY(value), y2: toY(value) }),
       svg("text.end", { x: left - 8, y: toY(value) + 4 }, text),
     ]),
     across.ticks.map(({ value, text }) => svg("text", { x: toX(value), y: bottom + 17 }, text)),
-    svg("text.title", { x: (left + right) / 2, y: height - 4 }, x.title),
-    svg("text.title", { transform: `translate(11 ${middle}) rotate(-90)` }, y.title),
+    svg("text.title", { x: (left + right) / 2, y: height - 4 }, fitted(x.title, right - left)),
+    svg("text.title", { transform: `translate(11 ${middle}) rotate(-90)` }, fitted(y.title, height - MARGIN.bottom)),
     diagonal && svg("line.diagonal", { x1: toX(least), y1: toY(least), x2: toX(most), y2: toY(most) }),
     x.divider != null && svg("line.diagonal", { x1: toX(x.divider), x2: toX(x.divider), y1: MARGIN.top, y2: bottom }),
     lines.map(mark),
@@ -84,7 +101,8 @@ function drawing({ x, y, series, diagonal, label, height = 260 }, width) {
 
 /**
  * x, y: {title, range, whole}; x also takes `labels` for its ticks, and the value of a `divider`.
- * series: {name, points: [x, y, a note], dots, unjoined, band and whiskers: [x, low, high]}.
+ * series: {name, points: [x, y, a note], dots, unjoined, band and whiskers: [x, low, high], bands: several}.
+ * spans: {from, to, name, hue}, stretches of x that are tinted behind the lines.
  * `update` on the result draws other series in the same place.
  */
 export function plot(options) {

@@ -6,7 +6,7 @@ import { plot } from "./plot.js";
 const MOST_POINTS = 600;
 
 /**
- * points: [x, y, low, high], of which the last two may be left out. x, y: a title, or an axis of `plot`.
+ * points: [x, y, low, high, a name], of which the last three may be left out. x, y: a title, or an axis of `plot`.
  * diagonal: give both axes one range, and draw where they are equal. Of many points, an even share is drawn.
  */
 export function scatter(points, { x, y, diagonal, label, height = 320 }) {
@@ -17,7 +17,7 @@ export function scatter(points, { x, y, diagonal, label, height = 320 }) {
   const [across, up] = [x, y].map((axis) => ({ range, ...(typeof axis === "string" ? { title: axis } : axis) }));
   const series = {
     name: stride > 1 && `${number(shown.length)} of ${number(points.length)} points`,
-    points: shown.map(([a, b]) => [a, b, `${across.title} ${number(a)}, ${up.title} ${number(b)}`]),
+    points: shown.map(([a, b, , , name]) => [a, b, `${name ? `${name}: ` : ""}${across.title} ${number(a)}, ${up.title} ${number(b)}`]),
     whiskers: shown.filter(([, , low, high]) => low != null && high != null).map(([a, , low, high]) => [a, low, high]),
     dots: true,
     unjoined: true,

@@ -1,70 +1,85 @@
 // Rows that a version draws or fills in, and how faithful its draws are.
 
-import { download, question, versionPath } from "../api.js";
 import { chosenNodes } from "../causes/chosen-nodes.js";
-import { measuredNodes, valueControl, valueOf } from "../causes/parts.js";
+import { measuredNodes, valueControl } from "../causes/parts.js";
+import { requireConditions, subgroupFields } from "../causes/subgroup.js";
 import { hasCauses } from "../causes/tab.js";
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
-import { fill, h } from "../dom.js";
-import { fixed, percent } from "../format.js";
+import { h } from "../dom.js";
 import { isDynamic } from "../graph/lags.js";
+import { mapOf } from "../links.js";
+import { entries, formDraft, valueOf } from "../ui/asking.js";
 import { field, form, select, submit } from "../ui/forms.js";
-import { warnings } from "../ui/notices.js";
-import { card, tiles, toast } from "../ui/parts.js";
-import { paged, table } from "../ui/tables.js";
+import { icon } from "../ui/icons.js";
+import { card } from "../ui/parts.js";
+import { fidelityCard } from "./fidelity.js";
+import { OF_TIME, datasetsWith, moreOptions, rowsWithOptions } from "./rows-options.js";
+import { savedRows } from "./saved-rows.js";
 
-const DISTANCES = [
-  ["Distance", ({ distance }) => fixed(distance), "number"],
-  ["By chance", ({ chance }) => fixed(chance), "number"],
-];
-const COLUMNS = [["Column", ({ name }) => name], ...DISTANCES, ["Beyond the data", ({ outside }) => percent(outside), "number"]];
-const PAIRS = [["Pair", ({ columns }) => columns.join(" and ")], ...DISTANCES];
+const FILLS = [["", "Automatic"], ["joint", "The likeliest whole row"], ["marginal", "Each cell by itself"]];
 
-function fidelity({ mean_column: column, mean_pair: pair, nearness, columns, pairs, privacy, warnings: found }) {
-  const distance = (title, own) => own && [title, fixed(own.distance), `${fixed(own.chance)} by chance`];
-  return [
-    tiles([
-      distance("Distance of columns", column),
-      distance("Distance of pairs", pair),
-      ["Copies of real rows", percent(nearness.copies), `${percent(nearness.chance_copies)} by chance`],
-      nearness.real && ["To the nearest real row", fixed(nearness.sampled.median), `${fixed(nearness.real.median)} from a real one`],
-    ]),
-    h("p.notice.warn", privacy),
-    warnings(found),
-    h("div.halves", paged(columns, 10, (some) => table(COLUMNS, some)), pairs.length > 0 && paged(pairs, 10, (some) => table(PAIRS, some))),
-  ];
-}
+const whole = (value, attributes) => h("input", { type: "number", min: 1, value, ...attributes });
 
-function setting(node) {
-  const control = valueControl(node);
+function setting(node, value) {
+  const control = valueControl(node, null, value);
   return { fields: field(`Set ${node.name} to`, control), read: () => valueOf(control) };
 }
 
-export async function samplesTab({ version }) {
-  const datasets = await datasetsToOffer();
-  const dynamic = isDynamic(version.network);
-  const choice = () => select(datasets.map(datasetOption), { value: version.lineage.dataset });
-  const [count, gappy, real, report] = [h("input", { type: "number", min: 1, value: 1000, required: true }), choice(), choice(), h("div.stack")];
-  const settings = hasCauses(version) ? chosenNodes(measuredNodes(version.network), { name: "do", label: "Intervene on", controls: setting }) : null;
+function keptForm(onSubmit, remember, ...content) {
+  const element = form({ onSubmit, codes: { unknown_state: "on_unknown" } }, content);
+  for (const type of ["input", "change"]) element.addEventListener(type, remember);
+  return element;
+}
 
-  async function save(name, route, body) {
-    const options = { body: { ...body, numbers: true }, headers: { Accept: "text/csv" } };
-    const { warnings: warned } = await download(`${version.model}-${name}.csv`, `${versionPath(version)}/${route}`, options);
-    for (const { message } of warned) toast(message);
-  }
-  const compare = async () => fill(report, fidelity(await question(`${versionPath(version)}/fidelity`, { dataset: real.value })));
-  const draw = () => save("samples", "sample", { n: count.valueAsNumber, do: Object.fromEntries(settings?.values() ?? []) });
-  const asking = (onSubmit, control, verb, above) => form({ onSubmit }, above, h("div.inline", control, submit(verb)));
-  return [
-    card({ title: "Synthetic rows" }, asking(draw, field(dynamic ? "Steps" : "Rows", count, { name: "n" }), "Download samples", settings?.element)),
-    datasets.length > 0 && [
-      card({ title: "Fill in missing cells" }, asking(() => save("filled", "impute", { dataset: gappy.value }), field("Dataset to fill", gappy), "Download filled rows")),
-      !dynamic &&
-        card(
-          { title: "Fidelity", about: "How far samples are from real rows, from 0 to 1." },
-          asking(compare, field("Real rows", real), "Compare"),
-          report,
-        ),
+function syntheticCard(version) {
+  const { saved, keep } = formDraft(version, "sample");
+  const [dynamic, nodes] = [isDynamic(version.network), measuredNodes(version.network)];
+  const given = dynamic ? null : subgroupFields(nodes, mapOf(saved.evidence), { name: "evidence", label: "Only rows with" });
+  const set = hasCauses(version) ? chosenNodes(nodes, { name: "do", label: "Intervene on", controls: setting, chosen: mapOf(saved.do) }) : null;
+  const file = savedRows(version, "sample");
+  const sizes = h(
+    "div.inline",
+    field(dynamic ? "Steps" : "Rows", whole(saved.n ?? 1000, { required: true }), { name: "n" }),
+    dynamic && [
+      field("Number of series", whole(saved.series, { placeholder: 1 }), { name: "series" }),
+      field("First time", h("input", { value: saved.start, placeholder: "As in the fit" }), { name: "start", hint: "Such as 2025-01-31." }),
     ],
-  ];
+    field("Seed", whole(saved.seed, { min: 0, placeholder: 0 }), { name: "seed", hint: "Another seed gives other rows." }),
+  );
+  const request = () => ({ ...entries(sizes), evidence: Object.fromEntries(given?.values() ?? []), do: Object.fromEntries(set?.values() ?? []) });
+
+  function draw() {
+    if (given) requireConditions(given.values(), "evidence");
+    return file.save("sample", { ...request(), numbers: true }, "samples");
+  }
+  return card(
+    { title: "Synthetic rows", about: "New rows, drawn from the model." },
+    keptForm(draw, () => keep(request()), sizes, given?.element, set?.element, h("div.row", submit([icon("download"), "Download samples"]))),
+    file.element,
+  );
+}
+
+function fillCard(version, datasets, { saved, keep }) {
+  const dynamic = isDynamic(version.network);
+  const rows = rowsWithOptions(datasets, { dataset: version.lineage.dataset, ...saved }, dynamic ? OF_TIME : [], { label: "Dataset to fill" });
+  const file = savedRows(version, "impute");
+  const save = () => file.save("impute", { ...entries(element), ...rows.values(), numbers: true }, "filled", rows.dataset());
+  const element = keptForm(
+    save,
+    () => keep(entries(element)),
+    rows.element,
+    moreOptions(
+      rows.hasOptions || Boolean(saved.fill ?? saved.draws),
+      field("Fill with", select(FILLS, { value: saved.fill }), { name: "fill" }),
+      field("Random completions", whole(saved.draws, { placeholder: "None" }), { name: "draws", hint: "So many of each row, in its place." }),
+      rows.options,
+    ),
+    h("div.row", submit([icon("download"), "Download filled rows"])),
+  );
+  return card({ title: "Fill in missing cells", about: "The same rows and columns, with the model’s estimate in each gap." }, element, file.element);
+}
+
+export async function samplesTab({ version }) {
+  const [filling, comparing] = ["impute", "fidelity"].map((name) => formDraft(version, name));
+  const datasets = await datasetsWith(version.lineage.dataset, filling.saved.dataset, comparing.saved.dataset);
+  return [syntheticCard(version), fillCard(version, datasets, filling), !isDynamic(version.network) && fidelityCard(version, datasets, comparing)];
 }

@@ -1,111 +1,107 @@
 // A dynamic version on a dataset: where one node has been, and where it is going.
 
-import { download, latestOnly, question, versionPath } from "../api.js";
-import { instant, timeText, timeline } from "../charts/timeline.js";
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
+import { question, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, number, percent } from "../format.js";
-import { links } from "../links.js";
+import { counted } from "../format.js";
 import { nodeTitle } from "../network/annotations.js";
+import { seriesReport } from "../series/report.js";
+import { asking, entries } from "../ui/asking.js";
 import { field, select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
-import { failure, warnings } from "../ui/notices.js";
-import { card, empty, toast } from "../ui/parts.js";
-import { action, later } from "../ui/pending.js";
-import { paged, table } from "../ui/tables.js";
+import { card } from "../ui/parts.js";
+import { action } from "../ui/pending.js";
+import { OF_TIME, datasetsWith, levelChoice, moreOptions, rowsWithOptions } from "./rows-options.js";
+import { savedRows } from "./saved-rows.js";
 
-const ROWS_SHOWN = 300;
 const USUAL_STEPS = 24;
 const MOST_STEPS = 1000;
-const LEVEL = 0.9;
-const DOWNLOADS = { smooth: "Smoothed history", decode: "Most probable path", forecast: "Forecast" };
+const HISTORIES = [50, 100, 300, 1000].map((rows) => [rows, counted(rows, "row")]);
+const INNER_LEVELS = [0.5, 0.8];
+const DOWNLOADS = [
+  ["smooth", "Smoothed history", "smoothed"],
+  ["decode", "Most probable path", "path"],
+  ["forecast", "Forecast", "forecast"],
+];
 
-function forecastTable({ name, states }, ahead) {
-  const likeliest = ({ marginals }) => Object.entries(marginals[name]).reduce((best, other) => (other[1] > best[1] ? other : best));
-  const figures = states
-    ? [
-        ["Most probable state", (step) => likeliest(step)[0]],
-        ["Probability", (step) => percent(likeliest(step)[1]), "number"],
-      ]
-    : [
-        ["Mean", ({ moments }) => number(moments[name].mean), "number"],
-        [`${100 * LEVEL}% interval`, ({ intervals }) => intervals[name].map(number).join(" to "), "number"],
-      ];
-  const when = ahead[0].time == null ? [] : [["Time", ({ time }) => timeText(time)]];
-  return paged(ahead, 8, (some) => table([["Step", ({ step }) => number(step)], ...when, ...figures], some));
+/** Asks a version. The last answer of each route and level is kept, since it covers every series. */
+function rememberingAsker(version) {
+  const last = new Map();
+  return async (route, body, signal) => {
+    const [slot, key] = [`${route} ${body.level}`, JSON.stringify(body)];
+    if (last.get(slot)?.key !== key) last.set(slot, { key, found: await question(`${versionPath(version)}/${route}`, body, signal) });
+    return last.get(slot).found;
+  };
 }
 
-function report(node, smoothed, forecast, sequence) {
-  const [rows, ahead] = [smoothed, forecast].map(({ results }) => results.filter((each) => (each.sequence ?? "") === sequence));
-  // Results are in the dataset's order, which need not be that of time.
-  const past = rows.sort((a, b) => instant(a.time) - instant(b.time) || 0).slice(-ROWS_SHOWN);
-  const notices = new Map([...smoothed.warnings, ...forecast.warnings].map((notice) => [notice.message, notice]));
-  const shown = past.length < rows.length ? `The last ${number(past.length)} of ${counted(rows.length, "row")}` : counted(rows.length, "row");
-  return [
-    warnings([...notices.values()]),
-    past.length > 0 && ahead.length > 0
-      ? [timeline(node, past, ahead, LEVEL), h("p.hint", `${shown}. The forecast begins at the dashed line.`), forecastTable(node, ahead)]
-      : h("p.muted", "This dataset has no rows to go on from."),
-  ];
+function downloadsCard(version, rows, request) {
+  const file = savedRows(version, "series");
+  const button = ([route, label, what]) => action([icon("download"), label], () => file.save(route, request(route), what, rows.dataset()));
+  return card({ title: "Download", about: "Every node and every series, as CSV." }, h("div.row", DOWNLOADS.map(button)), file.element);
 }
 
 export async function seriesTab({ version, query, keep }) {
-  const datasets = await datasetsToOffer(query.get("dataset") ?? version.lineage.dataset).catch(() => datasetsToOffer());
-  if (!datasets.length) return h("div.card", empty("No series to show", "A forecast goes on from a dataset’s rows.", h("a.button", { href: links.datasets }, "Upload a dataset")));
+  const saved = { dataset: version.lineage.dataset, ...Object.fromEntries(query) };
+  const rows = rowsWithOptions(await datasetsWith(saved.dataset), saved, [...OF_TIME, "id_column"]);
   const nodes = version.network.nodes.filter(({ calendar }) => !calendar);
+  const hiddens = nodes.filter(({ latent, states }) => latent && states);
   const first = nodes.find(({ latent, states }) => !latent && !states) ?? nodes.find(({ latent }) => !latent);
-  const wanted = query.get("dataset") ?? version.lineage.dataset;
-  const offered = datasets.map(datasetOption);
-  // Another dataset is seldom of this model's columns, so none is guessed.
-  const dataset = select(datasets.some(({ id }) => id === wanted) ? offered : [["", "Choose a dataset"], ...offered], { value: wanted, onchange: show });
-  const node = select(nodes.map((own) => [own.name, nodeTitle(own)]), { value: query.get("node") ?? first?.name, onchange: show });
-  const steps = h("input", { type: "number", min: 1, max: MOST_STEPS, required: true, value: query.get("ahead") ?? USUAL_STEPS, onchange: show });
-  const sequence = select([query.get("series") ?? ""], { onchange: show });
-  const sequenceField = field("Series", sequence);
-  sequenceField.hidden = true;
-  const place = h("div");
+  const node = select(nodes.map((own) => [own.name, nodeTitle(own)]), { value: saved.node ?? first?.name });
+  const regimes = select([...hiddens.map((own, at) => [at, nodeTitle(own)]), ["none", "Not shown"]], { value: saved.regimes });
+  const steps = h("input", { type: "number", min: 1, max: MOST_STEPS, required: true, value: saved.ahead ?? USUAL_STEPS });
+  const level = levelChoice(saved.level ?? 0.9);
+  const history = select(HISTORIES, { value: saved.history ?? 300 });
+  const sequence = select([saved.series ?? ""]);
+  const sequenceField = Object.assign(field("Series", sequence), { hidden: true });
+  const askVersion = rememberingAsker(version);
 
-  // The last answer of each route is kept, since it covers every series.
-  const last = new Map();
-  async function answer(route, body, signal) {
-    const key = JSON.stringify(body);
-    if (last.get(route)?.key !== key) last.set(route, { key, found: await question(`${versionPath(version)}/${route}`, body, signal) });
-    return last.get(route).found;
+  function request(route) {
+    const { id_column, ...read } = rows.values();
+    const own = { smooth: { id_column, level: +level.value }, decode: { id_column }, forecast: { level: +level.value, steps: steps.valueAsNumber } };
+    return { ...read, ...own[route] };
   }
 
-  const ask = latestOnly(async (signal) => {
-    const own = nodes.find(({ name }) => name === node.value);
-    const body = { dataset: dataset.value, targets: [own.name], level: LEVEL };
-    const [smoothed, forecast] = await Promise.all([answer("smooth", body, signal), answer("forecast", { ...body, steps: steps.valueAsNumber }, signal)]);
-    const names = [...new Set(forecast.results.map((each) => each.sequence ?? ""))];
+  function offerSequences({ results }) {
+    const names = [...new Set(results.map((each) => String(each.sequence ?? "")))];
     const chosen = names.includes(sequence.value) ? sequence.value : names[0];
     fill(sequence, names.map((name) => h("option", { value: name, selected: name === chosen }, name)));
     sequenceField.hidden = names.length < 2;
-    return report(own, smoothed, forecast, chosen);
-  });
-
-  function show() {
-    keep({ dataset: dataset.value, node: node.value, series: sequence.value, ahead: steps.value });
-    ask.giveUp();
-    downloads.hidden = !dataset.value || !steps.validity.valid;
-    if (!steps.validity.valid) fill(place, failure(new Error(`Give a whole number of steps ahead, from 1 to ${number(MOST_STEPS)}.`)));
-    else fill(place, dataset.value && later(() => ask()));
   }
 
-  async function save(route) {
-    const own = { smooth: { level: LEVEL }, forecast: { level: LEVEL, steps: steps.valueAsNumber } }[route];
-    const options = { body: { dataset: dataset.value, ...own }, headers: { Accept: "text/csv" } };
-    const { warnings: warned } = await download(`${version.model}-${route}.csv`, `${versionPath(version)}/${route}`, options);
-    for (const { message } of warned) toast(message);
+  async function answer(signal) {
+    if (!rows.dataset()) return h("p.muted", "A forecast goes on from a dataset’s rows. Choose one, or upload one.");
+    const [own, hidden] = [nodes.find(({ name }) => name === node.value), hiddens[regimes.value]];
+    const [past, ahead, mostRows] = [request("smooth"), request("forecast"), +history.value];
+    const smoothed = await askVersion("smooth", { ...past, targets: [own.name, hidden?.name].filter(Boolean) }, signal);
+    const forecasts = [];
+    for (const each of [...INNER_LEVELS.filter((inner) => !own.states && inner < ahead.level), ahead.level]) {
+      forecasts.push(await askVersion("forecast", { ...ahead, targets: [own.name], level: each }, signal));
+    }
+    offerSequences(forecasts[0]);
+    return seriesReport({ node: own, hidden, sequence: sequence.value, mostRows }, smoothed, forecasts);
   }
-  const downloads = card(
-    { title: "Download", about: "Every node and every series, as CSV." },
-    h("div.row", Object.entries(DOWNLOADS).map(([route, label]) => action([icon("download"), label], () => save(route)))),
+
+  function remember() {
+    const view = { node: node.value, series: sequence.value, ahead: steps.value, level: level.value, history: history.value };
+    keep({ ...entries(rows.element), ...entries(rows.options), ...view, regimes: hiddens.length ? regimes.value : null });
+    downloads.hidden = !rows.dataset() || !steps.validity.valid;
+  }
+
+  const downloads = downloadsCard(version, rows, request);
+  const { element, ask } = asking(
+    { answer, remember },
+    rows.element,
+    h(
+      "div.fields.narrow",
+      field("Node", node),
+      sequenceField,
+      field("Steps ahead", steps, { name: "steps" }),
+      field("Interval", level, { name: "level" }),
+      field("History", history),
+      hiddens.length > 0 && field("Regimes", regimes),
+    ),
+    moreOptions(rows.hasOptions, rows.options),
   );
-
-  show();
-  return [
-    card({ title: "History and forecast" }, h("div.inline", field("Dataset", dataset), field("Node", node), sequenceField, field("Steps ahead", steps)), place),
-    downloads,
-  ];
+  element.firstChild.addEventListener("change", ({ target }) => target.type === "file" || ask());
+  ask();
+  return [card({ title: "History and forecast" }, element), downloads];
 }

@@ -1,0 +1,35 @@
+// Answers that are saved as CSV. A file's name and its warnings stay beside the button.
+
+import { download, versionPath } from "../api.js";
+import { fill, h } from "../dom.js";
+import { datasetName } from "../format.js";
+import { draft } from "../state.js";
+import { warnings } from "../ui/notices.js";
+
+const LONGEST_PART = 60;
+
+// A file may arrive after its card was left and drawn again.
+const SAVED = "rowssaved";
+
+function fileName({ model, version }, what, dataset) {
+  const rows = dataset && datasetName(dataset).replace(/(\.\w{2,7}){1,2}$/, "").match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, LONGEST_PART);
+  return `${[model, `v${version}`, what, rows].filter(Boolean).join("-")}.csv`;
+}
+
+/** place: which of the version's cards it is in. `save` is given what the file holds, for its name. */
+export function savedRows(version, place) {
+  const kept = draft("saved", version.model, version.version, version.created_at, place);
+  const element = h("div.stack.saved", { [`on${SAVED}`]: show });
+  function show() {
+    const last = kept.read();
+    fill(element, last && [h("p.hint", { role: "status" }, `Saved as ${last.name}`), warnings(last.warnings, last.subject)]);
+  }
+  show();
+  async function save(route, body, what, dataset) {
+    const name = fileName(version, what, dataset);
+    const found = await download(name, `${versionPath(version)}/${route}`, { body, headers: { Accept: "text/csv" } });
+    kept.write({ name, warnings: found.warnings, subject: `${name} at ${Date.now()}` });
+    for (const each of document.querySelectorAll(".saved")) each.dispatchEvent(new Event(SAVED));
+  }
+  return { element, save };
+}
