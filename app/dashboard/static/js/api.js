@@ -100,6 +100,9 @@ export const put = (route, body) => json(send("PUT", route, { body }));
 export const patch = (route, body) => json(send("PATCH", route, { body }));
 export const remove = (route, query) => send("DELETE", route, { query });
 
+/** What `coming` gives, or null if that has been deleted. */
+export const ifThere = (coming) => coming.catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
 /** Every item of a list, the newest first. */
 export async function everything(route) {
   const items = [];
@@ -118,10 +121,11 @@ export function saveFile(name, blob) {
   URL.revokeObjectURL(href);
 }
 
-/** Save an answer as a file. Gives the file, and the warnings that concern the whole of it. */
+/** Save an answer as a file, through `options.finish` if it has one. Gives the file, and the warnings that concern the whole of it. */
 export async function download(name, route, options) {
   const response = await send(options.body ? "POST" : "GET", route, options);
-  const file = await whole(response.blob());
+  const sent = await whole(response.blob());
+  const file = options.finish ? await options.finish(sent) : sent;
   saveFile(name, file);
   return { file, warnings: JSON.parse(response.headers.get("Dagfit-Warning-Details") ?? "[]") };
 }

@@ -1,16 +1,17 @@
 // What changed between two versions, or from a stored graph to a version.
 
-import { get, latestOnly, path, versionPath } from "../api.js";
+import { get, path, versionPath } from "../api.js";
 import { bars } from "../charts/bars.js";
-import { fill, h } from "../dom.js";
-import { arrow, counted, moment, number, words } from "../format.js";
+import { h } from "../dom.js";
+import { arrow, counted, moment, number, numbers, words } from "../format.js";
 import { asPair, everyEdge } from "../graph/lags.js";
 import { picture } from "../graph/picture.js";
 import { edgeKey } from "../graph/relations.js";
 import { links } from "../links.js";
 import { field, select } from "../ui/forms.js";
-import { card, empty, tiles, toast } from "../ui/parts.js";
-import { later } from "../ui/pending.js";
+import { warnings } from "../ui/notices.js";
+import { card, empty, tiles } from "../ui/parts.js";
+import { answerPlace } from "../ui/pending.js";
 import { paged } from "../ui/tables.js";
 
 const MOST_NODES_IN_FULL = 60;
@@ -54,17 +55,42 @@ function moved({ model, to, cpds }, { nodes }) {
   return paged(ranked, 12, (some) => bars(some.map(item)));
 }
 
+/** What a likelihood was taken of. Only if all of it is equal can two be compared. */
+function scoredCells({ network, lineage, metrics, training }) {
+  const columns = network.nodes.filter(({ latent }) => !latent).map(({ name, states, bins }) => JSON.stringify([name, Boolean(states), bins]));
+  return {
+    rows: JSON.stringify([lineage.datasets ?? [lineage.dataset], metrics.rows_used, metrics.weight, training?.weights, training?.interventions]),
+    "columns or bins": JSON.stringify([columns.sort(), network.timing]),
+    "ways with missing cells": training?.missing,
+  };
+}
+
+function scores(from, to) {
+  const [before, after] = [from, to].map(scoredCells);
+  const unlike = Object.keys(before).find((part) => before[part] !== after[part]);
+  const [old, current] = numbers([from.metrics.bic, to.metrics.bic]);
+  const said = unlike
+    ? `Their BICs cannot be compared, since they come from different ${unlike}. `
+    : `On the same rows, BIC goes from ${old} to ${current}. Higher is better. `;
+  const link = h("a", { href: links.version(to, "validation", { against: from.version }) }, "Compare their predictions on a dataset");
+  return h("p", from.metrics.bic != null && to.metrics.bic != null && said, link);
+}
+
 async function differences(signal, model, from, to) {
   const graph = from.startsWith(GRAPH) && from.slice(GRAPH.length);
-  const [diff, { network }] = await Promise.all([
+  const whole = (version) => get(versionPath({ model, version }), { cpds: false }, signal);
+  const [diff, earlier, later] = await Promise.all([
     get(path`/models/${model}/diff`, graph ? { graph, to } : { from, to }, signal),
-    get(versionPath({ model, version: to }), { cpds: false }, signal),
+    !graph && whole(from),
+    whole(to),
   ]);
+  const { network } = later;
   return [
     tiles([
       ...CHANGES.map((kind) => [`Edges ${kind}`, number(diff.edges[kind].length)]),
       ["Hamming distance", number(diff.shd), "between equivalence classes"],
     ]),
+    earlier && scores(earlier, later),
     h(
       "div.halves.compared",
       h("div.stack", drawing(diff, network), changeList(diff)),
@@ -76,10 +102,10 @@ async function differences(signal, model, from, to) {
 }
 
 /** The newest stored graphs, and the one that is wanted even if it is older or gone. */
-async function graphChoices(wanted) {
+async function graphChoices(wanted, notices) {
   const { items } = await get("/graphs", { order: "newest", limit: 100 }).catch((error) => {
     // Graphs are listed whole, which may be refused. Versions can still be compared.
-    toast(`Stored graphs are not listed. ${error.message}`, "bad");
+    notices.push({ message: `Stored graphs are not listed. ${error.message}` });
     return { items: [] };
   });
   const untitled = (id) => `Graph ${id.slice(0, 8)}`;
@@ -89,22 +115,30 @@ async function graphChoices(wanted) {
 }
 
 export async function comparison(version, versions, query, keep) {
-  const graphs = await graphChoices(query.get("from"));
+  const notices = [];
+  const graphs = await graphChoices(query.get("from"), notices);
+  const listed = versions.map((each) => String(each.version));
+  const isDeleted = (side) => /^\d+$/.test(side) && !listed.includes(side);
+  const deleted = [...new Set([query.get("from"), query.get("to")])].filter(isDeleted);
   const alone = versions.length < 2;
-  if (alone && !graphs.length) return h("div.card", empty("Nothing to compare yet", "Fit or import a second version, and see here what changed."));
-  const numbers = versions.map((each) => each.version);
-  const at = Math.min(numbers.indexOf(version.version), numbers.length - 2);
-  const choices = numbers.map((each) => [each, `Version ${each}`]);
-  const from = select([...(alone ? [["", "Choose a stored graph"]] : choices), ...graphs], { value: query.get("from") ?? numbers[at + 1], onchange });
-  const to = select(choices, { value: query.get("to") ?? numbers[at], onchange });
-  const ask = latestOnly(differences);
-  const place = h("div");
-  const show = () => fill(place, from.value && later(() => ask(version.model, from.value, to.value)));
+  if (alone && !graphs.length && !deleted.length) {
+    return h("div.card", warnings(notices), empty("Nothing to compare yet", "Fit or import a second version, and see here what changed."));
+  }
+  const at = Math.max(Math.min(listed.indexOf(String(version.version)), listed.length - 2), 0);
+  const choices = [...listed.map((each) => [each, `Version ${each}`]), ...deleted.map((each) => [each, `Version ${each} (deleted)`])];
+  const from = select([...(alone ? [["", "Choose a stored graph"]] : []), ...choices, ...graphs], { value: query.get("from") ?? listed[at + 1], onchange });
+  const to = select(choices, { value: query.get("to") ?? listed[at], onchange });
+  const place = answerPlace();
+  function answer(signal) {
+    const gone = [from.value, to.value].find(isDeleted);
+    if (gone) return h("p.notice.warn", `Version ${gone} has been deleted, so there is nothing to compare. Choose another.`);
+    if (from.value === to.value) return h("p.muted", "Choose two different versions.");
+    return from.value && differences(signal, version.model, from.value, to.value);
+  }
   function onchange() {
     keep({ from: from.value, to: to.value });
-    ask.giveUp();
-    show();
+    place.show(answer);
   }
-  show();
-  return card({ title: "Compare" }, h("div.inline", field("From", from), field("To", to)), place);
+  place.show(answer);
+  return card({ title: "Compare" }, warnings(notices), h("div.inline", field("From", from), field("To", to)), place);
 }

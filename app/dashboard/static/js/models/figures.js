@@ -1,8 +1,11 @@
+import { h } from "../dom.js";
 import { fixed, number, percent } from "../format.js";
 import { everyEdge } from "../graph/lags.js";
 import { tiles } from "../ui/parts.js";
 
 const ifAny = (value, format) => (value == null ? null : format(value));
+
+export const versionLabel = ({ version, aliases }) => [`Version ${version}`, ...aliases].join(" · ");
 
 export function headlineTiles({ network, metrics }) {
   const { validation } = metrics;
@@ -32,3 +35,6 @@ export function validationTiles(found) {
     ["Rows", number(found.rows), found.impossible_rows > 0 && `${number(found.impossible_rows)} impossible`],
   ]);
 }
+
+/** A column of figures for a table within `.stacking`, which on a phone puts each title by its figure. */
+export const labelled = (title, cell) => [title, (item) => [h("span.cell-title", title), cell(item)], "number"];

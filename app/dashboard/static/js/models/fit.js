@@ -1,17 +1,15 @@
 // How a version was made.
 
-import { post, versionPath } from "../api.js";
 import { objectivePlot, tracePoints } from "../charts/plot.js";
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { h } from "../dom.js";
-import { arrow, fixed, moment, number, percent, words } from "../format.js";
-import { go, links } from "../links.js";
-import { can } from "../session.js";
-import { field, form, select, submit } from "../ui/forms.js";
-import { warnings } from "../ui/notices.js";
+import { arrow, counted, fixed, moment, number, percent, words } from "../format.js";
+import { links } from "../links.js";
 import { badge, card, disclosure, facts } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
+import { worded } from "../ui/wording.js";
+import { changesCard } from "./changes.js";
 import { headlineTiles } from "./figures.js";
+import { refitCard } from "./refit.js";
 
 /** By hidden node, or those of a series' one hidden chain. */
 function counts(states) {
@@ -58,7 +56,8 @@ function markedEdge({ edge: [a, b], marks: [atA, atB] }) {
   return `${a} ${link} ${b}`;
 }
 
-function origin({ fit, metrics, lineage, created_at, target }) {
+function origin({ fit, metrics, lineage, created_at, target, warnings }) {
+  const datasets = lineage.datasets ?? (lineage.dataset ? [lineage.dataset] : []);
   const { prior } = fit;
   const algorithm = fit.classifier?.algorithm ?? fit.algorithm;
   const link = (href, text) => h("a", { href }, text);
@@ -76,10 +75,12 @@ function origin({ fit, metrics, lineage, created_at, target }) {
       ["Weight of the rows", metrics.total_weight != null && metrics.total_weight !== metrics.total_rows && number(metrics.total_weight)],
       ["File format", lineage.imported?.format],
       ["Based on", lineage.base && link(links.version(lineage.base), `${lineage.base.model}, version ${lineage.base.version}`)],
-      ["Dataset", lineage.dataset && link(links.dataset(lineage.dataset), "Open")],
+      ["Dataset", datasets.length === 1 && link(links.dataset(datasets[0]), "Open")],
+      ["Datasets", datasets.length > 1 && h("span.row", datasets.map((id, at) => link(links.dataset(id), `Part ${at + 1}`)))],
       ["Job", lineage.job && link(links.job(lineage.job), "Open")],
       ["Created", moment(created_at)],
     ]),
+    warnings.length > 0 && disclosure(`Its ${counted(warnings.length, "warning")}`, warnings.map((notice) => h("p", worded(notice)))),
     lineage.request && disclosure("The request, to repeat it with POST /api/v1/jobs", h("pre", { tabindex: 0 }, JSON.stringify(lineage.request, null, 2))),
   );
 }
@@ -108,23 +109,13 @@ function candidateCard(candidates) {
   );
 }
 
-function refitCard(version, datasets) {
-  const dataset = select(datasets.map(datasetOption));
-  const onSubmit = async () => go(links.job((await post(`${versionPath(version)}/refit`, { dataset: dataset.value })).id));
-  return card(
-    { title: "Refit", about: "The request of the first fit, on other rows. It makes the next version." },
-    form({ onSubmit }, h("div.inline", field("Dataset", dataset, { name: "dataset" }), submit("Refit"))),
-  );
-}
-
 export async function fitTab({ version }) {
-  const datasets = version.lineage.request && can("write") ? await datasetsToOffer() : [];
   const { trace, candidates, edge_confidence: confidence, score, pag } = version.fit;
   const points = tracePoints(trace);
   return [
     headlineTiles(version),
-    warnings(version.warnings),
     origin(version),
+    version.lineage.changes && changesCard(version),
     version.fit.series && seriesCard(version.fit.series, version.network.timing),
     points.length > 1 && card({ title: "Progress of the fit" }, objectivePlot(points, words(score ?? "objective"))),
     candidates?.length > 0 && candidateCard(candidates),
@@ -137,6 +128,6 @@ export async function fitTab({ version }) {
         { title: "Confidence in edges", about: "Shares of the resampled or sampled graphs." },
         paged(confidence, 15, (some) => table(CONFIDENCE, some)),
       ),
-    datasets.length > 0 && refitCard(version, datasets),
+    await refitCard(version),
   ];
 }

@@ -1,17 +1,17 @@
 // Predicting a class, with the reasons, or a number: for one row, or a whole dataset.
 
-import { download, get, latestOnly, path, question, versionPath } from "../api.js";
+import { get, path, question, versionPath } from "../api.js";
 import { bars, divergingBars } from "../charts/bars.js";
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
-import { number, percent } from "../format.js";
+import { number, percent, range } from "../format.js";
 import { mapOf, packed, unpacked } from "../links.js";
-import { field, form, select, submit } from "../ui/forms.js";
-import { failure, warnings } from "../ui/notices.js";
-import { card, empty, facts, toast } from "../ui/parts.js";
-import { action } from "../ui/pending.js";
+import { field, select } from "../ui/forms.js";
+import { warnings, warningsOf } from "../ui/notices.js";
+import { card, empty, facts } from "../ui/parts.js";
+import { action, answerPlace } from "../ui/pending.js";
 import { paged } from "../ui/tables.js";
-import { rowFields } from "./row-fields.js";
+import { batchCard } from "./batch.js";
+import { ofThisRow, rowFields } from "./row-fields.js";
 
 function explanation(contributions, row, claim) {
   const reasons = [...mapOf(contributions)].sort(([, a], [, b]) => Math.abs(b ?? 1e9) - Math.abs(a ?? 1e9));
@@ -28,7 +28,7 @@ function explanation(contributions, row, claim) {
 function estimate({ results: [{ mean, sd, median, interval }], level }, target) {
   return [
     h("p.verdict", { role: "status" }, h("strong", `${target.name} ≈ ${number(mean)}`), " ", h("span", `± ${number(sd)}`)),
-    facts([["Median", number(median)], [`${100 * level}% interval`, interval.map(number).join(" to ")]]),
+    facts([["Median", number(median)], [`${100 * level}% interval`, range(...interval)]]),
   ];
 }
 
@@ -37,14 +37,15 @@ const routeFor = ({ states }) => (states ? "classify" : "predict");
 function prediction(answer, target, row) {
   const [{ label, probabilities, contributions, impossible }] = answer.results;
   if (impossible) return empty("This row is impossible", "The model gives these values together a probability of zero. Clear one of them.");
-  if (!target.states) return [estimate(answer, target), warnings(answer.warnings)];
+  const warned = warnings(warningsOf(answer).map((notice) => ({ ...notice, message: ofThisRow(notice.message) })));
+  if (!target.states) return [estimate(answer, target), warned];
   const states = target.states.length > 8 ? target.states.toSorted((a, b) => probabilities[b] - probabilities[a]) : target.states;
   const claim = `${target.name} = ${label}`;
   return [
     h("p.verdict", { role: "status" }, h("strong", claim), " ", h("span", percent(probabilities[label]))),
+    warned,
     paged(states, 8, (some) => bars(some.map((state) => [state, probabilities[state], undefined, state === label]))),
     explanation(contributions, row, claim),
-    warnings(answer.warnings),
   ];
 }
 
@@ -59,62 +60,62 @@ function examples(id) {
   };
 }
 
-function batchCard(version, datasets, chosen) {
-  const dataset = select(datasets.map(datasetOption));
-  async function onSubmit() {
-    const options = { body: { dataset: dataset.value, target: chosen().name }, headers: { Accept: "text/csv" } };
-    const { warnings: warned } = await download(`${version.model}-predictions.csv`, `${versionPath(version)}/${routeFor(chosen())}`, options);
-    for (const { message } of warned) toast(message);
-  }
-  return card(
-    { title: "Predict a whole dataset", about: "A CSV file with the prediction for each row, in order." },
-    form({ onSubmit }, h("div.inline", field("Dataset", dataset, { name: "dataset" }), submit("Download predictions"))),
-  );
-}
-
 export async function predictTab({ version, query, keep }) {
   const nodes = new Map(version.network.nodes.filter(({ auxiliary }) => !auxiliary).map((node) => [node.name, node]));
   const children = [...nodes.values()].filter(({ name }) => version.network.edges.some(([, child]) => child === name));
   const usual = version.target ?? version.metrics.validation?.target ?? (children.findLast(({ states }) => states) ?? children.at(-1))?.name;
-  const target = select([...nodes.keys()], { value: query.get("target") ?? usual, onchange: predict });
+  const target = select([...nodes.keys()], { value: nodes.has(query.get("target")) ? query.get("target") : usual, onchange: predict });
   const chosen = () => nodes.get(target.value);
-  const row = rowFields([...nodes.values()].filter(({ latent }) => !latent), predict);
-  const [result, truth] = [h("div.stack"), h("p.hint")];
-  const ask = latestOnly((signal, body) => question(`${versionPath(version)}/${routeFor(chosen())}`, body, signal));
+  const observed = [...nodes.values()].filter(({ latent }) => !latent);
+  const row = rowFields(observed, predict);
+  const [result, truth] = [answerPlace(), h("p.hint")];
+  const resumed = unpacked(query.get("row"));
+  // These wait for a version that has their nodes.
+  const unused = new Map([...resumed].filter(([name]) => !observed.some((node) => node.name === name)));
+  const keepRow = () => keep({ target: target.value, row: packed(new Map([...unused, ...row.entered()])) });
 
-  async function predict(example) {
-    const values = row.values(target.value);
-    const known = example instanceof Map && example.get(target.value);
-    fill(truth, known && `In the dataset, this row has ${target.value} = ${known}.`);
-    keep({ target: target.value, row: packed(values) });
-    result.ariaBusy = "true";
-    try {
-      const answer = await ask({ target: target.value, rows: [Object.fromEntries(values)], ...(chosen().states && { explain: true }) });
-      fill(result, prediction(answer, nodes.get(answer.target), values));
-    } catch (error) {
-      fill(result, row.blame(error) ? h("p.muted", "Mend the marked value to see a prediction.") : failure(error));
-    }
-    result.ariaBusy = "false";
+  function predict(example) {
+    const [values, node] = [row.values(target.value), chosen()];
+    const known = example instanceof Map && example.get(node.name);
+    fill(truth, known && `In the dataset, this row has ${node.name} = ${known}.`);
+    keepRow();
+    const mend = h("p.muted", "Mend the marked value to see a prediction.");
+    return result.show(async (signal) => {
+      if (row.markFaults()) return mend;
+      const body = { target: node.name, rows: [Object.fromEntries(values)], ...(node.states && { explain: true }) };
+      try {
+        const answer = await question(`${versionPath(version)}/${routeFor(node)}`, body, signal);
+        return [prediction(answer, node, values), unused.size > 0 && h("p.hint", `This version does not use ${[...unused.keys()].join(", ")}.`)];
+      } catch (error) {
+        if (row.blame(error)) return mend;
+        throw error;
+      }
+    });
   }
 
   function show(values) {
+    unused.clear();
     row.set(values);
     return predict(values);
   }
 
+  async function takeRow() {
+    const before = packed(row.entered());
+    const example = await nextExample();
+    if (packed(row.entered()) === before) show(example);
+  }
+
   const nextExample = version.lineage.dataset && examples(version.lineage.dataset);
-  const actions = [
-    nextExample && action("Take a row of the data", async () => show(await nextExample())),
-    action("Clear", () => show(new Map()), { class: "quiet" }),
-  ];
-  row.set(unpacked(query.get("row")));
-  const [datasets] = await Promise.all([datasetsToOffer(), predict()]);
+  const actions = [nextExample && action("Take a row of the data", takeRow), action("Clear", () => void show(new Map()), { class: "quiet" })];
+  row.set(resumed);
+  row.element.addEventListener("input", keepRow);
+  predict();
   return [
     h(
       "div.halves",
       card({ title: "Row", about: "Leave out whatever you do not know.", actions }, h("div.fields", field("Column to predict", target)), row.element, truth),
       card({ title: "Prediction" }, result),
     ),
-    datasets.length > 0 && batchCard(version, datasets, chosen),
+    await batchCard(version, () => ({ target: target.value, route: routeFor(chosen()) })),
   ];
 }

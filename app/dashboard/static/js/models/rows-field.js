@@ -10,6 +10,9 @@ import { warnings } from "../ui/notices.js";
 
 const UNKNOWN = [["", "Stop, and name them"], ["ignore", "Count as missing"]];
 
+/** For a `form`: the refusals that “Unknown values” mends. */
+export const UNKNOWN_CODES = { unknown_state: "on_unknown", not_a_number: "on_unknown" };
+
 /**
  * datasets: those to offer. name: the request's field. none: the text of a choice of no dataset.
  * chosen, onUnknown: the values at first. unknown: whether the request takes `on_unknown`.
@@ -53,7 +56,7 @@ export function rowsField(datasets, { label = "Dataset", name = "dataset", none,
   const line = h("div.inline", place, can("write") && [button, picker], treatment && field("Unknown values", treatment, { name: "on_unknown" }), more);
   return {
     element: h("div.stack.rows-field", { ondrop: (event) => take(event.dataTransfer.files[0]) }, line, notes),
-    dataset: () => known.get(choice.value),
+    dataset: (id = choice.value) => known.get(id),
     values() {
       if (button.ariaBusy === "true") throw refuse(name, "Wait until the file has been read.");
       if (!choice.value && !none) throw refuse(name, can("write") ? "Upload a file first." : "There is no dataset yet.");

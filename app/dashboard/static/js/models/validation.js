@@ -1,18 +1,21 @@
-// How a version does on rows that it has not seen.
+// How a version does on rows that it has not seen, alone or against another.
 
-import { question, versionPath } from "../api.js";
 import { bars, heatCell } from "../charts/bars.js";
 import { SERIES_COLOURS, plot } from "../charts/plot.js";
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
-import { fill, h } from "../dom.js";
-import { counted, number, percent } from "../format.js";
-import { links, mapOf } from "../links.js";
-import { field, form, select, submit } from "../ui/forms.js";
-import { warnings } from "../ui/notices.js";
+import { h } from "../dom.js";
+import { counted, datasetName, number, percent } from "../format.js";
+import { go, links, mapOf } from "../links.js";
+import { field, select, submit } from "../ui/forms.js";
+import { warnings, warningsOf } from "../ui/notices.js";
 import { card, empty } from "../ui/parts.js";
 import { paged, scrolling, table } from "../ui/tables.js";
-import { validationTiles } from "./figures.js";
+import { askOnce, datasetQuestion, datasetsWith } from "./dataset-question.js";
+import { differenceCard } from "./difference.js";
+import { validationTiles, versionLabel } from "./figures.js";
+import { observedCard } from "./observed.js";
+import { UNKNOWN_CODES, rowsField } from "./rows-field.js";
 
+const MOST_STATES_IN_FULL = 6;
 const MOST_STATES_IN_A_MATRIX = 25;
 const UNIT = [0, 1];
 const HELD_OUT = {
@@ -21,15 +24,21 @@ const HELD_OUT = {
   series: "Each step was scored given the earlier ones, by a model that was fitted without its series.",
 };
 
+/** Of many states, the columns are numbered as the rows are, so that all of them fit. */
 function matrix(states, counts) {
-  function row(truth) {
+  const many = states.length > MOST_STATES_IN_FULL;
+  function row(truth, at) {
     const own = states.map((state) => counts.get(truth)?.get(state) ?? 0);
     const total = own.reduce((sum, count) => sum + count, 0) || 1;
-    const cell = (count) => heatCell(count / total, h("strong", number(count)), h("small", percent(count / total)));
-    return h("tr", h("th", { scope: "row" }, truth), own.map(cell));
+    function cell(count, column) {
+      const content = many ? count > 0 && number(count) : [h("strong", number(count)), h("small", percent(count / total))];
+      return Object.assign(heatCell(count / total, content), { title: `${truth} predicted as ${states[column]}: ${percent(count / total)}` });
+    }
+    return h("tr", h("th", { scope: "row" }, many && h("span.muted", `${at + 1}. `), truth), own.map(cell));
   }
-  const head = h("tr", h("th.corner", "True ↓ Predicted →"), states.map((state) => h("th.state", { scope: "col" }, state)));
-  return scrolling(h("table.heatmap.confusion", { class: states.length > 4 ? null : "few" }, h("thead", head), h("tbody", states.map(row))));
+  const top = (state, at) => h("th.state", { scope: "col", title: state, "aria-label": state }, many ? at + 1 : state);
+  const head = h("tr", h("th.corner", "True ↓ Predicted →"), states.map(top));
+  return scrolling(h("table.heatmap.confusion", { class: many ? "many" : states.length > 4 ? null : "few" }, h("thead", head), h("tbody", states.map(row))));
 }
 
 function mistakes(counts) {
@@ -89,39 +98,60 @@ function byNode(found) {
   );
 }
 
-function report(found, version, source) {
+/** rows: the dataset on which a number's predictions are drawn, and `on_unknown`. */
+function report(found, version, source, rows) {
   const states = version.network.nodes.find(({ name }) => name === found.target)?.states;
-  return [
+  return h(
+    "div.stack.loose",
     h("p.muted", source),
+    warnings(warningsOf(found)),
+    found.difference && [differenceCard(found), h("h2", `Version ${version.version} alone`)],
     validationTiles(found),
-    warnings(found.warnings),
+    found.rmse != null && rows.dataset && observedCard(version, found.target, rows),
     found.confusion && h("div.thirds", confusion(found, states), roc(found, states), calibration(found)),
     byNode(found),
-  ];
-}
-
-function evaluationForm(version, datasets, place) {
-  if (!datasets.length) return h("p", h("a", { href: links.datasets }, "Upload a dataset"), " first.");
-  const dataset = select(datasets.map(datasetOption));
-  const columns = version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name);
-  const target = select(version.target ? columns : [["", "None"], ...columns], { value: version.target ?? "" });
-  async function onSubmit() {
-    const [id, name] = [dataset.value, dataset.selectedOptions[0].text];
-    const found = await question(`${versionPath(version)}/evaluate`, { dataset: id, target: target.value || null });
-    const seen = id === version.lineage.dataset ? " The model was fitted on these rows, so the figures flatter it." : "";
-    fill(place, report(found, version, `On ${name}.${seen}`));
-    place.scrollIntoView();
-  }
-  return form({ onSubmit }, h("div.inline", field("Dataset", dataset, { name: "dataset" }), field("Column to score", target, { name: "target" }), submit("Evaluate")));
-}
-
-export async function validationTab({ version }) {
-  const { validation } = version.metrics;
-  const place = h(
-    "div.stack.loose",
-    validation
-      ? report(validation, version, HELD_OUT[validation.held_out ?? "rows"])
-      : h("div.card", empty("This version was not validated", "Choose a validation when you start a fit, or evaluate this version on a dataset below.")),
   );
-  return [place, card({ title: "Evaluate on a dataset" }, evaluationForm(version, await datasetsToOffer(), place))];
+}
+
+export async function validationTab({ version, versions, query, keep }) {
+  const { validation } = version.metrics;
+  const fittedOn = version.training?.datasets ?? [version.lineage.dataset];
+  const datasets = await datasetsWith(query.get("dataset"), version.lineage.dataset);
+
+  const columns = version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name);
+  const scored = [query.get("target"), version.target, validation?.target].find((name) => columns.includes(name));
+  const target = select(version.target ? columns : [["", "None"], ...columns], { value: scored ?? "" });
+  const others = versions.filter((each) => each.version !== version.version).map((each) => [each.version, versionLabel(each)]);
+  const wanted = query.get("against");
+  if (wanted && !versions.some((each) => String(each.version) === wanted)) others.push([wanted, `Version ${wanted} (deleted)`]);
+  const against = select([["", "No other version"], ...others], { value: wanted });
+  const rows = rowsField(datasets, { chosen: query.get("dataset"), onUnknown: query.get("on_unknown") });
+
+  const heldOut = h(
+    "div",
+    validation
+      ? !query.get("dataset") && report(validation, version, HELD_OUT[validation.held_out ?? "rows"], { dataset: rows.dataset(version.lineage.dataset ?? null), seen: true })
+      : h("div.card", empty("This version was not validated", "Choose a validation when you start a fit, or evaluate this version on a dataset above.")),
+  );
+  function backToHeldOut() {
+    keep({});
+    go(links.version(version, "validation"));
+  }
+  const back = validation && h("button.button.quiet", { type: "button", hidden: !query.get("dataset"), onclick: backToHeldOut }, "Show the held-out figures");
+
+  async function answer(asked, signal) {
+    const [dataset, seen] = [rows.dataset(asked.dataset), fittedOn.includes(asked.dataset)];
+    heldOut.hidden = true;
+    if (back) back.hidden = false;
+    const found = await askOnce(version, "evaluate", asked, signal);
+    const source = `On ${datasetName(dataset)}.${seen ? " The model was fitted on these rows, so the figures flatter it." : ""}`;
+    return report(found, version, source, { dataset, seen, on_unknown: asked.on_unknown });
+  }
+  const view = () => ({ ...rows.values(), target: target.value || null, ...(against.value && { against: Number(against.value) }) });
+  const fields = card(
+    { title: "Evaluate on a dataset", actions: back },
+    rows.element,
+    h("div.inline", field("Column to score", target, { name: "target" }), others.length > 0 && field("Compare with", against, { name: "against" }), submit("Evaluate")),
+  );
+  return [datasetQuestion({ name: "validation", version, datasets, query, keep, view, answer, codes: UNKNOWN_CODES }, fields), heldOut];
 }

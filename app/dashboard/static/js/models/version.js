@@ -2,7 +2,8 @@
 
 import { download, everything, get, path, versionPath } from "../api.js";
 import { causesTab, hasCauses } from "../causes/tab.js";
-import { h, newId } from "../dom.js";
+import { fill, h, newId } from "../dom.js";
+import { driftTab } from "../drift/tab.js";
 import { counted, words } from "../format.js";
 import { everyEdge, isDynamic } from "../graph/lags.js";
 import { go, links } from "../links.js";
@@ -10,8 +11,10 @@ import { networkTab } from "../network/tab.js";
 import { keepView, lastView } from "../state.js";
 import { select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
-import { badge, heading, toast } from "../ui/parts.js";
-import { action } from "../ui/pending.js";
+import { warnings } from "../ui/notices.js";
+import { badge, heading } from "../ui/parts.js";
+import { answerPlace } from "../ui/pending.js";
+import { versionLabel } from "./figures.js";
 import { fitTab } from "./fit.js";
 import { predictTab } from "./predict.js";
 import { samplesTab } from "./samples.js";
@@ -22,20 +25,26 @@ import { versionsTab } from "./versions.js";
 function tabsOf(version) {
   const asking = isDynamic(version.network) ? { series: seriesTab } : { predict: predictTab };
   if (hasCauses(version)) asking.causes = causesTab;
-  return new Map(Object.entries({ network: networkTab, ...asking, samples: samplesTab, validation: validationTab, fit: fitTab, versions: versionsTab }));
+  return new Map(Object.entries({ network: networkTab, ...asking, samples: samplesTab, validation: validationTab, drift: driftTab, fit: fitTab, versions: versionsTab }));
 }
 
 const FORMATS = { json: "dagfit", bif: "BIF", xmlbif: "XMLBIF", xdsl: "GeNIe", net: "Hugin", dsc: "DSC", uai: "UAI", dot: "Graphviz" };
 
-function exportMenu(version) {
+/** place: where an export shows as pending, and then what its format lost. */
+function exportMenu(version, place) {
   const id = newId();
-  const item = (label, ending, route, format) =>
-    action([label, h("span.muted", `.${format}`)], async () => {
-      const name = `${version.model}-${version.version}${ending}.${format}`;
+  function item(label, ending, route, format) {
+    const name = `${version.model}-${version.version}${ending}.${format}`;
+    async function save() {
+      const saved = await download(name, versionPath(version) + route, { query: { format } });
+      return warnings(saved.warnings.map((notice) => ({ ...notice, message: `${name}: ${notice.message}` })));
+    }
+    function onclick() {
       menu.hidePopover();
-      const { warnings: warned } = await download(name, versionPath(version) + route, { query: { format } });
-    for (const { message } of warned) toast(message);
-    });
+      place.show(save);
+    }
+    return h("button.button", { type: "button", onclick }, label, h("span.muted", `.${format}`));
+  }
   const menu = h(
     "div.menu",
     { id, popover: true },
@@ -63,12 +72,17 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
   query = lastView(query, model, tab);
   keep(Object.fromEntries(query));
 
-  const choices = versions.map((each) => [each.version, [`Version ${each.version}`, ...each.aliases].join(" · ")]);
-  const choice = select(choices, {
+  const choice = select(versions.map((each) => [each.version, versionLabel(each)]), {
     value: version.version,
     "aria-label": "Version",
+    class: "version-choice",
     onchange: () => go(links.version({ model, version: choice.value }, tab)),
   });
+  async function refresh() {
+    const now = await everything(path`/models/${model}/versions`);
+    fill(choice, now.map((each) => h("option", { value: each.version, selected: each.version === version.version }, versionLabel(each))));
+    return now;
+  }
   const { network } = version;
   const about = [words(version.fit.method), isDynamic(network) && "dynamic", counted(network.nodes.length, "node"), counted(everyEdge(network).length, "edge")];
   const tabs = [...views.keys()].map((name) =>
@@ -79,12 +93,26 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
       name === "fit" && version.warnings.length > 0 && h("span", { title: counted(version.warnings.length, "warning") }, badge(version.warnings.length, "warn")),
     ),
   );
+  const exported = answerPlace();
+  let content;
+  try {
+    content = await views.get(tab)({ version, versions, query, keep, refresh });
+  } catch (error) {
+    // A view that cannot be shown must not be resumed at every visit.
+    if (error.status == null || error.status === 404) keep({});
+    throw error;
+  }
+  // The page takes the focus when it is drawn, but arrow keys should go on through the versions.
+  if (document.activeElement?.matches(".version-choice")) setTimeout(() => choice.focus());
+  setTimeout(() => tabs.find((link) => link.ariaCurrent).scrollIntoView({ block: "nearest", inline: "center" }));
   return [
     h(
       "div.version-top",
-      heading(model, { about: about.filter(Boolean).join(" · "), actions: [choice, exportMenu(version)] }),
+      heading(model, { about: about.filter(Boolean).join(" · "), actions: [choice, exportMenu(version, exported)] }),
+      warnings(version.warnings, `${model}/${version.version}`),
+      exported,
       h("nav.tabs", { "aria-label": "Views of the model" }, tabs),
     ),
-    await views.get(tab)({ version, versions, query, keep }),
+    content,
   ];
 }

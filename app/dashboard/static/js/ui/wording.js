@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { number } from "../format.js";
 
 const FIELD_NAME = /`([^`]+)`/;
+const IGNORING = ['"on_unknown": "ignore"', "`on_unknown` set to “Count as missing”,"];
 const quote = (name) => `“${name}”`;
 const inRow = ({ row }) => (row ? `, first in row ${number(row)}` : "");
 
@@ -11,6 +12,7 @@ const inRow = ({ row }) => (row ? `, first in row ${number(row)}` : "");
 const CAUSES = new Map(
   Object.entries({
     no_rows: ({ option }) => option === "header" && "The file has a header and no rows.",
+    no_interventions: ({ column }) => `No value of ${quote(column)} is said to set anything. Choose the column that each experiment set.`,
     no_reference: () => "This version kept nothing of its training rows, so it needs other rows to compare with.",
     invalid_weight: (about) => about.column && `${quote(about.column)} has a weight that is no number from 0 up${inRow(about)}.`,
   }),
@@ -42,7 +44,9 @@ const controlNear = (option, place) => controlFor(option, place?.closest(".card"
 
 /** A name of the API's is its control's label. It is plain words without one, or after an article. */
 function named(name, before, beside) {
-  const label = controlNear(name, beside)?.label;
+  const { label, place } = controlNear(name, beside) ?? {};
+  const choice = [...(place?.querySelectorAll("option") ?? [])].find(({ value }) => value === name.split("=")[1]);
+  if (label && choice) return quote(`${label}: ${choice.text}`);
   if (label && !/\b(an?|the) $/i.test(before)) return quote(label);
   return /^[a-z][\w.=]*$/.test(name) ? name.replace(/[._=]/g, " ") : quote(name);
 }
@@ -52,7 +56,7 @@ function named(name, before, beside) {
  * about: {code, message, option, node, column, row}. beside: the control that it is shown at.
  */
 export function worded(about, beside) {
-  const [cause, ...advice] = (CAUSES.get(about.code)?.(about) || about.message).split(/(?<=[.?]) (?=[A-Z`])/);
+  const [cause, ...advice] = (CAUSES.get(about.code)?.(about) || about.message).replace(...IGNORING).split(/(?<=[.?]) (?=[A-Z`])/);
   const namesIn = (sentence) => sentence.split(FIELD_NAME).filter((_, at) => at % 2);
   const isHere = (names) => !names.length || names.some((name) => controlFor(name)?.label);
   const applies = (sentence) => !/\bcurl\b/.test(sentence) && isHere(namesIn(sentence));
