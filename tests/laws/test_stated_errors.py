@@ -94,7 +94,9 @@ def a_needle():
 def can_be_sampled():
     """`fidelity` draws without evidence, which is always exact, and `drift` infers nothing."""
     asked = (name for name, own in QUESTIONS.items() if "samples" in own.options.model_fields)
-    return [name for name in asked if name not in ("fidelity", "drift", *ABOUT_SERIES, *ABOUT_CAUSES)]
+    return [
+        name for name in asked if name not in ("fidelity", "drift", *ABOUT_SERIES, *ABOUT_CAUSES)
+    ]
 
 
 @pytest.mark.parametrize("route", can_be_sampled())
