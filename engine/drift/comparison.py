@@ -45,7 +45,7 @@ def _of_shares(parts: Floats, wholes: Floats) -> Difference | None:
 
 def mechanism_test(grid: Grid, outcomes: int, reference: Counts, new: Counts) -> Difference | None:
     """A label's rarest states are left to its `novelty`, since the reference chose them."""
-    old, fresh = (own.cases.reshape(-1, outcomes) for own in (reference, new))
+    old, fresh = (own.cases_by_stratum(outcomes) for own in (reference, new))
     known = old.sum(0) > 2.5 if grid.states else np.ones(outcomes, np.bool_)
     ordered = grid.ordered and not (grid.states and known[-1])
     factor = reference.persistence[0]

@@ -57,11 +57,27 @@ class Counts:
 
     @property
     def cases(self) -> Floats:
-        """As many independent rows as would vary as much, by Rao and Scott's mean design effect."""
-        if not (seen := self.squares > 0).any():
-            return np.zeros_like(self.weights)
-        overall = self.squares.sum() / self.weights.sum()
-        return self.weights / max(overall, (self.squares[seen] / self.weights[seen]).mean())
+        """Of cells that make up one distribution."""
+        return self.cases_by_stratum(len(self.weights))[0]
+
+    def cases_by_stratum(self, outcomes: int) -> Floats:
+        """(strata, outcomes): as many independent rows as would vary as much, stratum by stratum.
+
+        The divisor is Kish's Σw² / Σw, or Rao and Scott's Σλ² / Σλ if that is more. The λ are the
+        eigenvalues of the cells' own Σw² / Σw, on contrasts of their shares.
+        """
+        weights, squares = (own.reshape(-1, outcomes) for own in (self.weights, self.squares))
+        seen, totals = squares > 0, weights.sum(1, keepdims=True)
+        kish = _ratio(squares.sum(1, keepdims=True), totals)
+        gaps = (_ratio(_ratio(squares, weights), kish) - 1) * seen
+        first = seen.sum(1) - 1 + gaps.sum(1)
+        second = first + (gaps + gaps**2 * (1 - 2 * _ratio(weights, totals))).sum(1)
+        beyond_kish = np.where(seen.sum(1) > 1, np.maximum(_ratio(second, first), 1), 1)
+        return _ratio(weights, kish * beyond_kish[:, None])
+
+
+def _ratio(parts: Floats, wholes: Floats) -> Floats:
+    return np.divide(parts, wholes, out=np.zeros_like(parts), where=wholes > 0)
 
 
 class Tally(NamedTuple):

@@ -35,9 +35,7 @@ class Grid(Frozen):
     @classmethod
     def of(cls, variable: Variable, rows: Batch, cases: float) -> Self:
         if variable.discrete:
-            rising = variable.numbers and list(variable.numbers) == sorted(variable.numbers)
-            ordered = bool(variable.ordered or variable.binned or rising or variable.size == 2)
-            return cls(node=variable.name, states=variable.states, ordered=ordered)
+            return cls(node=variable.name, states=variable.states, ordered=is_ranked(variable))
         seen = ~rows.missing(variable.name)
         values = rows.column(variable.name)[seen]
         bins = int(np.clip(cases * seen.mean() / _CASES_IN_A_BIN, 2, _MOST_BINS))
@@ -70,6 +68,12 @@ class Grid(Frozen):
         else:
             cells = [self.places.get(state, self.size - 1) for state in variable.states]
             out[:] = np.array([*cells, MISSING])[column]
+
+
+def is_ranked(variable: Variable) -> bool:
+    """Whether a later state is a higher one."""
+    rising = variable.numbers and list(variable.numbers) == sorted(variable.numbers)
+    return bool(variable.ordered or variable.binned or rising or variable.size == 2)
 
 
 def quantile_cuts(values: Floats, weights: Floats, bins: int) -> Floats:

@@ -15,6 +15,8 @@ from engine.kernels.drift import bin_numbers
 
 MOST_GROUPS = 64
 MOST_CELLS = 2**16
+GROWTH = 4
+"""The factor by which a stored table may exceed those two, as when updates add states."""
 _LEAST_SHARE_OF_ROWS = 1 / 3
 """A parent is not conditioned on if it would leave fewer of the rows that show the node."""
 _ROUNDING = 0.01

@@ -13,6 +13,7 @@ from engine.data import Batch
 from engine.drift.counts import Counts, Tally, persistence
 from engine.drift.design import Design, measured_parents, set_aside
 from engine.drift.grids import variables_of
+from engine.drift.new_states import with_new_states
 from engine.network import Network
 from engine.series.windows import lagged
 
@@ -66,13 +67,13 @@ def reference_of(
 def updated(
     reference: Reference, decay: float, network: Network, rows: Batch, share: float
 ) -> Reference | None:
-    """With more rows, counted in the same cells."""
-    design = reference.design
-    if (variables := variables_of(design.grids, network.layout)) is None:
+    """With more rows, counted in the same cells and in those of new states."""
+    if (variables := variables_of(reference.design.grids, network.layout)) is None:
         return None
+    design, tally = with_new_states(*reference, variables)
     rows = _as_a_sample(rows if rows.positions is None else lagged(rows, variables), share)
     more = _tally(design, rows).times(1 / share)
-    return Reference(design, reference.tally.times(decay).plus(more))
+    return Reference(design, tally.times(decay).plus(more))
 
 
 def _as_a_sample(rows: Batch, share: float) -> Batch:
@@ -105,8 +106,8 @@ def _tally(
         found.columns[name] = _joined(parts, persistence(cases[..., :-1]), persistence(gaps))
     for mechanism in (own for own in design.mechanisms if own.given):
         parts = [span.mechanisms[mechanism.node] for span in spans]
-        shape = _SPANS, -1, mechanism.axes(design.by_name)[-1]
-        cases = np.reshape([own.cases for own in parts], shape)
+        outcomes = mechanism.axes(design.by_name)[-1]
+        cases = np.array([own.cases_by_stratum(outcomes) for own in parts])
         found.mechanisms[mechanism.node] = _joined(parts, persistence(cases), 1.0)
     return found
 

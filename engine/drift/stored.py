@@ -11,7 +11,7 @@ from engine.cost import Cost, afford, checkpoint
 from engine.drift.counts import Counts, Tally
 from engine.drift.design import Design
 from engine.drift.grids import Frozen, Grid
-from engine.drift.mechanisms import MOST_CELLS, MOST_GROUPS, Mechanism
+from engine.drift.mechanisms import GROWTH, MOST_CELLS, MOST_GROUPS, Mechanism
 from engine.drift.reference import Reference
 from engine.errors import InvalidInput
 
@@ -65,13 +65,13 @@ class _Document(Frozen):
 
 def _is_sound(own: Mechanism, grids: Mapping[str, Grid]) -> bool:
     checkpoint()
-    if math.prod(own.axes(grids)) > 4 * MOST_CELLS:
+    if math.prod(own.axes(grids)) > GROWTH * MOST_CELLS:
         return False
     if (regression := own.regression) is None:
         return not (own.score_cuts or own.residual_cuts)
     groups = math.prod(grids[name].size for name in own.groups)
     return (
-        groups <= MOST_GROUPS
+        groups <= GROWTH * MOST_GROUPS
         and (groups == 1 or not any(grids[term.column].states for term in regression.terms))
         and np.shape(regression.coefficients)[:2] == (groups, len(own.score_cuts))
         and len(regression.residuals) == groups * bool(own.residual_cuts)

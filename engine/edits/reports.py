@@ -52,6 +52,7 @@ def report_after(editing: Editing, lineage: Lineage) -> Report:
         metrics, fit = _remaining_metrics(editing), _remaining_fit(editing, renaming)
     training = _training(editing, renaming)
     notices += [_NO_REFIT] * bool(before.first_request and not training.first_request)
+    reference = None if _forgets_an_experiment(editing) else before.reference
     return Report(
         metrics=metrics,
         fit=fit,
@@ -62,9 +63,21 @@ def report_after(editing: Editing, lineage: Lineage) -> Report:
         training=training,
         observed=observed,
         reference=after_edit(
-            before.reference, renaming.nodes, renaming.states, editing.touched, editing.restated
+            reference, renaming.nodes, renaming.states, editing.touched, editing.restated
         ),
     )
+
+
+def _forgets_an_experiment(editing: Editing) -> bool:
+    """Rows that set a removed node become observations, which the reference took them not for."""
+    base = editing.base
+    if (experiments := base.report.how_trained.interventions) is None:
+        return False
+    gone = base.network.nodes.keys() - editing.origins.values()
+    if experiments.targets is None:
+        return any(base.network.nodes[name].is_a_column for name in gone)
+    named = ([own] if isinstance(own, str) else own for own in experiments.targets.values())
+    return any(found.name in gone for own in named for found in map(base.find, own) if found)
 
 
 def _remaining_metrics(editing: Editing) -> Metrics:

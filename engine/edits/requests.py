@@ -8,8 +8,8 @@ from engine.edits.renaming import Renaming
 from engine.labels import label_of
 from engine.model import Model
 
-_NAMING = ("target", "time", "sequence", "exclude", "include", "required", "forbidden", "tiers")
-"""Fields in which every text is a name."""
+_NAMING = ("target", "include", "required", "forbidden", "tiers")
+"""Fields in which every text is a node's name."""
 
 
 def renamed_request(request: Json, base: Model, renaming: Renaming) -> Json:
@@ -24,6 +24,12 @@ def renamed_request(request: Json, base: Model, renaming: Renaming) -> Json:
         if isinstance(value, list | tuple):
             return [names(own) for own in value]
         return renaming.nodes.get(own_name(value), value) if isinstance(value, str) else value
+
+    def exact(value: Any) -> Any:
+        """The column t is not the node T, but a calendar node may bear its column's name."""
+        if isinstance(value, list | tuple):
+            return [exact(own) for own in value]
+        return renaming.name(value) if isinstance(value, str) else value
 
     def keys(by_name: Json) -> Json:
         return {names(name): own for name, own in by_name.items()}
@@ -40,7 +46,9 @@ def renamed_request(request: Json, base: Model, renaming: Renaming) -> Json:
     return fields(
         request,
         **dict.fromkeys(_NAMING, names),
-        kinds=keys,
+        time=exact,
+        sequence=exact,
+        kinds=lambda own: {n if its == "ignored" else names(n): its for n, its in own.items()},
         ordered=lambda own: {names(name): states(name, its) for name, its in own.items()},
         discretize=lambda own: fields(own, target=names, columns=names, cuts=keys),
         validate=lambda own: fields(own, target=names) if isinstance(own, dict) else own,
@@ -49,7 +57,7 @@ def renamed_request(request: Json, base: Model, renaming: Renaming) -> Json:
 
 
 def renamed_interventions(interventions: Json, name: Callable[[str], str]) -> Json:
-    renamed = interventions | {"column": name(interventions["column"])}
+    renamed = dict(interventions)
     if targets := interventions.get("targets"):
         renamed["targets"] = {
             value: [*map(name, own)] if isinstance(own, list) else name(own)

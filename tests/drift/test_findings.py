@@ -11,6 +11,7 @@ from pytest import approx
 
 import dagfit
 from engine.drift import reference
+from engine.drift.counts import Counts
 from tests.laws.fits import WAYS, copies, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
@@ -253,3 +254,69 @@ def test_over_http_it_outlives_its_dataset(api):
     assert api.delete(f"/datasets/{old}").status_code == 204
     assert "x" in drifted(version.ask("drift", dataset=new), "columns")
     assert version.post("drift", dataset=new, reference=old).status_code == 422
+
+
+def test_a_state_that_an_update_added_is_not_any_other_label():
+    def rows(seed, third=None):
+        found = world(1500, seed)
+        if third:
+            found.loc[::3, "b"] = third
+        return found
+
+    edges = [("a", "b"), ("b", "y"), ("x", "y")]
+    base = dagfit.fit(rows(0), "bayesian", graph=edges)
+    own = base.update(rows(1, "maybe"), decay=0.01)
+    assert not own.drift(rows(2, "maybe"))["drifted"]
+    column = own.drift(rows(2, "broken"))["columns"][0]
+    assert (column["name"], column["drifted"]) == ("b", True)
+    assert column["unseen"]["share"] == approx(1 / 3)
+    moved = rows(2, "maybe").assign(y=lambda own: own["y"] + 1.5 * (own["b"] == "maybe"))
+    assert drifted(own.drift(moved), "mechanisms") == ["y"]
+    # The old counts and regressions went with their states.
+    nearly_base = base.update(rows(1, "maybe")[:1])
+    sizes = [figures(each.drift(world(1500, 3, y=0.5)))[1::2] for each in (base, nearly_base)]
+    assert sizes[0] == approx(sizes[1], abs=0.01)
+
+
+def test_an_update_with_new_states_counts_as_one_fit_does():
+    old, more, rows = (world(600, seed)[["a", "b"]] for seed in range(3))
+    more.loc[::3, "a"], more.loc[::4, "b"], rows.loc[::5, "b"] = "maybe", "other", "other"
+    base, whole = (dagfit.fit(own, "bayesian", graph=[("a", "b")]) for own in (old, [old, more]))
+    found, expected = (figures(own.drift(rows))[1::2] for own in (base.update(more), whole))
+    assert found == approx(expected, abs=0.005)
+
+
+def test_a_reference_that_outgrew_its_bins_says_so():
+    base = dagfit.fit(world(500, 0), "bayesian", graph=[("x", "y")])
+    for shift in 0, 20:
+        answer = base.update(world(500, 1, x=shift)).drift(world(500, 2))
+        assert ("reference_out_of_range" in codes(answer)) == bool(shift)
+
+
+def test_each_stratum_of_a_survey_has_the_evidence_of_its_own_rows():
+    rows = np.array([30.0, 10, 500, 400])
+    weights = np.array([50.0, 50, 1, 1])
+    counts = Counts(rows * weights, rows * weights**2)
+    assert counts.cases_by_stratum(2).ravel() == approx(rows)
+    shares = counts.weights / counts.weights.sum()
+    contrasts = np.eye(4) - np.sqrt(np.outer(shares, shares))
+    effects = np.linalg.eigvalsh(contrasts @ np.diag(weights) @ contrasts)
+    assert counts.cases == approx(counts.weights * effects.sum() / (effects**2).sum())
+
+
+def test_removing_a_node_that_experiments_set_drops_the_reference():
+    rows = world(200, 0).assign(did=["none", "b"] * 100)
+    for design in {"column": "did"}, {"column": "did", "targets": {"b": "b"}}:
+        own = dagfit.fit(rows, "mle", graph=[("a", "b"), ("a", "c")], interventions=design)
+        with pytest.raises(dagfit.InvalidInput, match="as `reference`"):
+            own.edit([{"op": "remove_node", "node": "b"}]).drift(rows)
+    assert not own.edit([{"op": "remove_node", "node": "c"}]).drift(rows)["drifted"]
+
+
+def test_a_rename_leaves_columns_alone_that_differ_from_the_node_in_case():
+    rows = world(200, 0).assign(X=range(200), Y=1.5)
+    own = dagfit.fit(rows, "mle", graph=[("x", "x", 1), ("x", "y")], time="X", exclude=["Y"])
+    names = {"x": "u", "y": "v"}
+    edited = own.edit([{"op": "rename_node", "node": old, "to": to} for old, to in names.items()])
+    rows = rows.rename(columns=names)
+    assert not edited.refit(rows).drift(rows)["drifted"]

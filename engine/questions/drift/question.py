@@ -14,6 +14,7 @@ from engine.questions.drift.reading import CountedRows
 from engine.questions.rows.coded_rows import FEWER_ROWS, Rows
 
 _FEW_CASES = 100
+_LARGE_SHARE = 0.05
 _SERIES = Notice(
     "steps_not_independent",
     "Successive steps resemble each other, so the p-values allow for how much the reference varied "
@@ -25,8 +26,9 @@ def drift(model: Model, rows: Rows, options: DriftOptions, reference: Rows | Non
     """reference: rows to compare with, in place of what the model kept of its own."""
     if reference is None and model.report.reference is None:
         message = (
-            f"Nothing of the training rows was kept with {model.title}: it was imported, or rests "
-            "on a fit by an earlier release. Give those rows, or others like them, as `reference`."
+            f"Nothing of the training rows was kept with {model.title}: it was imported, rests on "
+            "a fit by an earlier release, or lost them in an edit. Give those rows, or others like "
+            "them, as `reference`."
         )
         raise InvalidInput("no_reference", message, option="reference")
     new, nodes = CountedRows(model, rows, options, "rows"), len(model.network.nodes)
@@ -49,6 +51,7 @@ def drift(model: Model, rows: Rows, options: DriftOptions, reference: Rows | Non
     columns, mechanisms = found.columns(new.unseen), found.mechanisms()
     warnings += [own for own in new.warnings if own not in warnings]
     warnings += _gaps(model, kept, new, mechanisms, unlabelled)
+    warnings += _blind_spots(kept)
     cases = [
         max((own.cases.sum() / own.persistence[0] for own in side.columns.values()), default=0)
         for side in (kept.tally, tally)
@@ -94,7 +97,24 @@ def _gaps(
         n for n, own in model.network.nodes.items() if own.is_a_column and n not in known
     ]:
         message = (
-            f"The reference has no mechanism for {listing(lacking)}, which it never saw or an edit "
-            "changed. Give `reference` rows to compare it."
+            f"The reference has no mechanism for {listing(lacking)}, which it never saw or which "
+            "has changed since. Give `reference` rows to compare it."
         )
         yield Notice("not_in_reference", message, node=lacking[0], option="reference")
+
+
+def _blind_spots(kept: Reference) -> Iterator[Notice]:
+    """Cells that lump together much of the reference, as after an update out of the first range."""
+
+    def is_lumped(name: str) -> bool:
+        counts = kept.tally.columns[name].weights[:-1]
+        outside = counts[[-1] if kept.design.by_name[name].states else [0, -2, -1]]
+        return bool(outside.sum() > _LARGE_SHARE * counts.sum())
+
+    if lumped := [name for name in kept.design.columns if is_lumped(name)]:
+        message = (
+            f"Many of the reference's values of {listing(lumped)} lie outside the states or the "
+            "range that they are counted in, and a change among those does not show. Refit the "
+            "model, or give `reference` rows that it can read."
+        )
+        yield Notice("reference_out_of_range", message, column=lumped[0], option="reference")
