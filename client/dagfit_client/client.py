@@ -66,6 +66,14 @@ class Client:
         """Stores a file, a DataFrame (without its index) or rows. `options` are the route's."""
         return datasets.upload(self._connection, data, idempotency_key, **options)
 
+    def sample_tables(self) -> list[Json]:
+        """The service's made-up tables, each with its `name`, `description` and `rows`."""
+        return list(self._connection.json("GET", "/sample-tables")["items"])
+
+    def store_sample_table(self, name: str, *, idempotency_key: str | None = None) -> Dataset:
+        path, headers = path_of("sample-tables", name), creating(idempotency_key)
+        return Dataset(self._connection, self._connection.json("POST", path, headers=headers))
+
     def submit(
         self,
         model: str,

@@ -49,6 +49,7 @@ PUBLIC = r"GET /(|healthz|readyz|docs|openapi\.json|favicon\.ico|(swagger|static
 NEEDS = {
     "POST /api/v1/datasets": "write",
     "POST /api/v1/datasets/x/reread": "write",
+    "POST /api/v1/sample-tables/x": "write",
     "PATCH /api/v1/(datasets|models)/.*": "write",
     "POST /api/v1/graphs": "write",
     "POST /api/v1/jobs": "write",
