@@ -6,8 +6,10 @@ export const links = {
   models: "#/",
   datasets: "#/datasets",
   jobs: "#/jobs",
-  dataset: (id) => path`#/datasets/${id}`,
+  list: (name, query) => links[name] + queryString(query),
+  dataset: (id, query) => path`#/datasets/${id}` + queryString(query),
   job: (id) => path`#/jobs/${id}`,
+  /** {task, dataset}; or {from: a job's id} or {model, version}, to start from that request. */
   fit: (query) => `#/fit${queryString(query)}`,
   import: (query) => `#/import${queryString(query)}`,
   version: ({ model, version = "latest" }, tab = "network", query = {}) =>

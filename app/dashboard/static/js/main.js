@@ -64,16 +64,20 @@ async function show() {
     content = failurePage(error);
   }
   if (signal.aborted) return;
+  const { key } = document.activeElement.dataset;
   drawBar(section);
   fill(main, content);
   main.ariaBusy = "false";
   document.title = `${main.querySelector("h1").textContent} · dagfit`;
   scrollTo(0, 0);
-  (main.querySelector("[type=password]") ?? main).focus({ preventScroll: true });
+  // A control that led here, such as a choice of dataset, keeps the focus.
+  const same = key && main.querySelector(`select[data-key="${CSS.escape(key)}"]`);
+  (same || (main.querySelector("[type=password]") ?? main)).focus({ preventScroll: !same });
 }
 
 addEventListener("hashchange", show);
 addEventListener("signedout", () => {
+  if (!session.scope) return;
   session.scope = null;
   show();
 });

@@ -1,7 +1,7 @@
 // Who is signed in. The key is exchanged for a cookie that scripts cannot read, and is not kept.
 
 import { get, post, remove } from "./api.js";
-import { forgetAll } from "./state.js";
+import { draft, forgetAll } from "./state.js";
 
 const SCOPES = ["read", "write", "admin"];
 
@@ -13,9 +13,19 @@ export const can = (scope) => SCOPES.indexOf(session.scope) >= SCOPES.indexOf(sc
 export const needs = (scope) =>
   can(scope) ? {} : { disabled: true, title: `This needs a key with the scope “${scope}”.` };
 
-export const refreshSession = async () => Object.assign(session, await get("/session"));
+/** Why a key is asked for, if this tab was let in before. It is forgotten on signing out. */
+export const whyEnded = draft("session");
 
-export const signIn = async (key) => Object.assign(session, await post("/session", { key }));
+function begin(answer) {
+  Object.assign(session, answer);
+  if (!session.scope) return;
+  const ended = "Your session has ended: its key was revoked, or it expired.";
+  whyEnded.write(`${session.keys_required ? ended : "This service has begun to ask for a key."} Sign in to go on where you were.`);
+}
+
+export const refreshSession = async () => begin(await get("/session"));
+
+export const signIn = async (key) => begin(await post("/session", { key }));
 
 export async function signOut() {
   await remove("/session");

@@ -1,6 +1,6 @@
 import { h } from "./dom.js";
 import { reload } from "./links.js";
-import { signIn } from "./session.js";
+import { signIn, whyEnded } from "./session.js";
 import { field, form, submit } from "./ui/forms.js";
 
 export function signInPage() {
@@ -11,6 +11,7 @@ export function signInPage() {
     h("img", { src: "static/icon.svg", alt: "", width: 44, height: 44 }),
     h("h1", "Sign in"),
     h("p.muted", "This service needs a key."),
+    whyEnded.read() && h("p.notice.warn", { role: "alert" }, whyEnded.read()),
     form(
       { onSubmit: () => signIn(key.value).then(reload), codes: { invalid_key: "key" } },
       field("API key", key, { name: "key", hint }),

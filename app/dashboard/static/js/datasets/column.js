@@ -3,6 +3,7 @@
 import { bars, histogram } from "../charts/bars.js";
 import { h, refill } from "../dom.js";
 import { counted, number, percent } from "../format.js";
+import { failure } from "../ui/notices.js";
 import { badge } from "../ui/parts.js";
 
 const MOST_BARS = 4;
@@ -31,12 +32,13 @@ function summary(column) {
 
 export function columnCard(column, rows, kinds, onChange) {
   const element = h("article.column", { "aria-label": column.name });
-  function draw() {
+  function draw(refusal) {
     const kind = kinds.of(column);
     element.dataset.kind = kind;
     refill(
       element,
-      h("header", h("h3", { title: column.name }, column.name), kinds.control(column, () => [draw(), onChange()])),
+      h("header", h("h3", { title: column.name }, column.name), kinds.control(column, (error) => [draw(error), onChange()])),
+      refusal && failure(refusal),
       h("div.shape", distribution(column, kind)),
       h(
         "footer",

@@ -3,6 +3,7 @@ import { fill, h } from "../dom.js";
 import { counted, datasetName, moment, number, percent } from "../format.js";
 import { go, links } from "../links.js";
 import { can, needs } from "../session.js";
+import { draft, keepFields, keepView } from "../state.js";
 import { field, form, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card, confirmed, disclosure, facts, heading, tiles } from "../ui/parts.js";
@@ -12,17 +13,22 @@ import { columnCard } from "./column.js";
 import { Kinds, handOver } from "./kinds.js";
 import { readingOptions } from "./upload.js";
 
-const MOST_COLUMNS_IN_PREVIEW = 60;
+const MOST_COLUMNS_ACROSS = 12;
+const MOST_COLUMNS_IN_PREVIEW = 300;
+const ROWS_IN_PREVIEW = 10;
 const MARKS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "spaces", ".": "point" };
 
 function rereading({ id, options: earlier }, signal) {
   if (!earlier) return h("p.muted", "An earlier release did not keep this file. Upload it again to read it differently.");
   const options = readingOptions(earlier);
+  const kept = draft("reread", id);
   async function onSubmit() {
     const made = await post(path`/datasets/${id}/reread`, options.changes());
+    kept.clear();
     if (!signal.aborted) go(links.dataset(made.id));
   }
-  return form({ onSubmit }, options.element, h("div", submit("Read again as a new dataset")));
+  const about = h("p.hint", "This dataset stays as it is. The new one keeps its corrected kinds.");
+  return keepFields(form({ onSubmit }, options.element, about, h("div", submit("Read again as a new dataset"))), kept);
 }
 
 function renaming({ id, name }, onRenamed) {
@@ -63,13 +69,20 @@ function totals({ rows, columns }, kinds) {
   ]);
 }
 
-async function preview({ id, columns, read }) {
-  const shown = columns.slice(0, MOST_COLUMNS_IN_PREVIEW);
+async function preview({ id, columns, read }, { query, signal }) {
+  const names = columns.slice(0, MOST_COLUMNS_IN_PREVIEW).map(({ name }) => name);
+  const turned = names.length > MOST_COLUMNS_ACROSS;
+  let after = query.getAll("after");
   const cell = (value) =>
-    value == null || read.missing.includes(value) ? h("span.missing", value ?? "empty") : value;
-  const own = shown.map(({ name }) => [name, (row) => cell(row[name]), "cell"]);
-  const list = await listed(path`/datasets/${id}/rows`, { limit: 10 }, (rows) => table(own, rows));
-  const about = shown.length < columns.length && `The first ${counted(shown.length, "column")}.`;
+    value == null || read.missing.includes(value) ? h("span.missing", value ?? "empty") : h("span", { title: value }, value);
+  function draw(rows) {
+    if (!turned) return table(names.map((name) => [name, (row) => cell(row[name]), "cell"]), rows);
+    const own = rows.map((row, at) => [`Row ${number(Number(after.at(-1) ?? 0) + at + 1)}`, (name) => cell(row[name]), "cell"]);
+    return h("div.turned", table([["Column", (name) => h("strong", { title: name }, name), "cell"], ...own], names));
+  }
+  const onTurn = (cursors) => signal.aborted || keepView(links.dataset(id, { after: (after = cursors) }));
+  const list = await listed(path`/datasets/${id}/rows`, { limit: ROWS_IN_PREVIEW }, draw, { after, onTurn });
+  const about = names.length < columns.length ? `The first ${counted(names.length, "column")}, one on each line.` : turned && "Each line is a column.";
   return card({ title: "Rows", about }, list.element);
 }
 
@@ -80,9 +93,9 @@ async function erase(dataset) {
   go(links.datasets);
 }
 
-export async function datasetPage({ parts: [id], signal }) {
+export async function datasetPage({ parts: [id], query, signal }) {
   const dataset = await get(path`/datasets/${id}`);
-  await handOver(dataset);
+  const lost = (await handOver(dataset)) ?? [];
   const kinds = new Kinds(dataset);
   const summary = h("div", totals(dataset, kinds));
   const recount = () => fill(summary, totals(dataset, kinds));
@@ -99,16 +112,18 @@ export async function datasetPage({ parts: [id], signal }) {
     dataset.name = name;
     fill(top.querySelector("h1"), datasetName(dataset));
   }
+  // Before the warnings, which name its controls.
+  const read = reading(dataset, signal);
   return [
     top,
-    warnings(dataset.warnings),
+    warnings([...lost, ...dataset.warnings], id),
     summary,
     card(
       { title: "Columns", about: "Each kind is a guess. A correction is saved, and applies to every later fit." },
       searched(dataset.columns, 24, "Find a column", cards),
     ),
-    reading(dataset, signal),
+    read,
     can("write") && disclosure("Rename", renaming(dataset, onRenamed)),
-    await preview(dataset),
+    await preview(dataset, { query, signal }),
   ];
 }

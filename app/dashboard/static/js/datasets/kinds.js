@@ -4,7 +4,6 @@ import { patch, path } from "../api.js";
 import { unpacked } from "../links.js";
 import { can, needs } from "../session.js";
 import { select } from "../ui/forms.js";
-import { toast } from "../ui/parts.js";
 
 const KINDS = [
   ["categorical", "Categorical"],
@@ -25,21 +24,27 @@ function save(dataset, name, kind) {
 
 /**
  * Earlier releases kept corrections in the browser. They move to the service, unless it has its own.
- * Gives whether there were any.
+ * Gives null if there were none, and else the refusals.
  */
 export async function handOver(dataset) {
   const key = `dagfit.kinds.${dataset.id}`;
-  if (!can("write") || localStorage.getItem(key) == null) return false;
+  if (!can("write") || localStorage.getItem(key) == null) return null;
+  const refusals = [];
   for (const [name, kind] of unpacked(localStorage.getItem(key))) {
     try {
       if (!Object.hasOwn(dataset.kinds, name)) await save(dataset, name, kind);
     } catch (error) {
-      toast(error.message, "bad");
-      if (error.status !== 422) return true;
+      refusals.push(error);
+      if (error.status !== 422) return refusals;
     }
   }
   localStorage.removeItem(key);
-  return true;
+  return refusals;
+}
+
+function obstacle({ holds }, kind) {
+  if (holds === "nothing" && kind !== "ignored") return "it is empty";
+  return holds === "text" && kind === "continuous" ? "it holds text" : null;
 }
 
 export class Kinds {
@@ -58,26 +63,28 @@ export class Kinds {
 
   async #set(column, kind) {
     this.#unsaved.set(column.name, kind);
-    try {
-      await save(this.#dataset, column.name, kind === column.kind ? null : kind);
-    } catch (error) {
-      toast(error.message, "bad");
-    }
+    const refusal = await save(this.#dataset, column.name, kind === column.kind ? null : kind).catch((error) => error);
     if (this.#unsaved.get(column.name) === kind) this.#unsaved.delete(column.name);
+    return refusal;
   }
 
-  /** onChange: is called once the service has taken or refused the change. */
+  /** onChange: is called once the service has taken the change, or with its refusal. */
   control(column, onChange) {
-    return select(KINDS, {
+    const choice = select(KINDS, {
       value: this.of(column),
       "aria-label": `Kind of ${column.name}`,
       "data-key": `kind ${column.name}`,
       ...needs("write"),
       onchange: async ({ target }) => {
-        await this.#set(column, target.value);
+        const refusal = await this.#set(column, target.value);
         target.value = this.of(column);
-        onChange();
+        onChange(refusal);
       },
     });
+    for (const option of choice.options) {
+      const reason = obstacle(column, option.value);
+      if (reason) Object.assign(option, { disabled: true, title: `It cannot be, since ${reason}.` });
+    }
+    return choice;
   }
 }

@@ -2,8 +2,10 @@ import { h } from "../dom.js";
 import { datasetName, moment, number } from "../format.js";
 import { links } from "../links.js";
 import { can } from "../session.js";
+import { browsed } from "../ui/lists.js";
 import { card, empty, heading } from "../ui/parts.js";
-import { listed, table } from "../ui/tables.js";
+import { table } from "../ui/tables.js";
+import { samplesCard } from "./samples.js";
 import { uploadForm } from "./upload.js";
 
 const COLUMNS = [
@@ -14,14 +16,14 @@ const COLUMNS = [
   ["Uploaded", ({ created_at }) => moment(created_at), "wide-only"],
 ];
 
-export async function datasetsPage({ signal }) {
+export async function datasetsPage(page) {
   const next = can("write") ? "Drop a file above to add the first." : "Adding one needs a write key.";
-  const list = await listed("/datasets", { order: "newest", limit: 20 }, (items) =>
-    items.length ? table(COLUMNS, items) : empty("No datasets yet", next),
-  );
+  const about = { route: "/datasets", noun: "dataset", limit: 20, named: true, none: empty("No datasets yet", next) };
+  const list = await browsed(page, { ...about, link: (view) => links.list("datasets", view) }, (items) => table(COLUMNS, items));
   return [
     heading("Datasets", { about: "The tables that models learn from. Their rows never change." }),
-    can("write") && uploadForm(signal),
+    can("write") && uploadForm(page.signal),
     card({ title: "Uploaded" }, list.element),
+    can("write") && samplesCard(page.signal),
   ];
 }

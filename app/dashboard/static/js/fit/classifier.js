@@ -1,4 +1,5 @@
 // A task gives its `main` and `more` fields, is told the columns in use, and makes the request.
+// Its `check` refuses what is only half entered.
 
 import { h } from "../dom.js";
 import { field, refuse } from "../ui/forms.js";
@@ -23,14 +24,11 @@ export function classifierTask({ kinds }) {
     cutsField.hidden = !column || kinds.of(column) !== "continuous";
   }
 
-  function classes() {
-    const points = cuts.value.split(",").map((text) => (text.trim() ? Number(text) : NaN));
-    if (!points.every(Number.isFinite)) throw refuse("discretize.cuts", "Give numbers, such as 12, 30.");
-    return { discretize: { cuts: Object.fromEntries([[target.value, points]]) } };
-  }
+  const points = () => cuts.value.split(",").map((text) => (text.trim() ? Number(text) : NaN));
 
   return {
     predicts: true,
+    hasClass: true,
     main: h("div.fields", field("Column to predict", target, { name: "target" }), cutsField, options.fields),
     more: prior.fields,
     useColumns(used) {
@@ -38,10 +36,13 @@ export function classifierTask({ kinds }) {
       target.offer(used.map(({ name }) => name));
       askForCuts();
     },
+    check() {
+      if (!cutsField.hidden && !points().every(Number.isFinite)) throw refuse("discretize.cuts", "Give numbers, such as 12, 30.");
+    },
     request: () => ({
       method: "classifier",
       target: target.value,
-      ...(!cutsField.hidden && classes()),
+      ...(!cutsField.hidden && { discretize: { cuts: Object.fromEntries([[target.value, points()]]) } }),
       ...merged(options, prior),
     }),
   };

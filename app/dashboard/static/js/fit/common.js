@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { field, select } from "../ui/forms.js";
+import { experimentFields } from "./experiments.js";
 import { columnChoice, optionFields } from "./options.js";
 
 const VALIDATIONS = {
@@ -20,7 +21,7 @@ const WEIGHT_KINDS = [
   ["sampling", "Shares of a population"],
 ];
 
-export function commonFields(dataset, { predicts, continues }) {
+export function commonFields(dataset, { predicts, hasClass, continues }, memory) {
   const choices = Object.entries(VALIDATIONS).map(([value, [text]]) => [value, text]);
   const validation = select(choices, { value: predicts ? "folds5" : "none", onchange: update });
   const target = columnChoice("None");
@@ -28,11 +29,12 @@ export function commonFields(dataset, { predicts, continues }) {
   const binning = select([["", predicts ? "Automatic" : "Keep as numbers"], ...BINS], { onchange: update });
   const bins = h("input", { type: "number", min: 2, placeholder: "Automatic" });
   const binsField = field("Most bins", bins, { name: "discretize.bins" });
+  const parted = columnChoice("Choose a column");
+  const partedField = field("Column of the classes", parted, { name: "discretize.target" });
   const weights = columnChoice(continues ? "As before" : dataset.read.weights ? "The file's" : "None");
   weights.offer(dataset.columns.filter((column) => column.min != null).map(({ name }) => name));
   const weightKind = select([["", continues ? "As before" : "Counts, with a warning if in doubt"], ...WEIGHT_KINDS]);
-  const experiments = columnChoice(continues ? "As before" : "None");
-  experiments.offer(dataset.columns.filter((column) => column.states).map(({ name }) => name));
+  const experiments = experimentFields(dataset, continues ? "As before" : "None", memory("experiments"));
   const intervals = select([["", "Joint, if that is quick"], ["true", "Joint, however long it takes"], ["false", "None"]]);
   const plain = optionFields("MleJob", [
     { name: "time_limit", label: "Time limit in seconds", blank: "None" },
@@ -42,17 +44,19 @@ export function commonFields(dataset, { predicts, continues }) {
   function update() {
     targetField.hidden = predicts || validation.value === "none";
     binsField.hidden = !binning.value;
+    partedField.hidden = hasClass || binning.value !== "mdl";
   }
   update();
 
   function values() {
     const [, split] = VALIDATIONS[validation.value];
+    const binned = { ...(bins.value && { bins: bins.valueAsNumber }), ...(!partedField.hidden && parted.value && { target: parted.value }) };
     return {
       ...(split && { validate: { ...split, ...(target.value && !predicts && { target: target.value }) } }),
-      ...(binning.value && { discretize: { method: binning.value, ...(bins.value && { bins: bins.valueAsNumber }) } }),
+      ...(binning.value && { discretize: { method: binning.value, ...binned } }),
       ...(weights.value && { weights: weights.value }),
       ...(weightKind.value && { weight_kind: weightKind.value }),
-      ...(experiments.value && { interventions: { column: experiments.value } }),
+      ...experiments.values(),
       ...(intervals.value && { intervals: intervals.value === "true" }),
       ...plain.values(),
     };
@@ -61,18 +65,19 @@ export function commonFields(dataset, { predicts, continues }) {
   return {
     main: [field("Validation", validation, { name: "validate" }), targetField],
     more: [
-      !continues && [field("Continuous columns", binning, { name: "discretize" }), binsField],
+      !continues && [field("Continuous columns", binning, { name: "discretize" }), binsField, partedField],
       field("Column of row weights", weights, { name: "weights" }),
       field("The weights are", weightKind, { name: "weight_kind" }),
-      !predicts &&
-        field("Column of interventions", experiments, {
-          name: "interventions",
-          hint: "Its value in a row is the name of the column that was set.",
-        }),
       field("Intervals after missing cells", intervals, { name: "intervals" }),
       plain.fields,
+      !predicts && experiments.field,
     ],
-    useColumns: (used) => target.offer(used.map(({ name }) => name)),
+    experiments: !predicts && experiments.targets,
+    useColumns(used) {
+      const names = used.map(({ name }) => name);
+      for (const choice of [target, parted]) choice.offer(names);
+      experiments.useNames(names);
+    },
     values,
   };
 }

@@ -7,3 +7,9 @@ export const jointTask = () => ({
   useColumns() {},
   request: () => ({ method: "joint" }),
 });
+
+export const seriesTask = () => ({
+  ...jointTask(),
+  isSeries: true,
+  main: h("p.muted", "It finds the lags and the seasons by itself. To give them yourself, choose “Draw a graph”."),
+});

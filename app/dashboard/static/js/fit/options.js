@@ -1,6 +1,7 @@
 // A job's plain options as fields. Choices, limits and defaults come from the service's OpenAPI
 // document, so the form cannot fall behind it.
 
+import { Problem } from "../api.js";
 import { h } from "../dom.js";
 import { words } from "../format.js";
 import { field, select } from "../ui/forms.js";
@@ -8,10 +9,13 @@ import { field, select } from "../ui/forms.js";
 let schemas;
 
 export async function loadSchemas() {
-  schemas ??= (await (await fetch("openapi.json")).json()).components.schemas;
+  schemas ??= (await (await fetch("openapi.json").catch(() => Promise.reject(new Problem()))).json()).components.schemas;
 }
 
 export const familyNames = () => schemas.NodeDocument.properties.family["x-choices"];
+
+/** The schemas of a method's options, by name. */
+export const optionsOf = (method) => schemas[`${method[0].toUpperCase()}${method.slice(1)}Job`].properties;
 
 function flattened(schema) {
   if (schema.$ref) return flattened(schemas[schema.$ref.split("/").at(-1)]);
@@ -88,8 +92,7 @@ export function priorFields(blank) {
 /** A choice among columns, which `offer` renews while keeping what was chosen. */
 export function columnChoice(blank, attributes) {
   const choice = select([["", blank]], attributes);
-  choice.offer = (names) => {
-    const chosen = choice.value;
+  choice.offer = (names, chosen = choice.value) => {
     choice.replaceChildren(choice.options[0], ...names.map((name) => h("option", { value: name }, name)));
     choice.value = names.includes(chosen) ? chosen : "";
   };

@@ -1,56 +1,88 @@
-import { everything } from "../api.js";
-import { datasetOption, datasetsToOffer } from "../datasets/choices.js";
+import { everything, get, ifThere, path } from "../api.js";
+import { datasetsToOffer } from "../datasets/choices.js";
+import { samplesCard } from "../datasets/samples.js";
 import { uploadForm } from "../datasets/upload.js";
 import { fill, h } from "../dom.js";
 import { go, links } from "../links.js";
 import { can } from "../session.js";
-import { keepView } from "../state.js";
-import { field, radios, select } from "../ui/forms.js";
+import { draft, keepView } from "../state.js";
+import { radios } from "../ui/forms.js";
+import { warnings } from "../ui/notices.js";
 import { empty, heading } from "../ui/parts.js";
 import { classifierTask } from "./classifier.js";
 import { drawnTask } from "./drawn.js";
+import { effectTask } from "./effect.js";
 import { taskForm } from "./form.js";
-import { jointTask } from "./joint.js";
+import { GOALS } from "./goals.js";
+import { jointTask, seriesTask } from "./joint.js";
+import { formDraft } from "./memory.js";
 import { loadSchemas } from "./options.js";
+import { originOf } from "./origin.js";
 import { regressorTask } from "./regressor.js";
 import { structureTask } from "./structure.js";
 import { updateTask } from "./update.js";
 
-const TASKS = new Map([
-  ["classifier", { title: "Predict a column", summary: "A classifier that explains its answers.", make: classifierTask }],
-  ["regressor", { title: "Predict a number", summary: "Readable curves, with intervals.", make: regressorTask }],
-  ["joint", { title: "Model the whole table", summary: "To fill gaps and draw new rows.", make: jointTask }],
-  ["structure", { title: "Discover a graph", summary: "Find what depends on what.", make: structureTask }],
-  ["graph", { title: "Draw a graph", summary: "Give the edges, and learn the numbers.", make: drawnTask }],
-  ["update", { title: "Update a model", summary: "Add new rows to what it has learnt.", make: updateTask }],
-]);
+const TASKS = {
+  classifier: classifierTask,
+  regressor: regressorTask,
+  structure: structureTask,
+  joint: jointTask,
+  series: seriesTask,
+  effect: effectTask,
+  graph: drawnTask,
+  update: updateTask,
+};
+const DELETED = { message: "A dataset of the earlier fit has been deleted. Check the table that is chosen below." };
+
+/** The newest datasets, and those of `wanted` that are older and still there. */
+async function offered(wanted) {
+  const newest = await datasetsToOffer();
+  const older = wanted.filter((id) => !newest.some((dataset) => dataset.id === id));
+  return [...newest, ...(await Promise.all(older.map((id) => ifThere(get(path`/datasets/${id}`))))).filter(Boolean)];
+}
 
 export async function fitPage({ query, signal }) {
   const top = heading("New fit", { about: "Each fit makes a new version of a model. Earlier versions stay as they are." });
   if (!can("write")) return [top, empty("This key can only read", "Sign in with a write key to start a fit.")];
-  const [datasets, models] = await Promise.all([datasetsToOffer(query.get("dataset")), everything("/models"), loadSchemas()]);
-  if (!datasets.length) return [heading("New fit", { about: "A fit needs a table to learn from." }), uploadForm(signal)];
+  const [origin, models] = await Promise.all([originOf(query), everything("/models"), loadSchemas()]);
+  const last = draft("fit");
+  const before = last.read() ?? {};
+  let goal = [origin?.goal, query.get("task"), before.goal, "classifier"].find((name) => GOALS.has(name));
+  const wanted = origin?.datasets ?? query.getAll("dataset");
+  const datasets = await offered([...wanted, ...(formDraft(wanted[0], goal).read()?.datasets ?? [])]);
+  const found = wanted.filter((id) => datasets.some((dataset) => dataset.id === id));
+  if (signal.aborted) return null;
+  if (!origin && found.length < wanted.length) throw Object.assign(new Error("There is no such dataset."), { status: 404 });
 
-  const dataset = datasets.find(({ id }) => id === query.get("dataset")) ?? datasets[0];
-  const view = { dataset: dataset.id, model: query.get("model"), task: TASKS.has(query.get("task")) ? query.get("task") : "classifier" };
-  const [forms, place] = [new Map(), h("div")];
+  // The dataset of the last visit, unless there has been an upload since.
+  const chosen = found[0] ?? (before.newest === datasets[0]?.id && before.dataset);
+  const dataset = datasets.find(({ id }) => id === chosen) ?? datasets[0];
+  const [forms, place] = [new Map(), h("div.stack.loose", !dataset && [uploadForm(signal), samplesCard(signal)])];
 
-  // Forms are kept, so that a look at another task loses nothing.
-  function show(task) {
-    if (!forms.has(task)) forms.set(task, taskForm(TASKS.get(task), { dataset, models, model: view.model }));
-    view.task = task;
-    fill(place, forms.get(task).element);
-    forms.get(task).shown();
+  function onDataset(id) {
+    const [own, other] = [formDraft(dataset.id, goal), formDraft(id, goal)];
+    if (own.read()) other.write({ ...own.read(), datasets: [] });
+    go(links.fit({ dataset: id, task: goal }));
   }
-  show(view.task);
 
-  const choice = select(datasets.map(datasetOption), { value: dataset.id, onchange: () => go(links.fit({ ...view, dataset: choice.value })) });
-  const hint = [h("a", { href: links.dataset(dataset.id) }, "See its columns"), " or ", h("a", { href: links.datasets }, "upload another"), "."];
-  const tasks = [...TASKS].map(([name, { title, summary }]) => [name, title, summary]);
+  // Forms are kept, so that a look at another goal loses nothing.
+  function show(name, start) {
+    goal = name;
+    last.write({ goal, dataset: dataset?.id, newest: datasets[0]?.id });
+    if (!dataset) return;
+    keepView(links.fit({ dataset: dataset.id, task: goal }));
+    if (!forms.has(goal)) forms.set(goal, taskForm(goal, TASKS[goal], { dataset, datasets, models, start, onDataset, signal }));
+    fill(place, forms.get(goal).element);
+    forms.get(goal).shown();
+  }
+  const named = query.get("model") && { entries: [["model", query.get("model")]] };
+  show(goal, origin ? { ...origin, parts: { ...origin.parts, datasets: found.slice(1) } } : named);
+
+  const goals = [...GOALS].map(([name, texts]) => [name, ...texts]);
   return [
-    top,
-    h("div.fields.broad", field("Dataset", choice, { hint })),
-    radios("choices", "What to do", tasks, view.task, (task) => [show(task), keepView(links.fit(view))]),
+    dataset ? top : heading("New fit", { about: "Choose a goal. It then needs a table to learn from." }),
+    found.length < wanted.length && warnings([DELETED]),
+    radios("choices", "What to do", goals, goal, show),
     place,
   ];
 }

@@ -16,7 +16,7 @@ const HELD_OUT = [
 ];
 
 /** Every column is offered, because one of dates is usually ignored as a variable. */
-export function seriesFields(dataset, { continues, findsLags }, onChange) {
+export function seriesFields(dataset, { continues, findsLags, isSeries }, onChange) {
   const names = dataset.columns.map(({ name }) => name);
   const onchange = () => [update(), onChange()];
   function choice(blank, attributes) {
@@ -26,8 +26,10 @@ export function seriesFields(dataset, { continues, findsLags }, onChange) {
   }
 
   const usual = continues ? "As before" : "Automatic";
-  const order = select([["", continues ? usual : "Independent"], ...ORDERS], { onchange });
+  const order = select(isSeries ? ORDERS : [["", continues ? usual : "Independent"], ...ORDERS], { onchange });
   const times = names.slice(0, MOST_TIME_COLUMNS).map((_, at) => choice(at ? "None" : "Choose a column", { required: !at }));
+  const dated = dataset.columns.find(({ reason }) => /\bdates\b/.test(reason));
+  if (isSeries && dated) times[0].value = dated.name;
   const timeFields = times.map((own, at) =>
     field(at ? `Time column ${at + 1}` : "Time column", own, { name: "time", hint: at === 1 && "Such as a time of day, after a date." }),
   );

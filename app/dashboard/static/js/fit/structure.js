@@ -29,36 +29,35 @@ const MORE = [
   { name: "min_confidence", label: "Least confidence of an edge", when: resampled },
 ];
 
-function tierFields() {
-  const inputs = new Map();
-  const element = h("div.fields.narrow");
+function tierFields(kept) {
+  const tiers = new Map(kept.read());
+  const element = h("div.fields.narrow", { "data-unkept": true });
   let names = [];
   return {
     element,
     useNames(all) {
       names = all;
-      for (const name of names) {
-        if (!inputs.has(name)) inputs.set(name, h("input", { type: "number", min: 1, placeholder: "Any" }));
-      }
-      fill(element, names.map((name) => field(name, inputs.get(name))));
+      const input = (name) =>
+        h("input", { type: "number", min: 1, placeholder: "Any", value: tiers.get(name), oninput: ({ target }) => kept.write([...tiers.set(name, target.value)]) });
+      fill(element, names.map((name) => field(name, input(name))));
     },
     tiers() {
-      const placed = names.filter((name) => inputs.get(name).value);
-      const byTier = Map.groupBy(placed, (name) => inputs.get(name).valueAsNumber);
+      const byTier = Map.groupBy(names.filter((name) => tiers.get(name)), (name) => Number(tiers.get(name)));
       return [...byTier].sort(([a], [b]) => a - b).map(([, members]) => members);
     },
   };
 }
 
-export function structureTask() {
+export function structureTask({ memory }) {
   const main = optionFields("StructureJob", MAIN);
   const more = optionFields("StructureJob", MORE, main);
   const prior = priorFields("BDeu");
-  const editor = edgeEditor("required", { required: "Require", forbidden: "Forbid" });
-  const tiers = tierFields();
+  const editor = edgeEditor("required", { required: "Require", forbidden: "Forbid" }, memory("edges"));
+  const tiers = tierFields(memory("tiers"));
   let names = [];
 
   const constraints = disclosure("Required and forbidden edges", editor.element);
+  constraints.open = memory("edges").read()?.length > 0;
   // A folded picture has no size, so it is drawn when it is opened.
   constraints.addEventListener("toggle", () => editor.useNodes(names));
   const order = h("p.hint", "Number the columns by when they happen. No edge runs back to a lower number.");
@@ -72,6 +71,7 @@ export function structureTask() {
       editor.useNodes(names);
       tiers.useNames(names);
     },
+    check: editor.check,
     request: () => ({
       method: "structure",
       required: editor.edgesOf("required"),

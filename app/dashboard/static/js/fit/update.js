@@ -2,9 +2,9 @@ import { h } from "../dom.js";
 import { field, select } from "../ui/forms.js";
 import { optionFields } from "./options.js";
 
-export function updateTask({ models, model }) {
+export function updateTask({ models }) {
   const choices = [["", "Choose a model"], ...models.map(({ name }) => name)];
-  const chosen = select(choices, { required: true, value: model ?? "" });
+  const chosen = select(choices, { required: true });
   const base = h("input", { placeholder: "latest" });
   const options = optionFields("UpdateJob", [
     { name: "decay", label: "Weight of the old rows", hint: "Below 1, the past fades." },

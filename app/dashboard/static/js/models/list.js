@@ -1,17 +1,15 @@
-import { get, path } from "../api.js";
+import { samplesCard } from "../datasets/samples.js";
 import { uploadForm } from "../datasets/upload.js";
 import { h } from "../dom.js";
+import { GOALS } from "../fit/goals.js";
 import { moment, number, percent, words } from "../format.js";
 import { links } from "../links.js";
 import { can } from "../session.js";
+import { browsed, keepFresh } from "../ui/lists.js";
 import { card, empty, heading } from "../ui/parts.js";
-import { listed, table } from "../ui/tables.js";
+import { table } from "../ui/tables.js";
 
-const STEPS = [
-  ["Upload a table", "See how it was read, and what each column holds."],
-  ["Fit a model", "Predict a column, discover a graph or draw your own."],
-  ["Ask it questions", "Set evidence, and see every probability move."],
-];
+const REFRESH_MILLISECONDS = 10000;
 
 const aliases = ({ name, aliases }) =>
   h(
@@ -21,8 +19,17 @@ const aliases = ({ name, aliases }) =>
     ),
   );
 
+const named = ({ name, description, tags }) => [
+  h(
+    "span.row.tight",
+    h("a.name", { href: links.version({ model: name }), "data-key": `model ${name}` }, name),
+    tags.map((tag) => h("a.badge", { href: links.list("models", { tag }), title: "Show the models with this tag" }, tag)),
+  ),
+  description && h("p.hint.brief", { title: description }, description),
+];
+
 const COLUMNS = [
-  ["Name", ({ name }) => h("a.name", { href: links.version({ model: name }) }, name)],
+  ["Name", named],
   ["Aliases", aliases],
   ["Method", ({ newest }) => words(newest.method), "wide-only"],
   ["Updated", ({ newest }) => moment(newest.created_at), "wide-only"],
@@ -31,23 +38,22 @@ const COLUMNS = [
   ["Versions", ({ versions }) => number(versions), "number"],
 ];
 
-async function withNewest(model) {
-  const { items } = await get(path`/models/${model.name}/versions`, { order: "newest", limit: 1 });
-  return { ...model, newest: items[0] };
-}
+const goal = ([task, [title, about]]) => h("a", { href: links.fit({ task }) }, h("strong", title), h("span", about));
 
-export async function modelsPage({ signal }) {
-  const next = can("write") ? "Start with a table, or import a network from another program." : "Making one needs a write key.";
-  const list = await listed("/models", { order: "newest", limit: 10 }, async (models) =>
-    models.length ? table(COLUMNS, await Promise.all(models.map(withNewest))) : empty("No models yet", next),
-  );
-  const steps = h("ol.steps", STEPS.map(([title, text]) => h("li", h("strong", title), h("span.muted", text))));
+export async function modelsPage(page) {
+  const { query, signal } = page;
+  const none = empty("No models yet", can("write") ? "Choose what you want to do." : "Making one needs a write key.");
+  const filters = query.has("tag") ? [["tag", "Tag", [["", "Any tag"], query.get("tag")]]] : [];
+  const about = { route: "/models", noun: "model", limit: 10, named: true, filters, none, link: (view) => links.list("models", view) };
+  const list = await browsed(page, about, (models) => table(COLUMNS, models));
+  const isNew = list.isEmpty && can("write");
+  if (!isNew) keepFresh(list, signal, () => REFRESH_MILLISECONDS);
   return [
     heading("Models", {
-      about: "Bayesian networks that were learnt from your tables, or imported.",
+      about: isNew ? "There are none yet. Start with a table of your own, or with a sample." : "Bayesian networks that were learnt from your tables, or imported.",
       actions: can("write") && h("a.button", { href: links.import() }, "Import a network"),
     }),
-    h("div.card", list.element),
-    can("write") && card({ title: "Make a model" }, h("div.start", steps, uploadForm(signal))),
+    !isNew && h("div.card", list.element),
+    can("write") && [card({ title: "What do you want to do?" }, h("div.choices", [...GOALS].map(goal)), uploadForm(signal)), samplesCard(signal)],
   ];
 }

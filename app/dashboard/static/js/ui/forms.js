@@ -33,6 +33,13 @@ export function group(name, ...content) {
   return place;
 }
 
+/** A `group` with a title, by which messages can name it. */
+export function fieldset(label, name, ...content) {
+  const place = h("div.stack", { "data-field": name, role: "group", "aria-label": label }, h("h3", label), content, h("p.error", { role: "alert" }));
+  offerControl(name, place, label);
+  return place;
+}
+
 /** options: values, or pairs of a value and its text. */
 export function select(options, attributes = {}) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
@@ -95,11 +102,12 @@ export function form({ onSubmit, codes = {}, look = "stack" }, ...content) {
     try {
       await onSubmit(event.submitter);
     } catch (error) {
-      showError(culprit(element, error, codes), error);
+      element.refuse(error);
     }
     element.ariaBusy = "false";
   }
   const error = h("p.error", { role: "alert" });
   const element = h(`form.${look}`, { novalidate: true, onsubmit }, content, error);
+  element.refuse = (problem) => showError(culprit(element, problem, codes), problem);
   return element;
 }

@@ -1,12 +1,18 @@
 // Tables, and two ways to show a long one a page at a time.
 
 import { get } from "../api.js";
-import { h, refill } from "../dom.js";
+import { fill, h, refill } from "../dom.js";
 import { number } from "../format.js";
-import { iconButton, toast } from "./parts.js";
+import { failure } from "./notices.js";
+import { iconButton } from "./parts.js";
 
-/** A wide table scrolls by itself, by keyboard too. */
-export const scrolling = (table) => h("div.scrolling", { tabindex: 0 }, table);
+const MOST_ROOMY_COLUMNS = 8;
+
+/** A table of many columns is set closer. One that is still too wide scrolls by itself, by keyboard too. */
+export function scrolling(table) {
+  const many = table.querySelector("tbody tr")?.cells.length > MOST_ROOMY_COLUMNS;
+  return h("div.scrolling", { tabindex: 0, class: many ? "close" : null }, table);
+}
 
 /** columns: [title, the cell of an item, a class: `number` or `wide-only`]. */
 export function table(columns, items) {
@@ -15,14 +21,11 @@ export function table(columns, items) {
   return scrolling(h("table", h("thead", h("tr", head)), h("tbody", items.map(row))));
 }
 
+// A button that is `disabled` could not keep the focus on the first and the last page.
+const turner = (name, label, onclick) => iconButton(name, label, onclick || null, { "aria-disabled": !onclick, "data-key": label });
+
 const pager = (text, back, forward) =>
-  (back || forward) &&
-  h(
-    "div.pager",
-    h("span.muted", text),
-    iconButton("left", "Previous page", back, { disabled: !back, "data-key": "back" }),
-    iconButton("right", "Next page", forward, { disabled: !forward, "data-key": "forward" }),
-  );
+  (back || forward) && h("div.pager", h("span.muted", text), turner("left", "Previous page", back), turner("right", "Next page", forward));
 
 /** Items that are all at hand. `draw` is given one page of them. */
 export function paged(items, size, draw) {
@@ -55,19 +58,33 @@ export function searched(items, size, label, draw) {
   return h("div.stack", box, place);
 }
 
-/** One of the API's lists. `refresh` fetches the page that is shown again. */
-export async function listed(route, query, draw) {
-  const element = h("div.paged");
-  let shown = [null];
+/**
+ * One of the API's lists. query: its parameters, or a function that gives them. `draw` is given a
+ * page's items, and the page. after: the cursors that lead to the page to start on. onTurn: is told
+ * those of each later one. `refresh` fetches the page that is shown again, and `restart` the first.
+ */
+export async function listed(route, query, draw, { after = [], onTurn } = {}) {
+  const [element, problem] = [h("div.paged"), h("div")];
+  let [wanted, drawn] = [after, null];
   async function show(cursors) {
-    shown = cursors;
-    const { items, next } = await get(route, { ...query, cursor: cursors.at(-1) });
-    const content = await draw(items);
-    if (shown !== cursors) return;
-    const turn = (to) => () => show(to).catch((error) => toast(error.message, "bad"));
-    const back = cursors.length > 1 && turn(cursors.slice(0, -1));
-    refill(element, content, pager(`Page ${cursors.length}`, back, next && turn([...cursors, next])));
+    const page = await get(route, { ...(query.call ? query() : query), cursor: cursors.at(-1) });
+    if (wanted !== cursors) return;
+    const state = JSON.stringify([cursors, page, query.call && query()]);
+    fill(problem);
+    if (state === drawn) return;
+    const content = await draw(page.items, page);
+    if (wanted !== cursors) return;
+    drawn = state;
+    const back = cursors.length > 0 && (() => turn(cursors.slice(0, -1)));
+    refill(element, content, pager(`Page ${cursors.length + 1}`, back, page.next && (() => turn([...cursors, page.next]))), problem);
   }
-  await show(shown);
-  return { element, refresh: () => show(shown) };
+  async function turn(cursors) {
+    wanted = cursors;
+    onTurn?.(cursors);
+    element.ariaBusy = "true";
+    await show(cursors).catch((error) => fill(problem, failure(error)));
+    if (wanted === cursors) element.ariaBusy = "false";
+  }
+  await show(after);
+  return { element, refresh: () => show(wanted), restart: () => turn([]) };
 }
