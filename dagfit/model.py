@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dagfit import drawing, series
 from dagfit.anomalies import anomalies_frame
-from dagfit.datasets import LIMITS, Dataset, fingerprints, is_file, opened, read
+from dagfit.datasets import LIMITS, Dataset, fingerprints, holds_tables, is_file, opened, read
 from dagfit.filling import filled_frame
 from dagfit.frames import as_arrow, as_frame, is_table, plain_fields, record
 from dagfit.label_types import Labels, LabelTypes, columns_by_node, taken
@@ -465,6 +465,9 @@ class Model:
 
     def _rows(self, data: Any, fields: Json) -> tuple[Rows, pd.DataFrame | None]:
         """For the engine, and as a DataFrame if they are a table in memory."""
+        if holds_tables(data):
+            message = "A question takes one table, not a list of them. Join them first."
+            raise InvalidInput("invalid_request", message, option="rows")
         if is_file(data):
             data = read(data, limits=self.engine_model.limits)
         if isinstance(data, Dataset):

@@ -174,3 +174,9 @@ def test_a_refusal_says_whose_row_it_is():
     with pytest.raises(InvalidInput, match="is row 2 of dataset 2") as refusal:
         dagfit.fit(parts, weights="w")
     assert refusal.value.row == 4
+
+
+def test_a_question_refuses_a_list_of_tables():
+    rows = pd.DataFrame({"a": ["x", "y"] * 5})
+    with pytest.raises(dagfit.InvalidInput, match="one table"):
+        dagfit.fit(rows).drift([rows, rows])

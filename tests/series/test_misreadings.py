@@ -133,3 +133,11 @@ def test_the_future_is_that_of_known_series():
 def test_a_column_named_like_a_lag(method):
     table = pd.DataFrame({"x": X, "x[t-1]": X[::-1]})
     assert refusal(dagfit.fit, table, method, time=True) == "duplicate_node"
+
+
+def test_a_time_column_may_differ_from_a_node_in_case_alone():
+    rows = pd.DataFrame({"t": range(40), "T": np.cos(np.arange(40.0) ** 2)})
+    model = dagfit.fit(rows, "mle", graph=[("T", "T", 1)], time="t")
+    assert model.evaluate(rows)["log_likelihood"] == approx(model.metrics["log_likelihood"])
+    with pytest.raises(dagfit.InvalidInput, match="cannot also place"):
+        model.evaluate(rows[["t"]])

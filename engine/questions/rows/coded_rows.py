@@ -88,10 +88,11 @@ class CodedRows:
         self._blocks: DatasetBlocks | RecordBlocks
         self._methods: dict[Sequence[int], Method] = {}
         self.warnings: list[Notice] = []
-        weights, self.timing = getattr(options, "weights", None), _timing(model, options)
+        weights, self.timing = getattr(options, "weights", None), _timing(model, options, rows)
         timed = Matcher(self.timing.columns) if self.timing else None
         if timed:  # A time column may be named like a part of the calendar, and spelt otherwise.
-            skipped = [*skipped, *(n for n in model.network.nodes if timed.find(n) is not None)]
+            calendar = (n for n, own in model.network.nodes.items() if own.options.calendar)
+            skipped = [*skipped, *(name for name in calendar if timed.find(name) is not None)]
         if isinstance(rows, Dataset):
             unsaid = hasattr(options, "weights") and "weights" not in options.model_fields_set
             if unsaid and (weights := rows.about.read.weights):
@@ -186,7 +187,7 @@ class CodedRows:
             yield part, self._methods[together]
 
 
-def _timing(model: Model, options: Inference) -> Timing | None:
+def _timing(model: Model, options: Inference, rows: Rows) -> Timing | None:
     if not model.is_dynamic:
         if isinstance(options, TimeOptions) and (given := options.about_time):
             raise model.not_dynamic(given[0])
@@ -196,8 +197,11 @@ def _timing(model: Model, options: Inference) -> Timing | None:
     kept = model.network.timing or Timing()
     require_same_step(asked.step, kept.step, "invalid_step")
     timing = asked.over(state.timing if state else kept)
-    for node in (own.name for own in map(model.find, timing.columns) if own):
-        if not model.network.nodes[node].options.calendar:
+    sent = {name.strip() for name in (rows.names if isinstance(rows, Dataset) else rows.keys)}
+    for column, node in ((c, own.name) for c in timing.columns if (own := model.find(c))):
+        # Names that differ only in case are two columns, but either alone would be read as both.
+        are_apart = column != node and len(sent & {column, node}) != 1
+        if not (are_apart or model.network.nodes[node].options.calendar):
             message = f"{quoted(node)} is a node of the model, so it cannot also place the rows."
             raise InvalidInput("column_used_twice", message, column=node, option="time")
     return timing
