@@ -21,7 +21,9 @@ class MatchedKeys:
         keys: Iterable[str],
         skipped: Collection[str] = (),
         weights: str | None = None,
+        placing: Collection[str] = (),
     ) -> None:
+        """placing: the columns of time and sequence, which are no spellings of a node."""
         keys, self.skipped, self.weights = list(keys), skipped, weights
         if weights is not None:
             at = Matcher([key.strip() for key in keys]).find(weights)
@@ -30,7 +32,8 @@ class MatchedKeys:
         self.spellings: dict[str, list[str]] = {}
         names = []
         for key in keys:
-            if (variable := model.find(key)) is None:
+            variable = None if key.strip() in placing else model.find(key)
+            if variable is None:
                 self.unused.append(key)
             elif variable.name not in skipped:
                 self.spellings.setdefault(variable.name, []).append(key)

@@ -101,7 +101,8 @@ class CodedRows:
             self.columns = stored.columns
             self.warnings += stored.warnings
         else:
-            keys = MatchedKeys(model, rows.keys, skipped, weights if self.count else None)
+            placing = self.timing.columns if self.timing else ()
+            keys = MatchedKeys(model, rows.keys, skipped, weights if self.count else None, placing)
             self._blocks, self.columns = RecordBlocks(encoder, rows, keys, ignore), keys.columns
         self.id_column = self._find(getattr(options, "id_column", None))
         unused = [n for n in self._blocks.unused if not timed or timed.find(n.strip()) is None]
