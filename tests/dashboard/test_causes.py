@@ -46,14 +46,14 @@ def test_effects_a_counterfactual_and_a_check_of_the_graph(page, api):
     set_value(page, "Estimate from", dataset)
     click(page, "Estimate the effect")
     answer = version.ask("effect", treatment="Drug", outcome="Pain", dataset=dataset)
-    shown = effect.get_by_role("status").inner_text().removeprefix("Effect: ")
+    shown = effect.locator(".verdict").inner_text().removeprefix("Effect: ")
     assert float(shown.replace("−", "-")) == pytest.approx(answer["effect"], rel=1e-3)
     expect(effect).to_contain_text(f"Adjusted for{AGE}")
     shows(page, "To explain the effect away")
 
     set_value(page, "Estimate from", without_age)
     click(page, "Estimate the effect")
-    expect(effect.get_by_role("status")).to_have_text("Not identified")
+    expect(effect.locator(".verdict")).to_have_text("Not identified")
     page.reload()
     expect(effect).to_contain_text(f"Open pathDrug − {AGE} − Pain")
 
@@ -114,7 +114,7 @@ def test_the_graph_says_whether_and_how_an_effect_can_be_known(page, api):
     expect(effect).to_contain_text("RuleFront doorMediatorsTar")
 
     identify("Smoke", "Cough")
-    expect(effect.get_by_role("status")).to_have_text("Not identified")
+    expect(effect.locator(".verdict")).to_have_text("Not identified")
     assert "ask=identify" in page.url
     expect(effect).to_contain_text("Open pathSmoke − Hidden − CoughInstrumentsTax")
     expect(effect).to_contain_text("cannot be known")
@@ -151,14 +151,14 @@ def trial(api):
 def test_a_subgroup_samples_under_an_intervention_and_a_stored_graph(page, api):
     go(page, f"{trial(api)}/causes?treatment=Drug&outcome=Pain")
     effect = page.get_by_role("region", name="Effect")
-    expect(effect.get_by_role("status")).to_have_text("Effect: −2")
+    expect(effect.locator(".verdict")).to_have_text("Effect: −2")
 
     set_value(page, "Subgroup", OLD)
     click(page, "Estimate the effect")
-    shows(page, f"Say which values of {OLD} are in the subgroup")
+    shows(page, f"Say which values of {OLD} count")
     control(page, "yes").check()
     click(page, "Estimate the effect")
-    expect(effect.get_by_role("status")).to_have_text("Effect: −3")
+    expect(effect.locator(".verdict")).to_have_text("Effect: −3")
     page.reload()
     expect(effect).to_contain_text(f"where {OLD} is yes.")
 
@@ -167,7 +167,7 @@ def test_a_subgroup_samples_under_an_intervention_and_a_stored_graph(page, api):
     set_value(page, "Weight up to", "70")
     click(page, "Estimate the effect")
     expect(effect).to_contain_text("where Weight is at most 70.")
-    expect(effect.get_by_role("status")).to_have_text("Effect: −1")
+    expect(effect.locator(".verdict")).to_have_text("Effect: −1")
 
     click(page, "Samples")
     shows(page, "Synthetic rows")

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { packed, unpacked } from "../links.js";
+import { UNKNOWN_CODES } from "../models/rows-field.js";
 import { levelChoice, moreOptions, rowsWithOptions, trainingRows } from "../models/rows-options.js";
 import { asking, entries, valueOf } from "../ui/asking.js";
 import { field, refuse, select, submit } from "../ui/forms.js";
@@ -44,7 +45,9 @@ export function effectCard(version, nodes, datasets, query, keep) {
 
   function offerStates(chosen) {
     const node = nodes.get(outcome.value);
-    state = node.states && valueControl(node, "Automatic", chosen.state);
+    // More than two states have a mean only if they are numbers.
+    const needed = node.states?.length > 2 && node.states.some((own) => Number.isNaN(Number(own)));
+    state = node.states && valueControl(node, needed ? null : "Automatic", chosen.state);
     ends = node.states ? [] : [chosen.least, chosen.most].map((end) => valueControl(node, "Unknown", end));
     fill(stateField, state && field("Outcome’s state", state, { name: "state" }));
     const hint = "For bounds on an effect that is not identified.";
@@ -80,7 +83,7 @@ export function effectCard(version, nodes, datasets, query, keep) {
   offerStates(saved);
   const remember = (asked, button) => keep({ ...view(), ask: asked ? (button === identify ? "identify" : null) : "later" });
   const asker = asking(
-    { answer, remember },
+    { answer, remember, codes: UNKNOWN_CODES },
     h(
       "div.fields.question",
       field("Treatment", treatment, { name: "treatment" }),
@@ -92,7 +95,7 @@ export function effectCard(version, nodes, datasets, query, keep) {
     rows.element,
     subgroup.element,
     moreOptions(
-      rows.hasOptions || ["least", "most", "draws"].some((name) => saved[name]),
+      rows.hasOptions || ["least", "most", "draws"].some((name) => saved[name]) || Number(level.value) !== USUAL_LEVEL,
       field("Interval", level, { name: "level" }),
       field("Posterior draws", draws, { name: "draws" }),
       endFields,

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { counted, fixed, number } from "../format.js";
+import { UNKNOWN_CODES } from "../models/rows-field.js";
 import { moreOptions, rowsWithOptions, trainingRows } from "../models/rows-options.js";
 import { asking, entries } from "../ui/asking.js";
 import { field, submit } from "../ui/forms.js";
@@ -34,6 +35,7 @@ export function graphCheckCard(version, datasets, { saved, keep }) {
   const { element, ask: askAgain } = asking(
     {
       answer: async (signal) => report(await ask(version, "check-graph", { ...entries(element), ...rows.values() }, signal)),
+      codes: UNKNOWN_CODES,
       remember: (asked) => keep({ ...entries(element), asked }),
     },
     rows.element,

@@ -37,7 +37,7 @@ function conditionText(condition) {
 
 export function requireConditions(given, option = "given") {
   for (const [name, condition] of given) {
-    if (!conditionText(condition)) throw refuse(option, `Say which values of ${name} are in the subgroup, or remove it.`);
+    if (!conditionText(condition)) throw refuse(option, `Say which values of ${name} count, or remove it.`);
   }
 }
 

@@ -1,12 +1,19 @@
 // Sets of shares over the same cells. Each set has its own pattern, so colour is never the only sign.
 
 import { h } from "../dom.js";
-import { percent } from "../format.js";
+import { numbers, percent } from "../format.js";
 import { paged } from "../ui/tables.js";
 
 const PATTERNS = 4;
 const STATES_AT_ONCE = 8;
 const look = (at) => `s${at % PATTERNS} p${at % PATTERNS}`;
+
+/** Of the bins between `cuts`, and of the two beyond them. */
+export function binLabels(cuts) {
+  const ends = numbers(cuts);
+  if (!ends.length) return ["Every value"];
+  return [`Under ${ends[0]}`, ...ends.slice(1).map((end, at) => `${ends[at]} to ${end}`), `${ends.at(-1)} and over`];
+}
 
 /**
  * labels: the name of each cell. series: {name, shares: one for each label}.

@@ -60,13 +60,13 @@ function drawing({ x, y, series, diagonal, spans = [], label, height = 260 }, wi
   const toY = (value) => bottom - up.share(value) * (bottom - MARGIN.top);
 
   const drawn = (points) => ({ points: points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ") });
-  const mark = ({ points, dots, unjoined, band, bands = [], whiskers }, at) =>
+  const mark = ({ points, dots, unjoined, band, bands = [], whiskers, spots = [] }, at) =>
     svg(
       `g.series.s${at % SERIES_COLOURS}`,
       [band, ...bands].map((own) => own && svg("polygon", drawn(outline(own)))),
       whiskers?.map(([a, low, high]) => svg("line", { x1: toX(a), x2: toX(a), y1: toY(low), y2: toY(high) })),
       !unjoined && svg("polyline", drawn(points)),
-      (dots ? points : points.slice(-1)).map(([a, b, note]) =>
+      [...spots, ...(dots ? points : points.slice(-1))].map(([a, b, note]) =>
         svg("circle", { cx: toX(a), cy: toY(b), r: 3.5 }, note && svg("title", note)),
       ),
     );
@@ -101,7 +101,8 @@ function drawing({ x, y, series, diagonal, spans = [], label, height = 260 }, wi
 
 /**
  * x, y: {title, range, whole}; x also takes `labels` for its ticks, and the value of a `divider`.
- * series: {name, points: [x, y, a note], dots, unjoined, band and whiskers: [x, low, high], bands: several}.
+ * series: {name, points: [x, y, a note], dots, unjoined, band and whiskers: [x, low, high], bands: several,
+ * spots: more dots, apart from the line}.
  * spans: {from, to, name, hue}, stretches of x that are tinted behind the lines.
  * `update` on the result draws other series in the same place.
  */

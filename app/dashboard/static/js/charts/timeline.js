@@ -60,8 +60,14 @@ function numberPlot({ name, latent }, steps, frame, levels) {
   return plot({ ...frame, y: { title: name }, series: series.filter(Boolean) });
 }
 
-function statesPlot({ name, states }, steps, frame) {
-  const line = (state) => ({ name: state, points: steps.map((step) => [step.x, step.marginals[name][state]]) });
+/** The past of a measured label is a dot for each step's state, since lines would only zigzag from 0 to 1. */
+function statesPlot({ name, states, latent }, steps, frame) {
+  const seen = latent ? [] : steps.filter(({ step }) => !step);
+  function line(state) {
+    const point = ({ x, marginals }) => [x, marginals[name][state], state];
+    const isLikeliest = ({ marginals }) => marginals[name][state] === Math.max(...Object.values(marginals[name]));
+    return { name: state, points: steps.slice(Math.max(seen.length - 1, 0)).map(point), spots: seen.filter(isLikeliest).map(point) };
+  }
   return paged(states, SERIES_COLOURS, (some) => plot({ ...frame, y: { title: "Probability", range: [0, 1] }, series: some.map(line) }));
 }
 

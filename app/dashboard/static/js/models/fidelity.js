@@ -1,15 +1,16 @@
 // A version's samples, drawn over real rows.
 
 import { question, versionPath } from "../api.js";
-import { overlaid } from "../charts/overlay.js";
+import { binLabels, overlaid } from "../charts/overlay.js";
 import { scatter } from "../charts/scatter.js";
 import { h } from "../dom.js";
-import { counted, fixed, numbers, percent } from "../format.js";
+import { counted, fixed, percent } from "../format.js";
 import { asking, entries } from "../ui/asking.js";
 import { field, submit } from "../ui/forms.js";
 import { warnings, warningsOf } from "../ui/notices.js";
 import { card, tiles } from "../ui/parts.js";
 import { paged, searched, table } from "../ui/tables.js";
+import { UNKNOWN_CODES } from "./rows-field.js";
 import { moreOptions, rowsWithOptions, trainingRows } from "./rows-options.js";
 
 const PAIRS = [
@@ -18,19 +19,12 @@ const PAIRS = [
   ["By chance", ({ chance }) => fixed(chance), "number"],
 ];
 
-/** The outer bins hold the tails too. */
-function binLabels(edges) {
-  const cuts = numbers(edges.slice(1, -1));
-  if (!cuts.length) return ["Every value"];
-  return [`Under ${cuts[0]}`, ...cuts.slice(1).map((cut, at) => `${cuts[at]} to ${cut}`), `${cuts.at(-1)} and over`];
-}
-
 const columnChart = ({ name, states, edges, real, sampled, distance, chance, outside }) =>
   h(
     "section.stack",
     { "aria-label": name },
     h("div", h("h4", name), h("p.hint", `Distance ${fixed(distance)}, and ${fixed(chance)} by chance.`, outside > 0 && ` ${percent(outside)} of samples lie beyond the data.`)),
-    overlaid(states ?? binLabels(edges), [{ name: "Real", shares: real }, { name: "Sampled", shares: sampled }], { bins: !states }),
+    overlaid(states ?? binLabels(edges.slice(1, -1)), [{ name: "Real", shares: real }, { name: "Sampled", shares: sampled }], { bins: !states }),
   );
 
 function pairCharts(pairs) {
@@ -71,7 +65,7 @@ export function fidelityCard(version, datasets, { saved, keep }) {
     return report(await question(`${versionPath(version)}/fidelity`, body, signal), body.dataset === version.lineage.dataset);
   }
   const { element, ask } = asking(
-    { answer, remember: (asked) => keep({ ...entries(element), asked }) },
+    { answer, codes: UNKNOWN_CODES, remember: (asked) => keep({ ...entries(element), asked }) },
     rows.element,
     moreOptions(rows.hasOptions || saved.n != null, count, rows.options),
     h("div.row", submit("Compare")),

@@ -1,7 +1,5 @@
 // A choice of rows, with the options of a request that say how they are read.
 
-import { get, path } from "../api.js";
-import { datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
 import { number } from "../format.js";
 import { entries } from "../ui/asking.js";
@@ -22,14 +20,6 @@ const OPTIONS = {
   time_zone: { label: "Time zone", hint: "Such as Europe/Rome." },
 };
 export const OF_TIME = ["time", "sequence", "step", "time_format", "time_zone"];
-
-/** The newest datasets, and those of `ids` that still exist. */
-export async function datasetsWith(...ids) {
-  const newest = await datasetsToOffer();
-  const older = [...new Set(ids)].filter((id) => id && !newest.some((own) => own.id === id));
-  const found = await Promise.all(older.map((id) => get(path`/datasets/${id}`).catch(() => null)));
-  return [...newest, ...found.filter(Boolean)];
-}
 
 /** The rows that a version was fitted on, counted as its fit counted them. */
 export const trainingRows = ({ lineage, training }) => ({ dataset: lineage.dataset, weights: training?.weights, weight_kind: training?.weight_kind });

@@ -11,8 +11,10 @@ import { entries, formDraft, valueOf } from "../ui/asking.js";
 import { field, form, select, submit } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
 import { card } from "../ui/parts.js";
+import { datasetsWith } from "./dataset-question.js";
 import { fidelityCard } from "./fidelity.js";
-import { OF_TIME, datasetsWith, moreOptions, rowsWithOptions } from "./rows-options.js";
+import { UNKNOWN_CODES } from "./rows-field.js";
+import { OF_TIME, moreOptions, rowsWithOptions } from "./rows-options.js";
 import { savedRows } from "./saved-rows.js";
 
 const FILLS = [["", "Automatic"], ["joint", "The likeliest whole row"], ["marginal", "Each cell by itself"]];
@@ -25,7 +27,7 @@ function setting(node, value) {
 }
 
 function keptForm(onSubmit, remember, ...content) {
-  const element = form({ onSubmit, codes: { unknown_state: "on_unknown" } }, content);
+  const element = form({ onSubmit, codes: UNKNOWN_CODES }, content);
   for (const type of ["input", "change"]) element.addEventListener(type, remember);
   return element;
 }

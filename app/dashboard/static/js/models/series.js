@@ -10,7 +10,9 @@ import { field, select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
 import { card } from "../ui/parts.js";
 import { action } from "../ui/pending.js";
-import { OF_TIME, datasetsWith, levelChoice, moreOptions, rowsWithOptions } from "./rows-options.js";
+import { datasetsWith } from "./dataset-question.js";
+import { UNKNOWN_CODES } from "./rows-field.js";
+import { OF_TIME, levelChoice, moreOptions, rowsWithOptions } from "./rows-options.js";
 import { savedRows } from "./saved-rows.js";
 
 const USUAL_STEPS = 24;
@@ -88,7 +90,7 @@ export async function seriesTab({ version, query, keep }) {
 
   const downloads = downloadsCard(version, rows, request);
   const { element, ask } = asking(
-    { answer, remember },
+    { answer, remember, codes: UNKNOWN_CODES },
     rows.element,
     h(
       "div.fields.narrow",

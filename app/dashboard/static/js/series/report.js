@@ -65,7 +65,7 @@ export function seriesReport({ node, hidden, sequence, mostRows }, smoothed, for
   return [
     notices,
     timeline(node, past, ahead, levels),
-    h("p.hint", `${shown}. The forecast begins at the dashed line.`),
+    h("p.hint", `${shown}. The forecast begins at the dashed line.`, node.states && !node.latent && " A dot is a row’s state, and one under 1 was filled in."),
     h("div", { class: hidden ? "halves" : null }, forecastTable(node, ahead, levels.at(-1)), hidden && regimeTable(hidden, node, past)),
   ];
 }
