@@ -25,7 +25,7 @@ def test_evidence_moves_the_bars_and_the_link_holds_it(page, api):
     expect(state(page, "I", "high")).to_contain_text(posterior)
     go(page, page.url.partition("#")[2])
     expect(state(page, "I", "high")).to_contain_text(posterior)
-    page.get_by_role("radio", name="Intervene").check()
+    click(page, "Force S")
     expect(state(page, "I", "high")).to_contain_text("30.0%")
 
 

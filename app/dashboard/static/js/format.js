@@ -98,6 +98,9 @@ export function words(name) {
   return WORDS.get(name) ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
 
+/** "A = a, B = b", for the states of a row's parents. */
+export const condition = (given) => Object.entries(given).map((pair) => pair.join(" = ")).join(", ");
+
 export const arrow = (edge) => asPair(edge).join(" → ");
 
 export const datasetName = (dataset) => dataset.name || `Dataset ${dataset.id.slice(0, 8)}`;

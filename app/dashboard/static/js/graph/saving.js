@@ -27,7 +27,7 @@ function asSvg({ left, top, width, height, background, shapes }) {
   function words({ text, x, y, length, size, weight, fill, halo }) {
     const place = { x: rounded(x), y: rounded(y), textLength: rounded(length), lengthAdjust: "spacingAndGlyphs", "font-size": size, "font-weight": weight >= 550 ? "bold" : null };
     const pens = [halo && { ...paint("stroke", halo), "stroke-width": HALO, "stroke-linejoin": "round" }, paint("fill", fill)];
-    return pens.filter(Boolean).map((pen) => svg("text", { ...place, ...pen }, text.replace(NOT_IN_XML, "\ufffd")));
+    return pens.filter(Boolean).map((pen) => svg("text", { ...place, ...pen, "xml:space": "preserve" }, text.replace(NOT_IN_XML, "\ufffd")));
   }
   const root = svg(
     "svg",

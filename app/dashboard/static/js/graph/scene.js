@@ -2,6 +2,8 @@
 // A shape is a path {d, matrix, fill, stroke, width, dashes} or a text {text, x, y, length, …}.
 
 const MARGIN = 20;
+/** How far it lies below the middle of a line, as a share of the size of the font. */
+const BASELINE = 0.36;
 
 /** As [red, green, blue, alpha]. Other programs know neither `color()` nor `color-mix()`. */
 function colourReader() {
@@ -63,13 +65,21 @@ function pathShape(path, look, colour) {
   return (fill || stroke) && { d: path.getAttribute("d"), matrix: [a, b, c, d, e, f], fill, stroke, width: parseFloat(look.strokeWidth), dashes };
 }
 
+/** A box's text cannot be measured, so its length is a guess. */
+function typedShape(input, pen) {
+  const { left, top, width, height } = input.getBoundingClientRect();
+  const length = Math.min(0.54 * pen.size * input.value.length, width);
+  return length > 0 && !input.ariaInvalid && { ...pen, text: input.value, x: left + 2, y: top + height / 2 + BASELINE * pen.size, length };
+}
+
 function shapesOf(element, colour) {
   const look = getComputedStyle(element);
-  if (element.matches("title, input, .unsaved") || look.display === "none") return [];
+  if (element.matches("title, .fault") || look.display === "none") return [];
   if (element.matches("path")) return [pathShape(element, look, colour)];
   const drawn = element instanceof SVGElement;
   const pen = { size: parseFloat(look.fontSize), weight: look.fontWeight, fill: colour(drawn ? look.fill : look.color), halo: drawn && colour(look.stroke) };
-  const written = (text) => linesOf(text).map((line) => ({ ...pen, text: line.text, x: line.left, y: line.middle + 0.36 * pen.size, length: line.right - line.left }));
+  if (element.matches("input")) return [typedShape(element, pen)];
+  const written = (text) => linesOf(text).map((line) => ({ ...pen, text: line.text, x: line.left, y: line.middle + BASELINE * pen.size, length: line.right - line.left }));
   const inner = [...element.childNodes].flatMap((child) => (child instanceof Text ? written(child) : shapesOf(child, colour)));
   return drawn ? inner : [...boxShapes(element, look, colour), ...inner];
 }

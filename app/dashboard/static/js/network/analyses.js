@@ -3,7 +3,7 @@
 import { question, versionPath } from "../api.js";
 import { bars, divergingBars } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
-import { fixed, number, percent } from "../format.js";
+import { condition, fixed, number, percent } from "../format.js";
 import { field, select } from "../ui/forms.js";
 import { warnings, warningsOf } from "../ui/notices.js";
 import { disclosure } from "../ui/parts.js";
@@ -66,7 +66,7 @@ export function sensitivity(version, node, given) {
   async function ask(signal, body) {
     const answer = await question(`${versionPath(version)}/sensitivity`, { ...body, state: state.value, limit: SHOWN }, signal);
     function item(entry) {
-      const parents = Object.entries(entry.given).map((pair) => pair.join(" = ")).join(", ");
+      const parents = condition(entry.given);
       return [`P(${entry.node} = ${entry.state}${parents && ` | ${parents}`})`, entry.derivative];
     }
     return [

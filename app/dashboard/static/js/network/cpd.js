@@ -3,7 +3,7 @@
 import { get, path, versionPath } from "../api.js";
 import { bars, heatCell } from "../charts/bars.js";
 import { fill, h } from "../dom.js";
-import { counted, number, percent, range } from "../format.js";
+import { condition, counted, number, percent, range } from "../format.js";
 import { isDynamic } from "../graph/lags.js";
 import { field, select } from "../ui/forms.js";
 import { disclosure } from "../ui/parts.js";
@@ -23,13 +23,13 @@ async function fetchCpd(version, name) {
 }
 
 /** Pages of rows, which a long table lets the user narrow by the parents' states. */
-function filtered(rows, parents, draw) {
-  if (rows.length <= PAGE) return draw(rows);
-  const place = h("div", paged(rows, PAGE, draw));
+function filtered(rows, parents, draw, size = PAGE) {
+  if (rows.length <= size) return draw(rows);
+  const place = h("div", paged(rows, size, draw));
   const choices = parents.map(({ states }) => select([["", "Any"], ...states], { onchange }));
   function onchange() {
     const wanted = ({ given }) => parents.every(({ name }, at) => ["", given[name]].includes(choices[at].value));
-    fill(place, paged(rows.filter(wanted), PAGE, draw));
+    fill(place, paged(rows.filter(wanted), size, draw));
   }
   return [h("div.fields.tiny", parents.map(({ name }, at) => field(name, choices[at]))), place];
 }
@@ -54,6 +54,13 @@ function byParents(rows, parents, columns, cells) {
   return filtered(rows, parents, (some) => scrolling(h("table.heatmap", h("thead", head()), h("tbody", some.map(line)))));
 }
 
+/** Too many states to be seen side by side run downwards, for one row at a time. */
+function downwards(rows, parents, titles, cells) {
+  const about = (row) => [condition(row.given), row.count != null && counted(row.count, "row")].filter(Boolean).join(" · ");
+  const lines = (row) => cells(row).map((cell, at) => h("tr", h("th", { scope: "row" }, titles[at]), cell));
+  return filtered(rows, parents, ([row]) => [h("p.formula", about(row)), h("div.scrolling.downwards", { tabindex: 0 }, h("table.heatmap", h("tbody", lines(row))))], 1);
+}
+
 function heatMap({ rows }, node, parents) {
   const end = (p) => percent(p).slice(0, -1);
   const cell = ({ p, interval, counts }, state) =>
@@ -63,18 +70,22 @@ function heatMap({ rows }, node, parents) {
       interval && h("small", `${interval[state].map(end).join("–")}%`),
       counts && h("small", `n = ${number(counts[state])}`),
     );
-  const across = (states) => h("div.stack", byParents(rows, parents, states, (row) => states.map((state) => cell(row, state))));
+  const arranged = node.states.length > MOST_STATES_ACROSS ? downwards : byParents;
   return [
-    paged(node.states, MOST_STATES_ACROSS, across),
+    arranged(rows, parents, node.states, (row) => node.states.map((state) => cell(row, state))),
     rows[0].interval && h("p.hint", "Under each probability: its 95% credible interval, and the rows seen."),
   ];
 }
 
-/** table: {node, initial}. */
-function editableTable({ rows }, node, parents, edits, table) {
-  const plain = rows.map(({ given, p }) => ({ given, p }));
-  const across = (states) => h("div.stack", byParents(plain, parents, [...states, "Sum"], (row) => editableRow(edits, table, row, states)));
-  return [paged(node.states, MOST_STATES_ACROSS, across), h("p.hint", "In percent. Later fits keep a table that you have edited.")];
+/** which: {node, initial}. A row's parents stand above it, which leaves room for its boxes and its sum. */
+function editableTable({ rows }, node, parents, edits, which) {
+  const [titles, cells] = [[...node.states, "Sum"], (row) => editableRow(edits, which, row, node.states)];
+  const line = (row) => h("tbody", parents.length > 0 && h("tr", h("th", { scope: "rowgroup", colspan: titles.length }, condition(row.given))), h("tr", cells(row)));
+  const across = (some) => h("table.heatmap.editable", h("thead", h("tr", titles.map((title) => h("th.state", { scope: "col" }, title)))), some.map(line));
+  return [
+    node.states.length > MOST_STATES_ACROSS ? downwards(rows, parents, titles, cells) : filtered(rows, parents, across),
+    h("p.hint", "In percent. Later fits keep a table that you have edited."),
+  ];
 }
 
 function regression({ rows }, node, parents) {
@@ -122,7 +133,7 @@ function noisyOr({ leak, causes }) {
 
 /** Any family: its lines of the parameter table, without the columns that it leaves empty. */
 function parameterRows(lines) {
-  const given = (line) => Object.entries(JSON.parse(line.given)).map((pair) => pair.join(" = ")).join(", ");
+  const given = (line) => condition(JSON.parse(line.given));
   const figure = (value) => (value == null ? null : number(value));
   const columns = [
     ["Given", given],

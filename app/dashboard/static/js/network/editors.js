@@ -1,16 +1,19 @@
 // The controls that edit a node in place: the rows of its table, its name and its description.
 
 import { fill, h } from "../dom.js";
+import { condition } from "../format.js";
 import { field } from "../ui/forms.js";
+import { disclosure } from "../ui/parts.js";
 import { shareOf, sharesOf, sumOf, sumsToOne } from "./edits.js";
 
-const asTyped = (share) => String(Number((100 * share).toPrecision(6)));
+/** Four digits, unless they would show as certain what is not. */
+const asTyped = (share) => String(Number((100 * share).toPrecision(share > 0.9999 ? 12 : 4)));
 
-/** A box for each of `states`, and the sum over all the row's states. table: {node, initial}. */
+/** A box for each of `states`, and their sum. table: {node, initial}. */
 export function editableRow(edits, table, { given, p }, states) {
   let row = edits.get({ ...table, given }) ?? { ...table, given, p, typed: {} };
   const textOf = (state) => (Object.hasOwn(row.typed, state) ? row.typed[state] : asTyped(p[state]));
-  const where = Object.entries(given).map((pair) => pair.join(" = ")).join(", ");
+  const where = condition(given);
 
   function enter(texts) {
     const typed = Object.entries({ ...row.typed, ...Object.fromEntries(texts) }).filter(([state, text]) => text !== asTyped(p[state]));
@@ -25,8 +28,11 @@ export function editableRow(edits, table, { given, p }, states) {
     const others = shares.filter(([state]) => !Object.hasOwn(row.typed, state));
     const theirs = others.reduce((total, [, share]) => total + share, 0);
     const rest = 1 - (sumOf(row) - theirs);
-    const scaled = (some, from, to) => some.map(([state, share]) => [state, asTyped(from > 0 ? (share * to) / from : to / some.length)]);
-    enter(others.length && rest > -1e-12 ? scaled(others, theirs, Math.max(rest, 0)) : scaled(shares, sumOf(row), 1));
+    const [some, from, to] = others.length && rest > -1e-12 ? [others, theirs, Math.max(rest, 0)] : [shares, sumOf(row), 1];
+    const [[largest], ...smaller] = some.toSorted(([, a], [, b]) => b - a);
+    const texts = smaller.map(([state, share]) => [state, asTyped(from > 0 ? (share * to) / from : to / some.length)]);
+    // The largest takes up what rounding leaves over.
+    enter([...texts, [largest, asTyped(texts.reduce((left, [, text]) => left - shareOf(text), to))]]);
     boxes.forEach((box, at) => (box.value = textOf(states[at])));
     boxes[0].focus();
   }
@@ -45,7 +51,7 @@ export function editableRow(edits, table, { given, p }, states) {
     h("input", { value: textOf(state), inputmode: "decimal", "aria-label": `Percent ${state}${where && ` given ${where}`}`, oninput: ({ target }) => enter([[state, target.value]]) });
   const [boxes, sum] = [states.map(box), h("td.sum")];
   check();
-  return [boxes.map((each) => h("td.entry", each)), sum];
+  return [...boxes.map((each) => h("td.entry", each)), sum];
 }
 
 export function textFields(edits, node) {
@@ -57,8 +63,11 @@ export function textFields(edits, node) {
     }
     return h(tag, { value: edits.get(edit)?.text ?? stored, placeholder: part === "comment" ? null : node.name, oninput });
   }
-  return [
+  const element = disclosure(
+    "Name and description",
     h("div.fields.narrow", field("Name", control("input", "name"), { hint: "Later rows must use it." }), field("Shown as", control("input", "title"))),
     field("Description", control("textarea", "comment")),
-  ];
+  );
+  element.open = node.family !== "table" || ["name", "title", "comment"].some((part) => edits.get({ node: node.name, part }));
+  return element;
 }

@@ -2,6 +2,7 @@
 
 import { post, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
+import { condition } from "../format.js";
 import { go, links } from "../links.js";
 import { draft } from "../state.js";
 import { confirmed, toast } from "../ui/parts.js";
@@ -26,7 +27,7 @@ export const sumsToOne = (row) => Math.abs(sumOf(row) - 1) <= SUM_TOLERANCE;
 function changesOf(edits) {
   const wrong = edits.find((edit) => edit.typed && !sumsToOne(edit));
   if (wrong) {
-    const given = Object.entries(wrong.given).map((pair) => pair.join(" = ")).join(", ");
+    const given = condition(wrong.given);
     const fault = Number.isNaN(sumOf(wrong)) ? "must each be a percentage from 0 to 100" : "must add up to 100%";
     throw new Error(`The probabilities of ${wrong.node}${given && ` for ${given}`} ${fault}.`);
   }

@@ -21,7 +21,7 @@ export function remarks(given, answer) {
   const said = [
     chance(given, answer),
     used.some(({ forced }) => forced) && "A forced node is cut from its parents.",
-    used.length > 0 && "Ticks and dashed curves show how it was with nothing set.",
+    used.length > 0 && "In the graph, ticks and dashed curves show how it was with nothing set.",
   ].filter(Boolean);
   return [said.length > 0 && h("p.hint", { role: "status" }, said.join(" ")), warnings(warningsOf(answer))];
 }

@@ -48,7 +48,7 @@ function statesBody(node, onEvidence) {
 }
 
 function numberBody(node, onEvidence) {
-  const [figure, sketch, error] = [h("p.moments"), h("div.sketch"), h("p.fault.unsaved", { role: "alert" })];
+  const [figure, sketch, error] = [h("p.moments"), h("div.sketch"), h("p.fault", { role: "alert" })];
   const input = numberInput({ placeholder: "A value, or 1 to 2", "aria-label": `Value of ${nodeTitle(node)}` }, onEvidence, (fault) => fill(error, fault));
   function show(now, before, text) {
     fill(figure, h("strong", now?.mark, number(now?.mean)), now?.sd > 0 && h("span.muted", ` ± ${number(now.sd)}`));

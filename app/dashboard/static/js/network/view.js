@@ -9,7 +9,7 @@ import { Given } from "./given.js";
 export const MOST_CARDS = 60;
 const MOST_NEIGHBOURS_AT_FIRST = 8;
 /** A hub's neighbours are shown so many at a time. */
-export const NEIGHBOURS_AT_ONCE = 10;
+export const NEIGHBOURS_AT_ONCE = 8;
 
 export class View {
   constructor({ network, target }, query) {
