@@ -45,7 +45,9 @@ function controlsOf(element) {
   const found = new Map();
   for (const control of element.querySelectorAll(CONTROLS)) {
     if (control.closest("[data-unkept]")) continue;
-    let name = control.ariaLabel ?? control.labels[0]?.textContent ?? "";
+    // `labels` is empty until the form is on the page.
+    const label = control.closest("label") ?? element.querySelector(`label[for="${control.id}"]`);
+    let name = control.ariaLabel ?? label?.textContent ?? "";
     while (found.has(name)) name += "'";
     found.set(name, control);
   }
