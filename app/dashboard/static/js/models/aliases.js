@@ -24,7 +24,7 @@ export const aliasPath = (model, alias) => path`/models/${model}/aliases/${alias
 async function history(model, alias, signal) {
   const moves = NAME.test(alias) && (await unlessGone(get(`${aliasPath(model, alias)}/history`, { limit: MOST_MOVES }, signal)))?.items;
   if (!moves?.length) return null;
-  const columns = [[`History of ${alias}`, (move) => MOVES[move.action](move)], ["When", ({ at }) => moment(at)]];
+  const columns = [["History", (move) => MOVES[move.action](move)], ["When", ({ at }) => moment(at)]];
   if (moves.some(({ by }) => by)) columns.push(["By", ({ by }) => by?.name ?? by?.id ?? "–"]);
   return paged(moves, 5, (some) => table(columns, some));
 }

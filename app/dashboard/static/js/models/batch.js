@@ -9,7 +9,7 @@ import { field, form, select, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 import { rowNotes, withColumns } from "./csv.js";
-import { UNKNOWN_CODES, rowsField } from "./rows-field.js";
+import { UNKNOWN_CODES, rowsField, suiting } from "./rows-field.js";
 
 // The input's columns are joined here in the browser, a page at a time.
 const MOST_CELLS_JOINED = 2_000_000;
@@ -43,7 +43,8 @@ function outcome({ name, notices, rows, impossible, sampled, warned, examples })
 /** wanted(): the `target` that is chosen, and the `route` that predicts it. */
 export async function batchCard(version, wanted) {
   const naming = select([]);
-  const rows = rowsField(await datasetsToOffer());
+  const datasets = await datasetsToOffer();
+  const rows = rowsField(datasets, { chosen: suiting(version, datasets) });
   const last = draft("predicted", version.model, version.version);
   const place = h("div.stack.saved", last.read() && outcome(last.read()));
   let offeredFor;

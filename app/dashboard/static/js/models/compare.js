@@ -57,11 +57,12 @@ function moved({ model, to, cpds }, { nodes }) {
 
 /** What a likelihood was taken of. Only if all of it is equal can two be compared. */
 function scoredCells({ network, lineage, metrics, training }) {
+  const datasets = lineage.datasets ?? (lineage.dataset ? [lineage.dataset] : training?.datasets);
   const columns = network.nodes.filter(({ latent }) => !latent).map(({ name, states, bins }) => JSON.stringify([name, Boolean(states), bins]));
   return {
-    rows: JSON.stringify([lineage.datasets ?? [lineage.dataset], metrics.rows_used, metrics.weight, training?.weights, training?.interventions]),
+    "datasets or rows": JSON.stringify([datasets, metrics.rows_used, metrics.weight, training?.weights, training?.interventions]),
     "columns or bins": JSON.stringify([columns.sort(), network.timing]),
-    "ways with missing cells": training?.missing,
+    "treatments of missing cells": training?.missing,
   };
 }
 

@@ -9,7 +9,7 @@ import { form, submit } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
 import { card, iconButton } from "../ui/parts.js";
 import { datasetsWith } from "./dataset-question.js";
-import { rowsField } from "./rows-field.js";
+import { rowsField, suiting } from "./rows-field.js";
 
 export async function refitCard(version) {
   if (!can("write") || !(version.lineage.request ?? version.training?.first_request)) return null;
@@ -28,14 +28,14 @@ export async function refitCard(version) {
       another.focus();
     }
     const further = parts.size > 0 && { label: "Followed by", more: iconButton("close", "Leave this dataset out", drop) };
-    const part = rowsField(datasets, { chosen: id, unknown: false, ...further });
+    const part = rowsField(datasets, { chosen: id ?? suiting(version, datasets.filter((dataset) => !chosen().includes(dataset.id))), unknown: false, ...further });
     parts.add(part);
     list.append(part.element);
     return part;
   }
 
   function addAnother() {
-    add(datasets.find(({ id }) => !chosen().includes(id))?.id).element.querySelector("select").focus();
+    add().element.querySelector("select").focus();
     kept.write(chosen());
   }
 

@@ -13,6 +13,12 @@ const UNKNOWN = [["", "Stop, and name them"], ["ignore", "Count as missing"]];
 /** For a `form`: the refusals that “Unknown values” mends. */
 export const UNKNOWN_CODES = { unknown_state: "on_unknown", not_a_number: "on_unknown" };
 
+/** The id of the newest dataset that has half of a version's columns or more, as a first choice. */
+export function suiting({ network }, datasets) {
+  const names = new Set(network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name));
+  return datasets.find(({ columns }) => 2 * columns.filter(({ name }) => names.has(name)).length >= names.size)?.id;
+}
+
 /**
  * datasets: those to offer. name: the request's field. none: the text of a choice of no dataset.
  * chosen, onUnknown: the values at first. unknown: whether the request takes `on_unknown`.

@@ -13,7 +13,7 @@ import { askOnce, datasetQuestion, datasetsWith } from "./dataset-question.js";
 import { differenceCard } from "./difference.js";
 import { validationTiles, versionLabel } from "./figures.js";
 import { observedCard } from "./observed.js";
-import { UNKNOWN_CODES, rowsField } from "./rows-field.js";
+import { UNKNOWN_CODES, rowsField, suiting } from "./rows-field.js";
 
 const MOST_STATES_IN_FULL = 6;
 const MOST_STATES_IN_A_MATRIX = 25;
@@ -99,11 +99,11 @@ function byNode(found) {
 }
 
 /** rows: the dataset on which a number's predictions are drawn, and `on_unknown`. */
-function report(found, version, source, rows) {
+function report(found, version, [title, note], rows) {
   const states = version.network.nodes.find(({ name }) => name === found.target)?.states;
   return h(
     "div.stack.loose",
-    h("p.muted", source),
+    h("div", h("h2", title), note && h("p.muted", note)),
     warnings(warningsOf(found)),
     found.difference && [differenceCard(found), h("h2", `Version ${version.version} alone`)],
     validationTiles(found),
@@ -125,12 +125,13 @@ export async function validationTab({ version, versions, query, keep }) {
   const wanted = query.get("against");
   if (wanted && !versions.some((each) => String(each.version) === wanted)) others.push([wanted, `Version ${wanted} (deleted)`]);
   const against = select([["", "No other version"], ...others], { value: wanted });
-  const rows = rowsField(datasets, { chosen: query.get("dataset"), onUnknown: query.get("on_unknown") });
+  const rows = rowsField(datasets, { chosen: query.get("dataset") ?? suiting(version, datasets), onUnknown: query.get("on_unknown") });
 
+  const trainingRows = { dataset: rows.dataset(version.lineage.dataset ?? null), seen: true, on_unknown: "ignore" };
   const heldOut = h(
     "div",
     validation
-      ? !query.get("dataset") && report(validation, version, HELD_OUT[validation.held_out ?? "rows"], { dataset: rows.dataset(version.lineage.dataset ?? null), seen: true })
+      ? !query.get("dataset") && report(validation, version, ["On held-out rows", HELD_OUT[validation.held_out ?? "rows"]], trainingRows)
       : h("div.card", empty("This version was not validated", "Choose a validation when you start a fit, or evaluate this version on a dataset above.")),
   );
   function backToHeldOut() {
@@ -144,7 +145,7 @@ export async function validationTab({ version, versions, query, keep }) {
     heldOut.hidden = true;
     if (back) back.hidden = false;
     const found = await askOnce(version, "evaluate", asked, signal);
-    const source = `On ${datasetName(dataset)}.${seen ? " The model was fitted on these rows, so the figures flatter it." : ""}`;
+    const source = [`On ${datasetName(dataset)}`, seen && "The model was fitted on these rows, so the figures flatter it."];
     return report(found, version, source, { dataset, seen, on_unknown: asked.on_unknown });
   }
   const view = () => ({ ...rows.values(), target: target.value || null, ...(against.value && { against: Number(against.value) }) });

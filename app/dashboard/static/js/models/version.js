@@ -75,7 +75,7 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
   const choice = select(versions.map((each) => [each.version, versionLabel(each)]), {
     value: version.version,
     "aria-label": "Version",
-    class: "version-choice",
+    "data-key": "version",
     onchange: () => go(links.version({ model, version: choice.value }, tab)),
   });
   async function refresh() {
@@ -102,16 +102,16 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
     if (error.status == null || error.status === 404) keep({});
     throw error;
   }
-  // The page takes the focus when it is drawn, but arrow keys should go on through the versions.
-  if (document.activeElement?.matches(".version-choice")) setTimeout(() => choice.focus());
-  setTimeout(() => tabs.find((link) => link.ariaCurrent).scrollIntoView({ block: "nearest", inline: "center" }));
+  const nav = h("nav.tabs", { "aria-label": "Views of the model" }, tabs);
+  // On a phone, the open tab may lie beyond the edge.
+  setTimeout(() => (nav.scrollLeft = nav.querySelector("[aria-current]").offsetLeft - nav.clientWidth / 2));
   return [
     h(
       "div.version-top",
       heading(model, { about: about.filter(Boolean).join(" · "), actions: [choice, exportMenu(version, exported)] }),
       warnings(version.warnings, `${model}/${version.version}`),
       exported,
-      h("nav.tabs", { "aria-label": "Views of the model" }, tabs),
+      nav,
     ),
     content,
   ];

@@ -1,7 +1,7 @@
 // A model's versions: their aliases and notes, what changed between two, and deleting them.
 
 import { get, path, remove, versionPath } from "../api.js";
-import { h, refill } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { counted, moment, number, percent, words } from "../format.js";
 import { go, links } from "../links.js";
 import { can } from "../session.js";
@@ -70,11 +70,12 @@ function listing(versions, shown, current, refresh) {
 export async function versionsTab({ version, versions, query, keep, refresh: current }) {
   const { model } = version;
   const [about, compared] = await Promise.all([get(path`/models/${model}`), comparison(version, versions, query, keep)]);
-  const list = h("div.stacking.versions", listing(versions, version, current, refresh));
+  const list = h("div.stacking.versions", { tabindex: -1 }, listing(versions, version, current, refresh));
   const aliases = aliasCard(version, versions, refresh);
   async function refresh() {
     const latest = await current();
-    refill(list, listing(latest, version, current, refresh));
+    if (list.contains(document.activeElement)) list.focus({ preventScroll: true });
+    fill(list, listing(latest, version, current, refresh));
     aliases.update(latest);
   }
   const actions = can("write") && [
