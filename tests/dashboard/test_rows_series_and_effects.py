@@ -59,9 +59,9 @@ def test_rows_are_drawn_filled_in_and_compared_with_real_ones(visit, service, tr
         drawing, filling = card(page, "Synthetic rows"), card(page, "Fill in missing cells")
         set_value(drawing, "Rows", "50")
         set_value(drawing, "Only rows with", AGE)
-        control(drawing, "old").check()
+        set_value(drawing, f"{AGE} is", "young")
         set_value(drawing, "Only rows with", "Pain")
-        set_value(drawing, "Pain from", "8")
+        set_value(drawing, "Pain is", "4.5")
 
         gappy = f"Ref,{AGE},Drug,Pain,Sleep\na,old,no,,3\nb,young,maybe,5,6"
         dataset = upload(filling, "new ward.csv", gappy)
@@ -95,7 +95,7 @@ def test_rows_are_drawn_filled_in_and_compared_with_real_ones(visit, service, tr
         expect(filling.get_by_label("Warnings")).to_have_count(0)
         name, rows = saved(page, "Download samples")
         assert name == f"{model}-v2-samples.csv"
-        assert len(rows) == 50 and set(rows[AGE]) == {"old"} and rows["Pain"].min() >= 8
+        assert len(rows) == 50 and set(rows[AGE]) == {"young"} and set(rows["Pain"]) == {4.5}
 
 
 def switching():
@@ -175,8 +175,7 @@ def test_an_effect_is_drawn_with_what_it_rests_on_or_what_hides_it(page, trial):
     set_value(effect, "The weights are", "sampling")
     expect(effect.locator(".outdated")).to_be_visible()
 
-    held = []
-    page.route("**/effect", lambda route: held.append(route), times=1)
+    page.route("**/effect", lambda _: None, times=1)  # The first is never answered.
     click(page, "Estimate the effect")
     expect(effect.locator(".answer")).to_have_attribute("aria-busy", "true")
     click(page, "Estimate the effect")  # It need not wait for the first.
@@ -185,6 +184,8 @@ def test_an_effect_is_drawn_with_what_it_rests_on_or_what_hides_it(page, trial):
     answer = trial.ask("effect", treatment="Drug", outcome="Pain", **asked)
     expected = [answer["effect"], *answer["interval"]]
     assert figures(effect.locator(".intervals .figure")) == pytest.approx(expected, rel=1e-3)
+    zero = effect.locator(".scale").evaluate("scale => scale.style.getPropertyValue('--zero')")
+    assert float(zero) == 1  # The effect is negative, so the scale ends at zero.
     expect(effect.locator(".node", has_text="Adjusted for")).to_have_attribute("data-node", AGE)
     expect(effect.locator(".overlay .cells > span")).to_have_count(20)
 

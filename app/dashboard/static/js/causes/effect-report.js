@@ -9,7 +9,7 @@ import { disclosure, facts } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
 import { worded } from "../ui/wording.js";
 import { causalGraph } from "./marks.js";
-import { listed, obstacles, parentsText, shareRange } from "./parts.js";
+import { listed, obstacles, shareRange } from "./parts.js";
 import { subgroupText } from "./subgroup.js";
 
 const BALANCE = [
@@ -82,9 +82,14 @@ function identified(network, answer, given) {
   ];
 }
 
+function graphText(parents) {
+  if (!parents) return "If no causal path leads to the outcome";
+  return parents.length ? `If the treatment is caused by ${listed(parents)}` : "If the treatment has no cause in the graph";
+}
+
 function notIdentified(network, answer, given) {
   const { bounds, level, possible_effects: possible = [] } = answer;
-  const byGraph = ({ parents, effect, interval }) => ({ label: `If the treatment’s causes are: ${parentsText(parents)}`, point: effect, ends: interval });
+  const byGraph = ({ parents, effect, interval }) => ({ label: graphText(parents), point: effect, ends: interval });
   const boundsRow = { label: "Bounds on the effect", ends: bounds };
   const noBounds = { message: "With the least and the most that the outcome can be, the effect would have bounds.", option: "outcome_range" };
   return [

@@ -23,8 +23,8 @@ function between(node, chosen) {
   };
 }
 
-export const subgroupFields = (nodes, chosen, { name = "given", label = "Subgroup" } = {}) =>
-  chosenNodes(nodes, { name, label, chosen, controls: (node, value) => (node.states ? someStates : between)(node, value) });
+export const subgroupFields = (nodes, chosen) =>
+  chosenNodes(nodes, { name: "given", label: "Subgroup", chosen, controls: (node, value) => (node.states ? someStates : between)(node, value) });
 
 /** Empty where nothing is chosen yet. */
 function conditionText(condition) {
@@ -35,9 +35,9 @@ function conditionText(condition) {
   return [min != null && `at least ${least}`, max != null && `at most ${most}`].filter(Boolean).join(" and ");
 }
 
-export function requireConditions(given, option = "given") {
+export function requireConditions(given) {
   for (const [name, condition] of given) {
-    if (!conditionText(condition)) throw refuse(option, `Say which values of ${name} count, or remove it.`);
+    if (!conditionText(condition)) throw refuse("given", `Say which values of ${name} count, or remove it.`);
   }
 }
 

@@ -9,7 +9,7 @@ export const SERIES_COLOURS = 6;
 
 export function axis(values, { range, whole }) {
   let [low, high] = range ?? [Math.min(...values), Math.max(...values)];
-  const least = whole ? 1 : Math.abs(high) * 1e-6 || 1;
+  const least = whole ? 1 : Math.max(Math.abs(low), Math.abs(high)) * 1e-6 || 1;
   if (high - low < least) [low, high] = whole ? [low, low + 1] : [low - least, high + least];
   const power = 10 ** Math.floor(Math.log10((high - low) / 5));
   const round = [1, 2, 5, 10].map((m) => m * power).find((size) => (high - low) / size <= 5.5);

@@ -2,7 +2,6 @@
 
 import { chosenNodes } from "../causes/chosen-nodes.js";
 import { measuredNodes, valueControl } from "../causes/parts.js";
-import { requireConditions, subgroupFields } from "../causes/subgroup.js";
 import { hasCauses } from "../causes/tab.js";
 import { h } from "../dom.js";
 import { isDynamic } from "../graph/lags.js";
@@ -21,9 +20,13 @@ const FILLS = [["", "Automatic"], ["joint", "The likeliest whole row"], ["margin
 
 const whole = (value, attributes) => h("input", { type: "number", min: 1, value, ...attributes });
 
-function setting(node, value) {
-  const control = valueControl(node, null, value);
-  return { fields: field(`Set ${node.name} to`, control), read: () => valueOf(control) };
+/** One value for each node that is chosen. title: from a node's name to its field's label. */
+function nodeValues(nodes, name, label, title, chosen) {
+  function controls(node, value) {
+    const control = valueControl(node, null, value);
+    return { fields: field(title(node.name), control), read: () => valueOf(control) };
+  }
+  return chosenNodes(nodes, { name, label, controls, chosen: mapOf(chosen) });
 }
 
 function keptForm(onSubmit, remember, ...content) {
@@ -35,8 +38,8 @@ function keptForm(onSubmit, remember, ...content) {
 function syntheticCard(version) {
   const { saved, keep } = formDraft(version, "sample");
   const [dynamic, nodes] = [isDynamic(version.network), measuredNodes(version.network)];
-  const given = dynamic ? null : subgroupFields(nodes, mapOf(saved.evidence), { name: "evidence", label: "Only rows with" });
-  const set = hasCauses(version) ? chosenNodes(nodes, { name: "do", label: "Intervene on", controls: setting, chosen: mapOf(saved.do) }) : null;
+  const given = dynamic ? null : nodeValues(nodes, "evidence", "Only rows with", (name) => `${name} is`, saved.evidence);
+  const set = hasCauses(version) ? nodeValues(nodes, "do", "Intervene on", (name) => `Set ${name} to`, saved.do) : null;
   const file = savedRows(version, "sample");
   const sizes = h(
     "div.inline",
@@ -48,11 +51,7 @@ function syntheticCard(version) {
     field("Seed", whole(saved.seed, { min: 0, placeholder: 0 }), { name: "seed", hint: "Another seed gives other rows." }),
   );
   const request = () => ({ ...entries(sizes), evidence: Object.fromEntries(given?.values() ?? []), do: Object.fromEntries(set?.values() ?? []) });
-
-  function draw() {
-    if (given) requireConditions(given.values(), "evidence");
-    return file.save("sample", { ...request(), numbers: true }, "samples");
-  }
+  const draw = () => file.save("sample", { ...request(), numbers: true }, "samples");
   return card(
     { title: "Synthetic rows", about: "New rows, drawn from the model." },
     keptForm(draw, () => keep(request()), sizes, given?.element, set?.element, h("div.row", submit([icon("download"), "Download samples"]))),
