@@ -8,22 +8,25 @@ const FAILED = "The graph could not be laid out.";
 const WORKER = new URL("layout-worker.js", import.meta.url).href;
 const policy = globalThis.trustedTypes?.createPolicy("layout", { createScriptURL: () => WORKER });
 let worker;
-let unanswered = null;
+const unanswered = new Set();
 
-/** A new request ends any that is still running, whose promise then never settles. */
-function render(graphs) {
-  if (unanswered || !worker) {
+/** Work that no picture in the page needs any more is ended, and its promise never settles. */
+function render(graphs, place) {
+  const outdated = unanswered.size > 0 && [...unanswered].every((other) => other.place === place || !other.place.isConnected);
+  if (outdated || !worker) {
+    unanswered.clear();
     worker?.terminate();
     worker = new Worker(policy?.createScriptURL("") ?? WORKER, { type: "module" });
   }
-  const own = (unanswered = {});
+  const own = { place };
+  unanswered.add(own);
   const { port1, port2 } = new MessageChannel();
   worker.postMessage(graphs, [port2]);
   return new Promise((resolve, reject) => {
     worker.onerror = () => reject(new Error(FAILED));
     port1.onmessage = ({ data }) => {
       port1.close();
-      if (unanswered === own) unanswered = null;
+      unanswered.delete(own);
       if (data.error) reject(new Error(`${FAILED} ${data.error}`));
       else resolve(data.layouts);
     };
@@ -71,12 +74,13 @@ function read(layout) {
 
 /**
  * sizes: each node's {width, height}. edges: pairs of positions in `sizes`. labelled: leave room for text on them.
+ * place: the element that will show it.
  * Of a few shapes, gives the one that can be shown largest in `room`; downwards if that will do.
  */
-export async function layOut(sizes, edges, room, labelled) {
+export async function layOut(sizes, edges, room, labelled, place) {
   const few = sizes.length <= MOST_NODES_TO_TRY_SHAPES;
   const shapes = (few ? [1, 2, 3, 5] : [1]).flatMap((rows) => [["TB", rows], ["LR", rows]]);
-  const layouts = await render(shapes.map((shape) => described(sizes, edges, labelled, ...shape)));
+  const layouts = await render(shapes.map((shape) => described(sizes, edges, labelled, ...shape)), place);
   const scale = ({ width, height }) => Math.min(room.width / width, room.height / height, 1);
   return layouts.map(read).reduce((best, other) => (scale(other) > 1.1 * scale(best) ? other : best));
 }

@@ -8,7 +8,7 @@ import { everyEdge, lagLabel, lagsByPair } from "./lags.js";
 import { picture } from "./picture.js";
 import { edgeKey, neighbours, relations } from "./relations.js";
 
-const MOST_NODES = 40;
+const [MOST_NODES, MOST_WITH_NEIGHBOURS] = [25, 14];
 
 /** Of a large network: the marked nodes, and as many of their neighbours as can be read. */
 function namesShown(network, wanted) {
@@ -17,7 +17,7 @@ function namesShown(network, wanted) {
   const related = relations(names, everyEdge(network));
   const shown = new Set(wanted.filter((name) => related.has(name)));
   const around = [...shown].map((name) => neighbours(related.get(name))).sort((a, b) => a.length - b.length);
-  for (const name of around.flat()) if (shown.size < MOST_NODES) shown.add(name);
+  for (const name of around.flat()) if (shown.size < MOST_WITH_NEIGHBOURS) shown.add(name);
   return shown;
 }
 

@@ -72,7 +72,7 @@ export function picture(label, fileName = label) {
     const positions = new Map([...nodes.keys()].map((name, at) => [name, at]));
     const pairs = edges.map(({ edge }) => edge.slice(0, 2).map((name) => positions.get(name)));
     try {
-      const arrange = () => (authored ? layOutAsDrawn(sizes, pairs, view.room(), authored) : layOut(sizes, pairs, view.room(), edges.some(({ lags }) => lags)));
+      const arrange = () => (authored ? layOutAsDrawn(sizes, pairs, view.room(), authored) : layOut(sizes, pairs, view.room(), edges.some(({ lags }) => lags), world));
       const layout = nodes.size ? await arrange() : null;
       if (shown !== own) return;
       elements.forEach((each, at) => {

@@ -12,6 +12,7 @@ const asTyped = (share) => String(Number((100 * share).toPrecision(share > 0.999
 /** A box for each of `states`, and their sum. table: {node, initial}. */
 export function editableRow(edits, table, { given, p }, states) {
   let row = edits.get({ ...table, given }) ?? { ...table, given, p, typed: {} };
+  let lastTyped;
   const textOf = (state) => (Object.hasOwn(row.typed, state) ? row.typed[state] : asTyped(p[state]));
   const where = condition(given);
 
@@ -25,7 +26,8 @@ export function editableRow(edits, table, { given, p }, states) {
   /** What was typed stays if it can, and the other states share the rest in proportion. */
   function balance() {
     const shares = sharesOf(row);
-    const others = shares.filter(([state]) => !Object.hasOwn(row.typed, state));
+    const untouched = shares.filter(([state]) => !Object.hasOwn(row.typed, state));
+    const others = untouched.length ? untouched : shares.filter(([state]) => state !== lastTyped);
     const theirs = others.reduce((total, [, share]) => total + share, 0);
     const rest = 1 - (sumOf(row) - theirs);
     const [some, from, to] = others.length && rest > -1e-12 ? [others, theirs, Math.max(rest, 0)] : [shares, sumOf(row), 1];
@@ -48,7 +50,7 @@ export function editableRow(edits, table, { given, p }, states) {
   }
 
   const box = (state) =>
-    h("input", { value: textOf(state), inputmode: "decimal", "aria-label": `Percent ${state}${where && ` given ${where}`}`, oninput: ({ target }) => enter([[state, target.value]]) });
+    h("input", { value: textOf(state), inputmode: "decimal", "aria-label": `Percent ${state}${where && ` given ${where}`}`, oninput: ({ target }) => enter([[(lastTyped = state), target.value]]) });
   const [boxes, sum] = [states.map(box), h("td.sum")];
   check();
   return [...boxes.map((each) => h("td.entry", each)), sum];
