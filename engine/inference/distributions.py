@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -244,16 +244,23 @@ class NormalMixture(Distribution):
 class WeightedDraws(Distribution):
     """values: (S, N), rising within each row. weights: (S, N), summing to 1 within each row.
 
-    Its density is a Gaussian kernel estimate. All else is that of the draws themselves.
+    Its density is a Gaussian kernel estimate, from the draws that are at none of `point_masses`.
+    All else is that of the draws themselves.
     """
 
     values: Floats
     weights: Floats
+    point_masses: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats) -> "WeightedDraws":
+    def of(cls, values: Floats, weights: Floats, masses: Iterable[float] = ()) -> "WeightedDraws":
         order = np.argsort(values, 0, kind="stable")
-        return cls(np.take_along_axis(values, order, 0), np.take_along_axis(weights, order, 0))
+        values, weights = (np.take_along_axis(own, order, 0) for own in (values, weights))
+        return cls(values, weights, tuple(masses))
+
+    @cached_property
+    def masses(self) -> Mapping[float, Floats]:
+        return {own: (self.weights * (self.values == own)).sum(0) for own in self.point_masses}
 
     @cached_property
     def _atoms(self) -> NormalMixture:
@@ -284,6 +291,13 @@ class WeightedDraws(Distribution):
         return 0.9 * scale * (self.weights**2).sum(0) ** 0.2
 
     def _log_density(self, points: Floats) -> Floats:
+        if self.point_masses:
+            weights = self.weights * ~np.isin(self.values, self.point_masses)
+            share = weights.sum(0)
+            weights = np.where(share > 0, weights / np.where(share > 0, share, 1), self.weights)
+            logs = WeightedDraws(self.values, weights).log_density(points)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return np.where(share > 0, logs + np.log(share), -np.inf)
         sds = np.broadcast_to(self.bandwidth, self.values.shape)
         kernels = NormalMixture(self.weights, self.values, sds)
         few = kernels.merged(_MOST_KERNELS) if len(sds) > _MOST_KERNELS else kernels

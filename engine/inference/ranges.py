@@ -156,7 +156,7 @@ def _pooled(rows: Distribution, shares: Floats, seed: int) -> Distribution:
         return whole.coarse(_MOST_COMPONENTS)
     values = rows.draws(_DRAWS, np.random.default_rng(seed))
     weights = np.broadcast_to(shares / _DRAWS, values.shape)
-    return WeightedDraws.of(values.reshape(-1, 1), weights.reshape(-1, 1))
+    return WeightedDraws.of(values.reshape(-1, 1), weights.reshape(-1, 1), rows.masses)
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,3 +118,18 @@ def test_a_binned_node_gives_numbers_from_its_bins():
     assert means["mean"].to_numpy() == approx(FRAME.groupby("area")["income"].mean(), rel=0.1)
     [result] = model.impute([{"area": "town"}], numbers=True, fill="marginal")["results"]
     assert result["row"]["income"] == approx(means["mean"][1])
+
+
+@pytest.mark.parametrize("evidence", [{}, {"c": "yes"}])
+def test_a_sampled_answer_keeps_its_point_mass_out_of_its_density(evidence):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(600) < 0.4, 0, rng.lognormal(3, 0.3, 600))
+    rows = pd.DataFrame({"x": x, "c": np.where(rng.logistic(x / 20) > 0.5, "yes", "no")})
+    nodes = [{"name": "x", "transform": "log"}, {"name": "c", "family": "logistic"}]
+    model = dagfit.fit(rows, "mle", graph={"nodes": nodes, "edges": [["x", "c"]]})
+    answer = model.query(["x", "c"][: 2 - len(evidence)], evidence, method="likelihood_weighting")
+    drawn = model.sample(20_000).query("c == 'yes'" if evidence else "x >= 0")
+    assert (mass := answer["masses"]["x"]["0"]) == approx((drawn["x"] == 0).mean(), abs=0.03)
+    curve = answer["density"]["x"]
+    assert min(curve["x"]) > 5
+    assert np.trapezoid(curve["y"], curve["x"]) == approx(1 - mass, abs=0.02)

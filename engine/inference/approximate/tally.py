@@ -100,4 +100,5 @@ class Tally:
         if name not in self._drawn:
             return pieces.pooled(shares, self._most_components or 1)
         atoms = pieces.pooled(shares, self._count)
-        return WeightedDraws.of(atoms.means, atoms.weights)
+        masses = next(own.masses for own in self._targets if own.name == name)
+        return WeightedDraws.of(atoms.means, atoms.weights, masses)

@@ -297,7 +297,8 @@ class Averaging:
                 excess = np.maximum((shares**2).sum(1) - 1 / draws, 0.0)
                 errors[name] = np.sqrt(p * (1 - p).clip(0) * excess)
             else:
-                own = whole[name] = WeightedDraws.of(cells.T, shares.T)
+                masses = batch.layout.by_name[name].masses
+                own = whole[name] = WeightedDraws.of(cells.T, shares.T, masses)
                 posteriors[name] = np.stack([own.mean, own.sd])
                 errors[name] = _errors(cells[None], shares)
         squares = (shares**2).sum(1)
@@ -355,7 +356,7 @@ def _settled(precision: Precision, labels: Sequence[str]) -> bool:
 
 def _taken(found: Averaged, rows: Ints) -> Averaged:
     draws: dict[str, Distribution] = {
-        name: WeightedDraws(own.values[:, rows], own.weights[:, rows])
+        name: WeightedDraws(own.values[:, rows], own.weights[:, rows], own.point_masses)
         for name, own in found.draws.items()
         if isinstance(own, WeightedDraws)
     }
