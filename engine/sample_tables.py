@@ -117,7 +117,7 @@ SAMPLE_TABLES = {
         "Subscribers, and whether each left.", 1000, partial(_customers, fibre_price=70)
     ),
     "customers-later": SampleTable(
-        "Other subscribers, after the fibre plan's bill rose. Nothing else changed.",
+        "Later subscribers. Only the bill of the fibre plan has changed.",
         1000,
         partial(_customers, fibre_price=85),
         seed=1,

@@ -13,9 +13,7 @@ GAPS = table("N,Y 10,no 20,yes 30,? 20,none")
 
 def test_a_correction_and_a_second_reading_survive_a_reload(page, api):
     go(page, f"/datasets/{(id := api.upload(GAPS, name='gaps', delimiter='comma'))}")
-    set_value(page, "Kind of Y", "continuous")
-    shows(page, "it holds text")
-    expect(page.get_by_label("Kind of Y")).to_have_value("categorical")
+    expect(page.get_by_label("Kind of Y").locator("[value=continuous]")).to_be_disabled()
     set_value(page, "Kind of N", "continuous")
     shows(page, "Corrected from categorical")
     page.reload()

@@ -23,3 +23,13 @@ def test_a_key_opens_what_its_scope_allows(visit, tmp_path):
         assert key not in cookie["value"] + page.evaluate("JSON.stringify(localStorage)")
         click(page, "Sign out")
         shows(page, "This service needs a key.")
+        expect(page.get_by_text("Your session has ended")).to_have_count(0)
+
+        set_value(page, "API key", key)
+        click(page, "Sign in")
+        shows(page, "This key can only read")
+        dagfit("keys", "revoke", key, "--data-dir", tmp_path / "data")
+        click(page, "Jobs")
+        shows(page, "Your session has ended: its key was revoked")
+        page.reload()
+        shows(page, "Your session has ended: its key was revoked")

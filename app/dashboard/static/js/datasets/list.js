@@ -13,7 +13,7 @@ const COLUMNS = [
   ["Rows", ({ rows }) => number(rows), "number"],
   ["Columns", ({ columns }) => number(columns.length), "number"],
   ["Format", ({ read }) => read.format, "wide-only"],
-  ["Uploaded", ({ created_at }) => moment(created_at), "wide-only"],
+  ["Uploaded", ({ created_at }) => moment(created_at), "wide-only unbroken"],
 ];
 
 export async function datasetsPage(page) {

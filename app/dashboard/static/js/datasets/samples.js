@@ -7,25 +7,35 @@ import { go, links } from "../links.js";
 import { card } from "../ui/parts.js";
 import { action, later } from "../ui/pending.js";
 
-const LEAVING = { model: "customers", method: "classifier", target: "Left", validate: { folds: 5 } };
 const COURSE = [["Course", "Salary"], ...["Degree", "Experience"].flatMap((cause) => [[cause, "Course"], [cause, "Salary"]])];
+const nodes = (columns, name, states) => [...columns.map((column) => ({ name: column })), { name, states, latent: true }];
+const GROUPS = {
+  nodes: nodes(["Age", "Items", "Spent", "Channel", "Pays"], "Group", ["1", "2", "3"]),
+  edges: [...["Age", "Items", "Channel"].map((child) => ["Group", child]), ["Items", "Spent"], ["Channel", "Pays"]],
+};
+const SPELLS = {
+  nodes: nodes(["Temperature", "Sold"], "Spell", ["1", "2"]),
+  edges: [["Spell", "Sold"]],
+  lagged_edges: [["Spell", "Spell", 1], ["Sold", "Sold", 1], ["Temperature", "Temperature", 1], ["Temperature", "Sold", 1]],
+};
 
-/** name: its table. fitted: the table to fit, if that is another. purpose: is given its dataset's id. */
+/** tables: the one to fit, and then one to ask about. purpose: is given the id of the last. */
 export const SAMPLES = [
-  { name: "customers", title: "Predict who leaves", request: LEAVING },
-  { name: "homes", title: "Predict a price", request: { model: "homes", method: "regressor", target: "Price", validate: { folds: 5 } } },
-  { name: "shoppers", title: "Find groups and fill gaps", request: { model: "shoppers", method: "joint" } },
-  { name: "sales", title: "Forecast sales", request: { model: "sales", method: "joint", time: ["Day"] } },
+  { title: "Predict who leaves", tables: ["customers"], request: { model: "customers", method: "classifier", target: "Left", validate: { folds: 5 } } },
+  { title: "Predict a price", tables: ["homes"], request: { model: "homes", method: "regressor", target: "Price", validate: { folds: 5 } } },
+  { title: "Fill the gaps", tables: ["shoppers"], request: { model: "shoppers", method: "joint" } },
+  { title: "Find hidden groups", tables: ["shoppers"], request: { model: "shopper-groups", method: "em", graph: GROUPS } },
+  { title: "Forecast sales", tables: ["sales"], request: { model: "sales", method: "joint", time: ["Day"] } },
+  { title: "Find busy spells", tables: ["sales"], request: { model: "sales-spells", method: "em", time: ["Day"], graph: SPELLS } },
   {
-    name: "courses",
     title: "Weigh a course’s effect",
+    tables: ["courses"],
     request: { model: "courses", method: "bayesian", graph: { edges: COURSE } },
     purpose: (dataset) => ({ tab: "causes", query: { treatment: "Course", outcome: "Salary", dataset } }),
   },
   {
-    name: "customers-later",
-    fitted: "customers",
     title: "Notice drift",
+    tables: ["customers", "customers-later"],
     request: { model: "customers-watched", method: "structure" },
     purpose: (dataset) => ({ tab: "drift", query: { dataset } }),
   },
@@ -40,14 +50,14 @@ async function stored({ name, rows }) {
 
 async function offers(signal) {
   const tables = new Map((await get("/sample-tables")).items.map((table) => [table.name, table]));
-  function offer({ name, fitted, title }) {
+  function offer({ title, tables: names, request }) {
     async function start() {
       const dataset = [];
-      for (const table of [fitted, name].filter(Boolean)) dataset.push(await stored(tables.get(table)));
-      if (!signal.aborted) go(links.fit({ sample: name, dataset }));
+      for (const name of names) dataset.push(await stored(tables.get(name)));
+      if (!signal.aborted) go(links.fit({ sample: request.model, dataset }));
     }
-    const { description, rows } = tables.get(name);
-    return h("li", h("p.muted", `${description} ${counted(rows, "row")}.`), action(title, start));
+    const { description, rows } = tables.get(names.at(-1));
+    return h("li", action(title, start), h("p.muted", `${description} ${counted(rows, "row")}.`));
   }
   return h("ul.samples", SAMPLES.map(offer));
 }

@@ -18,6 +18,12 @@ function covers(own, earlier) {
   return Object.entries(earlier).every(([name, part]) => name === "format_version" || covers(own?.[name], part));
 }
 
+/** The form makes a node of every column in use, where a graph may name only some. */
+function addsNodes(own, { nodes, edges, lagged_edges: lagged }) {
+  const named = new Set([...(nodes ?? []).map(({ name }) => name), ...(edges ?? []).flat(), ...(lagged ?? []).flat()]);
+  return own?.nodes.some(({ name }) => !named.has(name));
+}
+
 /** request: gives what the form's controls say now. */
 export function carriedOptions(kept, request) {
   const chips = h("ul.chips");
@@ -28,7 +34,7 @@ export function carriedOptions(kept, request) {
   }
 
   function chip({ name, value }) {
-    const said = text(value).length > LONGEST_SHOWN ? "its details" : text(value);
+    const said = name === "graph" || text(value).length > LONGEST_SHOWN ? "exactly as it was" : text(value);
     const remove = () => [kept.write(kept.read().filter((other) => other.name !== name)), draw()];
     return h("li.chip", h("span", `${words(name)}: ${said}`), iconButton("close", `Leave out ${words(name)}`, remove));
   }
@@ -45,7 +51,8 @@ export function carriedOptions(kept, request) {
     takeFrom(earlier) {
       const own = request();
       const usual = (name) => optionsOf(own.method)[name]?.default;
-      const lacking = Object.entries(earlier).filter(([name, value]) => !NEVER_CARRIED.includes(name) && !covers(own[name] ?? usual(name), value));
+      const differs = (name, value) => !covers(own[name] ?? usual(name), value) || (name === "graph" && addsNodes(own.graph, value ?? {}));
+      const lacking = Object.entries(earlier).filter(([name, value]) => !NEVER_CARRIED.includes(name) && differs(name, value));
       // A null can mean something, such as that a file's own weights are not used.
       const nulls = ["weights", "interventions"].filter((name) => earlier[name] === null).map((name) => [name, null]);
       kept.write([...lacking, ...nulls].map(([name, value]) => ({ name, value, shown: text(own[name]) })));

@@ -7,10 +7,10 @@ export const GOALS = new Map(
     classifier: ["Predict a class", "Which of a few outcomes, and why."],
     regressor: ["Predict a number", "With an interval, and readable curves."],
     structure: ["Understand a table", "Find what depends on what."],
-    joint: ["Fill gaps or make rows", "Model the whole table, and its groups."],
+    joint: ["Fill gaps or make rows", "Model the whole table at once."],
     series: ["Model a series", "Fill its gaps, and forecast it."],
-    effect: ["Estimate an effect", "What changing one thing does to another."],
-    graph: ["Draw a graph", "Give the edges, and learn the numbers."],
+    effect: ["Estimate an effect", "What one thing does to another."],
+    graph: ["Draw a graph", "Give the edges; it learns the rest."],
     update: ["Update a model", "Add new rows to what it has learnt."],
   }),
 );

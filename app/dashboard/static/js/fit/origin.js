@@ -21,7 +21,7 @@ async function asked(query) {
     return { request: { ...request, model }, purpose: lineage.job && purposeOf(lineage.job).read() };
   }
   const [dataset, other] = query.getAll("dataset");
-  const { request, purpose } = SAMPLES.find(({ name }) => name === sample) ?? {};
+  const { request, purpose } = SAMPLES.find((each) => each.request.model === sample) ?? {};
   return request && { request: { ...request, dataset }, purpose: purpose?.(other ?? dataset) };
 }
 
@@ -35,15 +35,29 @@ function goalOf({ method, time }, purpose) {
   return method === "joint" && time ? "series" : method;
 }
 
+/** The common causes of an effect's two ends, and whether an edge is one that those choices give. */
+function confounding(edges, { treatment, outcome } = {}) {
+  const parentsOf = (node) => edges.filter(([, child]) => child === node).map(([parent]) => parent);
+  const causes = parentsOf(treatment).filter((node) => parentsOf(outcome).includes(node));
+  return { causes, gives: ([parent, child]) => [treatment, ...causes].includes(parent) && [treatment, outcome].includes(child) };
+}
+
 /** What the parts of a form keep for themselves, by the names under which they do. */
 function parts(request, graph, purpose) {
   const ofKind = (kind, edges) => (edges ?? []).map((edge) => ({ edge, kind }));
   const nodes = graph?.nodes ?? [];
+  const drawn = everyEdge({ edges: [], ...graph });
+  const { causes, gives } = confounding(drawn, purpose?.query);
   const targets = Object.entries(request.interventions?.targets ?? {});
   return {
     purpose,
     include: request.include,
-    edges: graph ? ofKind("edge", everyEdge({ edges: [], ...graph })) : [...ofKind("required", request.required), ...ofKind("forbidden", request.forbidden)],
+    causes,
+    edges: [
+      ...drawn.map((edge) => ({ edge, kind: "edge", source: gives(edge) ? "question" : null })),
+      ...ofKind("required", request.required),
+      ...ofKind("forbidden", request.forbidden),
+    ],
     copied: graph && { ...graph, nodes },
     hidden: nodes.filter(({ latent, states }) => latent && states).map(({ name, states }) => [name, states]),
     families: nodes.filter(({ family, latent }) => family && !latent).map(({ name, family }) => [name, family]),

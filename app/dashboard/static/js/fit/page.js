@@ -41,6 +41,13 @@ async function offered(wanted) {
   return [...newest, ...(await Promise.all(older.map((id) => ifThere(get(path`/datasets/${id}`))))).filter(Boolean)];
 }
 
+/** For a graph that has no dataset of its own: the first with the most columns among its nodes. */
+function bestFor(graph, datasets) {
+  const nodes = new Set(graph?.nodes.map(({ name }) => name));
+  const shared = ({ columns }) => columns.filter(({ name }) => nodes.has(name)).length;
+  return nodes.size ? datasets.toSorted((a, b) => shared(b) - shared(a))[0]?.id : null;
+}
+
 export async function fitPage({ query, signal }) {
   const top = heading("New fit", { about: "Each fit makes a new version of a model. Earlier versions stay as they are." });
   if (!can("write")) return [top, empty("This key can only read", "Sign in with a write key to start a fit.")];
@@ -55,7 +62,7 @@ export async function fitPage({ query, signal }) {
   if (!origin && found.length < wanted.length) throw Object.assign(new Error("There is no such dataset."), { status: 404 });
 
   // The dataset of the last visit, unless there has been an upload since.
-  const chosen = found[0] ?? (before.newest === datasets[0]?.id && before.dataset);
+  const chosen = found[0] ?? bestFor(origin?.parts.copied, datasets) ?? (before.newest === datasets[0]?.id && before.dataset);
   const dataset = datasets.find(({ id }) => id === chosen) ?? datasets[0];
   const [forms, place] = [new Map(), h("div.stack.loose", !dataset && [uploadForm(signal), samplesCard(signal)])];
 

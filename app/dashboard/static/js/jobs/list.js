@@ -18,8 +18,8 @@ const COLUMNS = [
   ["Dataset", ({ named, datasets }) => [named, datasets.length > 1 && ` and ${datasets.length - 1} more`], "wraps"],
   ["State", stateBadge],
   ["Method", ({ method }) => words(method), "wide-only"],
-  ["Result", (job) => job.result && link(job, links.version(job.result), `Version ${job.result.version}`), "wide-only"],
-  ["Submitted", ({ created_at }) => moment(created_at), "wide-only"],
+  ["Result", (job) => job.result && link(job, links.version(job.result), `Version ${job.result.version}`), "wide-only unbroken"],
+  ["Submitted", ({ created_at }) => moment(created_at), "wide-only unbroken"],
   ["Time", ({ seconds }) => duration(seconds), "number wide-only"],
 ];
 

@@ -32,7 +32,7 @@ const COLUMNS = [
   ["Name", named],
   ["Aliases", aliases],
   ["Method", ({ newest }) => words(newest.method), "wide-only"],
-  ["Updated", ({ newest }) => moment(newest.created_at), "wide-only"],
+  ["Updated", ({ newest }) => moment(newest.created_at), "wide-only unbroken"],
   ["Parameters", ({ newest }) => number(newest.metrics.parameters), "number wide-only"],
   ["Accuracy", ({ newest }) => percent(newest.metrics.validation?.accuracy), "number wide-only"],
   ["Versions", ({ versions }) => number(versions), "number"],

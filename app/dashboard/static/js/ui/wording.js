@@ -58,9 +58,10 @@ function named(name, before, beside) {
 export function worded(about, beside) {
   const [cause, ...advice] = (CAUSES.get(about.code)?.(about) || about.message).replace(...IGNORING).split(/(?<=[.?]) (?=[A-Z`])/);
   const namesIn = (sentence) => sentence.split(FIELD_NAME).filter((_, at) => at % 2);
-  const isHere = (names) => !names.length || names.some((name) => controlFor(name)?.label);
+  const choices = new Map([...(controlFor(about.option)?.place.querySelectorAll("option") ?? [])].map(({ value, text }) => [value, quote(text)]));
+  const isHere = (names) => !names.length || names.some((name) => choices.has(name) || controlFor(name)?.label);
   const applies = (sentence) => !/\bcurl\b/.test(sentence) && isHere(namesIn(sentence));
-  const text = [cause, ...advice.filter(applies)].join(" ").split(FIELD_NAME).map((part, at, all) => (at % 2 ? named(part, all[at - 1], beside) : part)).join("");
+  const text = [cause, ...advice.filter(applies)].join(" ").split(FIELD_NAME).map((part, at, all) => (at % 2 ? choices.get(part) ?? named(part, all[at - 1], beside) : part)).join("");
   const mends = controlNear(about.option, beside);
   const elsewhere = mends?.label && mends.place !== beside;
   return [text, elsewhere && [" ", h("button.link", { type: "button", onclick: ({ target }) => reveal((controlNear(about.option, target) ?? mends).place) }, `Go to ${quote(mends.label)}`)]];
