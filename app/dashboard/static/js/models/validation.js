@@ -115,7 +115,7 @@ function report(found, version, [title, note], rows) {
 
 export async function validationTab({ version, versions, query, keep }) {
   const { validation } = version.metrics;
-  const fittedOn = version.training?.datasets ?? [version.lineage.dataset];
+  const fittedOn = [version.lineage.dataset, version.lineage.datasets, version.training?.datasets].flat();
   const datasets = await datasetsWith(query.get("dataset"), version.lineage.dataset);
 
   const columns = version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name);
