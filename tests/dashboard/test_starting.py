@@ -33,6 +33,16 @@ def test_a_sample_leads_to_its_known_effect(page, api):
     assert answer.value.json()["effect"] == pytest.approx(4, abs=0.7)
 
 
+def test_a_sample_leads_to_the_column_that_drifted(page, api):
+    go(page, "/datasets")
+    click(page, "Notice drift")
+    set_value(page, "Algorithm", "hill_climb")
+    fitted(page, api)
+    with page.expect_response("**/api/v1/**/drift") as answer:
+        click(page, "Check for drift")
+    assert [own["name"] for own in answer.value.json()["columns"] if own["drifted"]] == ["Bill"]
+
+
 def test_goals_make_their_requests_and_lead_to_their_tabs(page, api):
     first, second = api.upload(ABC), api.upload(table("C,B,A u,x,b v,y,a"))
     go(page, "/")

@@ -67,8 +67,9 @@ export function edgeEditor(name, kinds, kept) {
 
   function clicked(node) {
     const edge = lagged([from.value, node]);
-    if (from.value && (from.value !== node || edge[2])) return add(edge, clickedKind);
-    enter(from, from.value ? "" : node);
+    const parent = from.value;
+    if (parent && (parent !== node || edge[2])) add(edge, clickedKind);
+    enter(from, parent ? "" : node);
   }
 
   function nodeOf(node) {
