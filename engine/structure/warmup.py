@@ -24,6 +24,8 @@ def warm() -> None:
         "a": np.where(row, row % 2, MISSING),
         "x": np.where(row > 1, row % 2 + row / 99, np.nan),
     }
+    many_numbers = {f"x{at}": own for at, own in enumerate(coins.reshape(20, -1))}
+    numbers = Batch.of(map(Variable, many_numbers), many_numbers)
     halves = np.full(len(row), 0.5)
     for batch, algorithm in (
         (mixed, "order"),
@@ -31,7 +33,8 @@ def warm() -> None:
         (mixed.weighted(halves), "hill_climb"),
         (mixed.weighted(halves), "exact"),
         (tables, "pc"),
-        (Batch.of([x, Variable("y")], {"x": np.sqrt(row), "y": row}), "fci"),
+        (numbers, "fci"),
+        (numbers, "order"),
         (Batch.of([a, b], {"a": row % 2, "b": row % 2}).weighted(halves), "pc"),
         (tables, "mcmc"),
         (Batch.of([a, x], incomplete), "hill_climb"),

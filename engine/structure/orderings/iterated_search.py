@@ -13,15 +13,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from engine.arrays import Floats, Ints
-from engine.graph.dag import topological_order
 from engine.kernels.search.iterated_local_search import iterate
 from engine.kernels.search.orders import Menu, Ordering, Prices, first_fitting
 from engine.steps import Steps
 from engine.structure.constraints import ParentSet, ParentSets, toggled
 from engine.structure.local.edge_moves import Walk
 from engine.structure.options import Found
+from engine.structure.orderings import gaussian_orders
+from engine.structure.orderings.places import random_places
 from engine.structure.orderings.scored_parent_sets import ScoredParentSets, family_in
 from engine.structure.problem import Problem
+from engine.structure.scores.penalised import PenalisedLikelihood
 
 _MOST_ROUNDS = 100
 _SWEEPS_PER_NODE = 2
@@ -36,7 +38,19 @@ _KEPT_PER_NODE = 200
 
 
 def order(problem: Problem) -> Steps[Found]:
+    is_gaussian = gaussian_orders.suits(problem)
+    if is_gaussian:
+        yield from gaussian_orders.search_orders(problem)
     yield from _climb(problem)
+    # That search goes by a penalised likelihood. On a sparse graph, rounds find a little more.
+    is_done = is_gaussian and isinstance(problem.score, PenalisedLikelihood)
+    if not (is_done and gaussian_orders.is_dense(problem.best)):
+        yield from _rounds(problem)
+        yield from _climb(problem)
+    return problem.found()
+
+
+def _rounds(problem: Problem) -> Steps[None]:
     nodes = problem.nodes
     # A round of a large problem tries more, so fewer fruitless ones are evidence enough.
     patience = problem.options.effort * min(max(1000 / nodes, 5), 12)
@@ -50,7 +64,7 @@ def order(problem: Problem) -> Steps[Found]:
     for _ in range(math.ceil(problem.options.effort * _MOST_ROUNDS)):
         if stale >= patience or problem.out_of_time:
             break
-        pool.places = places = _places(graph, problem.rng)
+        pool.places = places = random_places(graph, problem.rng)
         # The pool forgets, so each round starts by recalling the families it cannot do without.
         wanted = dict.fromkeys(
             [*enumerate(problem.constraints.required), *enumerate(graph), *leads]
@@ -74,8 +88,6 @@ def order(problem: Problem) -> Steps[Found]:
         leads = _leads(problem, pool, graph, menu, nearest[~swept[nearest]])
         # Families that no ordering came near to using would only slow every move down.
         pool.keep(np.isin(np.arange(len(regrets)), nearest[: _KEPT_PER_NODE * nodes]))
-    yield from _climb(problem)
-    return problem.found()
 
 
 def _worthwhile_gain(problem: Problem) -> float:
@@ -88,13 +100,6 @@ def _climb(problem: Problem) -> Steps[None]:
     walk = Walk(problem)
     if not problem.out_of_time and not (yield from walk.go_to(problem.best)):
         yield from walk.climb()
-
-
-def _places(graph: ParentSets, rng: np.random.Generator) -> Ints:
-    """Each node's place in a random ordering that the graph fits."""
-    shuffled = rng.permutation(len(graph)).tolist()
-    named = {str(node): [str(parent) for parent in graph[node]] for node in shuffled}
-    return np.argsort([int(node) for node in topological_order(named)])
 
 
 def _ordering(menu: Menu, places: Ints) -> Ordering:

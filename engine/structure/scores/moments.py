@@ -65,6 +65,13 @@ class ColumnMoments:
         rounding = _rounding(totals, means)
         return Scatter(totals[seen], products[seen], squares[seen], rounding[seen])
 
+    @property
+    def correlations(self) -> Floats:
+        """(m, m), in all the rows. A constant column has zeros."""
+        _, products, squares, rounding = self._overall
+        scales = np.where(squares[0] > rounding[0], np.sqrt(squares[0]), np.inf)
+        return products[0] / scales / scales[:, None]
+
     @cached_property
     def _overall(self) -> Scatter:
         weights = self.sample.weights

@@ -1,0 +1,20 @@
+# /// script
+# dependencies = ["numba", "numpy", "sortedcontainers", "threadpoolctl", "xges"]
+# ///
+"""xges, with its compiled scorer. Arguments and output are those of `with_boss.py`."""
+
+import json
+import sys
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from xges import XGES
+
+threadpool_limits(1)
+table, penalty = np.load(sys.argv[1]), float(sys.argv[2])
+XGES(penalty).fit(table[:, :5].copy(), verbose=0)
+began = time.process_time()
+(search := XGES(penalty)).fit(table, verbose=0)
+seconds, graph = time.process_time() - began, search.get_a_dag().to_adjacency_matrix()
+print(json.dumps([np.argwhere(graph).tolist(), seconds]))
