@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["numba", "numpy", "sortedcontainers", "threadpoolctl", "xges"]
+# dependencies = ["numba", "threadpoolctl", "xges>=0.1.6"]
 # ///
 """xges, with its compiled scorer. Arguments and output are those of `with_boss.py`."""
 
