@@ -22,7 +22,7 @@ CASES = [
     (500, 6, 1),
     (500, 6, 2),
 ]
-"""Variables, mean degree and penalty. The peers get the first two."""
+"""Variables, mean degree and penalty. BOSS gets the first two, and xges the first."""
 
 
 def _ours(table, penalty):
@@ -44,9 +44,14 @@ def run():
     for at, (nodes, degree, penalty) in enumerate(CASES):
         table, true = dense_gaussian(0, nodes, degree, ROWS)
         found = {"dagfit": _ours(table, penalty)}
-        found |= {peer: _theirs(peer, table, penalty) for peer in ("boss", "xges") if at < 2}
+        found |= {
+            peer: _theirs(peer, table, penalty) for peer in ("boss", "xges")[: max(2 - at, 0)]
+        }
         pairs = {frozenset(edge) for edge in true}
         for name, (edges, seconds) in found.items():
+            if edges is None:
+                rows.append([nodes, degree, penalty, name, "", "", f"no result in {seconds} s"])
+                continue
             lead = bic(table, edges, penalty) - bic(table, true, penalty)
             right = np.mean([frozenset(edge) in pairs for edge in edges])
             figures = f"{lead:+.0f}", f"{right:.1%}", f"{seconds:.1f} s"

@@ -34,7 +34,7 @@ def test_a_file_of_predictions_names_its_rows_and_its_warnings_stay(page, versio
     expect(error_beside(page, "Unknown values")).to_contain_text("set to “Count as missing”")
     set_value(page, "Unknown values", "ignore")
     name, table = saved(page)
-    assert name == f"{first['model']}-v1-new-rows-Saved-predictions.csv"
+    assert name == f"{first['model']}-v1-Saved-predictions-new-rows.csv"
     assert list(table["label (input)"]) == ['a, "b"\nc', "'=1+1", "last"]
     chances = [first.p("Saved", Sex=sex)["yes"] for sex in "fm"]
     assert list(table["p(yes)"][:2]) == pytest.approx(chances)

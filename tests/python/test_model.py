@@ -85,6 +85,14 @@ def test_a_model_saved_in_format_3_keeps_its_transforms_and_curves():
     assert model.likelihood([row])["total"] == pytest.approx(-5.207398, abs=1e-5)
 
 
+def test_a_model_saved_in_format_5_keeps_what_drift_needs():
+    model = dagfit.load(ROOT / "tests" / "stores" / "saved-model-5.json")
+    rows = patients(500, seed=1)
+    assert not model.drift(rows)["drifted"]
+    [first, *_] = model.drift(rows.assign(pulse=rows["pulse"] + 8))["mechanisms"]
+    assert (first["name"], first["drifted"], first["given"]) == ("pulse", True, ["volume"])
+
+
 def test_the_suffix_names_the_format(tmp_path):
     (student := dagfit.load(STUDENT)).save(path := tmp_path / "student.BIF")
     assert path.read_text().startswith("network")

@@ -2,7 +2,7 @@
 
 import { bars, histogram } from "../charts/bars.js";
 import { h, refill } from "../dom.js";
-import { counted, number, percent } from "../format.js";
+import { counted, number, percent, range } from "../format.js";
 import { failure } from "../ui/notices.js";
 import { badge } from "../ui/parts.js";
 
@@ -27,7 +27,7 @@ function distribution(column, kind) {
 function summary(column) {
   if (column.reason) return column.reason[0].toUpperCase() + column.reason.slice(1);
   if (column.kind === "categorical") return counted(column.states.length, "state");
-  return `From ${number(column.min)} to ${number(column.max)}`;
+  return `From ${range(column.min, column.max)}`;
 }
 
 export function columnCard(column, rows, kinds, onChange) {

@@ -1,8 +1,8 @@
 // What drifted: the verdict, the graph, the rankings, and the shares that moved.
 
-import { overlaid } from "../charts/overlay.js";
+import { binLabels, overlaid } from "../charts/overlay.js";
 import { h } from "../dom.js";
-import { counted, fixed, numbers, percent } from "../format.js";
+import { counted, fixed, percent } from "../format.js";
 import { markedGraph } from "../graph/marked.js";
 import { warnings, warningsOf } from "../ui/notices.js";
 import { badge, card } from "../ui/parts.js";
@@ -65,11 +65,6 @@ function whatMoved({ distribution, missing, unseen }) {
     distribution.drifted && "Its shares moved.",
   ];
   return parts.filter(Boolean).join(" ");
-}
-
-function binLabels(cuts) {
-  const ends = numbers(cuts);
-  return [`below ${ends[0]}`, ...ends.slice(1).map((end, at) => `${ends[at]} to ${end}`), `above ${ends.at(-1)}`];
 }
 
 function shares({ states, cuts, reference, new: now }) {

@@ -3,13 +3,14 @@
 import { download, versionPath } from "../api.js";
 import { datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
-import { counted, datasetName } from "../format.js";
+import { counted } from "../format.js";
 import { draft, keepFields } from "../state.js";
 import { field, form, select, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 import { rowNotes, withColumns } from "./csv.js";
 import { UNKNOWN_CODES, rowsField, suiting } from "./rows-field.js";
+import { fileName, warningsInRows } from "./saved-rows.js";
 
 // The input's columns are joined here in the browser, a page at a time.
 const MOST_CELLS_JOINED = 2_000_000;
@@ -25,20 +26,10 @@ function waysToName(dataset) {
   return [...ids, ...(joinable ? [[ALL_COLUMNS, "All its columns"]] : []), ...others];
 }
 
-function fileName({ model, version }, dataset, target) {
-  const parts = [model, `v${version}`, datasetName(dataset).replace(/(\.[a-z]{2,7}){1,2}$/i, ""), target, "predictions"];
-  return `${parts.map((part) => part.replace(/[^\p{L}\p{N}_.-]+/gu, "-").slice(0, 48)).join("-")}.csv`;
-}
-
-function outcome({ name, notices, rows, impossible, sampled, warned, examples }) {
-  const ofRows = [
-    warned && `Rows with a warning of their own, in the file’s column “warnings”: ${warned} of ${rows}.`,
-    ...examples,
-    impossible && `Rows that the model finds impossible, and does not predict: ${impossible} of ${rows}.`,
-    sampled && `Rows whose figures are sampled, not exact: ${sampled} of ${rows}.`,
-  ];
-  return [h("p", { role: "status" }, "Saved ", h("strong", name), `, with ${counted(rows, "row")}.`), warnings([...notices, ...ofRows.filter(Boolean).map((message) => ({ message }))])];
-}
+const outcome = ({ name, notices, ...notes }) => [
+  h("p", { role: "status" }, "Saved ", h("strong", name), `, with ${counted(notes.rows, "row")}.`),
+  warnings([...notices, ...warningsInRows(notes)]),
+];
 
 /** wanted(): the `target` that is chosen, and the `route` that predicts it. */
 export async function batchCard(version, wanted) {
@@ -58,7 +49,7 @@ export async function batchCard(version, wanted) {
   async function onSubmit() {
     const [{ target, route }, dataset] = [wanted(), rows.dataset()];
     const body = { ...rows.values(), target, id_column: naming.value || null };
-    const name = fileName(version, dataset, target);
+    const name = fileName(version, `${target} predictions`, dataset);
     const finish = naming.value === ALL_COLUMNS ? (file) => withColumns(file, dataset) : undefined;
     fill(place);
     last.clear();

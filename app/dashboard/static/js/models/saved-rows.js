@@ -2,7 +2,7 @@
 
 import { download, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, datasetName } from "../format.js";
+import { datasetName } from "../format.js";
 import { draft } from "../state.js";
 import { warnings } from "../ui/notices.js";
 import { rowNotes } from "./csv.js";
@@ -13,18 +13,20 @@ const WARN_IN_ROWS = ["impute", "smooth", "decode"];
 // A file may arrive after its card was left and drawn again.
 const SAVED = "rowssaved";
 
-function fileName({ model, version }, what, dataset) {
-  const rows = dataset && datasetName(dataset).replace(/(\.\w{2,7}){1,2}$/, "").match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, LONGEST_PART);
-  return `${[model, `v${version}`, what, rows].filter(Boolean).join("-")}.csv`;
+/** what: the words that say what the file holds. */
+export function fileName({ model, version }, what, dataset) {
+  const plain = (text) => text?.match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, LONGEST_PART);
+  const rows = dataset && datasetName(dataset).replace(/(\.\w{2,7}){1,2}$/, "");
+  return `${[model, `v${version}`, plain(what), plain(rows)].filter(Boolean).join("-")}.csv`;
 }
 
-async function warningsInRows(file) {
-  const { warned, examples, impossible, sampled } = await rowNotes(file);
+/** From the `rowNotes` of a file. */
+export function warningsInRows({ rows, warned, examples, impossible, sampled }) {
   const messages = [
-    warned && `The file’s column “warnings” has a warning for ${counted(warned, "row")}.`,
+    warned && `Rows with a warning of their own, in the file’s column “warnings”: ${warned} of ${rows}.`,
     ...examples,
-    impossible && `The model finds ${counted(impossible, "row")} impossible, and fills in nothing there.`,
-    sampled && `The figures of ${counted(sampled, "row")} are sampled, not exact.`,
+    impossible && `Rows that the model finds impossible, and does not answer for: ${impossible} of ${rows}.`,
+    sampled && `Rows whose figures are sampled, not exact: ${sampled} of ${rows}.`,
   ];
   return messages.filter(Boolean).map((message) => ({ message }));
 }
@@ -41,7 +43,7 @@ export function savedRows(version, place) {
   async function save(route, body, what, dataset) {
     const name = fileName(version, what, dataset);
     const found = await download(name, `${versionPath(version)}/${route}`, { body, headers: { Accept: "text/csv" } });
-    const ofRows = WARN_IN_ROWS.includes(route) ? await warningsInRows(found.file) : [];
+    const ofRows = WARN_IN_ROWS.includes(route) ? warningsInRows(await rowNotes(found.file)) : [];
     kept.write({ name, warnings: [...found.warnings, ...ofRows], subject: `${name} at ${Date.now()}` });
     for (const each of document.querySelectorAll(".saved")) each.dispatchEvent(new Event(SAVED));
   }
