@@ -12,7 +12,6 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, insert, select, text
 
-import migrations
 from app.datasets import service as datasets
 from app.datasets.schemas import DatasetFilter
 from app.db.pages import Listing
@@ -28,6 +27,7 @@ from tests.app.commands import dagfit
 from tests.app.service import Service, ok, refused
 from tests.app.stores import FAMILIES, contents
 from tests.faults.servers import sql
+from tests.public_data import ROOT
 
 pytestmark = pytest.mark.storage
 
@@ -130,7 +130,7 @@ def test_a_released_schema_is_migrated_in_place(tmp_path, database_url, expected
     store.blobs.prepare()
     with released.reading() as source, store.database.changing_schema() as target:
         config = Config(attributes={"connection": target.connection()})
-        config.set_main_option("script_location", str(Path(migrations.__file__).parent))
+        config.set_main_option("script_location", str(ROOT / "migrations"))
         command.upgrade(config, source.scalar(text("SELECT version_num FROM dagfit_schema")))
         (tables := MetaData()).reflect(
             source.connection(), only=lambda n, _: n in Base.metadata.tables

@@ -78,7 +78,8 @@ class _Run:
             np.zeros(slots, np.int64),
             np.zeros((slots, room), np.int64),
             np.zeros((slots, room, room)),
-            *np.zeros((2, slots, nodes)),
+            np.zeros((slots, nodes)),
+            np.zeros((slots, nodes)),
             np.zeros((2, max(nodes, room))),
         )
 
