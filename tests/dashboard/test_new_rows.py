@@ -114,6 +114,20 @@ def test_two_versions_are_compared_and_a_number_is_drawn_against_its_truth(page,
     shows(page, "A dataset of the last question has been deleted.")
     expect(plot).to_have_count(0)
 
+    counts = [
+        as_csv(own.assign(n=1 + 8 * (own["Saved"] == "yes"))) for own in (passengers(0), rows)
+    ]
+    weighted = api.fit(api.upload(counts[0]), "mle", graph=GRAPH, weights="n")
+    open_tab(page, weighted, "validation?target=Saved")
+    expect(control(page, "Weights")).to_have_value("n")
+    set_value(page, "Weights", "")
+    dataset = upload_as(page, "Dataset", "counts.csv", counts[1])
+    click(page, "Evaluate")
+    shows(page, "On counts.csv, weighted by n")
+    page.reload()
+    found = weighted.ask("evaluate", dataset=dataset, target="Saved", weights="n")
+    shows(page, f"{found['baseline']:.1%} by guessing")
+
 
 def test_drift_is_marked_on_the_graph_and_an_import_takes_a_reference(page, api, versions):
     first, rows = versions[0], passengers(3, saved_women=0.2)

@@ -58,14 +58,15 @@ def test_deleting_says_beforehand_what_will_happen(page, api):
     agree(page, "cannot be undone")
     shows(page, "Version 1 has been deleted, so there is nothing to compare.")
     expect(page.get_by_text("graphs are the same")).to_have_count(0)
+    card(page, "About the model").get_by_label("Description").fill("Never saved")
     click(page, "Delete the model")
     agree(page, "Clients that ask for production will get an error.")
     shows(page, f"Deleted {name}.")
     assert api.get(f"/models/{name}").status_code == 404
 
-    name, [only] = imported_versions(api, 1)
-    open_tab(page, only, "versions")
-    click(page, "Delete version 1")
+    open_tab(page, api.imported(STUDENT, name), "versions")
+    expect(card(page, "About the model").get_by_label("Description")).to_have_value("")
+    click(page, "Delete version 3")
     agree(page, f"the model {name} goes too")
     shows(page, f"Deleted {name}.")
 
@@ -98,6 +99,11 @@ def test_an_edit_is_told_and_refitted_on_two_datasets_whose_bic_is_not_compared(
 
     set_value(page, "Dataset", dataset)
     click(page, "Add a dataset")
+    mistaken = upload_as(page, "Followed by", "mistaken.csv", "A,B\na,y\nb,y\n")
+    assert api.delete(f"/datasets/{mistaken}").status_code == 204
+    page.reload()
+    click(page, "Refit")
+    expect(error_beside(page, "Followed by")).to_have_text("Choose a dataset.")
     more = upload_as(page, "Followed by", "more.csv", "A,B\na,x\nb,y\n")
     page.reload()
     expect(control(page, "Followed by")).to_have_value(more)

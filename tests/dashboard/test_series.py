@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from tests.app.service import ok
 from tests.dashboard.clicks import click, control, drop, go, set_value, shows
 from tests.dashboard.test_fitting import fitted
 
@@ -66,4 +67,9 @@ def test_a_series_is_fitted_read_and_forecast(page, api):
     with page.expect_download() as saved:
         click(page, "Forecast")
     assert saved.value.path().read_text() == version.csv("forecast", **asked)
+    later = api.upload(sales().replace("2024-01", "2024-03").replace("2024-02", "2024-04"))
+    api.ended(ok(version.post("refit", dataset=[asked["dataset"], later]), 202))
+    go(page, f"/models/{version['model']}/2/series")
+    expect(control(page, "Node")).to_have_value("Sold")
+    expect(page.locator("tbody tr").first).to_contain_text("2024-04-30")
     assert refused == []

@@ -11,7 +11,7 @@ import { warnings, warningsOf } from "../ui/notices.js";
 import { card, tiles } from "../ui/parts.js";
 import { paged, searched, table } from "../ui/tables.js";
 import { UNKNOWN_CODES } from "./rows-field.js";
-import { moreOptions, rowsWithOptions, trainingRows } from "./rows-options.js";
+import { moreOptions, rowsWithOptions, trainingRows, wasFittedOn } from "./rows-options.js";
 
 const PAIRS = [
   ["Pair", ({ columns }) => h("span.wrapped", columns.join(" and "))],
@@ -62,7 +62,7 @@ export function fidelityCard(version, datasets, { saved, keep }) {
 
   async function answer(signal) {
     const body = { ...entries(element), ...rows.values() };
-    return report(await question(`${versionPath(version)}/fidelity`, body, signal), body.dataset === version.lineage.dataset);
+    return report(await question(`${versionPath(version)}/fidelity`, body, signal), wasFittedOn(version, body.dataset));
   }
   const { element, ask } = asking(
     { answer, codes: UNKNOWN_CODES, remember: (asked) => keep({ ...entries(element), asked }) },

@@ -13,7 +13,7 @@ export const notesOf = ({ description, tags }) => [description && h("p.comment.m
 export function notesCard(subject, route, notes, onSaved) {
   const title = `About ${subject}`;
   if (!can("write")) return (notes.description || notes.tags.length > 0) && card({ title }, notesOf(notes));
-  const unsaved = draft("notes", route);
+  const unsaved = draft("notes", route, notes.created_at);
   const description = h("textarea", { rows: 3, maxlength: 4000, value: notes.description ?? "" });
   const tags = h("textarea", { rows: 2, value: notes.tags.join("\n") });
 

@@ -13,7 +13,7 @@ import { askOnce } from "./dataset-question.js";
 const MOST_ROWS = 2000;
 const FIRST_ROWS = 500;
 
-async function drawing(version, target, { dataset, on_unknown }, signal) {
+async function drawing(version, target, { dataset, on_unknown, weights }, signal) {
   const markers = dataset.read.missing;
   const isGiven = (cell) => cell != null && cell !== "" && !markers.some((marker) => marker === cell || (marker && Number(marker) === Number(cell)));
   const whole = dataset.rows <= MOST_ROWS;
@@ -27,12 +27,12 @@ async function drawing(version, target, { dataset, on_unknown }, signal) {
   const inside = points.filter(([observed, , low, high]) => low <= observed && observed <= high).length;
   return [
     scatter(points, { x: `Observed ${target}`, y: `Predicted ${target}`, diagonal: true, label: "Predicted against observed", height: 380 }),
-    h("p", `The ${100 * answer.level}% interval holds the observed value in ${percent(inside / points.length)} of ${whole ? "" : "the first "}${counted(points.length, "row")}.`),
+    h("p", `The ${100 * answer.level}% interval holds the observed value in ${percent(inside / points.length)} of ${whole ? "" : "the first "}${counted(points.length, "row")}.`, weights && " Here each row counts once, whatever its weight."),
     warnings(warningsOf(answer).filter(({ code }) => code === "sampled").slice(0, 1)),
   ];
 }
 
-/** rows: {dataset, on_unknown, seen: whether the version was fitted on it}. */
+/** rows: {dataset, on_unknown, weights, seen: whether the version was fitted on it}. */
 export function observedCard(version, target, rows) {
   if (isDynamic(version.network)) return null;
   const about = `On ${datasetName(rows.dataset)}${rows.seen ? ", which the model was fitted on" : ""}. Each line is a prediction’s interval, and should cross the diagonal.`;

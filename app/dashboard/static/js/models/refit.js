@@ -1,7 +1,7 @@
 // A version's own request, on one dataset or on several as one table.
 
 import { post, versionPath } from "../api.js";
-import { h } from "../dom.js";
+import { h, newId } from "../dom.js";
 import { go, links } from "../links.js";
 import { can } from "../session.js";
 import { draft } from "../state.js";
@@ -27,7 +27,7 @@ export async function refitCard(version) {
       kept.write(chosen());
       another.focus();
     }
-    const further = parts.size > 0 && { label: "Followed by", more: iconButton("close", "Leave this dataset out", drop) };
+    const further = parts.size > 0 && { label: "Followed by", name: newId(), more: iconButton("close", "Leave this dataset out", drop) };
     const part = rowsField(datasets, { chosen: id ?? suiting(version, datasets.filter((dataset) => !chosen().includes(dataset.id))), unknown: false, ...further });
     parts.add(part);
     list.append(part.element);
@@ -40,7 +40,7 @@ export async function refitCard(version) {
   }
 
   async function onSubmit() {
-    const ids = [...parts].map((part) => part.values().dataset);
+    const ids = [...parts].flatMap((part) => Object.values(part.values()));
     const job = await post(`${versionPath(version)}/refit`, { dataset: ids.length > 1 ? ids : ids[0] });
     kept.clear();
     if (list.isConnected) go(links.job(job.id));

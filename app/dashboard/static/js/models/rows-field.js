@@ -27,7 +27,8 @@ export function suiting({ network }, datasets) {
  */
 export function rowsField(datasets, { label = "Dataset", name = "dataset", none, chosen, unknown = true, onUnknown, more } = {}) {
   const known = new Map(datasets.map((dataset) => [dataset.id, dataset]));
-  const blank = none ?? (known.size ? null : "No dataset yet");
+  // Another dataset must not take the place of one that has been deleted.
+  const blank = none ?? (!known.size ? "No dataset yet" : chosen && !known.has(chosen) ? "Choose a dataset" : null);
   const choice = select([...(blank ? [["", blank]] : []), ...datasets.map(datasetOption)], { value: chosen, onchange: () => fill(notes) });
   const treatment = unknown && select(UNKNOWN, { value: onUnknown });
   const place = field(label, choice, { name });
@@ -65,7 +66,7 @@ export function rowsField(datasets, { label = "Dataset", name = "dataset", none,
     dataset: (id = choice.value) => known.get(id),
     values() {
       if (button.ariaBusy === "true") throw refuse(name, "Wait until the file has been read.");
-      if (!choice.value && !none) throw refuse(name, can("write") ? "Upload a file first." : "There is no dataset yet.");
+      if (!choice.value && !none) throw refuse(name, known.size ? "Choose a dataset." : can("write") ? "Upload a file first." : "There is no dataset yet.");
       return { ...(choice.value && { [name]: choice.value }), ...(treatment?.value && { on_unknown: treatment.value }) };
     },
   };

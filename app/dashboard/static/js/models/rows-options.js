@@ -24,13 +24,18 @@ export const OF_TIME = ["time", "sequence", "step", "time_format", "time_zone"];
 /** The rows that a version was fitted on, counted as its fit counted them. */
 export const trainingRows = ({ lineage, training }) => ({ dataset: lineage.dataset, weights: training?.weights, weight_kind: training?.weight_kind });
 
+export const wasFittedOn = ({ lineage }, id) => (lineage.datasets ?? [lineage.dataset]).includes(id);
+
+/** The fit's weights, for any dataset that has their column. */
+export const weightsIn = (dataset, { weights, weight_kind }) => (dataset?.columns.some(({ name }) => name === weights) ? { weights, weight_kind } : {});
+
 /** Open if any of them holds something, so that nothing out of sight changes an answer. */
 export const moreOptions = (open, ...fields) => Object.assign(disclosure("More options", h("div.fields", fields)), { open });
 
 /**
  * saved: the request's fields at first. names: those of `OPTIONS` that it takes, for `options`.
  * none: what a choice of no dataset means. Without it one is needed, and none is guessed.
- * training: the `trainingRows`, whose options come with a choice of that dataset.
+ * training: the `trainingRows`, whose weights come with a choice of any dataset that has them.
  */
 export function rowsWithOptions(datasets, saved, names, { label, none, training = {} } = {}) {
   const rows = rowsField(datasets, { label, none: none ?? "Choose a dataset", chosen: saved.dataset, onUnknown: saved.on_unknown });
@@ -49,7 +54,7 @@ export function rowsWithOptions(datasets, saved, names, { label, none, training 
     if (Object.keys(entries(options)).length) options.closest("details")?.setAttribute("open", "");
   }
   offer(saved);
-  rows.element.addEventListener("change", () => offer({ ...(rows.dataset()?.id === training.dataset && training), ...entries(options) }));
+  rows.element.addEventListener("change", () => offer({ ...weightsIn(rows.dataset(), training), ...entries(options) }));
 
   return {
     element: rows.element,

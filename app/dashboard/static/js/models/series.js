@@ -42,7 +42,9 @@ function downloadsCard(version, rows, request) {
 }
 
 export async function seriesTab({ version, query, keep }) {
-  const saved = { dataset: version.lineage.dataset, ...Object.fromEntries(query) };
+  // Of several datasets, a forecast goes on from the last.
+  const ownRows = version.lineage.datasets?.at(-1) ?? version.lineage.dataset;
+  const saved = { dataset: ownRows, ...Object.fromEntries(query) };
   const rows = rowsWithOptions(await datasetsWith(saved.dataset), saved, [...OF_TIME, "id_column"]);
   const nodes = version.network.nodes.filter(({ calendar }) => !calendar);
   const hiddens = nodes.filter(({ latent, states }) => latent && states);
@@ -84,7 +86,10 @@ export async function seriesTab({ version, query, keep }) {
 
   function remember() {
     const view = { node: node.value, series: sequence.value, ahead: steps.value, level: level.value, history: history.value };
-    keep({ ...entries(rows.element), ...entries(rows.options), ...view, regimes: hiddens.length ? regimes.value : null });
+    const read = { ...entries(rows.element), ...entries(rows.options) };
+    // Otherwise the next version, fitted on later rows, would forecast from this one's.
+    if (read.dataset === ownRows) delete read.dataset;
+    keep({ ...read, ...view, regimes: hiddens.length ? regimes.value : null });
     downloads.hidden = !rows.dataset() || !steps.validity.valid;
   }
 
@@ -94,7 +99,7 @@ export async function seriesTab({ version, query, keep }) {
     rows.element,
     h(
       "div.fields.narrow",
-      field("Node", node),
+      h("div.double", field("Node", node)),
       sequenceField,
       field("Steps ahead", steps, { name: "steps" }),
       field("Interval", level, { name: "level" }),

@@ -4,6 +4,7 @@ import { bars, heatCell } from "../charts/bars.js";
 import { SERIES_COLOURS, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
 import { counted, datasetName, number, percent } from "../format.js";
+import { isDynamic } from "../graph/lags.js";
 import { go, links, mapOf } from "../links.js";
 import { field, select, submit } from "../ui/forms.js";
 import { warnings, warningsOf } from "../ui/notices.js";
@@ -13,7 +14,8 @@ import { askOnce, datasetQuestion, datasetsWith } from "./dataset-question.js";
 import { differenceCard } from "./difference.js";
 import { validationTiles, versionLabel } from "./figures.js";
 import { observedCard } from "./observed.js";
-import { UNKNOWN_CODES, rowsField, suiting } from "./rows-field.js";
+import { UNKNOWN_CODES, suiting } from "./rows-field.js";
+import { OF_TIME, moreOptions, rowsWithOptions, trainingRows, wasFittedOn, weightsIn } from "./rows-options.js";
 
 const MOST_STATES_IN_FULL = 6;
 const MOST_STATES_IN_A_MATRIX = 25;
@@ -98,7 +100,7 @@ function byNode(found) {
   );
 }
 
-/** rows: the dataset on which a number's predictions are drawn, and `on_unknown`. */
+/** rows: the dataset on which a number's predictions are drawn, as `observedCard` takes it. */
 function report(found, version, [title, note], rows) {
   const states = version.network.nodes.find(({ name }) => name === found.target)?.states;
   return h(
@@ -115,7 +117,6 @@ function report(found, version, [title, note], rows) {
 
 export async function validationTab({ version, versions, query, keep }) {
   const { validation } = version.metrics;
-  const fittedOn = [version.lineage.dataset, version.lineage.datasets, version.training?.datasets].flat();
   const datasets = await datasetsWith(query.get("dataset"), version.lineage.dataset);
 
   const columns = version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name);
@@ -125,13 +126,15 @@ export async function validationTab({ version, versions, query, keep }) {
   const wanted = query.get("against");
   if (wanted && !versions.some((each) => String(each.version) === wanted)) others.push([wanted, `Version ${wanted} (deleted)`]);
   const against = select([["", "No other version"], ...others], { value: wanted });
-  const rows = rowsField(datasets, { chosen: query.get("dataset") ?? suiting(version, datasets), onUnknown: query.get("on_unknown") });
+  const [training, likeliest] = [trainingRows(version), suiting(version, datasets)];
+  const first = query.get("dataset") ? Object.fromEntries(query) : { dataset: likeliest, ...weightsIn(datasets.find(({ id }) => id === likeliest), training) };
+  const rows = rowsWithOptions(datasets, first, isDynamic(version.network) ? OF_TIME : ["weights", "weight_kind"], { training });
 
-  const trainingRows = { dataset: rows.dataset(version.lineage.dataset ?? null), seen: true, on_unknown: "ignore" };
+  const ownRows = { dataset: rows.dataset(training.dataset ?? null), seen: true, on_unknown: "ignore", weights: training.weights };
   const heldOut = h(
     "div",
     validation
-      ? !query.get("dataset") && report(validation, version, ["On held-out rows", HELD_OUT[validation.held_out ?? "rows"]], trainingRows)
+      ? !query.get("dataset") && report(validation, version, ["On held-out rows", HELD_OUT[validation.held_out ?? "rows"]], ownRows)
       : h("div.card", empty("This version was not validated", "Choose a validation when you start a fit, or evaluate this version on a dataset above.")),
   );
   function backToHeldOut() {
@@ -141,18 +144,19 @@ export async function validationTab({ version, versions, query, keep }) {
   const back = validation && h("button.button.quiet", { type: "button", hidden: !query.get("dataset"), onclick: backToHeldOut }, "Show the held-out figures");
 
   async function answer(asked, signal) {
-    const [dataset, seen] = [rows.dataset(asked.dataset), fittedOn.includes(asked.dataset)];
+    const [dataset, seen] = [rows.dataset(asked.dataset), wasFittedOn(version, asked.dataset)];
     heldOut.hidden = true;
     if (back) back.hidden = false;
     const found = await askOnce(version, "evaluate", asked, signal);
-    const source = [`On ${datasetName(dataset)}`, seen && "The model was fitted on these rows, so the figures flatter it."];
-    return report(found, version, source, { dataset, seen, on_unknown: asked.on_unknown });
+    const source = [`On ${datasetName(dataset)}${asked.weights ? `, weighted by ${asked.weights}` : ""}`, seen && "The model was fitted on these rows, so the figures flatter it."];
+    return report(found, version, source, { dataset, seen, on_unknown: asked.on_unknown, weights: asked.weights });
   }
   const view = () => ({ ...rows.values(), target: target.value || null, ...(against.value && { against: Number(against.value) }) });
   const fields = card(
     { title: "Evaluate on a dataset", actions: back },
     rows.element,
     h("div.inline", field("Column to score", target, { name: "target" }), others.length > 0 && field("Compare with", against, { name: "against" }), submit("Evaluate")),
+    moreOptions(rows.hasOptions, rows.options),
   );
   return [datasetQuestion({ name: "validation", version, datasets, query, keep, view, answer, codes: UNKNOWN_CODES }, fields), heldOut];
 }
