@@ -9,10 +9,12 @@ const STATES_AT_ONCE = 8;
 const look = (at) => `s${at % PATTERNS} p${at % PATTERNS}`;
 
 /** Of the bins between `cuts`, and of the two beyond them. */
-export function binLabels(cuts) {
-  const ends = numbers(cuts);
+export function binLabels(cuts, closedAbove) {
+  // A cut that is a hair below a value gives that value a bin of its own.
+  const ends = numbers(cuts.map((cut) => (Math.abs(cut) < 1e-300 ? 0 : Number(cut.toPrecision(15)))));
   if (!ends.length) return ["Every value"];
-  return [`Under ${ends[0]}`, ...ends.slice(1).map((end, at) => `${ends[at]} to ${end}`), `${ends.at(-1)} and over`];
+  const inner = ends.slice(1).map((end, at) => (end === ends[at] ? end : `${ends[at]} to ${end}`));
+  return [`Under ${ends[0]}`, ...inner, closedAbove ? `Over ${ends.at(-1)}` : `${ends.at(-1)} and over`];
 }
 
 /**

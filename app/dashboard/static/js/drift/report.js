@@ -69,7 +69,7 @@ function whatMoved({ distribution, missing, unseen }) {
 
 function shares({ states, cuts, reference, new: now }) {
   if (!(states ?? cuts)?.length) return h("p.muted", "There are no values to compare.");
-  return overlaid(states ?? binLabels(cuts), [{ name: "Reference", shares: reference }, { name: "New rows", shares: now }], { bins: !states });
+  return overlaid(states ?? binLabels(cuts, true), [{ name: "Reference", shares: reference }, { name: "New rows", shares: now }], { bins: !states });
 }
 
 const charts = (items, draw) => paged(items, 6, (some) => h("div.drift-charts", some.map(draw)));
