@@ -129,7 +129,8 @@ def _distinct(column: "pd.Series[Any]") -> Labels:
         column = column.astype(column.dtype.subtype)
     if column.dtype == np.float16:  # No index holds these.
         column = column.astype(np.float32)
-    return pd.Index(column).dropna().unique()
+    # An index of every cell would make a Python object of each.
+    return pd.Index(column.drop_duplicates()).dropna().unique()
 
 
 def _codes(variable: Variable, values: Labels) -> list[int]:
