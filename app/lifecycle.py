@@ -78,7 +78,7 @@ class Lifecycle:
                 return
 
     def stop(self) -> None:
-        """Begin to drain; a second call cuts that short. It may be called by a signal handler."""
+        """Begin to drain; a second call cuts that short."""
         again = self.stopping.is_set()
         self.stopping.set()
         threading.Thread(target=self._drain, args=(again,), daemon=True).start()

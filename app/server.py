@@ -1,5 +1,6 @@
 """Runs the service, or a worker alone, under uvicorn."""
 
+import asyncio
 import logging
 import os
 import socket
@@ -73,7 +74,8 @@ def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
         """It answers until its jobs have drained, so that their clients get the results."""
 
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            lifecycle.stop()
+            # A second signal can interrupt this handler, so it must hold no lock.
+            asyncio.get_running_loop().call_soon_threadsafe(lifecycle.stop)
 
         async def on_tick(self, counter: int) -> bool:
             if counter % _TICKS_BETWEEN_LOOKS == 0:
