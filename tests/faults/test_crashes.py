@@ -183,3 +183,11 @@ def test_a_job_that_outlasts_the_drain_is_kept(tmp_path, database_url, started, 
     until(lambda: not computing(service.workers))
     assert job_of(api, job)["result"] is None
     assert "Traceback" not in service.log, service.log
+
+
+def test_signals_that_interrupt_each_other_stop_the_service(tmp_path):
+    with Service(tmp_path) as service:
+        for _ in range(300):
+            service.process.send_signal(signal.SIGTERM)
+            time.sleep(2e-5)
+        assert service.process.wait(60) in (0, -signal.SIGTERM)
