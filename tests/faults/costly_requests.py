@@ -186,7 +186,7 @@ def questions(s):
         Recipe(
             "POST",
             f"{V}/edit",
-            lambda n: Sent(of("large"), {"changes": [retitled] * n}, "cpds=false"),
+            lambda n: Sent(of("tangled"), {"changes": [retitled] * n}, "cpds=false"),
             1000,
         ),
         Recipe("POST", "/api/v1/compare", lambda n: Sent({}, hypotheses(n)), 1000),
@@ -243,7 +243,7 @@ def without_a_body(s, method, route):
     """Of the largest thing of its kind. What is deleted is not there, or was made meanwhile."""
     kind = route.removeprefix("/api/v1/").partition("/")[0]
     id = {"datasets": s.wide, "graphs": s.graph, "jobs": s.job}.get(kind)
-    names = of("large") | {"id": id, "node": "c0", "alias": "live"}
+    names = of("large") | {"id": id, "node": "c0", "alias": "live", "table": "customers"}
     if method == "DELETE":
         names |= of("imported") | {"id": "0" * 32}
     queries = {"export": ["format=json", "format=bif", "format=xdsl"], "diff": ["from=1"]}
