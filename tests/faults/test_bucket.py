@@ -133,7 +133,8 @@ def test_a_failure_inside_a_200_is_tried_again(tmp_path, s3, prefix, started):
     service = started(Service(tmp_path, None, "--no-worker", env=env, storage_url=f"s3://{prefix}"))
     dataset = service.api.upload(AB)
     assert service.api.delete(f"/datasets/{dataset}").status_code == 204
-    assert stored(s3, prefix) == [f"datasets/{dataset}/0.arrow", f"incoming/{dataset}"]
+    kept = [f"datasets/{dataset}/{part}.arrow" for part in range(2)]  # Its rows, and its file.
+    assert stored(s3, prefix) == [*kept, f"incoming/{dataset}"]
     mended.set()
     service.stop()
     service.start()  # It sweeps at its start, and every ten minutes.

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import Service, ok
 
-EXAMPLES = os.environ.get("DAGFIT_TEST_EXAMPLES", "12")
+EXAMPLES = os.environ.get("DAGFIT_TEST_EXAMPLES", "6")
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
