@@ -7,7 +7,7 @@ from app.budgets.budget import QUESTION, budget
 from app.http.answers import json_answer
 from app.http.requests import router
 from app.models.loaded import VERSION, Ref, VersionsIn
-from app.queries.routes import _rows as rows_of
+from app.queries.routes import rows_of
 from app.queries.schemas import RowsQuestion
 from engine.errors import Notice
 from engine.questions.drift.options import DriftOptions

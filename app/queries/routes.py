@@ -45,7 +45,7 @@ def _answer(ask: Callable[..., Json], version: Loaded, *arguments: Any) -> Respo
     return json_answer(version.served | ask(version, *arguments))
 
 
-def _rows(versions: Versions, question: schemas.RowsQuestion) -> Rows:
+def rows_of(versions: Versions, question: schemas.RowsQuestion) -> Rows:
     if question.dataset is not None:
         # Its size says nothing of how long its cells are, or how far away they are stored.
         afford(_READING_A_DATASET, "Send `rows`.")
@@ -61,7 +61,7 @@ def _per_row(
     csv: CsvWriter | None,
 ) -> Response:
     version = versions.get(name, ref)
-    return _written(kind(version, _rows(versions, question), question), version, csv)
+    return _written(kind(version, rows_of(versions, question), question), version, csv)
 
 
 def _written(
@@ -162,7 +162,7 @@ def forecast_series(
 ) -> Response:
     """Marginals and intervals for the steps after the rows, or after a `state`."""
     version = versions.get(name, ref)
-    found = Forecast(version, _rows(versions, question), question, JSON if csv is None else TABLE)
+    found = Forecast(version, rows_of(versions, question), question, JSON if csv is None else TABLE)
     return _written(found, version, csv)
 
 
@@ -243,7 +243,10 @@ def effect(versions: VersionsIn, name: str, ref: Ref, question: schemas.EffectQu
     """An average effect with its interval, or bounds if it is not identified."""
     version, alone = versions.get(name, ref), question.rows is None and question.dataset is None
     return _answer(
-        QUESTIONS["effect"].answer, version, None if alone else _rows(versions, question), question
+        QUESTIONS["effect"].answer,
+        version,
+        None if alone else rows_of(versions, question),
+        question,
     )
 
 
@@ -263,7 +266,7 @@ def check_graph(
 ) -> Response:
     """The independences that the graph implies and the rows reject."""
     version = versions.get(name, ref)
-    return _answer(QUESTIONS["check-graph"].answer, version, _rows(versions, question), question)
+    return _answer(QUESTIONS["check-graph"].answer, version, rows_of(versions, question), question)
 
 
 @routes.post(VERSION + "/evaluate", response_model=answers.EvaluateAnswer)
@@ -275,7 +278,7 @@ def evaluate_version(
 
     With `against`, also how they differ from another version's on the same rows, with intervals.
     """
-    version, rows = versions.get(name, ref), _rows(versions, question)
+    version, rows = versions.get(name, ref), rows_of(versions, question)
     if (against := question.against) is None:
         return _answer(QUESTIONS["evaluate"].answer, version, rows, question)
     if not isinstance(against, VersionReference):
@@ -295,7 +298,7 @@ def compare_samples(
 ) -> Response:
     """How faithful samples are to real rows, and how near they come. No privacy guarantee."""
     version = versions.get(name, ref)
-    return _answer(fidelity, version, _rows(versions, question), question)
+    return _answer(fidelity, version, rows_of(versions, question), question)
 
 
 @routes.post("/compare", response_model=answers.CompareAnswer)
@@ -308,7 +311,7 @@ def compare_hypotheses(versions: VersionsIn, question: schemas.CompareQuestion) 
         found = {reference: versions.get(*reference) for reference in dict.fromkeys(references)}
     models = [found[reference] for reference in references]
     priors = [each.prior for each in question.hypotheses]
-    answer = compare.compare(models, priors, _rows(versions, question), question)
+    answer = compare.compare(models, priors, rows_of(versions, question), question)
     pairs = zip(models, answer["hypotheses"], strict=True)
     named = [model.served | own for model, own in pairs]
     return json_answer(joined(answer | {"hypotheses": named}))

@@ -23,14 +23,13 @@ class Difference(NamedTuple):
     """size: Le Cam's distance √(½ Σ (p − q)² / (p + q)), from 0 to 1, less what chance would give.
 
     higher: the chance that a new value is above an old one of its stratum, with ties as half.
-    excess: (strata,), what each adds to G² beyond chance. cases: the new ones that were compared.
+    excess: (strata,), what each adds to G² beyond chance.
     """
 
     p_value: float
     size: float
     higher: float | None
     excess: Floats
-    cases: float
 
 
 def difference(old: Floats, new: Floats, ordered: bool = False) -> Difference | None:
@@ -58,7 +57,7 @@ def difference(old: Floats, new: Floats, ordered: bool = False) -> Difference | 
     squared = np.average(((p - q) ** 2 / np.where(p + q, p + q, 1)).sum(1) / 2, weights=weights)
     beyond_chance = max(excess.sum(), 0) / max(statistics[0].sum(), 1e-9)
     p_value, size = min(1.0, len(p_values) * min(p_values)), np.sqrt(squared * beyond_chance)
-    return Difference(float(p_value), float(size), higher, excess, float(m.sum()))
+    return Difference(float(p_value), float(size), higher, excess)
 
 
 def _whole(counts: Floats) -> Floats:

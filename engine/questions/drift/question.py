@@ -85,8 +85,8 @@ def _gaps(
     if absent := [name for name in compared if name not in new.columns and name != target]:
         message = f"The rows have no column {listing(absent)}; it counts as missing."
         yield Notice("absent_columns", message, column=absent[0])
-    tested = {own["name"] for own in mechanisms if own["p_value"] is not None}
-    if untested := [own["name"] for own in mechanisms if own["name"] not in {*tested, target}]:
+    untested = [own["name"] for own in mechanisms if own["p_value"] is None]
+    if untested := [name for name in untested if name != target]:
         message = (
             f"The mechanism of {listing(untested)} could not be tested: no new row shows it with "
             "parents that are like the reference's."

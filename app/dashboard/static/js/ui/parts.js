@@ -51,8 +51,8 @@ export const disclosure = (title, ...content) =>
   h("details.disclosure", h("summary", title), h("div.stack", content));
 
 /** Only to say that something was done. Warnings and failures stay on the page. */
-export function toast(message, tone) {
-  const note = h("p.toast", { class: tone }, message);
+export function toast(message) {
+  const note = h("p.toast", message);
   document.getElementById("toasts").append(note);
   setTimeout(() => note.remove(), TOAST_MILLISECONDS);
 }
