@@ -8,11 +8,13 @@ Each file is named after all that its code depends on and appears whole, so ther
 two processes, or a full disk, to put out of step.
 """
 
+import ast
 import hashlib
 import pickle
 import sys
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +28,33 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-_SOURCES = sorted(set(Path(__file__).parent.rglob("*.py")) - {Path(__file__)})
-_RELEASE = _digest(numba.__version__, *(path.read_bytes() for path in _SOURCES))
+_KERNELS = Path(__file__).parent
 _PORTABLE = portable_processors() if config.CPU_NAME is None else []
+
+
+@cache
+def _imported(source: Path) -> set[Path]:
+    """The files of kernels that one imports, and so may inline."""
+    names = []
+    for statement in ast.walk(ast.parse(source.read_bytes())):
+        if isinstance(statement, ast.Import):
+            names += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            module = statement.module or ""
+            names += [module, *(f"{module}.{alias.name}" for alias in statement.names)]
+    inside = [name.split(".")[2:] for name in names if name.startswith("engine.kernels.")]
+    paths = {_KERNELS.joinpath(*parts).with_suffix(".py") for parts in inside}
+    return {path for path in paths if path.is_file()} - {Path(__file__)}
+
+
+@cache
+def _revision(source: Path) -> str:
+    """Changes with anything that the file's compiled code depends on."""
+    sources, unread = set(), {source, _KERNELS / "__init__.py"}
+    while unread:
+        sources |= unread
+        unread = set().union(*map(_imported, unread)) - sources
+    return _digest(numba.__version__, *(path.read_bytes() for path in sorted(sources)))
 
 
 def _folders(function: Any) -> list[Path]:
@@ -56,12 +82,13 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Any) -> None:
         self._folders = _folders(function)
-        self._kernel = f"{Path(function.__code__.co_filename).stem}.{function.__qualname__}"
+        self._source = Path(function.__code__.co_filename)
+        self._kernel = f"{self._source.stem}.{function.__qualname__}"
 
     def _file_name(self, signature: Any, target: tuple[str, str, str]) -> str:
         """target: the system, the processor, and the features beside that processor's own."""
         variant = _digest(str(signature), target, sys.implementation.cache_tag)
-        return f"{self._kernel}-{_RELEASE}-{variant}.nbc"
+        return f"{self._kernel}-{_revision(self._source)}-{variant}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -85,12 +112,12 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 _write_whole(folder / name, content)
-                self._remove_other_releases(folder)
+                self._remove_other_revisions(folder)
                 return
 
-    def _remove_other_releases(self, folder: Path) -> None:
+    def _remove_other_revisions(self, folder: Path) -> None:
         for path in folder.glob(f"{self._kernel}-*.nb[ci]"):
-            if _RELEASE not in path.name:
+            if _revision(self._source) not in path.name:
                 path.unlink(missing_ok=True)
 
 

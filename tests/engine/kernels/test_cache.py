@@ -66,6 +66,12 @@ def test_an_edit_of_an_inlined_kernel_compiles_its_caller_again(package):
     assert len(package.saved()) == 2
 
 
+def test_an_edit_of_a_kernel_that_is_not_imported_compiles_nothing(package):
+    package.run()
+    (package.kernels / "other.py").write_text(CALLEE.format(3))
+    assert package.run() == "2 loaded"
+
+
 def test_a_damaged_file_is_compiled_again(package):
     package.run()
     for path, share in zip(package.saved(), (0, 0.5), strict=True):
