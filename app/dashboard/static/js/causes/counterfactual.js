@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { number, percent } from "../format.js";
 import { mapOf } from "../links.js";
-import { rowFields } from "../models/row-fields.js";
+import { rowFields } from "../models/predict/row-fields.js";
 import { asking, formDraft, valueOf } from "../ui/asking.js";
 import { field, group, select, submit } from "../ui/forms.js";
 import { warnings, warningsOf } from "../ui/notices.js";

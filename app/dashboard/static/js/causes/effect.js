@@ -2,8 +2,8 @@
 
 import { fill, h } from "../dom.js";
 import { packed, unpacked } from "../links.js";
-import { UNKNOWN_CODES } from "../models/rows-field.js";
-import { levelChoice, moreOptions, rowsWithOptions, trainingRows } from "../models/rows-options.js";
+import { UNKNOWN_CODES } from "../models/rows/field.js";
+import { levelChoice, moreOptions, rowsWithOptions, trainingRows } from "../models/rows/options.js";
 import { asking, entries, valueOf } from "../ui/asking.js";
 import { field, refuse, select, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";

@@ -2,8 +2,8 @@
 
 import { h } from "../dom.js";
 import { counted, fixed, number } from "../format.js";
-import { UNKNOWN_CODES } from "../models/rows-field.js";
-import { moreOptions, rowsWithOptions, trainingRows } from "../models/rows-options.js";
+import { UNKNOWN_CODES } from "../models/rows/field.js";
+import { moreOptions, rowsWithOptions, trainingRows } from "../models/rows/options.js";
 import { asking, entries } from "../ui/asking.js";
 import { field, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";

@@ -1,7 +1,7 @@
 // What a version says of causes: effects, counterfactuals, and whether rows contradict its graph.
 
 import { isDynamic } from "../graph/lags.js";
-import { datasetsWith } from "../models/dataset-question.js";
+import { datasetsWith } from "../models/rows/dataset-question.js";
 import { formDraft } from "../ui/asking.js";
 import { counterfactualCard } from "./counterfactual.js";
 import { effectCard } from "./effect.js";

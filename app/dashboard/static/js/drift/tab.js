@@ -2,8 +2,8 @@
 
 import { h } from "../dom.js";
 import { datasetName } from "../format.js";
-import { askOnce, datasetQuestion, datasetsWith } from "../models/dataset-question.js";
-import { rowsField, suiting } from "../models/rows-field.js";
+import { askOnce, datasetQuestion, datasetsWith } from "../models/rows/dataset-question.js";
+import { rowsField, suiting } from "../models/rows/field.js";
 import { field, submit } from "../ui/forms.js";
 import { card, disclosure } from "../ui/parts.js";
 import { driftReport } from "./report.js";

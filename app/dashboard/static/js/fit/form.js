@@ -11,12 +11,12 @@ import { NAME_RULE, clearErrors, field, form, group, nameInput, select, showErro
 import { warnings } from "../ui/notices.js";
 import { card, disclosure } from "../ui/parts.js";
 import { searched } from "../ui/tables.js";
-import { carriedOptions } from "./carried.js";
-import { commonFields, describesRows } from "./common.js";
+import { carriedOptions } from "./extra-options.js";
+import { commonFields, describesRows } from "./fields/common.js";
 import { GOALS, purposeOf } from "./goals.js";
-import { enter, formDraft, memoryOf } from "./memory.js";
-import { placesRows, seriesFields } from "./series.js";
-import { several } from "./several.js";
+import { enter, formDraft, memoryOf } from "./saved-state.js";
+import { placesRows, seriesFields } from "./fields/series.js";
+import { several } from "./fields/multi-select.js";
 
 const BLAMED = { constant_target: "target", cycle: "graph", unknown_version: "base", no_columns: "kinds", datasets_conflict: "datasets", kinds_conflict: "datasets" };
 

@@ -9,18 +9,18 @@ import { draft, keepView } from "../state.js";
 import { radios } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { empty, heading } from "../ui/parts.js";
-import { classifierTask } from "./classifier.js";
-import { drawnTask } from "./drawn.js";
-import { effectTask } from "./effect.js";
+import { classifierTask } from "./tasks/classifier.js";
+import { drawnTask } from "./tasks/drawn.js";
+import { effectTask } from "./tasks/effect.js";
 import { taskForm } from "./form.js";
 import { GOALS } from "./goals.js";
-import { jointTask, seriesTask } from "./joint.js";
-import { formDraft } from "./memory.js";
-import { loadSchemas } from "./options.js";
-import { originOf } from "./origin.js";
-import { regressorTask } from "./regressor.js";
-import { structureTask } from "./structure.js";
-import { updateTask } from "./update.js";
+import { jointTask, seriesTask } from "./tasks/joint.js";
+import { formDraft } from "./saved-state.js";
+import { loadSchemas } from "./fields/options.js";
+import { originOf } from "./prefill.js";
+import { regressorTask } from "./tasks/regressor.js";
+import { structureTask } from "./tasks/structure.js";
+import { updateTask } from "./tasks/update.js";
 
 const TASKS = {
   classifier: classifierTask,

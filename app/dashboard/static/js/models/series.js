@@ -10,10 +10,10 @@ import { field, select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
 import { card } from "../ui/parts.js";
 import { action } from "../ui/pending.js";
-import { datasetsWith } from "./dataset-question.js";
-import { UNKNOWN_CODES } from "./rows-field.js";
-import { OF_TIME, levelChoice, moreOptions, rowsWithOptions } from "./rows-options.js";
-import { savedRows } from "./saved-rows.js";
+import { datasetsWith } from "./rows/dataset-question.js";
+import { UNKNOWN_CODES } from "./rows/field.js";
+import { OF_TIME, levelChoice, moreOptions, rowsWithOptions } from "./rows/options.js";
+import { savedRows } from "./rows/download.js";
 
 const USUAL_STEPS = 24;
 const MOST_STEPS = 1000;

@@ -15,12 +15,12 @@ import { warnings } from "../ui/notices.js";
 import { badge, heading } from "../ui/parts.js";
 import { answerPlace } from "../ui/pending.js";
 import { versionLabel } from "./figures.js";
-import { fitTab } from "./fit.js";
-import { predictTab } from "./predict.js";
-import { samplesTab } from "./samples.js";
+import { fitTab } from "./fit-report/tab.js";
+import { predictTab } from "./predict/tab.js";
+import { samplesTab } from "./samples/tab.js";
 import { seriesTab } from "./series.js";
-import { validationTab } from "./validation.js";
-import { versionsTab } from "./versions.js";
+import { validationTab } from "./validation/tab.js";
+import { versionsTab } from "./versions/tab.js";
 
 function tabsOf(version) {
   const asking = isDynamic(version.network) ? { series: seriesTab } : { predict: predictTab };

@@ -5,7 +5,7 @@ import { fill, h, style } from "../dom.js";
 import { number, percent } from "../format.js";
 import { nodeTitle, stateTitle } from "./annotations.js";
 import { densitySketch } from "./density.js";
-import { numberInput } from "./number-input.js";
+import { numberInput } from "./evidence/number-input.js";
 
 const MOST_LINES = 7;
 const [WIDEST_LABEL, WIDEST_TITLE] = [210, 240];

@@ -3,7 +3,7 @@
 import { everyEdge, isDynamic, laggedName } from "../graph/lags.js";
 import { neighbourhood, neighbours, relations } from "../graph/relations.js";
 import { hasLayout } from "./annotations.js";
-import { Given } from "./given.js";
+import { Given } from "./evidence/given.js";
 
 /** Past this, a network opens on a neighbourhood, and is drawn without bars when it is whole. */
 export const MOST_CARDS = 60;
