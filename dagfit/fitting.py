@@ -25,8 +25,8 @@ from engine.reports.report import Lineage
 from engine.shapes import validated
 from engine.specs import fitting
 from engine.specs.base import FitInputs
+from engine.specs.inputs.table import table_for
 from engine.specs.registry import SPECS
-from engine.specs.table import table_for
 from engine.steps import Progress, finish
 from engine.threads import single_threaded_blas
 

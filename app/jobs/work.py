@@ -16,7 +16,7 @@ from engine.model import Model
 from engine.reports.report import Lineage, Report
 from engine.specs.base import FitInputs, FitSpec
 from engine.specs.fitting import fit
-from engine.specs.table import table_for
+from engine.specs.inputs.table import table_for
 from engine.steps import Steps
 
 

@@ -15,7 +15,7 @@ from engine.errors import Refusal
 from engine.model import Model
 from engine.reports.report import Lineage, Served
 from engine.shapes import validated
-from engine.specs.soundness import require_sound
+from engine.specs.finishing.soundness import require_sound
 
 _APPLY: dict[str, Callable[[Editing, Any], None]] = {
     "set_row": parameters.set_row,

@@ -24,7 +24,7 @@ from engine.reports.training import Interventions, MissingPolicy, WeightKind
 from engine.series.learning.transforming import require_above_zero
 from engine.series.learning.validation import HeldOut, SeriesSplit
 from engine.shapes import Body, Real, Seed, Whole
-from engine.specs.training_rows import Series, TrainingRows
+from engine.specs.inputs.training_rows import Series, TrainingRows
 from engine.timing.options import TimeOptions
 from engine.transforms.fitting import Kind
 

@@ -15,7 +15,7 @@ from engine.learn.task import Fitted
 from engine.reports.classifier import classifier_report
 from engine.shapes import Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
-from engine.specs.columns import Columns
+from engine.specs.inputs.columns import Columns
 from engine.specs.priors import PriorChoice
 from engine.variables import Variable
 

@@ -21,11 +21,11 @@ from engine.reports.training import Training
 from engine.reports.validation import Validation
 from engine.series.learning.validation import validate_series
 from engine.specs.base import FitInputs, FitSpec, Prepared
-from engine.specs.drift_reference import drift_reference
-from engine.specs.intervals import with_intervals
+from engine.specs.finishing.drift_reference import drift_reference
+from engine.specs.finishing.intervals import with_intervals
+from engine.specs.finishing.soundness import require_sound
+from engine.specs.inputs.training_rows import TrainingRows
 from engine.specs.priors import described
-from engine.specs.soundness import require_sound
-from engine.specs.training_rows import TrainingRows
 from engine.steps import Steps, in_phase, unless_out_of_time
 from engine.structure.fitted_scores import scores_of
 

@@ -10,8 +10,8 @@ from engine.reports.joint import joint_report
 from engine.reports.series import series_candidates
 from engine.series.learning.joint import FittedSeries, JointSeriesLearner
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
-from engine.specs.columns import Columns
-from engine.specs.series import LagOptions, require_no_lagged_names
+from engine.specs.inputs.columns import Columns
+from engine.specs.inputs.series import LagOptions, require_no_lagged_names
 
 
 class JointSpec(FitSpec, LagOptions):

@@ -25,10 +25,10 @@ from engine.series.learning.em import check_exact_steps, fit_by_em
 from engine.series.learning.transforming import TransformingSeriesLearner
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
-from engine.specs.columns import Columns
+from engine.specs.inputs.columns import Columns
+from engine.specs.inputs.series import with_calendar
+from engine.specs.inputs.training_rows import TrainingRows
 from engine.specs.priors import PriorChoice
-from engine.specs.series import with_calendar
-from engine.specs.training_rows import TrainingRows
 
 MISSING_HELP = "`available`: each node uses the rows that show its family. `drop`: whole rows only."
 

@@ -13,7 +13,7 @@ from engine.learn.task import Fitted
 from engine.reports.joint import regressor_report
 from engine.shapes import Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
-from engine.specs.columns import Columns
+from engine.specs.inputs.columns import Columns
 
 
 class RegressorSpec(FitSpec):

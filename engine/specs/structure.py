@@ -19,10 +19,10 @@ from engine.series.learning.search import SeriesSearch, extended_bic, window_var
 from engine.series.learning.transforming import TransformingSeriesLearner
 from engine.shapes import Real, Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
-from engine.specs.columns import Columns
-from engine.specs.names import Names
+from engine.specs.inputs.columns import Columns
+from engine.specs.inputs.names import Names
+from engine.specs.inputs.series import LagOptions, require_no_lagged_names, with_calendar
 from engine.specs.priors import PriorChoice
-from engine.specs.series import LagOptions, require_no_lagged_names, with_calendar
 from engine.structure import search
 from engine.structure.constraint_based.registry import TESTS
 from engine.structure.discover import Bootstrap

@@ -34,10 +34,10 @@ from engine.series.learning.em import fit_by_em
 from engine.series.learning.widening import WideningLearner
 from engine.shapes import Real
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
-from engine.specs.columns import Columns
-from engine.specs.inheritance import inherited_options
+from engine.specs.inputs.columns import Columns
+from engine.specs.inputs.inheritance import inherited_options
+from engine.specs.inputs.training_rows import TrainingRows
 from engine.specs.parameters import check_em
-from engine.specs.training_rows import TrainingRows
 from engine.steps import Steps
 from engine.variables import Variable
 

@@ -20,12 +20,12 @@ from engine.errors import InvalidInput, Notice, counted, field_name, listing, qu
 from engine.formats.document import Graph
 from engine.learn.task import Task
 from engine.specs.base import Discretize, FitInputs, FitSpec
-from engine.specs.inheritance import passed_over
-from engine.specs.interventions import Design, design_of
-from engine.specs.names import Names
-from engine.specs.series import Placed, timing_of
-from engine.specs.training_rows import RowsUsed, TrainingRows
-from engine.specs.weighting import WeightSummary, weightless_states
+from engine.specs.inputs.inheritance import passed_over
+from engine.specs.inputs.interventions import Design, design_of
+from engine.specs.inputs.names import Names
+from engine.specs.inputs.series import Placed, timing_of
+from engine.specs.inputs.training_rows import RowsUsed, TrainingRows
+from engine.specs.inputs.weighting import WeightSummary, weightless_states
 from engine.timing.times import Calendar
 from engine.variables import Variable
 

@@ -12,8 +12,8 @@ from engine.data.encoder import RawCell
 from engine.datasets.coding import Choice, CodedDataset
 from engine.errors import InvalidInput, Notice, counted
 from engine.reports.series import SeriesReport
-from engine.specs.interventions import Design
-from engine.specs.weighting import Rescaling, WeightSummary, to_effective_size
+from engine.specs.inputs.interventions import Design
+from engine.specs.inputs.weighting import Rescaling, WeightSummary, to_effective_size
 from engine.timing.options import Timing
 
 RowsUsed = Callable[[Batch], Flags]

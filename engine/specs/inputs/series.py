@@ -21,7 +21,7 @@ from engine.reports.series import SeriesReport
 from engine.series.windows import arranged
 from engine.shapes import Body, Whole
 from engine.specs.base import FitInputs
-from engine.specs.training_rows import Series
+from engine.specs.inputs.training_rows import Series
 from engine.timing.options import MOST_LAG, TimeOptions, Timing
 from engine.timing.spacing import require_same_step
 from engine.timing.timeline import TimedRows, Timeline, timeline_of_some

@@ -8,7 +8,7 @@ from engine.arrays import CodedColumn, Ints
 from engine.data.regimes import Regimes
 from engine.errors import InvalidInput, Notice, Subject, listing, quoted
 from engine.reports.training import Interventions
-from engine.specs.names import Names
+from engine.specs.inputs.names import Names
 from engine.variables import Variable
 
 
