@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from engine.errors import Notice, quoted
+from engine.graph.walks import reachable
 from engine.model import Model
 
 
@@ -17,13 +18,11 @@ def direction_warnings(model: Model, set_nodes: Collection[str], asked: set[str]
     for parent, child in model.unoriented:
         either_way[parent].add(child)
         either_way[child].add(parent)
-    leading = asked.difference(set_nodes)
-    waiting = list(leading)
-    while waiting:
-        name = waiting.pop()
-        fresh = either_way[name].union(model.network.parents[name]) - leading - {*set_nodes}
-        leading |= fresh
-        waiting += fresh
+
+    def possible_causes(name: str) -> set[str]:
+        return either_way[name].union(model.network.parents[name]).difference(set_nodes)
+
+    leading = reachable(asked.difference(set_nodes), possible_causes)
     return [
         Notice(
             "direction_not_identified",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.arrays import Floats
 from engine.data import Batch
 from engine.inference.analyses.influence import SAMPLES, influences
 from engine.learn.class_profiles import (
@@ -16,7 +17,8 @@ from engine.learn.class_profiles import (
 )
 from engine.network import Network
 from engine.series.inference.simulation import simulated
-from engine.series.windows import lagged, positions_of, reaches
+from engine.series.windows import lagged, positions_of, reaches, window_of
+from engine.variables import Variable
 
 _STEPS, _STEPS_TO_SETTLE = 64, 64
 
@@ -29,8 +31,7 @@ def _typical_windows(network: Network, count: int, most_bytes: int) -> Batch:
     )
     positions = np.tile(np.arange(start + _STEPS), series)
     steps = replace(network.layout.blank(len(positions)), positions=positions)
-    members = dict.fromkeys(own for node in network.nodes.values() for own in node.members)
-    window = lagged(simulated(network, steps, most_bytes, 0), members)
+    window = lagged(simulated(network, steps, most_bytes, 0), window_of(network.nodes.values()))
     return window.take(np.argsort(positions_of(window), kind="stable")[start * series :])
 
 
@@ -46,6 +47,7 @@ def state_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, lis
     if network.timing is None:
         yield from class_profiles(network, most_bytes)
         return
+    # Unlike a table's auxiliary class, a joint model's hidden chain has few states, and is shown.
     latent = (node.variable for node in network.nodes.values() if node.options.latent)
     if not (described := [own for own in latent if 0 < own.size <= MOST_DESCRIBED]):
         return
@@ -53,17 +55,19 @@ def state_profiles(network: Network, most_bytes: int) -> Iterator[tuple[str, lis
     if not (abs(rows.values) < 1e100).all():
         return  # It explodes, so no step is typical.
     for hidden in described:
-        states, by_class = rows.column(hidden.name), {}
-        sizes = np.bincount(states, minlength=hidden.size)
-        for column in map(rows.layout.by_name.__getitem__, telling_columns(network, hidden)):
-            cells, each = rows.column(column.name), np.maximum(sizes, 1)
-            if column.discrete:
-                pairs = np.bincount(
-                    cells * np.int64(hidden.size) + states, None, column.size * hidden.size
-                )
-                by_class[column] = pairs.reshape(column.size, -1) / each
-            else:
-                means = np.bincount(states, cells, hidden.size) / each
-                variances = np.bincount(states, (cells - means[states]) ** 2, hidden.size) / each
-                by_class[column] = np.array([means, np.sqrt(variances)])
-        yield hidden.name, profiles_from(hidden, sizes / rows.rows, by_class)
+        columns = map(rows.layout.by_name.__getitem__, telling_columns(network, hidden))
+        by_class = {column: _given_each_state(rows, column, hidden) for column in columns}
+        shares = np.bincount(rows.column(hidden.name), minlength=hidden.size) / rows.rows
+        yield hidden.name, profiles_from(hidden, shares, by_class)
+
+
+def _given_each_state(rows: Batch, column: Variable, hidden: Variable) -> Floats:
+    """A column's distribution among the rows in each hidden state, as `profiles_from` takes it."""
+    states, cells = rows.column(hidden.name), rows.column(column.name)
+    sizes = np.maximum(np.bincount(states, minlength=hidden.size), 1)
+    if column.discrete:
+        pairs = np.bincount(cells * np.int64(hidden.size) + states, None, column.size * hidden.size)
+        return pairs.reshape(column.size, -1) / sizes
+    means = np.bincount(states, cells, hidden.size) / sizes
+    variances = np.bincount(states, (cells - means[states]) ** 2, hidden.size) / sizes
+    return np.array([means, np.sqrt(variances)])

@@ -45,6 +45,11 @@ def positions_of(steps: Batch) -> Ints:
     return steps.positions
 
 
+def window_of(nodes: Iterable[Node]) -> list[Variable]:
+    """The variables that one step's CPDs read: each node, and each of its parents at its lag."""
+    return list(dict.fromkeys(member for node in nodes for member in node.members))
+
+
 def lagged(steps: Batch, variables: Iterable[Variable]) -> Batch:
     """A column for each of `variables`, missing where its lag reaches back past the start."""
     window = Layout(variables).blank(steps.rows)
@@ -68,6 +73,14 @@ def is_scored(node: Node, steps: Batch) -> Flags:
     if steps.regimes is None:
         return np.ones(steps.rows, np.bool_)
     return ~steps.regimes.rows_setting(node.name) | steps.missing(node.name)
+
+
+def shows_any_column(nodes: Iterable[Node], steps: Batch) -> Flags:
+    """(T,): the steps at which some node other than the calendar's is observed."""
+    shown = np.zeros(steps.rows, np.bool_)
+    for node in (node for node in nodes if node.is_a_column):
+        shown |= ~steps.missing(node.name)
+    return shown
 
 
 def reaches(nodes: Collection[Node]) -> Mapping[str, int]:

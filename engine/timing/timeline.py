@@ -291,7 +291,7 @@ class _Neighbours:
         lasts: Times | None,
     ) -> None:
         self._numbers, self._column, self._times = rows.numbers[order], rows.time[0][0], times
-        self._lasts, self._has_series = lasts, rows.sequence is not None
+        self._lasts = lasts
         is_first = np.append(True, series[1:] != series[:-1])
         self._rows = np.flatnonzero(~is_first | np.isin(series, dated))
         self._continues = is_first[self._rows]

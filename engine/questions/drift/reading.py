@@ -97,8 +97,11 @@ class CountedRows:
         return found
 
     def _pieces(self) -> Iterator[_Piece]:
-        pieces = map(self._piece, (part for part, _ in self._coded.parts(_FLOATS_FOR_A_ROW)))
-        yield from [self._as_steps(list(pieces))] if self._model.is_dynamic else pieces
+        parts = (part for part, _ in self._coded.parts(_FLOATS_FOR_A_ROW))
+        if self._model.is_dynamic:
+            yield self._as_steps(list(parts))
+        else:
+            yield from map(self._piece, parts)
 
     def _piece(self, part: Part) -> _Piece:
         rows, span = part.batch, slice(part.start, part.start + part.batch.rows)
@@ -117,13 +120,13 @@ class CountedRows:
                 self.unseen[name].update(label_of(own)[:_LONGEST_EXAMPLE] for own in values)
         return _Piece(replace(rows, sampling=self._sampling), misfits)
 
-    def _as_steps(self, pieces: list[_Piece]) -> _Piece:
+    def _as_steps(self, parts: list[Part]) -> _Piece:
         """A skipped step is no row, so it has no weight."""
-        series = SeriesRows(self._model, self._coded, self._options, None)
+        series = SeriesRows(self._model, self._coded, self._options, None, parts=parts)
         steps, self.warnings = series.evidence.steps, [*self.warnings, *series.warnings]
         weights, misfits = np.zeros(steps.rows), dict[str, Flags]()
         weights[series.places], start = series.weights, 0
-        for rows, own in pieces:
+        for rows, own in map(self._piece, parts):
             for name, flags in own.items():
                 marked = misfits.setdefault(name, np.zeros(steps.rows, np.bool_))
                 marked[series.places[start : start + rows.rows]] = flags

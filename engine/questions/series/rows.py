@@ -1,5 +1,6 @@
 """The rows of a question as the steps of series, after any that a `state` stands for."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import cast
 
@@ -16,6 +17,7 @@ from engine.labels import Matcher
 from engine.model import Model
 from engine.questions.options import Inference
 from engine.questions.rows.coded_rows import FEWER_ROWS, CodedRows
+from engine.questions.rows.parts import Part
 from engine.questions.rows.sent_cells import trimmed_text
 from engine.questions.series.state import FilterState, States
 from engine.series.inference.answers import Evidence, approximation_notices
@@ -36,7 +38,11 @@ def require_dynamic(model: Model, route: str, instead: str) -> None:
 
 
 class SeriesRows:
-    """least: as for `timeline_of`. places: (N,), each row's step. weights: (N,), the rows' own."""
+    """Places a question's rows in time, as the evidence of a dynamic model.
+
+    least: as for `timeline_of`. parts: all those of `coded`, if the caller has read them.
+    places: (N,), each row's step. weights: (N,), the rows' own.
+    """
 
     def __init__(
         self,
@@ -45,10 +51,11 @@ class SeriesRows:
         options: Inference,
         state: FilterState | None,
         least: int = 0,
+        parts: Sequence[Part] = (),
     ) -> None:
         assert coded.timing is not None
-        network, self._model, self._state = model.network, model, state
-        parts = [part for part, _ in coded.parts(0)]
+        network, self._model = model.network, model
+        parts = parts or [part for part, _ in coded.parts(0)]
         self.first_row, rows = parts[0].first_row, concatenate(part.batch for part in parts)
         if self.first_row > 1 and state is None:
             message = (

@@ -20,7 +20,15 @@ from engine.network import Network
 from engine.series.inference.marginals import Belief, Given, Inferred, Marginals, Resumed
 from engine.series.inference.program import Outline
 from engine.series.inference.sweep import FEWER_STEPS, MOST_COMPONENTS
-from engine.series.windows import as_floats, blanked, is_initial, is_scored, lagged, positions_of
+from engine.series.windows import (
+    as_floats,
+    blanked,
+    is_initial,
+    is_scored,
+    lagged,
+    positions_of,
+    window_of,
+)
 from engine.variables import Variable, configurations
 
 _HORIZON = 50
@@ -32,7 +40,7 @@ class ParticleFilter:
         self._network, self._steps, self._count = network, steps, count
         self._outline, self._rng = Outline(network), np.random.default_rng(seed)
         self._positions, nodes = positions_of(steps), network.nodes
-        self._layout = Layout(dict.fromkeys(own for n in nodes.values() for own in n.members))
+        self._layout = Layout(window_of(nodes.values()))
         self._values = {name: as_floats(steps, name) for name in nodes}
         self._scored = {name: is_scored(node, steps) for name, node in nodes.items()}
         self._initial = {name: is_initial(node, steps) for name, node in nodes.items()}

@@ -8,7 +8,7 @@ from engine.kernels.series import passes
 from engine.network import Network
 from engine.series.inference.program import Compiled
 from engine.series.inference.sweep import filled_from, stream_of
-from engine.series.windows import is_initial, positions_of
+from engine.series.windows import is_initial, positions_of, window_of
 
 
 def simulated(network: Network, steps: Batch, most_bytes: int, seed: int) -> Batch:
@@ -26,7 +26,7 @@ def simulated(network: Network, steps: Batch, most_bytes: int, seed: int) -> Bat
 def _step_by_step(network: Network, steps: Batch, rng: np.random.Generator) -> Batch:
     """By each family's own draws, for all the series at once."""
     nodes, positions, filled = network.nodes, positions_of(steps), steps.take(slice(None))
-    layout = Layout(dict.fromkeys(own for node in nodes.values() for own in node.members))
+    layout = Layout(window_of(nodes.values()))
     longest = int(positions.max(initial=-1)) + 1
     afford(Cost(len(layout.variables) * (2e-4 * longest + 3e-7 * steps.rows)), "Lower `n`.")
     initial = {name: is_initial(node, steps) for name, node in nodes.items()}

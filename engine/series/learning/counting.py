@@ -16,7 +16,7 @@ from engine.learn.task import Fitted, Task, assumptions, estimated
 from engine.network import Network
 from engine.series.inference.answers import MERGED, Evidence
 from engine.series.learning.families import KeyedNetwork, Mechanisms
-from engine.series.windows import lagged, positions_of
+from engine.series.windows import lagged, positions_of, window_of
 from engine.steps import Progress, Steps
 
 APPROXIMATE = Notice("approximate", f"The log-likelihood is approximate. {MERGED}")
@@ -58,9 +58,7 @@ def log_likelihood_from(
 
 def _whole_windows(task: Task, steps: Batch) -> np.ndarray:
     whole = np.ones(steps.rows, np.bool_)
-    for cell in {
-        own for node in task.nodes for own in node.members if own.node in steps.incomplete
-    }:
+    for cell in (own for own in window_of(task.nodes) if own.node in steps.incomplete):
         whole &= ~lagged(steps, [cell]).missing(cell.name) | (positions_of(steps) < cell.lag)
     return whole
 

@@ -16,7 +16,7 @@ from engine.series.learning.counting import APPROXIMATE
 from engine.series.learning.expectation import SeriesExpectation
 from engine.series.learning.families import KeyedNetwork, Mechanisms
 from engine.series.learning.starts import guessed_steps, start
-from engine.series.windows import lagged, positions_of
+from engine.series.windows import lagged, positions_of, window_of
 from engine.steps import Steps, in_phase
 
 _STEPS_TO_COMPARE_STARTS, _PIECES = 20_000, 10
@@ -82,7 +82,7 @@ def fit_by_em(task: Task, source: Source, options: EmOptions | None = None) -> S
 
 
 def _without_zeros(network: Network) -> Network:
-    keyed = KeyedNetwork.of_task(Task(list(network.nodes.values())), {})
+    keyed = KeyedNetwork.of_network(network)
     lifted = {
         key: cpd.with_table(0.999 * cpd.table.p + 0.001 / cpd.variable.size)
         for key, cpd in keyed.cpds.items()
@@ -93,8 +93,7 @@ def _without_zeros(network: Network) -> Network:
 
 def _tied(mechanisms: Mechanisms, network: Network) -> list[str]:
     def rows() -> Batch:
-        members = dict.fromkeys(own for node in network.nodes.values() for own in node.members)
-        window = lagged(guessed_steps(mechanisms, 0), members)
+        window = lagged(guessed_steps(mechanisms, 0), window_of(network.nodes.values()))
         window = window.take(window.observed(window.incomplete))
         return window.take(slice(None, None, max(window.rows // _ROWS_TO_SHOW_A_TIE, 1)))
 

@@ -15,7 +15,7 @@ from engine.errors import InvalidInput, Notice, listing
 from engine.inference.exact.planning import Statistics
 from engine.learn.task import Families, Task, initial_key
 from engine.network import Network
-from engine.series.windows import is_initial, is_scored, lagged, positions_of
+from engine.series.windows import is_initial, is_scored, lagged, positions_of, shows_any_column
 
 _SERIES_FOR_A_PARAMETER = 5
 _FEW_SERIES = 10
@@ -39,6 +39,10 @@ class KeyedNetwork(Network):
         assert isinstance(network, cls)
         network.cpds = {**network.cpds, **{initial_key(n): c for n, c in network.initials.items()}}
         return network
+
+    @classmethod
+    def of_network(cls, network: Network) -> "KeyedNetwork":
+        return cls.of_task(Task(list(network.nodes.values())), {})
 
     def with_cpds(self, cpds: Mapping[str, CPD]) -> "KeyedNetwork":
         changed = copy.copy(self)
@@ -116,9 +120,8 @@ class Mechanisms:
 
     def used(self) -> tuple[int, float]:
         """The steps that show anything, and their weight."""
-        columns = [node.name for node in self.task.nodes if node.is_a_column]
-        shown = np.any([~self.steps.missing(name) for name in columns], 0)
-        if not np.any(shown):
+        shown = shows_any_column(self.task.nodes, self.steps)
+        if not shown.any():
             raise InvalidInput("no_usable_rows", "No row shows any of the graph's nodes.")
         return int(shown.sum()), float(self.steps.row_weights[shown].sum())
 

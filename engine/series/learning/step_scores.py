@@ -5,7 +5,7 @@ import numpy as np
 from engine.learn.validation.errors import row_errors
 from engine.learn.validation.paired.row_scores import RowScores
 from engine.series.inference.answers import Evidence
-from engine.series.windows import is_scored
+from engine.series.windows import is_scored, shows_any_column
 
 _STEPS_AT_ONCE = 16_384
 
@@ -15,8 +15,7 @@ def score_steps(evidence: Evidence, target: str | None, columns: list[str]) -> R
     network, steps = evidence.network, evidence.steps
     into = RowScores.blank(steps, target, columns)
     found = evidence.infer("past", [target], True) if target else evidence.infer()
-    shown = (~steps.missing(name) for name, node in network.nodes.items() if node.is_a_column)
-    into.scored[:], into.logs[:] = np.any([*shown], 0), found.logs
+    into.scored[:], into.logs[:] = shows_any_column(network.nodes.values(), steps), found.logs
     if target is None:
         return into
     into.predicted[:] = is_scored(network.nodes[target], steps) & ~steps.missing(target)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -22,7 +22,14 @@ from engine.network import Network
 from engine.series.inference.answers import Evidence, approximation_notices
 from engine.series.inference.marginals import Inferred, SeriesMethod
 from engine.series.learning.families import KeyedNetwork, Mechanisms
-from engine.series.windows import blanked, is_initial, is_scored, lagged, positions_of
+from engine.series.windows import (
+    blanked,
+    is_initial,
+    is_scored,
+    lagged,
+    positions_of,
+    shows_any_column,
+)
 from engine.steps import Progress, Steps, in_phase
 
 HeldOut = Literal["future", "series"]
@@ -92,8 +99,7 @@ class SeriesEvaluation(Evaluation):
 
     def add_steps(self, evidence: Evidence, held_out: Flags) -> None:
         network, steps = evidence.network, evidence.steps
-        columns = [name for name, node in network.nodes.items() if node.is_a_column]
-        held_out = held_out & np.any([~steps.missing(name) for name in columns], 0)
+        held_out = held_out & shows_any_column(network.nodes.values(), steps)
         found = evidence.infer("past", [self.target], True) if self.target else evidence.infer()
         weights = steps.row_weights * held_out
         if found.method != "exact":
@@ -199,7 +205,7 @@ def with_strength_by_the_future(learner: Learner) -> Learner:
     ) -> Steps[list[float]]:
         [fold] = SeriesSplit().of(source[0], task.seed)
         fitted = (yield from learner(task, [fold.training])).network
-        network, found = KeyedNetwork.of_task(replace(task, nodes=[*fitted.nodes.values()]), {}), []
+        network, found = KeyedNetwork.of_network(fitted), []
         counts = {key: cpd.statistics for key, cpd in network.cpds.items() if cpd.table}
         for candidate in candidates:
             free = Mechanisms(candidate, fold.training).free

@@ -44,17 +44,13 @@ def with_series_intervals(
 ) -> Steps[Network]:
     """A CPD has intervals if its statistics count observed cells alone."""
     yield from ()
-    network = KeyedNetwork.of_task(Task(list(fitted.network.nodes.values())), {})
+    network = KeyedNetwork.of_network(fitted.network)
     guessed = (
         (steps.incomplete | (network.nodes.keys() - steps.layout.by_name.keys()))
         if fitted.filling
         else set()
     )
-    before = (
-        KeyedNetwork.of_task(Task([*inputs.base.network.nodes.values()]), {}).cpds
-        if inputs.base
-        else {}
-    )
+    before = KeyedNetwork.of_network(inputs.base.network).cpds if inputs.base else {}
     reference = spec.intervals is True or (
         spec.intervals_without_prior and spec.intervals is not False
     )

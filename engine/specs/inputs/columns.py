@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.cpd.lags import calendar_node
 from engine.cpd.options import Prior
@@ -108,10 +109,7 @@ class Columns:
     @cached_property
     def placed(self) -> Placed:
         assert self.timing is not None
-        weights = None
-        if self._weights is not None:
-            alone = CodedDataset(self._dataset, Encoder(Layout(()), ()), {}, self._weights)
-            weights = np.concatenate(list(alone.checked_weights()))
+        weights = None if self._weights is None else np.concatenate([*self._row_weights()])
         placed = Placed.of(self._dataset, self.timing, weights)
         self.notices += placed.timeline.notices
         if not self.timing.time and "blank_lines" in {n.code for n in self._dataset.about.warnings}:
@@ -259,12 +257,14 @@ class Columns:
     def task(self, nodes: Iterable[Node], prior: Prior | None) -> Task:
         return Task(list(nodes), prior, self._request.seed, self._limits.max_inference_bytes)
 
+    def _row_weights(self) -> Iterable[Floats]:
+        """Of each partition, without coding any other column."""
+        alone = CodedDataset(self._dataset, Encoder(Layout(()), ()), {}, self._weights)
+        return alone.checked_weights()
+
     @cached_property
     def _weight_summary(self) -> WeightSummary | None:
-        if self._weights is None:
-            return None
-        alone = CodedDataset(self._dataset, Encoder(Layout(()), ()), {}, self._weights)
-        return WeightSummary.of(alone.checked_weights())
+        return None if self._weights is None else WeightSummary.of(self._row_weights())
 
     def states_with_weight(
         self, variable: Variable, at: int, kept: Collection[str] = ()
@@ -320,9 +320,8 @@ class Columns:
         coding = self._dataset, encoder, self.positions, self._weights
         rows = TrainingRows(*coding, experiments=self._experiments, guessed_states=self._guessed)
         if self.observations_only and self._experiments:
-            self.notices += [
-                own for own in [rows.leave_out_experiments()] if own not in self.notices
-            ]
+            left_out = rows.leave_out_experiments()
+            self.notices += [left_out] * (left_out not in self.notices)
         if self._weight_summary and self._request.weight_kind == "sampling":
             rows.rescale(None if self.timing else used, *earlier)
         if self.timing:

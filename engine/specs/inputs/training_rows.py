@@ -46,17 +46,22 @@ class TrainingRows(CodedDataset):
         self._observations_only = False
 
     def leave_out_experiments(self) -> Notice:
-        """Their rows lose their weight."""
-        before = sum(np.count_nonzero(batch.row_weights) for batch in self)
+        """Take the weight from the rows in which anything was set."""
+        observed = left_out = 0
+        for batch in self:
+            weighted = batch.row_weights > 0
+            was_set = batch.regimes.experimental if batch.regimes else np.False_
+            observed += np.count_nonzero(weighted & ~was_set)
+            left_out += np.count_nonzero(weighted & was_set)
         self._observations_only = True
-        if not (left := sum(np.count_nonzero(batch.row_weights) for batch in self)):
+        if not observed:
             message = (
                 "Every row is from an experiment, and this method learns from observations. Use "
                 "`structure`, or state a graph."
             )
             raise InvalidInput("no_usable_rows", message, option="interventions")
         message = (
-            f"{counted(int(before - left), 'row')} from experiments were left out: this "
+            f"{counted(left_out, 'row')} from experiments were left out: this "
             "model's edges are no causes, so it describes only what is observed."
         )
         return Notice("experiments_left_out", message, option="interventions")
@@ -96,6 +101,5 @@ class TrainingRows(CodedDataset):
             column, design = self._experiments
             batch = replace(batch, regimes=design.regimes(column.part(number, choose).codes[0]))
         if self._observations_only and (regimes := batch.regimes):
-            observed = np.array([not own for own in regimes.targets])[regimes.of_rows]
-            batch = replace(batch, weights=batch.row_weights * observed, regimes=None)
+            batch = replace(batch, weights=batch.row_weights * ~regimes.experimental, regimes=None)
         return batch
