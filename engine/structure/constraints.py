@@ -16,6 +16,8 @@ from engine.variables import Variable
 ParentSet = tuple[int, ...]
 """One node's parents, as ascending positions among the variables."""
 ParentSets = list[ParentSet]
+NumberedFamily = tuple[int, ParentSet]
+"""A child and its parents."""
 
 _MOST_CELLS = 2**28
 """Whatever the options say, a table's counts must fit in memory."""

@@ -1,7 +1,7 @@
 """A search and then a fit of the graph that it found, as one learner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,8 +59,7 @@ class StructureLearner:
         # The CPDs record the prior. On the nodes, it would hold for any later fit of this graph.
         asked = {node.name: node.options for node in nodes}
         network = fitted.network.with_options(asked)
-        figures = {field.name: getattr(fitted, field.name) for field in fields(fitted)}
-        figures |= {
+        figures = fitted.common_fields | {
             "network": network,
             "trace": found.trace,
             "stopped": "time_limit" if fitted.stopped == "time_limit" else found.stopped,

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.steps import Progress, Steps
-from engine.structure.constraints import Constraints, ParentSet, ParentSets
+from engine.structure.constraints import Constraints, NumberedFamily, ParentSet, ParentSets
 from engine.structure.options import Found, SearchOptions
 from engine.structure.scores import SCORES
 from engine.structure.scores.sample import ScoredRows
@@ -71,7 +71,7 @@ class Problem:
 
     def sweep_all(
         self,
-        families: Iterable[tuple[int, ParentSet]],
+        families: Iterable[NumberedFamily],
         use: Callable[[int, ParentSet, Floats], object],
     ) -> Steps[bool]:
         """Sweep each (child, parents) on threads and `use` it, in order; say if time ran out."""

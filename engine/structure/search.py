@@ -46,28 +46,21 @@ class Algorithm:
     """The `SearchOptions` that it reads and that some other algorithm does not."""
 
 
+def _constraint_based(run: Callable[[Problem], Steps[Found]]) -> Algorithm:
+    own = "test", "alpha", "max_conditioning"
+    return Algorithm(
+        run, check_tests, maximises=False, scored=False, takes_start=False, options=own
+    )
+
+
 ALGORITHMS: dict[str, Algorithm] = {
     "order": Algorithm(order),
     "hill_climb": Algorithm(hill_climb, options=("restarts",)),
     "tabu": Algorithm(tabu, options=("effort", "restarts")),
     "anneal": Algorithm(anneal, options=("effort", "restarts")),
     "exact": Algorithm(exact, check_size),
-    "pc": Algorithm(
-        pc,
-        check_tests,
-        maximises=False,
-        scored=False,
-        takes_start=False,
-        options=("test", "alpha", "max_conditioning"),
-    ),
-    "fci": Algorithm(
-        fci,
-        check_tests,
-        maximises=False,
-        scored=False,
-        takes_start=False,
-        options=("test", "alpha", "max_conditioning"),
-    ),
+    "pc": _constraint_based(pc),
+    "fci": _constraint_based(fci),
     "mcmc": Algorithm(
         mcmc,
         check_chains,

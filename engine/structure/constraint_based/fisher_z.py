@@ -16,9 +16,7 @@ from engine.structure.constraint_based.independence import (
     Outcomes,
     Trial,
 )
-from engine.structure.scores.moments import ColumnMoments
 from engine.structure.scores.sample import ScoredRows
-from engine.threads import single_threaded_blas
 
 _TESTS_BETWEEN_REPORTS = 2**18
 
@@ -30,26 +28,11 @@ class FisherZ(IndependenceTest):
 
     def __init__(self, sample: ScoredRows) -> None:
         super().__init__(sample)
-        self._table = ColumnMoments(sample).table
         entries = 1 + CACHE_BYTES // (8 * len(sample.names) ** 2 + 500)
         self._correlations = lru_cache(entries)(self._correlate)
 
     def _correlate(self, regimes: tuple[int, int]) -> tuple[Floats, float]:
-        """(n, n), with zeros for a constant column; and the rows' weight."""
-        table = np.delete(self._table, self._skipped(regimes), axis=0)
-        weights = np.delete(self.sample.weights, self._skipped(regimes))
-        if not len(table):
-            return np.zeros((table.shape[1],) * 2), 0.0
-        # Taken about a row first, a constant column has no spread at all.
-        table -= table[0].copy()
-        # How a matrix product is rounded can depend on the number of threads.
-        with single_threaded_blas():
-            table -= weights @ table / weights.sum()
-            table *= np.sqrt(weights)[:, None]
-            products = table.T @ table
-        scales = np.sqrt(products.diagonal())
-        scales[scales == 0] = 1.0
-        return products / scales / scales[:, None], float(weights.sum())
+        return self.sample.moments.correlations(self._skipped(regimes))
 
     def _statistics(
         self, x: int, others: Ints, given: Sequence[int], regimes: tuple[int, int]

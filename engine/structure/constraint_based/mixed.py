@@ -18,6 +18,7 @@ from scipy.special import xlogy
 from engine.arrays import Floats, Ints
 from engine.data import Batch
 from engine.structure.constraint_based.independence import LITTLE_VARIANCE, IndependenceTest
+from engine.structure.joint_states import joint_states
 
 _EXPLAINED, _FEWEST_ROWS = 1e-9, 2.0
 _MOST_FLOATS = 2**24
@@ -45,12 +46,8 @@ def _whitening(scatter: Floats, floor: Floats) -> tuple[Floats, Floats]:
 
 def _strata(rows: Batch, names: Sequence[str]) -> Ints:
     """(N,): a number for each joint state of the labels among them."""
-    strata = np.zeros(rows.rows, np.int64)
-    for label in (own for name in names if (own := rows.layout.by_name[name]).discrete):
-        strata = strata * label.size + rows.column(label.name)
-        if strata.max() > rows.rows:
-            strata = np.unique(strata, return_inverse=True)[1]
-    return strata
+    variables = (rows.layout.by_name[name] for name in names)
+    return joint_states(((rows.column(v.name), v.size) for v in variables if v.discrete), rows.rows)
 
 
 def _likelihood_ratio(rows: Batch, x: str, y: str, given: Sequence[str]) -> float:

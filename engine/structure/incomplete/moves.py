@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.arrays import Flags, Floats
 from engine.graph.pdag import Pair
+from engine.graph.walks import reachable
 from engine.structure.chow_liu import best_arborescence
 from engine.structure.constraints import Constraints, ParentSets, toggled
 from engine.structure.incomplete.available_cases import AvailableCases, Toggles
@@ -87,7 +88,7 @@ def after(graph: ParentSets, move: Move, constraints: Constraints) -> ParentSets
     for parent, child in move.toggles:
         if not constraints.toggles(child, changed[child])[parent]:
             return None
-        if parent not in changed[child] and _descends(changed, parent, child):
+        if parent not in changed[child] and child in reachable([parent], changed.__getitem__):
             return None
         changed[child] = toggled(changed[child], parent)
     return changed
@@ -101,12 +102,3 @@ def after_all(graph: ParentSets, moves: Iterable[Move], constraints: Constraints
             graph = moved
             changed |= move.children
     return graph
-
-
-def _descends(graph: ParentSets, node: int, ancestor: int) -> bool:
-    reached, waiting = {node}, [node]
-    while waiting and ancestor not in reached:
-        fresh = set(graph[waiting.pop()]) - reached
-        reached |= fresh
-        waiting += fresh
-    return ancestor in reached

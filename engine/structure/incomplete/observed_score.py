@@ -31,7 +31,7 @@ from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Task
 from engine.network import Network
 from engine.steps import Progress, Steps
-from engine.structure.constraints import ParentSet, ParentSets
+from engine.structure.constraints import NumberedFamily, ParentSet, ParentSets
 from engine.structure.incomplete.accelerated_em import Cpds, Point, cycles
 from engine.structure.incomplete.estimators import Estimator, Scale, estimator_for
 from engine.structure.incomplete.rows import Filled, IncompleteRows
@@ -40,8 +40,7 @@ from engine.structure.scores import SCORES, score_graph
 from engine.structure.scores.penalised import PenalisedLikelihood
 from engine.structure.scores.sample import ScoredRows
 
-Family = tuple[int, ParentSet]
-Component = tuple[Family, ...]
+Component = tuple[NumberedFamily, ...]
 
 _TOLERANCE = 2e-3, 2e-6
 """A fit ends when a cycle gains less than so many nats, and so many more for each distinct row."""
@@ -138,7 +137,7 @@ class ObservedScore:
     def _is_new(self, component: Component) -> bool:
         return component not in self._parts or self._parts[component].given_up
 
-    def _gaps_of(self, family: Family) -> list[int]:
+    def _gaps_of(self, family: NumberedFamily) -> list[int]:
         return [member for member in (family[0], *family[1]) if self.gappy[member]]
 
     def _components(self, graph: ParentSets) -> Iterator[Component]:

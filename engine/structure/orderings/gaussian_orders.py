@@ -16,7 +16,6 @@ from engine.steps import Steps
 from engine.structure.constraints import ParentSets
 from engine.structure.orderings.places import random_places
 from engine.structure.problem import Problem
-from engine.structure.scores.moments import ColumnMoments
 from engine.structure.scores.penalised import PenalisedLikelihood
 
 _PRICES = (4.0, 2.0, 1.0), (2.0, 1.0), (8.0, 3.0, 1.0), (1.0,)
@@ -69,7 +68,7 @@ class _Run:
             score.price(self._rows) * score.penalty if isinstance(score, PenalisedLikelihood) else 0
         )
         self._price = own or math.log(max(self._rows, 2.0)) / 2
-        self._correlations = ColumnMoments(problem.sample).correlations
+        self._correlations, _ = problem.sample.moments.correlations()
         self._required = self._flags(constraints.required)
         room = min(constraints.max_parents, constraints.max_cells - 2, nodes - 1)
         room = min(room, math.isqrt(_MOST_NUMBERS // nodes))

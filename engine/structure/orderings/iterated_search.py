@@ -16,7 +16,7 @@ from engine.arrays import Floats, Ints
 from engine.kernels.search.iterated_local_search import iterate
 from engine.kernels.search.orders import Menu, Ordering, Prices, first_fitting
 from engine.steps import Steps
-from engine.structure.constraints import ParentSet, ParentSets, toggled
+from engine.structure.constraints import NumberedFamily, ParentSets, toggled
 from engine.structure.local.edge_moves import Walk
 from engine.structure.options import Found
 from engine.structure.orderings import gaussian_orders
@@ -59,7 +59,7 @@ def _rounds(problem: Problem) -> Steps[None]:
     hopeless = problem.score.nat * problem.sample.batch.total_weight / 2
     pool = ScoredParentSets(np.arange(nodes), problem.tolerance, hopeless)
     graph = problem.best
-    leads: list[tuple[int, ParentSet]] = []
+    leads: list[NumberedFamily] = []
     stale, mark = 0, problem.trace[-1]
     for _ in range(math.ceil(problem.options.effort * _MOST_ROUNDS)):
         if stale >= patience or problem.out_of_time:
@@ -160,7 +160,7 @@ def _recombined(menu: Menu, old: Ints, new: Ints, tolerance: float) -> Ints:
 
 def _leads(
     problem: Problem, pool: ScoredParentSets, graph: ParentSets, menu: Menu, misses: Ints
-) -> list[tuple[int, ParentSet]]:
+) -> list[NumberedFamily]:
     """What to sweep next: the graph's families and their neighbours, and the nearest misses."""
     nodes = problem.nodes
     leads = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
 from engine.kernels.search.orders import Indices, Menu
-from engine.structure.constraints import ParentSet, toggled
+from engine.structure.constraints import NumberedFamily, ParentSet, toggled
 
 _BEST_ADDITIONS = 24
 """Of the larger families that a sweep scores, the pool keeps this many of the best."""
@@ -39,12 +39,12 @@ class ScoredParentSets:
         self._keys[:, nodes] = 0
         self._buffer: list[tuple[int, ParentSet, Floats]] = []
         self._parts: list[_Entries] = []
-        self._second_looks: dict[tuple[int, ParentSet], list[int]] = {}
+        self._second_looks: dict[NumberedFamily, list[int]] = {}
 
     def __len__(self) -> int:
         return sum(len(part.scores) for part in self._parts)
 
-    def has_swept(self, family: tuple[int, ParentSet]) -> bool:
+    def has_swept(self, family: NumberedFamily) -> bool:
         return family in self._second_looks
 
     def learn(self, child: int, parents: ParentSet, sweep: Floats) -> None:

@@ -13,7 +13,7 @@ from engine.arrays import Flags, Floats, Ints
 from engine.graph.dag import topological_order
 from engine.kernels.search.gibbs import Choices, State
 from engine.steps import Steps
-from engine.structure.constraints import ParentSet, ParentSets, toggled
+from engine.structure.constraints import NumberedFamily, ParentSet, ParentSets, toggled
 from engine.structure.problem import Problem
 from engine.structure.subsets import members_of, with_gap
 
@@ -21,9 +21,6 @@ FEW_NODES = 10
 _HOPELESS = 8.0
 """An addition that loses this many nats is 3,000 times less likely than the family without it."""
 _MOST_FAMILIES = 500_000
-
-Lead = tuple[int, ParentSet]
-"""A child and its parents."""
 
 
 def _best_first(logs: dict[ParentSet, float]) -> list[ParentSet]:
@@ -39,7 +36,7 @@ class Catalogue:
     explored: (M,), whether a family's neighbours are all known.
     """
 
-    def __init__(self, logs: list[dict[ParentSet, float]], swept: set[Lead]) -> None:
+    def __init__(self, logs: list[dict[ParentSet, float]], swept: set[NumberedFamily]) -> None:
         self.families = [
             (child, parents) for child, own in enumerate(logs) for parents in _best_first(own)
         ]
@@ -86,7 +83,7 @@ class Plausible:
         self._problem = problem
         self._log_odds = math.log(problem.options.edge_odds)
         self._logs: list[dict[ParentSet, float]] = [{} for _ in range(problem.nodes)]
-        self._swept: set[Lead] = set()
+        self._swept: set[NumberedFamily] = set()
 
     def catalogue(self) -> Catalogue:
         return Catalogue(self._logs, self._swept)
@@ -110,7 +107,7 @@ class Plausible:
                         leads.append((parent, turned))
         yield from self.explore(dict.fromkeys(leads))
 
-    def explore(self, leads: Iterable[Lead]) -> Steps[None]:
+    def explore(self, leads: Iterable[NumberedFamily]) -> Steps[None]:
         room = _MOST_FAMILIES - sum(map(len, self._logs))
 
         def learn(child: int, parents: ParentSet, sweep: Floats) -> None:

@@ -11,7 +11,7 @@ from engine.cpd.moments import Moments
 from engine.kernels.scoring.scatter import regress
 from engine.structure.constraints import ParentSet
 from engine.structure.scores.base import Score
-from engine.structure.scores.moments import ColumnMoments, Scatter, regress_on_subsets
+from engine.structure.scores.moments import Scatter, regress_on_subsets
 from engine.structure.scores.sample import ScoredRows
 
 _PRIOR_SCALE = 0.5
@@ -35,7 +35,7 @@ class Bge(Score):
 
     def __init__(self, sample: ScoredRows, ess: float, penalty: float = 1.0) -> None:
         super().__init__(sample, ess, penalty)
-        self._moments = ColumnMoments(sample)
+        self._moments = sample.moments
 
     def local(self, child: int, parents: ParentSet) -> float:
         columns = np.array((*parents, child))
@@ -59,7 +59,7 @@ class Bge(Score):
 
     def _posterior(self, child: int, columns: Ints, members: Ints) -> tuple[Scatter, float]:
         """R in place of the sums of products; and ln v."""
-        totals, products, squares, rounding = self._moments.scatter(child, [], columns, members)
+        totals, products, squares, rounding = self.sample.scatter(child, [], columns, members)
         varying = squares[0] > rounding[0]
         variances = np.where(varying, squares[0] / totals[0], 1.0)
         scales = varying / np.sqrt(variances)

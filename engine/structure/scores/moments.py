@@ -8,7 +8,6 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.cpd.exact_fits import COLLINEAR, RESOLUTION
 from engine.kernels.scoring.scatter import grouped_scatter
-from engine.structure.scores.sample import ScoredRows
 from engine.threads import single_threaded_blas
 
 _LARGEST_EXPONENT = 200
@@ -33,57 +32,63 @@ class Scatter(NamedTuple):
 
 
 class ColumnMoments:
-    """Columns are numbered among the continuous ones: node `offset` + i is column i."""
+    """The sums of squares and products that Gaussian scores and tests are computed from.
 
-    def __init__(self, sample: ScoredRows) -> None:
-        self.sample = sample
-        self.offset = len(sample.sizes)
-        values = sample.batch.values
-        self.width = len(values)
+    values: (m, N), the continuous columns, which are numbered from 0 here. weights: (N,).
+    """
+
+    def __init__(self, values: Floats, weights: Floats) -> None:
+        self.width, self._weights = len(values), weights
         exponents = np.frexp(np.abs(values).max(1))[1]
         self.exponents = exponents - exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
         """Columns whose squares could overflow or vanish are divided by 2 to this power."""
-        self.table = np.ascontiguousarray(np.ldexp(values, -self.exponents[:, None]).T)
+        self._table = np.ascontiguousarray(np.ldexp(values, -self.exponents[:, None]).T)
 
-    def scatter(self, child: int, discrete: list[int], columns: Ints, members: Ints) -> Scatter:
-        """Of `columns` in the rows that count toward node `child`, by the states of `discrete`.
+    def overall(self, columns: Ints, members: Ints) -> Scatter:
+        """Of `columns` in all the rows, as one group. `members` are positions in `columns`."""
+        total, products, squares, rounding = self._of_all_rows
+        products = products[0, columns[members][:, None], columns]
+        return Scatter(total, products[None], squares.take(columns, 1), rounding.take(columns, 1))
 
-        `members` are positions in `columns`.
-        """
-        if not discrete and not len(self.sample.skipped[child]):
-            total, products, squares, rounding = self._overall
-            products = products[0, columns[members][:, None], columns]
-            squares, rounding = squares.take(columns, 1), rounding.take(columns, 1)
-            return Scatter(total, products[None], squares, rounding)
-        groups = self.sample.configurations(discrete)
+    def grouped(self, groups: Ints, weights: Floats, columns: Ints, members: Ints) -> Scatter:
+        """As `overall`, in each group of rows that has weight. groups, weights: (N,)."""
         whole = len(columns) == self.width and (columns == np.arange(self.width)).all()
         totals, means, squares, products = grouped_scatter(
-            self.table if whole else self.table.take(columns, 1),
-            self.sample.weights_for(child), groups, int(groups.max()) + 1, members,
+            self._table if whole else self._table.take(columns, 1),
+            weights, groups, int(groups.max()) + 1, members,
         )  # fmt: skip
         seen = totals > 0
         rounding = _rounding(totals, means)
         return Scatter(totals[seen], products[seen], squares[seen], rounding[seen])
 
-    @property
-    def correlations(self) -> Floats:
-        """(m, m), in all the rows. A constant column has zeros."""
-        _, products, squares, rounding = self._overall
-        scales = np.where(squares[0] > rounding[0], np.sqrt(squares[0]), np.inf)
-        return products[0] / scales / scales[:, None]
+    def correlations(self, skipped: Ints | None = None) -> tuple[Floats, float]:
+        """(m, m), with zeros for a constant column; and the weight of the rows not `skipped`."""
+        if skipped is None or not len(skipped):
+            scatter = self._of_all_rows
+        elif len(weights := np.delete(self._weights, skipped)):
+            scatter = _ungrouped(np.delete(self._table, skipped, 0), weights)
+        else:
+            return np.zeros((self.width, self.width)), 0.0
+        total, products, squares, rounding = (own[0] for own in scatter)
+        scales = np.where(squares > rounding, np.sqrt(squares), np.inf)
+        return products / scales / scales[:, None], float(total)
 
     @cached_property
-    def _overall(self) -> Scatter:
-        weights = self.sample.weights
-        totals, means, _, _ = grouped_scatter(
-            self.table, weights, np.zeros(len(weights), np.int64), 1, np.zeros(0, np.int64)
-        )
-        centred = (self.table - means) * np.sqrt(weights)[:, None]
-        # How a matrix product is rounded can depend on the number of threads.
-        with single_threaded_blas():
-            products = centred.T @ centred
-        squares = products.diagonal()[None].copy()
-        return Scatter(totals, products[None], squares, _rounding(totals, means))
+    def _of_all_rows(self) -> Scatter:
+        return _ungrouped(self._table, self._weights)
+
+
+def _ungrouped(table: Floats, weights: Floats) -> Scatter:
+    """Of every pair of the columns of `table`, (N, m)."""
+    totals, means, _, _ = grouped_scatter(
+        table, weights, np.zeros(len(weights), np.int64), 1, np.zeros(0, np.int64)
+    )
+    centred = (table - means) * np.sqrt(weights)[:, None]
+    # How a matrix product is rounded can depend on the number of threads.
+    with single_threaded_blas():
+        products = centred.T @ centred
+    squares = products.diagonal()[None].copy()
+    return Scatter(totals, products[None], squares, _rounding(totals, means))
 
 
 def _rounding(totals: Floats, means: Floats) -> Floats:

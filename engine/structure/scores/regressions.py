@@ -22,7 +22,7 @@ from engine.cpd.exact_fits import (
 )
 from engine.kernels.scoring.scatter import regress
 from engine.structure.constraints import ParentSet, toggled
-from engine.structure.scores.moments import ColumnMoments, Scatter, regress_on_subsets
+from engine.structure.scores.moments import Scatter, regress_on_subsets
 from engine.structure.scores.sample import ScoredRows
 from engine.structure.subsets import members_of
 
@@ -48,8 +48,8 @@ class _Sums(NamedTuple):
 class Regressions:
     def __init__(self, sample: ScoredRows) -> None:
         self._sample = sample
-        self._moments = ColumnMoments(sample)
-        self._offset = self._moments.offset
+        self._moments = sample.moments
+        self._offset = len(sample.sizes)
         self._variances: dict[int, float] = {}
 
     def local(self, child: int, parents: ParentSet) -> float:
@@ -84,7 +84,7 @@ class Regressions:
         block = max(1, _MOST_NUMBERS // len(wanted))
         for mask in np.flatnonzero(wanted.any(0)).tolist():
             discrete = list(members_of(mask))
-            scatter = self._moments.scatter(child, discrete, columns, np.arange(len(columns)))
+            scatter = self._sample.scatter(child, discrete, columns, np.arange(len(columns)))
             sums = _Sums(*np.zeros((3, len(wanted))))
             for first in range(0, len(scatter.totals), block):
                 part = Scatter(*(array[first : first + block] for array in scatter))
@@ -104,7 +104,7 @@ class Regressions:
 
     def _toggled(self, child: int, discrete: list[int], columns: Ints, members: Ints) -> Floats:
         """The fit with each of `columns` toggled. `members` are positions among them."""
-        scatter = self._moments.scatter(child, discrete, columns, members)
+        scatter = self._sample.scatter(child, discrete, columns, members)
         residuals, _, _ = regress(scatter.products, scatter.squares, scatter.floors, members)
         slopes = np.full(len(columns), len(members))
         slopes[members] -= 2
@@ -171,7 +171,7 @@ class Regressions:
     def _variance(self, child: int) -> float:
         if child not in self._variances:
             column, first = np.array([child - self._offset]), np.zeros(1, np.int64)
-            totals, _, squares, rounding = self._moments.scatter(child, [], column, first)
+            totals, _, squares, rounding = self._sample.scatter(child, [], column, first)
             varies = (squares > rounding).any()
             self._variances[child] = float(squares[0, 0] / totals[0]) if varies else 0.0
         return self._variances[child]

@@ -8,7 +8,9 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.structure.joint_states import joint_states
 from engine.structure.scores.column_order import by_content
+from engine.structure.scores.moments import ColumnMoments, Scatter
 from engine.structure.scores.state_sets import StateSets
 from engine.variables import Variable
 
@@ -65,6 +67,21 @@ class ScoredRows:
         return StateSets(self.batch.codes, self.sizes, self.packed)
 
     @cached_property
+    def moments(self) -> ColumnMoments:
+        """Its column i is the node that comes i places after the discrete ones."""
+        return ColumnMoments(self.batch.values, self.weights)
+
+    def scatter(self, child: int, discrete: list[int], columns: Ints, members: Ints) -> Scatter:
+        """Of `columns` in the rows that count toward node `child`, by the states of `discrete`.
+
+        `members` are positions in `columns`.
+        """
+        if not discrete and not len(self.skipped[child]):
+            return self.moments.overall(columns, members)
+        groups = self.configurations(discrete)
+        return self.moments.grouped(groups, self.weights_for(child), columns, members)
+
+    @cached_property
     def distinct_rows(self) -> int:
         """Copies of a row, and so its weight, make no regression harder to fit exactly."""
         values = self.batch.values
@@ -83,15 +100,8 @@ class ScoredRows:
 
     def configurations(self, discrete: list[int]) -> Ints:
         """(N,): each row's joint state of those variables, as a number that is below about N."""
-        numbers = np.zeros(self.batch.rows, np.int64)
-        span = 1
-        for variable in discrete:
-            numbers = numbers * self.sizes[variable] + self.batch.codes[variable]
-            span *= int(self.sizes[variable])
-            if span > self.batch.rows:
-                seen, numbers = np.unique(numbers, return_inverse=True)
-                span = len(seen)
-        return numbers
+        columns = ((self.batch.codes[at], int(self.sizes[at])) for at in discrete)
+        return joint_states(columns, self.batch.rows)
 
 
 def _rows_and_weights(weights: Floats | None) -> tuple[Ints | None, Floats | None]:

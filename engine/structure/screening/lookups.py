@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.data import Batch
+from engine.structure.joint_states import joint_states
 from engine.structure.screening.relation import Relation, missing_weights, observed_cells
 
 MOST_PAIRED_COLUMNS = 200
@@ -153,13 +154,7 @@ class _Candidates:
 
 
 def _configurations(codes: Sequence[CodedColumn], rows: int) -> Ints:
-    """(N,): a small number for each joint state."""
-    numbers = np.zeros(rows, np.int64)
-    for column in codes:
-        numbers = numbers * (int(column.max()) + 1) + column.astype(np.int64)
-        if numbers.max() > rows:
-            numbers = np.unique(numbers, return_inverse=True)[1]
-    return numbers
+    return joint_states(((column, int(column.max()) + 1) for column in codes), rows)
 
 
 def _clashes(codes: Sequence[CodedColumn], values: CodedColumn) -> tuple[Ints, Ints]:
