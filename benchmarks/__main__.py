@@ -17,10 +17,12 @@ from benchmarks import (
     dense_gaussians,
     doses,
     drift,
+    first_start,
     fits,
     growth,
     harness,
     optimisations,
+    queries,
     questions,
     real_tables,
     series,
@@ -35,7 +37,7 @@ COMPARED = {
     "em": fits.em,
     "gaussians": fits.gaussians,
     "classify": questions.classify,
-    "query": questions.query,
+    "query": queries.run,
     "start": serving.start,
 }
 TABLES = {
@@ -47,6 +49,7 @@ TABLES = {
     "optimisations": optimisations.run,
 }
 IN_PROCESS = {
+    "first-start": first_start.run,
     "tables": real_tables.quality,
     "rare-classes": real_tables.anomalies,
     "table-speed": real_tables.speed,
