@@ -5,26 +5,23 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 import orjson
 import pandas as pd
-import pyarrow as pa
 
-from dagfit import drawing, series
-from dagfit.anomalies import anomalies_frame
-from dagfit.datasets import LIMITS, Dataset, fingerprints, holds_tables, is_file, opened, read
-from dagfit.filling import filled_frame
-from dagfit.frames import as_arrow, as_frame, is_table, plain_fields, record
-from dagfit.label_types import Labels, LabelTypes, columns_by_node, taken
+from dagfit import drawing
+from dagfit.datasets import LIMITS, opened
+from dagfit.frame_questions import FrameQuestions
+from dagfit.frames import plain_fields
+from dagfit.label_types import LabelTypes
+from dagfit.questions import as_client_reads, options_of
 from dagfit.warnings import warn
-from engine import json_text, lazy_json
+from engine import lazy_json
 from engine import model as engine_model
 from engine.csv_text import csv_text
-from engine.datasets.records import ArrowRecords, Records
 from engine.edits.edit import edit
-from engine.errors import InvalidInput, listing, quoted, suggestion
+from engine.errors import InvalidInput, quoted, suggestion
 from engine.formats.document import GraphDocument, cpd_fields, network_document
 from engine.formats.uncertainty import posterior_field
 from engine.graph.dag import edges
@@ -32,33 +29,22 @@ from engine.json_text import Json
 from engine.limits import Limits
 from engine.network_files import EXPORT_FORMATS, checked_graph, read_model, write_model
 from engine.questions import options
-from engine.questions.challenge import Contender, evaluate_against
 from engine.questions.diff import diff
 from engine.questions.independence import blanket
 from engine.questions.parameter_table import parameter_table
-from engine.questions.registry import PER_ROW, QUESTIONS, sample_of
+from engine.questions.registry import PER_ROW
 from engine.questions.rows import compare as hypotheses
-from engine.questions.rows.anomalies import Anomalies
-from engine.questions.rows.coded_rows import Rows
-from engine.questions.rows.impute import Imputation
-from engine.questions.rows.predict import FIGURES
-from engine.questions.rows.row_warnings import summarised
-from engine.questions.series.forecast import Forecast
-from engine.questions.series.options import ForecastOptions
-from engine.questions.series.per_step import Decode, Filter
 from engine.reports.report import UNSHOWN, SavedModel
 from engine.series.descriptions import edge_influences
-from engine.shapes import M, validated
+from engine.shapes import validated
 from engine.specs.refit import refitting
 from engine.threads import single_threaded_blas
-from engine.variables import Variable
 
 FilePath = str | os.PathLike[str]
-Evidence = Mapping[Any, Any]
 
 
-class Model:
-    """It never changes. `fit` and `load` make one.
+class Model(FrameQuestions):
+    """A Bayesian network with the report of its fit. `fit` and `load` make one; none changes.
 
     A question's `fields` are those of its route. `data` is a DataFrame, an Arrow table, an array,
     a file, a `Dataset`, a row or a list of rows.
@@ -104,14 +90,14 @@ class Model:
     def network(self) -> Json:
         """Nodes, with their CPDs, and edges."""
         model = self.engine_model
-        return _plain(network_document(model.network, model.report.usage))
+        return as_client_reads(network_document(model.network, model.report.usage))
 
     @property
     def document(self) -> Json:
         """As a version's, without the CPDs: `metrics`, `fit`, `lineage` and `warnings`."""
         network, report = self.engine_model.network, self.engine_model.report
         own = {"network": network_document(network, report.usage, cpds=False)}
-        return _plain(own | report.model_dump(exclude=UNSHOWN))
+        return as_client_reads(own | report.model_dump(exclude=UNSHOWN))
 
     @property
     def metrics(self) -> Json:
@@ -125,7 +111,7 @@ class Model:
         variable = self.engine_model.variable(str(node), "node")
         own = {"node": variable.name, "states": variable.states or None}
         found = cpd_fields(self.engine_model.network, variable.name)
-        return _plain(own | found.pop("cpd") | found)
+        return as_client_reads(own | found.pop("cpd") | found)
 
     def parameters(self) -> pd.DataFrame:
         """Every CPD as one flat table, with a row for each parameter."""
@@ -155,256 +141,7 @@ class Model:
     def markov_blanket(self, node: Hashable) -> Json:
         return blanket(self.engine_model, str(node))
 
-    # Questions that are answered as their routes answer them.
-
-    def ask(self, route: str, /, **fields: Any) -> Json:
-        """Any question. One about rows takes them as `rows`."""
-        if (question := QUESTIONS.get(route)) is None:
-            message = f"There is no question {quoted(route)}. {suggestion(route, QUESTIONS)}"
-            raise InvalidInput("unknown_route", message)
-        if route == "evaluate" and fields.get("against") and fields.get("rows") is not None:
-            return self.evaluate(fields.pop("rows"), **fields)
-        rows: list[Rows | None] = []
-        if not question.needs_rows and fields.get("rows") is None:
-            rows = [None]
-        elif question.takes_rows:
-            if route == "forecast" and fields.get("rows") is None and fields.get("state"):
-                fields["rows"] = []
-            if fields.get("rows") is None:
-                raise InvalidInput("invalid_request", "`rows` is required.", option="rows")
-            rows = [self._rows(fields.pop("rows"), fields)[0]]
-        others: dict[str, Any] = {}
-        if route == "drift" and (reference := fields.pop("reference", None)) is not None:
-            others["reference"] = self._rows(reference, fields)[0]
-        with single_threaded_blas():
-            how = _options(question.options, fields)
-            answer = question.answer(self.engine_model, *rows, how, **others)
-        own = {
-            row: r["warnings"] for row, r in enumerate(answer.get("results", ())) if "warnings" in r
-        }
-        warn([*answer.get("warnings", ()), *summarised([own])])
-        return _plain(answer)
-
-    def query(self, targets: Any = None, evidence: Evidence | None = None, **fields: Any) -> Json:
-        targets = [targets] if isinstance(targets, str | int | np.integer) else targets
-        return self.ask("query", targets=targets, evidence=evidence, **fields)
-
-    def mpe(self, evidence: Evidence | None = None, **fields: Any) -> Json:
-        return self.ask("mpe", evidence=evidence, **fields)
-
-    def identify(self, treatment: Hashable, outcome: Hashable, **fields: Any) -> Json:
-        """Whether the graph lets the effect be known, and by which rule."""
-        return self.ask("identify", treatment=str(treatment), outcome=str(outcome), **fields)
-
-    def effect(
-        self, treatment: Hashable, outcome: Hashable, data: Any = None, **fields: Any
-    ) -> Json:
-        """From the model, or with `data` a doubly robust estimate from those rows."""
-        return self.ask(
-            "effect", treatment=str(treatment), outcome=str(outcome), rows=data, **fields
-        )
-
-    def counterfactual(self, evidence: Evidence, do: Evidence, **fields: Any) -> Json:
-        """What would have been, in the case that showed `evidence`."""
-        return self.ask("counterfactual", evidence=evidence, do=do, **fields)
-
-    def check_graph(self, data: Any, **fields: Any) -> Json:
-        """The independences that the graph implies and `data` rejects."""
-        return self.ask("check-graph", rows=data, **fields)
-
-    def information(
-        self, target: Hashable = None, evidence: Evidence | None = None, **fields: Any
-    ) -> Json:
-        return self.ask("information", target=target, evidence=evidence, **fields)
-
-    def sensitivity(
-        self, target: Hashable, state: Any, evidence: Evidence | None = None, **fields: Any
-    ) -> Json:
-        return self.ask("sensitivity", target=target, state=state, evidence=evidence, **fields)
-
-    def classify(self, data: Any, **fields: Any) -> Json:
-        return self.ask("classify", rows=data, **fields)
-
-    def evaluate(self, data: Any, against: "Model | None" = None, **fields: Any) -> Json:
-        """With `against`, also the `difference`: this model's figures minus that one's."""
-        if against is None:
-            return self.ask("evaluate", rows=data, **fields)
-        if not isinstance(against, Model):
-            raise InvalidInput("invalid_request", "`against` must be a Model.", option="against")
-        (rows, frame), how = self._rows(data, fields), _options(options.EvaluateOptions, fields)
-        others, tables = rows, []
-        if frame is not None and is_table(data):
-            others = against._rows(frame, fields)[0]
-            tables = fingerprints(self._with_times(frame, fields))
-        with single_threaded_blas():
-            answer = evaluate_against(
-                Contender(self.engine_model, rows),
-                Contender(against.engine_model, others),
-                how,
-                tables,
-            )
-        warn(answer["warnings"])
-        return _plain(answer)
-
-    def fidelity(self, data: Any, **fields: Any) -> Json:
-        """How faithful samples are to `data`, and how near they come. No privacy guarantee."""
-        return self.ask("fidelity", rows=data, **fields)
-
-    def drift(self, data: Any, reference: Any = None, **fields: Any) -> Json:
-        """Whether `data` differs from the training rows, or from a `reference`, and where."""
-        return self.ask("drift", rows=data, reference=reference, **fields)
-
-    # Questions that are answered in pandas.
-
-    def predict_proba(self, data: Any, **fields: Any) -> pd.DataFrame:
-        """A column for each of the target's states. An impossible row has NaN throughout."""
-        table, frame, target = self._classified(data, fields)
-        labels = self._labels(target, frame)
-        found = _figures(table, [f"p({state})" for state in target.states], frame)
-        return found.set_axis(pd.Index(list(labels), tupleize_cols=False), axis="columns")
-
-    def predict(self, data: Any, **fields: Any) -> "pd.Series[Any]":
-        """Each row's likeliest state, with `costs` its cheapest decision, or a number's mean."""
-        if (named := fields.get("target", self.target)) is not None:
-            number = self.engine_model.variable(str(named), "target")
-            if not number.discrete:
-                mean = self.predict_interval(data, **fields)["mean"]
-                mean.name = self.label_types.column_name(number.name)
-                return mean
-        table, frame, target = self._classified(data, fields)
-        codes = table["label" if fields.get("costs") is None else "decision"].combine_chunks()
-        found = taken(self._labels(target, frame), codes, _index(frame))
-        found.name = self.label_types.column_name(target.name)
-        return found
-
-    def predict_interval(self, data: Any, **fields: Any) -> pd.DataFrame:
-        """A number's `mean`, `sd`, `median`, interval from `low` to `high`, and any `quantiles`."""
-        table, frame = self._table("predict", data, fields)
-        names = [n for n in table.column_names if n in FIGURES or n.startswith("quantile(")]
-        return _figures(table, names, frame)
-
-    def explain(self, data: Any, **fields: Any) -> pd.DataFrame:
-        """What each cell adds to the log-odds of its row's label. NaN for a missing cell."""
-        table, frame, target = self._classified(data, fields | {"explain": True})
-        others = [v.name for v in self.engine_model.network.columns if v != target]
-        found = _figures(table, [f"contribution({node})" for node in others], frame)
-        return found.set_axis([self.label_types.column_name(n) for n in others], axis="columns")
-
-    def likelihood(self, data: Any, **fields: Any) -> Any:
-        """A Series, with −∞ for an impossible row. Rows get the route's answer."""
-        if _is_records(data):
-            return self.ask("likelihood", rows=data, **fields)
-        if fields.get("weights") is not None:
-            message = "`weights` change only the total, which `evaluate` gives. Leave them out."
-            raise InvalidInput("unsupported_option", message, option="weights")
-        table, frame = self._table("likelihood", data, fields)
-        return _figures(table, ["log_likelihood"], frame)["log_likelihood"]
-
-    def anomalies(self, data: Any, **fields: Any) -> Any:
-        """A DataFrame of tails, ranks and the cells to blame. Rows get the route's answer."""
-        if _is_records(data):
-            return self.ask("anomalies", rows=data, **fields)
-        _refuse_id_column(fields)
-        rows, frame = self._rows(data, fields)
-        with single_threaded_blas():
-            how = _options(options.AnomaliesOptions, fields)
-            asked = cast(Anomalies, PER_ROW["anomalies"](self.engine_model, rows, how))
-            figures, blame, warnings = asked.as_figures()
-        warn(warnings)
-        return anomalies_frame(figures, blame, self.engine_model, self.label_types, frame)
-
-    def impute(self, data: Any, **fields: Any) -> Any:
-        """A copy of the table with its missing cells filled in, or with `draws` a list of copies.
-
-        Rows get the route's answer.
-        """
-        if _is_records(data):
-            return self.ask("impute", rows=data, **fields)
-        data = read(data, limits=self.engine_model.limits) if is_file(data) else data
-        rows, frame = self._rows(data, fields)
-        with single_threaded_blas():
-            how = _options(options.ImputeOptions, fields)
-            asked = cast(Imputation, PER_ROW["impute"](self.engine_model, rows, how))
-            before, after, warnings = asked.as_batches()
-        warn(warnings)
-        frame = data.to_pandas() if frame is None else frame
-        filled = (
-            filled_frame(frame, self.engine_model, self.label_types, before, own)
-            for own in after[len(after) > 1 :]
-        )
-        return list(filled) if len(after) > 1 else next(filled)
-
-    def sample(self, n: int, evidence: Evidence | None = None, **fields: Any) -> pd.DataFrame:
-        """Independent rows, given any evidence; of a dynamic model, series of `n` steps."""
-        how = _options(options.SampleOptions, fields | {"n": n, "evidence": evidence})
-        with single_threaded_blas():
-            table = pa.Table.from_batches((asked := sample_of(self.engine_model, how)).as_tables())
-        warn(asked.warnings)
-        placing: Mapping[str, str] = getattr(asked, "placing", {})
-        columns: dict[Hashable, Any] = {
-            name: series.placed(table[name], field, self.engine_model)
-            for field, name in placing.items()
-        }
-        for v in asked.shown.layout.variables:
-            cells, name = table[v.name].combine_chunks(), self.label_types.column_name(v.name)
-            if v.discrete:
-                columns[name] = taken(self._labels(v, None), cells, None)
-            else:
-                columns[name] = cells.to_numpy().astype(np.int64 if v.whole else np.float64)
-        return pd.DataFrame(columns)
-
-    # Questions to a dynamic model. A table gets a DataFrame, and rows get the route's answer.
-
-    def filter(self, data: Any, **fields: Any) -> Any:
-        """Each step's marginals given the rows so far. A DataFrame has `state` in its `attrs`."""
-        return self._along_series("filter", data, fields)
-
-    def smooth(self, data: Any, **fields: Any) -> Any:
-        """Each step's marginals given the whole of its series."""
-        return self._along_series("smooth", data, fields)
-
-    def decode(self, data: Any, **fields: Any) -> Any:
-        """Each step's assignment on the most probable path."""
-        return self._along_series("decode", data, fields)
-
-    def forecast(self, data: Any = None, steps: int = 1, **fields: Any) -> Any:
-        """The steps after `data`, or after a filter's `state`. `future` may be a DataFrame."""
-        if is_table(future := fields.get("future")):
-            fields["future"] = series.as_rows(self._with_times(as_frame(future), fields))
-        if data is None or _is_records(data):
-            return self.ask("forecast", rows=data, steps=steps, **fields)
-        rows, _ = self._rows(data, fields)
-        with single_threaded_blas():
-            asked = Forecast(
-                self.engine_model, rows, _options(ForecastOptions, fields | {"steps": steps})
-            )
-            table = pa.Table.from_batches(asked.as_tables())
-        warn(asked.warnings)
-        return series.as_frame(table, None, self.engine_model, {"method": asked.method})
-
-    def _along_series(self, route: str, data: Any, fields: Json) -> Any:
-        if _is_records(data):
-            return self.ask(route, rows=data, **fields)
-        _refuse_id_column(fields)
-        rows, frame = self._rows(data, fields)
-        with single_threaded_blas():
-            asked = PER_ROW[route](
-                self.engine_model, rows, _options(QUESTIONS[route].options, fields)
-            )
-            assert isinstance(asked, Filter | Decode)
-            table, warnings = asked.as_table()
-        warn(warnings)
-        found = series.as_frame(table, _index(frame), self.engine_model, _plain(asked.totals()))
-        for own in asked.variables if isinstance(asked, Decode) else ():
-            if own.discrete:
-                found[own.name] = taken(
-                    self._labels(own, frame), table[own.name].combine_chunks(), found.index
-                )
-        return found
-
-    def _with_times(self, frame: pd.DataFrame, fields: Json) -> pd.DataFrame:
-        timing = self.engine_model.network.timing
-        return series.with_index_columns(frame, fields, timing.columns if timing else ())
+    # Models that are made from it.
 
     def update(self, data: Any, **fields: Any) -> "Model":
         """A new model, from this one and more rows."""
@@ -458,70 +195,9 @@ class Model:
             raise InvalidInput("unknown_route", message)
         rows, _ = self._rows(data, fields)
         with single_threaded_blas():
-            how = _options(QUESTIONS[route].options, fields)
-            asked = PER_ROW[route](self.engine_model, rows, how)
+            asked = self._per_row(route, rows, fields)
             _write(path, lambda file: file.writelines(csv_text(asked.as_tables(), escape_formulas)))
         warn(asked.warnings)
-
-    def _rows(self, data: Any, fields: Json) -> tuple[Rows, pd.DataFrame | None]:
-        """For the engine, and as a DataFrame if they are a table in memory."""
-        if holds_tables(data):
-            message = "A question takes one table, not a list of them. Join them first."
-            raise InvalidInput("invalid_request", message, option="rows")
-        if is_file(data):
-            data = read(data, limits=self.engine_model.limits)
-        if isinstance(data, Dataset):
-            return data.stored, data.frame
-        if _is_records(data):
-            rows = [data] if isinstance(data, Mapping | pd.Series) else data
-            return Records([record(row) for row in rows]), None
-        frame = as_frame(data, self._names_of(data, fields.get("target", self.target)))
-        if len(frame.columns) and not columns_by_node(self.engine_model, frame):
-            # Every row would get the same answer, from no evidence.
-            message = f"The table has no column of this model, which has {listing(self.nodes)}."
-            raise InvalidInput("unknown_column", message)
-        return ArrowRecords(
-            as_arrow(self._with_times(frame, fields)), self.engine_model.find
-        ), frame
-
-    def _names_of(self, data: Any, target: Hashable) -> Sequence[Hashable] | None:
-        """A plain array has the training data's columns, or all of them but the target."""
-        if not isinstance(data, np.ndarray) or data.ndim != 2:
-            return None
-        names = self.label_types.columns
-        features = [name for name in names if str(name).strip() != str(target)]
-        for choice in (names, features):
-            if len(choice) == data.shape[1]:
-                return choice
-        fitted_on = f"one of {len(names):,}" if names else "none"
-        raise InvalidInput(
-            "wrong_column_count",
-            f"The array has {data.shape[1]:,} columns without names, and the model knows "
-            f"{fitted_on} as its training table. Name them in a DataFrame.",
-        )
-
-    def _table(self, route: str, data: Any, fields: Json) -> tuple[pa.Table, pd.DataFrame | None]:
-        _refuse_id_column(fields)
-        rows, frame = self._rows(data, fields)
-        with single_threaded_blas():
-            how = _options(QUESTIONS[route].options, fields)
-            table, warnings = PER_ROW[route](self.engine_model, rows, how).as_table()
-        warn(warnings)
-        return table, frame
-
-    def _classified(
-        self, data: Any, fields: Json
-    ) -> tuple[pa.Table, pd.DataFrame | None, Variable]:
-        table, frame = self._table("classify", data, fields)
-        target = _options(options.ClassifyOptions, fields).target
-        return table, frame, self.engine_model.target(target)
-
-    def _labels(self, variable: Variable, frame: pd.DataFrame | None) -> Labels:
-        """As in the training data, or for a model that has seen none, as in `frame`."""
-        column = None
-        if frame is not None and variable.name not in self.label_types.labels:
-            column = frame.get(columns_by_node(self.engine_model, frame).get(variable.name))
-        return self.label_types.labels_of(variable, column)
 
 
 def load(file: Any, /, *, encoding: str | None = None, limits: Limits = LIMITS) -> Model:
@@ -553,41 +229,10 @@ def compare(
             [model.engine_model for model in models],
             weights or [None] * len(models),
             rows,
-            _options(options.CompareOptions, fields),
+            options_of(options.CompareOptions, fields),
         )
     warn(answer["warnings"])
-    return _plain(lazy_json.whole(lazy_json.joined(answer)))
-
-
-def _options(shape: type[M], fields: Json) -> M:
-    return validated(shape, plain_fields({k: v for k, v in fields.items() if v is not None}))
-
-
-def _refuse_id_column(fields: Json) -> None:
-    if fields.get("id_column") is not None:
-        message = "The answer has the table's index. Use `set_index` in place of `id_column`."
-        raise InvalidInput("unsupported_option", message, option="id_column")
-
-
-def _plain(answer: Json) -> Json:
-    """As a client would read it."""
-    return orjson.loads(json_text.dumps(answer))
-
-
-def _is_records(data: Any) -> bool:
-    tabular = is_table(data) or is_file(data) or isinstance(data, Dataset)
-    return isinstance(data, pd.Series) or not tabular
-
-
-def _index(frame: pd.DataFrame | None) -> "pd.Index[Any] | None":
-    return None if frame is None else frame.index
-
-
-def _figures(table: pa.Table, names: list[str], frame: pd.DataFrame | None) -> pd.DataFrame:
-    values = np.empty((len(names), len(table)))
-    for row, name in zip(values, names, strict=True):
-        row[:] = table[name].to_numpy()
-    return pd.DataFrame(values.T, _index(frame), names)
+    return as_client_reads(lazy_json.whole(lazy_json.joined(answer)))
 
 
 def _write(path: FilePath, write: Callable[[Any], object]) -> None:

@@ -53,10 +53,10 @@ def placed(cells: pa.ChunkedArray, field: str, model: Model) -> Any:
     return (times.dt.tz_convert(zone) if zone and offsets else times).array
 
 
-def as_frame(
+def answer_frame(
     table: pa.Table, index: "pd.Index[Any] | None", model: Model, attrs: Json
 ) -> pd.DataFrame:
-    """attrs: what the route's answer holds beside its results."""
+    """An answer along series. attrs: what the route's answer holds beside its results."""
     columns = {}
     for name in (
         name

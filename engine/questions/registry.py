@@ -1,6 +1,6 @@
 """The questions that are asked with a body of options, by the name of their route."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypeVar
 
 from engine.json_text import Json
@@ -16,6 +16,7 @@ from engine.questions.causal.options import (
     EffectOptions,
     IdentifyOptions,
 )
+from engine.questions.challenge import Contender, evaluate_against
 from engine.questions.drift.options import DriftOptions
 from engine.questions.drift.question import drift
 from engine.questions.fidelity.question import fidelity
@@ -41,15 +42,22 @@ T = TypeVar("T")
 
 
 class Question(NamedTuple):
-    """answer: takes the model, then the rows if it `takes_rows`, then the options.
+    """All that a door needs in order to ask it.
 
+    answer: takes the model, then the rows if it `takes_rows`, then the options.
     needs_rows: if not, None may stand for them.
+    resumes_from: an option that stands for earlier rows, so that none need be sent.
+    other_rows: further fields that hold rows, which `answer` takes by name.
+    against: answers in its place where the field `against` gives a second model.
     """
 
     options: type[Body]
     answer: Callable[..., Json]
     takes_rows: bool = False
     needs_rows: bool = True
+    resumes_from: str | None = None
+    other_rows: tuple[str, ...] = ()
+    against: Callable[[Contender, Contender, Any, Collection[str]], Json] | None = None
 
 
 def _either(static: Callable[..., T], dynamic: Callable[..., T]) -> Callable[..., T]:
@@ -71,11 +79,6 @@ PER_ROW: dict[str, Callable[[Model, Rows, Any], PerRow]] = {
 """Those that can also be answered as a table, with one result for each row."""
 
 
-ABOUT_CAUSES = "identify", "effect", "counterfactual", "check-graph"
-ABOUT_SERIES = "filter", "smooth", "decode", "forecast"
-"""Those that only a dynamic model answers."""
-
-
 def _per_row(shape: type[Body], route: str) -> Question:
     return Question(shape, lambda *arguments: PER_ROW[route](*arguments).as_json(), True)
 
@@ -95,10 +98,13 @@ QUESTIONS = {
     "impute": _per_row(options.ImputeOptions, "impute"),
     "anomalies": _per_row(options.AnomaliesOptions, "anomalies"),
     "evaluate": Question(
-        options.EvaluateOptions, _either(evaluate, evaluate_series), takes_rows=True
+        options.EvaluateOptions,
+        _either(evaluate, evaluate_series),
+        takes_rows=True,
+        against=evaluate_against,
     ),
     "fidelity": Question(options.FidelityOptions, fidelity, takes_rows=True),
-    "drift": Question(DriftOptions, drift, takes_rows=True),
+    "drift": Question(DriftOptions, drift, takes_rows=True, other_rows=("reference",)),
     "identify": Question(IdentifyOptions, identify),
     "effect": Question(EffectOptions, effect, takes_rows=True, needs_rows=False),
     "counterfactual": Question(CounterfactualOptions, counterfactual),
@@ -107,6 +113,9 @@ QUESTIONS = {
     "smooth": _per_row(FilterOptions, "smooth"),
     "decode": _per_row(DecodeOptions, "decode"),
     "forecast": Question(
-        ForecastOptions, lambda model, rows, own: Forecast(model, rows, own, JSON).as_json(), True
+        ForecastOptions,
+        lambda model, rows, own: Forecast(model, rows, own, JSON).as_json(),
+        takes_rows=True,
+        resumes_from="state",
     ),
 }

@@ -10,10 +10,11 @@ from pytest import approx
 
 import dagfit
 from engine.cpd.registry import FAMILIES
-from engine.questions.registry import ABOUT_SERIES, PER_ROW, QUESTIONS
+from engine.questions.registry import PER_ROW, QUESTIONS
 from tests.laws.fits import LABELS, graph_with, table
 from tests.laws.questions import CASES, model_and_options, rows_with_gaps, without
 from tests.public_data import DATA
+from tests.question_kinds import ABOUT_SERIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 every_case = pytest.mark.parametrize(("family", "way"), CASES)

@@ -5,10 +5,11 @@ import warnings
 import pytest
 
 import dagfit
-from engine.questions.registry import ABOUT_SERIES, QUESTIONS
+from engine.questions.registry import QUESTIONS
 from tests.engine.stated_costs import most, stated
 from tests.laws.fits import graph_with, table
 from tests.laws.questions import CASES, model_and_options, rows_with_gaps
+from tests.question_kinds import ABOUT_SERIES
 from tests.series.models import random_model, random_rows
 
 ROWS = rows_with_gaps(12)

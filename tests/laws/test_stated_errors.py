@@ -9,12 +9,13 @@ from scipy.special import logsumexp
 from engine.inference.analyses.reference_rows import ReferenceRows
 from engine.inference.answers import Method, infer
 from engine.inference.sampling import sample
-from engine.questions.registry import ABOUT_CAUSES, ABOUT_SERIES, QUESTIONS
+from engine.questions.registry import QUESTIONS
 from engine.variables import Variable
 from tests.engine.inference.plain_inference import planned, table
 from tests.engine.inference.small_networks import model_of
 from tests.engine.networks import BYTES, discrete, random_network, with_gaps
 from tests.laws.questions import CASES, model_and_options
+from tests.question_kinds import ABOUT_CAUSES, ABOUT_SERIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 

@@ -10,12 +10,13 @@ import pytest
 
 import dagfit
 import dagfit_client
-from engine.questions.registry import ABOUT_SERIES, QUESTIONS
+from engine.questions.registry import QUESTIONS
 from engine.specs.registry import SPECS
 from tests.app.examples import STUDENT
 from tests.app.service import ok
 from tests.public_data import DATA
 from tests.python.tables import EDGES, patients
+from tests.question_kinds import ABOUT_SERIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 

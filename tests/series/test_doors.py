@@ -11,10 +11,11 @@ from scipy.stats import chi2
 
 import dagfit
 import dagfit_client
-from engine.questions.registry import ABOUT_SERIES, QUESTIONS
+from engine.questions.registry import QUESTIONS
 from tests.app.examples import STUDENT
 from tests.app.service import new_name, ok, refused
 from tests.public_data import ROOT
+from tests.question_kinds import ABOUT_SERIES
 from tests.series.models import SEEN, UMBRELLAS, leaves, local_level, normal
 
 pytestmark = pytest.mark.filterwarnings(

@@ -23,8 +23,9 @@ from engine.model import Model
 from engine.questions.challenge.comparable import shared_columns, shared_target
 from engine.questions.challenge.scoring import Contender, Scoring
 from engine.questions.options import EvaluateOptions
-from engine.questions.registry import QUESTIONS
 from engine.questions.rows.coded_rows import FEWER_ROWS
+from engine.questions.rows.evaluate import evaluate
+from engine.questions.series.evaluate import evaluate_series
 from engine.reports.difference import Difference, Paired
 
 _SECONDS_PER_SCORE = 4e-7
@@ -40,7 +41,7 @@ def evaluate_against(
             "itself, so their scores do not pair. Evaluate each alone."
         )
         raise InvalidInput("not_comparable", message, option="against")
-    answer = QUESTIONS["evaluate"].answer(*this, options)
+    answer = (evaluate_series if this.model.is_dynamic else evaluate)(*this, options)
     targets, warnings = shared_target(this.model, other.model, options.target)
     first = Scoring(this, options, targets[0].name if targets else None)
     with _of_the_other():

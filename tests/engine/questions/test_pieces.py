@@ -18,12 +18,13 @@ from engine.csv_text import csv_text
 from engine.datasets import ingest
 from engine.datasets.records import Records
 from engine.questions import options, widths
-from engine.questions.registry import ABOUT_SERIES, PER_ROW, QUESTIONS
+from engine.questions.registry import PER_ROW, QUESTIONS
 from engine.questions.rows import coded_rows, record_blocks
 from engine.questions.sample import Sample
 from tests.app.examples import STUDENT, network, node
 from tests.engine.stated_costs import stated
 from tests.laws.questions import model_and_options, rows_with_gaps
+from tests.question_kinds import ABOUT_SERIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 
