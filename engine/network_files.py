@@ -91,8 +91,7 @@ def read_model(
         format, imported = registry.recognised(text), registry.read(text, own_limits)
     how, metrics = Fit(method="import"), Metrics(parameters=imported.network.parameter_count)
     if before := saved and saved.report:
-        how.prior, how.estimate = before.fit.prior, before.fit.estimate
-        how.unoriented = before.unoriented(edges(imported.network.parents)) or None
+        how = _kept_of(before, imported.network)
         metrics.total_rows, metrics.total_weight = before.held_rows, before.held_weight
     report = Report(
         metrics=metrics,
@@ -105,6 +104,18 @@ def read_model(
         reference=before.reference if before else None,
     )
     return Model(imported.network, report, limits), saved
+
+
+def _kept_of(saved: Report, network: Network) -> Fit:
+    """What updates and causal questions go by. The file's nodes may have been changed by hand."""
+    before = saved.fit
+    kept = Fit(
+        method="import", prior=before.prior, estimate=before.estimate, widening=before.widening
+    )
+    kept.unoriented = saved.unoriented(edges(network.parents)) or None
+    if before.pag is not None:
+        kept.pag = [own for own in before.pag if len(network.nodes.keys() & own.edge) == 2]
+    return kept
 
 
 def _unpacked(content: bytes, limit: int) -> bytes:

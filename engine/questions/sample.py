@@ -22,8 +22,7 @@ from engine.inference.sampling import sample
 from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.model import Model
-from engine.questions.causal.identify import confounding_warnings
-from engine.questions.directions import direction_warnings
+from engine.questions.causal.identify import do_warnings
 from engine.questions.evidence import evidence_row, impossible, with_settings
 from engine.questions.numbers import Shown
 from engine.questions.options import SampleOptions
@@ -76,8 +75,7 @@ class Sample:
         model, names = self._model, {*self._model.network.nodes}
         settings, far = evidence_row(model, options.do, False, "do")
         set_nodes = names - settings.absent
-        self.warnings += far + direction_warnings(model, set_nodes, names)
-        self.warnings += confounding_warnings(model, set_nodes, names, names - row.absent)
+        self.warnings += far + do_warnings(model, set_nodes, names, names - row.absent)
         return replace(model, network=intervened(model.network, settings)), with_settings(
             row, settings
         )

@@ -1,6 +1,7 @@
 """Tests of a graph, and the search for one with hidden causes."""
 
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from engine.causal.identification.diagram import Diagram
 from engine.causal.identification.verdict import in_ancestral_graph
 from engine.data import Batch
 from engine.multiple_tests import holm
+from engine.network_files import read_model
 from engine.steps import finish
 from engine.structure.constraint_based.fci import partial_ancestral_graph
 from engine.structure.constraint_based.independence import IndependenceTest
@@ -177,6 +179,19 @@ def test_fci_and_pc_on_a_mixed_table():
     }
     by_pc = dagfit.fit(mixed_table(), algorithm="pc", alpha=0.005)
     assert {*map(frozenset, by_pc.edges)} == {frozenset(own[:2]) for own in pag}
+
+
+def test_an_import_of_a_saved_model_still_allows_for_hidden_causes(tmp_path):
+    model = dagfit.fit(mixed_table(), algorithm="fci", alpha=0.005)
+    model.save(path := tmp_path / "model.json")
+    saved = json.loads(path.read_text())
+    by_hand = [{"edge": edge, "marks": ["arrow", "arrow"]} for edge in (["c", "c"], ["c", "gone"])]
+    saved["saved_model"]["report"]["fit"]["pag"] += by_hand
+    imported = dagfit.Model(read_model(json.dumps(saved).encode(), dagfit.Limits())[0])
+    assert imported.document["fit"]["pag"] == model.document["fit"]["pag"]
+    assert not imported.identify("f", "e")["identified"]
+    for pair in itertools.permutations(model.nodes, 2):
+        assert imported.identify(*pair) == model.identify(*pair)
 
 
 def test_the_mixed_test_is_pearsons_for_labels_and_a_correlation_for_numbers():

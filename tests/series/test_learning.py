@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 import dagfit
+from engine.network_files import read_model
 from engine.series.learning import chain
 from engine.structure.search import ALGORITHMS
 from tests.series.models import Unrolled, leaves, local_level, random_model, random_rows
@@ -385,7 +386,7 @@ def test_joint_finds_hidden_states():
     assert model.update(table[:300]).metrics["total_rows"] == 1500
 
 
-def test_joint_widens_its_spreads_only_if_the_future_is_wilder():
+def test_joint_widens_its_spreads_only_if_the_future_is_wilder(tmp_path):
     table = autoregression(1000)[["t", "x"]]
     assert "widening" not in dagfit.fit(table, "joint", time="t").document["fit"]
     table.loc[800:, "x"] *= 1.5
@@ -393,9 +394,13 @@ def test_joint_widens_its_spreads_only_if_the_future_is_wilder():
     factor = model.document["fit"]["widening"]
     assert 1.15 < factor < 2
     assert model.metrics["log_likelihood"] == approx(model.likelihood(table).sum())
-    again = model.update(table, decay=0)
-    assert again.document["fit"]["widening"] == factor
-    assert again.cpd("x")["rows"][0]["sd"] == approx(model.cpd("x")["rows"][0]["sd"], rel=0.01)
+    model.save(path := tmp_path / "model.json")
+    imported = dagfit.Model(read_model(path.read_bytes(), dagfit.Limits())[0])
+    sd = model.cpd("x")["rows"][0]["sd"]
+    for base in model, imported:
+        again = base.update(table, decay=0)
+        assert again.document["fit"]["widening"] == factor
+        assert again.cpd("x")["rows"][0]["sd"] == approx(sd, rel=0.01)
 
 
 def test_a_penalty_scales_the_price_of_a_parameter():

@@ -10,10 +10,9 @@ from engine.errors import InvalidInput, Notice, listing
 from engine.inference.answers import infer, inference_cost
 from engine.json_text import Json
 from engine.model import Model
-from engine.questions.causal.identify import confounding_warnings, diagram_of
+from engine.questions.causal.identify import diagram_of, do_warnings
 from engine.questions.causal.options import CounterfactualOptions
 from engine.questions.causal.reading import absent_and_present, require_causes
-from engine.questions.directions import direction_warnings
 from engine.questions.evidence import evidence_row, impossible
 from engine.variables import Variable
 
@@ -39,8 +38,7 @@ def counterfactual(model: Model, options: CounterfactualOptions) -> Json:
         Case(network, model.planner, row, settings, options.how),
         {v.name for v in targets},
     )
-    warnings += far + direction_warnings(model, set_nodes, names | seen)
-    warnings += confounding_warnings(model, set_nodes, names, seen - affected - set_nodes)
+    warnings += far + do_warnings(model, set_nodes, names, seen, affected | set_nodes)
     confounded = {
         v.name
         for v in targets

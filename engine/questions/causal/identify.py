@@ -23,6 +23,7 @@ from engine.questions.directions import direction_warnings
 def diagram_of(model: Model, absent: Collection[str] = ()) -> Diagram:
     """absent: columns that the rows lack, which are as good as latent."""
     links = sum(len(own) + 1 for own in model.network.parents.values())
+    links += len(model.report.fit.pag or ())
     afford(Cost(1e-4 * links, 2000 * links), "Ask a smaller network.")
     diagram = Diagram.of(model.network)
     return replace(diagram, hidden=diagram.hidden | diagram.parents.keys() & absent)
@@ -129,10 +130,25 @@ def identify(model: Model, options: IdentifyOptions) -> Json:
     )
 
 
+def do_warnings(
+    model: Model,
+    set_nodes: Collection[str],
+    targets: Collection[str],
+    seen: Collection[str],
+    after_setting: Collection[str] = (),
+) -> list[Notice]:
+    """For an answer under `do`, which the model gives whether or not data could.
+
+    after_setting: those of `seen` that a counterfactual does not hold fixed.
+    """
+    directions = direction_warnings(model, set_nodes, {*targets, *seen})
+    return directions + confounding_warnings(model, set_nodes, targets, {*seen} - {*after_setting})
+
+
 def confounding_warnings(
     model: Model, set_nodes: Collection[str], targets: Collection[str], seen: Collection[str]
 ) -> list[Notice]:
-    """For an answer under `do`, which the model gives whether or not data could."""
+    """Where hidden causes leave the effect of setting those nodes unidentified."""
     nodes, pag = model.network.nodes, model.report.fit.pag
     if pag is None and not any(node.options.latent for node in nodes.values()):
         return []
