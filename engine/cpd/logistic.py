@@ -10,7 +10,7 @@ from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.cpd.checks import invalid_cpd
 from engine.cpd.documents import CpdDocument, Json, Label, state_position
-from engine.cpd.gradient import Examples, input_count
+from engine.cpd.examples import Examples, input_count
 from engine.cpd.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
 from engine.errors import Notice, quoted
 
@@ -55,8 +55,11 @@ class LogisticFamily(SoftmaxFamily[Logistic]):
         return Logistic(self.node.variable, self.node.parents, self.layers_at(theta))
 
     def notices(self, cpd: Logistic, statistics: Examples) -> list[Notice]:
+        def least_log(block: Examples) -> float:
+            return float(cpd.log_probabilities(block.batch).min(initial=0))
+
         found = super().notices(cpd, statistics)
-        if not self.l2 and cpd.log_probabilities(statistics.batch).min(initial=0) < _CERTAIN:
+        if not self.l2 and min(statistics.by_block(least_log)) < _CERTAIN:
             message = (
                 f"The parents of {quoted(cpd.name)} all but rule out some of its states, so its "
                 "unpenalised coefficients may be arbitrarily large. Set `l2` on the node."

@@ -26,15 +26,9 @@ from engine.cpd.documents import (
     by_variable,
     state_position,
 )
+from engine.cpd.examples import Examples, ParentInputs, StreamedExamples, input_count, starts
 from engine.cpd.forms import NoisyOrForm
-from engine.cpd.gradient import (
-    Examples,
-    GradientFamily,
-    GradientOptions,
-    ParentInputs,
-    input_count,
-    starts,
-)
+from engine.cpd.gradient import GradientFamily, GradientOptions
 from engine.cpd.parameters import Parameter
 from engine.cpd.reshaping import Sources, moved_inputs
 from engine.data import Batch
@@ -253,7 +247,7 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
     def from_counts(self, cpd: NoisyOr, counts: Sequence[Floats]) -> Examples:
         off = self._off[-1]
         still_off = [counts[0][None], *(link.reshape(2, -1, 2)[off] for link in counts[1:])]
-        return Examples(self.node, trials=np.vstack(still_off)[:, [off, 1 - off]])
+        return StreamedExamples(self.node, trials=np.vstack(still_off)[:, [off, 1 - off]])
 
     def likelihood_and_gradient(self, theta: Floats, examples: Examples) -> tuple[float, Floats]:
         weights, on = examples.batch.row_weights, examples.outcomes != self._off[-1]

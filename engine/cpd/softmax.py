@@ -5,7 +5,7 @@ each state of each discrete parent, and then the continuous parents in their own
 standardised while fitting, so that the penalty does not depend on those units.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -13,24 +13,23 @@ from typing import Self, TypeVar
 import numpy as np
 from pydantic import Field
 
-from engine.arrays import Codes, Floats
+from engine.arrays import Codes, Floats, Ints
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
 from engine.cpd.checks import require_array
 from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
+from engine.cpd.examples import Examples, ParentInputs, input_count, starts
 from engine.cpd.expansion import expanded
-from engine.cpd.gradient import Examples, GradientFamily, ParentInputs, input_count, starts
+from engine.cpd.gradient import GradientFamily
 from engine.cpd.parameters import Parameter
 from engine.cpd.reshaping import Sources, moved_inputs
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, label_bytes
 from engine.data import Batch
 from engine.errors import InvalidInput, quoted
-from engine.kernels import counting
-from engine.threads import ordered_map
+from engine.kernels import counting, softmax
 from engine.variables import Variable, configurations
 
 _FLOATS_AT_ONCE = 2**22
 _SMALL_TABLE = 4096
-_ROWS_AT_ONCE = 4096
 
 
 class Unit(Document):
@@ -62,18 +61,6 @@ def unit_column(node: Conditional, unit: Unit) -> list[float]:
             )
         column += by_state(parent, value, where) if isinstance(value, Mapping) else [value]
     return column
-
-
-def _forward(layers: Sequence[Floats], inputs: ParentInputs) -> tuple[list[Floats], Floats]:
-    """The hidden layers' activations, and the (N, states) log-probabilities."""
-    scores, activations = inputs.times(layers[0]), []
-    for layer in layers[1:]:
-        activations.append(np.tanh(scores, out=scores))
-        scores = activations[-1] @ layer[1:] + layer[0]
-    # numpy reduces a short axis quickly only when it is not the contiguous one.
-    scores = np.asfortranarray(scores)
-    scores -= scores.max(1, keepdims=True)
-    return activations, scores - np.log(np.exp(scores).sum(1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +121,13 @@ class Softmax(CPD):
         return indicators + [(parent.name, {}) for parent in self.continuous_parents]
 
     def log_probabilities(self, batch: Batch) -> Floats:
-        return _forward(self.layers, ParentInputs.of(self, batch))[1]
+        scores = ParentInputs.of(self, batch).times(self.layers[0])
+        for layer in self.layers[1:]:
+            scores = np.tanh(scores, out=scores) @ layer[1:] + layer[0]
+        # numpy reduces a short axis quickly only when it is not the contiguous one.
+        scores = np.asfortranarray(scores)
+        scores -= scores.max(1, keepdims=True)
+        return scores - np.log(np.exp(scores).sum(1, keepdims=True))
 
     def add_log_density(self, batch: Batch, out: Floats) -> None:
         start = 0
@@ -174,11 +167,11 @@ C = TypeVar("C", bound=Softmax)
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxFamily(GradientFamily[C]):
-    """standard: the continuous parents' means and standard deviations."""
+    """standard: (2, continuous parents), their means and standard deviations."""
 
     symmetric_in_states = True
 
-    standard: tuple[Floats, Floats] | None = None
+    standard: Floats | None = None
 
     @classmethod
     def hidden_widths(cls, node: Node) -> Sequence[int]:
@@ -199,16 +192,30 @@ class SoftmaxFamily(GradientFamily[C]):
     def for_iteration(self, statistics: Examples) -> Self:
         if self.standard is not None:
             return self
-        values = statistics.inputs.values
-        shares = statistics.batch.row_weights / (statistics.batch.total_weight or 1.0)
-        centre = shares @ values
-        spread = np.sqrt(shares @ (values - centre) ** 2)
+        total, zeros = statistics.weight or 1.0, np.zeros(len(self.node.continuous_parents))
+
+        def mean(of: Callable[[Floats], Floats]) -> Floats:
+            def share(block: Examples) -> Floats:
+                return of(block.batch.values) @ (block.batch.row_weights / total)
+
+            return sum(statistics.by_block(share), zeros)
+
+        centre = mean(lambda values: values)
+        spread = np.sqrt(mean(lambda values: (values - centre[:, None]) ** 2))
         varying = spread > 1e-12 * np.abs(centre)
-        return replace(self, standard=(centre, np.where(varying, spread, np.abs(centre) + 1)))
+        return replace(
+            self, standard=np.stack([centre, np.where(varying, spread, abs(centre) + 1)])
+        )
 
     @cached_property
     def _shapes(self) -> list[tuple[int, int]]:
         return self.shapes(self.node)
+
+    @cached_property
+    def _form(self) -> tuple[Ints, Floats, Ints]:
+        """As the kernel takes it."""
+        assert self.standard is not None
+        return starts(self.node)[:-1], self.standard, np.array(self._shapes, np.int64)
 
     @cached_property
     def penalised_entries(self) -> Floats:
@@ -245,29 +252,6 @@ class SoftmaxFamily(GradientFamily[C]):
         return tuple(layers)
 
     def likelihood_and_gradient(self, theta: Floats, examples: Examples) -> tuple[float, Floats]:
-        assert self.standard is not None
-        centre, spread = self.standard
-        layers, whole = self._layers(theta), examples.inputs
-        all_outcomes, all_weights = examples.outcomes, examples.batch.row_weights
-
-        def of_rows(start: int) -> tuple[float, Floats]:
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            inputs = ParentInputs(
-                whole.codes[rows], (whole.values[rows] - centre) / spread, whole.starts
-            )
-            weights = all_weights[rows]
-            seen = np.arange(len(weights)), all_outcomes[rows]
-            activations, log_p = _forward(layers, inputs)
-            slopes = np.exp(log_p) * -weights[:, None]
-            slopes[seen] += weights
-            gradients = []
-            for layer, activation in zip(layers[:0:-1], activations[::-1], strict=True):
-                gradients.append(np.vstack([slopes.sum(0), activation.T @ slopes]).ravel())
-                slopes = slopes @ layer[1:].T * (1 - activation**2)
-            gradients.append(inputs.gradient(len(layers[0]), slopes).ravel())
-            return float(weights @ log_p[seen]), np.concatenate(gradients[::-1])
-
-        value, gradient = 0.0, np.zeros(len(theta))
-        for part, slope in ordered_map(of_rows, range(0, len(all_weights), _ROWS_AT_ONCE)):
-            value, gradient = value + part, gradient + slope
-        return value, gradient
+        batch, gradient = examples.batch, np.empty(len(theta))
+        rows = batch.codes, batch.values, batch.row_weights
+        return softmax.likelihood_and_gradient(*rows, *self._form, theta, gradient), gradient

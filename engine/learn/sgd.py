@@ -15,7 +15,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from engine.cpd.base import CPD, AnyFamily
-from engine.cpd.gradient import Examples, GradientFamily
+from engine.cpd.examples import Examples
+from engine.cpd.gradient import GradientFamily
 from engine.cpd.options import Prior
 from engine.data import Batch, Source
 from engine.data.cases import as_cases

@@ -13,7 +13,8 @@ from engine.cpd.additive.design import Design, Sums, Term
 from engine.cpd.additive.fitting import PAIRS, AdditiveFit, fit_additive
 from engine.cpd.additive.likelihoods import Classes, Likelihood, Normal, OrderedClasses
 from engine.cpd.base import Node, require_size
-from engine.cpd.gradient import Examples, GradientFamily
+from engine.cpd.examples import Examples
+from engine.cpd.gradient import GradientFamily
 from engine.cpd.options import FamilyOptions
 from engine.cpd.scores import gate_of, own_scores
 from engine.data import Batch, Layout
@@ -71,8 +72,9 @@ class AdditiveFamily(GradientFamily[Additive]):
         return self
 
     def summarise(self, batch: Batch) -> Examples:
+        """In memory: knots, pairs and Newton's steps all work on whole columns."""
         gate = gate_of(self.node)
-        return super().summarise(batch.take(batch.column(gate.name) == 0) if gate else batch)
+        return Examples.of(self.node, batch.take(batch.column(gate.name) == 0) if gate else batch)
 
     def fitted(self, statistics: Examples) -> AdditiveFit:
         pairs = PAIRS if self.options.pairs is None else self.options.pairs
