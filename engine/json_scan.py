@@ -59,7 +59,7 @@ class Contents:
         return Cost(3e-9 * self.size + 1e-7 * (self.values + self.keys + containers), memory)
 
 
-class Block:
+class TextBlock:
     """start: its place in the text. depth, in_string: at its start.
 
     content: its escaped quotes and backslashes are blanked.
@@ -120,7 +120,7 @@ class Block:
         return _bits(self._bytes == ord(mark)) & ~self._quoted
 
 
-def blocks(chunks: Iterable[bytes], most_depth: int) -> Iterator[Block]:
+def blocks(chunks: Iterable[bytes], most_depth: int) -> Iterator[TextBlock]:
     """chunks: the text, cut anywhere. Refuses JSON that nests too deep."""
     start, depth, in_string, escaped = 0, 0, False, False
     for chunk in chunks:
@@ -130,7 +130,7 @@ def blocks(chunks: Iterable[bytes], most_depth: int) -> Iterator[Block]:
                 content = b"_" + content[1:]
             if b"\\" in content:
                 content = content.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-            block = Block(content, start, depth, in_string)
+            block = TextBlock(content, start, depth, in_string)
             if block.is_deeper_than(most_depth):
                 message = f"The JSON nests more than {most_depth} levels deep (max_json_depth)."
                 raise InvalidInput("json_too_deep", message, option="max_json_depth")

@@ -6,19 +6,19 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.drift.counts import Counts
-from engine.drift.grids import Grid
-from engine.drift.homogeneity import Difference, difference
+from engine.drift.grids import ColumnGrid
+from engine.drift.homogeneity import HomogeneityTest, homogeneity_test
 
 
 class ColumnTests(NamedTuple):
     """distribution: among the values that the reference knows. novelty: of the others' share."""
 
-    distribution: Difference | None
-    missing: Difference | None
-    novelty: Difference | None
+    distribution: HomogeneityTest | None
+    missing: HomogeneityTest | None
+    novelty: HomogeneityTest | None
 
 
-def column_tests(grid: Grid, reference: Counts, new: Counts) -> ColumnTests:
+def column_tests(grid: ColumnGrid, reference: Counts, new: Counts) -> ColumnTests:
     """A new row is novel if at most one old row shares its cell.
 
     Some are by chance: as many as there are old rows which at most one other old row is like
@@ -35,18 +35,22 @@ def column_tests(grid: Grid, reference: Counts, new: Counts) -> ColumnTests:
     if novel[1] * shown[0] > novel[0] * shown[1]:
         novelty = _of_shares(novel / of_values, shown / of_values)
     old, fresh = values[:, None, known] / of_values
-    return ColumnTests(difference(old, fresh, grid.ordered and not known[-1]), missing, novelty)
+    return ColumnTests(
+        homogeneity_test(old, fresh, grid.ordered and not known[-1]), missing, novelty
+    )
 
 
-def _of_shares(parts: Floats, wholes: Floats) -> Difference | None:
+def _of_shares(parts: Floats, wholes: Floats) -> HomogeneityTest | None:
     old, new = np.column_stack([parts, np.maximum(wholes - parts, 0)])[:, None]
-    return difference(old, new)
+    return homogeneity_test(old, new)
 
 
-def mechanism_test(grid: Grid, outcomes: int, reference: Counts, new: Counts) -> Difference | None:
+def mechanism_test(
+    grid: ColumnGrid, outcomes: int, reference: Counts, new: Counts
+) -> HomogeneityTest | None:
     """A label's rarest states are left to its `novelty`, since the reference chose them."""
     old, fresh = (own.cases_by_stratum(outcomes) for own in (reference, new))
     known = old.sum(0) > 2.5 if grid.states else np.ones(outcomes, np.bool_)
     ordered = grid.ordered and not (grid.states and known[-1])
     factor = reference.persistence[0]
-    return difference(old[:, known] / factor, fresh[:, known] / factor, ordered)
+    return homogeneity_test(old[:, known] / factor, fresh[:, known] / factor, ordered)

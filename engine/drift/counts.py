@@ -80,18 +80,18 @@ def _ratio(parts: Floats, wholes: Floats) -> Floats:
     return np.divide(parts, wholes, out=np.zeros_like(parts), where=wholes > 0)
 
 
-class Tally(NamedTuple):
+class DriftCounts(NamedTuple):
     """By node. A column's last cell is that of its missing values."""
 
     columns: dict[str, Counts]
     mechanisms: dict[str, Counts]
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: "DriftCounts") -> "DriftCounts":
         pairs = zip(self, other, strict=True)
-        return Tally(*({name: a[name] + b[name] for name in a} for a, b in pairs))
+        return DriftCounts(*({name: a[name] + b[name] for name in a} for a, b in pairs))
 
-    def times(self, factor: float) -> "Tally":
-        return Tally(*({name: own * factor for name, own in part.items()} for part in self))
+    def times(self, factor: float) -> "DriftCounts":
+        return DriftCounts(*({name: own * factor for name, own in part.items()} for part in self))
 
 
 def persistence(spans: Floats) -> float:

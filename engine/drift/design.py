@@ -10,8 +10,8 @@ import numpy as np
 from engine.arrays import Flags, Floats
 from engine.cost import checkpoint
 from engine.data import Batch
-from engine.drift.counts import Counts, Tally
-from engine.drift.grids import Cells, Frozen, Grid
+from engine.drift.counts import Counts, DriftCounts
+from engine.drift.grids import ColumnGrid, Frozen, GridCells
 from engine.drift.mechanisms import Mechanism
 from engine.drift.regression import MOST_TERMS
 from engine.network import Network
@@ -21,10 +21,10 @@ _MOST_STAND_INS = 12
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Design(Frozen):
+class DriftDesign(Frozen):
     """columns: those that are compared. The other grids are of earlier steps and the calendar."""
 
-    grids: tuple[Grid, ...]
+    grids: tuple[ColumnGrid, ...]
     columns: tuple[str, ...]
     mechanisms: tuple[Mechanism, ...]
 
@@ -34,10 +34,10 @@ class Design(Frozen):
         cases = rows.rows if rows.sampling else rows.total_weight
         given = dict.fromkeys(own for its in parents.values() for own in its)
         nodes = dict.fromkeys([*parents, *(own.node for own in given)])
-        grids = {name: Grid.of(rows.layout.by_name[name], rows, cases) for name in nodes}
+        grids = {name: ColumnGrid.of(rows.layout.by_name[name], rows, cases) for name in nodes}
         for own in (own for own in given if own.lag):
-            grids[own.name] = Grid(**grids[own.node].model_dump() | {"lag": own.lag})
-        cells, mechanisms = Cells(grids.values(), rows), []
+            grids[own.name] = ColumnGrid(**grids[own.node].model_dump() | {"lag": own.lag})
+        cells, mechanisms = GridCells(grids.values(), rows), []
         aside = aside * cases / rows.total_weight
         for name, its in parents.items():
             checkpoint()
@@ -48,19 +48,19 @@ class Design(Frozen):
         )
 
     @cached_property
-    def by_name(self) -> Mapping[str, Grid]:
+    def by_name(self) -> Mapping[str, ColumnGrid]:
         return {grid.name: grid for grid in self.grids}
 
     def count(
         self, rows: Batch, misfits: Mapping[str, Flags] | None = None, aside: Floats | None = None
-    ) -> Tally:
+    ) -> DriftCounts:
         """A column counts in observations alone, and a mechanism wherever its node was not set.
 
         aside: the weights on which the regressions were fitted, which do not count for them.
         """
-        cells, regimes = Cells(self.grids, rows, misfits), rows.regimes
+        cells, regimes = GridCells(self.grids, rows, misfits), rows.regimes
         observed = rows.row_weights * ~regimes.experimental if regimes else rows.weights
-        found = Tally({}, {})
+        found = DriftCounts({}, {})
         for name in self.columns:
             axes, size = np.array([[cells.slots[name], 1]]), self.by_name[name].size
             own = Counts.of(cells.codes, axes, size, observed, rows.sampling, with_missing=True)

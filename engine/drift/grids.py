@@ -21,7 +21,7 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Grid(Frozen):
+class ColumnGrid(Frozen):
     """A label has a cell for each state. A number's first and last bins lie beyond the range that
     it was seen in. One more cell, the last, holds what is neither a state nor a number.
     """
@@ -85,14 +85,14 @@ def quantile_cuts(values: Floats, weights: Floats, bins: int) -> Floats:
     return np.union1d(cuts, np.nextafter(cuts[repeats > 1], -np.inf))
 
 
-class Cells:
+class GridCells:
     """Rows on some grids. codes: (grids, N), −1 where a value is missing.
 
     rows: with a column for each grid. misfits: by node, the rows whose value it cannot take.
     """
 
     def __init__(
-        self, grids: Iterable[Grid], rows: Batch, misfits: Mapping[str, Flags] | None = None
+        self, grids: Iterable[ColumnGrid], rows: Batch, misfits: Mapping[str, Flags] | None = None
     ) -> None:
         self.grids, self.rows = {grid.name: grid for grid in grids}, rows
         self.slots = {name: slot for slot, name in enumerate(self.grids)}
@@ -111,7 +111,7 @@ class Cells:
         return np.empty(0) if grid.states else self.rows.column(name) - grid.centre
 
 
-def variables_of(grids: Iterable[Grid], layout: Layout) -> list[Variable] | None:
+def variables_of(grids: Iterable[ColumnGrid], layout: Layout) -> list[Variable] | None:
     """The model's variable for each grid, unless one is gone or of another kind."""
     pairs = [(grid, layout.by_name.get(grid.node)) for grid in grids]
     found = [own.lagged(g.lag) for g, own in pairs if own and own.discrete == bool(g.states)]

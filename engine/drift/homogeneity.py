@@ -19,7 +19,7 @@ _MOST_CASES = 1e9
 """More would tell nothing new, and cost precision."""
 
 
-class Difference(NamedTuple):
+class HomogeneityTest(NamedTuple):
     """size: Le Cam's distance √(½ Σ (p − q)² / (p + q)), from 0 to 1, less what chance would give.
 
     higher: the chance that a new value is above an old one of its stratum, with ties as half.
@@ -32,7 +32,7 @@ class Difference(NamedTuple):
     excess: Floats
 
 
-def difference(old: Floats, new: Floats, ordered: bool = False) -> Difference | None:
+def homogeneity_test(old: Floats, new: Floats, ordered: bool = False) -> HomogeneityTest | None:
     """old, new: (strata, K) counts. None if no stratum has both. ordered: the K cells rise.
 
     The least of three p-values counts, by Bonferroni's rule: that of the whole, that of the worst
@@ -57,7 +57,7 @@ def difference(old: Floats, new: Floats, ordered: bool = False) -> Difference | 
     squared = np.average(((p - q) ** 2 / np.where(p + q, p + q, 1)).sum(1) / 2, weights=weights)
     beyond_chance = max(excess.sum(), 0) / max(statistics[0].sum(), 1e-9)
     p_value, size = min(1.0, len(p_values) * min(p_values)), np.sqrt(squared * beyond_chance)
-    return Difference(float(p_value), float(size), higher, excess)
+    return HomogeneityTest(float(p_value), float(size), higher, excess)
 
 
 def _whole(counts: Floats) -> Floats:

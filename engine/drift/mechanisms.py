@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, FiniteFloat
 
 from engine.arrays import Codes, Floats, Ints
-from engine.drift.grids import MOST_CUTS, Cells, Frozen, Grid, quantile_cuts
-from engine.drift.regression import Groups, Regression
+from engine.drift.grids import MOST_CUTS, ColumnGrid, Frozen, GridCells, quantile_cuts
+from engine.drift.regression import Groups, ParentRegression
 from engine.kernels import counting
 from engine.kernels.drift import bin_numbers
 
@@ -33,12 +33,12 @@ class Mechanism(Frozen):
 
     node: str
     groups: tuple[str, ...] = ()
-    regression: Regression | None = None
+    regression: ParentRegression | None = None
     score_cuts: tuple[Cuts, ...] = Field((), max_length=2)
     residual_cuts: Cuts = Field((), max_length=MOST_CUTS)
 
     @classmethod
-    def of(cls, node: str, parents: Sequence[str], cells: Cells, aside: Floats) -> Self:
+    def of(cls, node: str, parents: Sequence[str], cells: GridCells, aside: Floats) -> Self:
         """aside: (N,), the weights of a third of the rows, on which a regression may be fitted."""
         grids, shown = cells.grids, cells[node] >= 0
         least, given = _LEAST_SHARE_OF_ROWS * aside[shown].sum(), list[str]()
@@ -60,7 +60,7 @@ class Mechanism(Frozen):
             labels, size, states = [], 1, 1
         others = [name for name in given if name not in labels]
         groups = cls(node=node, groups=tuple(labels))._groups(cells)
-        regression = Regression.fit(node, others, groups, size, cells, weights)
+        regression = ParentRegression.fit(node, others, groups, size, cells, weights)
         scores, used, cases = regression.scores(groups, cells), weights > 0, cases / states
         residual_cuts: Cuts = ()
         if grids[node].states:
@@ -86,13 +86,13 @@ class Mechanism(Frozen):
         terms = self.regression.terms if self.regression else ()
         return [*self.groups, *(term.column for term in terms)]
 
-    def axes(self, grids: Mapping[str, Grid]) -> list[int]:
+    def axes(self, grids: Mapping[str, ColumnGrid]) -> list[int]:
         """The sizes of its table, the outcome last."""
         outcomes = len(self.residual_cuts) + 1 if self.residual_cuts else grids[self.node].size
         scores = (len(cuts) + 1 for cuts in self.score_cuts)
         return [*(grids[name].size for name in self.groups), *scores, outcomes]
 
-    def located(self, cells: Cells) -> tuple[Codes, Ints]:
+    def located(self, cells: GridCells) -> tuple[Codes, Ints]:
         """Codes and axes, as `counting.count` takes them."""
         sizes = self.axes(cells.grids)
         if self.regression is None:
@@ -110,7 +110,7 @@ class Mechanism(Frozen):
             codes[-1] = cells[self.node]
         return codes, _axes(range(len(sizes)), sizes)
 
-    def _groups(self, cells: Cells) -> Groups:
+    def _groups(self, cells: GridCells) -> Groups:
         """(N,), −1 where one of the labels is missing."""
         sizes = [cells.grids[name].size for name in self.groups]
         axes = _axes([cells.slots[name] for name in self.groups], sizes)

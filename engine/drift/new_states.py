@@ -7,22 +7,22 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Ints
-from engine.drift.counts import Counts, Tally
-from engine.drift.design import Design
-from engine.drift.grids import Grid, is_ranked
+from engine.drift.counts import Counts, DriftCounts
+from engine.drift.design import DriftDesign
+from engine.drift.grids import ColumnGrid, is_ranked
 from engine.drift.mechanisms import GROWTH, MOST_CELLS, MOST_GROUPS, Mechanism
-from engine.drift.regression import Term
+from engine.drift.regression import ParentTerm
 from engine.variables import Variable
 
 
 def with_new_states(
-    design: Design, tally: Tally, variables: Sequence[Variable]
-) -> tuple[Design, Tally]:
+    design: DriftDesign, tally: DriftCounts, variables: Sequence[Variable]
+) -> tuple[DriftDesign, DriftCounts]:
     """variables: one for each grid. A mechanism whose table would be too large is dropped."""
     pairs = zip(design.grids, variables, strict=True)
     grids = {grid.name: _widened(grid, variable, tally) for grid, variable in pairs}
     moves = {grid.name: _moves(grid, grids[grid.name]) for grid in design.grids}
-    found, mechanisms = Tally({}, {}), []
+    found, mechanisms = DriftCounts({}, {}), []
     for name in design.columns:
         size = grids[name].size
         found.columns[name] = _moved(tally.columns[name], np.append(moves[name], size), size + 1)
@@ -39,21 +39,23 @@ def with_new_states(
             axes += [np.arange(sizes[-1]) if own.residual_cuts else moves[own.node]]
             cells = np.ravel_multi_index(np.ix_(*axes), sizes).ravel()
             found.mechanisms[own.node] = _moved(tally.mechanisms[own.node], cells, math.prod(sizes))
-    wider = Design(
+    wider = DriftDesign(
         grids=tuple(grids.values()), columns=design.columns, mechanisms=tuple(mechanisms)
     )
     return wider, found
 
 
-def _widened(grid: Grid, variable: Variable, tally: Tally) -> Grid:
+def _widened(grid: ColumnGrid, variable: Variable, tally: DriftCounts) -> ColumnGrid:
     """Not if rows were counted as "any other" already, since they may be of the new states."""
     counts = tally.columns.get(grid.node)
     if not set(grid.states) < set(variable.states) or (counts and counts.weights[-2]):
         return grid
-    return Grid(node=grid.node, lag=grid.lag, states=variable.states, ordered=is_ranked(variable))
+    return ColumnGrid(
+        node=grid.node, lag=grid.lag, states=variable.states, ordered=is_ranked(variable)
+    )
 
 
-def _moves(old: Grid, new: Grid) -> Ints:
+def _moves(old: ColumnGrid, new: ColumnGrid) -> Ints:
     """The new place of each old cell."""
     if not old.states:
         return np.arange(old.size)
@@ -76,7 +78,7 @@ def _on_grids(own: Mechanism, moves: Mapping[str, Ints], groups: Sequence[int]) 
         old[moves[name]] = np.arange(len(moves[name]))
         sources = (sources[:, None] * len(moves[name]) + old).ravel()
     terms = (
-        Term(column=term.column, knots=tuple(moves[term.column][list(term.knots)].tolist()))
+        ParentTerm(column=term.column, knots=tuple(moves[term.column][list(term.knots)].tolist()))
         for term in regression.terms
     )
     moved = {

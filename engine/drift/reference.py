@@ -10,8 +10,8 @@ import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
 from engine.data import Batch
-from engine.drift.counts import Counts, Tally, persistence
-from engine.drift.design import Design, measured_parents, set_aside
+from engine.drift.counts import Counts, DriftCounts, persistence
+from engine.drift.design import DriftDesign, measured_parents, set_aside
 from engine.drift.grids import variables_of
 from engine.drift.new_states import with_new_states
 from engine.network import Network
@@ -24,15 +24,15 @@ _SPANS = 12
 
 
 class Reference(NamedTuple):
-    design: Design
-    tally: Tally
+    design: DriftDesign
+    tally: DriftCounts
 
 
 def rows_wanted(network: Network) -> int:
     return max(min(MOST_ROWS, _MOST_CELLS // len(network.nodes)), MOST_ROWS // 10)
 
 
-def drawn(rows: int, share: float, part: int) -> Ints | slice:
+def sampled_rows(rows: int, share: float, part: int) -> Ints | slice:
     """That `share` of a part's rows, the same ones every time."""
     if share == 1:
         return slice(None)
@@ -54,11 +54,11 @@ def reference_of(
         rows, misfits = rows.take(kept), misfits and {n: own[kept] for n, own in misfits.items()}
     rows = _as_a_sample(rows, share)
     # A long series is counted whole, but its cells and regressions need only some of its steps.
-    some = drawn(rows.rows, min(2 * rows_wanted(network) / rows.rows, 1), 0)
+    some = sampled_rows(rows.rows, min(2 * rows_wanted(network) / rows.rows, 1), 0)
     aside, few = np.zeros(rows.rows), rows.take(some)
     aside[some] = set_aside(few)
     parents = {n: [v for v in its if v.node not in few.absent] for n, its in parents.items()}
-    design = Design.of(
+    design = DriftDesign.of(
         {n: its for n, its in parents.items() if n not in few.absent}, few, aside[some]
     )
     return Reference(design, _tally(design, rows, misfits, aside).times(1 / share))
@@ -82,11 +82,11 @@ def _as_a_sample(rows: Batch, share: float) -> Batch:
 
 
 def _tally(
-    design: Design,
+    design: DriftDesign,
     rows: Batch,
     misfits: Mapping[str, Flags] | None = None,
     aside: Floats | None = None,
-) -> Tally:
+) -> DriftCounts:
     if rows.positions is None:
         return design.count(rows, misfits, aside)
     ends = np.linspace(0, rows.rows, _SPANS + 1, dtype=int).tolist()
@@ -98,7 +98,7 @@ def _tally(
         )
         for own in starmap(slice, pairwise(ends))
     ]
-    found = Tally({}, {})
+    found = DriftCounts({}, {})
     for name in design.columns:
         parts = [span.columns[name] for span in spans]
         cases = np.array([[own.cases] for own in parts])

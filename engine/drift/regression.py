@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
 from engine.arrays import Codes, Flags, Floats
-from engine.drift.grids import Cells, Frozen, Grid
+from engine.drift.grids import ColumnGrid, Frozen, GridCells
 from engine.kernels.drift import add_pieces
 
 Groups = NDArray[np.int32]
@@ -24,14 +24,14 @@ _LEAST_RESIDUAL = 1e-4
 """Of a node's sd. What an exact formula leaves is rounding."""
 
 
-class Term(Frozen):
+class ParentTerm(Frozen):
     """knots: a label's cells that have an effect of their own, or the cuts where a number bends."""
 
     column: str
     knots: tuple[int, ...] = Field(max_length=MOST_KNOTS)
 
     @classmethod
-    def of(cls, grid: Grid, cells: Codes, weights: Floats, bends: bool) -> Self:
+    def of(cls, grid: ColumnGrid, cells: Codes, weights: Floats, bends: bool) -> Self:
         if grid.states:
             counts = np.bincount(cells, weights)
             knots = np.argsort(-counts, kind="stable")[1 : np.count_nonzero(counts)][:MOST_KNOTS]
@@ -40,7 +40,7 @@ class Term(Frozen):
             knots = np.setdiff1d(np.round(np.linspace(0, last, 5) * bends), [0, last])
         return cls(column=grid.name, knots=tuple(sorted(map(int, knots))))
 
-    def basis(self, grid: Grid) -> tuple[Floats, Floats]:
+    def basis(self, grid: ColumnGrid) -> tuple[Floats, Floats]:
         """(cells, features) each: a feature is level + slope × offset."""
         cells, knots = np.arange(grid.size)[:, None], np.array(self.knots, np.int64)
         if grid.states:
@@ -49,14 +49,14 @@ class Term(Frozen):
         return -slopes * np.append(0.0, np.array(grid.cuts)[knots] - grid.centre), slopes
 
 
-class Regression(Frozen):
+class ParentRegression(Frozen):
     """In each of G groups of rows, D scores that are standardised sums of F features.
 
     coefficients: (G, D, 1 + F), the intercept first.
     residuals: (G, 3), for a number: its standardised residual from 1, its offset and its score.
     """
 
-    terms: tuple[Term, ...] = Field(max_length=MOST_TERMS)
+    terms: tuple[ParentTerm, ...] = Field(max_length=MOST_TERMS)
     coefficients: list[list[list[FiniteFloat]]] = Field(min_length=1)
     residuals: list[tuple[FiniteFloat, FiniteFloat, FiniteFloat]] = []
 
@@ -67,14 +67,14 @@ class Regression(Frozen):
         columns: Sequence[str],
         groups: Groups,
         count: int,
-        cells: Cells,
+        cells: GridCells,
         weights: Floats,
     ) -> Self:
         """groups: (N,), below `count`. A row that lacks a member must have no weight."""
         used, grids = weights > 0, cells.grids
         weights, groups = weights[used], groups[used]
         bends = weights.sum() >= _CASES_FOR_A_BEND * count * len(columns)
-        terms = [Term.of(grids[name], cells[name][used], weights, bends) for name in columns]
+        terms = [ParentTerm.of(grids[name], cells[name][used], weights, bends) for name in columns]
         features = np.hstack([np.empty((len(weights), 0)), *(_of(t, cells, used) for t in terms)])
         is_bend = [
             at > 0 and not grids[term.column].states
@@ -99,7 +99,7 @@ class Regression(Frozen):
             residuals=[] if is_label else residuals.tolist(),
         )
 
-    def pieces(self, grids: Mapping[str, Grid]) -> list[Floats]:
+    def pieces(self, grids: Mapping[str, ColumnGrid]) -> list[Floats]:
         """For each term, (D, 2, G, cells): levels and slopes. A number out of range has NaN."""
         coefficients, at, found = np.array(self.coefficients), 1, []
         for term in self.terms:
@@ -111,7 +111,7 @@ class Regression(Frozen):
             at += basis.shape[2]
         return found
 
-    def scores(self, groups: Groups, cells: Cells) -> Floats:
+    def scores(self, groups: Groups, cells: GridCells) -> Floats:
         """(D, N), NaN in a row that lacks a parent."""
         found = np.array(self.coefficients)[:, :, 0].T.take(groups, 1)
         for term, tables in zip(self.terms, self.pieces(cells.grids), strict=True):
@@ -128,7 +128,7 @@ class Regression(Frozen):
         return found
 
 
-def _of(term: Term, cells: Cells, rows: Flags) -> Floats:
+def _of(term: ParentTerm, cells: GridCells, rows: Flags) -> Floats:
     (levels, slopes), own = term.basis(grid := cells.grids[term.column]), cells[term.column][rows]
     if grid.states:
         return levels[own]

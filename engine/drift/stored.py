@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from engine.cost import Cost, afford, checkpoint
-from engine.drift.counts import Counts, Tally
-from engine.drift.design import Design
-from engine.drift.grids import Frozen, Grid
+from engine.drift.counts import Counts, DriftCounts
+from engine.drift.design import DriftDesign
+from engine.drift.grids import ColumnGrid, Frozen
 from engine.drift.mechanisms import GROWTH, MOST_CELLS, MOST_GROUPS, Mechanism
 from engine.drift.reference import Reference
 from engine.errors import InvalidInput
@@ -46,7 +46,7 @@ class _Counts(Frozen):
 
 class _Document(Frozen):
     format: Literal[1]
-    design: Design
+    design: DriftDesign
     columns: dict[str, _Counts]
     mechanisms: dict[str, _Counts]
 
@@ -63,7 +63,7 @@ class _Document(Frozen):
         return self
 
 
-def _is_sound(own: Mechanism, grids: Mapping[str, Grid]) -> bool:
+def _is_sound(own: Mechanism, grids: Mapping[str, ColumnGrid]) -> bool:
     checkpoint()
     if math.prod(own.axes(grids)) > GROWTH * MOST_CELLS:
         return False
@@ -101,7 +101,7 @@ def loads(text: str) -> Reference:
     except (ValueError, LookupError) as error:
         message = "The model's `reference` is damaged. Give `reference` rows, or fit it again."
         raise InvalidInput("invalid_reference", message, option="reference") from error
-    return Reference(design, Tally(columns, mechanisms))
+    return Reference(design, DriftCounts(columns, mechanisms))
 
 
 def after_edit(
@@ -118,10 +118,10 @@ def after_edit(
     if reference is None:
         return None
     design, tally = loads(reference)
-    grids: dict[str, Grid] = {}
+    grids: dict[str, ColumnGrid] = {}
     for grid in (own for own in design.grids if own.node not in restated):
         labels = renamed_states.get(grid.node, {})
-        grids[grid.name] = Grid(
+        grids[grid.name] = ColumnGrid(
             **grid.model_dump()
             | {"node": renamed_nodes.get(grid.node, grid.node)}
             | {"states": [labels.get(state, state) for state in grid.states]}
@@ -134,12 +134,12 @@ def after_edit(
         for own in design.mechanisms
         if own.node not in touched and names.keys() >= {own.node, *own.given}
     ]
-    design = Design(
+    design = DriftDesign(
         grids=tuple(grids.values()),
         columns=tuple(names[name] for name in columns),
         mechanisms=tuple(_renamed(own, names) for own in kept),
     )
-    tally = Tally(
+    tally = DriftCounts(
         {names[name]: tally.columns[name] for name in columns},
         {names[own.node]: tally.mechanisms[own.node] for own in kept if own.given},
     )

@@ -30,7 +30,7 @@ _NEVER = 1e-100
 """The weight of an impossible configuration. It counts only where all of a row's are."""
 
 
-def averaged(editing: Editing, node: Node, shaped: Node, merges: Merges, advice: str) -> Node:
+def marginalised(editing: Editing, node: Node, shaped: Node, merges: Merges, advice: str) -> Node:
     """P(X | new parents) = Σ P(X | old parents) P(old parents | new ones).
 
     shaped: the node with its new parents. advice: for a refusal.

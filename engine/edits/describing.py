@@ -2,7 +2,7 @@
 
 from engine.annotations import BY_STATE, Annotations, Described, NetworkAnnotation, NodeAnnotation
 from engine.edits.changes import Describe
-from engine.edits.editing import Editing, state_of
+from engine.edits.editing import Editing, position_of_state
 from engine.errors import InvalidInput
 
 _SUBJECTS: list[tuple[str, type[Described]]] = [
@@ -28,11 +28,13 @@ def describe(editing: Editing, change: Describe) -> None:
         variable = editing.node(change.node).variable
         old = before.of(variable.name)
         if change.state is not None:
-            state_of(variable, change.state, "state")
+            position_of_state(variable, change.state, "state")
             stated = {f"state_{name}s": {change.state: text} for name, text in stated.items()}
         for field in (field for field in BY_STATE if stated.get(field) is not None):
             texts = stated[field].items()
-            given = {variable.states[state_of(variable, s, field)]: text for s, text in texts}
+            given = {
+                variable.states[position_of_state(variable, s, field)]: text for s, text in texts
+            }
             stated[field] = (getattr(old, field) or {}) | given
         new = {variable.name: old.model_copy(update=stated)}
         after = Annotations(network=before.network, nodes=before.nodes | new)

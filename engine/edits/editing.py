@@ -111,7 +111,7 @@ def require_states(variable: Variable, option: str) -> None:
         raise InvalidInput("not_discrete", message, node=variable.name, option=option)
 
 
-def state_of(variable: Variable, label: str, option: str) -> int:
+def position_of_state(variable: Variable, label: str, option: str) -> int:
     require_states(variable, option)
     with about_field(option):
         return state_position(variable, label, f"`{option}`")

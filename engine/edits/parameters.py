@@ -14,7 +14,7 @@ from engine.cpd.score_gaussian import regression_of, with_regression
 from engine.cpd.table import ROUNDING, normalised
 from engine.data import Layout
 from engine.edits.changes import SetCpd, SetFixed, SetRow
-from engine.edits.editing import Editing, about_field, state_of
+from engine.edits.editing import Editing, about_field, position_of_state
 from engine.edits.nodes import (
     cannot_edit,
     cpd_of,
@@ -97,13 +97,13 @@ def _matching(labels: Sequence[Variable], given: Mapping[str, str]) -> Flags:
     every = Layout(labels).every_row()
     rows = np.ones(every.rows, np.bool_)
     for at, state in _placed(labels, given, "given").items():
-        rows &= every.column(labels[at].name) == state_of(labels[at], state, "given")
+        rows &= every.column(labels[at].name) == position_of_state(labels[at], state, "given")
     return rows
 
 
 def _with_p(node: Node, p: Floats, rows: Flags, stated: Mapping[str, float]) -> Floats:
     """The chosen rows. The states that are not named share the rest as they did before."""
-    places = [state_of(node.variable, state, "p") for state in stated]
+    places = [position_of_state(node.variable, state, "p") for state in stated]
     if len(set(places)) < len(places):
         raise InvalidInput("duplicate_state", "`p` names one state twice.")
     others = np.setdiff1d(np.arange(node.variable.size), places)
@@ -154,10 +154,10 @@ def parents_named(editing: Editing, names: Sequence[str]) -> tuple[Variable, ...
     """As a CPD lists them, such as `Rain[t-1]`."""
     nodes = editing.network.nodes
     pairs = ((name, 0) if name in nodes else split_lag(name) for name in names)
-    return tuple(lagged(editing, editing.node(n, "cpd.parents"), lag) for n, lag in pairs)
+    return tuple(lagged_parent(editing, editing.node(n, "cpd.parents"), lag) for n, lag in pairs)
 
 
-def lagged(editing: Editing, node: Node, lag: int) -> Variable:
+def lagged_parent(editing: Editing, node: Node, lag: int) -> Variable:
     if lag and editing.network.timing is None:
         raise editing.base.not_dynamic("lag")
     if lag > MOST_LAG:

@@ -7,7 +7,7 @@ from engine.annotations import Annotations
 from engine.cpd.base import Node
 from engine.cpd.documents import Json
 from engine.edits.changes import RenameNode, RenameState
-from engine.edits.editing import Editing, about_field, require_own_states, state_of
+from engine.edits.editing import Editing, about_field, position_of_state, require_own_states
 from engine.edits.nodes import options_over, require_room, split_lag, with_family_options
 from engine.network import Network
 from engine.variables import Variable, lagged_name
@@ -96,7 +96,7 @@ def rename_node(editing: Editing, change: RenameNode) -> None:
 
 def rename_state(editing: Editing, change: RenameState) -> None:
     node = editing.node(change.node)
-    state = node.variable.states[state_of(node.variable, change.state, "state")]
+    state = node.variable.states[position_of_state(node.variable, change.state, "state")]
     require_own_states(node)
     _rename(editing, Renaming(states={node.name: {state: change.to}}), node.name)
     if origin := editing.origins.get(node.name):

@@ -9,9 +9,15 @@ from engine.cpd.base import Node
 from engine.cpd.documents import Json, row_name
 from engine.cpd.lags import initial_node
 from engine.cpd.reshaping import Sources, source_rows
-from engine.edits.averaging import averaged, joint_of, require_static, shares_within
+from engine.edits.averaging import joint_of, marginalised, require_static, shares_within
 from engine.edits.changes import AddState, RemoveState
-from engine.edits.editing import Editing, about_field, require_own_states, require_states, state_of
+from engine.edits.editing import (
+    Editing,
+    about_field,
+    position_of_state,
+    require_own_states,
+    require_states,
+)
 from engine.edits.nodes import (
     cannot_edit,
     cpd_of,
@@ -46,8 +52,8 @@ def add_state(editing: Editing, change: AddState) -> None:
     if old.size >= editing.limits.max_states:
         message = f"{quoted(old.name)} can have {editing.limits.max_states:,} states (max_states)."
         raise InvalidInput("too_many_states", message, option="state")
-    at = old.size if change.before is None else state_of(old, change.before, "before")
-    like = None if change.like is None else state_of(old, change.like, "like")
+    at = old.size if change.before is None else position_of_state(old, change.before, "before")
+    like = None if change.like is None else position_of_state(old, change.like, "like")
     with about_field("state"):
         new = replace(old, states=(*old.states[:at], change.state, *old.states[at:]))
     states = [*range(at), like or 0, *range(at, old.size)]
@@ -79,9 +85,9 @@ def add_state(editing: Editing, change: AddState) -> None:
 
 def remove_state(editing: Editing, change: RemoveState) -> None:
     node = editing.node(change.node)
-    old, at = node.variable, state_of(node.variable, change.state, "state")
+    old, at = node.variable, position_of_state(node.variable, change.state, "state")
     require_own_states(node)
-    into = None if change.into is None else state_of(old, change.into, "into")
+    into = None if change.into is None else position_of_state(old, change.into, "into")
     if old.size == 1:
         raise cannot_edit(node, "has no other state", "Use `remove_node`.")
     if into == at:
@@ -97,7 +103,7 @@ def remove_state(editing: Editing, change: RemoveState) -> None:
         if into is None:
             return _picked(editing, child, shaped, dict.fromkeys(names, kept))
         merged = [kept.index(into if state == at else state) for state in range(old.size)]
-        return averaged(editing, child, shaped, dict.fromkeys(names, merged), _GIVE_IT)
+        return marginalised(editing, child, shaped, dict.fromkeys(names, merged), _GIVE_IT)
 
     def itself(own: Node, shaped: Node) -> Node:
         if into is None and (cpd := cpd_of(own).given_states(new, kept)):

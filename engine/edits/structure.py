@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.annotations import Annotations
 from engine.cpd.base import Node
 from engine.cpd.lags import initial_node, require_no_masses
-from engine.edits.averaging import averaged
+from engine.edits.averaging import marginalised
 from engine.edits.changes import AddEdge, AddNode, RemoveEdge, RemoveNode
 from engine.edits.editing import Editing
 from engine.edits.nodes import (
@@ -17,7 +17,7 @@ from engine.edits.nodes import (
     with_family_options,
     with_fixed,
 )
-from engine.edits.parameters import lagged, parents_named, read_entry, stated_node
+from engine.edits.parameters import lagged_parent, parents_named, read_entry, stated_node
 from engine.errors import InvalidInput, listing, quoted
 from engine.formats.document import GraphDocument, network_document
 from engine.formats.node_document import NodeDocument
@@ -63,7 +63,7 @@ def _only_shifts(editing: Editing, node: Node) -> bool:
 
 def _ends(editing: Editing, change: AddEdge | RemoveEdge) -> tuple[Variable, Node]:
     parent, child = editing.node(change.parent, "parent"), editing.node(change.child, "child")
-    return lagged(editing, parent, change.lag), child
+    return lagged_parent(editing, parent, change.lag), child
 
 
 def remove_edge(editing: Editing, change: RemoveEdge) -> None:
@@ -88,7 +88,7 @@ def remove_edge(editing: Editing, change: RemoveEdge) -> None:
 def _without(editing: Editing, node: Node, gone: Collection[str]) -> Node:
     parents = [parent for parent in node.parents if parent.name not in gone]
     shaped = over_members(node, node.variable, parents)
-    changed, first = averaged(editing, node, shaped, {}, GIVE_A_CPD), node.initial
+    changed, first = marginalised(editing, node, shaped, {}, GIVE_A_CPD), node.initial
     if node.most_lag and not changed.most_lag:
         first = None
     elif first and any(name in gone for name in first.parent_names):

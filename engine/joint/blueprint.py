@@ -33,7 +33,7 @@ _MOST_LINKED_LABELS, _MOST_SEARCHED_LABELS = 1000, 100
 _MOST_CELLS_IN_A_CLASS = 700
 
 
-class Scored(NamedTuple):
+class RowsAsScores(NamedTuple):
     """Rows as a fit reads them. scores: (N, numbers). logs: (N,), what the numbers' units add.
 
     blurs: like `scores`, the variance of the scores that would be rounded to the same value. It
@@ -45,8 +45,8 @@ class Scored(NamedTuple):
     blurs: Floats
     logs: Floats
 
-    def take(self, rows: Ints | slice) -> "Scored":
-        return Scored(self.labels.take(rows), *(own[rows] for own in self[1:]))
+    def take(self, rows: Ints | slice) -> "RowsAsScores":
+        return RowsAsScores(self.labels.take(rows), *(own[rows] for own in self[1:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ class Blueprint:
     def parents_of(self, label: Variable) -> tuple[Variable, ...]:
         return tuple(self.labels.by_name[name] for name in self.label_parents.get(label.name, ()))
 
-    def scored(self, rows: Batch) -> Scored:
+    def scored(self, rows: Batch) -> RowsAsScores:
         labels, logs = rows.select(self.labels), np.zeros(rows.rows)
         scores, blurs = np.zeros((2, rows.rows, len(self.numbers)))
         for at, number in enumerate(self.numbers):
@@ -122,9 +122,9 @@ class Blueprint:
             logs += np.where(states == 0, own, 0.0)
             if gate := self.gates.get(number.name):
                 labels.column(gate.name)[:] = states
-        return Scored(labels, scores, blurs, logs)
+        return RowsAsScores(labels, scores, blurs, logs)
 
-    def filled_scores(self, scored: Scored) -> Floats:
+    def filled_scores(self, scored: RowsAsScores) -> Floats:
         """With zero, which is about their mean, for missing cells and point masses."""
         scores = np.nan_to_num(scored.scores)
         for at, number in enumerate(self.numbers):
@@ -136,7 +136,9 @@ class Blueprint:
         labels = self.labels.variables
         return [v for v in labels if v.size > 1 and (v.mass_of or v.name) != self.guide]
 
-    def _links(self, scored: Scored, ranked: Sequence[int], most: int) -> tuple[Variable, ...]:
+    def _links(
+        self, scored: RowsAsScores, ranked: Sequence[int], most: int
+    ) -> tuple[Variable, ...]:
         """Greedily, by the likelihood that each adds for the states that it multiplies."""
         labels, roots = scored.labels, np.sqrt(scored.labels.row_weights)[:, None]
         scores = self.filled_scores(scored)[:, ranked[:_MOST_SCORED_NUMBERS]] * roots

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from engine.arrays import Floats, Ints
-from engine.joint.blueprint import Blueprint, Scored
+from engine.joint.blueprint import Blueprint, RowsAsScores
 
 _ROUNDS = 4
 _MOST_COLUMNS, _MOST_STATES = 200, 20
@@ -17,7 +17,9 @@ _SCALES = 0.5
 _LABEL_SCALE, _LINK_SCALE = 1.3, 0.6
 
 
-def clusters(blueprint: Blueprint, rows: Scored, count: int, rng: np.random.Generator) -> Ints:
+def clusters(
+    blueprint: Blueprint, rows: RowsAsScores, count: int, rng: np.random.Generator
+) -> Ints:
     features, weights = _features(blueprint, rows, rng), rows.labels.row_weights
     centres = features[rng.choice(len(features), count, replace=count > len(features))]
     # Equal rows would make equal centres, of which one would take them all.
@@ -31,7 +33,9 @@ def clusters(blueprint: Blueprint, rows: Scored, count: int, rng: np.random.Gene
     return found
 
 
-def _features(blueprint: Blueprint, rows: Scored, rng: np.random.Generator) -> NDArray[np.float32]:
+def _features(
+    blueprint: Blueprint, rows: RowsAsScores, rng: np.random.Generator
+) -> NDArray[np.float32]:
     """A missing cell lies at its column's mean. A guide weighs a third of all the others."""
     columns: dict[str, Floats] = {}
     for number, scores in zip(blueprint.numbers, blueprint.filled_scores(rows).T, strict=True):

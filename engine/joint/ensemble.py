@@ -13,9 +13,16 @@ from engine.cpd.gaussian import Gaussian
 from engine.cpd.options import NodeOptions
 from engine.cpd.score_gaussian import Regressors, ScoreGaussian
 from engine.cpd.table import Table
-from engine.joint.blueprint import Blueprint, Scored
+from engine.joint.blueprint import Blueprint, RowsAsScores
 from engine.joint.clusters import clusters
-from engine.joint.member import Listed, Mixture, Parameters, Smoothing, Statistics, listed
+from engine.joint.member import (
+    CompletedRows,
+    Mixture,
+    MixtureParameters,
+    MixtureStatistics,
+    Smoothing,
+    with_links_completed,
+)
 from engine.learn.class_count import classes
 from engine.learn.transforming import unused_name
 from engine.network import Network
@@ -30,8 +37,8 @@ _MOST_GAIN = 3.0
 
 class Member(NamedTuple):
     mixture: Mixture
-    parameters: Parameters
-    statistics: Statistics
+    parameters: MixtureParameters
+    statistics: MixtureStatistics
 
     def smoothed(self, smoothing: Smoothing) -> "Member":
         return self._replace(parameters=self.mixture.maximise(self.statistics, smoothing))
@@ -42,14 +49,14 @@ class Trainer:
     """Fits members to some rows."""
 
     blueprint: Blueprint
-    rows: Scored
+    rows: RowsAsScores
     seed: int
     most_bytes: int
     _mixtures: dict[int, Mixture] = field(default_factory=dict)
 
     @cached_property
-    def _listed(self) -> list[Listed]:
-        return listed(self.blueprint, self.rows)
+    def _listed(self) -> list[CompletedRows]:
+        return with_links_completed(self.blueprint, self.rows)
 
     @cached_property
     def _steps(self) -> int:
@@ -94,7 +101,7 @@ class Trainer:
         )
 
     def climbed(
-        self, mixture: Mixture, parameters: Parameters, smoothing: Smoothing, steps: int
+        self, mixture: Mixture, parameters: MixtureParameters, smoothing: Smoothing, steps: int
     ) -> Member:
         reached = -np.inf
         for _ in range(steps):
@@ -106,12 +113,12 @@ class Trainer:
         return Member(mixture, parameters, statistics)
 
 
-def log_likelihoods(members: Sequence[Member], rows: Scored, wanted: int) -> Floats:
+def log_likelihoods(members: Sequence[Member], rows: RowsAsScores, wanted: int) -> Floats:
     """(N,): those that the average of `wanted` such members should give, in the data's own units.
 
     What averaging M members gains grows about as 1 − 1 / M, so two tell of any number.
     """
-    pieces = listed(members[0].mixture.blueprint, rows)
+    pieces = with_links_completed(members[0].mixture.blueprint, rows)
     logs = np.array(
         [member.mixture.log_likelihoods(member.parameters, pieces) for member in members]
     )

@@ -15,7 +15,7 @@ from engine.arrays import Floats
 from engine.data import Source
 from engine.errors import Notice
 from engine.inference.exact.ordering import NotExact
-from engine.joint.blueprint import Blueprint, LabelGraph, Scored
+from engine.joint.blueprint import Blueprint, LabelGraph, RowsAsScores
 from engine.joint.ensemble import Ensemble, Member, Trainer, log_likelihoods, network_of
 from engine.joint.margins import Offer, with_better_transforms
 from engine.joint.member import Mixture, Smoothing
@@ -38,7 +38,7 @@ _CLEAR_GAIN = 0.002
 WHOLE = Size(320, 10, 300)
 
 
-class Tried(NamedTuple):
+class TriedMixture(NamedTuple):
     """classes: in each member. The figure is on held-out rows, from two members."""
 
     transforms: Transforms
@@ -48,7 +48,7 @@ class Tried(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    tried: Tried
+    tried: TriedMixture
     members: list[Member]
     smoothing: Smoothing
     logs: Floats
@@ -56,8 +56,8 @@ class _Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedJoint(Fitted):
-    tried: Sequence[Tried]
-    chosen: Tried
+    tried: Sequence[TriedMixture]
+    chosen: TriedMixture
     members: int
     selection_rows: int
 
@@ -72,13 +72,13 @@ class _Choice:
         self._training, self._held_out = training[0], held_out[0]
         self.tried: list[_Candidate] = []
         self.out_of_time = False
-        self._scored: dict[Trainer, tuple[Scored, Floats | float]] = {}
+        self._scored: dict[Trainer, tuple[RowsAsScores, Floats | float]] = {}
 
     @property
     def best(self) -> _Candidate:
         return max(self.tried, key=lambda own: round(own.tried.mean_log_likelihood, 9))
 
-    def _held_out_for(self, trainer: Trainer) -> tuple[Scored, Floats | float]:
+    def _held_out_for(self, trainer: Trainer) -> tuple[RowsAsScores, Floats | float]:
         """And what the classes for outliers will add, without which one row decides."""
         if trainer not in self._scored:
             rows, outliers = trainer.blueprint.scored(self._held_out), trainer.for_outliers()
@@ -100,7 +100,7 @@ class _Choice:
         def scored(smoothing: Smoothing) -> _Candidate:
             own = [member.smoothed(smoothing) for member in members]
             logs = np.logaddexp(log_likelihoods(own, held_out, wanted), floor)
-            return _Candidate(Tried(*kind, count, self._mean(logs)), own, smoothing, logs)
+            return _Candidate(TriedMixture(*kind, count, self._mean(logs)), own, smoothing, logs)
 
         found = scored(smoothing)
         names = Smoothing._fields if trainer.blueprint.numbers else ["tables"]
@@ -184,10 +184,10 @@ class _Choice:
 def fit_joint(task: Task, source: Source) -> Steps[Fitted]:
     """A `Learner` over the task's variables, whose edges are passed over."""
     table, notices = TrainingTable(task, source, WHOLE, None), list[Notice]()
-    tried, rows, stopped = list[Tried](), 0, None
+    tried, rows, stopped = list[TriedMixture](), 0, None
     if table.rows.rows < _FEWEST_TO_CHOOSE:
         trainer = table.trainer(table.blueprint(table.rows, "mixed", "tree"), table.rows)
-        chosen, ensemble = Tried("mixed", "tree", 1, math.nan), Ensemble([trainer.single])
+        chosen, ensemble = TriedMixture("mixed", "tree", 1, math.nan), Ensemble([trainer.single])
     else:
         yield from (choice := _Choice(table)).search()
         tried, rows = [own.tried for own in choice.tried], choice.sample.rows

@@ -13,7 +13,7 @@ import numpy as np
 from engine.data import Batch
 from engine.joint.blueprint import Blueprint
 from engine.joint.ensemble import Member
-from engine.joint.member import Smoothing, listed
+from engine.joint.member import Smoothing, with_links_completed
 from engine.threads import ordered_map
 from engine.transforms.fitting import Column
 from engine.transforms.transform import Transform
@@ -68,7 +68,7 @@ def with_better_transforms(
         """After one step of EM."""
         own = _with(blueprint, {name: offered[name] for name in changed})
         mixture, scored = member.mixture.over(own), own.scored(some)
-        pieces = listed(own, scored)
+        pieces = with_links_completed(own, scored)
         parameters = mixture.maximise(mixture.expect(member.parameters, pieces), smoothing)
         return float(some.row_weights @ (mixture.log_likelihoods(parameters, pieces) + scored.logs))
 

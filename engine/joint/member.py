@@ -20,7 +20,7 @@ from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.listing import completions
 from engine.inference.mixture.shape import equations_of
 from engine.inference.sampling import sample
-from engine.joint.blueprint import Blueprint, Scored
+from engine.joint.blueprint import Blueprint, RowsAsScores
 from engine.kernels import mixture
 from engine.network import Network
 from engine.variables import Variable, configurations
@@ -48,22 +48,22 @@ class Smoothing(NamedTuple):
     between: float = 0.06
 
 
-class Parameters(NamedTuple):
+class MixtureParameters(NamedTuple):
     """shares: (K,). tables: (K, configurations, states) by label. regressions: (K, D) by number."""
 
     shares: Floats
     tables: dict[str, Floats]
     regressions: list[Floats]
 
-    def repeated(self, times: int) -> "Parameters":
+    def repeated(self, times: int) -> "MixtureParameters":
         """One class as so many."""
         tables = {name: own.repeat(times, 0) for name, own in self.tables.items()}
         regressions = [own.repeat(times, 0) for own in self.regressions]
-        return Parameters(np.full(times, 1 / times), tables, regressions)
+        return MixtureParameters(np.full(times, 1 / times), tables, regressions)
 
 
 @dataclass(frozen=True, eq=False)
-class Statistics:
+class MixtureStatistics:
     """counts: by label, like its table. scatters: (groups, K, W, W), as `add_scatters` fills it.
 
     blurs: (numbers, K), the sums of the rows' own.
@@ -80,7 +80,7 @@ class Statistics:
         return type(self)(counts, self.scatters + other.scatters, self.blurs + other.blurs, total)
 
 
-class Listed(NamedTuple):
+class CompletedRows(NamedTuple):
     """Rows with their links listed. firsts: where each row's copies begin. source: their rows."""
 
     labels: Batch
@@ -90,7 +90,7 @@ class Listed(NamedTuple):
     source: Ints
 
 
-def listed(blueprint: Blueprint, rows: Scored) -> list[Listed]:
+def with_links_completed(blueprint: Blueprint, rows: RowsAsScores) -> list[CompletedRows]:
     """In pieces."""
     found = []
     for start in range(0, rows.labels.rows, _ROWS_AT_ONCE):
@@ -98,7 +98,7 @@ def listed(blueprint: Blueprint, rows: Scored) -> list[Listed]:
         copies, counts = completions(labels, blueprint.links)
         source = np.arange(labels.rows).repeat(counts)
         found.append(
-            Listed(copies, scores[source], blurs[source], counts.cumsum() - counts, source)
+            CompletedRows(copies, scores[source], blurs[source], counts.cumsum() - counts, source)
         )
     return found
 
@@ -138,7 +138,7 @@ class Mixture:
             -1, 3
         )
 
-    def flat(self) -> Parameters:
+    def flat(self) -> MixtureParameters:
         """Uniform labels and independent standard scores."""
         blueprint, tables, regressions = self.blueprint, {}, []
         for label in blueprint.labels.variables:
@@ -147,9 +147,9 @@ class Mixture:
         for own in blueprint.regressors:
             regressions.append(np.zeros((self.classes, len(own.plain.members) + 1)))
             regressions[-1][:, -1] = 1.0
-        return Parameters(np.full(self.classes, 1 / self.classes), tables, regressions)
+        return MixtureParameters(np.full(self.classes, 1 / self.classes), tables, regressions)
 
-    def _network(self, parameters: Parameters) -> Network:
+    def _network(self, parameters: MixtureParameters) -> Network:
         cpds = [Table(self._hidden, (), parameters.shares[None])]
         for label in self.blueprint.labels.variables:
             parents = self._hidden, *self.blueprint.parents_of(label)
@@ -164,13 +164,13 @@ class Mixture:
             self._plans[incomplete] = Plan(self._network(self.flat()), purpose, self._most_bytes)
         return self._plans[incomplete]
 
-    def _equations(self, parameters: Parameters) -> mixture.Equations:
+    def _equations(self, parameters: MixtureParameters) -> mixture.Equations:
         blueprint = self.blueprint
         core = frozenset(number.name for number in blueprint.numbers[: blueprint.core])
         regressions = list(zip(blueprint.regressors, parameters.regressions, strict=True))
         return equations_of(regressions, self._layout, self.classes, core)
 
-    def scores(self, parameters: Parameters, count: int, rng: np.random.Generator) -> Floats:
+    def scores(self, parameters: MixtureParameters, count: int, rng: np.random.Generator) -> Floats:
         """(numbers, count): draws, with NaN at a point mass."""
         labels, numbers = sample(self._network(parameters), count, rng), self.blueprint.numbers
         found = mixture.draws(
@@ -188,8 +188,12 @@ class Mixture:
         return found
 
     def _passes(
-        self, parameters: Parameters, rows: Iterable[Listed], classes: Ints | None, counting: bool
-    ) -> Iterator[tuple[Floats, Statistics | None]]:
+        self,
+        parameters: MixtureParameters,
+        rows: Iterable[CompletedRows],
+        classes: Ints | None,
+        counting: bool,
+    ) -> Iterator[tuple[Floats, MixtureStatistics | None]]:
         blueprint, network = self.blueprint, self._network(parameters)
         equations, start = self._equations(parameters), 0
         precisions = np.reshape(
@@ -233,7 +237,7 @@ class Mixture:
             mixture.add_scatters(equations, *arguments, scatters)
             yield (
                 total,
-                Statistics(
+                MixtureStatistics(
                     counts,
                     scatters,
                     (own.blurs.T * labels.row_weights) @ shares,
@@ -241,13 +245,18 @@ class Mixture:
                 ),
             )
 
-    def log_likelihoods(self, parameters: Parameters, rows: Iterable[Listed]) -> Floats:
+    def log_likelihoods(
+        self, parameters: MixtureParameters, rows: Iterable[CompletedRows]
+    ) -> Floats:
         """Of each row's labels and scores."""
         return np.concatenate([logs for logs, _ in self._passes(parameters, rows, None, False)])
 
     def expect(
-        self, parameters: Parameters, rows: Iterable[Listed], classes: Ints | None = None
-    ) -> Statistics:
+        self,
+        parameters: MixtureParameters,
+        rows: Iterable[CompletedRows],
+        classes: Ints | None = None,
+    ) -> MixtureStatistics:
         """classes: each row's own, in place of its posterior."""
         total = None
         for _, own in self._passes(parameters, rows, classes, True):
@@ -256,7 +265,7 @@ class Mixture:
         assert total is not None
         return total
 
-    def maximise(self, statistics: Statistics, smoothing: Smoothing) -> Parameters:
+    def maximise(self, statistics: MixtureStatistics, smoothing: Smoothing) -> MixtureParameters:
         sizes, tables = statistics.counts[HIDDEN] + 0.1, {}
         for label in self.blueprint.labels.variables:
             counts = statistics.counts[label.name].reshape(self.classes, -1, label.size)
@@ -276,11 +285,11 @@ class Mixture:
                 blurs, rows_in = statistics.blurs[at], scatter[:, 0, 0]
                 usual = blurs.sum() / max(rows_in.sum(), 1e-9)
                 own[:, -1] = np.sqrt(own[:, -1] ** 2 + (blurs + usual) / (rows_in + 1))
-        return Parameters(
+        return MixtureParameters(
             sizes / sizes.sum(), tables, [regressions[at] for at in sorted(regressions)]
         )
 
-    def without(self, statistics: Statistics, numbers: Sequence[int]) -> Statistics:
+    def without(self, statistics: MixtureStatistics, numbers: Sequence[int]) -> MixtureStatistics:
         """As if those of the core were unrelated to any other column, and more widely spread."""
         scatters = statistics.scatters.copy()
         for (own, before, first), sums in zip(self._groups, scatters, strict=True):

@@ -37,7 +37,7 @@ _OUT_OF_TIME = Notice(
 )
 
 
-class Tried(NamedTuple):
+class TriedScale(NamedTuple):
     """Each row is predicted by the fit without it. Rows at a point mass take no part."""
 
     scale: Scale
@@ -47,7 +47,7 @@ class Tried(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedRegressor(Fitted):
-    tried: Sequence[Tried]
+    tried: Sequence[TriedScale]
     scale: Scale
 
 
@@ -71,7 +71,7 @@ class RegressorLearner:
         if out_of_time and len(scales) > 1:
             scales, notices = dict([next(iter(scales.items()))]), [*notices, _OUT_OF_TIME]
         features = tuple(v for v in task.layout.variables if v.name != self.target)
-        tried, fits = list[Tried](), dict[Scale, AdditiveFit]()
+        tried, fits = list[TriedScale](), dict[Scale, AdditiveFit]()
         if len(scales) > 1:
             sample = sample_rows([rows], task.seed, _ROWS_TO_CHOOSE)
             found = ordered_map(lambda own: self._fit(own, features, sample), scales.values())
@@ -117,7 +117,7 @@ class RegressorLearner:
         return fit_additive(node, rows, self.pairs), rows
 
 
-def _scored(scale: Scale, fit: AdditiveFit, rows: Batch) -> Tried:
+def _scored(scale: Scale, fit: AdditiveFit, rows: Batch) -> TriedScale:
     assert fit.held_out is not None and fit.cpd.variable.transform is not None
     transform, (means, sds) = replace(fit.cpd.variable.transform, masses=()), fit.held_out
     posterior = Transformed(
@@ -126,9 +126,9 @@ def _scored(scale: Scale, fit: AdditiveFit, rows: Batch) -> Tried:
     figures = Errors.of(
         posterior.mean, posterior, rows.column(fit.cpd.name), rows.row_weights
     ).figures()
-    return Tried(scale, figures["rmse"], figures["crps"])
+    return TriedScale(scale, figures["rmse"], figures["crps"])
 
 
-def _best(tried: Sequence[Tried]) -> Scale:
+def _best(tried: Sequence[TriedScale]) -> Scale:
     """By the product of both errors: RMSE is what is asked for, and CRPS is far less noisy."""
     return min(tried, key=lambda own: round(float(np.log(own.rmse * own.crps + 1e-300)), 9)).scale

@@ -13,7 +13,7 @@ from engine.errors import InvalidInput, Notice
 from engine.joint.blueprint import Blueprint, LabelGraph
 from engine.joint.ensemble import Ensemble, Member, Trainer
 from engine.joint.margins import matched_transforms, with_better_transforms
-from engine.joint.member import Listed, Smoothing, Statistics, listed
+from engine.joint.member import CompletedRows, MixtureStatistics, Smoothing, with_links_completed
 from engine.learn.bins import in_layout
 from engine.learn.likelihood import likelihood_notices, log_likelihood
 from engine.learn.task import Fitted, Task
@@ -132,9 +132,9 @@ class TrainingTable:
 
     def _on_every_row(self, members: list[Member], smoothing: Smoothing) -> Steps[list[Member]]:
         """One more step of EM, a part at a time."""
-        blueprint, totals = members[0].mixture.blueprint, list[Statistics]()
+        blueprint, totals = members[0].mixture.blueprint, list[MixtureStatistics]()
         for part, batch in enumerate(self._pieces()):
-            rows = listed(blueprint, blueprint.scored(batch))
+            rows = with_links_completed(blueprint, blueprint.scored(batch))
             found = ordered_map(partial(_statistics, rows=rows), members)
             totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else list(found)
             if (yield Progress(part + 1, phase="fitting on every row")):
@@ -148,7 +148,7 @@ class TrainingTable:
                 yield from counted.chunks(self.rows.rows)
 
 
-def _statistics(member: Member, rows: Sequence[Listed]) -> Statistics:
+def _statistics(member: Member, rows: Sequence[CompletedRows]) -> MixtureStatistics:
     return member.mixture.expect(member.parameters, rows)
 
 

@@ -8,7 +8,7 @@ from engine.graph.dag import edges
 from engine.graph.pag import ARROW, Mark
 from engine.shapes import optional
 from engine.structure.discover import Discovery
-from engine.structure.options import Edge, MarkedEdge, Posterior, SearchOptions
+from engine.structure.options import Edge, GraphPosterior, MarkedEdge, SearchOptions
 from engine.structure.scores import PENALISED
 
 
@@ -50,7 +50,7 @@ class GraphSample(BaseModel):
     graphs: list[list[Edge]] = Field(description="The edges of a few draws, evenly spaced.")
 
     @classmethod
-    def of(cls, posterior: Posterior) -> Self:
+    def of(cls, posterior: GraphPosterior) -> Self:
         ranked = sorted(posterior.edges.items(), key=lambda item: (-item[1], item[0]))
         return cls(**vars(posterior) | {"edges": [{"edge": e, "p": p} for e, p in ranked]})
 

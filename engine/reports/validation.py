@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from engine.learn.validation.evaluation import Evaluation
 from engine.learn.validation.scorecard import CALIBRATION_BINS, Scorecard
-from engine.series.learning.validation import HeldOut, SeriesEvaluation
+from engine.series.learning.validation import HeldOutPart, SeriesEvaluation
 from engine.shapes import Figure, optional
 
 MethodUsed = Literal["exact", "likelihood_weighting", "gpb2", "particle_filter"]
@@ -38,7 +38,7 @@ class Validation(BaseModel):
     by_node: dict[str, Figure] = Field(description="Shares that add up to `log_likelihood`.")
     impossible_rows: int
     method: MethodUsed
-    held_out: HeldOut | None = optional("Of series: their `future`, or whole `series`.")
+    held_out: HeldOutPart | None = optional("Of series: their `future`, or whole `series`.")
     sampling: Sampling | None = optional()
     target: str | None = optional()
     labelled_rows: int | None = optional("Those of `rows` that show `target`.")

@@ -22,7 +22,7 @@ from engine.model import Model
 from engine.reports.report import Report
 from engine.reports.training import Interventions, MissingPolicy, WeightKind
 from engine.series.learning.transforming import require_above_zero
-from engine.series.learning.validation import HeldOut, SeriesSplit
+from engine.series.learning.validation import HeldOutPart, SeriesSplit
 from engine.shapes import Body, Real, Seed, Whole
 from engine.specs.inputs.training_rows import Series, TrainingRows
 from engine.timing.options import TimeOptions
@@ -37,7 +37,7 @@ class Validate(Body):
     target: Label | None = Field(
         None, description="A node to predict. Folds are stratified by a class."
     )
-    by: HeldOut | None = Field(
+    by: HeldOutPart | None = Field(
         None,
         description="With `time`: hold out the `future` of each series, or whole `series`. "
         "Default: whole ones, if there are at least ten.",

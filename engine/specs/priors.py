@@ -57,7 +57,7 @@ class PriorChoice(Body):
         return with_chosen_strength(learner) if self.automatic else learner
 
 
-def described(prior: Prior) -> PriorUsed:
+def prior_used(prior: Prior) -> PriorUsed:
     if prior.kind == "uniform":
         return PriorUsed(kind=prior.kind, alpha=prior.strength)
     return PriorUsed(kind=prior.kind, ess=prior.strength)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from engine.structure.constraints import Constraints
-from engine.structure.edge_assembly import assembled, constrained_pattern, directed
+from engine.structure.edge_assembly import acyclic_graph, constrained_pattern, directed
 from engine.structure.equivalence import EquivalenceClass
 from engine.structure.options import Edge
 
@@ -44,7 +44,7 @@ def confidences(shares: Mapping[Edge, float]) -> list[Confidence]:
     return sorted(found, key=lambda entry: (-entry.p, -entry.direction, entry.edge))
 
 
-def averaged(
+def averaged_graph(
     found: Sequence[Confidence], constraints: Constraints, min_confidence: float
 ) -> tuple[dict[str, tuple[str, ...]], list[Edge]]:
     """The acyclic graph of the pairs joined at least that often, within the constraints.
@@ -59,6 +59,6 @@ def averaged(
         if entry.direction >= _CLEAR_DIRECTION and not pattern.leads_to(child, parent):
             pattern.orient(parent, child)
     pattern.propagate()
-    graph, left_out = assembled(constraints, directed(pattern, kept))
+    graph, left_out = acyclic_graph(constraints, directed(pattern, kept))
     parents = {names[c]: tuple(sorted(names[p] for p in its)) for c, its in enumerate(graph)}
     return parents, [(names[a], names[b]) for a, b in left_out]

@@ -12,7 +12,7 @@ from engine.arrays import Floats, Ints
 from engine.errors import InvalidInput, counted, quoted
 from engine.steps import Steps
 from engine.structure.constraints import Constraints, ParentSet
-from engine.structure.options import Found, SearchOptions
+from engine.structure.options import SearchOptions, SearchResult
 from engine.structure.problem import Problem
 
 
@@ -35,7 +35,7 @@ def check_tree(constraints: Constraints, options: SearchOptions) -> None:
             )
 
 
-def chow_liu(problem: Problem) -> Steps[Found]:
+def chow_liu(problem: Problem) -> Steps[SearchResult]:
     nodes = problem.nodes
     # The last node stands for having no parent. Weights are in whole tolerances, so that
     # rounding does not choose between the equivalent ways to direct a tree.

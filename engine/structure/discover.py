@@ -18,7 +18,7 @@ from engine.structure.bootstrap import Confidence
 from engine.structure.constraints import Constraints
 from engine.structure.equivalence import EquivalenceClass, equivalence_class
 from engine.structure.incomplete.structural_em import Searched, rescored, structural_em
-from engine.structure.options import Edge, Found, SearchOptions
+from engine.structure.options import Edge, SearchOptions, SearchResult
 from engine.structure.progress import Clock
 from engine.structure.resampling import Cases
 from engine.structure.scores import SCORES
@@ -38,7 +38,7 @@ class Bootstrap:
 
 @dataclass(frozen=True)
 class Discovery:
-    found: Found
+    found: SearchResult
     unoriented: tuple[Edge, ...]
     """The edges that some equivalent graph has the other way round."""
     strengths: dict[Edge, float]
@@ -84,7 +84,7 @@ def discover(
     confidence = None if shares is None else bootstrap.confidences(shares)
     scorer = _Scorer(searched, options)
     if resampling and classes:
-        averaged, left_out = bootstrap.averaged(
+        averaged, left_out = bootstrap.averaged_graph(
             confidence or [], Constraints(batch.variables, options), resampling.min_confidence
         )
         found = _with_left_out(found, left_out)
@@ -188,7 +188,7 @@ class _Scorer:
         return dict(sorted(lost.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _with_shortfall(found: Found, done: int, wanted: int) -> Found:
+def _with_shortfall(found: SearchResult, done: int, wanted: int) -> SearchResult:
     if done == wanted:
         return found
     rest = "Edge confidence rests on those alone." if done else "There is no averaged graph."
@@ -197,7 +197,7 @@ def _with_shortfall(found: Found, done: int, wanted: int) -> Found:
     return replace(found, stopped="time_limit", notices=(*found.notices, notice))
 
 
-def _with_left_out(found: Found, left_out: list[Edge]) -> Found:
+def _with_left_out(found: SearchResult, left_out: list[Edge]) -> SearchResult:
     if not left_out:
         return found
     message = (

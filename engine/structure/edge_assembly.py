@@ -28,7 +28,7 @@ def directed(pattern: Pdag, pairs: Iterable[Pair]) -> list[Pair]:
     ]  # fmt: skip
 
 
-def assembled(
+def acyclic_graph(
     constraints: Constraints, edges: Iterable[Pair], most_parents: int | None = None
 ) -> tuple[ParentSets, list[Pair]]:
     """The required edges, and then each of `edges` in turn, reversed if it fits no other way.

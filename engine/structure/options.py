@@ -56,7 +56,7 @@ class SearchOptions:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class GraphPosterior:
     """What a sample of graphs says."""
 
     edges: dict[Edge, float]
@@ -87,7 +87,7 @@ class MarkedEdge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     parents: dict[str, tuple[str, ...]]
     score: float
     stopped: str
@@ -95,5 +95,5 @@ class Found:
     trace: list[float]
     """The score before the first step, and then each better one."""
     notices: tuple[Notice, ...] = ()
-    posterior: Posterior | None = None
+    posterior: GraphPosterior | None = None
     pag: tuple[MarkedEdge, ...] | None = None

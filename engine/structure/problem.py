@@ -8,7 +8,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.steps import Progress, Steps
 from engine.structure.constraints import Constraints, NumberedFamily, ParentSet, ParentSets
-from engine.structure.options import Found, SearchOptions
+from engine.structure.options import SearchOptions, SearchResult
 from engine.structure.scores import SCORES
 from engine.structure.scores.sample import ScoredRows
 from engine.threads import ordered_map
@@ -85,7 +85,7 @@ class Problem:
                 break
         return self.out_of_time
 
-    def found(self) -> Found:
+    def found(self) -> SearchResult:
         """The best graph, by name."""
         names = self.sample.names
         parents = {
@@ -93,7 +93,7 @@ class Problem:
             for child, its in enumerate(self.best)
         }
         stopped = "time_limit" if self.out_of_time else "converged"
-        return Found(parents, self.score.total(self.best), stopped, self.trace)
+        return SearchResult(parents, self.score.total(self.best), stopped, self.trace)
 
     def _sweep(self, child: int, parents: ParentSet) -> Floats:
         wanted = self.constraints.toggles(child, parents)

@@ -15,7 +15,7 @@ from engine.structure.constraints import Constraints
 from engine.structure.local.anneal import anneal
 from engine.structure.local.hill_climb import hill_climb
 from engine.structure.local.tabu import tabu
-from engine.structure.options import Found, SearchOptions
+from engine.structure.options import SearchOptions, SearchResult
 from engine.structure.orderings.dynamic_programming import check_size, exact
 from engine.structure.orderings.iterated_search import order
 from engine.structure.posterior.mcmc import check_chains, mcmc
@@ -24,7 +24,7 @@ from engine.structure.scores import check_score
 from engine.structure.scores.sample import ScoredRows, in_search_order
 from engine.variables import Variable
 
-__all__ = ["ALGORITHMS", "Algorithm", "Found", "SearchOptions", "check", "search"]
+__all__ = ["ALGORITHMS", "SearchAlgorithm", "SearchOptions", "SearchResult", "check", "search"]
 
 MOST_VARIABLES = 10_000
 """Searches hold a few numbers for each pair of variables."""
@@ -32,8 +32,8 @@ _MANY_COLUMNS = 10
 
 
 @dataclass(frozen=True)
-class Algorithm:
-    run: Callable[[Problem], Steps[Found]]
+class SearchAlgorithm:
+    run: Callable[[Problem], Steps[SearchResult]]
     check: Callable[[Constraints, SearchOptions], None] | None = None
     """Refuses what this algorithm in particular cannot do."""
     maximises: bool = True
@@ -46,28 +46,30 @@ class Algorithm:
     """The `SearchOptions` that it reads and that some other algorithm does not."""
 
 
-def _constraint_based(run: Callable[[Problem], Steps[Found]]) -> Algorithm:
+def _constraint_based(run: Callable[[Problem], Steps[SearchResult]]) -> SearchAlgorithm:
     own = "test", "alpha", "max_conditioning"
-    return Algorithm(
+    return SearchAlgorithm(
         run, check_tests, maximises=False, scored=False, takes_start=False, options=own
     )
 
 
-ALGORITHMS: dict[str, Algorithm] = {
-    "order": Algorithm(order),
-    "hill_climb": Algorithm(hill_climb, options=("restarts",)),
-    "tabu": Algorithm(tabu, options=("effort", "restarts")),
-    "anneal": Algorithm(anneal, options=("effort", "restarts")),
-    "exact": Algorithm(exact, check_size),
+ALGORITHMS: dict[str, SearchAlgorithm] = {
+    "order": SearchAlgorithm(order),
+    "hill_climb": SearchAlgorithm(hill_climb, options=("restarts",)),
+    "tabu": SearchAlgorithm(tabu, options=("effort", "restarts")),
+    "anneal": SearchAlgorithm(anneal, options=("effort", "restarts")),
+    "exact": SearchAlgorithm(exact, check_size),
     "pc": _constraint_based(pc),
     "fci": _constraint_based(fci),
-    "mcmc": Algorithm(
+    "mcmc": SearchAlgorithm(
         mcmc,
         check_chains,
         maximises=False,
         options=("effort", "chains", "samples", "edge_odds", "kept_graphs"),
     ),
-    "chow_liu": Algorithm(chow_liu, check_tree, most_parents=1, takes_start=False, options=()),
+    "chow_liu": SearchAlgorithm(
+        chow_liu, check_tree, most_parents=1, takes_start=False, options=()
+    ),
 }
 
 TIME_LIMIT = Notice(
@@ -106,7 +108,7 @@ def check(variables: Iterable[Variable], options: SearchOptions) -> None:
 
 def search(
     batch: Batch, options: SearchOptions, intervened: Mapping[str, Flags] | None = None
-) -> Steps[Found]:
+) -> Steps[SearchResult]:
     """Search for the best graph over a complete batch's variables.
 
     `intervened[name]` (N,) marks the rows that do not count toward that node's own family.
@@ -141,7 +143,7 @@ def cap_on_parents(sample: ScoredRows, options: SearchOptions) -> int | None:
     return max(1, given, int(rows / (2 * math.log(columns))))
 
 
-def cap_notices(sample: ScoredRows, cap: int | None, found: Found) -> list[Notice]:
+def cap_notices(sample: ScoredRows, cap: int | None, found: SearchResult) -> list[Notice]:
     if cap is None or cap not in map(len, found.parents.values()):
         return []
     rows, columns = counted(sample.distinct_rows, "distinct row"), len(sample.batch.values)

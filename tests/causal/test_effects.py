@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import dagfit
 import dagfit_client
-from engine.causal.data_based.nuisance import drawn_in
+from engine.causal.data_based.nuisance import winsorised
 from tests.app.service import new_name, ok, refused
 from tests.causal.test_known_answers import STONES, STONES_GRAPH
 from tests.causal.worlds import World, diagram
@@ -157,9 +157,9 @@ def test_a_wild_covariate_is_drawn_in_and_told():
 
 def test_only_wild_cells_are_drawn_in():
     cells = np.array([*range(41), np.nan, -1e6, 999, 1e9])
-    assert drawn_in(cells) == approx([*range(41), np.nan, -8, 43.75, 47.5], nan_ok=True, abs=0.5)
+    assert winsorised(cells) == approx([*range(41), np.nan, -8, 43.75, 47.5], nan_ok=True, abs=0.5)
     long_tail = np.random.default_rng(0).lognormal(0, 2, 3000)
-    assert (drawn_in(long_tail) == long_tail).all()
+    assert (winsorised(long_tail) == long_tail).all()
 
 
 def test_rows_of_experiments_are_no_observations():

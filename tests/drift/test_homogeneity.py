@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import stats
 
 from engine.drift.counts import Counts, persistence
-from engine.drift.homogeneity import _statistic_and_cumulants, difference
+from engine.drift.homogeneity import _statistic_and_cumulants, homogeneity_test
 from engine.kernels.drift import bin_numbers
 
 
@@ -18,7 +18,7 @@ def g_squared(old, new):
 def test_a_full_table_gets_the_likelihood_ratio_test():
     old, new = np.array([[5000.0, 3000, 2000]]), np.array([[2400.0, 1500, 1100]])
     expected = stats.chi2.sf(g_squared(old[0], new[0]), 2)
-    assert difference(old, new).p_value == approx(expected, rel=0.01)
+    assert homogeneity_test(old, new).p_value == approx(expected, rel=0.01)
 
 
 def test_the_cumulants_of_a_sparse_table_are_those_of_every_split():
@@ -38,7 +38,7 @@ def test_sparse_tables_reject_no_more_than_they_say(old, new):
     shares, found = rng.dirichlet(np.full(120, 0.3)), []
     for _ in range(400):
         sides = (rng.multinomial(n, shares).reshape(20, 6) * 1.0 for n in (old, new))
-        found.append(difference(*sides, ordered=True).p_value)
+        found.append(homogeneity_test(*sides, ordered=True).p_value)
     assert np.mean(np.less(found, 0.05)) <= 0.06
     assert np.mean(np.less(found, 0.5)) > 0.08
     assert min(found) > 1e-4
@@ -48,19 +48,21 @@ def test_the_size_is_le_cam_s_distance_whatever_the_numbers_of_rows():
     p, q = np.array([[0.5, 0.5, 0]]), np.array([[0.2, 0.5, 0.3]])
     expected = np.sqrt((0.3**2 / 0.7 + 0.3) / 2)
     for old, new in (1e4, 1e4), (1e4, 1e7), (1e30, 1e4):
-        assert difference(old * p, new * q).size == approx(expected, abs=0.001)
+        assert homogeneity_test(old * p, new * q).size == approx(expected, abs=0.001)
 
 
 def test_higher_is_the_share_of_pairs_in_that_order():
     old, new = np.array([30, 20, 10]), np.array([5, 10, 25])
     cells = [np.repeat(range(3), own) for own in (new, old)]
     expected = stats.mannwhitneyu(*cells).statistic / 60 / 40
-    assert difference(old[None] * 1.0, new[None] * 1.0, ordered=True).higher == approx(expected)
+    assert homogeneity_test(old[None] * 1.0, new[None] * 1.0, ordered=True).higher == approx(
+        expected
+    )
 
 
 def test_strata_that_only_one_side_has_say_nothing():
     old, new = np.array([[9.0, 1], [0, 0]]), np.array([[0.0, 0], [1, 9]])
-    assert difference(old, new) is None
+    assert homogeneity_test(old, new) is None
 
 
 def test_sampling_weights_are_worth_no_more_than_their_effective_size():

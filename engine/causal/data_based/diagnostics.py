@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from engine.arrays import Floats
-from engine.causal.data_based.doubly_robust import LEAST_CHANCE, Estimate
+from engine.causal.data_based.doubly_robust import LEAST_CHANCE, EffectEstimate
 from engine.data import Batch
 from engine.json_text import Json
 
@@ -14,7 +14,7 @@ _BINS, _MOST_BALANCES = 20, 100
 _RARE = 2 * LEAST_CHANCE
 
 
-def overlap(found: Estimate, weights: Floats, on_treated: bool, of_a_label: bool) -> Json:
+def overlap(found: EffectEstimate, weights: Floats, on_treated: bool, of_a_label: bool) -> Json:
     """`outside`: the share of the population with next to no chance of a value."""
     rare = (found.chances[: 1 if on_treated else 2] < _RARE).any(0)
     weighed = found.arm_weights * weights
@@ -35,7 +35,7 @@ def overlap(found: Estimate, weights: Floats, on_treated: bool, of_a_label: bool
     }
 
 
-def balance(found: Estimate, rows: Batch, names: Sequence[str]) -> list[Json]:
+def balance(found: EffectEstimate, rows: Batch, names: Sequence[str]) -> list[Json]:
     """The treated less the controls, in standard deviations. The least balanced come first."""
 
     def each() -> Iterator[Json]:

@@ -26,7 +26,7 @@ _FEWEST_ROWS, _FOLDS_OF_CHANCES = 10, 3
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class EffectEstimate:
     """means: (2,), of the control and the treated. influence: (N,), each row's on their difference.
 
     chances: (2, N), of each value, or for a number of its band, over that in the population.
@@ -44,7 +44,7 @@ class Estimate:
 
 
 class _Fits(NamedTuple):
-    """As in `Estimate`, but `means` are each row's. carrying: (2, N), as in `Band`."""
+    """As in `EffectEstimate`, but `means` are each row's. carrying: (2, N), as in `Band`."""
 
     means: Floats
     chances: Floats
@@ -57,7 +57,7 @@ class _Fits(NamedTuple):
 
 def doubly_robust(
     rows: Batch, contrast: Contrast, adjustment: Sequence[str], seed: int
-) -> Estimate:
+) -> EffectEstimate:
     """rows: all show the treatment. One that lacks the outcome is in neither arm, which is right if
     the treatment and the covariates tell all that its being missing says."""
     inputs, outcomes = nuisance.covariates_of(rows, adjustment), contrast.outcomes(rows)
@@ -74,7 +74,7 @@ def doubly_robust(
     found = (means[:2] * population) @ shares + corrections
     terms = population * (means[:2] + (corrections - found)[:, None])
     terms += (weights + carrying) * (residuals - corrections[:, None])
-    return Estimate(found, terms[1] - terms[0], chances, weights, population, arms, misfits)
+    return EffectEstimate(found, terms[1] - terms[0], chances, weights, population, arms, misfits)
 
 
 def _require_rows(contrast: Contrast, arms: Flags) -> None:

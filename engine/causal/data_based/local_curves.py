@@ -18,7 +18,7 @@ _FEWEST_DOSES, _FEWEST_ROWS = 6, 60
 _PIECES, _CLEAR_MISFIT = 10, 0.001
 
 
-class Curve(NamedTuple):
+class LocalCurve(NamedTuple):
     """A polynomial of so many `powers`, and the logarithm of the distance from `origin`, if any."""
 
     powers: int
@@ -41,23 +41,23 @@ def _residuals(design: Floats, responses: Floats, weights: Floats) -> Floats:
     return responses - design @ _coefficients(design, responses, weights)
 
 
-def best_curve(offsets: Floats, responses: Floats, weights: Floats, doses: int) -> Curve:
+def best_curve(offsets: Floats, responses: Floats, weights: Floats, doses: int) -> LocalCurve:
     """A parabola, plus the logarithm that fits best. doses: how many distinct ones carry weight.
 
     So a straight response stays exact, and one that bends sharply toward either end is followed,
     wherever the dose has its zero.
     """
     if doses < _FEWEST_DOSES or len(offsets) < _FEWEST_ROWS:
-        return Curve(min(doses, 3))
+        return LocalCurve(min(doses, 3))
     origins = np.append(min(offsets.min(), 0) - _GAPS, max(offsets.max(), 0) + _GAPS)
     return min(
-        (Curve(3, origin) for origin in origins.tolist()),
+        (LocalCurve(3, origin) for origin in origins.tolist()),
         key=lambda curve: weights @ _residuals(curve.terms(offsets), responses, weights) ** 2,
     )
 
 
 def misfit(
-    curve: Curve, offsets: Floats, responses: Floats, weights: Floats, band: Floats
+    curve: LocalCurve, offsets: Floats, responses: Floats, weights: Floats, band: Floats
 ) -> float:
     """How far a broken line departs from the curve: at the value, or if more, as a root mean square
     over the offsets in `band`. Zero unless a robust score test rejects the curve.

@@ -21,7 +21,7 @@ _WILD_GAP, _MOST_WILD = 10, 0.1
 _RESPONSE, _ARM = "\0response", "\0arm"
 
 
-def drawn_in(cells: Floats) -> Floats:
+def winsorised(cells: Floats) -> Floats:
     """With wild cells, such as a code of 99999, moved to just past the others, in their order.
 
     A fit that did not see such a cell would carry its slopes all the way there. A long tail has no
@@ -49,7 +49,7 @@ def covariates_of(rows: Batch, names: Sequence[str]) -> Batch:
     columns: dict[str, CodedColumn] = {}
     for name in names:
         own, missing = rows.layout.by_name[name], rows.missing(name)
-        cells = rows.column(name) if own.discrete else drawn_in(rows.column(name))
+        cells = rows.column(name) if own.discrete else winsorised(rows.column(name))
         if own.discrete:
             own = Variable(name, (*own.states, *["\0missing"] * bool(missing.any())))
             cells = np.where(missing, own.size - 1, cells)

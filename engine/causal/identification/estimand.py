@@ -22,17 +22,17 @@ class Observed:
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Estimand:
     """Σ over `summed` of Π factors / Π divisors."""
 
-    factors: tuple["Term | Observed", ...]
+    factors: tuple["Estimand | Observed", ...]
     summed: Nodes = frozenset()
-    divisors: tuple["Term", ...] = ()
+    divisors: tuple["Estimand", ...] = ()
 
 
 def estimand(
     diagram: Diagram, treatments: Collection[str], outcomes: Collection[str]
-) -> Term | None:
+) -> Estimand | None:
     """None if the observed distribution does not determine it."""
     diagram = diagram.above(outcomes)
     relevant = reached(diagram.causes, outcomes, diagram.causes.keys() - {*treatments})
@@ -41,11 +41,11 @@ def estimand(
         if name not in done:
             part, whole = diagram.district(name, relevant), diagram.district(name)
             known = (Observed(n, (*diagram.pillows[n],)) for n in _in_order(diagram, whole))
-            if (found := _narrowed(diagram, part, whole, Term((*known,)))) is None:
+            if (found := _narrowed(diagram, part, whole, Estimand((*known,)))) is None:
                 return None
             factors.append(found)
             done |= part
-    return Term((*factors,), relevant - {*outcomes})
+    return Estimand((*factors,), relevant - {*outcomes})
 
 
 def is_identified(
@@ -65,26 +65,26 @@ def _in_order(diagram: Diagram, names: Collection[str]) -> list[str]:
     return [*names] if len(names) == 1 else [own for own in diagram.order if own in names]
 
 
-def _narrowed(diagram: Diagram, part: Nodes, whole: Nodes, known: Term) -> Term | None:
+def _narrowed(diagram: Diagram, part: Nodes, whole: Nodes, known: Estimand) -> Estimand | None:
     """Q[part], from `known`, which is Q[whole]."""
     while (ancestors := reached(diagram.causes, part, whole)) != part:
         if ancestors == whole:
             return None
         inner, order = diagram.district(min(part), ancestors), _in_order(diagram, ancestors)
-        up_to = [Term((known,), whole - {*order[:count]}) for count in range(len(order) + 1)]
+        up_to = [Estimand((known,), whole - {*order[:count]}) for count in range(len(order) + 1)]
         places = [at for at, name in enumerate(order) if name in inner]
         # Neighbours in the order cancel, and the sum over everything is one.
         above = (up_to[at + 1] for at in places if at + 1 not in places)
         below = (up_to[at] for at in places if at and at - 1 not in places)
-        whole, known = inner, Term((*above,), divisors=(*below,))
-    return Term((known,), whole - part)
+        whole, known = inner, Estimand((*above,), divisors=(*below,))
+    return Estimand((known,), whole - part)
 
 
-def spelt(term: Term | Observed, bound: Iterable[str] = (), most: int = 20_000) -> str:
+def spelt(term: Estimand | Observed, bound: Iterable[str] = (), most: int = 20_000) -> str:
     """As a formula. A variable that is summed over again inside gets a prime each time."""
     size = 0
 
-    def written(own: Term | Observed, names: dict[str, str]) -> str:
+    def written(own: Estimand | Observed, names: dict[str, str]) -> str:
         nonlocal size
         if (size := size + 5) > most:
             return "…"

@@ -23,7 +23,7 @@ from engine.inference.intervention import intervened
 from engine.network import Network
 
 
-class Would(NamedTuple):
+class Counterfactual(NamedTuple):
     """figures: a label's probabilities, or a mean and an sd. Or else bounds, (states, 2)."""
 
     figures: Floats | None = None
@@ -43,17 +43,19 @@ class Case:
         self._graph = Diagram(network.parents).cut(into=self._set)
         self._affected = self._graph.descendants(self._set) - self._set
 
-    def would(self, name: str) -> Would:
+    def would(self, name: str) -> Counterfactual:
         on_the_way = self._graph.ancestors([name]) & self._affected
         cpds, label = self._network.cpds, self._network.layout.by_name[name].discrete
         if name in self._set:
-            return Would(self._posteriors(self._world, self._settings, name)[1][:, 0])
+            return Counterfactual(self._posteriors(self._world, self._settings, name)[1][:, 0])
         as_it_was = all(self._row.column(n)[0] == self._settings.column(n)[0] for n in self._set)
         if not on_the_way or as_it_was:
-            return Would(self._posteriors((self._network, self._planner), self._row, name)[1][:, 0])
+            return Counterfactual(
+                self._posteriors((self._network, self._planner), self._row, name)[1][:, 0]
+            )
         seen = self._seen & self._affected
         if not label and (found := self._of_normals(name)) is not None:
-            return Would(found)
+            return Counterfactual(found)
         if not seen:
             return self._of_unseen(name)
         numbers = on_the_way - {name} if label else on_the_way
@@ -63,7 +65,7 @@ class Case:
         if label and of_labels:
             return self._between_worlds(name)
         size = cpds[name].variable.size
-        return Would(bounds=np.tile([0.0, 1.0], (size, 1)) if label else None)
+        return Counterfactual(bounds=np.tile([0.0, 1.0], (size, 1)) if label else None)
 
     @cached_property
     def _world(self) -> tuple[Network, Planner]:
@@ -101,13 +103,13 @@ class Case:
         causes = {own for name in changed | self._set for own in self._network.parents[name]}
         return {n for n in causes - self._affected - self._set if not nodes[n].options.latent}
 
-    def _of_unseen(self, name: str) -> Would:
+    def _of_unseen(self, name: str) -> Counterfactual:
         """Nothing that would change was seen, so it is an intervention on cases like this one."""
         rows, shares = self._cases(self._background([name]))
         found = self._posteriors(self._world, self._as_set(rows), name)[1]
         if self._network.layout.by_name[name].discrete:
-            return Would(found @ shares)
-        return Would(_moments(found[0], shares, found[1]))
+            return Counterfactual(found @ shares)
+        return Counterfactual(_moments(found[0], shares, found[1]))
 
     def _of_normals(self, name: str) -> Floats | None:
         """Where all is linear, both worlds are linear in the same noise, and so jointly normal."""
@@ -165,7 +167,7 @@ class Case:
             found[at, 1 + at] = sd
         return found
 
-    def _by_abduction(self, name: str, on_the_way: Collection[str]) -> Would:
+    def _by_abduction(self, name: str, on_the_way: Collection[str]) -> Counterfactual:
         cpds = self._network.cpds
         was, shares = self._cases({own for each in on_the_way for own in cpds[each].member_names})
         would = self._as_set(was)
@@ -176,7 +178,7 @@ class Case:
                     would, (own_scores(cpd, was)[0] - mean) / sd
                 )
         if not (cpd := cpds[name]).variable.discrete:
-            return Would(_moments(would.column(name), shares, np.zeros(1)))
+            return Counterfactual(_moments(would.column(name), shares, np.zeros(1)))
         before, after = (np.exp(cpd.log_probabilities(own)) for own in (was, would))
         own = before[np.arange(was.rows), was.column(name)]
         bounds = _frechet(after.T, own)
@@ -186,9 +188,9 @@ class Case:
         bounds[:, same] = (np.arange(cpd.variable.size)[:, None] == was.column(name)[same])[
             ..., None
         ]
-        return Would(bounds=np.einsum("snb,n->sb", bounds, shares))
+        return Counterfactual(bounds=np.einsum("snb,n->sb", bounds, shares))
 
-    def _between_worlds(self, name: str) -> Would:
+    def _between_worlds(self, name: str) -> Counterfactual:
         """Given the background, what was seen and what would be are two events of known chances."""
         seen = self._seen & self._affected
         rows, shares = self._cases(self._background([name, *seen]) | self._set)
@@ -199,7 +201,7 @@ class Case:
         bounds = _frechet(after, np.exp(logs[0].log_evidence - logs[1].log_evidence))
         same = np.all([rows.column(n) == self._settings.column(n)[0] for n in self._set], 0)
         bounds[:, same] = self._posteriors(real, rows.take(same), name)[1][..., None]
-        return Would(bounds=np.einsum("snb,n->sb", bounds, shares))
+        return Counterfactual(bounds=np.einsum("snb,n->sb", bounds, shares))
 
     def causation(self, cause: str, outcome: str, present: int, occurs: int) -> dict[str, Floats]:
         """Bounds for labels of two states, among cases with this background (Tian and Pearl, 2000).

@@ -54,7 +54,7 @@ class Intervention:
         return np.array(found)
 
 
-def simulated(
+def simulated_outcomes(
     network: Network, contrast: Contrast, district: Collection[str], count: int, seed: int
 ) -> tuple[Floats, Floats]:
     """(count,) shares of the population, and (2, count) their outcomes under each value.

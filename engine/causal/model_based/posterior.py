@@ -17,7 +17,7 @@ _NEARBY = 0.05
 """A joint posterior is normal only near its centre, so a figure is differentiated along a draw."""
 
 
-class Posterior(NamedTuple):
+class ParameterPosterior(NamedTuple):
     """own: CPDs that are drawn by themselves. joint: together. held: those with no posterior."""
 
     own: dict[str, CPD]
@@ -25,7 +25,7 @@ class Posterior(NamedTuple):
     held: list[str]
 
     @classmethod
-    def of(cls, network: Network, names: Collection[str]) -> "Posterior":
+    def of(cls, network: Network, names: Collection[str]) -> "ParameterPosterior":
         """A CPD of maximum likelihood gets the posterior of its own counts under a weak prior."""
         found = cls({}, {}, [])
         for name in (name for name in network.order if name in names):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from engine.arrays import Floats
 from engine.causal.contrast import Contrast
 from engine.causal.identification.diagram import Diagram
-from engine.causal.identification.verdict import Verdict, is_fixable
-from engine.causal.model_based.means import Intervention, adjusted, simulated
+from engine.causal.identification.verdict import Identification, is_fixable
+from engine.causal.model_based.means import Intervention, adjusted, simulated_outcomes
 from engine.causal.model_based.tables import Tables, TooWide
 from engine.inference.answers import Method
 from engine.inference.exact.planning import Planner
@@ -35,7 +35,7 @@ def route_to(
     network: Network,
     observed: Network | None,
     contrast: Contrast,
-    found: Verdict,
+    found: Identification,
     how: Method,
     most_bytes: int,
 ) -> Route:
@@ -56,7 +56,7 @@ def route_to(
 
     def by_simulation(own: Network, district: frozenset[str]) -> Route:
         def means(drawn: Network, count: int = 10 * how.samples) -> Floats:
-            shares, outcomes = simulated(drawn, contrast, district, count, how.seed)
+            shares, outcomes = simulated_outcomes(drawn, contrast, district, count, how.seed)
             return outcomes @ shares
 
         hidden = own is network and bool(diagram.hidden)

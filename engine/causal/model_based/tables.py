@@ -10,7 +10,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.causal.contrast import Contrast
 from engine.causal.identification.diagram import Diagram
-from engine.causal.identification.estimand import Observed, Term
+from engine.causal.identification.estimand import Estimand, Observed
 from engine.cost import checkpoint
 from engine.data import Layout
 from engine.network import Network
@@ -22,28 +22,28 @@ class TooWide(Exception):
     """Some table on the way would be too large."""
 
 
-class Factor(NamedTuple):
+class NamedTable(NamedTuple):
     names: tuple[str, ...]
     values: Floats
 
-    def at(self, name: str, state: int) -> "Factor":
+    def at(self, name: str, state: int) -> "NamedTable":
         if name not in self.names:
             return self
         others = tuple(own for own in self.names if own != name)
-        return Factor(others, np.asarray(self.values.take(state, self.names.index(name))))
+        return NamedTable(others, np.asarray(self.values.take(state, self.names.index(name))))
 
 
-def _times(a: Factor, b: Factor) -> Factor:
+def _times(a: NamedTable, b: NamedTable) -> NamedTable:
     sizes = dict(zip(a.names + b.names, a.values.shape + b.values.shape, strict=True))
     if math.prod(sizes.values()) > _MOST_CELLS or len(sizes) > _MOST_AXES:
         raise TooWide
     axis = {name: at for at, name in enumerate(sizes)}
     of_a, of_b = ([axis[name] for name in own.names] for own in (a, b))
     operands: list[Any] = [a.values, of_a, b.values, of_b, [*axis.values()]]
-    return Factor((*sizes,), np.einsum(*operands))
+    return NamedTable((*sizes,), np.einsum(*operands))
 
 
-def summed_out(factors: Sequence[Factor], names: Collection[str]) -> list[Factor]:
+def summed_out(factors: Sequence[NamedTable], names: Collection[str]) -> list[NamedTable]:
     """Each time the variable that makes the fewest axes."""
     factors, left = list(factors), {n for own in factors for n in own.names if n in names}
     while left:
@@ -56,7 +56,7 @@ def summed_out(factors: Sequence[Factor], names: Collection[str]) -> list[Factor
         whole = reduce(_times, (own for own in factors if name in own.names))
         total = whole.values.sum(whole.names.index(name))
         factors = [own for own in factors if name not in own.names]
-        factors.append(Factor(tuple(own for own in whole.names if own != name), total))
+        factors.append(NamedTable(tuple(own for own in whole.names if own != name), total))
     return factors
 
 
@@ -68,43 +68,43 @@ class Tables:
 
     def __init__(self, network: Network, diagram: Diagram) -> None:
         self._network, self._diagram = network, diagram
-        self._known: dict[object, list[Factor]] = {}
+        self._known: dict[object, list[NamedTable]] = {}
 
-    def _cpd(self, name: str) -> Factor:
+    def _cpd(self, name: str) -> NamedTable:
         cpd = self._network.cpds[name]
         if math.prod(shape := [own.size for own in cpd.members]) > _MOST_CELLS:
             raise TooWide
         if cpd.table:
-            return Factor(cpd.member_names, cpd.table.p.reshape(shape))
+            return NamedTable(cpd.member_names, cpd.table.p.reshape(shape))
         logs = cpd.log_density(Layout(cpd.members).every_row())
-        return Factor(cpd.member_names, np.exp(logs).reshape(shape))
+        return NamedTable(cpd.member_names, np.exp(logs).reshape(shape))
 
-    def marginal(self, names: Collection[str]) -> Factor:
+    def marginal(self, names: Collection[str]) -> NamedTable:
         above = Diagram(self._network.parents).ancestors(names)
         factors = [self._cpd(name) for name in sorted(above)]
-        return reduce(_times, summed_out(factors, above - {*names}), Factor((), np.ones(())))
+        return reduce(_times, summed_out(factors, above - {*names}), NamedTable((), np.ones(())))
 
-    def _conditional(self, name: str, given: Sequence[str]) -> Factor:
+    def _conditional(self, name: str, given: Sequence[str]) -> NamedTable:
         if {*self._network.parents[name]} == {*given}:
             return self._cpd(name)
         joint = self.marginal([name, *given])
         totals = joint.values.sum(axis := joint.names.index(name), keepdims=True)
         even = np.full(joint.values.shape, 1 / joint.values.shape[axis])
-        return Factor(joint.names, np.divide(joint.values, totals, out=even, where=totals > 0))
+        return NamedTable(joint.names, np.divide(joint.values, totals, out=even, where=totals > 0))
 
-    def _of(self, term: Term | Observed) -> list[Factor]:
+    def _of(self, term: Estimand | Observed) -> list[NamedTable]:
         if term not in self._known and isinstance(term, Observed):
             self._known[term] = [self._conditional(term.name, term.given)]
-        elif term not in self._known and isinstance(term, Term):
+        elif term not in self._known and isinstance(term, Estimand):
             factors = [own for factor in term.factors for own in self._of(factor)]
             for divisor in (own for each in term.divisors for own in self._of(each)):
                 values = divisor.values
                 inverse = np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
-                factors.append(Factor(divisor.names, inverse))
+                factors.append(NamedTable(divisor.names, inverse))
             self._known[term] = summed_out(factors, term.summed)
         return self._known[term]
 
-    def means(self, contrast: Contrast, term: Term) -> Floats:
+    def means(self, contrast: Contrast, term: Estimand) -> Floats:
         """term: the estimand of the outcome and the subgroup's nodes."""
         factors, x = self._of(term), contrast.treatment.name
         # An estimand may have variables that it does not depend on, but for chance in the data.
@@ -124,9 +124,9 @@ class Tables:
         return np.array(found)
 
 
-def _mean(factors: list[Factor], contrast: Contrast) -> float:
+def _mean(factors: list[NamedTable], contrast: Contrast) -> float:
     """NaN if the subgroup is impossible."""
-    factors = factors + [Factor((name,), own) for name, own in contrast.allowed.items()]
+    factors = factors + [NamedTable((name,), own) for name, own in contrast.allowed.items()]
     others = {name for own in factors for name in own.names} - {contrast.outcome.name}
     p = reduce(_times, summed_out(factors, others)).values
     assert contrast.scores is not None

@@ -7,7 +7,7 @@ from engine.questions.causal.identify import diagram_of
 from engine.questions.causal.options import EffectOptions
 from engine.questions.causal.reading import (
     contrast_of,
-    measured,
+    measured_variable,
     whole_table,
 )
 from engine.questions.rows.coded_rows import Rows
@@ -24,7 +24,7 @@ class AskedEffect:
         self.contrast, self.state = contrast_of(model, options, self.warnings)
         self.x, self.y = self.contrast.treatment.name, self.contrast.outcome.name
         for name in self.contrast.given:
-            measured(model, name, "given")
+            measured_variable(model, name, "given")
         self.rows = None if rows is None else self._in_the_subgroup(rows)
         self.diagram = diagram_of(model, self.rows.absent if self.rows else ())
         self.exact = True

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.causal import bounds
-from engine.causal.identification.verdict import Verdict
+from engine.causal.identification.verdict import Identification
 from engine.causal.model_based.means import expected, population
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, quoted
@@ -15,7 +15,7 @@ from engine.inference.exact.planning import Planner
 from engine.questions.causal.asked import AskedEffect
 
 
-def bounds_of(asked: AskedEffect, found: Verdict) -> list[float] | None:
+def bounds_of(asked: AskedEffect, found: Identification) -> list[float] | None:
     contrast, x = asked.contrast, asked.contrast.treatment
     if (ends := contrast.outcome_bounds or asked.options.outcome_range) is None:
         return None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.causal.identification.diagram import Diagram
-from engine.causal.model_based.counterfactuals import Case, Would
+from engine.causal.model_based.counterfactuals import Case, Counterfactual
 from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing
@@ -45,7 +45,7 @@ def counterfactual(model: Model, options: CounterfactualOptions) -> Json:
         if v.name in affected and _is_confounded(diagram, set_nodes, [v.name, *seen])
     }
     found = {
-        v: Would(bounds=np.tile([0.0, 1.0], (v.size, 1)))
+        v: Counterfactual(bounds=np.tile([0.0, 1.0], (v.size, 1)))
         if v.discrete and v.name in confounded and seen & affected
         else case.would(v.name)
         for v in targets

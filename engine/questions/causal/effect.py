@@ -1,7 +1,7 @@
 """An effect with its interval, or else what can be said of it."""
 
 from engine.causal.data_based import diagnostics
-from engine.causal.identification.verdict import Verdict, adjusting_for
+from engine.causal.identification.verdict import Identification, adjusting_for
 from engine.errors import Notice, listing
 from engine.json_text import Json
 from engine.model import Model
@@ -9,7 +9,11 @@ from engine.questions.causal.asked import AskedEffect
 from engine.questions.causal.bounding import bounds_of
 from engine.questions.causal.from_model import from_the_model
 from engine.questions.causal.from_rows import from_rows
-from engine.questions.causal.identify import described, doubts, verdict_on
+from engine.questions.causal.identify import (
+    identification_fields,
+    identification_warnings,
+    verdict_on,
+)
 from engine.questions.causal.options import EffectOptions
 from engine.questions.causal.reading import require_causes
 from engine.questions.rows.coded_rows import Rows
@@ -22,7 +26,7 @@ def effect(model: Model, rows: Rows | None, options: EffectOptions) -> Json:
     asked = AskedEffect(model, rows, options)
     contrast, x = asked.contrast, asked.contrast.treatment
     found = verdict_on(model, asked.diagram, asked.x, asked.y, contrast.given, contrast.on_treated)
-    asked.warnings += doubts(model, found, asked.x, asked.y)
+    asked.warnings += identification_warnings(model, found, asked.x, asked.y)
     if found.rivals:
         figures = _over_rivals(asked, found)
     else:
@@ -37,10 +41,16 @@ def effect(model: Model, rows: Rows | None, options: EffectOptions) -> Json:
     }
     method = "exact" if asked.exact else "likelihood_weighting"
     warnings = list(dict.fromkeys(asked.warnings))
-    return about | described(found) | _NOTHING | figures | {"method": method, "warnings": warnings}
+    return (
+        about
+        | identification_fields(found)
+        | _NOTHING
+        | figures
+        | {"method": method, "warnings": warnings}
+    )
 
 
-def _of(asked: AskedEffect, found: Verdict) -> Json:
+def _of(asked: AskedEffect, found: Identification) -> Json:
     if found.rule == "no_causal_path":
         return {"effect": 0.0, "interval": [0.0, 0.0], "estimator": "graph"}
     if asked.rows is not None and found.efficient is not None:
@@ -62,7 +72,7 @@ def _of(asked: AskedEffect, found: Verdict) -> Json:
     }
 
 
-def _over_rivals(asked: AskedEffect, found: Verdict) -> Json:
+def _over_rivals(asked: AskedEffect, found: Identification) -> Json:
     answers = (_of(asked, adjusting_for(parents)) for parents in found.rivals)
     each = [
         {"parents": parents, "effect": own["effect"], "interval": own["interval"]}

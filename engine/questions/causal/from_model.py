@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from engine.causal.identification.diagram import Diagram
-from engine.causal.identification.verdict import Verdict
-from engine.causal.model_based.posterior import Posterior
+from engine.causal.identification.verdict import Identification
+from engine.causal.model_based.posterior import ParameterPosterior
 from engine.causal.model_based.routes import Route, route_to
 from engine.causal.observed import fit_observed
 from engine.cost import Cost, afford
@@ -22,7 +22,7 @@ from engine.steps import finish
 _MOST_SAMPLED_DRAWS = 200
 
 
-def from_the_model(asked: AskedEffect, found: Verdict) -> Json:
+def from_the_model(asked: AskedEffect, found: Identification) -> Json:
     model, options, most = asked.model, asked.options, asked.model.limits.max_inference_bytes
     network, observed = (
         (asked.model.network, asked.model.observed)
@@ -105,7 +105,7 @@ def _interval(asked: AskedEffect, route: Route, gap: float) -> list[float] | Non
     is_cut = not (asked.contrast.on_treated or asked.diagram.hidden or asked.model.unoriented)
     cut = {asked.x} if is_cut else set()
     behind = graph.cut(into=cut).ancestors(ends) - cut
-    posterior = Posterior.of(network, behind)
+    posterior = ParameterPosterior.of(network, behind)
     if posterior.held:
         on_the_way = not graph.descendants([asked.x]).isdisjoint({*posterior.held} - {asked.x})
         outcome = "There is no interval" if on_the_way else "The interval takes them as certain"

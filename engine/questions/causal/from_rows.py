@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from engine.causal.data_based import diagnostics
 from engine.causal.data_based.doubly_robust import doubly_robust
-from engine.causal.data_based.nuisance import drawn_in
+from engine.causal.data_based.nuisance import winsorised
 from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.errors import Notice, counted, listing, quoted
@@ -88,7 +88,7 @@ def _warn_about_rows(
         warn("poor_balance", message, worst["variable"])
     for name in (name for name in adjustment if not rows.layout.by_name[name].discrete):
         cells = rows.column(name)[~rows.missing(name)]
-        if len(wild := cells[drawn_in(cells) != cells]):
+        if len(wild := cells[winsorised(cells) != cells]):
             message = (
                 f"{quoted(name)} is far from all its other values in {counted(len(wild), 'row')}, "
                 f"such as {wild[abs(wild).argmax()]:g}. It was adjusted for as if just past them. "

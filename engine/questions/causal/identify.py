@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.causal.identification.diagram import Diagram
 from engine.causal.identification.estimand import is_identified, spelt
 from engine.causal.identification.verdict import (
-    Verdict,
+    Identification,
     among_equivalent_graphs,
     in_ancestral_graph,
     verdict,
@@ -16,7 +16,7 @@ from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.causal.options import IdentifyOptions
-from engine.questions.causal.reading import measured, require_causes
+from engine.questions.causal.reading import measured_variable, require_causes
 from engine.questions.directions import direction_warnings
 
 
@@ -31,7 +31,7 @@ def diagram_of(model: Model, absent: Collection[str] = ()) -> Diagram:
 
 def verdict_on(
     model: Model, diagram: Diagram, x: str, y: str, given: Collection[str], on_treated: bool
-) -> Verdict:
+) -> Identification:
     if x == y or y in given or x in given:
         message = "The treatment, the outcome and the nodes of `given` must all differ."
         raise InvalidInput(
@@ -65,7 +65,7 @@ def verdict_on(
     return found
 
 
-def described(found: Verdict) -> Json:
+def identification_fields(found: Identification) -> Json:
     """What `identify` and `effect` both say."""
     return {
         "identified": found.rule is not None,
@@ -76,7 +76,9 @@ def described(found: Verdict) -> Json:
     }
 
 
-def doubts(model: Model, found: Verdict, x: str, y: str) -> Iterator[Notice]:
+def identification_warnings(
+    model: Model, found: Identification, x: str, y: str
+) -> Iterator[Notice]:
     searched = model.report.how_trained.origin == "structure" and model.report.fit.pag is None
     effect = f"The effect of {quoted(x)} on {quoted(y)}"
     if found.rivals:
@@ -105,8 +107,11 @@ def doubts(model: Model, found: Verdict, x: str, y: str) -> Iterator[Notice]:
 
 def identify(model: Model, options: IdentifyOptions) -> Json:
     require_causes(model, "identify")
-    x, y = (measured(model, getattr(options, own), own).name for own in ("treatment", "outcome"))
-    given = sorted({measured(model, name, "given").name for name in options.given})
+    x, y = (
+        measured_variable(model, getattr(options, own), own).name
+        for own in ("treatment", "outcome")
+    )
+    given = sorted({measured_variable(model, name, "given").name for name in options.given})
     found = verdict_on(model, diagram_of(model), x, y, given, options.population == "treated")
     formula = None
     if found.efficient is not None:
@@ -119,13 +124,13 @@ def identify(model: Model, options: IdentifyOptions) -> Json:
         formula = spelt(found.term, [x, y, *given]) + f" / P({', '.join(given)})" * bool(given)
     return (
         {"treatment": x, "outcome": y}
-        | described(found)
+        | identification_fields(found)
         | {
             "adjustment": list(found.minimal),
             "efficient_adjustment": found.efficient,
             "possible_parents": list(found.rivals),
             "formula": formula,
-            "warnings": list(doubts(model, found, x, y)),
+            "warnings": list(identification_warnings(model, found, x, y)),
         }
     )
 

@@ -12,13 +12,13 @@ from engine.shapes import Body, Real, Whole
 Bound = Annotated[Real, Field(ge=-1e100, le=1e100)]
 
 
-class Pair(Body):
+class TreatmentAndOutcome(Body):
     treatment: Label = Field(examples=["Flavor"])
     outcome: Label = Field(examples=["Wrapper"])
     population: Literal["all", "treated"] = "all"
 
 
-class IdentifyOptions(Pair):
+class IdentifyOptions(TreatmentAndOutcome):
     given: list[Label] = Field([], description="The nodes that describe a subgroup.")
 
 
@@ -28,7 +28,7 @@ class OnRows(WeightedOptions):
     )
 
 
-class EffectOptions(Pair, OnRows):
+class EffectOptions(TreatmentAndOutcome, OnRows):
     values: Annotated[list[SkipValidation[Value]], Field(min_length=2, max_length=2)] | None = (
         Field(
             None,

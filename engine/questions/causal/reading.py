@@ -35,7 +35,7 @@ def require_causes(model: Model, route: str) -> None:
         raise InvalidInput("no_causal_graph", message)
 
 
-def measured(model: Model, name: str, option: str) -> Variable:
+def measured_variable(model: Model, name: str, option: str) -> Variable:
     variable = model.variable(name, option)
     if model.network.nodes[variable.name].options.latent or variable.mass_of:
         message = f"`{option}` names {quoted(variable.name)}, which is not measured."
@@ -56,8 +56,8 @@ def contrast_of(
 ) -> tuple[Contrast, str | None]:
     """And the outcome's state, if one is counted."""
     x, y = (
-        measured(model, options.treatment, "treatment"),
-        measured(model, options.outcome, "outcome"),
+        measured_variable(model, options.treatment, "treatment"),
+        measured_variable(model, options.outcome, "outcome"),
     )
     given = restrictions(model, options.given, "given")
     row, far = evidence_row(model, given.values, False, "given")

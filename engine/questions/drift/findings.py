@@ -9,9 +9,9 @@ import numpy as np
 from engine.arrays import Floats
 from engine.cost import checkpoint
 from engine.drift.comparison import column_tests, mechanism_test
-from engine.drift.counts import Tally
-from engine.drift.grids import Grid
-from engine.drift.homogeneity import Difference
+from engine.drift.counts import DriftCounts
+from engine.drift.grids import ColumnGrid
+from engine.drift.homogeneity import HomogeneityTest
 from engine.drift.mechanisms import Mechanism
 from engine.drift.reference import Reference
 from engine.graph.walks import reachable
@@ -33,13 +33,17 @@ class Findings:
     """Every test is corrected for all the others. passed_over: columns that are not compared."""
 
     def __init__(
-        self, reference: Reference, new: Tally, options: DriftOptions, passed_over: Collection[str]
+        self,
+        reference: Reference,
+        new: DriftCounts,
+        options: DriftOptions,
+        passed_over: Collection[str],
     ) -> None:
         (design, old), self._new, self._options = reference, new, options
         self._old, self._grids = old, design.by_name
         self._columns = [name for name in design.columns if name not in passed_over]
         self._mechanisms = {m.node: m for m in design.mechanisms if m.node not in passed_over}
-        tests: dict[tuple[str, str], Difference | None] = {}
+        tests: dict[tuple[str, str], HomogeneityTest | None] = {}
         for name in self._columns:
             checkpoint()
             own = column_tests(self._grids[name], old.columns[name], new.columns[name])
@@ -145,7 +149,7 @@ def _shares(counts: Floats) -> Floats:
     return counts / np.where(totals > 0, totals, 1)
 
 
-def _histogram(grid: Grid, shares: Floats) -> Json:
+def _histogram(grid: ColumnGrid, shares: Floats) -> Json:
     """shares: (2, cells). Of many states, those that moved most."""
     if not grid.states:
         return {"cuts": list(grid.cuts), "reference": shares[0].tolist(), "new": shares[1].tolist()}

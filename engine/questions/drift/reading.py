@@ -12,10 +12,10 @@ from engine.arrays import Flags
 from engine.cost import Cost
 from engine.data import Batch, concatenate
 from engine.datasets.dataset import Dataset
-from engine.drift.counts import Tally
-from engine.drift.design import Design
+from engine.drift.counts import DriftCounts
+from engine.drift.design import DriftDesign
 from engine.drift.grids import variables_of
-from engine.drift.reference import Reference, drawn, reference_of, rows_wanted
+from engine.drift.reference import Reference, reference_of, rows_wanted, sampled_rows
 from engine.errors import InvalidInput, Notice, quoted
 from engine.labels import Matcher, label_of
 from engine.model import Model
@@ -67,7 +67,7 @@ class CountedRows:
         memory = held * (30 * len(network.nodes) + 8 * _FLOATS_FOR_A_ROW)
         return self._coded.coding + Cost(1e-8 * cells, memory)
 
-    def counted(self, design: Design) -> Tally:
+    def counted(self, design: DriftDesign) -> DriftCounts:
         total, variables = None, variables_of(design.grids, self._model.network.layout)
         if variables is None:
             message = "The model's `reference` is not of its own nodes. Give `reference` rows."
@@ -85,7 +85,7 @@ class CountedRows:
         share = 1.0 if self._model.is_dynamic else min(rows_wanted(network) / self.count, 1.0)
         parts, marks = list[Batch](), defaultdict[str, list[int]](list)
         for number, (rows, misfits) in enumerate(self._pieces()):
-            chosen, start = drawn(rows.rows, share, number), sum(own.rows for own in parts)
+            chosen, start = sampled_rows(rows.rows, share, number), sum(own.rows for own in parts)
             parts.append(rows.take(chosen))
             for name, flags in misfits.items():
                 marks[name] += (start + np.flatnonzero(flags[chosen])).tolist()

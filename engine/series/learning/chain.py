@@ -20,7 +20,7 @@ from engine.kernels import counting, gaussian
 from engine.kernels.series.chain import forward_backward, scale_emissions
 from engine.learn.task import Families, initial_key
 from engine.network import Network
-from engine.series.learning.families import Mechanisms
+from engine.series.learning.families import TiedFamilies
 from engine.series.windows import lagged, positions_of, reaches
 from engine.threads import ordered_map
 from engine.variables import Variable, configurations
@@ -77,7 +77,7 @@ class _Emission:
 
 
 class DenseChain:
-    def __init__(self, mechanisms: Mechanisms, network: Network, hidden: list[Variable]) -> None:
+    def __init__(self, mechanisms: TiedFamilies, network: Network, hidden: list[Variable]) -> None:
         self._steps, names = mechanisms.steps, {own.name for own in hidden}
         self._states = Layout(hidden).every_row()
         self._pairs = Layout([*(own.lagged(1) for own in hidden), *hidden]).every_row()
@@ -94,7 +94,7 @@ class DenseChain:
         self._spans = [slice(at, at + at_once) for at in range(0, self._steps.rows, at_once)]
 
     @classmethod
-    def of(cls, mechanisms: Mechanisms, network: Network) -> Self | None:
+    def of(cls, mechanisms: TiedFamilies, network: Network) -> Self | None:
         """None unless the hidden cells are latent labels that depend on their last step alone."""
         steps, reach = mechanisms.steps, reaches(network.nodes.values())
         names = {n for n in steps.incomplete if reach[n] or network.children[n]}

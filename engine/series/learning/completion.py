@@ -48,7 +48,7 @@ def fit_with_gaps(task: Task, steps: Batch, filled: Batch, options: EmOptions) -
     return (yield from fit_by_counting(task, [steps]))
 
 
-def drawn(network: Network, steps: Batch, task: Task, turn: int) -> Batch:
+def with_gaps_drawn(network: Network, steps: Batch, task: Task, turn: int) -> Batch:
     """In the layout of `steps`. Where no exact draw is to be had, gaps are interpolated."""
     filled = interpolated(steps)
     try:
@@ -77,6 +77,6 @@ def first_completion(task: Task, steps: Batch, lags: int) -> Batch:
         replace(task, prior=Prior("bdeu", 1.0)),
         {n: its for n, its in parents.items() if n not in calendar},
     )
-    return drawn(
+    return with_gaps_drawn(
         finish(fit_with_gaps(own, steps, interpolated(steps), ROUGHLY)).network, steps, task, 0
     )

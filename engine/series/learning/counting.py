@@ -15,7 +15,7 @@ from engine.learn.likelihood import likelihood_notices, weighted_sum
 from engine.learn.task import Fitted, Task, assumptions, estimated
 from engine.network import Network
 from engine.series.inference.answers import MERGED, Evidence
-from engine.series.learning.families import KeyedNetwork, Mechanisms
+from engine.series.learning.families import KeyedNetwork, TiedFamilies
 from engine.series.windows import lagged, positions_of, window_of
 from engine.steps import Progress, Steps
 
@@ -26,7 +26,7 @@ def fit_by_counting(
     task: Task, source: Source, missing: complete.Missing = "available"
 ) -> Steps[Fitted]:
     complete.check(task)
-    mechanisms, whole = Mechanisms(task, steps := source[0]), _whole_windows(task, source[0])
+    mechanisms, whole = TiedFamilies(task, steps := source[0]), _whole_windows(task, source[0])
     rows, weight = mechanisms.used()
     if missing == "drop":
         if not (rows := int(whole.sum())):
@@ -51,7 +51,7 @@ def fit_by_counting(
 
 
 def log_likelihood_from(
-    mechanisms: Mechanisms, cpds: Mapping[str, CPD], statistics: Statistics
+    mechanisms: TiedFamilies, cpds: Mapping[str, CPD], statistics: Statistics
 ) -> float:
     return sum(own.log_likelihood(cpds[k], statistics[k]) for k, own in mechanisms.every.items())
 

@@ -14,8 +14,8 @@ from engine.network import Network
 from engine.series.inference.sweep import Sweep
 from engine.series.learning.counting import APPROXIMATE
 from engine.series.learning.expectation import SeriesExpectation
-from engine.series.learning.families import KeyedNetwork, Mechanisms
-from engine.series.learning.starts import guessed_steps, start
+from engine.series.learning.families import KeyedNetwork, TiedFamilies
+from engine.series.learning.starts import guessed_steps, starting_network
 from engine.series.windows import lagged, positions_of, window_of
 from engine.steps import Steps, in_phase
 
@@ -56,8 +56,8 @@ def fit_by_em(task: Task, source: Source, options: EmOptions | None = None) -> S
             started_from(task, _without_zeros(first.network)),
             replace(options, restarts=1),
         )
-    mechanisms = Mechanisms(task, steps)
-    network, guessed = start(mechanisms, 0)
+    mechanisms = TiedFamilies(task, steps)
+    network, guessed = starting_network(mechanisms, 0)
     expect, latent = SeriesExpectation(mechanisms, network), set(task.latent)
     families = {key: own.for_iteration(guessed[key]) for key, own in mechanisms.free.items()}
     for key, family in families.items():
@@ -67,7 +67,7 @@ def fit_by_em(task: Task, source: Source, options: EmOptions | None = None) -> S
         expect,
         families,
         network,
-        lambda run: start(mechanisms, run)[0],
+        lambda run: starting_network(mechanisms, run)[0],
         lambda reached: _tied(mechanisms, reached),
     )
     try:
@@ -91,7 +91,7 @@ def _without_zeros(network: Network) -> Network:
     return keyed.with_cpds(lifted).plain()
 
 
-def _tied(mechanisms: Mechanisms, network: Network) -> list[str]:
+def _tied(mechanisms: TiedFamilies, network: Network) -> list[str]:
     def rows() -> Batch:
         window = lagged(guessed_steps(mechanisms, 0), window_of(network.nodes.values()))
         window = window.take(window.observed(window.incomplete))
@@ -103,7 +103,7 @@ def _tied(mechanisms: Mechanisms, network: Network) -> list[str]:
 def check_exact_steps(task: Task, steps: Batch) -> None:
     """Refuse, before it is queued, a fit whose E-step has no closed form."""
     if steps.incomplete:
-        network = start(mechanisms := Mechanisms(task, excerpt(steps, 2000)), 0)[0]
+        network = starting_network(mechanisms := TiedFamilies(task, excerpt(steps, 2000)), 0)[0]
         try:
             Sweep(SeriesExpectation(mechanisms, network).compiled, network)
         except NotExact as error:

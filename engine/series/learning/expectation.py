@@ -17,7 +17,7 @@ from engine.series.inference.program import Compiled, Slot
 from engine.series.inference.sweep import Sweep
 from engine.series.learning.chain import DenseChain
 from engine.series.learning.counting import log_likelihood_from
-from engine.series.learning.families import Mechanisms
+from engine.series.learning.families import TiedFamilies
 from engine.variables import configurations
 
 _NEGLIGIBLE_COUNT = 1e-60
@@ -27,7 +27,7 @@ _NEGLIGIBLE_COUNT = 1e-60
 class SeriesExpectation:
     """Families that a step shows whole are summarised once. merged: some pass was approximate."""
 
-    def __init__(self, mechanisms: Mechanisms, network: Network) -> None:
+    def __init__(self, mechanisms: TiedFamilies, network: Network) -> None:
         self._mechanisms, self._network = mechanisms, network
         self.rows, self.weight = mechanisms.used()
         self.observed = mechanisms.statistics(mechanisms.steps)

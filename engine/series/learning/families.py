@@ -55,7 +55,7 @@ class KeyedNetwork(Network):
         return Network.unchecked(nodes.values())
 
 
-class Mechanisms:
+class TiedFamilies:
     """every: the family of each CPD, by its key. free: those that are fitted where they apply.
 
     A few first steps cannot fit a regression. So with few series an initial CPD that is no table

@@ -25,15 +25,15 @@ from engine.series.inference.program import Compiled
 from engine.series.inference.sweep import Sweep
 from engine.series.learning.completion import (
     ROUGHLY,
-    drawn,
     first_completion,
     fit_with_gaps,
     linked,
+    with_gaps_drawn,
 )
 from engine.series.learning.em import excerpt, fit_by_em, started_from
-from engine.series.learning.families import Mechanisms
+from engine.series.learning.families import TiedFamilies
 from engine.series.learning.selection import chosen_parents
-from engine.series.learning.starts import interpolated, start
+from engine.series.learning.starts import interpolated, starting_network
 from engine.series.learning.transforming import transformed
 from engine.series.learning.validation import Fold, SeriesSplit, held_out_logs
 from engine.series.learning.widening import needed_widening, widened
@@ -44,7 +44,7 @@ from engine.variables import Variable
 
 HIDDEN_STATE = "hidden state"
 
-Parents = Mapping[str, Sequence[Variable]]
+ParentVariables = Mapping[str, Sequence[Variable]]
 
 _NEAR_LAGS, _LONGEST_SEASON, _SEASONS_TO_SHOW_ONE, _CLEAR_SEASON = 3, 170, 4, 0.2
 _STATES = 2, 3, 4, 6, 8, 12
@@ -60,7 +60,7 @@ _OUT_OF_TIME = Notice(
 )
 
 
-class Tried(NamedTuple):
+class TriedDynamics(NamedTuple):
     lags: list[int]
     states: int
     mean_log_likelihood: float
@@ -68,15 +68,15 @@ class Tried(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedSeries(Fitted):
-    tried: Sequence[Tried]
-    chosen: Tried
+    tried: Sequence[TriedDynamics]
+    chosen: TriedDynamics
     widening: float | None
 
 
 class _Candidate(NamedTuple):
     """logs, weights: of the held-out steps."""
 
-    tried: Tried
+    tried: TriedDynamics
     task: Task
     network: Network
     logs: Floats
@@ -130,7 +130,7 @@ class JointSeriesLearner:
         return FittedSeries(
             **replace(fitted, notices=notices, runs=()).common_fields,
             tried=[own.tried for own in tried],
-            chosen=best.tried if best else Tried(_lags_in(parents), 1, math.nan),
+            chosen=best.tried if best else TriedDynamics(_lags_in(parents), 1, math.nan),
             widening=widening,
         )
 
@@ -173,13 +173,13 @@ def _calendar(task: Task) -> list[Variable]:
     return [node.variable for node in task.nodes if node.options.calendar]
 
 
-def _lags_in(parents: Parents) -> list[int]:
+def _lags_in(parents: ParentVariables) -> list[int]:
     return sorted({parent.lag for own in parents.values() for parent in own} - {0})
 
 
 def _selected(
     task: Task, steps: Batch, lags: list[int], clock: Clock
-) -> Steps[tuple[Parents, Batch]]:
+) -> Steps[tuple[ParentVariables, Batch]]:
     """With gaps, twice: the second time on cells that were drawn with the first choice."""
     filled = first_completion(task, steps, 2)
     parents = chosen_parents(steps, filled, _calendar(task), lags)
@@ -187,12 +187,12 @@ def _selected(
         fitting = fit_with_gaps(
             _task_of(task, parents, 1), steps, filled, replace(ROUGHLY, max_iterations=2)
         )
-        filled = drawn((yield from clock.run(fitting, "filling")).network, steps, task, 1)
+        filled = with_gaps_drawn((yield from clock.run(fitting, "filling")).network, steps, task, 1)
         parents = chosen_parents(steps, filled, _calendar(task), lags)
     return parents, filled
 
 
-def _task_of(task: Task, parents: Parents, states: int) -> Task:
+def _task_of(task: Task, parents: ParentVariables, states: int) -> Task:
     """With a hidden chain above every column, if it has more than one state."""
     nodes = []
     for node in task.nodes:
@@ -212,14 +212,23 @@ def _task_of(task: Task, parents: Parents, states: int) -> Task:
 
 
 def _candidates(
-    task: Task, fold: Fold, filled: Batch, parents: Parents, without_lags: Parents, clock: Clock
+    task: Task,
+    fold: Fold,
+    filled: Batch,
+    parents: ParentVariables,
+    without_lags: ParentVariables,
+    clock: Clock,
 ) -> Steps[list[_Candidate]]:
     """filled: the fold's training steps, with their gaps drawn."""
 
-    def scored(own: Task, graph: Parents, states: int, fitting: Steps[Fitted]) -> Steps[_Candidate]:
+    def scored(
+        own: Task, graph: ParentVariables, states: int, fitting: Steps[Fitted]
+    ) -> Steps[_Candidate]:
         network = (yield from clock.run(fitting, "choosing")).network
         logs = held_out_logs(network, fold, task.most_bytes)
-        tried = Tried(_lags_in(graph), states, float(np.average(logs, weights=fold.weights)))
+        tried = TriedDynamics(
+            _lags_in(graph), states, float(np.average(logs, weights=fold.weights))
+        )
         return _Candidate(tried, own, network, logs, fold.weights)
 
     plain = _task_of(task, parents, 1)
@@ -243,7 +252,7 @@ def _candidates(
 def _is_affordable(task: Task, fold: Fold) -> bool:
     """Whether the steps can fit so many parameters, and a pass over them is quick."""
     steps = fold.steps.select(task.layout)
-    network = start(Mechanisms(task, excerpt(steps, 2000)), 0)[0]
+    network = starting_network(TiedFamilies(task, excerpt(steps, 2000)), 0)[0]
     if (
         _STEPS_FOR_A_PARAMETER * max(cpd.parameter_count for cpd in network.cpds.values())
         > steps.rows

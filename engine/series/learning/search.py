@@ -15,10 +15,10 @@ from engine.learn.em import EmOptions
 from engine.learn.task import Fitted, Learner, Task
 from engine.series.learning.completion import (
     ROUGHLY,
-    drawn,
     first_completion,
     fit_with_gaps,
     linked,
+    with_gaps_drawn,
 )
 from engine.series.learning.seasons import Seasons
 from engine.series.learning.starts import interpolated
@@ -80,7 +80,7 @@ class SeriesSearch:
                 rough = yield from clock.run(
                     fit_with_gaps(so_far, steps, filled, ROUGHLY), "filling"
                 )
-                filled = drawn(rough.network, steps, task, turn)
+                filled = with_gaps_drawn(rough.network, steps, task, turn)
             rows = self._discounted(task, filled, steps)
         if not whole.all():
             message = (

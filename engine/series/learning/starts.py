@@ -15,7 +15,7 @@ from engine.data import Batch
 from engine.inference.exact.planning import Statistics
 from engine.learn.starts import SMOOTHING, children_in, guess, observed_below, shaken, standardised
 from engine.learn.task import estimated
-from engine.series.learning.families import KeyedNetwork, Mechanisms
+from engine.series.learning.families import KeyedNetwork, TiedFamilies
 from engine.series.windows import positions_of
 
 _NEIGHBOURHOODS = 5, 11, 25, 51
@@ -37,7 +37,7 @@ def interpolated(steps: Batch) -> Batch:
     return filled
 
 
-def guessed_steps(mechanisms: Mechanisms, run: int) -> Batch:
+def guessed_steps(mechanisms: TiedFamilies, run: int) -> Batch:
     task, absent = mechanisms.task, mechanisms.steps.absent
     rng, filled = np.random.default_rng([task.seed, run]), interpolated(mechanisms.steps)
     for name in sorted(absent):
@@ -77,7 +77,7 @@ def _on_the_scale_of(child: Node, name: str, steps: Batch, guessed: Floats) -> F
     return (steps.column(child.name) - intercept + sd * guessed / (guessed.std() or 1) / 2) / slope
 
 
-def start(mechanisms: Mechanisms, run: int) -> tuple[KeyedNetwork, Statistics]:
+def starting_network(mechanisms: TiedFamilies, run: int) -> tuple[KeyedNetwork, Statistics]:
     """The start of one run, and the statistics of the guessed steps. Run 0 keeps given CPDs."""
     task, guessed = mechanisms.task, guessed_steps(mechanisms, run)
     rng, statistics = np.random.default_rng([task.seed, run, 1]), mechanisms.statistics(guessed)

@@ -26,7 +26,7 @@ def require_above_zero(steps: Batch, names: list[str]) -> None:
         raise InvalidInput("out_of_range", message, node=name, column=name, option="transform")
 
 
-def learned(steps: Batch, name: str, kind: Kind) -> Transform:
+def learned_transform(steps: Batch, name: str, kind: Kind) -> Transform:
     """`auto` goes by the BIC of an autoregression: a trend's own histogram says little."""
     values, weights = steps.column(name), steps.row_weights
     column = Column.of(values, weights, "none")
@@ -58,7 +58,8 @@ def learned(steps: Batch, name: str, kind: Kind) -> Transform:
 def transformed(task: Task, steps: Batch, kinds: Mapping[str, Kind]) -> tuple[Task, Batch]:
     known = task.layout.by_name
     variables = {
-        n: replace(known[n], transform=learned(steps, n, kind)) for n, kind in kinds.items()
+        n: replace(known[n], transform=learned_transform(steps, n, kind))
+        for n, kind in kinds.items()
     }
     task = replace(task, nodes=[node.over(variables) for node in task.nodes])
     for at, node in enumerate(nodes := list(task.nodes)):

@@ -21,7 +21,7 @@ from engine.learn.validation.evaluation import Classified, Evaluation, Scored
 from engine.network import Network
 from engine.series.inference.answers import Evidence, approximation_notices
 from engine.series.inference.marginals import Inferred, SeriesMethod
-from engine.series.learning.families import KeyedNetwork, Mechanisms
+from engine.series.learning.families import KeyedNetwork, TiedFamilies
 from engine.series.windows import (
     blanked,
     is_initial,
@@ -32,7 +32,7 @@ from engine.series.windows import (
 )
 from engine.steps import Progress, Steps, in_phase
 
-HeldOut = Literal["future", "series"]
+HeldOutPart = Literal["future", "series"]
 
 _MANY_SERIES = 10
 _FIRST_ORIGIN = 0.5
@@ -57,9 +57,9 @@ class SeriesSplit:
 
     folds: int | None = None
     holdout: float = 0.2
-    by: HeldOut | None = None
+    by: HeldOutPart | None = None
 
-    def kind(self, steps: Batch) -> HeldOut:
+    def kind(self, steps: Batch) -> HeldOutPart:
         many = np.count_nonzero(positions_of(steps) == 0) >= max(_MANY_SERIES, self.folds or 0)
         return self.by or ("series" if many else "future")
 
@@ -93,7 +93,7 @@ class SeriesSplit:
 class SeriesEvaluation(Evaluation):
     """A target is forecast one step ahead: no other cell of its own row is evidence."""
 
-    held_out: HeldOut | None = None
+    held_out: HeldOutPart | None = None
     way: SeriesMethod = "exact"
     approximations: tuple[Notice, ...] = ()
 
@@ -208,7 +208,7 @@ def with_strength_by_the_future(learner: Learner) -> Learner:
         network, found = KeyedNetwork.of_network(fitted), []
         counts = {key: cpd.statistics for key, cpd in network.cpds.items() if cpd.table}
         for candidate in candidates:
-            free = Mechanisms(candidate, fold.training).free
+            free = TiedFamilies(candidate, fold.training).free
             tables = estimated({key: free[key] for key in free.keys() & counts.keys()}, counts)
             logs = held_out_logs(network.with_cpds(tables), fold, task.most_bytes)
             found.append(weighted_sum(logs, fold.weights))

@@ -3,7 +3,7 @@
 from engine.cluster import over_parts
 from engine.data import Batch, concatenate
 from engine.drift import stored
-from engine.drift.reference import drawn, reference_of, rows_wanted, updated
+from engine.drift.reference import reference_of, rows_wanted, sampled_rows, updated
 from engine.network import Network
 from engine.specs.base import FitInputs, Prepared
 
@@ -32,6 +32,6 @@ def _rows(inputs: FitInputs, prepared: Prepared, network: Network) -> tuple[Batc
     source, share = prepared.source, min(rows_wanted(network) / inputs.dataset.about.rows, 1.0)
 
     def part(number: int) -> Batch:
-        return source.part(number, lambda rows: drawn(rows, share, number))
+        return source.part(number, lambda rows: sampled_rows(rows, share, number))
 
     return concatenate(over_parts(part, len(source))).select(network.layout), share

@@ -9,7 +9,7 @@ from engine.reports.hidden_classes import described_classes
 from engine.reports.report import WITHOUT_CAUSES, Fit, Lineage, Metrics
 from engine.reports.training import Training
 from engine.specs.base import FitInputs, FitSpec, Prepared
-from engine.specs.priors import described
+from engine.specs.priors import prior_used
 from engine.structure.fitted_scores import scores_of
 
 _REPEATED = Notice(
@@ -67,7 +67,7 @@ def metrics_and_fit(
     }
     fit = {
         "method": spec.method,
-        "prior": fitted.prior and described(fitted.prior),
+        "prior": fitted.prior and prior_used(fitted.prior),
         "estimate": fitted.prior and fitted.prior.estimate,
         "trace": fitted.trace,
         "stopped": fitted.stopped,

@@ -22,9 +22,9 @@ from engine.formats.document import Graph
 from engine.learn.task import Task
 from engine.specs.base import Discretize, FitInputs, FitSpec
 from engine.specs.inputs.inheritance import passed_over
-from engine.specs.inputs.interventions import Design, design_of
+from engine.specs.inputs.interventions import ExperimentDesign, design_of
 from engine.specs.inputs.names import Names
-from engine.specs.inputs.series import Placed, timing_of
+from engine.specs.inputs.series import PlacedRows, timing_of
 from engine.specs.inputs.training_rows import RowsUsed, TrainingRows
 from engine.specs.inputs.weighting import WeightSummary, weightless_states
 from engine.timing.times import Calendar
@@ -107,10 +107,10 @@ class Columns:
             self.notices.append(Notice("column_passed_over", message, column=variable.name))
 
     @cached_property
-    def placed(self) -> Placed:
+    def placed(self) -> PlacedRows:
         assert self.timing is not None
         weights = None if self._weights is None else np.concatenate([*self._row_weights()])
-        placed = Placed.of(self._dataset, self.timing, weights)
+        placed = PlacedRows.of(self._dataset, self.timing, weights)
         self.notices += placed.timeline.notices
         if not self.timing.time and "blank_lines" in {n.code for n in self._dataset.about.warnings}:
             message = (
@@ -288,7 +288,7 @@ class Columns:
         return replace(variable, states=tuple(s for s in variable.states if s not in idle))
 
     @cached_property
-    def _experiments(self) -> tuple[CodedDataset, Design] | None:
+    def _experiments(self) -> tuple[CodedDataset, ExperimentDesign] | None:
         asked, at, dataset = self._request.interventions, self._log, self._dataset
         inherited = self._inputs.base is not None and (
             asked == self._inputs.base.report.how_trained.interventions

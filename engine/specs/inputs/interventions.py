@@ -12,7 +12,7 @@ from engine.specs.inputs.names import Names
 from engine.variables import Variable
 
 
-class Design(NamedTuple):
+class ExperimentDesign(NamedTuple):
     """regime_of_state: for each state of the column, and last for a missing cell."""
 
     targets: tuple[frozenset[str], ...]
@@ -24,7 +24,7 @@ class Design(NamedTuple):
 
 def design_of(
     asked: Interventions, column: Variable, names: Names, notices: list[Notice], inherited: bool
-) -> Design:
+) -> ExperimentDesign:
     """inherited: `asked` is an earlier model's, so these rows need not show its experiments."""
     given = asked.targets
     if given is None:
@@ -56,4 +56,6 @@ def design_of(
         notices.append(Notice("rows_taken_as_observed", message, **subject))
     distinct = sorted({frozenset[str](), *targets.values()}, key=sorted)
     places = {own: at for at, own in enumerate(distinct)}
-    return Design(tuple(distinct), np.array([*(places[own] for own in targets.values()), 0]))
+    return ExperimentDesign(
+        tuple(distinct), np.array([*(places[own] for own in targets.values()), 0])
+    )

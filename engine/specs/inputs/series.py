@@ -65,14 +65,14 @@ def timing_of(spec: TimeOptions, inputs: FitInputs) -> Timing | None:
     raise InvalidInput("invalid_request", message, option="time")
 
 
-class Placed(NamedTuple):
+class PlacedRows(NamedTuple):
     """A dataset's rows in time. rows: those with weight, which are the timeline's."""
 
     timeline: Timeline
     rows: Ints
 
     @classmethod
-    def of(cls, dataset: Dataset, timing: Timing, weights: Floats | None) -> "Placed":
+    def of(cls, dataset: Dataset, timing: Timing, weights: Floats | None) -> "PlacedRows":
         count = dataset.about.rows
         afford(Cost(1e-6 * count, 150 * count), "Fit fewer rows.")
         rows = np.arange(count) if weights is None else np.flatnonzero(weights > 0)

@@ -12,7 +12,7 @@ from engine.data.encoder import RawCell
 from engine.datasets.coding import Choice, CodedDataset
 from engine.errors import InvalidInput, Notice, counted
 from engine.reports.series import SeriesReport
-from engine.specs.inputs.interventions import Design
+from engine.specs.inputs.interventions import ExperimentDesign
 from engine.specs.inputs.weighting import Rescaling, WeightSummary, to_effective_size
 from engine.timing.options import Timing
 
@@ -36,7 +36,7 @@ class TrainingRows(CodedDataset):
     def __init__(
         self,
         *coding: Any,
-        experiments: tuple[CodedDataset, Design] | None = None,
+        experiments: tuple[CodedDataset, ExperimentDesign] | None = None,
         guessed_states: Sequence[str] = (),
     ) -> None:
         super().__init__(*coding)

@@ -9,21 +9,21 @@ from engine.graph.pdag import Pair
 from engine.steps import Steps
 from engine.structure.constraint_based.independence import IndependenceTest, padded
 from engine.structure.constraint_based.pc import chosen_test, unfinished
-from engine.structure.constraint_based.second_look import SecondLook
+from engine.structure.constraint_based.second_look import DSepLinks
 from engine.structure.constraint_based.skeleton import Skeleton
-from engine.structure.edge_assembly import assembled
-from engine.structure.options import Found, MarkedEdge
+from engine.structure.edge_assembly import acyclic_graph
+from engine.structure.options import MarkedEdge, SearchResult
 from engine.structure.problem import Problem
 
 
-def fci(problem: Problem) -> Steps[Found]:
+def fci(problem: Problem) -> Steps[SearchResult]:
     skeleton = Skeleton(problem, test := chosen_test(problem), any_neighbour=True)
     pag, cut_short = yield from partial_ancestral_graph(problem, test, skeleton)
     if problem.out_of_time:
         return unfinished(problem, skeleton)
     rank = {pair: at for at, pair in enumerate(skeleton.pairs())}
     arrows = sorted(pag.as_dag(), key=lambda edge: rank.get((min(edge), max(edge)), -1))
-    graph, left_out = assembled(problem.constraints, arrows)
+    graph, left_out = acyclic_graph(problem.constraints, arrows)
     problem.best, problem.trace = graph, [problem.trace[0], problem.score.total(graph)]
     names, notices = problem.sample.names, []
     if cut_short:
@@ -47,7 +47,7 @@ def partial_ancestral_graph(
 ) -> Steps[tuple[Pag, list[Pair]]]:
     """And the edges for which not every set was tried."""
     yield from skeleton.thin()
-    second_look, constraints = SecondLook(problem, test, skeleton), problem.constraints
+    second_look, constraints = DSepLinks(problem, test, skeleton), problem.constraints
     yield from second_look.run()
     pag = Pag(problem.nodes, skeleton.pairs())
     for a, b in pag.pairs():

@@ -19,8 +19,8 @@ from engine.structure.constraint_based.independence import IndependenceTest
 from engine.structure.constraint_based.registry import TESTS
 from engine.structure.constraint_based.skeleton import Skeleton
 from engine.structure.constraints import Constraints, ParentSet, ParentSets
-from engine.structure.edge_assembly import assembled, constrained_pattern, directed
-from engine.structure.options import Found, SearchOptions
+from engine.structure.edge_assembly import acyclic_graph, constrained_pattern, directed
+from engine.structure.options import SearchOptions, SearchResult
 from engine.structure.problem import Problem
 from engine.structure.scores.base import Suits
 
@@ -71,7 +71,7 @@ def chosen_test(problem: Problem) -> IndependenceTest:
     return TESTS[problem.options.test or default](problem.sample)
 
 
-def pc(problem: Problem) -> Steps[Found]:
+def pc(problem: Problem) -> Steps[SearchResult]:
     test = chosen_test(problem)
     skeleton = Skeleton(problem, test)
     yield from skeleton.thin()
@@ -92,7 +92,7 @@ def pc(problem: Problem) -> Steps[Found]:
         if child in pattern.loose[parent]:
             pattern.orient(parent, child)
             pattern.propagate()
-    graph, left_out = assembled(problem.constraints, directed(pattern, pairs))
+    graph, left_out = acyclic_graph(problem.constraints, directed(pattern, pairs))
 
     score = problem.score.total(graph)
     problem.best, problem.trace = graph, [problem.trace[0], score]
@@ -100,11 +100,11 @@ def pc(problem: Problem) -> Steps[Found]:
     return replace(problem.found(), notices=tuple(notices))
 
 
-def unfinished(problem: Problem, skeleton: Skeleton) -> Found:
+def unfinished(problem: Problem, skeleton: Skeleton) -> SearchResult:
     """The strongest edges so far, with no more parents to a node than the tests have been given."""
     if skeleton.levels:
         strongest = skeleton.pairs()[: skeleton.levels * problem.nodes]
-        graph, _ = assembled(problem.constraints, strongest, skeleton.levels)
+        graph, _ = acyclic_graph(problem.constraints, strongest, skeleton.levels)
         problem.offer(graph, problem.score.total(graph))
     return problem.found()
 

@@ -26,7 +26,7 @@ _STRICTER = 0.02
 _CELLS_AT_ONCE = 2**20
 
 
-class SecondLook:
+class DSepLinks:
     """cut_short: the edges for which not every set was tried."""
 
     def __init__(self, problem: Problem, test: IndependenceTest, skeleton: Skeleton) -> None:

@@ -16,7 +16,7 @@ from engine.arrays import Flags
 from engine.graph.pdag import Pair
 from engine.steps import Steps
 from engine.structure.constraint_based.independence import IndependenceTest, Trial
-from engine.structure.constraint_based.stand_ins import StandIns
+from engine.structure.constraint_based.stand_ins import NearDeterminism
 from engine.structure.constraints import ParentSet
 from engine.structure.problem import Problem
 
@@ -44,7 +44,7 @@ class Skeleton:
         self.unparted = ~np.eye(problem.nodes, dtype=np.bool_)
         aside, linked = problem.constraints.aside, self._allowed | self._allowed.T
         self.unparted &= linked | ~(aside | aside[:, None])
-        self._stand_ins = StandIns(test, problem.options.alpha, self.unparted)
+        self._stand_ins = NearDeterminism(test, problem.options.alpha, self.unparted)
         self.separators: dict[Pair, ParentSet] = {}
         """Those that are not empty, by the pair in order."""
         self.strengths = np.full(self._allowed.shape, np.inf, np.float32)

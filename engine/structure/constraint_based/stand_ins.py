@@ -16,7 +16,7 @@ _CACHED_SETS = 100_000
 _ROUNDING = 1e-6
 
 
-class StandIns:
+class NearDeterminism:
     """joined: (n, n), the pairs that are not parted yet, kept up to date by the caller."""
 
     def __init__(self, test: IndependenceTest, alpha: float, joined: Flags) -> None:

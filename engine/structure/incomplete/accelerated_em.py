@@ -15,15 +15,15 @@ from engine.cpd.base import CPD
 from engine.inference.exact.planning import Statistics
 from engine.structure.incomplete.estimators import Estimator
 
-Cpds = Mapping[str, CPD]
+CpdsByNode = Mapping[str, CPD]
 
 _GROWTH = 4.0
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """Parameters, with the log-likelihood and the expected statistics under them."""
 
-    cpds: Cpds
+    cpds: CpdsByNode
     log_likelihood: float
     statistics: Statistics
 
@@ -34,28 +34,28 @@ class Cycle(NamedTuple):
     held_back: the jump was cut short or taken back, so a small gain says little.
     """
 
-    point: Point
+    point: Iterate
     gain: float | None = None
     held_back: bool = False
 
 
 def cycles(
-    expect: Callable[[Cpds], Point], estimators: Mapping[str, Estimator], start: Cpds
+    expect: Callable[[CpdsByNode], Iterate], estimators: Mapping[str, Estimator], start: CpdsByNode
 ) -> Iterator[Cycle]:
     """One for each E-step, without end: the caller knows when the gains are small enough."""
 
-    def maximise(point: Point) -> Cpds:
+    def maximise(point: Iterate) -> CpdsByNode:
         return {name: own.maximise(point.statistics[name]) for name, own in estimators.items()}
 
-    def coordinates(cpds: Cpds) -> Floats:
+    def coordinates(cpds: CpdsByNode) -> Floats:
         return np.concatenate([own.coordinates(cpds[name]) for name, own in estimators.items()])
 
-    def from_coordinates(numbers: Floats, near: Cpds) -> Cpds:
+    def from_coordinates(numbers: Floats, near: CpdsByNode) -> CpdsByNode:
         parts = np.split(numbers, np.cumsum([own.size for own in estimators.values()])[:-1])
         pairs = zip(estimators.items(), parts, strict=True)
         return {name: own.from_coordinates(part, near[name]) for (name, own), part in pairs}
 
-    def information(point: Point) -> Floats:
+    def information(point: Iterate) -> Floats:
         cpds, seen = point.cpds, point.statistics
         return np.concatenate([own.information(cpds[n], seen[n]) for n, own in estimators.items()])
 

@@ -17,7 +17,7 @@ from engine.arrays import Flags, Floats, Ints
 from engine.cpd.moments import Moments
 from engine.kernels import counting, gaussian
 from engine.structure.constraints import Constraints, ParentSet, toggled
-from engine.structure.incomplete.estimators import Scale
+from engine.structure.incomplete.estimators import ColumnScale
 from engine.structure.incomplete.rows import Filled, IncompleteRows
 from engine.structure.options import SearchOptions
 from engine.structure.scores import SCORES
@@ -48,7 +48,7 @@ class AvailableCases:
         self,
         rows: IncompleteRows,
         filled: Filled,
-        scales: Mapping[str, Scale],
+        scales: Mapping[str, ColumnScale],
         constraints: Constraints,
         options: SearchOptions,
     ) -> None:
@@ -188,7 +188,7 @@ def _table_fits(counts: Floats) -> Floats:
     return xlogy(counts, counts).sum((1, 2)) - xlogy(totals, totals).sum(1)
 
 
-def _regression_fit(seen: Moments, scale: Scale) -> float:
+def _regression_fit(seen: Moments, scale: ColumnScale) -> float:
     """Up to a constant. Rows too few for a variance of their own get the column's."""
     left = seen.scatter
     for at in range(seen.mean.shape[1] - 1):

@@ -14,7 +14,7 @@ from engine.structure.constraints import Constraints, ParentSets, toggled
 from engine.structure.incomplete.available_cases import AvailableCases, Toggles
 from engine.structure.incomplete.moves import (
     CLEAR_GAIN,
-    Move,
+    EstimatedMove,
     after,
     after_all,
     moves_from,
@@ -22,7 +22,7 @@ from engine.structure.incomplete.moves import (
     ranked,
     spanning_forest,
 )
-from engine.structure.incomplete.observed_score import Fit, ObservedScore
+from engine.structure.incomplete.observed_score import ObservedFit, ObservedScore
 from engine.structure.incomplete.rows import Filled, IncompleteRows
 from engine.structure.options import Edge, SearchOptions
 from engine.structure.progress import Clock
@@ -50,7 +50,7 @@ class Climb:
     main and replicate are those of `structural_em`.
     """
 
-    best: Fit
+    best: ObservedFit
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Climb:
         self._constraints.max_parents = min(self._constraints.max_parents, algorithm.most_parents)
         self._rng = np.random.default_rng(options.seed)
         self._filled = rows.guessed(self._rng)
-        self._filled_from: Fit | None = None
+        self._filled_from: ObservedFit | None = None
         self._cases: AvailableCases | None = None
         self._score = ObservedScore(rows, self._filled, apart, options)
         self.nat = self._score.nat
@@ -86,7 +86,7 @@ class Climb:
         names = self._rows.names
         return {names[c]: tuple(sorted(names[p] for p in its)) for c, its in enumerate(graph)}
 
-    def offer(self, fit: Fit) -> bool:
+    def offer(self, fit: ObservedFit) -> bool:
         """Keep `fit` if it is the best so far, and say whether it is."""
         if better := fit.merit > self._to_beat:
             self._keep(fit)
@@ -96,7 +96,9 @@ class Climb:
         """Take this graph for the best, whatever its score."""
         self._keep((yield from self.fitted(parents, self.best))[0])
 
-    def fitted(self, parents: Parents, near: Fit) -> Steps[tuple[Fit, InvalidInput | None]]:
+    def fitted(
+        self, parents: Parents, near: ObservedFit
+    ) -> Steps[tuple[ObservedFit, InvalidInput | None]]:
         """A graph that is too wide to fit, or out of time, gets a lower bound from filled rows."""
         number = {name: at for at, name in enumerate(self._rows.names)}
         graph = [tuple(sorted(number[p] for p in parents[name])) for name in self._rows.names]
@@ -108,9 +110,9 @@ class Climb:
             refusal = error
         filled = yield from self.filled(near)
         gain = self.score_when_filled(graph, filled) - self.score_when_filled(near.graph, filled)
-        return Fit(graph, near.score + gain, near.merit + gain, None), refusal
+        return ObservedFit(graph, near.score + gain, near.merit + gain, None), refusal
 
-    def filled(self, fit: Fit | None = None) -> Steps[Filled]:
+    def filled(self, fit: ObservedFit | None = None) -> Steps[Filled]:
         """The rows as `fit`, or the best, fills them; as they were last filled if it cannot."""
         fit, most_bytes = fit or self.best, self._options.max_plan_bytes
         if fit.cpds is None or fit is self._filled_from:
@@ -215,7 +217,7 @@ class Climb:
             )
         return self._cases
 
-    def _keep(self, fit: Fit) -> None:
+    def _keep(self, fit: ObservedFit) -> None:
         self.best = fit
         # A tie that was broken may have cost a trifle.
         self.trace[:] = [*(score for score in self.trace if score < fit.score), fit.score]
@@ -238,7 +240,7 @@ class Climb:
             return False
         return fit is not None and self.offer(fit)
 
-    def _leap(self, moves: list[Move]) -> Steps[None]:
+    def _leap(self, moves: list[EstimatedMove]) -> Steps[None]:
         """Make all the moves at once or, failing that, the most promising of them."""
         while moves and not self._clock.out_of_time:
             graph = after_all(self.best.graph, moves, self._constraints)
@@ -262,7 +264,7 @@ class Climb:
         self._leaps += bool(moves)
         yield from self._leap(moves)
 
-    def _try_each(self, moves: list[Move]) -> Steps[None]:
+    def _try_each(self, moves: list[EstimatedMove]) -> Steps[None]:
         start, self._cut_short = self.best.graph, False
         for move in moves:
             if any(self.best.graph[child] != start[child] for child in move.children):

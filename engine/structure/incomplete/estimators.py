@@ -23,7 +23,7 @@ _COLLAPSED = 0.05
 _MOST_LOG_SD = 5.0
 
 
-class Scale(NamedTuple):
+class ColumnScale(NamedTuple):
     """Of a continuous column. least_sd: no regression of it is taken to be closer."""
 
     mean: float
@@ -66,7 +66,7 @@ class Estimator(ABC):
         return False
 
 
-def estimator_for(node: Node, shown: Batch, scales: Mapping[str, Scale]) -> Estimator:
+def estimator_for(node: Node, shown: Batch, scales: Mapping[str, ColumnScale]) -> Estimator:
     """shown: the distinct rows that the node learns from."""
     return _Counts(node) if node.variable.discrete else _Regressions(node, shown, scales)
 
@@ -109,7 +109,7 @@ class _Regressions(Estimator):
 
     family: GaussianFamily
 
-    def __init__(self, node: Node, shown: Batch, scales: Mapping[str, Scale]) -> None:
+    def __init__(self, node: Node, shown: Batch, scales: Mapping[str, ColumnScale]) -> None:
         super().__init__(node)
         self._own = scales[node.name]
         parents = [scales[parent.name][:2] for parent in node.continuous_parents]

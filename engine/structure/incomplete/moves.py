@@ -21,7 +21,7 @@ _DIGITS = 6
 """Gains are rounded, so that rounding does not choose between equivalent moves."""
 
 
-class Move(NamedTuple):
+class EstimatedMove(NamedTuple):
     """toggles: the edges to add or remove; a reversal has two. gain: the estimate, in nats."""
 
     toggles: tuple[Pair, ...]
@@ -33,13 +33,13 @@ class Move(NamedTuple):
         return {child for _, child in self.toggles}
 
 
-def moves_from(graph: ParentSets, toggles: list[Toggles], every: bool) -> list[Move]:
+def moves_from(graph: ParentSets, toggles: list[Toggles], every: bool) -> list[EstimatedMove]:
     """The most promising first, cycles aside. every: also those for which there is no hope."""
     gains, fits, doubts = (np.array(each) for each in zip(*toggles, strict=True))
     hopeful = _hopeful(gains, fits, doubts)
     singles = np.argwhere(np.isfinite(gains) if every else hopeful)
     singles = singles[np.argsort(-gains[*singles.T], kind="stable")[:_MOST_MOVES]]
-    moves = [Move(((p, c),), gains[c, p], hopeful[c, p]) for c, p in singles.tolist()]
+    moves = [EstimatedMove(((p, c),), gains[c, p], hopeful[c, p]) for c, p in singles.tolist()]
     for c, p in ((child, parent) for child, its in enumerate(graph) for parent in its):
         gain, fit = gains[c, p] + gains[p, c], fits[c, p] + fits[p, c]
         # Turning an edge whose ends have the same other parents gives an equivalent graph.
@@ -47,17 +47,17 @@ def moves_from(graph: ParentSets, toggles: list[Toggles], every: bool) -> list[M
             gain, fit, doubts[[c, p], [p, c]].max()
         )
         if hope or (every and np.isfinite(gain)):
-            moves.append(Move(((p, c), (c, p)), gain, bool(hope)))
+            moves.append(EstimatedMove(((p, c), (c, p)), gain, bool(hope)))
     return ranked(moves)
 
 
-def pairs_from(graph: ParentSets, cases: AvailableCases, child: int) -> list[Move]:
+def pairs_from(graph: ParentSets, cases: AvailableCases, child: int) -> list[EstimatedMove]:
     """Two new parents at once, which may matter only together, as in an exclusive or."""
     moves = []
     for first in range(len(graph)):
         gains = cases.beside(child, graph[child], first)
         seconds = np.flatnonzero(gains > CLEAR_GAIN).tolist()
-        moves += [Move(((first, child), (b, child)), gains[b], True) for b in seconds]
+        moves += [EstimatedMove(((first, child), (b, child)), gains[b], True) for b in seconds]
     return moves
 
 
@@ -65,11 +65,11 @@ def _hopeful(gains: Floats, fits: Floats, doubts: Floats) -> Flags:
     return gains + doubts * (_HOPE[0] * np.abs(fits) + _HOPE[1]) > 0
 
 
-def ranked(moves: list[Move]) -> list[Move]:
+def ranked(moves: list[EstimatedMove]) -> list[EstimatedMove]:
     return sorted(moves, key=lambda m: (not m.hopeful, -round(m.gain, _DIGITS), m.toggles))
 
 
-def spanning_forest(toggles: list[Toggles]) -> list[Move]:
+def spanning_forest(toggles: list[Toggles]) -> list[EstimatedMove]:
     """The edges of Chow and Liu's forest over the estimates, the strongest first."""
     nodes = len(toggles)
     gains = np.round([t.gains for t in toggles], _DIGITS)
@@ -78,11 +78,13 @@ def spanning_forest(toggles: list[Toggles]) -> list[Move]:
     weights = np.full((nodes + 1, nodes + 1), -np.inf)
     weights[:nodes] = np.column_stack([np.where(worthwhile, gains, -np.inf), np.zeros(nodes)])
     parents = best_arborescence(weights).tolist()
-    moves = [Move(((p, c),), gains[c, p], True) for c, p in enumerate(parents) if p < nodes]
+    moves = [
+        EstimatedMove(((p, c),), gains[c, p], True) for c, p in enumerate(parents) if p < nodes
+    ]
     return ranked(moves)
 
 
-def after(graph: ParentSets, move: Move, constraints: Constraints) -> ParentSets | None:
+def after(graph: ParentSets, move: EstimatedMove, constraints: Constraints) -> ParentSets | None:
     """None if the move breaks a constraint or closes a cycle."""
     changed = list(graph)
     for parent, child in move.toggles:
@@ -94,7 +96,9 @@ def after(graph: ParentSets, move: Move, constraints: Constraints) -> ParentSets
     return changed
 
 
-def after_all(graph: ParentSets, moves: Iterable[Move], constraints: Constraints) -> ParentSets:
+def after_all(
+    graph: ParentSets, moves: Iterable[EstimatedMove], constraints: Constraints
+) -> ParentSets:
     """Each in turn that is legal, and whose estimate no earlier one has outdated."""
     changed: set[int] = set()
     for move in moves:

@@ -32,8 +32,8 @@ from engine.learn.task import Task
 from engine.network import Network
 from engine.steps import Progress, Steps
 from engine.structure.constraints import NumberedFamily, ParentSet, ParentSets
-from engine.structure.incomplete.accelerated_em import Cpds, Point, cycles
-from engine.structure.incomplete.estimators import Estimator, Scale, estimator_for
+from engine.structure.incomplete.accelerated_em import CpdsByNode, Iterate, cycles
+from engine.structure.incomplete.estimators import ColumnScale, Estimator, estimator_for
 from engine.structure.incomplete.rows import Filled, IncompleteRows
 from engine.structure.options import SearchOptions
 from engine.structure.scores import SCORES, score_graph
@@ -58,7 +58,7 @@ _UNSEEN_COLLIDER = 0.1
 
 
 @dataclass(frozen=True)
-class Fit:
+class ObservedFit:
     """merit: the score less what breaks ties. cpds: those of the families with gaps.
 
     They are None if the graph was not fitted, and its score is a lower bound.
@@ -68,7 +68,7 @@ class Fit:
     graph: ParentSets
     score: float
     merit: float
-    cpds: Cpds | None
+    cpds: CpdsByNode | None
     slack: float = 0.0
     step_work: float = 0.0
 
@@ -77,7 +77,7 @@ class _Part(NamedTuple):
     """A component's share of a fit. If it was given up, `score` is the most that it could reach."""
 
     score: float
-    cpds: Cpds
+    cpds: CpdsByNode
     slack: float
     step_work: float
     given_up: bool = False
@@ -100,13 +100,15 @@ class ObservedScore:
         self._root = lru_cache(None)(self._as_root)
         self.work = 0.0
 
-    def fit(self, graph: ParentSets, near: Fit | None = None) -> Steps[Fit]:
+    def fit(self, graph: ParentSets, near: ObservedFit | None = None) -> Steps[ObservedFit]:
         """The families that `near` shares start from its CPDs. Refuses a graph that is too wide."""
         fit = yield from self.fit_above(graph, near, -math.inf)
         assert fit is not None
         return fit
 
-    def fit_above(self, graph: ParentSets, near: Fit | None, merit: float) -> Steps[Fit | None]:
+    def fit_above(
+        self, graph: ParentSets, near: ObservedFit | None, merit: float
+    ) -> Steps[ObservedFit | None]:
         """None unless the graph's merit is above `merit`, which is often clear early."""
         self.work += _WORK_OF_A_FAMILY * len(graph)
         whole = [family for family in enumerate(graph) if not self._gaps_of(family)]
@@ -125,9 +127,9 @@ class ObservedScore:
                 return None
             score, slack = score + part.score, slack + part.slack
             cpds, step_work = cpds | dict(part.cpds), max(step_work, part.step_work)
-        return Fit(list(graph), score, score - handicap, cpds, slack, step_work)
+        return ObservedFit(list(graph), score, score - handicap, cpds, slack, step_work)
 
-    def network(self, fit: Fit) -> Network:
+    def network(self, fit: ObservedFit) -> Network:
         """To draw the gaps from. A family without any has no say in that, and stands as a root."""
         return Network.unchecked(
             Node.of((fit.cpds or {}).get(name) or self._root(node)[0])
@@ -166,7 +168,9 @@ class ObservedScore:
         rows = self._rows.table.informing(cpd.name)
         return cpd, weighted_sum(cpd.log_density(rows), rows.row_weights)
 
-    def _fitted(self, component: Component, near: Fit | None, needed: float) -> Steps[_Part]:
+    def _fitted(
+        self, component: Component, near: ObservedFit | None, needed: float
+    ) -> Steps[_Part]:
         names = self._rows.names
         estimators = {names[child]: self._estimator(child, its) for child, its in component}
         earlier = (near and near.cpds) or {}
@@ -202,8 +206,8 @@ class ObservedScore:
             last = gain
 
     def _expectation(
-        self, component: Component, estimators: dict[str, Estimator], start: Cpds
-    ) -> tuple[Callable[[Cpds], Point], float]:
+        self, component: Component, estimators: dict[str, Estimator], start: CpdsByNode
+    ) -> tuple[Callable[[CpdsByNode], Iterate], float]:
         """The E-step, and the work that it takes."""
         given = {parent for _, its in component for parent in its} - {c for c, _ in component}
         roots = [self._root(node) for node in sorted(given)]
@@ -215,14 +219,16 @@ class ObservedScore:
         families = {name: own.family for name, own in estimators.items()}
         step_work = _step_work(table, expectation.plans)
 
-        def expect(cpds: Cpds) -> Point:
+        def expect(cpds: CpdsByNode) -> Iterate:
             self.work += step_work
             log_likelihood, statistics = expectation(task.network(cpds), families)
-            return Point(cpds, log_likelihood - sum(own for _, own in roots), statistics)
+            return Iterate(cpds, log_likelihood - sum(own for _, own in roots), statistics)
 
         return expect, step_work
 
-    def _score(self, component: Component, estimators: dict[str, Estimator], point: Point) -> float:
+    def _score(
+        self, component: Component, estimators: dict[str, Estimator], point: Iterate
+    ) -> float:
         total = point.log_likelihood * self.nat
         for (child, _), (name, own) in zip(component, estimators.items(), strict=True):
             total -= self._penalty(child, own, point.cpds[name], point.statistics[name])
@@ -244,11 +250,11 @@ class ObservedScore:
         return fit * self.nat - scored.nodes[cpd.name]
 
 
-def _scale(rows: IncompleteRows, name: str) -> Scale:
+def _scale(rows: IncompleteRows, name: str) -> ColumnScale:
     variable = rows.table.layout.by_name[name]
     seen = GaussianFamily(Node(variable, (), "gaussian")).summarise(rows.table)
     variance = seen.typical_variance
-    return Scale(float(seen.mean[0, 0]), math.sqrt(variance), math.sqrt(FLOOR * variance))
+    return ColumnScale(float(seen.mean[0, 0]), math.sqrt(variance), math.sqrt(FLOOR * variance))
 
 
 def _step_work(table: Batch, plans: list[tuple[int, Plan]]) -> float:

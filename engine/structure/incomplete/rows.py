@@ -94,7 +94,9 @@ class IncompleteRows:
         parts, origins = [replace(self.table, regimes=None).take(complete)], [complete.nonzero()[0]]
         for regime in by_regime(incomplete):
             own, source = copies[regime.rows], regime.mutilated(network)
-            if not (drawn := (yield from completions(source, regime.batch, own, most_bytes, rng))):
+            if not (
+                drawn := (yield from drawn_completions(source, regime.batch, own, most_bytes, rng))
+            ):
                 return None
             parts.append(drawn)
             origins.append(places[regime.rows].repeat(own))
@@ -141,7 +143,7 @@ def _by_first_row(table: Batch, variable: Variable) -> Ints:
     return np.argsort(np.unique(codes[codes >= 0], return_index=True)[1])
 
 
-def completions(
+def drawn_completions(
     network: Network, batch: Batch, copies: Ints, most_bytes: int, rng: np.random.Generator
 ) -> Steps[Batch | None]:
     """Row i `copies[i]` times over, each filled apart and with an equal share of its weight.

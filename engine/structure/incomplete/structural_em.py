@@ -17,7 +17,7 @@ from engine.structure.equivalence import hamming_distance
 from engine.structure.incomplete.apart import apart_notices, kept_apart, never_together, pairs_of
 from engine.structure.incomplete.climb import Climb
 from engine.structure.incomplete.rows import IncompleteRows
-from engine.structure.options import Edge, Found, SearchOptions
+from engine.structure.options import Edge, SearchOptions, SearchResult
 from engine.structure.progress import Clock
 from engine.structure.scores.sample import Intervened, ScoredRows
 from engine.structure.search import ALGORITHMS, cap_notices, cap_on_parents, search
@@ -42,7 +42,7 @@ class Searched:
     strengths: if they were, the score on the observed cells that is lost with each edge.
     """
 
-    found: Found
+    found: SearchResult
     batch: Batch
     intervened: Intervened
     filled: bool = False
@@ -91,7 +91,7 @@ def structural_em(
             break
 
     stopped = "max_iterations" if rounds.too_wide or rounds.unsettled else "converged"
-    found = Found(climb.named(climb.best.graph), climb.best.score, stopped, climb.trace)
+    found = SearchResult(climb.named(climb.best.graph), climb.best.score, stopped, climb.trace)
     notices = [*rounds.notices, *climb.notices()]
     filled = yield from climb.filled()
     if not algorithm.maximises and not clock.out_of_time:
@@ -108,7 +108,7 @@ def structural_em(
 
 
 def rescored(
-    batch: Batch, options: SearchOptions, intervened: Intervened, clock: Clock, found: Found
+    batch: Batch, options: SearchOptions, intervened: Intervened, clock: Clock, found: SearchResult
 ) -> Steps[Searched]:
     """`found`'s graph, which no search of these rows gave, with its score on the observed cells."""
     rows = IncompleteRows(batch, intervened)
@@ -118,7 +118,7 @@ def rescored(
     return (yield from _searched(replace(found, score=climb.best.score), rows, climb))
 
 
-def _searched(found: Found, rows: IncompleteRows, climb: Climb) -> Steps[Searched]:
+def _searched(found: SearchResult, rows: IncompleteRows, climb: Climb) -> Steps[Searched]:
     strengths = {} if climb.replicate else (yield from climb.strengths())
     filled = yield from climb.filled()
     correction = (climb.best.score - climb.score_when_filled(climb.best.graph, filled)) / climb.nat

@@ -10,14 +10,14 @@ import numpy as np
 
 from engine.steps import Steps
 from engine.structure.local.edge_moves import Move, Walk, with_restarts
-from engine.structure.options import Found
+from engine.structure.options import SearchResult
 from engine.structure.problem import Problem
 
 _STEPS_PER_NODE = 300
 _COLDEST = 0.5
 
 
-def anneal(problem: Problem) -> Steps[Found]:
+def anneal(problem: Problem) -> Steps[SearchResult]:
     found = yield from with_restarts(problem, _run)
     if problem.out_of_time:
         return found

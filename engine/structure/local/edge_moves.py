@@ -9,7 +9,7 @@ from engine.arrays import Flags, Floats
 from engine.kernels.search.moves import ancestor_sets, best_move
 from engine.steps import Steps
 from engine.structure.constraints import ParentSet, ParentSets, toggled
-from engine.structure.options import Found
+from engine.structure.options import SearchResult
 from engine.structure.problem import Problem
 
 
@@ -126,7 +126,7 @@ class Walk:
         self._ranked[child] = np.rint(gains / -self.problem.tolerance).argsort(kind="stable")
 
 
-def with_restarts(problem: Problem, run: Callable[[Walk], Steps[None]]) -> Steps[Found]:
+def with_restarts(problem: Problem, run: Callable[[Walk], Steps[None]]) -> Steps[SearchResult]:
     """Run from the start, and then again and again from a shaken copy of the best graph."""
     walk = Walk(problem)
     for restart in range(problem.options.restarts):

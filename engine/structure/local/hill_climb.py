@@ -2,9 +2,9 @@
 
 from engine.steps import Steps
 from engine.structure.local.edge_moves import Walk, with_restarts
-from engine.structure.options import Found
+from engine.structure.options import SearchResult
 from engine.structure.problem import Problem
 
 
-def hill_climb(problem: Problem) -> Steps[Found]:
+def hill_climb(problem: Problem) -> Steps[SearchResult]:
     return with_restarts(problem, Walk.climb)

@@ -4,7 +4,7 @@ from collections import deque
 
 from engine.steps import Steps
 from engine.structure.local.edge_moves import Walk, with_restarts
-from engine.structure.options import Found
+from engine.structure.options import SearchResult
 from engine.structure.problem import Problem
 
 _LONGEST_TENURE = 40
@@ -12,7 +12,7 @@ _PATIENCE_PER_NODE = 5
 _LEAST_PATIENCE = 100
 
 
-def tabu(problem: Problem) -> Steps[Found]:
+def tabu(problem: Problem) -> Steps[SearchResult]:
     return with_restarts(problem, _run)
 
 

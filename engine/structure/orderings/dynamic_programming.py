@@ -12,7 +12,7 @@ from engine.arrays import Floats
 from engine.errors import InvalidInput, Notice
 from engine.steps import Steps
 from engine.structure.constraints import Constraints, ParentSets
-from engine.structure.options import Found, SearchOptions
+from engine.structure.options import SearchOptions, SearchResult
 from engine.structure.orderings.iterated_search import order
 from engine.structure.problem import Problem
 from engine.structure.subsets import members_of, with_gap, without_gap
@@ -40,7 +40,7 @@ def check_size(constraints: Constraints, options: SearchOptions) -> None:
         )
 
 
-def exact(problem: Problem) -> Steps[Found]:
+def exact(problem: Problem) -> Steps[SearchResult]:
     if problem.nodes > _FEW_VARIABLES:
         # The proof yields no graph until its end, so have a good one in hand for a time limit.
         yield from order(problem)

@@ -18,7 +18,7 @@ from engine.kernels.search.orders import Menu, Ordering, Prices, first_fitting
 from engine.steps import Steps
 from engine.structure.constraints import NumberedFamily, ParentSets, toggled
 from engine.structure.local.edge_moves import Walk
-from engine.structure.options import Found
+from engine.structure.options import SearchResult
 from engine.structure.orderings import gaussian_orders
 from engine.structure.orderings.places import random_places
 from engine.structure.orderings.scored_parent_sets import ScoredParentSets, family_in
@@ -37,7 +37,7 @@ _READS_PER_REPORT = 10_000_000
 _KEPT_PER_NODE = 200
 
 
-def order(problem: Problem) -> Steps[Found]:
+def order(problem: Problem) -> Steps[SearchResult]:
     is_gaussian = gaussian_orders.suits(problem)
     if is_gaussian:
         yield from gaussian_orders.search_orders(problem)

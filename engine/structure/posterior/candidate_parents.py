@@ -76,7 +76,7 @@ class Catalogue:
         return counts[:, :nodes] / len(draws)
 
 
-class Plausible:
+class CandidateParents:
     """A family's log weight is its score in nats, plus ln `edge_odds` for each parent."""
 
     def __init__(self, problem: Problem) -> None:

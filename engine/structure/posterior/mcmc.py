@@ -14,9 +14,9 @@ from engine.arrays import Floats, Ints
 from engine.errors import InvalidInput, Notice, counted
 from engine.steps import Steps
 from engine.structure.constraints import Constraints, ParentSets
-from engine.structure.options import Found, Posterior, SearchOptions
+from engine.structure.options import GraphPosterior, SearchOptions, SearchResult
 from engine.structure.orderings.iterated_search import order
-from engine.structure.posterior.candidate_parents import Plausible
+from engine.structure.posterior.candidate_parents import CandidateParents
 from engine.structure.posterior.chains import Chain, Sampler
 from engine.structure.problem import Problem
 
@@ -58,10 +58,10 @@ def check_chains(constraints: Constraints, options: SearchOptions) -> None:
         )
 
 
-def mcmc(problem: Problem) -> Steps[Found]:
+def mcmc(problem: Problem) -> Steps[SearchResult]:
     yield from order(problem)
     if not problem.out_of_time:
-        survey = _Survey(problem)
+        survey = _PosteriorSampling(problem)
         if posterior := (yield from survey.sample()):
             found = problem.found()
             if not posterior.converged and not problem.out_of_time:
@@ -71,10 +71,10 @@ def mcmc(problem: Problem) -> Steps[Found]:
     return replace(problem.found(), notices=(Notice("no_samples", message, option="time_limit"),))
 
 
-class _Survey:
+class _PosteriorSampling:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._plausible = Plausible(problem)
+        self._plausible = CandidateParents(problem)
         self._affinity = np.zeros((problem.nodes, problem.nodes))
         for child, parents in enumerate(problem.best):
             self._affinity[child, parents] = 1.0
@@ -85,7 +85,7 @@ class _Survey:
         self._hottest = max(2.0, _HEAT * math.sqrt(problem.sample.batch.total_weight))
         self.notices: list[Notice] = []
 
-    def sample(self) -> Steps[Posterior | None]:
+    def sample(self) -> Steps[GraphPosterior | None]:
         """None if time runs out too soon."""
         problem, options = self._problem, self._problem.options
         yield from self._plausible.seed(problem.best)
@@ -176,7 +176,7 @@ class _Survey:
                 problem.best = graph
                 problem.trace.append(score)
 
-    def _posterior(self, sampler: Sampler, draws: Ints) -> Posterior:
+    def _posterior(self, sampler: Sampler, draws: Ints) -> GraphPosterior:
         problem, names = self._problem, self._problem.sample.names
         r_hat, error = sampler.disagreement(draws)
         pooled = draws.reshape(-1, problem.nodes)
@@ -186,7 +186,7 @@ class _Survey:
         def named(graph: ParentSets) -> list[tuple[str, str]]:
             return sorted((names[p], names[c]) for c, parents in enumerate(graph) for p in parents)
 
-        return Posterior(
+        return GraphPosterior(
             {(names[p], names[c]): float(shares[c, p]) for c, p in np.argwhere(shares)},
             [named(sampler.catalogue.graph(pooled[int(at)])) for at in kept],
             chains=len(draws),
@@ -196,7 +196,7 @@ class _Survey:
             converged=r_hat <= LARGEST_R_HAT and error <= LARGEST_ERROR,
         )
 
-    def _warn(self, posterior: Posterior, unexplored: float, helped: int) -> None:
+    def _warn(self, posterior: GraphPosterior, unexplored: float, helped: int) -> None:
         if not posterior.converged:
             message = (
                 f"The chains disagree: r_hat is {posterior.r_hat:.3f} and the largest standard "

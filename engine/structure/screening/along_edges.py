@@ -10,7 +10,7 @@ from engine.cpd.gaussian import moments_of
 from engine.data import Batch
 from engine.graph.dag import Parents, edges
 from engine.structure.screening.lookups import is_lookup
-from engine.structure.screening.relation import Kind, Relation, observed_cells
+from engine.structure.screening.relation import Relation, RelationKind, observed_cells
 
 _FIRST_ROWS = 256
 _NEARLY_EXACT = 1e-4
@@ -29,7 +29,7 @@ def relations_along(batch: Batch, graph: Parents, named: Collection[str]) -> Ite
     head = batch.take(slice(_FIRST_ROWS))
     for child, parents in sorted(graph.items()):
         if parents and child not in named and named.isdisjoint(parents):
-            kind: Kind | None = None
+            kind: RelationKind | None = None
             if all(by_name[parent].discrete for parent in parents):
                 kind = "function" if len(parents) > 1 and is_lookup(batch, child, parents) else None
             elif _left_over(head, child, parents)[0] <= _FAR_FROM_EXACT:
@@ -46,7 +46,7 @@ def relations_along(batch: Batch, graph: Parents, named: Collection[str]) -> Ite
             yield Relation(column, (source,), "function")
 
 
-def _kind_of_regression(batch: Batch, child: str, parents: Sequence[str]) -> Kind | None:
+def _kind_of_regression(batch: Batch, child: str, parents: Sequence[str]) -> RelationKind | None:
     share, coefficients = _left_over(batch, child, parents)
     distinct = len(np.unique(observed_cells(batch, (child, *parents))[0][0]))
     if share > _NEARLY_EXACT or distinct - coefficients < _CONVINCING_ROWS:

@@ -10,9 +10,9 @@ from engine.arrays import CodedColumn, Floats
 from engine.data import Batch
 from engine.errors import Notice, listing, quoted
 
-Kind = Literal["copy", "linear", "function", "nearly"]
+RelationKind = Literal["copy", "linear", "function", "nearly"]
 
-_PHRASES: dict[Kind, str] = {
+_PHRASES: dict[RelationKind, str] = {
     "copy": "a copy, but for its units or labels,",
     "linear": "an exact linear function",
     "function": "an exact function",
@@ -26,7 +26,7 @@ class Relation:
 
     column: str
     sources: tuple[str, ...]
-    kind: Kind
+    kind: RelationKind
     redundant: bool = False
 
     def notice(self) -> Notice:

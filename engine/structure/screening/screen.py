@@ -13,7 +13,7 @@ from engine.data import Batch
 from engine.errors import InvalidInput, Notice, abridged, quoted
 from engine.graph.dag import Parents, edges
 from engine.structure.constraints import Constraints
-from engine.structure.edge_assembly import assembled
+from engine.structure.edge_assembly import acyclic_graph
 from engine.structure.options import Edge, SearchOptions
 from engine.structure.scores.sample import Intervened
 from engine.structure.screening.along_edges import relations_along
@@ -124,7 +124,7 @@ def _fitted_start(batch: Batch, options: SearchOptions) -> Parents:
     names = constraints.names
     number = {name: at for at, name in enumerate(names)}
     given = [(number[parent], number[child]) for parent, child in edges(options.start or {})]
-    graph, _ = assembled(constraints, given)
+    graph, _ = acyclic_graph(constraints, given)
     return {names[child]: tuple(names[p] for p in its) for child, its in enumerate(graph)}
 
 

@@ -87,7 +87,7 @@ def test_an_average_is_acyclic_and_obeys_the_constraints():
         shares = {(a, b): rng.random() / 2 for a in names for b in names if a != b}
         shares["c", "d"] = 0.0
         entries = bootstrap.confidences(shares)
-        parents, left_out = bootstrap.averaged(entries, Constraints(variables, options), 0.4)
+        parents, left_out = bootstrap.averaged_graph(entries, Constraints(variables, options), 0.4)
         assert len(topological_order(parents)) == len(names)
         assert max(map(len, parents.values())) <= 2
         assert ("c", "d") not in edge_set(parents) >= {("a", "b")}
@@ -98,7 +98,7 @@ def test_an_average_is_acyclic_and_obeys_the_constraints():
 def test_even_directions_make_no_false_collider():
     entries = [Confidence(("a", "b"), 1.0, 0.52), Confidence(("c", "b"), 1.0, 0.51)]
     constraints = Constraints([Variable(name) for name in "abc"], SearchOptions())
-    assert max(map(len, bootstrap.averaged(entries, constraints, 0.5)[0].values())) == 1
+    assert max(map(len, bootstrap.averaged_graph(entries, constraints, 0.5)[0].values())) == 1
 
 
 def test_counts_are_resampled_as_the_rows_that_they_stand_for():

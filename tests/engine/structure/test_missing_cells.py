@@ -12,7 +12,7 @@ from engine.steps import finish
 from engine.structure.discover import discover
 from engine.structure.equivalence import hamming_distance
 from engine.structure.incomplete import rows as incomplete_rows
-from engine.structure.incomplete.rows import completions
+from engine.structure.incomplete.rows import drawn_completions
 from engine.structure.search import ALGORITHMS, SearchOptions
 from tests.engine.structure.gappy_tables import task_of, with_gaps
 from tests.engine.structure.small_tables import edge_set, found, labelled, tangled
@@ -28,7 +28,7 @@ def discovered(batch, intervened=None, **options):
 
 
 def filled(network, row, copies):
-    steps = completions(network, row, np.array([copies]), 2**28, np.random.default_rng(0))
+    steps = drawn_completions(network, row, np.array([copies]), 2**28, np.random.default_rng(0))
     return finish(steps)
 
 
