@@ -14,7 +14,7 @@ from engine.classifiers.recipe import Goal
 from engine.classifiers.shown_families import evidence
 from engine.data import Batch
 from engine.kernels import counting
-from engine.structure.incomplete.apart import never_together
+from engine.structure.incomplete.unobserved_pairs import never_together
 from engine.variables import Variable
 
 Extra = dict[str, tuple[Variable, ...]]

@@ -16,7 +16,7 @@ from engine.data import Batch
 from engine.graph.dag import Parents
 from engine.learn.task import Task
 from engine.steps import finish
-from engine.structure.incomplete.apart import kept_apart, never_together, pairs_of
+from engine.structure.incomplete.unobserved_pairs import kept_apart, never_together, pairs_of
 from engine.structure.options import Edge
 from engine.structure.screening.spikes import Spike
 from engine.structure.search import SearchOptions, search

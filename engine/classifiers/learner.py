@@ -21,7 +21,7 @@ from engine.learn.labelled import labelled
 from engine.learn.task import Fitted, Learner, Task
 from engine.learn.validation.folds import sample_rows
 from engine.steps import Progress, Steps
-from engine.structure.incomplete.apart import apart_notices
+from engine.structure.incomplete.unobserved_pairs import apart_notices
 from engine.structure.screening.spikes import Spike
 
 DEFAULTS: dict[Algorithm, Recipe] = {

@@ -21,7 +21,7 @@ from engine.learn.transforming import rows_for_transforms
 from engine.learn.validation.folds import sample_rows
 from engine.network import Network
 from engine.steps import Progress, Steps
-from engine.structure.incomplete.apart import apart_notices, never_together, pairs_of
+from engine.structure.incomplete.unobserved_pairs import apart_notices, never_together, pairs_of
 from engine.threads import ordered_map
 from engine.transforms.fitting import Column
 from engine.transforms.transform import Transform

@@ -7,9 +7,9 @@ from engine.errors import Notice, counted, listing
 from engine.graph.pag import ARROW, TAIL, Pag
 from engine.graph.pdag import Pair
 from engine.steps import Steps
+from engine.structure.constraint_based.d_sep_links import DSepLinks
 from engine.structure.constraint_based.independence import IndependenceTest, padded
 from engine.structure.constraint_based.pc import chosen_test, unfinished
-from engine.structure.constraint_based.second_look import DSepLinks
 from engine.structure.constraint_based.skeleton import Skeleton
 from engine.structure.edge_assembly import acyclic_graph
 from engine.structure.options import MarkedEdge, SearchResult
@@ -47,8 +47,8 @@ def partial_ancestral_graph(
 ) -> Steps[tuple[Pag, list[Pair]]]:
     """And the edges for which not every set was tried."""
     yield from skeleton.thin()
-    second_look, constraints = DSepLinks(problem, test, skeleton), problem.constraints
-    yield from second_look.run()
+    links, constraints = DSepLinks(problem, test, skeleton), problem.constraints
+    yield from links.run()
     pag = Pag(problem.nodes, skeleton.pairs())
     for a, b in pag.pairs():
         for cause, effect in (a, b), (b, a):
@@ -68,4 +68,4 @@ def partial_ancestral_graph(
             pag.mark(a, c, ARROW)
             pag.mark(b, c, ARROW)
     pag.propagate(skeleton.separator)
-    return pag, sorted(second_look.cut_short)
+    return pag, sorted(links.cut_short)

@@ -16,7 +16,7 @@ from engine.arrays import Flags
 from engine.graph.pdag import Pair
 from engine.steps import Steps
 from engine.structure.constraint_based.independence import IndependenceTest, Trial
-from engine.structure.constraint_based.stand_ins import NearDeterminism
+from engine.structure.constraint_based.near_determinism import NearDeterminism
 from engine.structure.constraints import ParentSet
 from engine.structure.problem import Problem
 
@@ -44,7 +44,7 @@ class Skeleton:
         self.unparted = ~np.eye(problem.nodes, dtype=np.bool_)
         aside, linked = problem.constraints.aside, self._allowed | self._allowed.T
         self.unparted &= linked | ~(aside | aside[:, None])
-        self._stand_ins = NearDeterminism(test, problem.options.alpha, self.unparted)
+        self._near_determinism = NearDeterminism(test, problem.options.alpha, self.unparted)
         self.separators: dict[Pair, ParentSet] = {}
         """Those that are not empty, by the pair in order."""
         self.strengths = np.full(self._allowed.shape, np.inf, np.float32)
@@ -98,7 +98,7 @@ class Skeleton:
         return True
 
     def misleads(self, x: int, y: int, given: ParentSet) -> bool:
-        return self._stand_ins.mislead(x, y, given)
+        return self._near_determinism.mislead(x, y, given)
 
     def _branches(self, x: int, neighbours: int, joined: csr_array | None) -> list[Flags]:
         """The parts that the graph falls into without x, if x has many sets to try.

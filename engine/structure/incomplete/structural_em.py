@@ -14,9 +14,14 @@ from engine.data import Batch
 from engine.errors import InvalidInput, Notice, counted
 from engine.steps import Steps
 from engine.structure.equivalence import hamming_distance
-from engine.structure.incomplete.apart import apart_notices, kept_apart, never_together, pairs_of
 from engine.structure.incomplete.climb import Climb
 from engine.structure.incomplete.rows import IncompleteRows
+from engine.structure.incomplete.unobserved_pairs import (
+    apart_notices,
+    kept_apart,
+    never_together,
+    pairs_of,
+)
 from engine.structure.options import Edge, SearchOptions, SearchResult
 from engine.structure.progress import Clock
 from engine.structure.scores.sample import Intervened, ScoredRows
