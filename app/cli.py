@@ -101,12 +101,8 @@ def warm(
     if portable:
         os.environ.update(NUMBA_CPU_NAME=portable_processors()[0], NUMBA_CPU_FEATURES="")
     from engine import warmup
-    from engine.datasets.reading import distinct
 
-    warmup.warm_searches()
-    warmup.warm_series()
-    warmup.warm_fits()
-    distinct.warm()
+    warmup.warm_all()
 
 
 @contextmanager

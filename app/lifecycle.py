@@ -15,6 +15,7 @@ from app.jobs import retention
 from app.jobs.completion_events import CompletionEvents
 from app.jobs.queue import Queue
 from app.jobs.workers.worker import Worker
+from app.processes.compilers import compile_kernels
 
 _SECONDS_BETWEEN_SWEEPS = 600
 
@@ -24,11 +25,16 @@ log = logging.getLogger("dagfit")
 class Lifecycle:
     """stopping: a signal has come. drained: no job runs here any more, so nothing waits for one.
 
-    prepare: what else must be done before the process is ready.
+    first: what to do at the start, while any kernels compile. last: what to do once they have.
     """
 
-    def __init__(self, store: Store, prepare: Callable[[], None] = lambda: None) -> None:
-        self._store, self._prepare = store, prepare
+    def __init__(
+        self,
+        store: Store,
+        first: Callable[[], None] = lambda: None,
+        last: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._store, self._first, self._last = store, first, last
         self.queue, self.endings = Queue(store), CompletionEvents()
         self._runner = Worker(store, self.queue, self.endings)
         self.ready, self.stopping, self.drained = (threading.Event() for _ in range(3))
@@ -50,12 +56,18 @@ class Lifecycle:
             self._store.database.engine.dispose()
 
     def _get_ready(self) -> None:
-        working = threading.Thread(target=self._runner.start, daemon=True)
-        if self._store.settings.worker:
-            working.start()
-        self._prepare()
-        if self._store.settings.worker:
-            working.join()
+        settings = self._store.settings
+        chores = [lambda: compile_kernels(settings.log_format, self.stopping)]
+        chores += [self._runner.start] if settings.worker else []
+        compiling, *working = (threading.Thread(target=chore, daemon=True) for chore in chores)
+        for thread in (compiling, *working):
+            thread.start()
+        self._first()
+        compiling.join()
+        if not self.stopping.is_set():
+            self._last()
+        for thread in working:
+            thread.join()
         if not self.stopping.is_set():
             self.ready.set()
             log.info("Ready")

@@ -28,7 +28,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     """Opens the store, and migrates it. The queue and its workers start with the app."""
     store = Store.of(settings or Settings())
     store.open()
-    lifecycle = Lifecycle(store, lambda: _get_ready(app))
+    lifecycle = Lifecycle(store, lambda: _begin(app), warmup.warm_fits)
     app: FastAPI = FastAPI(
         title="dagfit",
         version=version("dagfit"),
@@ -68,8 +68,7 @@ def create_worker(settings: Settings) -> FastAPI:
     return app
 
 
-def _get_ready(app: FastAPI) -> None:
-    warmup.warm_fits()
+def _begin(app: FastAPI) -> None:
     threadpool_limits(1)
     if app.state.store.settings.demo:
         demo.fit_demo(app.state.store, app.state.queue, app.state.lifecycle.stopping)

@@ -82,7 +82,6 @@ def _run(app: FastAPI, listeners: list[socket.socket]) -> None:
                 pool.tick()
             return await super().on_tick(counter) or lifecycle.drained.is_set()
 
-    log.info("A first start compiles the kernels, which takes a minute or two")
     logging.getLogger("uvicorn.error").addFilter(lambda said: said.msg not in _SAID_BY_REQUEST_LOG)
     config = uvicorn.Config(
         app,

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,6 +16,7 @@ from dagfit.label_types import LabelTypes
 from dagfit.model import Model
 from dagfit.series import with_index_columns, zone_of
 from dagfit.warnings import warn
+from engine.compilation import working_time
 from engine.errors import InvalidInput, quoted, suggestion
 from engine.labels import Matcher
 from engine.limits import Limits
@@ -81,11 +81,11 @@ def fit(
     lineage = Lineage(request=spec.model_dump(mode="json", by_alias=True, exclude_unset=True))
     with single_threaded_blas(), _watching(progress, method) as show:
         steps = fitting.fit(spec, inputs, fitting.checked(spec, inputs), lineage)
-        deadline = time.monotonic() + (spec.time_limit or math.inf)
+        deadline = working_time() + (spec.time_limit or math.inf)
 
         def on_progress(step: Progress) -> bool:
             show(step)
-            return time.monotonic() > deadline
+            return working_time() > deadline
 
         fitted = finish(steps, on_progress)
 

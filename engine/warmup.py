@@ -9,7 +9,9 @@ from threadpoolctl import threadpool_limits
 from engine import threads
 from engine.cpd.base import Node
 from engine.cpd.registry import default_family
+from engine.cpd.table import Table
 from engine.data import Batch
+from engine.datasets.reading import distinct
 from engine.drift.reference import reference_of
 from engine.inference.analyses.conditionals import exact_conditionals
 from engine.inference.answers import Method, infer
@@ -18,27 +20,47 @@ from engine.inference.exact.planning import Planner
 from engine.inference.prediction import predicted
 from engine.inference.sampling import sample
 from engine.joint.regressor import RegressorLearner
-from engine.kernels import counting
+from engine.kernels import cache, counting
 from engine.learn.complete import fit_complete
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.task import Task
+from engine.network import Network
 from engine.series.warmup import warm as warm_series
 from engine.steps import finish
 from engine.structure.warmup import warm as warm_searches
 from engine.variables import Variable
 
-__all__ = ["warm_fits", "warm_searches", "warm_series", "warm_worker"]
+__all__ = ["warm_all", "warm_fits", "warm_searches", "warm_series", "warm_tables", "warm_worker"]
 
 
-def warm_worker() -> None:
-    """Every kernel, for a process that runs fits. It starts no thread, so it may fork after."""
-    threads.set_threads(1)
-    # A service compiles the fits' kernels meanwhile, so that on a first start each does half.
+def warm_all() -> None:
+    """Every kernel."""
     warm_searches()
     warm_series()
     warm_fits()
+    distinct.warm()
+    cache.mark_complete()
+
+
+def warm_worker(lazily: bool = False) -> None:
+    """For a process that runs fits. It starts no thread, so it may fork after.
+
+    lazily: each kernel is left until its first use.
+    """
+    threads.set_threads(1)
+    if not lazily:
+        warm_all()
     # Kernels have their own threads, and BLAS would make results depend on its count.
     threadpool_limits(1)
+
+
+def warm_tables() -> None:
+    """The kernels of a query to a network of tables, which a newcomer needs first."""
+    cause, effect = (Variable(name, ("no", "yes")) for name in ("cause", "effect"))
+    network = Network.of(
+        [Table(cause, (), np.full((1, 2), 0.5)), Table(effect, (cause,), np.full((2, 2), 0.5))]
+    )
+    infer(network, Planner(network, 2**20), network.layout.blank(1), ["effect"])
 
 
 def warm_fits() -> None:

@@ -36,6 +36,10 @@ class RequestProcess:
         return self._ending is None and self._child is not None and self._child.usable
 
     @property
+    def compiling(self) -> bool:
+        return self._child is not None and self._child.compiling
+
+    @property
     def bytes_taken(self) -> int:
         return self._child.bytes_taken if self._child else 0
 

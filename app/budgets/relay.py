@@ -18,7 +18,7 @@ from app.budgets.costly import CostlyRequests
 from app.budgets.messages import BRIEF_SECONDS, Ended, Needs, Task, Whole
 from app.budgets.process import RequestProcess
 from app.errors import Failed, TimedOut, Unavailable
-from app.processes.child import Died
+from app.processes.child import Died, Stopwatch
 from app.telemetry.logs import REQUEST_ID
 from engine.cost import Cost
 from engine.limits import MIB
@@ -197,7 +197,7 @@ class Relayed(Response):
         fresh: bool,
     ) -> None:
         """Returns when the answer has been sent. Raises whatever is to end the process."""
-        ticket, began = self._ticket, time.monotonic()
+        ticket, stopwatch = self._ticket, Stopwatch()
         while True:
             await asyncio.wait([relaying], timeout=_SECONDS_BETWEEN_LOOKS)
             if relaying.done():
@@ -215,7 +215,7 @@ class Relayed(Response):
             self._shared.make_room()
             if ticket.evicted:
                 raise self._evicted(fresh)
-            self._require_in_time(seconds := time.monotonic() - began)
+            self._require_in_time(seconds := stopwatch.seconds(paused=process.compiling))
             overstays = ticket.lane == BRIEF and seconds > DEADLINE_FACTOR * BRIEF_SECONDS
             if overstays and not self._admission.claim(ticket, self._budget.lane, 0):
                 raise _PutBack

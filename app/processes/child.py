@@ -1,6 +1,8 @@
 """A warm child process, as its parent sees it."""
 
 import atexit
+import ctypes
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -28,15 +30,33 @@ def _kill_children() -> None:
             process.kill()
 
 
+class Stopwatch:
+    """The seconds that a child has worked, for its time limit. Read it often."""
+
+    def __init__(self) -> None:
+        self._seconds, self._read = 0.0, time.monotonic()
+
+    def seconds(self, paused: bool) -> float:
+        """paused: the time since the last reading does not count."""
+        last, self._read = self._read, time.monotonic()
+        self._seconds += 0 if paused else self._read - last
+        return self._seconds
+
+
 class Child:
-    """Making one waits until it is warm. main: it takes its end of the pipe, and `arguments`."""
+    """Making one waits until it is warm.
+
+    main: it takes its end of the pipe, the flag behind `compiling`, and `arguments`.
+    """
 
     def __init__(self, main: Callable[..., None], *arguments: Any) -> None:
         try:
             start_template()
             self.pipe: Connection
             self.pipe, theirs = CONTEXT.Pipe()
-            self._process = CONTEXT.Process(None, main, _NAME, (theirs, *arguments), daemon=True)
+            self._compiling = CONTEXT.RawValue(ctypes.c_bool, False)
+            arguments = theirs, self._compiling, *arguments
+            self._process = CONTEXT.Process(None, main, _NAME, arguments, daemon=True)
             with theirs:
                 self._process.start()
             self._system = psutil.Process(self._process.pid)
@@ -51,6 +71,11 @@ class Child:
     def usable(self) -> bool:
         """Between tasks. It has nothing to say then, so a readable pipe has been closed."""
         return not self._ended and not self.pipe.poll()
+
+    @property
+    def compiling(self) -> bool:
+        """It is compiling a kernel that it needs, or waiting for another process to."""
+        return bool(self._compiling.value)
 
     @property
     def bytes_taken(self) -> int:

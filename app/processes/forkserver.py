@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -32,25 +33,38 @@ def start_template() -> None:
         forkserver.ensure_running()
 
 
-def run_fit_process(pipe: Connection, allowed: Any, log_format: Any) -> None:
-    _become_child("dagfit-fit", log_format)
+def run_fit_process(pipe: Connection, compiling: Any, allowed: Any, log_format: Any) -> None:
+    _become_child("dagfit-fit", compiling, log_format)
     from app.jobs.workers.fit_process_main import serve
 
     serve(pipe, allowed)
 
 
-def run_request_process(pipe: Connection, settings: Any) -> None:
-    _become_child("dagfit-request", settings.log_format)
+def run_request_process(pipe: Connection, compiling: Any, settings: Any) -> None:
+    _become_child("dagfit-request", compiling, settings.log_format)
     from app.budgets.process_main import serve
 
     serve(pipe, settings)
 
 
-def _become_child(name: str, log_format: Any) -> None:
+def run_compiler(pipe: Connection, compiling: Any, part: str, log_format: Any) -> None:
+    """part: a function of `engine.warmup`."""
+    _become_child("dagfit-compile", compiling, log_format)
+    from engine import warmup
+
+    pipe.send(None)
+    getattr(warmup, part)()
+    pipe.send(True)
+
+
+def _become_child(name: str, compiling: Any, log_format: Any) -> None:
+    """compiling: shared memory, in which the parent sees that a kernel is being compiled."""
     importlib.import_module(_WARM)
     from app.telemetry.logs import JOURNAL
+    from engine.compilation import on_compiling
 
     JOURNAL.start(log_format)
+    on_compiling(partial(setattr, compiling, "value"))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(OSError):  # When memory runs out, Linux then kills a child and not the service.

@@ -8,7 +8,7 @@ import threading
 
 
 def _end_with(parent: int, warm: threading.Event) -> None:
-    """A first start compiles for a minute, which should not outlast the service."""
+    """If no kernel can be saved, all are compiled here, which should not outlast the service."""
     while not warm.wait(0.2):
         if os.getppid() != parent:
             os._exit(1)
@@ -18,13 +18,13 @@ def _load() -> None:
     import pyarrow
 
     from engine import warmup
-    from engine.datasets.reading import distinct
+    from engine.kernels import cache
 
     importlib.import_module("app.jobs.workers.fit_process_main")
     importlib.import_module("app.budgets.process_main")
     pyarrow.array([0]).to_numpy()  # Arrow then imports pandas, if that is installed.
-    warmup.warm_worker()
-    distinct.warm()
+    # On a first start nothing waits for the kernels: `compilers` makes them meanwhile.
+    warmup.warm_worker(lazily=cache.can_be_completed())
 
 
 def _warm() -> None:

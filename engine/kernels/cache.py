@@ -5,31 +5,42 @@ another file's kernel. It reads only from a folder that it may write to, and onl
 for exactly this processor. This uses numba's private names, which is why its version is bounded.
 
 Each file is named after all that its code depends on and appears whole, so there is no index for
-two processes, or a full disk, to put out of step.
+two processes, or a full disk, to put out of step. Of several processes that need one kernel, one
+compiles it and the others wait.
 """
 
 import ast
 import hashlib
+import os
 import pickle
 import sys
+import tempfile
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import caching, compiler, config, serialize
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
+from engine.compilation import compiling
 from engine.machine import portable_processors
+
+_KERNELS = Path(__file__).parent
+_PORTABLE = portable_processors() if config.CPU_NAME is None else []
+_MOST_SECONDS_TO_WAIT = 120
+"""For another process's compiler, which may have been stopped."""
+
+Target = tuple[str, str, str]
+"""The system, the processor, and the features beside that processor's own."""
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-_KERNELS = Path(__file__).parent
-_PORTABLE = portable_processors() if config.CPU_NAME is None else []
 
 
 @cache
@@ -48,13 +59,20 @@ def _imported(source: Path) -> set[Path]:
 
 
 @cache
-def _revision(source: Path) -> str:
-    """Changes with anything that the file's compiled code depends on."""
-    sources, unread = set(), {source, _KERNELS / "__init__.py"}
+def _revision(*sources: Path) -> str:
+    """Changes with anything that these files' compiled code depends on."""
+    found, unread = set(), {*sources, _KERNELS / "__init__.py"}
     while unread:
-        sources |= unread
-        unread = set().union(*map(_imported, unread)) - sources
-    return _digest(numba.__version__, *(path.read_bytes() for path in sorted(sources)))
+        found |= unread
+        unread = set().union(*map(_imported, unread)) - found
+    return _digest(numba.__version__, *(path.read_bytes() for path in sorted(found)))
+
+
+def _targets() -> list[Target]:
+    """Whose code runs here. The first is what this process compiles for."""
+    cpu_target.target_context.refresh()
+    own = cpu_target.target_context.codegen().magic_tuple()
+    return [own, *((own[0], processor, "") for processor in _PORTABLE)]
 
 
 def _folders(function: Any) -> list[Path]:
@@ -77,52 +95,100 @@ def _write_whole(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-class _Cache(caching.NullCache):  # type: ignore[misc]
-    """Loads from the first folder that has the kernel, and saves to the first that takes it."""
+class _Files:
+    """Those of one name, in the folders of a function. sources: what their content depends on."""
 
-    def __init__(self, function: Any) -> None:
-        self._folders = _folders(function)
-        self._source = Path(function.__code__.co_filename)
-        self._kernel = f"{self._source.stem}.{function.__qualname__}"
+    def __init__(self, name: str, function: Any, *sources: Path) -> None:
+        self._name, self._folders, self._sources = name, _folders(function), sources
 
-    def _file_name(self, signature: Any, target: tuple[str, str, str]) -> str:
-        """target: the system, the processor, and the features beside that processor's own."""
+    def _file_name(self, signature: Any, target: Target) -> str:
         variant = _digest(str(signature), target, sys.implementation.cache_tag)
-        return f"{self._kernel}-{_revision(self._source)}-{variant}.nbc"
+        return f"{self._name}-{_revision(*self._sources)}-{variant}.nbc"
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        own = context.codegen().magic_tuple()
-        for target in (own, *((own[0], processor, "") for processor in _PORTABLE)):
-            for folder in self._folders:
-                with suppress(OSError, EOFError, pickle.UnpicklingError):
-                    content = (folder / self._file_name(signature, target)).read_bytes()
-                    saved_for, parts = pickle.loads(content)
-                    if saved_for == signature:
-                        return compiler.CompileResult._rebuild(context, *parts)
-        return None
+    def saved(self, signature: Any) -> Iterator[Path]:
+        for target in _targets():
+            paths = (folder / self._file_name(signature, target) for folder in self._folders)
+            yield from filter(os.path.isfile, paths)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        """Where every folder is read-only or full, the kernel lives in memory alone."""
-        if compiled.library.has_dynamic_globals:  # Addresses in this process.
-            return
-        name = self._file_name(signature, compiled.codegen.magic_tuple())
-        content = serialize.dumps((signature, compiled._reduce()))
+    def writable_folder(self) -> Path | None:
         for folder in self._folders:
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                _write_whole(folder / name, content)
-                self._remove_other_revisions(folder)
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+        return None
+
+    def save(self, signature: Any, content: bytes) -> None:
+        """In the first folder that takes it, in place of other revisions. None may."""
+        for folder in self._folders:
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                _write_whole(folder / self._file_name(signature, _targets()[0]), content)
+                for path in folder.glob(f"{self._name}-*.nb[ci]"):
+                    if _revision(*self._sources) not in path.name:
+                        path.unlink(missing_ok=True)
                 return
 
-    def _remove_other_revisions(self, folder: Path) -> None:
-        for path in folder.glob(f"{self._kernel}-*.nb[ci]"):
-            if _revision(self._source) not in path.name:
-                path.unlink(missing_ok=True)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Against other processes. Without the lock, work is only repeated."""
+        from filelock import FileLock  # Slow to import, and only a first start needs it.
+
+        with ExitStack() as held:
+            if folder := self.writable_folder():
+                with suppress(OSError, NotImplementedError):
+                    lock = FileLock(folder / f"{self._name}.lock", _MOST_SECONDS_TO_WAIT)
+                    held.enter_context(lock)
+            yield
+
+
+class _Cache(caching.NullCache):  # type: ignore[misc]
+    """One kernel's. Where every folder is read-only or full, it lives in memory alone."""
+
+    def __init__(self, dispatcher: Any) -> None:
+        function, self._compile = dispatcher.py_func, dispatcher.compile
+        source, self._in_memory = Path(function.__code__.co_filename), dispatcher.overloads
+        self._files = _Files(f"{source.stem}.{function.__qualname__}", function, source)
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            if signature in self._in_memory or any(self._files.saved(signature)):
+                return self._compile(signature)
+            with compiling(), self._files.locked():
+                return self._compile(signature)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for path in self._files.saved(signature):
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                saved_for, parts = pickle.loads(path.read_bytes())
+                if saved_for == signature:
+                    return compiler.CompileResult._rebuild(context, *parts)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # Addresses in this process.
+            self._files.save(signature, serialize.dumps((signature, compiled._reduce())))
 
 
 def cached(dispatcher: Any) -> Any:
     """As `njit(cache=True)`."""
     if hasattr(dispatcher, "py_func"):  # NUMBA_DISABLE_JIT leaves a plain function.
-        dispatcher._cache = _Cache(dispatcher.py_func)
+        dispatcher._cache = _Cache(dispatcher)
+        dispatcher.compile = dispatcher._cache.compile
     return dispatcher
+
+
+def _completion_mark() -> _Files:
+    return _Files("complete", cached, *(set(_KERNELS.rglob("*.py")) - {Path(__file__)}))
+
+
+def mark_complete() -> None:
+    """Records that every kernel has been compiled."""
+    if not any(_completion_mark().saved(())):
+        _completion_mark().save((), b"")
+
+
+def can_be_completed() -> bool:
+    """Whether kernels are still to be compiled, and one process can save them for the others."""
+    mark = _completion_mark()
+    return not any(mark.saved(())) and mark.writable_folder() is not None

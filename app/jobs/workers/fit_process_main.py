@@ -1,7 +1,6 @@
 """Inside a child: one job after another, until the parent ends."""
 
 import logging
-import time
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -11,6 +10,7 @@ from app.http.problems import ProblemDocument
 from app.jobs.work import Outcome, Work, perform
 from engine import threads
 from engine.cluster import Cluster, using
+from engine.compilation import working_time
 from engine.errors import Refusal
 from engine.steps import Progress, finish
 
@@ -36,12 +36,12 @@ def _cluster_of(work: Work) -> AbstractContextManager[Cluster | None]:
 
 
 def _answer(work: Work, pipe: Connection, allowed: Any) -> Outcome | ProblemDocument:
-    began = reported = time.monotonic()
+    began = reported = working_time()
 
     def on_progress(progress: Progress) -> bool:
         nonlocal reported
         threads.set_threads(allowed.value)
-        if (now := time.monotonic()) - reported > _SECONDS_BETWEEN_REPORTS:
+        if (now := working_time()) - reported > _SECONDS_BETWEEN_REPORTS:
             reported = now
             pipe.send(progress)
         return now - began > work.time_limit

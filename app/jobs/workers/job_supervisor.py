@@ -23,7 +23,7 @@ from app.jobs.work import Outcome, Work
 from app.jobs.workers.fit_process import FitProcess
 from app.jobs.workers.job_memory import JobMemory, Share
 from app.jobs.workers.process_pool import Closed, ProcessPool
-from app.processes.child import Died
+from app.processes.child import Died, Stopwatch
 from app.telemetry.metrics import JOB_SECONDS
 from engine.steps import Progress
 
@@ -34,6 +34,7 @@ MOST_FAULTS = 3
 MOST_ATTEMPTS = 12
 """With those that the whole worker did not survive."""
 GRACE_SECONDS = 10.0
+COMPILING = "compiling kernels"
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_BETWEEN_WRITES = 0.2
 
@@ -159,18 +160,18 @@ class JobSupervisor:
     def _watch(
         self, work: Work, child: FitProcess, share: Share
     ) -> Outcome | ProblemDocument | None:
-        values: dict[str, Any] = {}
-        began = written = time.monotonic()
+        progress, stopwatch, written = JobProgress(), Stopwatch(), time.monotonic()
         while isinstance(message := child.receive(_SECONDS_BETWEEN_LOOKS), Progress | None):
             if message is not None:
-                values["progress"] = JobProgress(**vars(message)).model_dump()
-            seconds, taken = time.monotonic() - began, child.bytes_taken
+                progress = JobProgress(**vars(message))
+            seconds, taken = stopwatch.seconds(paused=child.compiling), child.bytes_taken
             refusal = _past_a_limit(work, seconds, taken)
             if refusal or self._memory.must_give_way(share, taken):
                 child.kill()
                 return refusal
             if time.monotonic() - written >= _SECONDS_BETWEEN_WRITES:
-                if not self._note(work.job, seconds=seconds, **values):
+                shown = progress.model_dump() | ({"phase": COMPILING} if child.compiling else {})
+                if not self._note(work.job, seconds=seconds, progress=shown):
                     child.kill()
                     return None
                 written = time.monotonic()

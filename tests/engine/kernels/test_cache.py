@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,8 @@ class Package:
     def __init__(self, root):
         self.root, self.kernels = root, root / "engine" / "kernels"
         self.kernels.mkdir(parents=True)
-        for name in ("__init__.py", "machine.py", "kernels/__init__.py", "kernels/cache.py"):
+        needed = "__init__ compilation cost machine kernels/__init__ kernels/cache"
+        for name in (f"{module}.py" for module in needed.split()):
             shutil.copy(Path(engine.__file__).parent / name, root / "engine" / name)
         (self.kernels / "caller.py").write_text(CALLER)
         self.set_number(1)
@@ -70,6 +72,12 @@ def test_an_edit_of_a_kernel_that_is_not_imported_compiles_nothing(package):
     package.run()
     (package.kernels / "other.py").write_text(CALLEE.format(3))
     assert package.run() == "2 loaded"
+
+
+def test_of_processes_that_need_a_kernel_at_once_one_compiles_it(package):
+    with ThreadPoolExecutor(2) as threads:
+        runs = [threads.submit(package.run) for _ in range(2)]
+    assert sorted(run.result() for run in runs) == ["2 compiled", "2 loaded"]
 
 
 def test_a_damaged_file_is_compiled_again(package):
