@@ -90,6 +90,8 @@ def main() -> int:
             for comparison in COMPARED[name](bench):
                 comparisons.append(comparison)
                 print(f"| {' | '.join(comparison.cells())} |")
+    for short in (comparison for comparison in comparisons if not comparison.met):
+        print(f"\nBelow its least ratio of {short.target:g}: {short.work}")
     if asked.chart:
         chart.draw(comparisons, asked.chart)
     for name in (name for name in TABLES if name in parts):

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import harness
 from tests.public_data import DATA
 
-HEADER = ["work", "dagfit", "peers", "ratio", "target"]
+HEADER = ["work", "dagfit", "peers", "ratio"]
 
 
 @dataclass
@@ -58,9 +58,7 @@ class Comparison:
 
     def cells(self) -> list[str]:
         ratio = f"{self.ratio:,.{1 if self.ratio < 20 else 0}f}" if self.peers else ""
-        target = f"{self.target:g}{'' if self.met else ', **missed**'}" if self.target else ""
-        ours = measured(self.seconds, self.peak_bytes)
-        return [self.work, ours, "; ".join(self.notes), ratio, target]
+        return [self.work, measured(self.seconds, self.peak_bytes), "; ".join(self.notes), ratio]
 
 
 def duration(seconds: float) -> str:

@@ -76,22 +76,33 @@ class Timed:
 
 
 def family_bytes(process: psutil.Process) -> int:
-    """Resident, with its children. Pages that forks share count in each."""
+    """The proportional set size (PSS) with its children: a shared page counts once in all."""
+    total = 0
     with suppress(psutil.Error):
-        return sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
-    return 0
+        for member in process, *process.children(recursive=True):
+            with suppress(psutil.Error):
+                total += member.memory_full_info().pss
+    return total
+
+
+def sample_memory(process: psutil.Process) -> int:
+    """`family_bytes`, and then a pause that keeps the looking to a thirtieth of a core."""
+    began = time.thread_time()
+    found = family_bytes(process)
+    time.sleep(max(0.05, 30 * (time.thread_time() - began)))
+    return found
 
 
 class Bench:
-    """folder: for scratch files. peak_bytes: the service with its children, resident."""
+    """folder: for scratch files. peak_bytes: the PSS of the service with its children."""
 
     def __init__(self, service: Service, folder: Path) -> None:
         self.service, self.api, self.folder, self.peak_bytes = service, service.api, folder, 0
         self._process = psutil.Process(service.process.pid)
 
     def watch_memory(self, stop: threading.Event) -> None:
-        while not stop.wait(0.1):
-            self.peak_bytes = max(self.peak_bytes, family_bytes(self._process))
+        while not stop.is_set():
+            self.peak_bytes = max(sample_memory(self._process), self.peak_bytes)
 
     def upload(self, path: Path, **options: Any) -> str:
         with path.open("rb") as file:
@@ -138,10 +149,9 @@ def run_capped(command: Sequence[object], seconds: float) -> tuple[str, int]:
         process = psutil.Popen(words, stdout=out, stderr=errors, preexec_fn=cap, process_group=0)
         try:
             while process.poll() is None:
-                peak = max(peak, family_bytes(process))
+                peak = max(peak, sample_memory(process))
                 if time.monotonic() > deadline:
                     raise Capped(f"no result in {seconds:g} s and {peak / 1e9:.2f} GB")
-                time.sleep(0.1)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -10,7 +10,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,19 +36,14 @@ def _csv(network: Network, rows: int, missing: float, scratch: Path) -> Iterator
         yield content.partition(b"\n")[2] if start else content
 
 
-def _family(pid: int) -> list[psutil.Process]:
-    return [process := psutil.Process(pid), *process.children(recursive=True)]
-
-
 def _with_peak(pid: int, work: Callable[[], T]) -> tuple[T, int]:
     """The most that the process and its children held, with a shared page counted once (PSS)."""
     peak, done = 0, threading.Event()
 
     def watch() -> None:
         nonlocal peak
-        while not done.wait(0.1):
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_full_info().pss for each in _family(pid)))
+        while not done.is_set():
+            peak = max(peak, harness.sample_memory(psutil.Process(pid)))
 
     threading.Thread(target=watch, daemon=True).start()
     try:
