@@ -23,7 +23,10 @@ def is_table(data: object) -> bool:
 
 
 def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFrame:
-    """names: those of a plain array's columns. Default: their positions."""
+    """A DataFrame, an Arrow table or an array, as a DataFrame.
+
+    names: those of a plain array's columns. Default: their positions.
+    """
     if isinstance(table, pd.DataFrame):
         return table
     if isinstance(table, pd.Series):

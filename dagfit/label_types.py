@@ -27,7 +27,10 @@ _BOOLEANS = {"true": True, "false": False}
 
 @dataclass(frozen=True, eq=False)
 class LabelTypes:
-    """Of the DataFrame that a model was fitted on. columns: its names. labels: by node."""
+    """The names and label types of a training DataFrame, so that answers come back in them.
+
+    columns: its names. labels: by node.
+    """
 
     columns: Sequence[Hashable] = ()
     labels: Mapping[str, Labels] = field(default_factory=dict)
@@ -118,7 +121,10 @@ def columns_by_node(model: Model, frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def taken(labels: Labels, codes: pa.Array, index: "pd.Index[Any] | None") -> "pd.Series[Any]":
-    """codes: a column of the engine's answer, whose dictionary is the states."""
+    """A column of an answer as a Series of the user's own labels.
+
+    codes: a column of the engine's answer, whose dictionary is the states.
+    """
     positions = codes.indices.fill_null(-1).to_numpy().astype(np.intp)
     values = labels.array.take(positions, allow_fill=bool(codes.null_count))
     return pd.Series(values, index, object if labels.dtype == object else None)

@@ -15,6 +15,8 @@ R = TypeVar("R")
 
 
 class Cluster(Protocol):
+    """What a door provides so that tasks can run on other machines."""
+
     def map(self, task: Callable[[int], Steps[R]], count: int) -> Iterator[Steps[R]]:
         """For each number below `count`, steps that wait for its result and pass on a time limit.
 

@@ -39,6 +39,8 @@ class Cost:
 
 
 class Allowance(Protocol):
+    """What a door puts in force to limit the work of one request."""
+
     def afford(self, cost: Cost, advice: str, reusable: bool) -> None: ...
 
     def checkpoint(self) -> None: ...

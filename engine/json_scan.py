@@ -24,7 +24,9 @@ Bits = npt.NDArray[np.uint64]
 
 @dataclass
 class Contents:
-    """strings: those that are not keys. text: the bytes within quotes.
+    """Counts of what a JSON text holds, which tell the cost of parsing it.
+
+    strings: those that are not keys. text: the bytes within quotes.
 
     opening: the first byte that is no space.
     """
@@ -60,7 +62,9 @@ class Contents:
 
 
 class TextBlock:
-    """start: its place in the text. depth, in_string: at its start.
+    """A stretch of a JSON text, with its quotes and brackets located.
+
+    start: its place in the text. depth, in_string: at its start.
 
     content: its escaped quotes and backslashes are blanked.
     """
@@ -121,7 +125,10 @@ class TextBlock:
 
 
 def blocks(chunks: Iterable[bytes], most_depth: int) -> Iterator[TextBlock]:
-    """chunks: the text, cut anywhere. Refuses JSON that nests too deep."""
+    """Scan a JSON text block by block.
+
+    chunks: the text, cut anywhere. Refuses JSON that nests too deep.
+    """
     start, depth, in_string, escaped = 0, 0, False, False
     for chunk in chunks:
         for at in range(0, len(chunk), BLOCK_BYTES):

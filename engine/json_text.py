@@ -27,7 +27,10 @@ _CHARACTERS_SHOWN = 20
 
 
 class JsonFault(Exception):
-    """offset: in bytes."""
+    """A syntax error, before its place has been put in lines and columns.
+
+    offset: in bytes.
+    """
 
     def __init__(self, cause: str, offset: int) -> None:
         self.cause, self.offset = cause, offset

@@ -7,6 +7,8 @@ MIB = 2**20
 
 @dataclass(frozen=True)
 class Limits:
+    """The greatest sizes of files, tables, requests and plans."""
+
     max_upload_bytes: int = 4096 * MIB
     max_json_bytes: int = 256 * MIB
     max_json_depth: int = 64

@@ -19,7 +19,10 @@ from engine.variables import Variable
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """It never changes, so threads may share it, and its plans never go stale."""
+    """A network with the report of its fit, which is what every question is asked of.
+
+    It never changes, so threads may share it, and its plans never go stale.
+    """
 
     network: Network
     report: Report

@@ -19,8 +19,9 @@ from engine.variables import Variable
 
 
 class Network:
-    """Its constructors refuse a graph or a CPD that is not valid, which kernels do not check.
+    """A directed acyclic graph with a CPD for each node.
 
+    Its constructors refuse a graph or a CPD that is not valid, which kernels do not check.
     parents: within one step, if it is dynamic. timing: how such a network reads rows.
     """
 

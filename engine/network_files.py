@@ -168,7 +168,10 @@ def _read_json(found: Any, limits: Limits) -> tuple[Imported, SavedModel | None]
 
 
 class NetworkFile(NamedTuple):
-    """pieces: they are made as they are read, and can be read once."""
+    """An exported network, ready to be streamed.
+
+    pieces: they are made as they are read, and can be read once.
+    """
 
     pieces: Iterator[bytes]
     media_type: str

@@ -11,7 +11,10 @@ PART_BYTES = 2**18
 
 
 def in_parts(items: Iterable[T], size_of: Callable[[T], float]) -> Iterator[list[T]]:
-    """size_of: an item's bytes in the answer."""
+    """Group `items` into lists of about `PART_BYTES`.
+
+    size_of: an item's bytes in the answer.
+    """
     part: list[T] = []
     size = 0.0
     for item in items:

@@ -9,6 +9,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a fit has come. objective: what it maximises, if that is known."""
+
     step: int
     objective: float | None = None
     phase: str | None = None

@@ -56,7 +56,10 @@ def has_hidden_causes_of_effects(network: Network) -> bool:
 def fit_observed(
     network: Network, source: Source, prior: Prior | None, gaps: Iterable[str], most_bytes: int
 ) -> Steps[Network | None]:
-    """gaps: the columns that have missing cells. None if it cannot be fitted."""
+    """Fit the distribution of the measured nodes, without the network's latent ones.
+
+    gaps: the columns that have missing cells. None if it cannot be fitted.
+    """
     if (nodes := observed_nodes(network)) is None:
         return None
     prior = None if prior is None or prior.kind == "graph" else prior

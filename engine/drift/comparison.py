@@ -11,7 +11,10 @@ from engine.drift.homogeneity import HomogeneityTest, homogeneity_test
 
 
 class ColumnTests(NamedTuple):
-    """distribution: among the values that the reference knows. novelty: of the others' share."""
+    """The tests of one column: of its values, of its share of missing cells, and of new values.
+
+    distribution: among the values that the reference knows. novelty: of the others' share.
+    """
 
     distribution: HomogeneityTest | None
     missing: HomogeneityTest | None

@@ -13,7 +13,9 @@ _UNWEIGHTED = np.empty(0)
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """weights, squares: (cells,), Σw and Σw² over the cases. A frequency weight is so many cases.
+    """Weighted counts of rows in cells, with what gives their effective sample size.
+
+    weights, squares: (cells,), Σw and Σw² over the cases. A frequency weight is so many cases.
 
     persistence: the factors by which successive steps of a series vary more than independent rows,
         in their values and in their gaps.
@@ -81,7 +83,10 @@ def _ratio(parts: Floats, wholes: Floats) -> Floats:
 
 
 class DriftCounts(NamedTuple):
-    """By node. A column's last cell is that of its missing values."""
+    """The counts of each column and each mechanism, by node.
+
+    A column's last cell is that of its missing values.
+    """
 
     columns: dict[str, Counts]
     mechanisms: dict[str, Counts]
@@ -95,7 +100,9 @@ class DriftCounts(NamedTuple):
 
 
 def persistence(spans: Floats) -> float:
-    """spans: (spans, strata, K), cases in successive stretches of a series.
+    """The variance inflation that autocorrelation causes in a series' counts.
+
+    spans: (spans, strata, K), cases in successive stretches of a series.
 
     The stretches' variance over that of independent rows, in all outcomes or else in their mean
     rank, if that is more. It rests on few stretches, so what exceeds 1 counts twice.

@@ -22,7 +22,10 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class DriftDesign(Frozen):
-    """columns: those that are compared. The other grids are of earlier steps and the calendar."""
+    """The cells that rows are counted in, which a reference and new rows share.
+
+    columns: those that are compared. The other grids are of earlier steps and the calendar.
+    """
 
     grids: tuple[ColumnGrid, ...]
     columns: tuple[str, ...]

@@ -20,7 +20,9 @@ _MOST_CASES = 1e9
 
 
 class HomogeneityTest(NamedTuple):
-    """size: Le Cam's distance √(½ Σ (p − q)² / (p + q)), from 0 to 1, less what chance would give.
+    """The result of a two-sample test.
+
+    size: Le Cam's distance √(½ Σ (p − q)² / (p + q)), from 0 to 1, less what chance would give.
 
     higher: the chance that a new value is above an old one of its stratum, with ties as half.
     excess: (strata,), what each adds to G² beyond chance.
@@ -33,7 +35,9 @@ class HomogeneityTest(NamedTuple):
 
 
 def homogeneity_test(old: Floats, new: Floats, ordered: bool = False) -> HomogeneityTest | None:
-    """old, new: (strata, K) counts. None if no stratum has both. ordered: the K cells rise.
+    """Test whether two samples have the same distribution within each stratum.
+
+    old, new: (strata, K) counts. None if no stratum has both. ordered: the K cells rise.
 
     The least of three p-values counts, by Bonferroni's rule: that of the whole, that of the worst
     stratum, and that of a shift in rank.

@@ -18,7 +18,10 @@ from engine.variables import Variable
 def with_new_states(
     design: DriftDesign, tally: DriftCounts, variables: Sequence[Variable]
 ) -> tuple[DriftDesign, DriftCounts]:
-    """variables: one for each grid. A mechanism whose table would be too large is dropped."""
+    """The design and its counts, with empty cells for the states that `variables` have gained.
+
+    variables: one for each grid. A mechanism whose table would be too large is dropped.
+    """
     pairs = zip(design.grids, variables, strict=True)
     grids = {grid.name: _widened(grid, variable, tally) for grid, variable in pairs}
     moves = {grid.name: _moves(grid, grids[grid.name]) for grid in design.grids}

@@ -24,6 +24,8 @@ _SPANS = 12
 
 
 class Reference(NamedTuple):
+    """What new rows are compared with: the cells, and the training rows' counts in them."""
+
     design: DriftDesign
     tally: DriftCounts
 
@@ -42,7 +44,10 @@ def sampled_rows(rows: int, share: float, part: int) -> Ints | slice:
 def reference_of(
     network: Network, rows: Batch, share: float = 1.0, misfits: Mapping[str, Flags] | None = None
 ) -> Reference | None:
-    """rows: the steps of series, or a `share` of a table's rows. None if they show no column."""
+    """Choose the cells for `rows`, and count them.
+
+    rows: the steps of series, or a `share` of a table's rows. None if they show no column.
+    """
     kept = rows.row_weights > 0
     parents = measured_parents(network, (rows if kept.all() else rows.take(kept)).absent)
     if not parents:

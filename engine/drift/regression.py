@@ -25,7 +25,10 @@ _LEAST_RESIDUAL = 1e-4
 
 
 class ParentTerm(Frozen):
-    """knots: a label's cells that have an effect of their own, or the cuts where a number bends."""
+    """One parent's features in a regression: indicators of states, or a linear spline.
+
+    knots: a label's cells that have an effect of their own, or the cuts where a number bends.
+    """
 
     column: str
     knots: tuple[int, ...] = Field(max_length=MOST_KNOTS)

@@ -13,7 +13,9 @@ from engine.variables import Variable
 
 
 class Editing:
-    """origins: the base's name for each of its nodes that is left, by the present one.
+    """The state that one edit's changes work on in turn.
+
+    origins: the base's name for each of its nodes that is left, by the present one.
 
     The others go by the base's names. labels: each state's present label, where any was renamed.
     touched: nodes whose CPD changed, or that are gone. restated: those whose states changed, or

@@ -21,7 +21,10 @@ SeparatorOf = Callable[[int, int], Collection[int] | None]
 
 
 class Pag:
-    """Over nodes 0 to n − 1. `at[a, b]` is the mark at b of its edge with a."""
+    """A partial ancestral graph over nodes 0 to n − 1, with the rules that orient it.
+
+    `at[a, b]` is the mark at b of its edge with a.
+    """
 
     def __init__(self, nodes: int, pairs: Iterable[Pair]) -> None:
         self.adjacent = Pdag(nodes, pairs).adjacent

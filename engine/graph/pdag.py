@@ -7,7 +7,10 @@ Pair = tuple[int, int]
 
 
 class Pdag:
-    """Over nodes 0 to n − 1. `loose[v]` are the nodes joined to v by an undirected edge."""
+    """A partially directed acyclic graph over nodes 0 to n − 1, with Meek's rules.
+
+    `loose[v]` are the nodes joined to v by an undirected edge.
+    """
 
     def __init__(self, nodes: int, pairs: Iterable[Pair]) -> None:
         self.adjacent: list[set[int]] = [set() for _ in range(nodes)]

@@ -51,7 +51,9 @@ class RowsAsScores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Blueprint:
-    """labels: with the companions. numbers: the core first, and in it those with point masses.
+    """The graph and the transforms that every mixture of an ensemble has.
+
+    labels: with the companions. numbers: the core first, and in it those with point masses.
 
     guide: a column that only steers the classes. Nothing depends on it, so it can be left out.
     """

@@ -25,7 +25,10 @@ _ROWS_AT_ONCE = 4096
 
 @dataclass(frozen=True, eq=False)
 class ColumnModel:
-    """network: of every column but the target. with_target: the same classes, with the target."""
+    """A joint model of a predictor's features, which supplies those that a row lacks.
+
+    network: of every column but the target. with_target: the same classes, with the target.
+    """
 
     network: Network
     with_target: Network

@@ -36,6 +36,8 @@ _MOST_GAIN = 3.0
 
 
 class Member(NamedTuple):
+    """One fitted mixture of an ensemble."""
+
     mixture: Mixture
     parameters: MixtureParameters
     statistics: MixtureStatistics
@@ -130,7 +132,10 @@ def log_likelihoods(members: Sequence[Member], rows: RowsAsScores, wanted: int) 
 
 
 class Ensemble(NamedTuple):
-    """outliers: as from `Trainer.for_outliers`. rare: their probability in all."""
+    """Fitted mixtures, whose average is the joint model.
+
+    outliers: as from `Trainer.for_outliers`. rare: their probability in all.
+    """
 
     members: Sequence[Member]
     outliers: Sequence[Member] = ()

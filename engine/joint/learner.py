@@ -39,7 +39,10 @@ WHOLE = Size(320, 10, 300)
 
 
 class TriedMixture(NamedTuple):
-    """classes: in each member. The figure is on held-out rows, from two members."""
+    """A candidate of the model selection, and its score.
+
+    classes: in each member. The figure is on held-out rows, from two members.
+    """
 
     transforms: Transforms
     labels: LabelGraph
@@ -56,6 +59,8 @@ class _Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedJoint(Fitted):
+    """A fitted joint model, with the candidates that it was chosen from."""
+
     tried: Sequence[TriedMixture]
     chosen: TriedMixture
     members: int

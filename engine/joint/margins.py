@@ -27,7 +27,10 @@ _MOST_JUDGED = 40
 
 
 class Offer(NamedTuple):
-    """alone: what it gains for each row in the likelihood of its own column, if that is known."""
+    """A transform that is proposed for a column.
+
+    alone: what it gains for each row in the likelihood of its own column, if that is known.
+    """
 
     transform: Transform
     alone: float = 0.0

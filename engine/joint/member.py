@@ -37,7 +37,9 @@ _ROWS_WITH_PARENTS = 8.0
 
 
 class Smoothing(NamedTuple):
-    """In virtual rows. covariance: for each regressor. shifts: on the links. tables: in a row.
+    """The strengths, in virtual rows, of the priors that shrink classes toward each other.
+
+    covariance: for each regressor. shifts: on the links. tables: in a row.
 
     between: how much of the covariance that classes are drawn toward is that between classes.
     """
@@ -49,7 +51,10 @@ class Smoothing(NamedTuple):
 
 
 class MixtureParameters(NamedTuple):
-    """shares: (K,). tables: (K, configurations, states) by label. regressions: (K, D) by number."""
+    """The parameters of a mixture of K classes.
+
+    shares: (K,). tables: (K, configurations, states) by label. regressions: (K, D) by number.
+    """
 
     shares: Floats
     tables: dict[str, Floats]
@@ -64,7 +69,9 @@ class MixtureParameters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MixtureStatistics:
-    """counts: by label, like its table. scatters: (groups, K, W, W), as `add_scatters` fills it.
+    """A mixture's expected sufficient statistics, which add over rows.
+
+    counts: by label, like its table. scatters: (groups, K, W, W), as `add_scatters` fills it.
 
     blurs: (numbers, K), the sums of the rows' own.
     """

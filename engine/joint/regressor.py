@@ -38,7 +38,10 @@ _OUT_OF_TIME = Notice(
 
 
 class TriedScale(NamedTuple):
-    """Each row is predicted by the fit without it. Rows at a point mass take no part."""
+    """A candidate scale of the target, with its leave-one-out errors.
+
+    Rows at a point mass take no part.
+    """
 
     scale: Scale
     rmse: float
@@ -47,6 +50,8 @@ class TriedScale(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedRegressor(Fitted):
+    """A fitted regressor, with the scales that its own was chosen from."""
+
     tried: Sequence[TriedScale]
     scale: Scale
 

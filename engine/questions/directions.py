@@ -9,7 +9,9 @@ from engine.model import Model
 
 
 def direction_warnings(model: Model, set_nodes: Collection[str], asked: set[str]) -> list[Notice]:
-    """asked: the targets and the evidence.
+    """One for each set node whose effect differs among Markov equivalent graphs.
+
+    asked: the targets and the evidence.
 
     Equivalent graphs agree on an effect unless a possibly causal path from a set node to an
     asked one begins with an unoriented edge (Perković, 2020).

@@ -14,7 +14,10 @@ _WHOLE = Transform(step=1.0)
 
 
 class Shown:
-    """numbers: of the nodes with states that are shown as numbers. layout: of the rows shown."""
+    """Turns the network's rows into those of an answer.
+
+    numbers: of the nodes with states that are shown as numbers. layout: of the rows shown.
+    """
 
     def __init__(self, model: Model, numbers: bool | None) -> None:
         self.numbers: dict[str, StateNumbers] = {}

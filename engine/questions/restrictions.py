@@ -19,7 +19,10 @@ from engine.questions.evidence import state_of
 
 @dataclass
 class Restrictions:
-    """values: the plain evidence. allowed: by label, the share of each state that is."""
+    """Evidence, sorted into single values, sets of states and ranges.
+
+    values: the plain evidence. allowed: by label, the share of each state that is.
+    """
 
     values: dict[str, Any] = field(default_factory=dict)
     allowed: dict[str, Floats] = field(default_factory=dict)
@@ -30,7 +33,10 @@ class Restrictions:
 def restrictions(
     model: Model, evidence: Mapping[str, Any], option: str = "evidence"
 ) -> Restrictions:
-    """option: the request's field, for messages."""
+    """Read evidence that may hold ranges and lists of states.
+
+    option: the request's field, for messages.
+    """
     found, named = Restrictions(), dict[str, bool]()
     for name, given in evidence.items():
         node, plain = model.network.nodes[model.variable(name, option).name], _is_plain(given)

@@ -33,7 +33,10 @@ MOST_JSON_CELLS = 20_000_000
 
 
 class Sample:
-    """form: the one that it will be asked in, since its cost is stated before any pool is drawn."""
+    """The answer of `sample` for a static model, drawn as it is written.
+
+    form: the one that it will be asked in, since its cost is stated before any pool is drawn.
+    """
 
     def __init__(self, model: Model, options: SampleOptions, form: Form = TABLE) -> None:
         for option in (
@@ -131,6 +134,9 @@ def require_few(model: Model, count: int) -> None:
 
 
 def as_objects(rows: Batch, before: Mapping[str, list[Any]] | None = None) -> list[Json]:
-    """before: other columns, to come first."""
+    """Decoded rows as JSON objects.
+
+    before: other columns, to come first.
+    """
     own = {**(before or {}), **{v.name: listed(v, rows.column(v.name)) for v in rows.variables}}
     return [dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True)]

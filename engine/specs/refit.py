@@ -12,7 +12,10 @@ _SETTLED_BY_A_NETWORK = "discretize", "kinds", "ordered"
 
 
 class Refitting(NamedTuple):
-    """request: without `model` and `dataset`. notices: what it cannot do as was done before."""
+    """A request that fits a model again.
+
+    request: without `model` and `dataset`. notices: what it cannot do as was done before.
+    """
 
     request: Json
     notices: list[Notice]

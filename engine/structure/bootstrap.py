@@ -14,7 +14,7 @@ _CLEAR_DIRECTION = 0.6
 
 
 class Confidence(NamedTuple):
-    """For one pair of nodes, written the way round that it more often is."""
+    """How often a pair of nodes is joined, written the way round that it more often is."""
 
     edge: Edge
     p: float

@@ -29,6 +29,8 @@ from engine.structure.search import TIME_LIMIT, check, search
 
 @dataclass(frozen=True)
 class Bootstrap:
+    """How many resampled tables are searched, and how their graphs are averaged."""
+
     replicates: int
     min_confidence: float = 0.5
     """The averaged graph joins the pairs that at least this share of the replicates do."""
@@ -38,6 +40,8 @@ class Bootstrap:
 
 @dataclass(frozen=True)
 class Discovery:
+    """A search's graph, with each edge's strength, confidence and orientation."""
+
     found: SearchResult
     unoriented: tuple[Edge, ...]
     """The edges that some equivalent graph has the other way round."""
@@ -58,7 +62,10 @@ def discover(
     resampling: Bootstrap | None = None,
     clock: Clock | None = None,
 ) -> Steps[Discovery]:
-    """clock: that of the larger work which this is a part of."""
+    """Screen the columns, search, and repeat that on any bootstrap samples.
+
+    clock: that of the larger work which this is a part of.
+    """
     check(batch.variables, options)
     names, clock = list(batch.layout.by_name), clock or Clock()
     batch, intervened = _weighed(batch.select(Layout(in_search_order(batch.variables))), intervened)

@@ -14,6 +14,8 @@ Edge = tuple[str, str]
 
 @dataclass(frozen=True)
 class SearchOptions:
+    """The algorithm, the score and the constraints of a search, by the variables' names."""
+
     algorithm: str = "order"
     score: str = "bic"
     ess: float = 1.0
@@ -72,7 +74,7 @@ class GraphPosterior:
 
 
 class MarkedEdge(NamedTuple):
-    """Of a partial ancestral graph, with the mark at each of its ends."""
+    """An edge of a partial ancestral graph, with the mark at each of its ends."""
 
     a: str
     b: str
@@ -88,6 +90,8 @@ class MarkedEdge(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The graph that a search returns, and how the search ended."""
+
     parents: dict[str, tuple[str, ...]]
     score: float
     stopped: str

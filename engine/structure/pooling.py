@@ -25,7 +25,10 @@ _LEAST_GAINED = 1.0
 
 
 def pooled_nodes(task: Task, batch: Batch, filled: Batch) -> dict[str, Node]:
-    """filled: `batch` with any missing cells drawn. A fit without a prior pools none."""
+    """The nodes that need the `pooled` prior, each with it.
+
+    filled: `batch` with any missing cells drawn. A fit without a prior pools none.
+    """
     return {node.name: node for node in _pooled(task, batch, filled)} if task.prior else {}
 
 

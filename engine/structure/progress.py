@@ -4,7 +4,10 @@ from engine.steps import Progress, Steps, T
 
 
 class Clock:
-    """objective: the best score so far, which progress shows."""
+    """Numbers the steps of several parts in one sequence, and remembers that time is up.
+
+    objective: the best score so far, which progress shows.
+    """
 
     def __init__(self) -> None:
         self.out_of_time = False

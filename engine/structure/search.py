@@ -33,6 +33,8 @@ _MANY_COLUMNS = 10
 
 @dataclass(frozen=True)
 class SearchAlgorithm:
+    """An entry of `ALGORITHMS`: how it is run, and what its callers may assume."""
+
     run: Callable[[Problem], Steps[SearchResult]]
     check: Callable[[Constraints, SearchOptions], None] | None = None
     """Refuses what this algorithm in particular cannot do."""

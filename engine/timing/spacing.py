@@ -41,7 +41,10 @@ _MOST_USUAL_SKIP, _LEAST_SHARE, _WEEKENDS = 4, 0.1, 3
 
 @dataclass(frozen=True)
 class Spacing:
-    """by_the_wall: a step lasts longer or shorter when the clocks change, as a day does."""
+    """The length of one step.
+
+    by_the_wall: a step lasts longer or shorter when the clocks change, as a day does.
+    """
 
     unit: Unit
     size: float

@@ -64,7 +64,10 @@ _PARTS = "month", "day", "hour", "minute", "second"
 
 
 class Read(NamedTuple):
-    """time_format, clock_digits: with them any other rows of the same table are read alike."""
+    """The times that were read, and how.
+
+    time_format, clock_digits: with them any other rows of the same table are read alike.
+    """
 
     times: Times
     time_format: str | None
@@ -101,7 +104,10 @@ def read_times(
     time_format: str | None,
     clock_digits: int | None = None,
 ) -> Read:
-    """columns: names, and cells as trimmed text. row_numbers: for messages."""
+    """Each row's time, from one column or several.
+
+    columns: names, and cells as trimmed text. row_numbers: for messages.
+    """
     if time_format and "%" not in time_format and time_format not in _NAMED_FORMATS:
         message = (
             f"`time_format` is {listing(_NAMED_FORMATS)} or a pattern such as '%d/%m/%Y', not "

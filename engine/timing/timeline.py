@@ -97,7 +97,10 @@ def timeline_of(
     earlier: Mapping[str | None, Earlier] | None = None,
     least: int = 0,
 ) -> Timeline:
-    """least: the steps that each series has after its lead, if its rows make fewer."""
+    """Place each row at a step of its series, after any `earlier` steps.
+
+    least: the steps that each series has after its lead, if its rows make fewer.
+    """
     earlier = earlier or {}
     names, series = _series_of(rows, timing, earlier)
     leads = np.array([earlier[name].steps if name in earlier else 0 for name in names], np.int64)

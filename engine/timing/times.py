@@ -28,7 +28,9 @@ CALENDAR_STATES: dict[Calendar, tuple[str, ...]] = {
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """local: (N,), whole microseconds from 1970 as a clock on the wall shows them, or floats.
+    """The times of N rows.
+
+    local: (N,), whole microseconds from 1970 as a clock on the wall shows them, or floats.
 
     offsets: (N,), what that clock is ahead of UTC, if that is known.
     """

@@ -42,7 +42,9 @@ Curve = Callable[[Floats], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """values: the distinct ones that are no point mass, rising. weights: the rows of each.
+    """A continuous column's empirical distribution, from which its transforms are fitted.
+
+    values: the distinct ones that are no point mass, rising. weights: the rows of each.
 
     support: a transform that has everything but knots.
     """

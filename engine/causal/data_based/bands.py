@@ -21,7 +21,9 @@ _HEAP_ROWS, _HEAP_HEIGHT = 20, 10
 
 
 class Band(NamedTuple):
-    """rows: (N,). A regression at the `points`, summed by `blend`, is its response at the value.
+    """The rows whose dose is near one value of a continuous treatment, as one arm of a contrast.
+
+    rows: (N,). A regression at the `points`, summed by `blend`, is its response at the value.
 
     carrying: (N,), the weights of the residuals in the correction. They sum to zero over the cases.
     misfit: how far the response is seen to stray from the correction's curve.
@@ -63,7 +65,10 @@ def around(doses: Floats, value: float, widest: float) -> tuple[Flags, Flags]:
 def band_of(
     doses: Floats, responses: Floats, shares: Floats, value: float, rows: Flags, window: Flags
 ) -> Band:
-    """responses: (N,), outcomes less what the covariates explain. shares: (N,), of all weight."""
+    """The band at `value`, with the correction of its smoothing bias.
+
+    responses: (N,), outcomes less what the covariates explain. shares: (N,), of all weight.
+    """
     levels = (np.arange(_POINTS) + 0.5) / _POINTS
     near, wide = (
         np.quantile(doses[own], levels, weights=shares[own], method="inverted_cdf")

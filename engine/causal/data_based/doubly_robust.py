@@ -27,7 +27,9 @@ _FEWEST_ROWS, _FOLDS_OF_CHANCES = 10, 3
 
 @dataclass(frozen=True, eq=False)
 class EffectEstimate:
-    """means: (2,), of the control and the treated. influence: (N,), each row's on their difference.
+    """An estimate of two potential outcomes' means, with what its diagnostics need.
+
+    means: (2,), of the control and the treated. influence: (N,), each row's on their difference.
 
     chances: (2, N), of each value, or for a number of its band, over that in the population.
     arm_weights: (2, N), of the rows' outcomes. population: (N,), whom the effect is about.
@@ -58,8 +60,11 @@ class _Fits(NamedTuple):
 def doubly_robust(
     rows: Batch, contrast: Contrast, adjustment: Sequence[str], seed: int
 ) -> EffectEstimate:
-    """rows: all show the treatment. One that lacks the outcome is in neither arm, which is right if
-    the treatment and the covariates tell all that its being missing says."""
+    """Estimate the contrast from `rows`, adjusting for the columns in `adjustment`.
+
+    rows: all show the treatment. One that lacks the outcome is in neither arm, which is right if
+    the treatment and the covariates tell all that its being missing says.
+    """
     inputs, outcomes = nuisance.covariates_of(rows, adjustment), contrast.outcomes(rows)
     of_kind = _of_a_label if contrast.treatment.discrete else _of_a_number
     fits = of_kind(rows, contrast, inputs, outcomes, seed)

@@ -8,6 +8,8 @@ from engine.causal.identification.separators import Separators
 
 
 class Independence(NamedTuple):
+    """The statement that `x` and `y` are conditionally independent."""
+
     x: str
     y: str
     given: tuple[str, ...]

@@ -14,7 +14,10 @@ _SETS_LOOKED_AT, _NODES_LOOKED_AT = 500, 10_000
 
 
 class Criteria:
-    """For the effect of `x` on `y` in the subgroup that `given`, no effects of `x`, describe."""
+    """The back-door and front-door criteria for the effect of `x` on `y`.
+
+    given: the nodes that describe a subgroup, none of them an effect of `x`.
+    """
 
     def __init__(self, diagram: Diagram, x: str, y: str, given: Collection[str] = ()) -> None:
         self.diagram, self.x, self.y, self.given = diagram.above([x, y, *given]), x, y, {*given}

@@ -21,6 +21,8 @@ def reached(
 
 @dataclass(frozen=True, eq=False)
 class Diagram:
+    """A causal DAG with latent nodes, and what identification needs to know of it."""
+
     parents: Parents
     hidden: Nodes = frozenset()
 

@@ -8,7 +8,7 @@ from engine.cost import checkpoint
 
 
 class Separators:
-    """Of `a` from `b` beside `given`, among their measured ancestors that are not `barred`.
+    """The d-separators of `a` and `b` beside `given`, among measured ancestors not `barred`.
 
     Among ancestors, d-separation is plain separation in the moral graph. That graph's cliques are
     kept as stars, each around a point of its own.

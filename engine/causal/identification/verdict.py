@@ -18,7 +18,9 @@ Rule = Literal["no_causal_path", "backdoor", "front_door", "id_algorithm"]
 
 @dataclass(frozen=True)
 class Identification:
-    """rule: None if it is not identified. Then there is an open `path`, or the graph has `rivals`.
+    """Whether an effect is identified, and the sets or the formula that identify it.
+
+    rule: None if it is not identified. Then there is an open `path`, or the graph has `rivals`.
 
     rivals: by equivalent graph, the treatment's parents, or None where it has no effect.
     term: the estimand, unless the diagram is only one of several.

@@ -24,14 +24,20 @@ from engine.network import Network
 
 
 class Counterfactual(NamedTuple):
-    """figures: a label's probabilities, or a mean and an sd. Or else bounds, (states, 2)."""
+    """One node's counterfactual distribution, or bounds on it.
+
+    figures: a label's probabilities, or a mean and an sd. Or else bounds, (states, 2).
+    """
 
     figures: Floats | None = None
     bounds: Floats | None = None
 
 
 class Case:
-    """row: what was seen. settings: what is set instead. exact: no answer so far was sampled."""
+    """Answers counterfactual questions about one observed case.
+
+    row: what was seen. settings: what is set instead. exact: no answer so far was sampled.
+    """
 
     def __init__(
         self, network: Network, planner: Planner, row: Batch, settings: Batch, how: Method

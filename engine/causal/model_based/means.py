@@ -28,7 +28,9 @@ def expected(contrast: Contrast, posterior: Floats) -> Floats:
 
 
 class Intervention:
-    """By a `do` query for each value. It needs a treatment without hidden confounders.
+    """Computes the outcome's means by a `do` query for each value of the treatment.
+
+    It needs a treatment without hidden confounders.
 
     sampled: some answer was not exact.
     """

@@ -18,7 +18,10 @@ _NEARBY = 0.05
 
 
 class ParameterPosterior(NamedTuple):
-    """own: CPDs that are drawn by themselves. joint: together. held: those with no posterior."""
+    """Draws networks from the posterior of their parameters, for a figure's credible interval.
+
+    own: CPDs that are drawn by themselves. joint: together. held: those with no posterior.
+    """
 
     own: dict[str, CPD]
     joint: dict[str, CPD]

@@ -19,7 +19,9 @@ _ROWS_FOR_A_DRAW = 2000
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """network: whose parameters `means` takes. for_a_draw: the same, perhaps less precise.
+    """One way to compute an effect's two means from a network's parameters.
+
+    network: whose parameters `means` takes. for_a_draw: the same, perhaps less precise.
 
     through_latent: it goes by the fit of latent nodes.
     """
@@ -39,7 +41,10 @@ def route_to(
     how: Method,
     most_bytes: int,
 ) -> Route:
-    """observed: the distribution of the measured nodes, if that was fitted by itself."""
+    """Choose among intervention, adjustment, the estimand's tables and simulation.
+
+    observed: the distribution of the measured nodes, if that was fitted by itself.
+    """
     x, asked = contrast.treatment.name, [contrast.outcome.name, *contrast.given]
     diagram = Diagram.of(network).above([x, *asked])
     latent = bool(diagram.hidden) and observed is None

@@ -23,6 +23,8 @@ class TooWide(Exception):
 
 
 class NamedTable(NamedTuple):
+    """A factor of variable elimination, with an axis for each of `names`."""
+
     names: tuple[str, ...]
     values: Floats
 
@@ -61,7 +63,9 @@ def summed_out(factors: Sequence[NamedTable], names: Collection[str]) -> list[Na
 
 
 class Tables:
-    """diagram: the part of the causal one that bears on the contrast, all of it labels.
+    """Evaluates estimands on a discrete network.
+
+    diagram: the part of the causal one that bears on the contrast, all of it labels.
 
     network: has the distribution of its measured nodes.
     """

@@ -17,7 +17,10 @@ POOR_OVERLAP = 0.05
 
 
 class AskedEffect:
-    """rows: those of the subgroup, if any were sent. exact: nothing so far was sampled."""
+    """The contrast, the diagram and the warnings that the steps of `effect` share.
+
+    rows: those of the subgroup, if any were sent. exact: nothing so far was sampled.
+    """
 
     def __init__(self, model: Model, rows: Rows | None, options: EffectOptions) -> None:
         self.model, self.options, self.warnings = model, options, list[Notice]()

@@ -21,7 +21,10 @@ from engine.questions.directions import direction_warnings
 
 
 def diagram_of(model: Model, absent: Collection[str] = ()) -> Diagram:
-    """absent: columns that the rows lack, which are as good as latent."""
+    """The model's causal diagram.
+
+    absent: columns that the rows lack, which are as good as latent.
+    """
     links = sum(len(own) + 1 for own in model.network.parents.values())
     links += len(model.report.fit.pag or ())
     afford(Cost(1e-4 * links, 2000 * links), "Ask a smaller network.")

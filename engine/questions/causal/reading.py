@@ -54,7 +54,7 @@ def absent_and_present(variable: Variable) -> tuple[int, int]:
 def contrast_of(
     model: Model, options: EffectOptions, warnings: list[Notice]
 ) -> tuple[Contrast, str | None]:
-    """And the outcome's state, if one is counted."""
+    """The effect that `options` ask for, and the outcome's state if one is counted."""
     x, y = (
         measured_variable(model, options.treatment, "treatment"),
         measured_variable(model, options.outcome, "outcome"),

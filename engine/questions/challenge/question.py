@@ -34,7 +34,10 @@ _SECONDS_PER_SCORE = 4e-7
 def evaluate_against(
     this: Contender, other: Contender, options: EvaluateOptions, known_as: Collection[str] = ()
 ) -> Json:
-    """known_as: ids or fingerprints of the rows, beside a dataset's own fingerprint."""
+    """Evaluate `this`, and compare it with `other` row by row.
+
+    known_as: ids or fingerprints of the rows, beside a dataset's own fingerprint.
+    """
     if this.model.is_dynamic != other.model.is_dynamic:
         message = (
             "One model predicts each step from the earlier ones, and the other takes each row by "

@@ -25,14 +25,20 @@ _ABOUT_A_CELL = "unknown_state", "not_a_number"
 
 
 class Contender(NamedTuple):
-    """rows: the same for both, though a table in memory is matched to each model's nodes."""
+    """One of two models that are compared, with its rows.
+
+    rows: the same for both, though a table in memory is matched to each model's nodes.
+    """
 
     model: Model
     rows: Rows
 
 
 class Scoring:
-    """refusal: of a cell that it cannot read. Rows with such cells are then not scored."""
+    """Scores one contender's rows one by one, so that they can be paired with another's.
+
+    refusal: of a cell that it cannot read. Rows with such cells are then not scored.
+    """
 
     def __init__(self, contender: Contender, options: EvaluateOptions, target: str | None) -> None:
         self.model, self.target = contender.model, target

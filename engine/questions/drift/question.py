@@ -23,7 +23,10 @@ _SERIES = Notice(
 
 
 def drift(model: Model, rows: Rows, options: DriftOptions, reference: Rows | None = None) -> Json:
-    """reference: rows to compare with, in place of what the model kept of its own."""
+    """Test each column, and each node given its parents, for a change in distribution.
+
+    reference: rows to compare with, in place of what the model kept of its own.
+    """
     if reference is None and model.report.reference is None:
         message = (
             f"Nothing of the training rows was kept with {model.title}: it was imported, rests on "

@@ -35,7 +35,9 @@ class _Piece(NamedTuple):
 
 
 class CountedRows:
-    """option: the field that gave them. unseen: by node, some values that it cannot take.
+    """A request's rows, to be counted in a reference's cells or to become a reference.
+
+    option: the field that gave them. unseen: by node, some values that it cannot take.
 
     Unless `weights` is stated, they are weighted as the model's own rows were.
     """

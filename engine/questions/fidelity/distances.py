@@ -30,6 +30,8 @@ def are_counts(weights: Floats) -> bool:
 
 
 class Compared(NamedTuple):
+    """Real rows and a model's samples, over the same columns."""
+
     real: Batch
     sampled: Batch
 

@@ -27,6 +27,8 @@ _PEAKS = 8
 
 
 class SeriesAnomalies(PerStep, Anomalies):
+    """The answer of `anomalies` for a dynamic model."""
+
     def _infer(self) -> Inferred:
         evidence = self.series.evidence
         sweep = evidence.sweep(masked=evidence.modelled)

@@ -13,6 +13,8 @@ from engine.series.inference.sweep import stream_of
 
 
 class SeriesImputation(PerStep, Imputation):
+    """The answer of `impute` for a dynamic model."""
+
     def _infer(self) -> Inferred:
         evidence, places = self.series.evidence, self.series.places
         gaps = self._inferred_in(evidence.steps)

@@ -32,6 +32,8 @@ from engine.series.inference.sweep import Sweep
 
 
 class PerStep(PerRow):
+    """The base of these questions: `_infer` runs once, and `_more` cuts a part from it."""
+
     @cached_property
     def series(self) -> SeriesRows:
         found = SeriesRows(
@@ -83,7 +85,7 @@ class PerStep(PerRow):
 
 
 class SeriesLikelihood(PerStep, Likelihood):
-    """Each row's, given the earlier ones of its series."""
+    """Each row's log-likelihood, given the earlier rows of its series."""
 
     def _infer(self) -> Inferred:
         return self.series.note(self.series.evidence.infer(), possible=False)
@@ -159,6 +161,8 @@ class Filter(_Placed):
 
 
 class Smooth(Filter):
+    """Each step's marginals, given the whole of its series."""
+
     _route, _given = "smooth", "all"
 
 

@@ -17,8 +17,9 @@ Given = Literal["past", "so far", "all"]
 
 
 class Belief(NamedTuple):
-    """Of a series' hidden cells that later steps depend on, in the order of `Outline.window`.
+    """The filtered distribution of the hidden cells that later steps depend on.
 
+    They are in the order of `Outline.window`.
     exact: log weights and then roots, as the kernels have them. particles: (cells, N).
     """
 
@@ -36,7 +37,9 @@ class Resumed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """shown: the cells that are evidence. The arrays hold the others' posteriors.
+    """Some nodes' posteriors at every step.
+
+    shown: the cells that are evidence. The arrays hold the others' posteriors.
 
     labels: (T, states). numbers: (T, components, 3), a weight, a mean and a variance.
     in_scores: those are on the scale of each number's transform.
@@ -77,7 +80,9 @@ class Marginals:
 
 
 class Inferred(NamedTuple):
-    """logs: (T,), ln p(a step's cells | the earlier ones). ends: by the step that ends a series.
+    """The result of filtering or smoothing.
+
+    logs: (T,), ln p(a step's cells | the earlier ones). ends: by the step that ends a series.
 
     reason: why the method is not exact. effective_samples: the least, of a particle filter.
     """

@@ -36,6 +36,8 @@ _LEAST_LOG = -700.0
 
 
 class ParticleFilter:
+    """Approximates the marginals and the likelihood of `steps` with `count` particles."""
+
     def __init__(self, network: Network, steps: Batch, count: int, seed: int) -> None:
         self._network, self._steps, self._count = network, steps, count
         self._outline, self._rng = Outline(network), np.random.default_rng(seed)

@@ -77,6 +77,8 @@ class _Emission:
 
 
 class DenseChain:
+    """Forward-backward over a full transition matrix, giving the expected statistics."""
+
     def __init__(self, mechanisms: TiedFamilies, network: Network, hidden: list[Variable]) -> None:
         self._steps, names = mechanisms.steps, {own.name for own in hidden}
         self._states = Layout(hidden).every_row()

@@ -56,7 +56,9 @@ class KeyedNetwork(Network):
 
 
 class TiedFamilies:
-    """every: the family of each CPD, by its key. free: those that are fitted where they apply.
+    """The families that a dynamic task fits, and the steps at which each applies.
+
+    every: the family of each CPD, by its key. free: those that are fitted where they apply.
 
     A few first steps cannot fit a regression. So with few series an initial CPD that is no table
     is `pooled`: it is fitted on all the steps, or kept as given if it involves a latent node.

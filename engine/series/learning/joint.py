@@ -61,6 +61,8 @@ _OUT_OF_TIME = Notice(
 
 
 class TriedDynamics(NamedTuple):
+    """A candidate of the model selection, and its score on held-out steps."""
+
     lags: list[int]
     states: int
     mean_log_likelihood: float
@@ -68,6 +70,8 @@ class TriedDynamics(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedSeries(Fitted):
+    """A fitted joint model of series, with the candidates that it was chosen from."""
+
     tried: Sequence[TriedDynamics]
     chosen: TriedDynamics
     widening: float | None

@@ -54,7 +54,9 @@ def extended_bic(lagged_columns: int, steps: int) -> float:
 
 @dataclass(frozen=True)
 class SeriesSearch:
-    """options: its `roots` are the lagged columns and the calendar. around: wraps the final fit.
+    """A `Learner` that searches for a dynamic graph, and then fits it.
+
+    options: its `roots` are the lagged columns and the calendar. around: wraps the final fit.
 
     If most windows are complete, those are searched. Otherwise gaps are drawn from the last model,
     and searching and fitting take turns, as in stochastic structural EM.

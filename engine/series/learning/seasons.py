@@ -60,7 +60,10 @@ def _shifts(
 
 @dataclass(frozen=True)
 class Seasons:
-    """rows: complete windows. parts: those of the calendar that some number follows."""
+    """Removes the calendar's effects before a search, and gives them back after it.
+
+    rows: complete windows. parts: those of the calendar that some number follows.
+    """
 
     rows: Batch
     options: SearchOptions

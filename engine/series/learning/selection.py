@@ -28,7 +28,10 @@ _OVERFIT, _CLEARLY_MORE = 0.01, 0.001
 def chosen_parents(
     steps: Batch, filled: Batch, calendar: Sequence[Variable], lags: Sequence[int]
 ) -> dict[str, list[Variable]]:
-    """filled: `steps` with its gaps drawn. Each node is judged where it was itself observed."""
+    """Each node's parents among the calendar, the earlier columns and the `lags`.
+
+    filled: `steps` with its gaps drawn. Each node is judged where it was itself observed.
+    """
     gaps = {v: steps.missing(v.name).mean() for v in steps.variables if v not in calendar}
     order = sorted(gaps, key=lambda v: (not v.discrete, round(gaps[v], 1), v.name))
     lags = lags[: max(_MOST_COLUMNS // len(order) - 1, 1)]

@@ -39,7 +39,10 @@ _FIRST_ORIGIN = 0.5
 
 
 class Fold(NamedTuple):
-    """steps: the held-out ones after their past. held_out: which of them count."""
+    """One split of series into training steps and held-out ones.
+
+    steps: the held-out ones after their past. held_out: which of them count.
+    """
 
     training: Batch
     steps: Batch

@@ -79,7 +79,7 @@ def widened(fitted: Fitted, factor: float, task: Task, source: Source) -> Fitted
 
 @dataclass(frozen=True)
 class WideningLearner:
-    """For the update of a model that was widened."""
+    """`learner`, with every sd times `factor`: for the update of a model that was widened."""
 
     learner: Learner
     factor: float

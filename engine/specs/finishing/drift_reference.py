@@ -11,7 +11,10 @@ from engine.specs.base import FitInputs, Prepared
 def drift_reference(
     inputs: FitInputs, prepared: Prepared, network: Network, decay: float
 ) -> str | None:
-    """decay: what an update's old rows still weigh. If the base kept none of those, nor can it."""
+    """The stored reference of a fit, or that of an update added to its base's.
+
+    decay: what an update's old rows still weigh. If the base kept none of those, nor can it.
+    """
     earlier = inputs.base.report if inputs.base and decay else None
     if earlier and earlier.reference is None:
         return None

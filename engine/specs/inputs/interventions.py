@@ -13,7 +13,10 @@ from engine.variables import Variable
 
 
 class ExperimentDesign(NamedTuple):
-    """regime_of_state: for each state of the column, and last for a missing cell."""
+    """Which variables were set, by the value of the column that names a row's experiment.
+
+    regime_of_state: for each state of the column, and last for a missing cell.
+    """
 
     targets: tuple[frozenset[str], ...]
     regime_of_state: Ints
@@ -25,7 +28,10 @@ class ExperimentDesign(NamedTuple):
 def design_of(
     asked: Interventions, column: Variable, names: Names, notices: list[Notice], inherited: bool
 ) -> ExperimentDesign:
-    """inherited: `asked` is an earlier model's, so these rows need not show its experiments."""
+    """Match the `targets` of `interventions` to the column's states and the fit's variables.
+
+    inherited: `asked` is an earlier model's, so these rows need not show its experiments.
+    """
     given = asked.targets
     if given is None:
         given = {state: state for state in column.states if names.matcher.find(state) is not None}

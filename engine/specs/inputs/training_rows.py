@@ -28,7 +28,9 @@ class Series(NamedTuple):
 
 
 class TrainingRows(CodedDataset):
-    """experiments: the column that says what was done, alone, and what its states mean.
+    """The batches that a learner reads.
+
+    experiments: the column that says what was done, alone, and what its states mean.
 
     guessed_states: as in `Training`. series: if the fit has `time`.
     """

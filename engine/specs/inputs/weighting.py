@@ -14,7 +14,10 @@ _MANY_ROWS, _LARGE_COUNT = 100, 10
 
 
 class WeightSummary(NamedTuple):
-    """Of the weights above zero. total, squares: Σu and Σu², where u = weight / greatest."""
+    """Running sums of the weights above zero.
+
+    total, squares: Σu and Σu², where u = weight / greatest.
+    """
 
     rows: int
     least: float

@@ -27,7 +27,10 @@ _CELLS_AT_ONCE = 2**20
 
 
 class DSepLinks:
-    """cut_short: the edges for which not every set was tried."""
+    """Removes the edges of a skeleton that only a set beyond their neighbours separates.
+
+    cut_short: the edges for which not every set was tried.
+    """
 
     def __init__(self, problem: Problem, test: IndependenceTest, skeleton: Skeleton) -> None:
         self._problem, self._test, self._skeleton = problem, test, skeleton

@@ -45,7 +45,7 @@ def fci(problem: Problem) -> Steps[SearchResult]:
 def partial_ancestral_graph(
     problem: Problem, test: IndependenceTest, skeleton: Skeleton
 ) -> Steps[tuple[Pag, list[Pair]]]:
-    """And the edges for which not every set was tried."""
+    """The PAG that the tests give, and the edges for which not every set was tried."""
     yield from skeleton.thin()
     links, constraints = DSepLinks(problem, test, skeleton), problem.constraints
     yield from links.run()

@@ -45,7 +45,7 @@ def padded(tests: Sequence[Sequence[int]]) -> Ints:
 
 
 class Outcomes(NamedTuple):
-    """Each has an entry for every test."""
+    """The χ² statistics and degrees of freedom of some tests."""
 
     statistic: Floats
     freedom: Floats

@@ -17,7 +17,10 @@ _ROUNDING = 1e-6
 
 
 class NearDeterminism:
-    """joined: (n, n), the pairs that are not parted yet, kept up to date by the caller."""
+    """Tells a true conditional independence from one that near-determinism causes.
+
+    joined: (n, n), the pairs that are not parted yet, kept up to date by the caller.
+    """
 
     def __init__(self, test: IndependenceTest, alpha: float, joined: Flags) -> None:
         self._test, self._alpha, self._joined = test, alpha, joined

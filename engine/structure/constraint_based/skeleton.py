@@ -24,7 +24,9 @@ _MANY_SETS = 100
 
 
 class Skeleton:
-    """strengths: (n, n), the weakest dependence that any test of a pair has shown.
+    """The undirected graph that is left as tests remove edges, and the separating sets.
+
+    strengths: (n, n), the weakest dependence that any test of a pair has shown.
 
     levels: every set smaller than this has been tried.
     any_neighbour: causes may be hidden, so not only a node's possible parents can part it.

@@ -29,7 +29,9 @@ class Iterate(NamedTuple):
 
 
 class Cycle(NamedTuple):
-    """gain: None in the middle of a cycle, where `point` is the best so far.
+    """What is known after one E-step.
+
+    gain: None in the middle of a cycle, where `point` is the best so far.
 
     held_back: the jump was cut short or taken back, so a small gain says little.
     """

@@ -44,6 +44,8 @@ class Toggles(NamedTuple):
 
 
 class AvailableCases:
+    """Estimates the gain of adding or removing each edge, without a fit by EM."""
+
     def __init__(
         self,
         rows: IncompleteRows,

@@ -45,7 +45,9 @@ _MOST_CELLS_FOR_PAIRS = 2e8
 
 
 class Climb:
-    """best: set by `begin`. trace: the score of each graph that has been the best.
+    """A hill climb on the observed-data score.
+
+    best: set by `begin`. trace: the score of each graph that has been the best.
 
     main and replicate are those of `structural_em`.
     """

@@ -24,7 +24,10 @@ _MOST_LOG_SD = 5.0
 
 
 class ColumnScale(NamedTuple):
-    """Of a continuous column. least_sd: no regression of it is taken to be closer."""
+    """A continuous column's mean and sd.
+
+    least_sd: no regression of it is taken to be closer.
+    """
 
     mean: float
     sd: float
@@ -32,7 +35,10 @@ class ColumnScale(NamedTuple):
 
 
 class Estimator(ABC):
-    """size: the number of coordinates. family: what summarises rows for it."""
+    """What accelerated EM needs of one family.
+
+    size: the number of coordinates. family: what summarises rows for it.
+    """
 
     size: int
     family: AnyFamily
@@ -67,7 +73,10 @@ class Estimator(ABC):
 
 
 def estimator_for(node: Node, shown: Batch, scales: Mapping[str, ColumnScale]) -> Estimator:
-    """shown: the distinct rows that the node learns from."""
+    """That of a table, or of a Gaussian.
+
+    shown: the distinct rows that the node learns from.
+    """
     return _Counts(node) if node.variable.discrete else _Regressions(node, shown, scales)
 
 

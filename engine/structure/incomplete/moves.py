@@ -22,7 +22,10 @@ _DIGITS = 6
 
 
 class EstimatedMove(NamedTuple):
-    """toggles: the edges to add or remove; a reversal has two. gain: the estimate, in nats."""
+    """A change to a graph, with the gain that the available cases promise.
+
+    toggles: the edges to add or remove; a reversal has two. gain: the estimate, in nats.
+    """
 
     toggles: tuple[Pair, ...]
     gain: float

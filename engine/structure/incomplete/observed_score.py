@@ -59,7 +59,9 @@ _UNSEEN_COLLIDER = 0.1
 
 @dataclass(frozen=True)
 class ObservedFit:
-    """merit: the score less what breaks ties. cpds: those of the families with gaps.
+    """A graph with its observed-data score.
+
+    merit: the score less what breaks ties. cpds: those of the families with gaps.
 
     They are None if the graph was not fitted, and its score is a lower bound.
     slack: what more cycles of EM might yet add. step_work: of one step in its largest component.
@@ -84,7 +86,10 @@ class _Part(NamedTuple):
 
 
 class ObservedScore:
-    """work: what all fits have cost so far, in rough microseconds, counted and never timed."""
+    """Scores graphs by EM, and keeps each component's fit for the graphs that share it.
+
+    work: what all fits have cost so far, in rough microseconds, counted and never timed.
+    """
 
     def __init__(
         self, rows: IncompleteRows, guessed: Filled, apart: Flags, options: SearchOptions

@@ -39,7 +39,10 @@ class Filled:
 
 
 class IncompleteRows:
-    """table: the distinct rows, with their regimes, and with each column's states reordered."""
+    """The rows of a search with missing cells, which it imputes again and again.
+
+    table: the distinct rows, with their regimes, and with each column's states reordered.
+    """
 
     def __init__(self, batch: Batch, intervened: Intervened) -> None:
         table = _in_canonical_order(_merged(replace(batch, regimes=_regimes(intervened))))

@@ -24,6 +24,8 @@ _READS_PER_REPORT = 20_000_000
 
 
 class Chain:
+    """One Markov chain's present graph, and its own random numbers."""
+
     def __init__(self, graph: ParentSets, rng: np.random.Generator) -> None:
         self.graph = graph
         self.rng = rng

@@ -37,6 +37,8 @@ _ESS_RANGE = (1e-9, 1e9)
 
 @dataclass(frozen=True)
 class GraphScore:
+    """A graph's score, and each node's local score."""
+
     total: float
     nodes: dict[str, float]
 

@@ -19,7 +19,7 @@ _KEPT_PRIORS = 4
 
 
 class CellSums:
-    """Over the rows that count toward `child`'s family, or over all rows for None."""
+    """Cached sums over the rows that count toward `child`'s family, or all rows for None."""
 
     def __init__(self, sample: ScoredRows, child: int | None) -> None:
         self._sizes = sample.sizes

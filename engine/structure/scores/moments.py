@@ -14,7 +14,7 @@ _LARGEST_EXPONENT = 200
 
 
 class Scatter(NamedTuple):
-    """For q groups of rows and m columns, k of which are a family's members."""
+    """Centred sums for q groups of rows and m columns, k of which are a family's members."""
 
     totals: Floats
     """(q,): the rows' weight."""

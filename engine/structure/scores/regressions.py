@@ -46,6 +46,8 @@ class _Sums(NamedTuple):
 
 
 class Regressions:
+    """The likelihood term of a continuous node's local score."""
+
     def __init__(self, sample: ScoredRows) -> None:
         self._sample = sample
         self._moments = sample.moments

@@ -7,7 +7,10 @@ from engine.kernels.scoring.contingency import Words, aligned_words
 
 
 class StateSets:
-    """bits: (states, words) for the `packed` variables; those of variable v start at `first[v]`."""
+    """A bit set of rows for each state of the discrete columns.
+
+    bits: (states, words) for the `packed` variables; those of variable v start at `first[v]`.
+    """
 
     def __init__(self, codes: Codes, sizes: Ints, packed: Flags) -> None:
         self._rows = codes.shape[1]

@@ -22,7 +22,10 @@ _PHRASES: dict[RelationKind, str] = {
 
 @dataclass(frozen=True)
 class Relation:
-    """redundant: as a parent, it could give a node nothing that its sources do not give as well."""
+    """The finding that `column` is a function of its `sources`.
+
+    redundant: as a parent, it could give a node nothing that its sources do not give as well.
+    """
 
     column: str
     sources: tuple[str, ...]

@@ -27,7 +27,10 @@ _FEW_ROWS = 10
 
 
 class Screen:
-    """batch: in search order, with positive weights. options: those to search with."""
+    """Finds derived and nearly constant columns, and adds the constraints that they call for.
+
+    batch: in search order, with positive weights. options: those to search with.
+    """
 
     def __init__(self, batch: Batch, options: SearchOptions, intervened: Intervened) -> None:
         self._batch, self.options = batch, options
