@@ -3,12 +3,17 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from benchmarks import harness
 from benchmarks.comparison import Comparison, bif
 from benchmarks.harness import Bench
+from engine.data import Batch
+from engine.data.decoding import decoded_table
 from engine.formats.document import network_document
 from engine.inference.answers import infer, without
 from engine.inference.exact.planning import Planner
@@ -37,21 +42,31 @@ def _classify(bench: Bench, name: str, target: str) -> Iterator[Comparison]:
 
     version = bench.api.imported(network_document(network))
     dataset = bench.upload(harness.write_csv(batch, bench.folder / "gaps.csv"))
-    rows = [
-        {
-            v.name: v.states[code]
-            for v, code in zip(batch.variables, codes, strict=True)
-            if code >= 0
-        }
-        for codes in batch.codes.T.tolist()
-    ]
-    for how, source in ("a stored dataset", {"dataset": dataset}), ("JSON rows", {"rows": rows}):
-        path, body = f"{version.path}/classify", json.dumps({"target": target} | source).encode()
-        results = bench.api.post(path, content=body).json()["results"][:PEER_ROWS]
+    path = f"{version.path}/classify"
+    for how, request in _requests(batch, dataset, target):
+        results = bench.api.post(path, **request).json()["results"][:PEER_ROWS]
         state = network.nodes[target].variable.states[0]
         np.testing.assert_allclose([result["probabilities"][state] for result in results], answer)
         bench.peak_bytes = 0
-        seconds = harness.median_seconds(lambda p=path, b=body: bench.api.post(p, content=b))
+        seconds = harness.median_seconds(partial(bench.api.post, path, **request))
         work = f"The same over HTTP, from {how} ({name})"
         own = {"work": work, "seconds": seconds, "target": 30, "peak_bytes": bench.peak_bytes}
         yield replace(found, **own, notes=["as above"])
+
+
+def _requests(batch: Batch, dataset: str, target: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each way to send the rows. Writing the body is not timed."""
+
+    def as_json(**source: object) -> dict[str, Any]:
+        return {"content": json.dumps({"target": target} | source).encode()}
+
+    texts = pa.schema([(variable.name, pa.string()) for variable in batch.variables])
+    table = decoded_table(batch).cast(texts)
+    rows = ({k: cell for k, cell in row.items() if cell is not None} for row in table.to_pylist())
+    yield "a stored dataset", as_json(dataset=dataset)
+    yield "JSON rows", as_json(rows=list(rows))
+    yield "JSON columns", as_json(columns=table.to_pydict())
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), texts) as writer:
+        writer.write(table)
+    params = {"options": json.dumps({"target": target})}
+    yield "Arrow columns of text", {"content": sink.getvalue().to_pybytes(), "params": params}

@@ -16,6 +16,8 @@ from engine.limits import MIB
 QUICK = Cost(seconds=0.02, memory=16 * MIB, answer=MIB)
 OVERTIME = Cost(seconds=5, memory=96 * MIB, answer=QUICK.answer)
 """For one request at a time: loading a model, or planning, makes the next requests quick."""
+NEEDS_A_PROCESS = Cost(memory=QUICK.memory + 1)
+"""For work whose input does not tell its size: more than the API's own process affords."""
 
 TURNS = 4
 """Python runs one thread at a time, so more would only delay the event loop."""

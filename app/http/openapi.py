@@ -1,5 +1,6 @@
 """The OpenAPI document, and its page, which loads nothing from other hosts."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from starlette.routing import Route
 from app.budgets.budget import declared_by
 from app.http.problems import MEDIA_TYPE, ProblemDocument, ProtocolError, is_inference_protocol
 from app.http.requests import CheckedRoute
+from app.http.row_bodies import ARROW_BODY, ARROW_TYPES, OPTIONS_PARAMETER
 
 _PROBLEM = {
     "description": "A problem, whose `detail` names the cause.",
@@ -42,13 +44,12 @@ _RETRY_AFTER = {
 }
 
 
-def _costly_operations(app: FastAPI) -> set[tuple[str, str]]:
-    """Those that a request process may answer."""
+def _operations(app: FastAPI, chosen: Callable[[CheckedRoute], bool]) -> set[tuple[str, str]]:
+    """Their paths and methods."""
     return {
         (route.path_format or "", method.lower())
         for route in iter_route_contexts(app.routes)
-        if isinstance(own := route.original_route, CheckedRoute)
-        and declared_by(own.endpoint)[0].place != "api"
+        if isinstance(own := route.original_route, CheckedRoute) and chosen(own)
         for method in route.methods or ()
     }
 
@@ -65,7 +66,11 @@ def document(app: FastAPI) -> None:
         schemas["Problem"] = ProblemDocument.model_json_schema()
         found["components"]["securitySchemes"] = {"key": _KEY}
         found["security"] = [{"key": []}, {}]
-        costly = _costly_operations(app)
+        for path, method in _operations(app, lambda route: route.takes_rows):
+            operation = found["paths"][path][method]
+            operation["requestBody"]["content"] |= dict.fromkeys(ARROW_TYPES, ARROW_BODY)
+            operation["parameters"] = [*operation.get("parameters", ()), OPTIONS_PARAMETER]
+        costly = _operations(app, lambda route: declared_by(route.endpoint)[0].place != "api")
         for path, operations in found["paths"].items():
             failure = _PROTOCOL_ERROR if is_inference_protocol(path) else _PROBLEM
             for method, operation in operations.items():

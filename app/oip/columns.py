@@ -7,19 +7,16 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from engine.datasets.packed_cells import CellPool
+from engine.datasets import records
+from engine.datasets.packed.cells import CellPool
 
 _BYTES_OF_A_PLAIN_CELL = 60
 _MOST_PLAIN_CELLS = 64
 
 
-class Column(Protocol):
+class Column(records.Column, Protocol):
     @property
     def held_bytes(self) -> int: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: slice, /) -> list[Any]: ...
 
 
 class NumberColumn:

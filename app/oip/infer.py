@@ -16,7 +16,7 @@ from app.oip.outputs import Output, answer
 from app.oip.schemas import InferRequest, Tensor
 from app.oip.tensors import Array
 from app.settings import Settings
-from engine.datasets.records import ColumnRecords
+from engine.datasets.records import Columns
 from engine.errors import InvalidInput, Notice, TooLarge, counted, listing, quoted, suggestion
 from engine.questions.options import ClassifyOptions, Inference
 from engine.questions.rows.classify import Classification
@@ -33,10 +33,10 @@ def infer(
     variable = version.target(request.parameters.target or target)
     wanted = _wanted(request, signature.outputs(version, variable))
     explain = any(tensor.name in signature.EXPLAINING for tensor, _ in wanted)
-    _require_few(count := tensors.rows_in(request.inputs), len(request.inputs), store.settings)
+    _require_few(tensors.rows_in(request.inputs), len(request.inputs), store.settings)
     columns = tensors.columns_of(request.inputs, binary)
     _require_a_node(version, variable, columns)
-    rows = ColumnRecords(columns, range(count), sum(own.held_bytes for own in columns.values()))
+    rows = Columns(columns, sum(own.held_bytes for own in columns.values())).records()
     how = {name: getattr(request.parameters, name) for name in Inference.model_fields}
     question = ClassifyOptions(target=variable.name, explain=explain, **how)
     classification = Classification(version, rows, question)

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.budgets.budget import QUESTION, READING, budget
-from app.budgets.quick import QUICK
+from app.budgets.quick import NEEDS_A_PROCESS
 from app.errors import as_invalid_input
 from app.http.answers import CSV_TOO, CsvIn, CsvWriter, json_answer
 from app.http.requests import router
@@ -37,9 +37,6 @@ _SECONDS_TO_FIND_A_VERSION = 0.001
 
 routes = router("questions")
 
-_READING_A_DATASET = Cost(memory=QUICK.memory + 1)
-"""More than the API's own process affords."""
-
 
 def _answer(ask: Callable[..., Json], version: Loaded, *arguments: Any) -> Response:
     return json_answer(version.served | ask(version, *arguments))
@@ -48,7 +45,7 @@ def _answer(ask: Callable[..., Json], version: Loaded, *arguments: Any) -> Respo
 def rows_of(versions: Versions, question: schemas.RowsQuestion) -> Rows:
     if question.dataset is not None:
         # Its size says nothing of how long its cells are, or how far away they are stored.
-        afford(_READING_A_DATASET, "Send `rows`.")
+        afford(NEEDS_A_PROCESS, "Send `rows`.")
     return question.table(versions.store)
 
 
@@ -241,13 +238,9 @@ def identify(versions: VersionsIn, name: str, ref: Ref, question: IdentifyOption
 @budget(QUESTION)
 def effect(versions: VersionsIn, name: str, ref: Ref, question: schemas.EffectQuestion) -> Response:
     """An average effect with its interval, or bounds if it is not identified."""
-    version, alone = versions.get(name, ref), question.rows is None and question.dataset is None
-    return _answer(
-        QUESTIONS["effect"].answer,
-        version,
-        None if alone else rows_of(versions, question),
-        question,
-    )
+    version = versions.get(name, ref)
+    rows = rows_of(versions, question) if question.source_count else None
+    return _answer(QUESTIONS["effect"].answer, version, rows, question)
 
 
 @routes.post(VERSION + "/counterfactual", response_model=causal_answers.CounterfactualAnswer)

@@ -15,11 +15,12 @@ from pydantic import (
 from app.datasets import service as datasets
 from app.db.store import Store
 from app.errors import as_invalid_input
+from app.http.row_bodies import RowsBody
 from app.models.schemas import Reference, VersionReference
 from engine.cpd.documents import Amount
 from engine.datasets.dataset import Dataset
-from engine.datasets.packed_records import PackedRecords, PackedRows
-from engine.datasets.records import Records
+from engine.datasets.packed.records import PackedRecords, PackedRows
+from engine.datasets.records import Columns, Records
 from engine.labels import Value
 from engine.questions import options
 from engine.questions.causal.options import CheckGraphOptions, EffectOptions
@@ -30,34 +31,39 @@ Row = dict[str, Value]
 """Checked cell by cell as it is coded, which is many times faster than checking it here."""
 
 
-class RowsQuestion(Body):
-    """It takes `rows` or `dataset`."""
+class RowsQuestion(RowsBody):
+    """It takes `rows`, `columns` or `dataset`."""
 
     rows: list[SkipValidation[Row]] | None = Field(
         None, examples=[[{"Flavor": "cherry", "Wrapper": None}]]
+    )
+    columns: dict[str, list[SkipValidation[Value]]] | None = Field(
+        None, description="The rows by column: lists of one length.", examples=[None]
     )
     dataset: str | None = Field(None, description="A dataset's id.", examples=[None])
     first_row: Whole = Field(
         1,
         ge=1,
         le=2**53,
-        description="The number that errors and warnings give the first of `rows`, for a table "
+        description="The number that errors and warnings give the first row, for a table "
         "that is sent in several requests.",
     )
 
-    @field_validator("rows", mode="wrap")
+    @field_validator("rows", "columns", mode="wrap")
     @classmethod
-    def _unless_packed(cls, rows: Any, check: ValidatorFunctionWrapHandler) -> Any:
-        """The rows of a large body are a table by now."""
-        return rows if type(rows) is PackedRows else check(rows)
+    def _unless_packed(cls, table: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        """The rows of a large body are a compact table by now."""
+        return table if isinstance(table, PackedRows | Columns) else check(table)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.rows is None) == (self.dataset is None) and (
-            self.needs_rows or self.rows is not None
-        ):
-            raise ValueError("give either `rows` or `dataset`")
+        if self.source_count > 1 or (self.needs_rows and not self.source_count):
+            raise ValueError("give either `rows` or `dataset`, or `columns` in their place")
         return self
+
+    @property
+    def source_count(self) -> int:
+        return sum(source is not None for source in (self.rows, self.columns, self.dataset))
 
     @property
     def needs_rows(self) -> bool:
@@ -67,6 +73,9 @@ class RowsQuestion(Body):
         rows: object = self.rows
         if isinstance(rows, PackedRows):
             return PackedRecords(rows, self.first_row)
+        if (columns := self.columns) is not None:
+            packed = columns if isinstance(columns, Columns) else Columns(columns)
+            return packed.records(self.first_row)
         if self.dataset is None:
             return Records(self.rows or [], self.first_row)
         with as_invalid_input():

@@ -1,65 +1,34 @@
 """Many rows as several requests, and their answers as one."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeAlias, cast
+from functools import partial
 
-from dagfit_client.cells import is_frame, record, records_of
 from dagfit_client.errors import TooLarge
 from dagfit_client.progress import Watcher, reporting
-from dagfit_client.shapes import Json, Row
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Rows: TypeAlias = "pd.DataFrame | Row | Iterable[Row]"
+from dagfit_client.row_sources import Ask, Rows, source_of
+from dagfit_client.shapes import Json
 
 _MOST_CELLS = 500_000
 _TIE = 1e-9
 
 
-def answered(
-    ask: Callable[..., Json], rows: Rows, size: int, watcher: Watcher, first_row: int
-) -> Json:
+def answered(ask: Ask, rows: Rows, size: int, watcher: Watcher, first_row: int) -> Json:
     """The answer that one request with all the rows would have had."""
-    rows = _as_several(rows)
+    source, done = source_of(rows), 0
+    size = max(min(size, _MOST_CELLS // max(source.width, 1)), 1)
     answers: list[Json] = []
-    records, done = _records(rows, size), 0
-    if first := list(islice(records, 1)):
-        size = max(min(size, _MOST_CELLS // max(len(first[0]), 1)), 1)
-    records = chain(first, records)
-    with reporting(watcher, "rows", len(rows) if isinstance(rows, Sized) else None) as report:
-        pending: list[Json] = []
-        while (pending := pending or list(islice(records, size))) or not answers:
-            batch = pending[:size]
+    with reporting(watcher, "rows", source.count) as report:
+        while (count := source.rows_from(done, size)) or not answers:
+            numbered = partial(ask, first_row=first_row + done) if done else ask
             try:
-                answers.append(ask(rows=batch, **{"first_row": first_row + done} if done else {}))
+                answers.append(source.ask_about(numbered, done, size))
             except TooLarge:
-                if len(batch) < 2:
+                if count < 2:
                     raise
-                size = len(batch) // 2
+                size = count // 2
                 continue
-            del pending[: len(batch)]
-            report(done := done + len(batch))
+            report(done := done + count)
     return _joined(answers)
-
-
-def _as_several(rows: Rows) -> Rows:
-    is_one = isinstance(rows, Mapping) or type(rows).__name__ == "Series"
-    return [cast(Row, rows)] if is_one else rows
-
-
-def all_records(rows: Rows) -> list[Json]:
-    return list(_records(_as_several(rows), _MOST_CELLS))
-
-
-def _records(rows: Rows, size: int) -> Iterator[Json]:
-    if not is_frame(rows):
-        return map(record, cast(Iterable[Row], rows))
-    frame, step = rows, max(min(size, _MOST_CELLS // max(rows.shape[1], 1)), 1)
-    parts = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
-    return chain.from_iterable(map(records_of, parts))
 
 
 def _joined(answers: list[Json]) -> Json:

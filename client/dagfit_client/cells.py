@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from dagfit_client.shapes import Json, Row
@@ -13,11 +13,25 @@ if TYPE_CHECKING:
 
 _AS_THEY_ARE = {str, int, bool, type(None)}
 _MOST_CATEGORIES = 32_767
+_ROWS_AT_ONCE = 10_000
 
 
 def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
     """Whoever has a DataFrame has imported pandas."""
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def is_arrow(data: object) -> bool:
+    """Whoever has a table of Arrow's has imported pyarrow."""
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(data, arrow.Table | arrow.RecordBatch)
+
+
+def is_columns(data: object) -> TypeGuard[Mapping[Any, Any]]:
+    """A mapping of nothing but lists, tuples, arrays or Series. Any other is one row."""
+    if not (isinstance(data, Mapping) and data):
+        return False
+    return all(isinstance(own, list | tuple) or getattr(own, "ndim", 0) for own in data.values())
 
 
 def plain(value: Any) -> Any:
@@ -90,6 +104,28 @@ def _cells(column: "pd.Series[Any]") -> list[Any]:
 def records_of(frame: "pd.DataFrame") -> list[Json]:
     names = names_of(frame)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns_of(frame), strict=True)]
+
+
+def lists_of(columns: Mapping[Any, Any]) -> dict[str, list[Any]]:
+    """Cells are matched by position, whatever index a Series has."""
+    found = {str(name): list(map(cell, cells)) for name, cells in columns.items()}
+    if len(found) < len(columns):
+        raise ValueError("More than one column has the same name.")
+    if len(lengths := set(map(len, found.values()))) > 1:
+        raise ValueError(f"The columns differ in length, from {min(lengths)} to {max(lengths)}.")
+    return found
+
+
+def records_in(table: Any) -> Iterator[Json]:
+    """Of an Arrow table, a mapping of columns, or an iterable of rows."""
+    rows: Iterable[Row] = table
+    if is_arrow(table):
+        starts = range(0, len(table), _ROWS_AT_ONCE)
+        rows = (row for start in starts for row in table.slice(start, _ROWS_AT_ONCE).to_pylist())
+    elif is_columns(table):
+        lists = lists_of(table)
+        rows = (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
+    return map(record, rows)
 
 
 def with_index_columns(rows: Any, *options: Mapping[str, Any]) -> Any:

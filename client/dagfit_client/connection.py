@@ -22,6 +22,7 @@ _LONGEST_PAUSE = 300
 _MOST_BROKEN_OFF = 2
 """The service breaks an answer off at a limit, too, and then each try costs as much again."""
 _CHUNK = 2**20
+_ARROW = "application/vnd.apache.arrow.stream"
 
 
 def path_of(*parts: str | int) -> str:
@@ -33,6 +34,10 @@ def path_of(*parts: str | int) -> str:
 def creating(idempotency_key: str | None) -> dict[str, str]:
     """The header under which a request makes one thing, however often it is sent."""
     return {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+
+
+def _as_json(fields: Mapping[str, Any]) -> str:
+    return json.dumps(fields, separators=(",", ":"), allow_nan=False, default=plain)
 
 
 class _Busy(Exception):
@@ -97,7 +102,7 @@ class Connection:
         text = None
         if body is not None:
             own["Content-Type"] = "application/json"
-            text = json.dumps(body, separators=(",", ":"), allow_nan=False, default=plain)
+            text = _as_json(body)
 
         broken_off = 0
 
@@ -150,6 +155,13 @@ class Connection:
             return {} if answer.status_code == 204 else answer.json()
         except ValueError:
             raise error_of(answer) from None
+
+    def ask_in_arrow(self, path: str, stream: bytes, fields: Mapping[str, Any]) -> Json:
+        params = {"options": _as_json(fields)}
+        headers = {"Content-Type": _ARROW, "Content-Length": str(len(stream))}
+        return self.json(
+            "POST", path, params=params, headers=headers, content=lambda: iter([stream])
+        )
 
     def upload(
         self, path: str, file: IO[bytes], params: Mapping[str, Any], idempotency_key: str | None

@@ -5,13 +5,21 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
-from dagfit_client.cells import categories_of, columns_of, is_frame, names_of, record, records_of
+from dagfit_client.cells import (
+    categories_of,
+    columns_of,
+    is_columns,
+    is_frame,
+    names_of,
+    records_in,
+    records_of,
+)
 from dagfit_client.shapes import Json, Row
 
 if TYPE_CHECKING:
@@ -19,7 +27,7 @@ if TYPE_CHECKING:
 
 File: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
 """A string is a path."""
-Table: TypeAlias = "File | pd.DataFrame | Iterable[Row]"
+Table: TypeAlias = "File | pd.DataFrame | Iterable[Row] | Mapping[str, Sequence[Any]]"
 
 _CELLS_AT_ONCE = 1_000_000
 _LINES = {"format": "jsonl"}
@@ -59,13 +67,15 @@ def as_file(data: Table, columns: Any = None) -> Iterator[tuple[IO[bytes], Json]
         with opened(cast(File, data)) as file:
             yield file, named
         return
-    if isinstance(data, Mapping):
-        raise TypeError("A table is a DataFrame, a file or a list of rows, not one mapping.")
+    if isinstance(data, Mapping) and not is_columns(data):
+        raise TypeError(
+            "A table is a DataFrame, a file, a list of rows or a mapping of lists, not one row."
+        )
     with TemporaryFile("w+", encoding="utf-8", newline="") as text:
         if is_frame(data):
             options = _write_frame(data, columns, text)
         else:
-            options = _write_lines(map(record, cast(Iterable[Row], data)), text)
+            options = _write_lines(records_in(data), text)
         text.seek(0)
         yield cast(IO[bytes], text.buffer), options
 

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import TooLarge, warn
 from dagfit_client.files import File, Table, is_file
+from dagfit_client.row_sources import Ask, Rows, all_records, source_of
 from dagfit_client.shapes import (
     ClassifyAnswer,
     Imputed,
@@ -34,7 +36,7 @@ from dagfit_client.shapes import (
 if TYPE_CHECKING:
     import pandas as pd
 
-Data: TypeAlias = "Dataset | File | batches.Rows"
+Data: TypeAlias = "Dataset | File | Rows"
 
 BATCH_ROWS = 10_000
 
@@ -168,7 +170,7 @@ class Version:
     def forecast(self, data: "Data | None" = None, steps: int = 1, **fields: Any) -> Json:
         """The steps after `data`, or after a filter's `state`. `future` may be a DataFrame."""
         if (future := fields.pop("future", None)) is not None:
-            fields["future"] = batches.all_records(self._with_times(future, fields))
+            fields["future"] = all_records(self._with_times(future, fields))
         if data is None:
             return self.ask("forecast", steps=steps, **fields)
         return self._per_row("forecast", data, steps=steps, **fields)
@@ -180,8 +182,10 @@ class Version:
     def _per_row(
         self, route: str, data: Data, /, batch_rows: int = BATCH_ROWS, **fields: Any
     ) -> Json:
-        def ask(**source: Any) -> Json:
-            return self._connection.json("POST", f"{self._path}/{route}", fields | source)
+        def ask(arrow: bytes | None = None, **source: Any) -> Json:
+            if arrow is None:
+                return self._connection.json("POST", f"{self._path}/{route}", fields | source)
+            return self._connection.ask_in_arrow(f"{self._path}/{route}", arrow, fields | source)
 
         if batch_rows < 1:
             raise ValueError("batch_rows must be at least 1.")
@@ -191,7 +195,7 @@ class Version:
         elif self._is_dynamic or route in _ABOUT_SERIES:
             answer = self._at_once(ask, self._with_times(data, fields))
         else:
-            rows, watcher = cast(batches.Rows, data), self._connection.watcher
+            rows, watcher = cast(Rows, data), self._connection.watcher
             answer = batches.answered(ask, rows, batch_rows, watcher, fields.get("first_row", 1))
         warn(answer["warnings"])
         if own := [result["warnings"][0] for result in answer["results"] if result.get("warnings")]:
@@ -199,15 +203,17 @@ class Version:
             warn([own[0] | {"message": own[0]["message"] + more}])
         return answer
 
-    def _at_once(self, ask: Callable[..., Json], rows: batches.Rows) -> Json:
+    def _at_once(self, ask: Ask, rows: Rows) -> Json:
         """A row of a series depends on the others, so rows are never sent in batches."""
-        records = batches.all_records(rows)
+        rows = list(rows) if isinstance(rows, Iterator) else rows  # They may be needed twice.
         try:
-            return ask(rows=records)
+            return source_of(rows).ask_about(ask, 0, sys.maxsize)
         except TooLarge as error:
             if error.code != "body_too_large":
                 raise
-        with datasets.stored(self._connection, rows if is_frame(rows) else records) as dataset:
+        with datasets.stored(
+            self._connection, rows if is_frame(rows) else all_records(rows)
+        ) as dataset:
             return ask(dataset=dataset.id)
 
     def save_csv(

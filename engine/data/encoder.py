@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,17 +53,17 @@ class RawColumn(NamedTuple):
     numbers: (N,), if they are parsed already. NaN is a missing one.
     """
 
-    values: list[Value] | pa.Array
+    values: Sequence[Value] | pa.Array
     indices: CodedColumn | None = None
     numbers: Floats | None = None
 
     @property
     def listed(self) -> list[Value]:
-        return self.values if isinstance(self.values, list) else self.values.to_pylist()
+        return self.values.to_pylist() if isinstance(self.values, pa.Array) else list(self.values)
 
     def cell(self, row: int) -> Value:
         value: Any = self.values[row if self.indices is None else int(self.indices[row])]
-        return value if isinstance(self.values, list) else value.as_py()
+        return value.as_py() if isinstance(value, pa.Scalar) else value
 
     def take(self, rows: Ints | slice) -> "RawColumn":
         """Only of one that has `indices`."""
@@ -163,6 +163,15 @@ class Encoder:
         else:
             counting.recode(column.indices, np.array(codes, np.int16), out)
         return unknown
+
+    def needs_only_numbers(self, name: str) -> bool:
+        """Whether numbers would be coded alike by their labels, so that those need not be made."""
+        variable = self.layout.by_name[name]
+        if name in self.settled or name in self.approximate:
+            return False
+        return not variable.discrete or (
+            variable.binned and not any(map(is_number, variable.states))
+        )
 
     def stand_in(self, variable: Variable, value: Value) -> int:
         """The code of a value that is no state."""

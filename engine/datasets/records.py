@@ -1,8 +1,9 @@
 """Rows that come with a question, as raw columns. Unlike a dataset's, they are not profiled."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +14,12 @@ from engine.data.decoding import AnswerCells
 from engine.data.encoder import RawColumn
 from engine.datasets.reading.arrow import is_nested, labels_of
 from engine.datasets.reading.numbers.respelling import as_plain_numbers
-from engine.errors import InvalidInput, listing, quoted
+from engine.errors import InvalidInput, counted, listing, quoted
 from engine.labels import Value
 from engine.variables import Variable
 
 _ROWS_IN_CACHE = 128
-_TOO_FEW_ROWS_TO_REPEAT = 8
+TOO_FEW_ROWS_TO_REPEAT = 8
 _SCALARS = {str, int, float, bool, type(None)}
 
 
@@ -67,8 +68,9 @@ class Records:
     def _unchecked(self, key: str) -> list[Any]:
         return [row.get(key) for row in self._rows]
 
-    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
-        if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
+    def columns(self, keys: Collection[str], numeric: Collection[str] = ()) -> dict[str, RawColumn]:
+        """numeric: the keys whose columns may come with their `numbers`."""
+        if self.count <= TOO_FEW_ROWS_TO_REPEAT:
             return {key: RawColumn(self.cells(key)) for key in keys}
         found = {key: (_Positions(), np.empty(self.count, np.int32)) for key in keys}
         for start in range(0, self.count, _ROWS_IN_CACHE):
@@ -101,23 +103,59 @@ class Records:
         return Records(rows, self.first_row), list(passed_over)
 
 
-class Sliceable(Protocol):
+class Column(Protocol):
+    def __len__(self) -> int: ...
+
     def __getitem__(self, rows: slice, /) -> list[Any]: ...
+
+
+class CompactColumn(ABC):
+    """A `Column` that can be coded without a Python object for each cell."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice, /) -> list[Any]: ...
+
+    @abstractmethod
+    def raw(self, rows: slice, as_numbers: bool) -> RawColumn | None:
+        """None if a cell is a list or an object."""
+
+
+class Columns(NamedTuple):
+    """held_bytes: of a compact form."""
+
+    by_name: Mapping[str, Column]
+    held_bytes: int = 0
+
+    def records(self, first_row: int = 1) -> "ColumnRecords":
+        lengths = {name: len(column) for name, column in self.by_name.items()}
+        first, count = next(iter(lengths.items()), ("", 0))
+        for name in (name for name, length in lengths.items() if length != count):
+            message = (
+                f"Column {quoted(name)} has {counted(lengths[name], 'cell')}, but {quoted(first)} "
+                f"has {count:,}. Every column needs one for each row; a missing value is null."
+            )
+            raise InvalidInput("invalid_request", message, column=name, option="columns")
+        return ColumnRecords(self, range(count), first_row)
 
 
 class ColumnRecords(Records):
     """Records that came as columns of one length, of which these are the `rows`."""
 
-    def __init__(self, columns: Mapping[str, Sliceable], rows: range, held_bytes: int = 0) -> None:
-        self._columns, self._span, self.held_bytes = columns, rows, held_bytes
-        self.first_row, self.count, self.keys = rows.start + 1, len(rows), list(columns)
+    def __init__(self, columns: Columns, rows: range, first_row: int) -> None:
+        self._columns, self.held_bytes = columns
+        self._span, self.first_row, self.count = rows, first_row, len(rows)
+        self.keys = list(self._columns)
 
     @property
     def cell_count(self) -> int:
         return self.count * len(self.keys)
 
     def window(self, start: int, stop: int) -> Records:
-        return ColumnRecords(self._columns, self._span[start:stop], self.held_bytes)
+        columns = Columns(self._columns, self.held_bytes)
+        return ColumnRecords(columns, self._span[start:stop], self.first_row + start)
 
     def objects(self) -> Sequence[dict[str, Any]]:
         rows = zip(*map(self._unchecked, self.keys), strict=True)
@@ -126,19 +164,22 @@ class ColumnRecords(Records):
     def _unchecked(self, key: str) -> list[Any]:
         return self._columns[key][self._span.start : self._span.stop]
 
-    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
-        if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
+    def columns(self, keys: Collection[str], numeric: Collection[str] = ()) -> dict[str, RawColumn]:
+        if self.count <= TOO_FEW_ROWS_TO_REPEAT:
             return super().columns(keys)
-        found = {}
-        for key in keys:
-            positions = _Positions()
-            indices = np.fromiter(map(positions.__getitem__, self.cells(key)), np.int32, self.count)
-            found[key] = self._column(key, positions, indices)
-        return found
+        return {key: self._raw_column(key, key in numeric) for key in keys}
+
+    def _raw_column(self, key: str, as_numbers: bool) -> RawColumn:
+        column, rows = self._columns[key], slice(self._span.start, self._span.stop)
+        if isinstance(column, CompactColumn) and (raw := column.raw(rows, as_numbers)):
+            return raw
+        positions = _Positions()
+        indices = np.fromiter(map(positions.__getitem__, self.cells(key)), np.int32, self.count)
+        return self._column(key, positions, indices)
 
     def merged(self, name: str, keys: list[str]) -> tuple[Records, list[str]]:
         chosen = _exact_spelling(name, keys, self.first_row) if self.count else keys[0]
-        alone = ColumnRecords({name: self._columns[chosen]}, self._span)
+        alone = ColumnRecords(Columns({name: self._columns[chosen]}), self._span, self.first_row)
         return alone, [key for key in keys if key != chosen]
 
 
@@ -157,7 +198,7 @@ class ArrowRecords:
     def cells(self, key: str) -> AnswerCells:
         return self._table[key].combine_chunks()
 
-    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
+    def columns(self, keys: Collection[str], numeric: Collection[str] = ()) -> dict[str, RawColumn]:
         return {key: self._column(key) for key in keys}
 
     def _column(self, key: str) -> RawColumn:
@@ -184,9 +225,7 @@ def _arrow_column(cells: pa.Array, name: str, as_numbers: bool) -> RawColumn:
         cells = cells.dictionary_decode()
     numbers = None
     if types.is_floating(cells.type):
-        if not types.is_float64(cells.type):  # By its shortest text, so that 0.1 stays 0.1.
-            cells = cells.cast(pa.string()).cast(pa.float64())
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        cells = by_shortest_text(cells)
     if types.is_floating(cells.type) or types.is_integer(cells.type):
         numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         if as_numbers:
@@ -195,6 +234,13 @@ def _arrow_column(cells: pa.Array, name: str, as_numbers: bool) -> RawColumn:
         cells = labels_of(cells, name)
     coded = cells.dictionary_encode(null_encoding="encode")
     return RawColumn(coded.dictionary, coded.indices.to_numpy(), numbers)
+
+
+def by_shortest_text(floats: pa.Array) -> pa.Array:
+    """As doubles, such that a narrower 0.1 stays 0.1. NaN is null."""
+    if not types.is_float64(floats.type):
+        floats = floats.cast(pa.string()).cast(pa.float64())
+    return pc.if_else(pc.is_nan(floats), None, floats)
 
 
 def _exact_spelling(name: str, keys: list[str], row: int) -> str:

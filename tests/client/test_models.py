@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from dagfit_client import Client, DagfitWarning, InvalidRequest, JobFailed, NotFound
+from dagfit_client.row_sources import source_of
 from tests.app.examples import A_TO_B, AB, CANDIES, ENDLESS, network, node
 from tests.app.service import Service, new_name
 
@@ -100,6 +102,27 @@ def test_batches_give_the_answer_of_one_request(student, pupils, route):
     whole, parts = (getattr(student, route)(rows, batch_rows=n, id_column="id") for n in (600, 300))
     assert parts.pop("total", 0) == pytest.approx(whole.pop("total", 0))
     assert parts == whole
+
+
+def test_columns_and_arrow_give_the_answer_of_rows(student, pupils):
+    frame = pupils[:1100]
+    expected = student.classify(frame.to_dict("records"), target="I")
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    for data in frame, dict(frame.items()), table, table.to_batches()[0]:
+        assert student.classify(data, target="I") == expected
+    assert student.classify(table[:0], target="I")["results"] == []
+    with pytest.raises(InvalidRequest, match="Row 1,101 has 'F'"):
+        student.classify(pa.table({"G": ["A"] * 1100 + ["F"]}), target="I")
+
+
+def test_a_service_that_takes_no_columns_gets_rows():
+    def ask(**fields):
+        if "columns" in fields:
+            raise InvalidRequest("", "invalid_request", 422).about({"option": "columns"})
+        return fields
+
+    source = source_of(pd.DataFrame({"A": ["a", None, "c"]}))
+    assert source.ask_about(ask, 1, 5) == {"rows": [{"A": None}, {"A": "c"}]}
 
 
 def test_rows_are_numbered_as_the_caller_has_them(student):

@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from dagfit_client import DagfitWarning, InvalidRequest, NotFound
@@ -47,6 +48,8 @@ def test_every_kind_of_table_gives_the_same_rows(client, tmp_path):
         for data in path, str(path), AB.encode(), begun, pipe, ROWS, iter(ROWS), pd.DataFrame(ROWS):
             assert list(client.upload(data).records()) == ROWS, data
     assert client.upload(path).name == "ab.csv"
+    for data in pa.Table.from_pylist(ROWS), pd.DataFrame(ROWS).to_dict("list"):
+        assert list(client.upload(data).records()) == ROWS, data
 
 
 @pytest.mark.parametrize("empty_row", [False, True])
@@ -81,7 +84,8 @@ def test_upload_options(client):
     "data, error, cause",
     [
         (io.StringIO(AB), TypeError, "binary mode"),
-        ({"A": ["a"]}, TypeError, "not one mapping"),
+        ({"A": "a"}, TypeError, "not one row"),
+        ({"A": ["a"], "B": []}, ValueError, "differ in length"),
         ([["a", "x"]], TypeError, "this one is a list"),
         (pd.DataFrame([[1, 2]], columns=["A", "A"]), ValueError, "more than one column named 'A'"),
         ("absent.csv", FileNotFoundError, "absent.csv"),

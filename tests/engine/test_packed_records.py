@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.datasets import packed_records
-from engine.datasets.packed_records import PackedRecords, PackedRows
+from engine.datasets.packed import records as packed_records
+from engine.datasets.packed.records import PackedRecords, ParsedRows
 from engine.datasets.records import Records
 from engine.errors import InvalidInput
 
@@ -20,7 +20,7 @@ def tables(cells):
 
 
 def packed(rows, at_once=1000, first_row=1):
-    table = PackedRows()
+    table = ParsedRows()
     for start in range(0, len(rows), at_once):
         table.extend(rows[start : start + at_once])
     return PackedRecords(table, first_row)

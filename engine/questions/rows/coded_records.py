@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from engine.data.encoder import Encoder, RawCell, RawColumn
-from engine.datasets.records import ArrowRecords, Records
+from engine.datasets.records import TOO_FEW_ROWS_TO_REPEAT, ArrowRecords, Records
 from engine.labels import Matcher
 from engine.model import Model
 
@@ -54,11 +54,15 @@ class CodedRecords:
     ) -> None:
         self._encoder, row_weights = encoder, None
         if (key := keys.weights) is not None and records.count:
-            column = records.columns([key])[key] if key in records.keys else RawColumn([None])
+            column = (
+                records.columns([key], [key])[key] if key in records.keys else RawColumn([None])
+            )
             row_weights = encoder.weights(key, column, records.first_row)
 
         sole = {name: own[0] for name, own in keys.spellings.items() if len(own) == 1}
-        by_key = records.columns(sole.values())
+        many = records.count > TOO_FEW_ROWS_TO_REPEAT
+        numeric = {key for name, key in sole.items() if many and encoder.needs_only_numbers(name)}
+        by_key = records.columns(sole.values(), numeric)
         self.passed_over: list[str] = []
         raw = {}
         for name, own in keys.spellings.items():

@@ -1,14 +1,20 @@
 """JSON values in a few bytes each, where Python's own would take 30 to 100."""
 
 import marshal
+from abc import ABC, abstractmethod
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
+
+from engine.arrays import Floats
+from engine.data.encoder import RawColumn
+from engine.datasets.records import CompactColumn
 
 CellCodes = npt.NDArray[np.int32]
 
@@ -26,7 +32,79 @@ _GROUPS = {
 }
 
 
-class CellPool:
+class Pool(ABC):
+    """JSON values by code. One value may have several codes."""
+
+    @property
+    @abstractmethod
+    def held_bytes(self) -> int: ...
+
+    @abstractmethod
+    def decoded(self, codes: CellCodes) -> list[Any]:
+        """As `values`, and faster if few of the codes repeat."""
+
+    def numbers(self, codes: CellCodes) -> Floats | None:
+        """NaN for null. None if one is no number, or if the pool has no quick way to them."""
+        return None
+
+    def values(self, codes: CellCodes) -> list[Any]:
+        distinct, positions = _distinct(codes)
+        return np.fromiter(self.decoded(distinct), object, len(distinct))[positions].tolist()
+
+    def raw_column(self, codes: CellCodes, as_numbers: bool) -> RawColumn | None:
+        """None if a cell is a list or an object. as_numbers: their labels are not needed."""
+        distinct, indices = _distinct(codes)
+        numbers = self.numbers(distinct) if as_numbers else None
+        # Whether a zero keeps its sign depends on its spelling, and on the zeros before it.
+        if numbers is not None and not np.signbit(numbers[numbers == 0]).any():
+            return RawColumn(_Undecoded(self, distinct), indices, numbers.take(indices))
+        kinds = set(map(type, values := self.decoded(distinct)))
+        if kinds & {list, dict}:
+            return None
+        if not (bool in kinds and kinds & {int, float}):  # As keys of a dict, True and 1 are one.
+            values, positions = numbered(values)
+            indices = positions.take(indices)
+            indices.flags.writeable = False  # As a partition's are, so one kernel serves both.
+        return RawColumn(values, indices)
+
+
+def _distinct(codes: CellCodes) -> tuple[CellCodes, CellCodes]:
+    """In the order of first sight, and the position of each code among them."""
+    coded = pa.array(codes).dictionary_encode()
+    return coded.dictionary.to_numpy(), coded.indices.to_numpy()
+
+
+class _Undecoded(Sequence[Any]):
+    """Values of which only the few that a message quotes are ever made."""
+
+    def __init__(self, pool: Pool, codes: CellCodes) -> None:
+        self._pool, self._codes = pool, codes
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._pool.decoded(self._codes[[at]])[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._pool.decoded(self._codes))
+
+
+class PooledColumn(CompactColumn):
+    def __init__(self, pool: Pool, codes: CellCodes) -> None:
+        self._pool, self._codes = pool, codes
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __getitem__(self, rows: slice, /) -> list[Any]:
+        return self._pool.values(self._codes[rows])
+
+    def raw(self, rows: slice, as_numbers: bool) -> RawColumn | None:
+        return self._pool.raw_column(self._codes[rows], as_numbers)
+
+
+class CellPool(Pool):
     """It gives each cell a code, which equal cells that are added together share.
 
     An entry is a float's bits, or the place of a marshalled value in `_bytes`.
@@ -51,12 +129,7 @@ class CellPool:
             codes[own] = self._add_alike(objects[own].tolist(), group)
         return codes
 
-    def values(self, codes: CellCodes) -> list[Any]:
-        distinct, positions = np.unique(codes, return_inverse=True)
-        return np.fromiter(self.decoded(distinct), object, len(distinct))[positions].tolist()
-
     def decoded(self, codes: CellCodes) -> list[Any]:
-        """As `values`, and faster if few of the codes repeat."""
         entries = np.frombuffer(self._entries, np.int64)[codes]
         found = entries.view(np.float64).tolist()
         others = np.flatnonzero(~np.frombuffer(self._is_float, np.bool_)[codes])

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from engine.arrays import Ints
 from engine.data.encoder import RawColumn
-from engine.datasets.packed_cells import NULL, CellCodes, CellPool, numbered
-from engine.datasets.records import Records
+from engine.datasets.packed.cells import NULL, CellCodes, CellPool, Pool
+from engine.datasets.records import TOO_FEW_ROWS_TO_REPEAT, Records
+from engine.kernels import json_cells
 
 _BYTES_OF_A_KEY = 200
 _MOST_CELLS_INDEXED = 2**23
 """An index takes 8 bytes a cell. Without it, each column that is read takes a scan."""
-_TOO_FEW_ROWS_TO_REPEAT = 8
 
 
 class PackedRows:
@@ -28,8 +28,8 @@ class PackedRows:
     first_stray: the position of the first row that is no object. Nothing after it is kept.
     """
 
-    def __init__(self) -> None:
-        self.pool, self.count = CellPool(), 0
+    def __init__(self, pool: Pool) -> None:
+        self.pool, self.count = pool, 0
         self.key_numbers: dict[str, int] = defaultdict(count().__next__)
         self.cell_keys, self.codes, self.starts = array("H"), array("i"), array("q", [0])
         self.first_stray: int | None = None
@@ -45,28 +45,41 @@ class PackedRows:
         """Once all rows are there."""
         return list(self.key_numbers)
 
+    def key_numbers_of(self, keys: list[str]) -> CellCodes:
+        """New keys get the next."""
+        known = len(self.key_numbers)
+        numbers = np.fromiter(map(self.key_numbers.__getitem__, keys), np.int32, len(keys))
+        new = islice(reversed(self.key_numbers), len(self.key_numbers) - known)
+        self._key_bytes += sum(_BYTES_OF_A_KEY + len(key) for key in new)
+        return numbers
+
+    def extend_coded(self, key_numbers: CellCodes, codes: CellCodes, row_ends: Ints) -> None:
+        """row_ends: among these cells."""
+        if len(self.key_numbers) > 2**16 and self.cell_keys.typecode == "H":
+            self.cell_keys = array("i", self.cell_keys)
+        self.count += len(row_ends)
+        self.starts.frombytes((len(self.codes) + row_ends).tobytes())
+        self.cell_keys.frombytes(key_numbers.astype(self.cell_keys.typecode).view(np.uint8).data)
+        self.codes.frombytes(codes.view(np.uint8).data)
+
+
+class ParsedRows(PackedRows):
+    """It packs rows that are Python's values already."""
+
+    pool: CellPool
+
+    def __init__(self) -> None:
+        super().__init__(CellPool())
+
     def extend(self, rows: list[Any]) -> None:
         if self.first_stray is None and set(map(type, rows)) - {dict}:
             self.first_stray = self.count + [type(row) is dict for row in rows].index(False)
-        self.count += len(rows)
         if self.first_stray is not None:
+            self.count += len(rows)
             return
-        ends = len(self.codes) + np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)))
-        self.starts.frombytes(ends.tobytes())
-        self._add_keys(list(chain.from_iterable(rows)), len(rows))
-        cells = list(chain.from_iterable(map(dict.values, rows)))
-        self.codes.frombytes(self.pool.add(cells).tobytes())
-
-    def _add_keys(self, keys: list[str], rows: int) -> None:
-        known = len(self.key_numbers)
-        first = keys[: len(keys) // max(rows, 1)]
-        keys, times = (first, rows) if keys == first * rows else (keys, 1)
-        numbers = list(map(self.key_numbers.__getitem__, keys))
-        new = islice(reversed(self.key_numbers), len(self.key_numbers) - known)
-        self._key_bytes += sum(_BYTES_OF_A_KEY + len(key) for key in new)
-        if len(self.key_numbers) > 2**16 and self.cell_keys.typecode == "H":
-            self.cell_keys = array("i", self.cell_keys)
-        self.cell_keys += array(self.cell_keys.typecode, numbers) * times
+        keys = self.key_numbers_of(list(chain.from_iterable(rows)))
+        codes = self.pool.add(list(chain.from_iterable(map(dict.values, rows))))
+        self.extend_coded(keys, codes, np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows))))
 
 
 class PackedRecords(Records):
@@ -82,10 +95,12 @@ class PackedRecords(Records):
         self._cell_keys = np.asarray(packed.cell_keys)[starts[0] : starts[-1]]
         self._codes = np.asarray(packed.codes)[starts[0] : starts[-1]]
         self.first_row, self.count, self.held_bytes = first_row, len(starts) - 1, packed.held_bytes
-        if self.count == packed.count:
-            self.keys = packed.keys
-        else:
-            self.keys = [packed.keys[at] for at in pa.array(self._cell_keys).unique().to_pylist()]
+
+    @cached_property
+    def keys(self) -> list[str]:  # type: ignore[override]
+        if self.count == self._packed.count:
+            return self._packed.keys
+        return [self._packed.keys[at] for at in pa.array(self._cell_keys).unique().to_pylist()]
 
     @property
     def cell_count(self) -> int:
@@ -103,27 +118,30 @@ class PackedRecords(Records):
     def _unchecked(self, key: str) -> list[Any]:
         return self._packed.pool.values(self._column_codes(key))
 
-    def columns(self, keys: Collection[str]) -> dict[str, RawColumn]:
-        if self.count <= _TOO_FEW_ROWS_TO_REPEAT:
+    def columns(self, keys: Collection[str], numeric: Collection[str] = ()) -> dict[str, RawColumn]:
+        if self.count <= TOO_FEW_ROWS_TO_REPEAT:
             return {key: RawColumn(self.cells(key)) for key in keys}
-        try:
-            return {key: self._raw_column(key) for key in keys}
-        except TypeError:  # A list or an object. The plain rows say which to name.
-            return self._only(keys).columns(keys)
+        found = {}
+        for key, codes in zip(keys, self._codes_by_key(keys), strict=True):
+            if (column := self._packed.pool.raw_column(codes, key in numeric)) is None:
+                return self._only(keys).columns(keys)  # The plain rows say which cell to refuse.
+            found[key] = column
+        return found
 
     def merged(self, name: str, keys: list[str]) -> tuple[Records, list[str]]:
         return self._only(keys).merged(name, keys)
 
-    def _raw_column(self, key: str) -> RawColumn:
-        coded = pa.array(self._column_codes(key)).dictionary_encode()
-        values = self._packed.pool.decoded(coded.dictionary.to_numpy())
-        distinct, positions = numbered(values)
-        kinds = set(map(type, values))
-        if bool in kinds and kinds & {int, float}:  # As keys of a dict, True and 1 are one.
-            return RawColumn(self.cells(key))
-        indices = positions[coded.indices.to_numpy()]
-        indices.flags.writeable = False  # As a partition's are, so one kernel serves both.
-        return RawColumn(distinct, indices)
+    def _codes_by_key(self, keys: Collection[str]) -> CellCodes:
+        """(keys, rows), in one pass over the cells."""
+        numbers = self._packed.key_numbers
+        positions = np.full(len(numbers), -1, np.int32)
+        for position, key in enumerate(keys):
+            if key in numbers:
+                positions[numbers[key]] = position
+        columns = np.full((len(keys), self.count), NULL, np.int32)
+        cell_keys = self._cell_keys.astype(np.int32, copy=False)
+        json_cells.spread(cell_keys, self._codes, self._starts, positions, columns)
+        return columns
 
     def _column_codes(self, key: str) -> CellCodes:
         places = self._places(key)
