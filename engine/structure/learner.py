@@ -59,7 +59,8 @@ class StructureLearner:
         # The CPDs record the prior. On the nodes, it would hold for any later fit of this graph.
         asked = {node.name: node.options for node in nodes}
         network = fitted.network.with_options(asked)
-        figures = fitted.common_fields | {
+        figures = fitted.common_fields
+        figures |= {
             "network": network,
             "trace": found.trace,
             "stopped": "time_limit" if fitted.stopped == "time_limit" else found.stopped,

@@ -49,6 +49,15 @@ class Times:
     def take(self, rows: Ints | Flags | slice) -> Self:
         return type(self)(self.local[rows], None if self.offsets is None else self.offsets[rows])
 
+    def preceded_by(self, first: Self | None) -> Self:
+        """`first`, if any, and then these."""
+        if first is None:
+            return self
+        offsets = None
+        if first.offsets is not None and self.offsets is not None:
+            offsets = np.append(first.offsets, self.offsets)
+        return type(self)(np.append(first.local, self.local), offsets)
+
     def dates(self, unit: str) -> NDArray[Any]:
         return self.local.view("datetime64[us]").astype(f"datetime64[{unit}]")
 

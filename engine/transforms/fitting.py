@@ -5,7 +5,6 @@ training range the curve goes on with the shape that the column's own tail has.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -14,16 +13,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
 from engine.arrays import Flags, Floats
+from engine.transforms.knots import Curve, tail_knots, with_knots
+from engine.transforms.support import bounds_of, grid_step, point_masses
 from engine.transforms.transform import Transform
 
 Kind = Literal["log", "quantile", "auto"]
 
-_MASS_SHARE, _MASS_SHARE_AT_AN_END, _MASS_SHARE_OF_A_SPIKE = 0.3, 0.15, 0.1
-_SPIKE = 3.0
-"""Times the rows of its neighbours on the grid."""
-_LEAST_MASS_ROWS = 8
-_ROWS_AT_A_BOUND = 10
-_MOST_DECIMALS = 6
 _SCORES = np.arange(-32, 33) / 4
 _ROWS_IN_A_PIECE = 8, 24
 """The least, in a small table and in a large one."""
@@ -31,13 +26,9 @@ _MOST_HEAPS, _LEAST_HEAP_ROWS, _HEAP_DEVIANCE, _HEAP_SHARE = 100, 4, 9.0, 0.02
 _UNSEEN_ROWS = 0.3
 """Given to each piece, so that a value between two heaps stays possible."""
 _FARTHEST_IN_A_CELL = 6.0
-_MOST_GROWTH = 1.0
-"""Past the training range, a unit of score multiplies distances by at most e to this."""
 _ENOUGH_DRAWS, _DRAWS_IN_A_TAIL, _FARTHEST_MATCHED, _MISFIT = 1000, 30, 3.0, 1.5
 _LOG_OFFSETS = (0.0, 0.01, 0.1, 1.0)
 """Tried for ln(x + offset), as shares of the column's spread."""
-
-Curve = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +54,15 @@ class Column:
         counts = np.bincount(which, weights[seen]).astype(np.float64).round(9)
         if not len(values):
             return cls(np.zeros(1), np.ones(1), Transform())
-        step = _step(values)
-        heavy = _point_masses(values, counts, step) & (masses != "none")
+        step = grid_step(values)
+        heavy = point_masses(values, counts, step) & (masses != "none")
         if masses == "ends":
             heavy[1:-1] = False
         elif masses == "zero":
             heavy = values == 0
         if heavy.all():
             heavy[counts.argmin()] = False
-        low, high = _bounds(values, counts, heavy, step)
+        low, high = bounds_of(values, counts, heavy, step)
         support = Transform(masses=tuple(values[heavy].tolist()), low=low, high=high, step=step)
         return cls(values[~heavy], counts[~heavy], support)
 
@@ -209,7 +200,7 @@ class Column:
         )
         slopes = np.where(normal < 0, reached[-3] - reached[-4], reached[-1] - reached[-2])
         moved = reached[:-4] + slopes * (normal - normal.clip(-far, far)) + 1e-6 * normal
-        return _with_knots(own, np.array(own.values), moved), (
+        return with_knots(own, np.array(own.values), moved), (
             deviance - len(counts)
         ) / 2 / self.rows
 
@@ -275,105 +266,13 @@ class Column:
         low, high = self.support.bounds
         half = (self.support.step or 0.0) / 2
         _, curve, _ = self._logarithmic or (0, None, None)
-        upper = _tail(values, scores, high + half, curve if self.is_skewed else None, self._spread)
+        upper = tail_knots(
+            values, scores, high + half, curve if self.is_skewed else None, self._spread
+        )
         mirrored = (lambda x: -curve(-x)) if curve and self.is_skewed else None
-        lower = _tail(-values[::-1], -scores[::-1], half - low, mirrored, self._spread)
-        return _with_knots(
+        lower = tail_knots(-values[::-1], -scores[::-1], half - low, mirrored, self._spread)
+        return with_knots(
             self.support,
             np.concatenate([-lower[0][::-1], values, upper[0]]),
             np.concatenate([-lower[1][::-1], scores, upper[1]]),
         )
-
-
-def _tail(
-    values: Floats, scores: Floats, bound: float, curve: Curve | None, spread: float
-) -> tuple[Floats, Floats]:
-    """Knots above the last one, up to a score of 8 or so.
-
-    They go on at the slope of the last unit of score, which grows if `curve` flattens there, and
-    are squeezed below the bound. Past the bound T goes on, so no value is impossible.
-    """
-    x, z = values[-1], scores[-1]
-    steps = np.arange(1, max(2 * (8 - z), 1) + 1) / 2
-    if x >= bound:
-        return x + np.array([spread]), z + np.array([1.0])
-    span = min(1.0, z - scores[0])
-    before = float(np.interp(z - span, scores, values))
-    slope, growth = (x - before) / span, 0.0
-    if curve is not None:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            a, b, c = curve(np.array([before, before / 2 + x / 2, x]))
-        if np.isfinite([a, b, c]).all() and b - a > c - b > 0:
-            growth = min(2 * math.log((b - a) / (c - b)) / span, _MOST_GROWTH)
-    distances = slope * steps
-    if growth > 1e-6:
-        distances = slope * span * np.expm1(growth * steps) / -math.expm1(-growth * span)
-    room = bound - x
-    if distances[-1] < room:
-        return x + distances, z + steps
-    squeezed = x - room * np.expm1(-distances / room)
-    return np.append(squeezed, squeezed[-1] + spread), np.append(z + steps, z + steps[-1] + 1)
-
-
-def _with_knots(transform: Transform, values: Floats, scores: Floats) -> Transform:
-    """Less those that rounding has made equal, and those on a straight line."""
-    kept = [0]
-    for at in range(1, len(values)):
-        apart = values[at] - values[kept[-1]] > 64 * np.spacing(abs(values[at]))
-        if apart and scores[at] - scores[kept[-1]] > 1e-12:
-            kept.append(at)
-    values, scores = values[kept], scores[kept]
-    if len(values) < 2:
-        values = values[0] + np.array([0.0, max(1e-6 * abs(values[0]), 1e-100)])
-        scores = scores[0] + np.array([0.0, 1.0])
-    bends = abs(np.diff(np.log(np.diff(scores) / np.diff(values)))) > 1e-9
-    bends = np.concatenate([[True], bends, [True]])
-    return replace(
-        transform, values=tuple(values[bends].tolist()), scores=tuple(scores[bends].tolist())
-    )
-
-
-def _step(values: Floats) -> float | None:
-    """The coarsest decimal grid that holds every value. A few values prove no grid beyond 1."""
-    for decimals in range(_MOST_DECIMALS + 1):
-        if np.abs(values).max() * 10.0**decimals > 1e13:
-            return None
-        if (np.round(values, decimals) == values).all():
-            units = np.rint(values * 10**decimals).astype(np.int64)
-            factor = int(np.gcd.reduce(units)) if len(values) >= 8 else 1
-            return round(factor / 10**decimals, decimals)
-    return None
-
-
-def _point_masses(values: Floats, counts: Floats, step: float | None) -> Flags:
-    """A count's commonest values are no masses: they lie on a slope that a normal can follow."""
-    beside = np.diff(values) <= 1.5 * (step or 0.0)
-    neighbours = np.append(counts[1:] * beside, 0) + np.append(0, counts[:-1] * beside)
-    shares = np.full(len(values), _MASS_SHARE)
-    shares[[0, -1]] = _MASS_SHARE_AT_AN_END
-    shares[counts >= _SPIKE * neighbours / 2] = _MASS_SHARE_OF_A_SPIKE
-    return counts >= np.maximum(shares * counts.sum(), _LEAST_MASS_ROWS)
-
-
-def _bounds(
-    values: Floats, counts: Floats, heavy: Flags, step: float | None
-) -> tuple[float | None, float | None]:
-    """Zero, 1 or 100 where the column keeps to one side, or an end at which rows pile up."""
-    first, last = float(values[0]), float(values[-1])
-    low = 0.0 if first >= 0 and last > 0 else None
-    high = 0.0 if last <= 0 and first < 0 else None
-    for whole in (100.0, 1.0) if low is not None else ():
-        high = whole if 0.9 * whole <= last <= whole else high
-    if step and high:
-        high = _tidy(math.floor(high / step + 1e-9) * step, step)
-    rest, piled = values[~heavy], counts[~heavy] >= _ROWS_AT_A_BOUND
-    nudge = step or 1e-9 * (last - first)
-    if heavy[0]:
-        low = min(_tidy(float(values[heavy.argmin() - 1]) + nudge, step), float(rest[0]))
-    if heavy[-1]:
-        high = max(_tidy(float(values[-heavy[::-1].argmin()]) - nudge, step), float(rest[-1]))
-    return float(rest[0]) if piled[0] else low, float(rest[-1]) if piled[-1] else high
-
-
-def _tidy(value: float, step: float | None) -> float:
-    return round(value, _MOST_DECIMALS) if step else value

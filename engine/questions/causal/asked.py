@@ -5,11 +5,8 @@ from engine.errors import InvalidInput, Notice, counted, listing, quoted
 from engine.model import Model
 from engine.questions.causal.identify import diagram_of
 from engine.questions.causal.options import EffectOptions
-from engine.questions.causal.reading import (
-    contrast_of,
-    measured_variable,
-    whole_table,
-)
+from engine.questions.causal.reading import contrast_of, measured_variable
+from engine.questions.causal.table import whole_table
 from engine.questions.rows.coded_rows import Rows
 
 POOR_OVERLAP = 0.05

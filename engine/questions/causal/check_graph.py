@@ -12,7 +12,7 @@ from engine.model import Model
 from engine.multiple_tests import holm
 from engine.questions.causal.identify import diagram_of
 from engine.questions.causal.options import CheckGraphOptions
-from engine.questions.causal.reading import whole_table
+from engine.questions.causal.table import whole_table
 from engine.questions.rows.coded_rows import Rows
 from engine.structure.constraint_based.mixed import mixed_test
 

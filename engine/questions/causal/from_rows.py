@@ -13,9 +13,7 @@ from engine.data import Batch
 from engine.errors import Notice, counted, listing, quoted
 from engine.json_text import Json
 from engine.questions.causal.asked import POOR_OVERLAP, AskedEffect
-from engine.questions.causal.reading import (
-    in_own_order,
-)
+from engine.questions.causal.table import in_own_order
 from engine.questions.rows.coded_rows import FEWER_ROWS
 
 _POOR_BALANCE = 0.25

@@ -1,28 +1,21 @@
-"""From a request's names, values and rows to those of a model."""
+"""From a request's names and values to those of a model."""
 
-from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Floats
 from engine.causal.contrast import Contrast
-from engine.cost import Cost, afford
-from engine.data import Batch, Layout, concatenate
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.answers import infer
 from engine.labels import label_of
 from engine.model import Model
-from engine.questions.causal.options import EffectOptions, OnRows
+from engine.questions.causal.options import EffectOptions
 from engine.questions.evidence import evidence_row, state_of
 from engine.questions.restrictions import restrictions
-from engine.questions.rows.coded_rows import FEWER_ROWS, CodedRows, Rows
-from engine.questions.rows.row_warnings import summarised
 from engine.variables import Variable
 
 _ABSENT = {"no", "n", "false", "f", "0", "none", "off", "absent", "control", "placebo", "untreated"}
-_MOST_COPIES = 20_000
 
 
 def require_causes(model: Model, route: str) -> None:
@@ -117,49 +110,3 @@ def _scores(y: Variable, state: Any) -> tuple[Floats | None, str | None]:
         raise InvalidInput("invalid_request", message, node=y.name, option="state")
     at = state_of(y, label_of(state), "state")
     return (np.arange(y.size) == at) * 1.0, y.states[at]
-
-
-def whole_table(model: Model, rows: Rows, options: OnRows, warnings: list[Notice]) -> Batch:
-    """The rows that have weight. Sampling weights sum to their effective number."""
-    coded = CodedRows(model, rows, options, strict=True, experiments=True)
-    cells = coded.count * (len(model.network.nodes) + 1)
-    afford(coded.coding + Cost(5e-8 * cells, 32 * cells), FEWER_ROWS)
-    parts = [part for part, _ in coded.parts(0)]
-    warnings += [*coded.warnings, *summarised(own for p in parts for own in p.warnings_by_piece())]
-    table = concatenate(part.batch for part in parts)
-    kept = table.row_weights > 0
-    if coded.experiments and table.regimes and (was_set := table.regimes.experimental).any():
-        kept &= ~was_set
-        warnings.append(coded.experiments.left_out(int(was_set.sum())))
-    if not (table := replace(table, regimes=None).take(kept)).rows:
-        raise InvalidInput("no_rows", "There is no row with weight.", option="rows")
-    if table.weights is None:
-        return table
-    if options.weight_kind == "sampling":
-        weights = table.weights / table.weights.max()
-        return Batch(
-            table.layout,
-            table.codes,
-            table.values,
-            weights * weights.sum() / (weights @ weights),
-            True,
-        )
-    if options.weight_kind is None and (table.weights % 1).any():
-        message = (
-            "Each weight counts as so many rows, though some are not whole. If they are sampling "
-            "weights, set `weight_kind` to `sampling`, or the errors will be wrong."
-        )
-        warnings.append(Notice("weights_as_counts", message, option="weight_kind"))
-    return table
-
-
-def in_own_order(rows: Batch, names: Collection[str]) -> Batch:
-    """Those columns, sorted, so that the rows' order changes no fold. Counts become copies."""
-    rows = rows.select(Layout(rows.layout.by_name[name] for name in sorted(names)))
-    weights = rows.row_weights
-    if not (rows.sampling or (weights % 1).any()):
-        share = min(max(_MOST_COPIES, rows.rows) / weights.sum(), 1.0)
-        copies = np.ceil(weights * share).astype(np.int64)
-        each = (weights / copies).repeat(copies) if share < 1 else None
-        rows = rows.take(np.arange(rows.rows).repeat(copies)).weighted(each)
-    return rows.take(np.lexsort([rows.row_weights, *rows.codes, *rows.values]))

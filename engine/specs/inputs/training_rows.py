@@ -53,8 +53,8 @@ class TrainingRows(CodedDataset):
         for batch in self:
             weighted = batch.row_weights > 0
             was_set = batch.regimes.experimental if batch.regimes else np.False_
-            observed += np.count_nonzero(weighted & ~was_set)
-            left_out += np.count_nonzero(weighted & was_set)
+            observed += int((weighted & ~was_set).sum())
+            left_out += int((weighted & was_set).sum())
         self._observations_only = True
         if not observed:
             message = (
