@@ -51,6 +51,20 @@ def test_an_idle_list_shows_a_new_job_with_its_dataset(page, api):
     shows(page, "1 job found")
 
 
+def test_jobs_are_searched_by_text_and_the_address_keeps_it(page, api):
+    dataset, stem = api.upload(ABC), new_name()
+    for ending in ("north", "south"):
+        api.fit(dataset, "mle", model=f"{stem}-{ending}", **GRAPH)
+    go(page, f"/jobs?q={stem}")
+    shows(page, "2 jobs found")
+    set_value(page, "Find a job", f"{stem}-SOU")
+    shows(page, "1 job found")
+    page.reload()
+    expect(control(page, "Find a job")).to_have_value(f"{stem}-SOU")
+    expect(page.locator("a.name").first).to_have_text(f"{stem}-south")
+    shows(page, "1 job found")
+
+
 def test_a_failed_job_says_why_and_its_form_comes_back(page, api):
     dataset = api.upload(table("A,B a,? ?,y b,? ?,x"))
     job = api.ended(ok(api.submit(dataset, "mle", missing="drop", **GRAPH), 202))

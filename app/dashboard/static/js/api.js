@@ -21,8 +21,8 @@ export class Problem extends Error {
 
 let pageLeft = new AbortController().signal;
 
-/** What is read or asked from now on is given up when `signal` fires. */
-export function askUntil(signal) {
+/** Abort every later read request when `signal` fires. */
+export function abortReadsOn(signal) {
   pageLeft = signal;
 }
 
@@ -63,8 +63,8 @@ async function send(method, route, { query, body, headers, signal } = {}) {
 const whole = (reading) => reading.catch(() => Promise.reject(new Problem({ code: "broken_off", detail: BROKEN_OFF })));
 const json = async (sent) => whole((await sent).json());
 
-/** A request that changes nothing. One that is given up never settles, and the service stops work on it. */
-function look(method, route, options, unneeded) {
+/** A request without side effects. If it is aborted, its promise never settles and the service stops the work. */
+function readRequest(method, route, options, unneeded) {
   const signal = unneeded ? AbortSignal.any([pageLeft, unneeded]) : pageLeft;
   return unlessAborted(json(send(method, route, { ...options, signal })), signal);
 }
@@ -77,8 +77,8 @@ const unlessAborted = (coming, signal) =>
     ),
   );
 
-/** A request whose fate is unknown keeps its key, also over a reload, so that a retry makes nothing twice. */
-async function once(request, sending) {
+/** Sends a request with an idempotency key. An unanswered request keeps its key, even across a reload, so a retry is safe. */
+async function withIdempotencyKey(request, sending) {
   if (request[0] === "/session") return sending({}); // Its body is a secret.
   const unanswered = draft("unanswered", ...request);
   const key = unanswered.read() ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -93,18 +93,18 @@ async function once(request, sending) {
   }
 }
 
-export const get = (route, query, signal) => look("GET", route, { query }, signal);
-export const question = (route, body, signal) => look("POST", route, { body }, signal);
-export const post = (route, body, query) => once([route, body], (headers) => json(send("POST", route, { body, query, headers })));
+export const get = (route, query, signal) => readRequest("GET", route, { query }, signal);
+export const askVersion = (version, route, body, signal) => readRequest("POST", `${versionPath(version)}/${route}`, { body }, signal);
+export const post = (route, body, query) => withIdempotencyKey([route, body], (headers) => json(send("POST", route, { body, query, headers })));
 export const put = (route, body) => json(send("PUT", route, { body }));
 export const patch = (route, body) => json(send("PATCH", route, { body }));
 export const remove = (route, query) => send("DELETE", route, { query });
 
-/** What `coming` gives, or null if that has been deleted. */
+/** The result of the request `coming`, or null for a 404. */
 export const ifThere = (coming) => coming.catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** Every item of a list, the newest first. */
-export async function everything(route) {
+export async function fetchAllPages(route) {
   const items = [];
   let cursor;
   do {
@@ -131,7 +131,7 @@ export async function download(name, route, options) {
 }
 
 export const upload = (route, file, query, onProgress) =>
-  once([route, query, file.name, file.size, file.lastModified], (retry) => sendFile(route, file, query, onProgress, retry));
+  withIdempotencyKey([route, query, file.name, file.size, file.lastModified], (retry) => sendFile(route, file, query, onProgress, retry));
 
 /** `fetch` cannot tell how much of a body has been sent. */
 function sendFile(route, file, query, onProgress, retry) {

@@ -1,6 +1,6 @@
 // Draws the page that the address names.
 
-import { askUntil } from "./api.js";
+import { abortReadsOn } from "./api.js";
 import { drawBar } from "./bar.js";
 import { datasetPage } from "./datasets/dataset.js";
 import { datasetsPage } from "./datasets/list.js";
@@ -48,7 +48,7 @@ function failurePage({ status, message }) {
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  askUntil(signal);
+  abortReadsOn(signal);
   forgetControls();
   const [, route, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
   const [pattern, section, page] = ROUTES.find(([each]) => each.test(route));

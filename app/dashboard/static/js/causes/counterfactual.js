@@ -1,15 +1,16 @@
 // What would have been in one case, had one node been set.
 
+import { askVersion } from "../api.js";
 import { h } from "../dom.js";
 import { number, percent } from "../format.js";
 import { mapOf } from "../links.js";
 import { rowFields } from "../models/predict/row-fields.js";
-import { asking, formDraft, valueOf } from "../ui/asking.js";
+import { formDraft, questionForm, valueOf } from "../ui/asking.js";
 import { field, group, select, submit } from "../ui/forms.js";
 import { warnings, warningsOf } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
-import { ask, shareRange, valueControl } from "./parts.js";
+import { shareRange, valueControl } from "./parts.js";
 
 const WOULD = [
   ["Node", ([name]) => h("span.wrapped", name)],
@@ -46,8 +47,8 @@ export function counterfactualCard(version, nodes) {
   function atItsNode(error) {
     if (error.option === "do" || !seen.blame(error)) throw error;
   }
-  const answer = (signal) => ask(version, "counterfactual", { evidence: evidence(), do: { [node.value]: valueOf(value) } }, signal).then(report, atItsNode);
-  const asker = asking(
+  const answer = (signal) => askVersion(version, "counterfactual", { evidence: evidence(), do: { [node.value]: valueOf(value) } }, signal).then(report, atItsNode);
+  const asker = questionForm(
     { answer, remember: (asked) => keep({ evidence: evidence(), node: node.value, value: valueOf(value), asked }) },
     group("evidence", h("h3", "What was seen"), seen.element),
     h("h3", "What is set instead"),

@@ -1,16 +1,17 @@
 // The question of what a treatment does to an outcome, and whether that can be known.
 
+import { askVersion } from "../api.js";
 import { fill, h } from "../dom.js";
 import { packed, unpacked } from "../links.js";
 import { UNKNOWN_CODES } from "../models/rows/field.js";
 import { levelChoice, moreOptions, rowsWithOptions, trainingRows } from "../models/rows/options.js";
-import { asking, entries, valueOf } from "../ui/asking.js";
+import { entries, questionForm, valueOf } from "../ui/asking.js";
 import { field, refuse, select, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 import { effectReport } from "./effect-report.js";
 import { identifyReport } from "./identify-report.js";
-import { ask, valueControl } from "./parts.js";
+import { valueControl } from "./parts.js";
 import { requireConditions, subgroupFields } from "./subgroup.js";
 
 const POPULATIONS = [["all", "Everyone"], ["treated", "The treated"]];
@@ -64,7 +65,7 @@ export function effectCard(version, nodes, datasets, query, keep) {
 
   async function answer(signal, button) {
     const given = subgroup.values();
-    if (button === identify) return identifyReport(version.network, await ask(version, "identify", { ...pair(), given: [...given.keys()] }, signal));
+    if (button === identify) return identifyReport(version.network, await askVersion(version, "identify", { ...pair(), given: [...given.keys()] }, signal));
     requireConditions(given);
     const body = {
       ...pair(),
@@ -76,13 +77,13 @@ export function effectCard(version, nodes, datasets, query, keep) {
       level: Number(level.value),
       draws: valueOf(draws) ?? undefined,
     };
-    return effectReport(version.network, await ask(version, "effect", body, signal), given);
+    return effectReport(version.network, await askVersion(version, "effect", body, signal), given);
   }
 
   offerValues([saved.control, saved.treated]);
   offerStates(saved);
   const remember = (asked, button) => keep({ ...view(), ask: asked ? (button === identify ? "identify" : null) : "later" });
-  const asker = asking(
+  const asker = questionForm(
     { answer, remember, codes: UNKNOWN_CODES },
     h(
       "div.fields.question",

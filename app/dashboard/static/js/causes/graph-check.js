@@ -1,15 +1,16 @@
 // The independences that a graph implies, tested on a dataset.
 
+import { askVersion } from "../api.js";
 import { h } from "../dom.js";
 import { counted, fixed, number } from "../format.js";
 import { UNKNOWN_CODES } from "../models/rows/field.js";
 import { moreOptions, rowsWithOptions, trainingRows } from "../models/rows/options.js";
-import { asking, entries } from "../ui/asking.js";
+import { entries, questionForm } from "../ui/asking.js";
 import { field, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 import { paged, table } from "../ui/tables.js";
-import { ask, listed } from "./parts.js";
+import { listed } from "./parts.js";
 
 const REJECTED = [
   ["Should be independent", ({ x, y }) => h("span.wrapped", `${x} and ${y}`)],
@@ -32,9 +33,9 @@ export function graphCheckCard(version, datasets, { saved, keep }) {
   const training = trainingRows(version);
   const rows = rowsWithOptions(datasets, saved.dataset ? saved : training, ["weights", "weight_kind"], { training });
   const alpha = h("input", { type: "number", step: "any", value: saved.alpha, placeholder: 0.05 });
-  const { element, ask: askAgain } = asking(
+  const { element, ask: askAgain } = questionForm(
     {
-      answer: async (signal) => report(await ask(version, "check-graph", { ...entries(element), ...rows.values() }, signal)),
+      answer: async (signal) => report(await askVersion(version, "check-graph", { ...entries(element), ...rows.values() }, signal)),
       codes: UNKNOWN_CODES,
       remember: (asked) => keep({ ...entries(element), asked }),
     },

@@ -1,13 +1,8 @@
 // What the three cards about causes share.
 
-import { question, versionPath } from "../api.js";
 import { h } from "../dom.js";
 import { percent } from "../format.js";
 import { select } from "../ui/forms.js";
-
-export const ask = (version, route, body, signal) => question(`${versionPath(version)}/${route}`, body, signal);
-
-export const measuredNodes = ({ nodes }) => new Map(nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map((node) => [node.name, node]));
 
 /** blank: what it means to give no value. Without it, one is needed. */
 export const valueControl = ({ states }, blank, value) =>

@@ -1,12 +1,12 @@
 // What a version says of causes: effects, counterfactuals, and whether rows contradict its graph.
 
+import { datasetsToOffer } from "../datasets/choices.js";
 import { isDynamic } from "../graph/lags.js";
-import { datasetsWith } from "../models/rows/dataset-question.js";
+import { measuredNodes } from "../graph/nodes.js";
 import { formDraft } from "../ui/asking.js";
 import { counterfactualCard } from "./counterfactual.js";
 import { effectCard } from "./effect.js";
 import { graphCheckCard } from "./graph-check.js";
-import { measuredNodes } from "./parts.js";
 
 const ONLY_PREDICTING = ["classifier", "regressor", "joint"];
 
@@ -15,7 +15,7 @@ export const hasCauses = ({ network, fit, target }) => !isDynamic(network) && !O
 
 export async function causesTab({ version, query, keep }) {
   const checking = formDraft(version, "check-graph");
-  const datasets = await datasetsWith(query.get("dataset"), version.lineage.dataset, checking.saved.dataset);
+  const datasets = await datasetsToOffer(query.get("dataset"), version.lineage.dataset, checking.saved.dataset);
   const nodes = measuredNodes(version.network);
   return [effectCard(version, nodes, datasets, query, keep), counterfactualCard(version, nodes), graphCheckCard(version, datasets, checking)];
 }

@@ -1,11 +1,12 @@
-import { get, path } from "../api.js";
+import { get, ifThere, path } from "../api.js";
 import { counted, datasetName } from "../format.js";
 
-/** The newest datasets, and the one that is wanted even if it is older. */
-export async function datasetsToOffer(wanted) {
-  const { items } = await get("/datasets", { order: "newest", limit: 100 });
-  if (wanted && !items.some(({ id }) => id === wanted)) items.push(await get(path`/datasets/${wanted}`));
-  return items;
+/** The newest datasets, followed by any older ones among the ids `wanted` that still exist. */
+export async function datasetsToOffer(...wanted) {
+  const { items: newest } = await get("/datasets", { order: "newest", limit: 100 });
+  const older = [...new Set(wanted)].filter((id) => id && !newest.some((dataset) => dataset.id === id));
+  const found = await Promise.all(older.map((id) => ifThere(get(path`/datasets/${id}`))));
+  return [...newest, ...found.filter(Boolean)];
 }
 
 export const datasetOption = (dataset) => [dataset.id, `${datasetName(dataset)} (${counted(dataset.rows, "row")})`];

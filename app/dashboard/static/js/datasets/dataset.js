@@ -8,9 +8,9 @@ import { field, form, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card, confirmed, disclosure, facts, heading, tiles } from "../ui/parts.js";
 import { action } from "../ui/pending.js";
-import { listed, searched, table } from "../ui/tables.js";
+import { apiList, searchablePages, table } from "../ui/tables.js";
 import { columnCard } from "./column.js";
-import { Kinds, handOver } from "./kinds.js";
+import { Kinds, migrateLocalKinds } from "./kinds.js";
 import { readingOptions } from "./upload.js";
 
 const MOST_COLUMNS_ACROSS = 12;
@@ -81,7 +81,7 @@ async function preview({ id, columns, read }, { query, signal }) {
     return h("div.turned", table([["Column", (name) => h("strong", { title: name }, name), "cell"], ...own], names));
   }
   const onTurn = (cursors) => signal.aborted || keepView(links.dataset(id, { after: (after = cursors) }));
-  const list = await listed(path`/datasets/${id}/rows`, { limit: ROWS_IN_PREVIEW }, draw, { after, onTurn });
+  const list = await apiList(path`/datasets/${id}/rows`, { limit: ROWS_IN_PREVIEW }, draw, { after, onTurn });
   const about = names.length < columns.length ? `The first ${counted(names.length, "column")}, one on each line.` : turned && "Each line is a column.";
   return card({ title: "Rows", about }, list.element);
 }
@@ -95,7 +95,7 @@ async function erase(dataset) {
 
 export async function datasetPage({ parts: [id], query, signal }) {
   const dataset = await get(path`/datasets/${id}`);
-  const lost = (await handOver(dataset)) ?? [];
+  const lost = (await migrateLocalKinds(dataset)) ?? [];
   const kinds = new Kinds(dataset);
   const summary = h("div", totals(dataset, kinds));
   const recount = () => fill(summary, totals(dataset, kinds));
@@ -120,7 +120,7 @@ export async function datasetPage({ parts: [id], query, signal }) {
     summary,
     card(
       { title: "Columns", about: "Each kind is a guess. A correction is saved, and applies to every later fit." },
-      searched(dataset.columns, 24, "Find a column", cards),
+      searchablePages(dataset.columns, 24, "Find a column", cards),
     ),
     read,
     can("write") && disclosure("Rename", renaming(dataset, onRenamed)),

@@ -26,7 +26,7 @@ function save(dataset, name, kind) {
  * Earlier releases kept corrections in the browser. They move to the service, unless it has its own.
  * Gives null if there were none, and else the refusals.
  */
-export async function handOver(dataset) {
+export async function migrateLocalKinds(dataset) {
   const key = `dagfit.kinds.${dataset.id}`;
   if (!can("write") || localStorage.getItem(key) == null) return null;
   const refusals = [];

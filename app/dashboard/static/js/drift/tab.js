@@ -1,16 +1,17 @@
 // Whether new rows differ from those that a version learned from.
 
+import { datasetsToOffer } from "../datasets/choices.js";
 import { h } from "../dom.js";
 import { datasetName } from "../format.js";
-import { askOnce, datasetQuestion, datasetsWith } from "../models/rows/dataset-question.js";
-import { rowsField, suiting } from "../models/rows/field.js";
+import { askOnce, datasetQuestion } from "../models/rows/dataset-question.js";
+import { matchingDataset, rowsField } from "../models/rows/field.js";
 import { field, submit } from "../ui/forms.js";
 import { card, disclosure } from "../ui/parts.js";
 import { driftReport } from "./report.js";
 
 export async function driftTab({ version, query, keep }) {
-  const datasets = await datasetsWith(query.get("dataset"), query.get("reference"));
-  const rows = rowsField(datasets, { label: "New rows", chosen: query.get("dataset") ?? suiting(version, datasets), unknown: false });
+  const datasets = await datasetsToOffer(query.get("dataset"), query.get("reference"));
+  const rows = rowsField(datasets, { label: "New rows", chosen: query.get("dataset") ?? matchingDataset(version, datasets), unknown: false });
   const none = version.fit.method === "import" ? "Choose a dataset" : "The version’s training rows";
   const reference = rowsField(datasets, { label: "Reference", name: "reference", none, chosen: query.get("reference"), unknown: false });
   const share = (name, placeholder) => h("input", { type: "number", min: 0, max: 1, step: "any", placeholder, value: query.get(name) });

@@ -25,7 +25,7 @@ function addsNodes(own, { nodes, edges, lagged_edges: lagged }) {
 }
 
 /** request: gives what the form's controls say now. */
-export function carriedOptions(kept, request) {
+export function extraOptions(kept, request) {
   const chips = h("ul.chips");
   const element = group("carried", h("p.hint", "Also kept from the earlier fit, beyond what this form shows:"), chips);
 

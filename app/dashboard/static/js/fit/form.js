@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { datasetOption } from "../datasets/choices.js";
-import { Kinds, handOver } from "../datasets/kinds.js";
+import { Kinds, migrateLocalKinds } from "../datasets/kinds.js";
 import { fill, h, refill } from "../dom.js";
 import { number } from "../format.js";
 import { go, links } from "../links.js";
@@ -10,13 +10,13 @@ import { keepFields } from "../state.js";
 import { NAME_RULE, clearErrors, field, form, group, nameInput, select, showError, submit } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { card, disclosure } from "../ui/parts.js";
-import { searched } from "../ui/tables.js";
-import { carriedOptions } from "./extra-options.js";
+import { searchablePages } from "../ui/tables.js";
+import { extraOptions } from "./extra-options.js";
 import { commonFields, describesRows } from "./fields/common.js";
-import { GOALS, purposeOf } from "./goals.js";
-import { enter, formDraft, memoryOf } from "./saved-state.js";
+import { multiSelect } from "./fields/multi-select.js";
 import { placesRows, seriesFields } from "./fields/series.js";
-import { several } from "./fields/multi-select.js";
+import { GOALS, purposeOf } from "./goals.js";
+import { enter, fitDraft, memoryOf } from "./saved-state.js";
 
 const BLAMED = { constant_target: "target", cycle: "graph", unknown_version: "base", no_columns: "kinds", datasets_conflict: "datasets", kinds_conflict: "datasets" };
 
@@ -28,7 +28,7 @@ function nameFor({ name }) {
 function tableFields({ dataset, datasets, onDataset }, memory) {
   const choice = select(datasets.map(datasetOption), { value: dataset.id, "data-unkept": true, "data-key": "dataset", onchange: () => onDataset(choice.value) });
   const hint = [h("a", { href: links.dataset(dataset.id) }, "See its columns"), " or ", h("a", { href: links.datasets }, "upload another"), "."];
-  const more = several("More rows from", { name: "datasets", hint: "They are fitted as one table. Columns are matched by name." }, memory("datasets"));
+  const more = multiSelect("More rows from", { name: "datasets", hint: "They are fitted as one table. Columns are matched by name." }, memory("datasets"));
   more.offer(datasets.filter(({ id }) => id !== dataset.id).map(datasetOption));
   return {
     element: h("div.fields.broad", field("Dataset", choice, { name: "dataset", hint }), more.element),
@@ -47,17 +47,17 @@ function enterAll(element, entries) {
   }
 }
 
-/** start: what `originOf` gives. `shown` is to be called whenever the form joins the page. */
+/** start: what `prefillFrom` gives. `shown` is to be called whenever the form joins the page. */
 export function taskForm(goal, make, given) {
   const { dataset, models, start, signal } = given;
-  const memory = memoryOf(formDraft(dataset.id, goal), start?.parts);
+  const memory = memoryOf(fitDraft(dataset.id, goal), start?.parts);
   const kinds = new Kinds(dataset);
   const table = tableFields(given, memory);
   const task = make({ dataset, kinds, models, memory });
   const common = commonFields(dataset, task, memory);
   const series = task.predicts || task.isStatic ? null : seriesFields(dataset, task, useColumns);
-  const included = several("Ignored columns to put back", { name: "include", hint: "For this fit only." }, memory("include"), useColumns);
-  const carried = carriedOptions(memory("carried"), request);
+  const included = multiSelect("Ignored columns to put back", { name: "include", hint: "For this fit only." }, memory("include"), useColumns);
+  const carried = extraOptions(memory("carried"), request);
   const timing = () => series?.values() ?? {};
   const variables = (options = timing()) => dataset.columns.filter((column) => !placesRows(options, column.name));
   const used = (back = included.values()) => variables().filter((column) => kinds.of(column) !== "ignored" || back.includes(column.name));
@@ -79,7 +79,7 @@ export function taskForm(goal, make, given) {
 
   function showKinds() {
     const kindFields = (some) => h("div.fields.narrow", some.map((c) => field(c.name, kinds.control(c, onKind))));
-    refill(columns, searched(dataset.columns, 48, "Find a column", kindFields));
+    refill(columns, searchablePages(dataset.columns, 48, "Find a column", kindFields));
     useColumns();
   }
 
@@ -136,7 +136,7 @@ export function taskForm(goal, make, given) {
   return {
     element,
     async shown() {
-      const lost = await handOver(dataset);
+      const lost = await migrateLocalKinds(dataset);
       if (lost) fill(notes, warnings(lost));
       // Another goal's form may have corrected a kind.
       if (!signal.aborted) showKinds();

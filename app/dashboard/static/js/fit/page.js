@@ -1,4 +1,4 @@
-import { everything, get, ifThere, path } from "../api.js";
+import { fetchAllPages } from "../api.js";
 import { datasetsToOffer } from "../datasets/choices.js";
 import { samplesCard } from "../datasets/samples.js";
 import { uploadForm } from "../datasets/upload.js";
@@ -9,15 +9,15 @@ import { draft, keepView } from "../state.js";
 import { radios } from "../ui/forms.js";
 import { warnings } from "../ui/notices.js";
 import { empty, heading } from "../ui/parts.js";
+import { loadSchemas } from "./fields/options.js";
+import { taskForm } from "./form.js";
+import { GOALS } from "./goals.js";
+import { prefillFrom } from "./prefill.js";
+import { fitDraft } from "./saved-state.js";
 import { classifierTask } from "./tasks/classifier.js";
 import { drawnTask } from "./tasks/drawn.js";
 import { effectTask } from "./tasks/effect.js";
-import { taskForm } from "./form.js";
-import { GOALS } from "./goals.js";
 import { jointTask, seriesTask } from "./tasks/joint.js";
-import { formDraft } from "./saved-state.js";
-import { loadSchemas } from "./fields/options.js";
-import { originOf } from "./prefill.js";
 import { regressorTask } from "./tasks/regressor.js";
 import { structureTask } from "./tasks/structure.js";
 import { updateTask } from "./tasks/update.js";
@@ -34,13 +34,6 @@ const TASKS = {
 };
 const DELETED = { message: "A dataset of the earlier fit has been deleted. Check the table that is chosen below." };
 
-/** The newest datasets, and those of `wanted` that are older and still there. */
-async function offered(wanted) {
-  const newest = await datasetsToOffer();
-  const older = wanted.filter((id) => !newest.some((dataset) => dataset.id === id));
-  return [...newest, ...(await Promise.all(older.map((id) => ifThere(get(path`/datasets/${id}`))))).filter(Boolean)];
-}
-
 /** For a graph that has no dataset of its own: the first with the most columns among its nodes. */
 function bestFor(graph, datasets) {
   const nodes = new Set(graph?.nodes.map(({ name }) => name));
@@ -51,12 +44,12 @@ function bestFor(graph, datasets) {
 export async function fitPage({ query, signal }) {
   const top = heading("New fit", { about: "Each fit makes a new version of a model. Earlier versions stay as they are." });
   if (!can("write")) return [top, empty("This key can only read", "Sign in with a write key to start a fit.")];
-  const [origin, models] = await Promise.all([originOf(query), everything("/models"), loadSchemas()]);
+  const [origin, models] = await Promise.all([prefillFrom(query), fetchAllPages("/models"), loadSchemas()]);
   const last = draft("fit");
   const before = last.read() ?? {};
   let goal = [origin?.goal, query.get("task"), before.goal, "classifier"].find((name) => GOALS.has(name));
   const wanted = origin?.datasets ?? query.getAll("dataset");
-  const datasets = await offered([...wanted, ...(formDraft(wanted[0], goal).read()?.datasets ?? [])]);
+  const datasets = await datasetsToOffer(...wanted, ...(fitDraft(wanted[0], goal).read()?.datasets ?? []));
   const found = wanted.filter((id) => datasets.some((dataset) => dataset.id === id));
   if (signal.aborted) return null;
   if (!origin && found.length < wanted.length) throw Object.assign(new Error("There is no such dataset."), { status: 404 });
@@ -67,7 +60,7 @@ export async function fitPage({ query, signal }) {
   const [forms, place] = [new Map(), h("div.stack.loose", !dataset && [uploadForm(signal), samplesCard(signal)])];
 
   function onDataset(id) {
-    const [own, other] = [formDraft(dataset.id, goal), formDraft(id, goal)];
+    const [own, other] = [fitDraft(dataset.id, goal), fitDraft(id, goal)];
     if (own.read()) other.write({ ...own.read(), datasets: [] });
     go(links.fit({ dataset: id, task: goal }));
   }

@@ -88,7 +88,7 @@ function entries(request) {
 }
 
 /** Null unless the address names something to start from. */
-export async function originOf(query) {
+export async function prefillFrom(query) {
   const { request, error, purpose } = (await asked(query)) ?? {};
   if (!request) return null;
   const graph = GRAPH_METHODS.includes(request.method) ? await documentOf(request.graph) : null;

@@ -2,7 +2,7 @@
 
 import { draft } from "../state.js";
 
-export const formDraft = (dataset, goal) => draft("fit", dataset, goal);
+export const fitDraft = (dataset, goal) => draft("fit", dataset, goal);
 
 /** Gives a function from a name to a part of that draft, which is read and written as a draft is. */
 export function memoryOf(kept, parts = kept.read() ?? {}) {

@@ -1,9 +1,9 @@
-import { everything } from "../api.js";
+import { fetchAllPages } from "../api.js";
 import { h } from "../dom.js";
 import { duration, moment, words } from "../format.js";
 import { links } from "../links.js";
 import { can } from "../session.js";
-import { browsed, keepFresh } from "../ui/lists.js";
+import { keepFresh, searchableList } from "../ui/lists.js";
 import { empty, heading } from "../ui/parts.js";
 import { table } from "../ui/tables.js";
 import { datasetLinks } from "./datasets.js";
@@ -27,7 +27,7 @@ export async function jobsPage(page) {
   let live = false;
   const start = can("write") && h("a.button.primary", { href: links.fit() }, "Start a fit");
   const none = empty("No jobs yet", "Every fit is a job. You can leave while it runs.", start);
-  const models = new Set([page.query.get("model"), ...(await everything("/models")).map(({ name }) => name)].filter(Boolean));
+  const models = new Set([page.query.get("model"), ...(await fetchAllPages("/models")).map(({ name }) => name)].filter(Boolean));
   const filters = [
     ["model", "Model", [["", "Any model"], ...[...models].sort()]],
     ["state", "State", [["", "Any state"], ...STATES]],
@@ -35,7 +35,7 @@ export async function jobsPage(page) {
   const datasetLink = datasetLinks();
   const withName = async (job) => ({ ...job, named: await datasetLink(job.dataset, `${job.id} dataset`) });
   const about = { route: "/jobs", noun: "job", limit: 25, filters, none, link: (view) => links.list("jobs", view) };
-  const list = await browsed(page, about, async (jobs) => {
+  const list = await searchableList(page, about, async (jobs) => {
     live = jobs.some(isLive);
     return table(COLUMNS, await Promise.all(jobs.map(withName)));
   });

@@ -5,7 +5,7 @@ import { GOALS } from "../fit/goals.js";
 import { moment, number, percent, words } from "../format.js";
 import { links } from "../links.js";
 import { can } from "../session.js";
-import { browsed, keepFresh } from "../ui/lists.js";
+import { keepFresh, searchableList } from "../ui/lists.js";
 import { card, empty, heading } from "../ui/parts.js";
 import { table } from "../ui/tables.js";
 
@@ -44,8 +44,8 @@ export async function modelsPage(page) {
   const { query, signal } = page;
   const none = empty("No models yet", can("write") ? "Choose what you want to do." : "Making one needs a write key.");
   const filters = query.has("tag") ? [["tag", "Tag", [["", "Any tag"], query.get("tag")]]] : [];
-  const about = { route: "/models", noun: "model", limit: 10, named: true, filters, none, link: (view) => links.list("models", view) };
-  const list = await browsed(page, about, (models) => table(COLUMNS, models));
+  const about = { route: "/models", noun: "model", limit: 10, sortsByName: true, filters, none, link: (view) => links.list("models", view) };
+  const list = await searchableList(page, about, (models) => table(COLUMNS, models));
   const isNew = list.isEmpty && can("write");
   if (!isNew) keepFresh(list, signal, () => REFRESH_MILLISECONDS);
   return [

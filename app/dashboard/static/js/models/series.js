@@ -1,19 +1,19 @@
 // A dynamic version on a dataset: where one node has been, and where it is going.
 
-import { question, versionPath } from "../api.js";
+import { askVersion } from "../api.js";
+import { datasetsToOffer } from "../datasets/choices.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { nodeTitle } from "../network/annotations.js";
 import { seriesReport } from "../series/report.js";
-import { asking, entries } from "../ui/asking.js";
+import { entries, questionForm } from "../ui/asking.js";
 import { field, select } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
 import { card } from "../ui/parts.js";
 import { action } from "../ui/pending.js";
-import { datasetsWith } from "./rows/dataset-question.js";
+import { savedRows } from "./rows/download.js";
 import { UNKNOWN_CODES } from "./rows/field.js";
 import { OF_TIME, levelChoice, moreOptions, rowsWithOptions } from "./rows/options.js";
-import { savedRows } from "./rows/download.js";
 
 const USUAL_STEPS = 24;
 const MOST_STEPS = 1000;
@@ -30,7 +30,7 @@ function rememberingAsker(version) {
   const last = new Map();
   return async (route, body, signal) => {
     const [slot, key] = [`${route} ${body.level}`, JSON.stringify(body)];
-    if (last.get(slot)?.key !== key) last.set(slot, { key, found: await question(`${versionPath(version)}/${route}`, body, signal) });
+    if (last.get(slot)?.key !== key) last.set(slot, { key, found: await askVersion(version, route, body, signal) });
     return last.get(slot).found;
   };
 }
@@ -45,7 +45,7 @@ export async function seriesTab({ version, query, keep }) {
   // Of several datasets, a forecast goes on from the last.
   const ownRows = version.lineage.datasets?.at(-1) ?? version.lineage.dataset;
   const saved = { dataset: ownRows, ...Object.fromEntries(query) };
-  const rows = rowsWithOptions(await datasetsWith(saved.dataset), saved, [...OF_TIME, "id_column"]);
+  const rows = rowsWithOptions(await datasetsToOffer(saved.dataset), saved, [...OF_TIME, "id_column"]);
   const nodes = version.network.nodes.filter(({ calendar }) => !calendar);
   const hiddens = nodes.filter(({ latent, states }) => latent && states);
   const first = nodes.find(({ latent, states }) => !latent && !states) ?? nodes.find(({ latent }) => !latent);
@@ -56,7 +56,7 @@ export async function seriesTab({ version, query, keep }) {
   const history = select(HISTORIES, { value: saved.history ?? 300 });
   const sequence = select([saved.series ?? ""]);
   const sequenceField = Object.assign(field("Series", sequence), { hidden: true });
-  const askVersion = rememberingAsker(version);
+  const askCached = rememberingAsker(version);
 
   function request(route) {
     const { id_column, ...read } = rows.values();
@@ -75,10 +75,10 @@ export async function seriesTab({ version, query, keep }) {
     if (!rows.dataset()) return h("p.muted", "A forecast goes on from a dataset’s rows. Choose one, or upload one.");
     const [own, hidden] = [nodes.find(({ name }) => name === node.value), hiddens[regimes.value]];
     const [past, ahead, mostRows] = [request("smooth"), request("forecast"), +history.value];
-    const smoothed = await askVersion("smooth", { ...past, targets: [own.name, hidden?.name].filter(Boolean) }, signal);
+    const smoothed = await askCached("smooth", { ...past, targets: [own.name, hidden?.name].filter(Boolean) }, signal);
     const forecasts = [];
     for (const each of [...INNER_LEVELS.filter((inner) => !own.states && inner < ahead.level), ahead.level]) {
-      forecasts.push(await askVersion("forecast", { ...ahead, targets: [own.name], level: each }, signal));
+      forecasts.push(await askCached("forecast", { ...ahead, targets: [own.name], level: each }, signal));
     }
     offerSequences(forecasts[0]);
     return seriesReport({ node: own, hidden, sequence: sequence.value, mostRows }, smoothed, forecasts);
@@ -94,7 +94,7 @@ export async function seriesTab({ version, query, keep }) {
   }
 
   const downloads = downloadsCard(version, rows, request);
-  const { element, ask } = asking(
+  const { element, ask } = questionForm(
     { answer, remember, codes: UNKNOWN_CODES },
     rows.element,
     h(

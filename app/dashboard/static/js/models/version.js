@@ -1,6 +1,6 @@
 // The frame around one version: its name, the other versions, export, and the tabs.
 
-import { download, everything, get, path, versionPath } from "../api.js";
+import { download, fetchAllPages, get, path, versionPath } from "../api.js";
 import { causesTab, hasCauses } from "../causes/tab.js";
 import { fill, h, newId } from "../dom.js";
 import { driftTab } from "../drift/tab.js";
@@ -62,7 +62,7 @@ function exportMenu(version, place) {
 export async function versionPage({ parts: [model, ref = "latest", wanted], query, signal }) {
   const [version, versions] = await Promise.all([
     get(versionPath({ model, version: ref }), { cpds: false }),
-    everything(path`/models/${model}/versions`),
+    fetchAllPages(path`/models/${model}/versions`),
   ]);
   if (signal.aborted) return null;
   const views = tabsOf(version);
@@ -79,7 +79,7 @@ export async function versionPage({ parts: [model, ref = "latest", wanted], quer
     onchange: () => go(links.version({ model, version: choice.value }, tab)),
   });
   async function refresh() {
-    const now = await everything(path`/models/${model}/versions`);
+    const now = await fetchAllPages(path`/models/${model}/versions`);
     fill(choice, now.map((each) => h("option", { value: each.version, selected: each.version === version.version }, versionLabel(each))));
     return now;
   }

@@ -7,15 +7,15 @@ import { picture } from "../graph/picture.js";
 import { edgeKey } from "../graph/relations.js";
 import { iconButton } from "../ui/parts.js";
 import { answerPlace } from "../ui/pending.js";
-import { explanation } from "./inspector/analyses.js";
-import { beliefsOf } from "./evidence/beliefs.js";
+import { edgeMeasures } from "./edge-weights.js";
 import { unsavedEdits } from "./editing/unsaved-edits.js";
+import { beliefsOf } from "./evidence/beliefs.js";
 import { evidencePanel, remarks } from "./evidence/panel.js";
+import { explanation } from "./inspector/analyses.js";
 import { inspector, linkTo, overview } from "./inspector/panel.js";
 import { nodeCard } from "./node-card.js";
 import { toolbar } from "./toolbar.js";
 import { MOST_CARDS, NEIGHBOURS_AT_ONCE, View } from "./view.js";
-import { edgeMeasures } from "./edge-weights.js";
 
 const NO_BELIEFS = { now: new Map(), before: new Map() };
 

@@ -26,7 +26,7 @@ export function formDraft({ model }, name) {
  * remember: is told of each edit with `false`, and of each question with `true` and its button.
  * codes: as for a `form`. `ask(button)` on the result asks as a press of that button would.
  */
-export function asking({ answer, remember, codes = {} }, ...fields) {
+export function questionForm({ answer, remember, codes = {} }, ...fields) {
   const place = answerPlace();
   const outdated = h("p.notice.outdated", { hidden: true }, "The form has changed since this answer.");
 

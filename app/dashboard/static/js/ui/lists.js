@@ -4,25 +4,25 @@ import { h } from "../dom.js";
 import { counted } from "../format.js";
 import { keepView } from "../state.js";
 import { select } from "./forms.js";
-import { listed } from "./tables.js";
+import { apiList } from "./tables.js";
 
 const ORDERS = { newest: "Newest first", oldest: "Oldest first", name: "By name" };
 const TYPING_MILLISECONDS = 200;
 
 /**
- * page: what a page is given. list: {route, noun, limit, named: it takes `q` and the order `name`,
+ * page: what a page is given. list: {route, noun, limit, sortsByName: it takes the order `name`,
  * filters: [name, label, options], link: from a view to its address, none: shown if there are none}.
  */
-export async function browsed({ query, signal }, { route, noun, limit, named, filters = [], link, none }, draw) {
+export async function searchableList({ query, signal }, { route, noun, limit, sortsByName, filters = [], link, none }, draw) {
   let typing;
   const oninput = () => [clearTimeout(typing), (typing = setTimeout(restart, TYPING_MILLISECONDS))];
   const search = `Find a ${noun}`;
   const choice = (name, label, options) => [name, select(options, { value: query.get(name) ?? options[0][0], "aria-label": label, onchange: restart })];
   const controls = [
-    named && ["q", h("input.filter", { type: "search", value: query.get("q") ?? "", maxlength: 200, placeholder: search, "aria-label": search, oninput })],
+    ["q", h("input.filter", { type: "search", value: query.get("q") ?? "", maxlength: 200, placeholder: search, "aria-label": search, oninput })],
     ...filters.map((filter) => choice(...filter)),
-    choice("order", "Order", Object.entries(ORDERS).slice(0, named ? 3 : 2)),
-  ].filter(Boolean);
+    choice("order", "Order", Object.entries(ORDERS).slice(0, sortsByName ? 3 : 2)),
+  ];
   const view = () => Object.fromEntries(controls.map(([name, { value }]) => [name, value.trim()]));
   const total = h("span.muted", { role: "status" });
   const tools = h("div.row.list-tools", controls.map(([, control]) => control), total);
@@ -37,7 +37,7 @@ export async function browsed({ query, signal }, { route, noun, limit, named, fi
   }
 
   const onTurn = (after) => signal.aborted || keepView(link({ ...view(), order: view().order === "newest" ? null : view().order, after }));
-  const list = await listed(route, () => ({ ...view(), limit }), content, { after: query.getAll("after"), onTurn });
+  const list = await apiList(route, () => ({ ...view(), limit }), content, { after: query.getAll("after"), onTurn });
   function restart() {
     if (!signal.aborted) list.restart();
   }

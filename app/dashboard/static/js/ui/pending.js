@@ -4,8 +4,7 @@ import { latestOnly } from "../api.js";
 import { h, refill } from "../dom.js";
 import { failure } from "./notices.js";
 
-/** The service may answer otherwise next time. */
-const isPassing = ({ status }) => status === 0 || status === 429 || status >= 500;
+const isTransient = ({ status }) => status === 0 || status === 429 || status >= 500;
 
 /**
  * A place for an answer. `show(work)` marks it as busy, and then fills it with what `work` gives or
@@ -30,7 +29,7 @@ export function answerPlace(...content) {
 
 function failed(error, again) {
   if (error instanceof TypeError) console.error(error);
-  return failure(error, isPassing(error) && again);
+  return failure(error, isTransient(error) && again);
 }
 
 /** An `answerPlace` that starts on its work at once. */

@@ -47,7 +47,7 @@ export function paged(items, size, draw) {
 }
 
 /** `paged`, with a box that narrows a long list by the items' `name`. */
-export function searched(items, size, label, draw) {
+export function searchablePages(items, size, label, draw) {
   if (items.length <= size) return draw(items);
   const place = h("div", paged(items, size, draw));
   function oninput({ target }) {
@@ -63,7 +63,7 @@ export function searched(items, size, label, draw) {
  * page's items, and the page. after: the cursors that lead to the page to start on. onTurn: is told
  * those of each later one. `refresh` fetches the page that is shown again, and `restart` the first.
  */
-export async function listed(route, query, draw, { after = [], onTurn } = {}) {
+export async function apiList(route, query, draw, { after = [], onTurn } = {}) {
   const [element, problem] = [h("div.paged"), h("div")];
   let [wanted, drawn] = [after, null];
   async function show(cursors) {

@@ -5,7 +5,7 @@ import { field, select } from "../../ui/forms.js";
 import { iconButton } from "../../ui/parts.js";
 
 /** kept: a draft. about: as for a `field`. `offer` takes pairs of a value and its text. */
-export function several(label, about, kept, onChange = () => {}) {
+export function multiSelect(label, about, kept, onChange = () => {}) {
   let offered = new Map();
   const values = () => (kept.read() ?? []).filter((value) => offered.has(value));
   const choice = select([], { "data-unkept": true, onchange: () => choice.value && set([...values(), choice.value]) });

@@ -8,9 +8,9 @@ import { withAnnotations } from "../../network/annotations.js";
 import { clearErrors, field, select, showError } from "../../ui/forms.js";
 import { describesRows } from "../fields/common.js";
 import { edgeEditor } from "../fields/edge-editor.js";
-import { enter } from "../saved-state.js";
 import { nodeSettings } from "../fields/nodes.js";
 import { merged, optionFields, priorFields } from "../fields/options.js";
+import { enter } from "../saved-state.js";
 
 const MISSING = { name: "missing", label: "Rows with missing cells", hint: "Available: each node uses the rows that show it and its parents." };
 const METHODS = {

@@ -2,16 +2,16 @@
 
 import { h } from "../../dom.js";
 import { field, refuse } from "../../ui/forms.js";
-import { drawnTask } from "./drawn.js";
+import { multiSelect } from "../fields/multi-select.js";
 import { columnChoice } from "../fields/options.js";
-import { several } from "../fields/multi-select.js";
+import { drawnTask } from "./drawn.js";
 
 export function effectTask(given) {
   const { dataset, memory } = given;
   const drawn = drawnTask(given);
   const [treatment, outcome] = [0, 1].map(() => columnChoice("Choose a column", { required: true, "data-unkept": true, onchange: changed }));
   const hint = "All that affects both, and came before the treatment. One that is left out biases the effect.";
-  const causes = several("Common causes", { hint }, memory("causes"), changed);
+  const causes = multiSelect("Common causes", { hint }, memory("causes"), changed);
   let names = [];
 
   const purpose = () => ({ tab: "causes", query: { treatment: treatment.value, outcome: outcome.value, dataset: dataset.id } });

@@ -1,6 +1,7 @@
 // A version's own request, on one dataset or on several as one table.
 
 import { post, versionPath } from "../../api.js";
+import { datasetsToOffer } from "../../datasets/choices.js";
 import { h, newId } from "../../dom.js";
 import { go, links } from "../../links.js";
 import { can } from "../../session.js";
@@ -8,14 +9,13 @@ import { draft } from "../../state.js";
 import { form, submit } from "../../ui/forms.js";
 import { icon } from "../../ui/icons.js";
 import { card, iconButton } from "../../ui/parts.js";
-import { datasetsWith } from "../rows/dataset-question.js";
-import { rowsField, suiting } from "../rows/field.js";
+import { matchingDataset, rowsField } from "../rows/field.js";
 
 export async function refitCard(version) {
   if (!can("write") || !(version.lineage.request ?? version.training?.first_request)) return null;
   const kept = draft("refit", version.model);
   const wanted = kept.read() ?? [null];
-  const datasets = await datasetsWith(...wanted);
+  const datasets = await datasetsToOffer(...wanted);
   const parts = new Set();
   const chosen = () => [...parts].map((part) => part.dataset()?.id);
   const list = h("div.stack", { onchange: () => kept.write(chosen()) });
@@ -28,7 +28,7 @@ export async function refitCard(version) {
       another.focus();
     }
     const further = parts.size > 0 && { label: "Followed by", name: newId(), more: iconButton("close", "Leave this dataset out", drop) };
-    const part = rowsField(datasets, { chosen: id ?? suiting(version, datasets.filter((dataset) => !chosen().includes(dataset.id))), unknown: false, ...further });
+    const part = rowsField(datasets, { chosen: id ?? matchingDataset(version, datasets.filter((dataset) => !chosen().includes(dataset.id))), unknown: false, ...further });
     parts.add(part);
     list.append(part.element);
     return part;

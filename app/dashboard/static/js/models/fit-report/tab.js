@@ -7,8 +7,8 @@ import { links } from "../../links.js";
 import { badge, card, disclosure, facts } from "../../ui/parts.js";
 import { paged, table } from "../../ui/tables.js";
 import { worded } from "../../ui/wording.js";
-import { changesCard } from "./changes.js";
 import { headlineTiles } from "../figures.js";
+import { changesCard } from "./changes.js";
 import { refitCard } from "./refit.js";
 
 /** By hidden node, or those of a series' one hidden chain. */

@@ -9,8 +9,8 @@ import { field, form, select, submit } from "../../ui/forms.js";
 import { warnings } from "../../ui/notices.js";
 import { card } from "../../ui/parts.js";
 import { rowNotes, withColumns } from "../rows/csv.js";
-import { UNKNOWN_CODES, rowsField, suiting } from "../rows/field.js";
 import { fileName, warningsInRows } from "../rows/download.js";
+import { UNKNOWN_CODES, matchingDataset, rowsField } from "../rows/field.js";
 
 // The input's columns are joined here in the browser, a page at a time.
 const MOST_CELLS_JOINED = 2_000_000;
@@ -35,7 +35,7 @@ const outcome = ({ name, notices, ...notes }) => [
 export async function batchCard(version, wanted) {
   const naming = select([]);
   const datasets = await datasetsToOffer();
-  const rows = rowsField(datasets, { chosen: suiting(version, datasets) });
+  const rows = rowsField(datasets, { chosen: matchingDataset(version, datasets) });
   const last = draft("predicted", version.model, version.version);
   const place = h("div.stack.saved", last.read() && outcome(last.read()));
   let offeredFor;

@@ -1,6 +1,6 @@
 // Predicting a class, with the reasons, or a number: for one row, or a whole dataset.
 
-import { get, path, question, versionPath } from "../../api.js";
+import { askVersion, get, path } from "../../api.js";
 import { bars, divergingBars } from "../../charts/bars.js";
 import { fill, h } from "../../dom.js";
 import { number, percent, range } from "../../format.js";
@@ -84,7 +84,7 @@ export async function predictTab({ version, query, keep }) {
       if (row.markFaults()) return mend;
       const body = { target: node.name, rows: [Object.fromEntries(values)], ...(node.states && { explain: true }) };
       try {
-        const answer = await question(`${versionPath(version)}/${routeFor(node)}`, body, signal);
+        const answer = await askVersion(version, routeFor(node), body, signal);
         return [prediction(answer, node, values), unused.size > 0 && h("p.hint", `This version does not use ${[...unused.keys()].join(", ")}.`)];
       } catch (error) {
         if (row.blame(error)) return mend;

@@ -1,27 +1,16 @@
 // A question about a dataset. It lives in the address, and its last answer outlives a reload.
 
-import { get, path, question, versionPath } from "../../api.js";
-import { datasetsToOffer } from "../../datasets/choices.js";
+import { askVersion } from "../../api.js";
 import { draft, keepFields } from "../../state.js";
-import { asking } from "../../ui/asking.js";
+import { questionForm } from "../../ui/asking.js";
 import { warnings } from "../../ui/notices.js";
-
-export const unlessGone = (coming) => coming.catch((error) => (error.status === 404 ? null : Promise.reject(error)));
-
-/** The datasets to offer, with those that are wanted unless they have been deleted. */
-export async function datasetsWith(...wanted) {
-  const offered = await datasetsToOffer();
-  const older = [...new Set(wanted)].filter((id) => id && !offered.some((dataset) => dataset.id === id));
-  const found = await Promise.all(older.map((id) => unlessGone(get(path`/datasets/${id}`))));
-  return [...offered, ...found.filter(Boolean)];
-}
 
 /** A version never changes, so neither does its answer. */
 export async function askOnce(version, route, body, signal) {
   const [last, asked] = [draft("answer", version.model, route), JSON.stringify([version.version, version.created_at, body])];
   const kept = last.read();
   if (kept?.asked === asked) return kept.answer;
-  const answer = await question(`${versionPath(version)}/${route}`, body, signal);
+  const answer = await askVersion(version, route, body, signal);
   last.write({ asked, answer });
   return answer;
 }
@@ -42,7 +31,7 @@ export function datasetQuestion({ name, version, datasets, query, keep, view, an
     gone?.remove();
     if (button) unsent.clear();
   }
-  const { element, ask } = asking({ answer: (signal) => answer(view(), signal), remember, codes }, fields);
+  const { element, ask } = questionForm({ answer: (signal) => answer(view(), signal), remember, codes }, fields);
   if (query.get("dataset") && !gone) ask();
   return [gone, keepFields(element, unsent)];
 }

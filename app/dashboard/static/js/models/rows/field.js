@@ -3,6 +3,7 @@
 import { upload } from "../../api.js";
 import { datasetOption } from "../../datasets/choices.js";
 import { fill, h } from "../../dom.js";
+import { measuredNodes } from "../../graph/nodes.js";
 import { can } from "../../session.js";
 import { clearErrors, field, refuse, select, showError } from "../../ui/forms.js";
 import { icon } from "../../ui/icons.js";
@@ -14,8 +15,8 @@ const UNKNOWN = [["", "Stop, and name them"], ["ignore", "Count as missing"]];
 export const UNKNOWN_CODES = { unknown_state: "on_unknown", not_a_number: "on_unknown" };
 
 /** The id of the newest dataset that has half of a version's columns or more, as a first choice. */
-export function suiting({ network }, datasets) {
-  const names = new Set(network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name));
+export function matchingDataset({ network }, datasets) {
+  const names = measuredNodes(network);
   return datasets.find(({ columns }) => 2 * columns.filter(({ name }) => names.has(name)).length >= names.size)?.id;
 }
 

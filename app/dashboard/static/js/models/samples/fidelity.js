@@ -1,15 +1,15 @@
 // A version's samples, drawn over real rows.
 
-import { question, versionPath } from "../../api.js";
+import { askVersion } from "../../api.js";
 import { binLabels, overlaid } from "../../charts/overlay.js";
 import { scatter } from "../../charts/scatter.js";
 import { h } from "../../dom.js";
 import { counted, fixed, percent } from "../../format.js";
-import { asking, entries } from "../../ui/asking.js";
+import { entries, questionForm } from "../../ui/asking.js";
 import { field, submit } from "../../ui/forms.js";
 import { warnings, warningsOf } from "../../ui/notices.js";
 import { card, tiles } from "../../ui/parts.js";
-import { paged, searched, table } from "../../ui/tables.js";
+import { paged, searchablePages, table } from "../../ui/tables.js";
 import { UNKNOWN_CODES } from "../rows/field.js";
 import { moreOptions, rowsWithOptions, trainingRows, wasFittedOn } from "../rows/options.js";
 
@@ -50,7 +50,7 @@ function report(answer, trainedOn) {
     ]),
     h("p.notice.warn", privacy),
     h("div", h("h3", "Columns"), h("p.hint", "The least faithful come first.")),
-    searched(columns, 6, "Find a column", (some) => h("div.overlays", some.map(columnChart))),
+    searchablePages(columns, 6, "Find a column", (some) => h("div.overlays", some.map(columnChart))),
     pairs.length > 0 && pairCharts(pairs),
   ];
 }
@@ -62,9 +62,9 @@ export function fidelityCard(version, datasets, { saved, keep }) {
 
   async function answer(signal) {
     const body = { ...entries(element), ...rows.values() };
-    return report(await question(`${versionPath(version)}/fidelity`, body, signal), wasFittedOn(version, body.dataset));
+    return report(await askVersion(version, "fidelity", body, signal), wasFittedOn(version, body.dataset));
   }
-  const { element, ask } = asking(
+  const { element, ask } = questionForm(
     { answer, codes: UNKNOWN_CODES, remember: (asked) => keep({ ...entries(element), asked }) },
     rows.element,
     moreOptions(rows.hasOptions || saved.n != null, count, rows.options),

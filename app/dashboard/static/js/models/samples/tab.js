@@ -1,20 +1,21 @@
 // Rows that a version draws or fills in, and how faithful its draws are.
 
 import { chosenNodes } from "../../causes/chosen-nodes.js";
-import { measuredNodes, valueControl } from "../../causes/parts.js";
+import { valueControl } from "../../causes/parts.js";
 import { hasCauses } from "../../causes/tab.js";
+import { datasetsToOffer } from "../../datasets/choices.js";
 import { h } from "../../dom.js";
 import { isDynamic } from "../../graph/lags.js";
+import { measuredNodes } from "../../graph/nodes.js";
 import { mapOf } from "../../links.js";
 import { entries, formDraft, valueOf } from "../../ui/asking.js";
 import { field, form, select, submit } from "../../ui/forms.js";
 import { icon } from "../../ui/icons.js";
 import { card } from "../../ui/parts.js";
-import { datasetsWith } from "../rows/dataset-question.js";
-import { fidelityCard } from "./fidelity.js";
+import { savedRows } from "../rows/download.js";
 import { UNKNOWN_CODES } from "../rows/field.js";
 import { OF_TIME, moreOptions, rowsWithOptions } from "../rows/options.js";
-import { savedRows } from "../rows/download.js";
+import { fidelityCard } from "./fidelity.js";
 
 const FILLS = [["", "Automatic"], ["joint", "The likeliest whole row"], ["marginal", "Each cell by itself"]];
 
@@ -81,6 +82,6 @@ function fillCard(version, datasets, { saved, keep }) {
 
 export async function samplesTab({ version }) {
   const [filling, comparing] = ["impute", "fidelity"].map((name) => formDraft(version, name));
-  const datasets = await datasetsWith(version.lineage.dataset, filling.saved.dataset, comparing.saved.dataset);
+  const datasets = await datasetsToOffer(version.lineage.dataset, filling.saved.dataset, comparing.saved.dataset);
   return [syntheticCard(version), fillCard(version, datasets, filling), !isDynamic(version.network) && fidelityCard(version, datasets, comparing)];
 }

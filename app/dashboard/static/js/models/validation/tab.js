@@ -2,20 +2,22 @@
 
 import { bars, heatCell } from "../../charts/bars.js";
 import { SERIES_COLOURS, plot } from "../../charts/plot.js";
+import { datasetsToOffer } from "../../datasets/choices.js";
 import { h } from "../../dom.js";
 import { counted, datasetName, number, percent } from "../../format.js";
 import { isDynamic } from "../../graph/lags.js";
+import { measuredNodes } from "../../graph/nodes.js";
 import { go, links, mapOf } from "../../links.js";
 import { field, select, submit } from "../../ui/forms.js";
 import { warnings, warningsOf } from "../../ui/notices.js";
 import { card, empty } from "../../ui/parts.js";
 import { paged, scrolling, table } from "../../ui/tables.js";
-import { askOnce, datasetQuestion, datasetsWith } from "../rows/dataset-question.js";
-import { differenceCard } from "./paired-comparison.js";
 import { validationTiles, versionLabel } from "../figures.js";
-import { observedCard } from "./predicted-vs-observed.js";
-import { UNKNOWN_CODES, suiting } from "../rows/field.js";
+import { askOnce, datasetQuestion } from "../rows/dataset-question.js";
+import { UNKNOWN_CODES, matchingDataset } from "../rows/field.js";
 import { OF_TIME, moreOptions, rowsWithOptions, trainingRows, wasFittedOn, weightsIn } from "../rows/options.js";
+import { differenceCard } from "./paired-comparison.js";
+import { observedCard } from "./predicted-vs-observed.js";
 
 const MOST_STATES_IN_FULL = 6;
 const MOST_STATES_IN_A_MATRIX = 25;
@@ -117,16 +119,16 @@ function report(found, version, [title, note], rows) {
 
 export async function validationTab({ version, versions, query, keep }) {
   const { validation } = version.metrics;
-  const datasets = await datasetsWith(query.get("dataset"), version.lineage.dataset);
+  const datasets = await datasetsToOffer(query.get("dataset"), version.lineage.dataset);
 
-  const columns = version.network.nodes.filter(({ latent, auxiliary }) => !latent && !auxiliary).map(({ name }) => name);
+  const columns = [...measuredNodes(version.network).keys()];
   const scored = [query.get("target"), version.target, validation?.target].find((name) => columns.includes(name));
   const target = select(version.target ? columns : [["", "None"], ...columns], { value: scored ?? "" });
   const others = versions.filter((each) => each.version !== version.version).map((each) => [each.version, versionLabel(each)]);
   const wanted = query.get("against");
   if (wanted && !versions.some((each) => String(each.version) === wanted)) others.push([wanted, `Version ${wanted} (deleted)`]);
   const against = select([["", "No other version"], ...others], { value: wanted });
-  const [training, likeliest] = [trainingRows(version), suiting(version, datasets)];
+  const [training, likeliest] = [trainingRows(version), matchingDataset(version, datasets)];
   const first = query.get("dataset") ? Object.fromEntries(query) : { dataset: likeliest, ...weightsIn(datasets.find(({ id }) => id === likeliest), training) };
   const rows = rowsWithOptions(datasets, first, isDynamic(version.network) ? OF_TIME : ["weights", "weight_kind"], { training });
 

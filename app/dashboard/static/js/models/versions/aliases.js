@@ -1,6 +1,6 @@
 // Moving an alias, and where it has pointed.
 
-import { get, path, put } from "../../api.js";
+import { get, ifThere, path, put } from "../../api.js";
 import { fill, h, newId } from "../../dom.js";
 import { moment } from "../../format.js";
 import { can } from "../../session.js";
@@ -9,7 +9,6 @@ import { NAME, NAME_RULE, field, form, nameInput, refuse, select, submit } from 
 import { card, toast } from "../../ui/parts.js";
 import { answerPlace } from "../../ui/pending.js";
 import { paged, table } from "../../ui/tables.js";
-import { unlessGone } from "../rows/dataset-question.js";
 
 const MOST_MOVES = 200;
 const MOVES = {
@@ -22,7 +21,7 @@ const MOVES = {
 export const aliasPath = (model, alias) => path`/models/${model}/aliases/${alias}`;
 
 async function history(model, alias, signal) {
-  const moves = NAME.test(alias) && (await unlessGone(get(`${aliasPath(model, alias)}/history`, { limit: MOST_MOVES }, signal)))?.items;
+  const moves = NAME.test(alias) && (await ifThere(get(`${aliasPath(model, alias)}/history`, { limit: MOST_MOVES }, signal)))?.items;
   if (!moves?.length) return null;
   const columns = [["History", (move) => MOVES[move.action](move)], ["When", ({ at }) => moment(at)]];
   if (moves.some(({ by }) => by)) columns.push(["By", ({ by }) => by?.name ?? by?.id ?? "–"]);

@@ -115,7 +115,7 @@ async function graphChoices(wanted, notices) {
   return [...choices];
 }
 
-export async function comparison(version, versions, query, keep) {
+export async function diffCard(version, versions, query, keep) {
   const notices = [];
   const graphs = await graphChoices(query.get("from"), notices);
   const listed = versions.map((each) => String(each.version));

@@ -9,9 +9,9 @@ import { icon } from "../../ui/icons.js";
 import { card, confirmed, toast } from "../../ui/parts.js";
 import { action } from "../../ui/pending.js";
 import { paged, table } from "../../ui/tables.js";
-import { aliasCard, aliasPath } from "./aliases.js";
-import { comparison } from "./diff.js";
 import { labelled } from "../figures.js";
+import { aliasCard, aliasPath } from "./aliases.js";
+import { diffCard } from "./diff.js";
 import { notesCard, notesOf } from "./notes.js";
 
 const quietAction = (name, label, work) =>
@@ -69,7 +69,7 @@ function listing(versions, shown, current, refresh) {
 
 export async function versionsTab({ version, versions, query, keep, refresh: current }) {
   const { model } = version;
-  const [about, compared] = await Promise.all([get(path`/models/${model}`), comparison(version, versions, query, keep)]);
+  const [about, compared] = await Promise.all([get(path`/models/${model}`), diffCard(version, versions, query, keep)]);
   const list = h("div.stacking.versions", { tabindex: -1 }, listing(versions, version, current, refresh));
   const aliases = aliasCard(version, versions, refresh);
   async function refresh() {

@@ -1,10 +1,10 @@
 // What the service believes of each node. A belief is {p} by state, or {mean, sd, quantiles,
 // density, masses}, with a `mark` to put before figures that are not exact.
 
-import { question, versionPath } from "../../api.js";
+import { askVersion } from "../../api.js";
 import { mapOf } from "../../links.js";
 
-export const markOf = ({ method }) => (method === "exact" ? "" : "≈");
+const markOf = ({ method }) => (method === "exact" ? "" : "≈");
 
 function byNode(answer) {
   const mark = markOf(answer);
@@ -20,7 +20,7 @@ function byNode(answer) {
 export function beliefsOf(version, given) {
   const plain = new Map();
   return async (targets, signal) => {
-    const ask = (body) => question(`${versionPath(version)}/query`, body, signal);
+    const ask = (body) => askVersion(version, "query", body, signal);
     const anySet = given.used().length > 0;
     const lacking = anySet ? targets.filter((name) => !plain.has(name)) : [];
     const [answer, without] = await Promise.all([ask({ targets, ...given.fields() }), lacking.length ? ask({ targets: lacking }) : null]);

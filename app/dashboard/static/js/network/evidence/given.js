@@ -1,7 +1,7 @@
 // The nodes that are set, each either observed or forced, and their form in an address.
 
 import { packed, unpacked } from "../../links.js";
-import { faultOf, isRange, valueOf } from "./values.js";
+import { evidenceValue, faultOf, isRange } from "./values.js";
 
 export class Given {
   /** nodes: those that can be set, by name. */
@@ -36,7 +36,7 @@ export class Given {
 
   /** {name, value, forced} for each that is used. */
   used() {
-    return [...this.all].filter(([name]) => this.of(name)).map(([name, { text, forced }]) => ({ name, forced, value: valueOf(this.nodes.get(name), text) }));
+    return [...this.all].filter(([name]) => this.of(name)).map(([name, { text, forced }]) => ({ name, forced, value: evidenceValue(this.nodes.get(name), text) }));
   }
 
   /** As the fields of a question. */

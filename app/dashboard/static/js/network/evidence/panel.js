@@ -6,7 +6,7 @@ import { radios } from "../../ui/forms.js";
 import { warnings, warningsOf } from "../../ui/notices.js";
 import { iconButton } from "../../ui/parts.js";
 import { nodeTitle, stateTitle } from "../annotations.js";
-import { isRange, valueOf } from "./values.js";
+import { evidenceValue, isRange } from "./values.js";
 
 function chance(given, { log_evidence: log }) {
   const observed = given.used().filter(({ forced }) => !forced);
@@ -27,7 +27,7 @@ export function remarks(given, answer) {
 }
 
 function setting(node, text) {
-  const sign = !isRange(valueOf(node, text)) ? "= " : /^[<>≤≥]/.test(text) ? "" : "from ";
+  const sign = !isRange(evidenceValue(node, text)) ? "= " : /^[<>≤≥]/.test(text) ? "" : "from ";
   return `${nodeTitle(node)} ${sign}${stateTitle(node, text)}`;
 }
 

@@ -26,13 +26,13 @@ export function readNumbers(text) {
 export const takesNumbers = (node) => !node.states || node.bins != null;
 
 /** As the API takes it, or null if the node cannot have it. */
-export const valueOf = (node, text) => (node.states?.includes(text) ? text : takesNumbers(node) ? readNumbers(text) : null);
+export const evidenceValue = (node, text) => (node.states?.includes(text) ? text : takesNumbers(node) ? readNumbers(text) : null);
 
 export const isRange = (value) => value?.constructor === Object;
 
 /** Why a node cannot be set to what was typed, or null. */
 export function faultOf(node, text, forced) {
-  const value = valueOf(node, text);
+  const value = evidenceValue(node, text);
   if (value == null) return takesNumbers(node) ? `“${text}” is not ${HOW_TO_TYPE}.` : `It has no state “${text}”.`;
   return forced && isRange(value) ? "It can be forced to one value, not to a range." : null;
 }

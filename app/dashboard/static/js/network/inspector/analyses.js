@@ -1,6 +1,6 @@
 // Questions that are asked only once the user unfolds them.
 
-import { question, versionPath } from "../../api.js";
+import { askVersion } from "../../api.js";
 import { bars, divergingBars } from "../../charts/bars.js";
 import { fill, h } from "../../dom.js";
 import { condition, fixed, number, percent } from "../../format.js";
@@ -8,7 +8,7 @@ import { field, select } from "../../ui/forms.js";
 import { warnings, warningsOf } from "../../ui/notices.js";
 import { disclosure } from "../../ui/parts.js";
 import { answerPlace } from "../../ui/pending.js";
-import { searched, table } from "../../ui/tables.js";
+import { searchablePages, table } from "../../ui/tables.js";
 import { nodeTitle, stateTitle } from "../annotations.js";
 
 const SHOWN = 8;
@@ -32,7 +32,7 @@ function folded(title, node, given, answer, ...controls) {
 
 export function explanation(version, { given, nodes }, nodeLink) {
   return folded("Most probable explanation", null, given, async (signal, body) => {
-    const answer = await question(`${versionPath(version)}/mpe`, body, signal);
+    const answer = await askVersion(version, "mpe", body, signal);
     const found = Object.entries(answer.assignment).map(([name, value]) => ({ name, value }));
     if (!found.length) return h("p.muted", "Every node is set, so nothing is left to explain.");
     const shown = ({ name, value }) => (typeof value === "string" ? stateTitle(nodes.get(name), value) : number(value));
@@ -44,14 +44,14 @@ export function explanation(version, { given, nodes }, nodeLink) {
     return [
       h("p.hint", said.filter(Boolean).join(" ")),
       warnings(warningsOf(answer)),
-      searched(found, 10, "Find in the explanation", (some) => table([["Node", ({ name }) => nodeLink(name)], ["Value", shown]], some)),
+      searchablePages(found, 10, "Find in the explanation", (some) => table([["Node", ({ name }) => nodeLink(name)], ["Value", shown]], some)),
     ];
   });
 }
 
 export function information(version, node, given, nodeLink) {
   return folded("What to observe next", node, given, async (signal, body) => {
-    const answer = await question(`${versionPath(version)}/information`, body, signal);
+    const answer = await askVersion(version, "information", body, signal);
     const item = ({ variable, bits }) => [nodeLink(variable), bits / (answer.entropy_bits || 1), fixed(bits)];
     return [
       h("p.hint", `The bits that each node is expected to tell, of the ${fixed(answer.entropy_bits)} that are open.`),
@@ -64,7 +64,7 @@ export function information(version, node, given, nodeLink) {
 export function sensitivity(version, node, given) {
   const state = select(node.states, { onchange: () => own.ask() });
   async function ask(signal, body) {
-    const answer = await question(`${versionPath(version)}/sensitivity`, { ...body, state: state.value, limit: SHOWN }, signal);
+    const answer = await askVersion(version, "sensitivity", { ...body, state: state.value, limit: SHOWN }, signal);
     function item(entry) {
       const parents = condition(entry.given);
       return [`P(${entry.node} = ${entry.state}${parents && ` | ${parents}`})`, entry.derivative];

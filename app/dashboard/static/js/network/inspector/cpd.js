@@ -8,8 +8,8 @@ import { isDynamic } from "../../graph/lags.js";
 import { field, select } from "../../ui/forms.js";
 import { disclosure } from "../../ui/parts.js";
 import { paged, scrolling, table } from "../../ui/tables.js";
-import { additive } from "./curves.js";
 import { editableRow } from "../editing/editors.js";
+import { additive } from "./curves.js";
 
 const PAGE = 12;
 const MOST_STATES_ACROSS = 4;

@@ -10,14 +10,14 @@ import { field, select } from "../../ui/forms.js";
 import { facts, iconButton } from "../../ui/parts.js";
 import { answerPlace } from "../../ui/pending.js";
 import { paged } from "../../ui/tables.js";
-import { information, sensitivity } from "./analyses.js";
 import { networkNotes, nodeNotes, nodeTitle, stateTitle } from "../annotations.js";
-import { cpdView } from "./cpd.js";
 import { densityView } from "../density.js";
 import { textFields } from "../editing/editors.js";
 import { numberInput } from "../evidence/number-input.js";
-import { profilesView } from "./class-profiles.js";
 import { HOW_TO_TYPE, takesNumbers } from "../evidence/values.js";
+import { information, sensitivity } from "./analyses.js";
+import { profilesView } from "./class-profiles.js";
+import { cpdView } from "./cpd.js";
 
 export const linkTo = (view, onFind) => (name, lag) =>
   h("button.link", { title: name, onclick: () => onFind(name) }, laggedName(nodeTitle(view.nodes.get(name)), lag));
