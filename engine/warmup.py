@@ -11,6 +11,7 @@ from engine.cpd.base import Node
 from engine.cpd.registry import default_family
 from engine.cpd.table import Table
 from engine.data import Batch
+from engine.datasets.packed import json_scanner
 from engine.datasets.reading import distinct
 from engine.drift.reference import reference_of
 from engine.inference.analyses.conditionals import exact_conditionals
@@ -39,6 +40,7 @@ def warm_all() -> None:
     warm_series()
     warm_fits()
     distinct.warm()
+    json_scanner.warm()
     cache.mark_complete()
 
 
