@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 from benchmarks import harness
 from benchmarks.comparison import duration
@@ -17,12 +18,7 @@ CLIENTS = 32
 SECONDS = 3
 ROUNDS = 21
 LEAST_GAIN = 0.1
-WITHOUT_THE_KERNEL = """
-from app.cli import cli
-from engine.datasets.reading import distinct
-distinct._KERNEL_ROWS = 2**63
-cli()
-"""
+WITHOUT_THE_KERNELS = Path(__file__).with_name("without_reading_kernels.py")
 
 
 async def _seconds_a_request(port: int, path: str, body: bytes) -> float:
@@ -60,11 +56,11 @@ def _micro_batching(bench: Bench) -> tuple[float, float]:
     return batched, alone
 
 
-def _dictionary(bench: Bench) -> tuple[float, float]:
-    """A second service leaves all coding to Arrow."""
+def _reading_kernels(bench: Bench) -> tuple[float, float]:
+    """A second service leaves all parsing and coding to Arrow."""
     rows = harness.sampled(harness.network("alarm"), 1_000_000)
     path = harness.write_csv(rows, bench.folder / "alarm.csv")
-    with harness.running([sys.executable, "-c", WITHOUT_THE_KERNEL]) as plain:
+    with harness.running([sys.executable, str(WITHOUT_THE_KERNELS)]) as plain:
         times = [  # In turn, so that a slow moment of the machine falls on both.
             [harness.median_seconds(partial(each.upload, path), 1) for each in (bench, plain)]
             for _ in range(ROUNDS)
@@ -76,7 +72,9 @@ def _dictionary(bench: Bench) -> tuple[float, float]:
 def run(bench: Bench) -> bool:
     measured = {
         ("Micro-batching", "One-row classify on alarm, 32 clients"): _micro_batching(bench),
-        ("`kernels/dictionary.py`", "Upload 1,000,000 alarm rows"): _dictionary(bench),
+        ("Kernels that split and code text", "Upload 1,000,000 alarm rows"): _reading_kernels(
+            bench
+        ),
     }
     rows = [
         [*names, duration(ours), duration(plain), f"{1 - ours / plain:.0%}"]

@@ -12,7 +12,7 @@ from engine.cpd.registry import default_family
 from engine.cpd.table import Table
 from engine.data import Batch
 from engine.datasets.packed import json_scanner
-from engine.datasets.reading import distinct
+from engine.datasets.reading.text.block_parsers import warm as warm_reading
 from engine.drift.reference import reference_of
 from engine.inference.analyses.conditionals import exact_conditionals
 from engine.inference.answers import Method, infer
@@ -39,7 +39,7 @@ def warm_all() -> None:
     warm_searches()
     warm_series()
     warm_fits()
-    distinct.warm()
+    warm_reading()
     json_scanner.warm()
     cache.mark_complete()
 

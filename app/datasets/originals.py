@@ -4,13 +4,14 @@ They are further numbered Arrow files after the dataset's partitions, so whateve
 backs up or deletes those takes these along.
 """
 
+import hashlib
 import io
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import IO, BinaryIO
+from typing import IO, BinaryIO, NamedTuple
 
 import pyarrow as pa
 
@@ -25,21 +26,32 @@ PART_BYTES = 2**23
 _SCHEMA = pa.schema([("original", pa.uint8())], {"dagfit_original": str(FORMAT)})
 
 
-@contextmanager
-def keeping(file: BinaryIO, blobs: Blobs) -> Iterator[Callable[[Write], int]]:
-    """Yields a function that writes the file's parts and counts them, for when it has been read.
+class Kept(NamedTuple):
+    parts: int
+    sha256: str
 
-    A large file is compressed meanwhile on another thread, so that its upload need not wait.
+
+@contextmanager
+def keeping(file: BinaryIO, blobs: Blobs) -> Iterator[Callable[[Write], Kept]]:
+    """Yields a function that writes the file's parts, for when it has been read.
+
+    A large file is hashed and compressed meanwhile on another thread, so that its upload need not
+    wait.
     """
-    starts = range(0, file.seek(0, io.SEEK_END), PART_BYTES)
+    starts, digest = range(0, file.seek(0, io.SEEK_END), PART_BYTES), hashlib.sha256()
     file.seek(0)
+
+    def hashed_and_packed(content: bytes) -> pa.Buffer:
+        digest.update(content)
+        return _packed(content)
+
     if len(starts) < 2 or isinstance(file, io.BytesIO) or not hasattr(os, "pread"):
 
-        def pack_and_write(write: Write) -> int:
+        def pack_and_write(write: Write) -> Kept:
             for start in starts:
                 file.seek(start)
-                write(_packed(file.read(PART_BYTES)))
-            return len(starts)
+                write(hashed_and_packed(file.read(PART_BYTES)))
+            return Kept(len(starts), digest.hexdigest())
 
         yield pack_and_write
         return
@@ -47,18 +59,18 @@ def keeping(file: BinaryIO, blobs: Blobs) -> Iterator[Callable[[Write], int]]:
     descriptor, unneeded = file.fileno(), threading.Event()
 
     def pack(into: IO[bytes]) -> list[int]:
-        wanted = (start for start in starts if not unneeded.is_set())
-        return [into.write(_packed(os.pread(descriptor, PART_BYTES, at))) for at in wanted]
+        parts = (os.pread(descriptor, PART_BYTES, at) for at in starts if not unneeded.is_set())
+        return [into.write(packed) for packed in map(hashed_and_packed, parts)]
 
     with blobs.scratch() as packed, ThreadPoolExecutor(1) as thread:
         packing = thread.submit(pack, packed)
 
-        def write_packed(write: Write) -> int:
+        def write_packed(write: Write) -> Kept:
             sizes = packing.result()
             packed.seek(0)
             for size in sizes:
                 write(pa.py_buffer(packed.read(size)))
-            return len(sizes)
+            return Kept(len(sizes), digest.hexdigest())
 
         try:
             yield write_packed

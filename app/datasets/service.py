@@ -32,11 +32,10 @@ def digest_of(file: BinaryIO) -> str:
 def create(
     store: Store, file: BinaryIO, options: UploadOptions, retry: Retry = NO_RETRY
 ) -> DatasetDocument:
-    digest = digest_of(file)
     return retry.once(
         store.database,
-        lambda: [digest, options.model_dump(mode="json", exclude_defaults=True)],
-        partial(add, store, file, options, digest),
+        lambda: [digest_of(file), options.model_dump(mode="json", exclude_defaults=True)],
+        partial(add, store, file, options),
         lambda id: stored(store, id).about,
     )
 
@@ -45,7 +44,6 @@ def add(
     store: Store,
     file: BinaryIO,
     options: UploadOptions,
-    digest: str,
     retry: Retry,
     source: DatasetRow | None = None,
 ) -> DatasetDocument:
@@ -55,7 +53,7 @@ def add(
         with blobs.writing(id) as write, blobs.scratch() as scratch:
             with originals.keeping(file, blobs) as keep:
                 found = ingest(file, options, store.settings, write, scratch)
-                original_parts = keep(write)
+                original = keep(write)
             earlier = source.kinds if source else None
             kept, lost = kinds.carried_over(earlier or {}, found.columns, store.settings.max_states)
             begin_storing()  # From here on a sweep needs the database to clear it away.
@@ -63,7 +61,7 @@ def add(
             "id": id,
             "name": options.name,
             "rows": found.rows,
-            "sha256": digest,
+            "sha256": original.sha256,
             "created_at": now(),
             "kinds": kept,
             "options": options.model_dump(mode="json", exclude={"name"}, exclude_defaults=True),
@@ -77,7 +75,7 @@ def add(
             folded=folded(options.name),
             format=partitions.FORMAT,
             partitions=found.partitions,
-            original_parts=original_parts,
+            original_parts=original.parts,
             description=dataset.model_dump(mode="json", exclude=set(own)),
         )
         with new.storing() as session:

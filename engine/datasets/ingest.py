@@ -24,6 +24,8 @@ from engine.limits import Limits
 PARTITION_ROWS = 131_072
 PARTITION_CELLS = 5_000_000
 _REMEMBERED_LABELS = 1_000_000
+_KERNEL_CELLS = 2**22
+"""Arrow codes fewer before a kernel could compile, which on a first start it must."""
 
 
 Write = Callable[[pa.Buffer], None]
@@ -69,7 +71,8 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
     costs = StoringCosts(table, size, context.effort)
     for held in _cut(costs.charged(table.batches), size):
         costs.before_partition(held)
-        content = _serialised(tidied(held, options.markers, marks, table.declared), tallies)
+        large = (tallies[0].rows + sum(map(len, held))) * width >= _KERNEL_CELLS
+        content = _serialised(tidied(held, options.markers, marks, table.declared, large), tallies)
         forget_longest(tallies, MOST_STATE_CHARACTERS)
         costs.before_writing(content, tallies)
         write(content)

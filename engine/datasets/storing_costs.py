@@ -7,7 +7,7 @@ import pyarrow as pa
 from engine.datasets.profiling.tally import Tally
 from engine.datasets.reading.effort import Effort
 from engine.datasets.reading.input_file import BYTES_PER_STATE
-from engine.datasets.reading.raw_table import ArrowRows, RawTable
+from engine.datasets.reading.raw_table import ArrowRows, RawTable, bytes_as_strings
 from engine.limits import MIB
 
 _PARTITION_BYTES = 160 * MIB
@@ -23,7 +23,7 @@ _SECONDS_PER_COLUMN = 2e-4
 
 def share_of_a_partition(batch: ArrowRows) -> float:
     """By its bytes. Long text fills one sooner, because a column is copied as it is coded."""
-    sizes = [column.get_total_buffer_size() for column in batch.columns]
+    sizes = bytes_as_strings(batch)
     long_text = sum(max(size - _SHORT_CELL * len(batch), 0) for size in sizes)
     shares = sum(sizes) / _PARTITION_BYTES, long_text / _PARTITION_LONG_TEXT
     return max(*shares, len(sizes) / _PARTITION_CHUNKS)
@@ -43,7 +43,7 @@ class StoringCosts:
         self._effort.hold(self._width * _BYTES_PER_COLUMN)
         self._effort.spend_once(self._width * _SECONDS_PER_COLUMN)
         for number, batch in enumerate(batches):
-            rows, size = max(len(batch), 1), batch.get_total_buffer_size()
+            rows, size = max(len(batch), 1), sum(bytes_as_strings(batch))
             seconds = self._seconds(rows, size)
             if not number:
                 self._effort.announce(seconds * self._rows / rows)
@@ -55,7 +55,7 @@ class StoringCosts:
             yield batch
 
     def before_partition(self, held: list[ArrowRows]) -> None:
-        self._need(sum(map(len, held)), sum(batch.nbytes for batch in held))
+        self._need(sum(map(len, held)), sum(sum(bytes_as_strings(batch)) for batch in held))
 
     def before_writing(self, content: pa.Buffer, tallies: list[Tally]) -> None:
         self._effort.store(content.size)
@@ -65,7 +65,7 @@ class StoringCosts:
         self._labels = max(labels, self._labels)
         self._effort.need_for_storing(self._in_flight + labels * BYTES_PER_STATE + characters * 4)
 
-    def _seconds(self, rows: int, size: int) -> float:
+    def _seconds(self, rows: int, size: float) -> float:
         """A wide table's partitions are short, and each has work for every column."""
         partitions = rows / self._partition_rows
         return size * 4e-9 + partitions * self._width * _SECONDS_PER_COLUMN

@@ -1,56 +1,140 @@
-"""Coding a column of text that has few distinct labels, several times faster than Arrow does."""
+"""Coding columns of text that have few distinct labels, several times faster than Arrow does."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Ints
 from engine.kernels import kernel
+from engine.kernels.inner import inner
+from engine.kernels.text_bytes import WORD_BYTES, read_word
 
 MOST_LABELS = 127
-WORD_BYTES = 8
+TOO_MANY = MOST_LABELS + 1
 
-_SLOT_BITS = 11
+_SLOTS, _SLOT_SHIFT = 2**10, np.uint64(64 - 10)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_MASKS = np.array([2 ** (8 * size) - 1 for size in range(WORD_BYTES + 1)], np.uint64)
+_ONE, _WORD, _TWO_WORDS = np.uint64(1), np.uint64(WORD_BYTES), np.uint64(2 * WORD_BYTES)
+_MASKS = np.array([divmod(256**size - 1, 2**64)[::-1] for size in range(17)], np.uint64)
+"""By a short cell's size, which bits of the two words from its start are its own."""
+_TAIL, _SIZE, _KEY_WORDS = np.uint64(1), np.uint64(2), np.uint64(3)
+_STRIP_ROWS = 32
+"""So few that their text stays in the nearest cache from one column to the next."""
 
 
 @kernel
 def encode(
-    words: NDArray[np.uint64], offsets: NDArray[np.uint32], codes: NDArray[np.int8]
-) -> tuple[Ints, Ints]:
-    """Each label's first row and its count, in order of appearance; none past `MOST_LABELS`.
+    text: NDArray[np.uint8],
+    starts: NDArray[np.uint32],
+    gap: int,
+    codes: NDArray[np.int8],
+    firsts: Ints,
+    counts: Ints,
+    found: Ints,
+) -> None:
+    """Numbers each column's labels in order of appearance.
 
-    Cell r is the bytes from offsets[r] to offsets[r + 1], and words[b] is the eight bytes from
-    byte b, little-endian, so that most cells are compared in one step. Fills `codes` (N,).
+    Cells are numbered row by row, and cell i is the bytes from starts[i] to starts[i + 1] − gap.
+    The text is padded. Fills `codes` (C, N) and each label's first cell in `firsts`
+    (C, MOST_LABELS). Counts its cells in `counts`, likewise, and the labels in `found` (C,).
+    A column is given up once that is `TOO_MANY`.
     """
-    slots = np.full(2**_SLOT_BITS, -1, np.int8)
-    heads, sizes = np.zeros(MOST_LABELS, np.uint64), np.zeros(MOST_LABELS, np.uint64)
-    firsts, counts = np.zeros(MOST_LABELS, np.int64), np.zeros(MOST_LABELS, np.int64)
-    found, eight = 0, np.uint64(WORD_BYTES)
+    width, rows = codes.shape
+    slots = np.zeros((width, _SLOTS), np.uint8)
+    keys = np.zeros((width, 3 * (1 + MOST_LABELS)), np.uint64)
+    strip = _STRIP_ROWS if width > 1 else max(rows, 1)
+    for top in range(0, rows, strip):
+        for column in range(width):
+            if found[column] < TOO_MANY:
+                found[column] = _encode_strip(
+                    text,
+                    starts,
+                    np.uint64(gap),
+                    np.uint64(top * width + column),
+                    np.uint64(width),
+                    slots[column],
+                    keys[column],
+                    codes[column, top : top + strip],
+                    firsts[column],
+                    counts[column],
+                    found[column],
+                )
+
+
+@inner
+def _encode_strip(
+    text: NDArray[np.uint8],
+    starts: NDArray[np.uint32],
+    gap: np.uint64,
+    cell: np.uint64,
+    width: np.uint64,
+    slots: NDArray[np.uint8],
+    keys: NDArray[np.uint64],
+    codes: NDArray[np.int8],
+    firsts: Ints,
+    counts: Ints,
+    found: int,
+) -> int:
+    """Some rows of one column, from `cell` down. Returns its new number of labels.
+
+    slots: a hash table of entries, each a code plus one. keys: two words of each entry's label,
+    which are all of a short one, and its size, inverted so that no cell matches the entry 0.
+    """
     for row in range(len(codes)):
-        start = np.uint64(offsets[row])
-        size = np.uint64(offsets[row + 1]) - start
-        head = mixed = words[start] & _MASKS[min(size, eight)]
-        if size > eight:
-            mixed = head * _MIX + words[start + size - eight]
-        slot = (mixed * _MIX) >> np.uint64(64 - _SLOT_BITS)
-        while slots[slot] >= 0:
-            code = np.uint8(slots[slot])
-            same = heads[code] == head and sizes[code] == size
-            done = eight
-            while same and done < size:
-                at = min(done, size - eight)
-                same = words[start + at] == words[np.uint64(offsets[firsts[code]]) + at]
-                done += eight
-            if same:
-                break
-            slot = (slot + np.uint64(1)) & np.uint64(2**_SLOT_BITS - 1)
+        start = np.uint64(starts[cell])
+        size = np.uint64(starts[cell + _ONE]) - start - gap
+        head, tail = read_word(text, start), read_word(text, start + _WORD)
+        if size <= _TWO_WORDS:
+            head, tail = head & _MASKS[size, 0], tail & _MASKS[size, 1]
         else:
+            tail = read_word(text, start + size - _WORD)
+        slot = ((head + tail * _MIX) * _MIX) >> _SLOT_SHIFT
+        while True:
+            entry = np.uint64(slots[slot])
+            key = entry * _KEY_WORDS
+            same = keys[key] == head and keys[key + _TAIL] == tail and keys[key + _SIZE] == ~size
+            if same and size > _TWO_WORDS:
+                other, done = np.uint64(starts[firsts[entry - _ONE]]), _WORD
+                while same and done + _WORD < size:
+                    same = read_word(text, start + done) == read_word(text, other + done)
+                    done += _WORD
+            if same or not entry:
+                break
+            slot = (slot + _ONE) & np.uint64(_SLOTS - 1)
+        if not same:
             if found == MOST_LABELS:
-                return firsts[:0], counts[:0]
-            code = np.uint8(found)
-            slots[slot], heads[code], sizes[code], firsts[code] = found, head, size, row
+                return TOO_MANY
+            firsts[found] = cell
             found += 1
-        codes[row] = code
-        counts[code] += 1
-    return firsts[:found], counts[:found]
+            entry = slots[slot] = np.uint64(found)
+            key = entry * _KEY_WORDS
+            keys[key], keys[key + _TAIL], keys[key + _SIZE] = head, tail, ~size
+        codes[row] = entry - _ONE
+        counts[entry - _ONE] += 1
+        cell += width
+    return found
+
+
+@kernel
+def renumber(
+    codes: NDArray[np.int8],
+    labels: NDArray[np.int32],
+    ranks: NDArray[np.int8],
+    counts: Ints,
+    merged: NDArray[np.int8],
+) -> None:
+    """Adds a chunk with a dictionary of its own to a column that has one for all its chunks.
+
+    labels: the column's label for each code. ranks: each label's place in order of appearance, or
+    −1 until it appears. Updates `ranks` and the `counts` by rank, and fills `merged` with ranks.
+    """
+    found = 0
+    for rank in ranks:
+        found += rank >= 0
+    for row in range(len(codes)):
+        label = np.uint32(labels[np.uint8(codes[row])])
+        rank = ranks[label]
+        if rank < 0:
+            rank = ranks[label] = np.int8(found)
+            found += 1
+        merged[row] = rank
+        counts[np.uint8(rank)] += 1

@@ -5,7 +5,8 @@ costs more than the few labels of a typical column do.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice, pairwise
+from functools import partial
+from itertools import accumulate, chain, islice, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,13 @@ from engine.datasets.reading.numbers.spellings import (
     in_point_spelling,
     values_of,
 )
-from engine.datasets.reading.raw_table import ArrowRows
+from engine.datasets.reading.raw_table import ArrowRows, is_coded
 from engine.datasets.schemas import Mark
 from engine.threads import ordered_map
 
 _CELLS_PER_GROUP = 2**18
+_CODED_SHARE = 1 / 16
+"""Of a cell's work and memory, what is left if its reader has coded it."""
 _BYTES_OF_A_GROUP = 128 * _CELLS_PER_GROUP
 """At most, while it is worked on."""
 _MARKS: tuple[Mark | None, ...] = (None, ".", ",")
@@ -72,13 +75,15 @@ def tidied(
     markers: Sequence[str],
     marks: DecimalMarks,
     declared: Mapping[int, Declared],
+    with_kernel: bool,
 ) -> list[Cells]:
     """Empties `held`, so that the cells as written are freed on the way.
 
     The labels of columns that are `declared` as text or states stay so, even if they are numbers.
+    with_kernel: as for `distinct`.
     """
-    runs = _grouped(held)
-    groups = list(ordered_map(lambda some: _Group(*some, markers, declared), runs, _bytes_of))
+    group_of = partial(_Group, markers=markers, declared=declared, with_kernel=with_kernel)
+    groups = list(ordered_map(lambda run: group_of(*run), _grouped(held, with_kernel), _bytes_of))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
 
     def example(column: int, form: Form) -> str:
@@ -97,14 +102,21 @@ def _bytes_of(group: object) -> int:
     return _BYTES_OF_A_GROUP
 
 
-def _grouped(held: list[ArrowRows]) -> Iterator[tuple[list[pa.ChunkedArray], int]]:
-    """Runs of columns, each with the position of its first."""
-    columns = pa.concat_tables(held).columns
+def _grouped(held: list[ArrowRows], large: bool) -> Iterator[tuple[list[list[pa.Array]], int]]:
+    """Runs of columns, each with the position of its first. A column is a list of chunks."""
+    pieces = zip(*(batch.columns for batch in held), strict=True)
+    columns = [[chunk for piece in column for chunk in piece.chunks] for column in pieces]
+    rows, first = sum(map(len, held)), 0
+    del pieces
     held.clear()
-    size = max(_CELLS_PER_GROUP // len(columns[0]), 1)
-    for first in range(0, len(columns), size):
+    # Groups show in the padding of stored labels, and so in the fingerprint of a small table.
+    share = _CODED_SHARE if large else 1
+    while columns:
+        cells = accumulate(rows * (share if is_coded(own[0]) else 1) for own in columns)
+        size = max(sum(1 for _ in takewhile(lambda total: total <= _CELLS_PER_GROUP, cells)), 1)
         run, columns[:size] = columns[:size], []
         yield run, first
+        first += size
 
 
 class _Group:
@@ -112,12 +124,14 @@ class _Group:
 
     def __init__(
         self,
-        written_cells: list[pa.ChunkedArray],
+        written_cells: list[list[pa.Array]],
         first: int,
         markers: Sequence[str],
         declared: Mapping[int, Declared],
+        with_kernel: bool,
     ) -> None:
-        dictionaries, counts, self.indices = zip(*map(distinct, written_cells), strict=True)
+        found = (distinct(chunks, with_kernel) for chunks in written_cells)
+        dictionaries, counts, self.indices = zip(*found, strict=True)
         written_cells.clear()
         written = pa.concat_arrays(dictionaries)
         self.labels = pc.utf8_trim_whitespace(written)

@@ -1,14 +1,19 @@
 """A column's distinct cells, and where each occurs."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from engine.arrays import CodedColumn, Ints
+from engine.datasets.reading.raw_table import as_strings, is_coded
 from engine.kernels import dictionary
+from engine.kernels.text_bytes import PADDING
 
-_PADDING = pa.array([" " * (dictionary.WORD_BYTES + 1)])
+_PADDING = pa.array([" " * PADDING])
 # In shorter columns Arrow is done before the kernel's arguments are ready.
 _KERNEL_ROWS = 2048
 
@@ -21,24 +26,80 @@ class Distinct(NamedTuple):
     """(rows,): each cell's position in `labels`."""
 
 
-def distinct(column: pa.ChunkedArray) -> Distinct:
-    if len(column) >= _KERNEL_ROWS and (few := _few(column)):
+class Encoded(NamedTuple):
+    """What `dictionary.encode` finds, with a row for each column."""
+
+    codes: NDArray[np.int8]
+    firsts: Ints
+    counts: Ints
+    found: Ints
+
+
+def encoded(
+    text: NDArray[np.uint8], starts: NDArray[np.uint32], gap: int, rows: int, width: int
+) -> Encoded:
+    firsts, counts = np.zeros((2, width, dictionary.MOST_LABELS), np.int64)
+    result = Encoded(np.empty((width, rows), np.int8), firsts, counts, np.zeros(width, np.int64))
+    dictionary.encode(read_only(text), read_only(starts), gap, *result)
+    return result
+
+
+def read_only(array: CodedColumn) -> CodedColumn:
+    """Arrow's buffers may or may not be, and a kernel would be compiled for each case."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def distinct(chunks: Sequence[pa.Array], with_kernel: bool) -> Distinct:
+    """chunks: strings, or dictionaries of them, whose labels may repeat or be in no row.
+
+    with_kernel: whether the table is large enough to wait for a kernel to compile.
+    """
+    few = None
+    if any(map(is_coded, chunks)):
+        few = _merged(chunks)
+    elif with_kernel and sum(map(len, chunks)) >= _KERNEL_ROWS:
+        few = _of_strings(chunks)
+    if few:
         return few
-    coded = column.dictionary_encode().combine_chunks()
+    coded = pa.chunked_array(list(map(as_strings, chunks))).dictionary_encode().combine_chunks()
     indices = coded.indices.to_numpy()
     return Distinct(coded.dictionary, np.bincount(indices), indices)
 
 
-def _few(column: pa.ChunkedArray) -> Distinct | None:
-    cells = pa.concat_arrays([*column.chunks, _PADDING])
-    _, ends, text = cells.buffers()
-    offsets = np.frombuffer(ends, np.uint32, len(cells))
-    words = np.ndarray(int(offsets[-1]) + 2, "<u8", text, strides=(1,))
-    indices = np.empty(len(column), np.int8)
-    firsts, counts = dictionary.encode(words, offsets, indices)
-    return Distinct(cells.take(firsts), counts, indices) if len(firsts) else None
+def _of_strings(chunks: Sequence[pa.StringArray]) -> Distinct | None:
+    """None if there are too many labels for the kernel."""
+    cells = pa.concat_arrays([*chunks, _PADDING])
+    _, offsets, text = cells.buffers()
+    starts = np.frombuffer(offsets, np.uint32, len(cells))
+    codes, firsts, counts, [found] = encoded(
+        np.frombuffer(text, np.uint8), starts, 0, len(cells) - 1, 1
+    )
+    if found == dictionary.TOO_MANY:
+        return None
+    return Distinct(cells.take(firsts[0, :found]), counts[0, :found], codes[0])
 
 
-def warm() -> None:
-    """Compile the kernel, so that no upload waits for it."""
-    _few(pa.chunked_array([["a", "b"]]))
+def _merged(chunks: Sequence[pa.Array]) -> Distinct | None:
+    """None if there are too many labels for the kernel."""
+    parts: list[tuple[pa.StringArray, CodedColumn]] = []
+    for coded, run in groupby(chunks, is_coded):
+        if coded:
+            parts += [(chunk.dictionary, chunk.indices.to_numpy()) for chunk in run]
+        elif few := _of_strings(list(run)):
+            parts.append((few.labels, few.indices))
+        else:
+            return None
+    unified = pa.concat_arrays([labels for labels, _ in parts]).dictionary_encode()
+    if (size := len(unified.dictionary)) > dictionary.MOST_LABELS:
+        return None
+    ranks, counts = np.full(size, -1, np.int8), np.zeros(size, np.int64)
+    indices = np.empty(sum(map(len, chunks)), np.int8)
+    moved, unfilled = read_only(unified.indices.to_numpy()), indices
+    for labels, codes in parts:
+        dictionary.renumber(read_only(codes), moved, ranks, counts, unfilled)
+        moved, unfilled = moved[len(labels) :], unfilled[len(codes) :]
+    used = np.count_nonzero(counts)
+    in_order = np.argsort(ranks)[size - used :]
+    return Distinct(unified.dictionary.take(in_order), counts[:used], indices)

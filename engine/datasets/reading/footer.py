@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.numbers.spellings import is_number
-from engine.datasets.reading.raw_table import ArrowRows
+from engine.datasets.reading.raw_table import ArrowRows, bytes_as_strings, uncoded
 from engine.errors import InvalidInput, counted, quoted
 
 _MOST_NOTES = 10
@@ -27,11 +27,11 @@ def above_footer(batches: Iterator[ArrowRows], source: InputFile) -> Iterator[Ar
     for batch in batches:
         held.append(batch)
         if len(held) > 2:  # Only rows of long text come in such short batches.
-            source.effort.need(sum(rows.get_total_buffer_size() for rows in held), "footer")
+            source.effort.need(sum(sum(bytes_as_strings(rows)) for rows in held), "footer")
         while len(held) > 1 and sum(map(len, held[1:])) > kept:
             passed = True
             yield held.pop(0)
-    if not held or not (rows := len(last := pa.concat_tables(held))):
+    if not held or not (rows := len(last := pa.concat_tables(map(uncoded, held)))):
         return
     if given is not None and given >= rows and not passed:
         raise InvalidInput(

@@ -118,12 +118,14 @@ class InputFile(ReadingContext):
         shutil.copyfileobj(self.open(), self.scratch)
         return self.scratch
 
-    def open(self) -> BinaryIO:
-        """The decompressed bytes from the start. Only the latest stream may be read."""
-        self._file.seek(0)
-        stream = gzip.GzipFile(fileobj=self._file, mode="rb") if self.compression else self._file
-        counted = _Counted(stream, self._limit)
-        counted.read(len(self.states_line))
+    def open(self, start: int = 0) -> BinaryIO:
+        """The decompressed bytes from `start`. Only the latest stream may be read."""
+        start += len(self.states_line)
+        self._file.seek(0 if self.compression else start)
+        if not self.compression:
+            return cast(BinaryIO, _Counted(self._file, self._limit))
+        counted = _Counted(gzip.GzipFile(fileobj=self._file, mode="rb"), self._limit)
+        counted.read(start)
         return cast(BinaryIO, counted)
 
     @cached_property
@@ -161,10 +163,15 @@ class InputFile(ReadingContext):
 
     def blocks(self, size: int | None = None) -> Iterator[TextBlock]:
         """Runs of whole lines, each ending in `\\n` whatever the file's line ends are."""
-        line, longest = 1, self.limits.max_row_length
+        line, start, longest = 1, 0, self.limits.max_row_length
+        size = min(size or BLOCK_CHARACTERS, longest)
         self.effort.begin_pass(self.size)
-        with self._decoded() as text:
-            while block := text.read(min(size or BLOCK_CHARACTERS, longest)):
+        while content := self._ascii_lines(start, size):
+            self._pass_over(len(content))
+            yield TextBlock(content, line, lines := _lines_in(content))
+            line, start = line + lines, start + len(content)
+        with self._decoded(start) as text:
+            while block := text.read(size):
                 begun = len(block) - block.rfind("\n") - 1
                 rest = text.readline(longest - begun + 1)
                 self._pass_over(len(block) + len(rest))
@@ -176,9 +183,23 @@ class InputFile(ReadingContext):
                 if not block:
                     continue
                 content = (block if block.endswith("\n") else block + "\n").encode()
-                lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-                yield TextBlock(content, line, lines)
+                yield TextBlock(content, line, lines := _lines_in(content))
                 line += lines
+
+    def _ascii_lines(self, start: int, size: int) -> bytes | None:
+        """The block at that byte, if decoding would neither change nor refuse it."""
+        if self.compression or self.encoding not in ("utf-8", CODE_PAGE):
+            return None
+        start, longest = start + len(self.states_line), self.limits.max_row_length
+        self._file.seek(start + size)
+        size += len(self._file.readline(longest + 1))
+        self._file.seek(start)
+        content = self._file.read(size)
+        whole = (
+            content.endswith(b"\n") and len(content) - content.rfind(b"\n", 0, -1) - 2 <= longest
+        )
+        plain = whole and b"\r" not in content and b"\0" not in content and content.isascii()
+        return content if plain else None
 
     def pieces(self, size: int) -> Iterator[str]:
         """The text, cut anywhere."""
@@ -196,9 +217,9 @@ class InputFile(ReadingContext):
         self.effort.spend(characters * _SECONDS_PER_BYTE, characters)
 
     @contextmanager
-    def _decoded(self) -> Iterator[TextIO]:
+    def _decoded(self, start: int = 0) -> Iterator[TextIO]:
         try:
-            yield as_text(self.open(), self.encoding, errors="surrogateescape")
+            yield as_text(self.open(start), self.encoding, errors="surrogateescape")
         except UnicodeError:
             raise self._undecodable(None) from None
 
@@ -237,6 +258,11 @@ class InputFile(ReadingContext):
             size += len(content)
             self.effort.expect(size * _SECONDS_PER_BYTE)
         return size
+
+
+def _lines_in(content: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 
 
 class _Counted(io.BufferedIOBase):

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from engine.arrays import Ints
 from engine.datasets.reading.declarations import Declared
 from engine.datasets.reading.input_file import InputFile, ReadingContext
 from engine.datasets.schemas import Mark
@@ -16,12 +17,17 @@ CELLS_PER_BATCH = 2**19
 """For readers that hold their cells as Python objects on the way."""
 
 ArrowRows: TypeAlias = pa.Table
-"""Some rows as untrimmed strings, without nulls. Its columns are named by position, from 0."""
+"""Some rows as untrimmed strings, without nulls. Its columns are named by position, from 0.
+
+A column may be coded, as a dictionary of such strings, if the table is made by `coded_rows`.
+"""
 
 CHARACTERS_PER_BATCH = 2**23
 LONGEST_NAME = 1000
 _CELLS_OF_ANY_SPARSITY = 2**24
 _LINES_SHOWN = 10
+_BYTES_PER_ROW = b"bytes per row as strings"
+_OFFSET_BYTES = 4
 
 
 @dataclass
@@ -47,6 +53,42 @@ class RawTable:
 def batch_of(rows: Sequence[Sequence[str]]) -> ArrowRows:
     columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
     return pa.table(columns, names=positions(len(columns)))
+
+
+def coded_rows(columns: Sequence[pa.Array], text_bytes: Ints) -> ArrowRows:
+    """text_bytes: of all the cells of each column that is coded."""
+    per_row = (text_bytes / len(columns[0]) + _OFFSET_BYTES).tolist()
+    fields = [
+        pa.field(
+            str(at),
+            column.type,
+            metadata={_BYTES_PER_ROW: repr(size)} if is_coded(column) else None,
+        )
+        for at, (column, size) in enumerate(zip(columns, per_row, strict=True))
+    ]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def is_coded(column: pa.Array | pa.ChunkedArray) -> bool:
+    return isinstance(column.type, pa.DictionaryType)
+
+
+def as_strings(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return column.cast(pa.string()) if is_coded(column) else column
+
+
+def uncoded(batch: ArrowRows) -> ArrowRows:
+    return pa.table(list(map(as_strings, batch.columns)), batch.column_names)
+
+
+def bytes_as_strings(batch: ArrowRows) -> list[float]:
+    """Of each column. Whether it is coded then changes no limit, nor where a partition ends."""
+    return [
+        float(field.metadata[_BYTES_PER_ROW]) * len(column)
+        if is_coded(column)
+        else column.get_total_buffer_size()
+        for field, column in zip(batch.schema, batch.columns, strict=True)
+    ]
 
 
 def rows_per_batch(width: int) -> int:

@@ -77,7 +77,7 @@ def test_the_coding_kernel_agrees_with_a_dict(size):
         labels.add("a" * chance.randrange(20) + chance.choice("abé") + "a" * chance.randrange(20))
     cells = chance.choices(sorted(labels), k=5000)
     column = pa.array(["x", *cells])
-    found = distinct(pa.chunked_array([column[1:100], column[100:]]))
+    found = distinct([column[1:100], column[100:]], with_kernel=True)
     counts = Counter(cells)
     assert found.labels.to_pylist() == list(counts)
     assert found.counts.tolist() == list(counts.values())

@@ -1,7 +1,7 @@
 """Delimited text.
 
-Arrow parses blocks of lines on threads. It cannot say which line a row came from,
-nor pad a short one, so a block that is not one full row to a line is parsed again, slowly.
+Blocks of lines are parsed on threads. The fast parsers cannot say which line a row came from, nor
+pad a short one, so a block that is not one full row to a line is parsed again, slowly.
 """
 
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
+from engine.arrays import Flags
 from engine.datasets.reading.footer import above_footer
 from engine.datasets.reading.input_file import BLOCK_CHARACTERS, InputFile, TextBlock
 from engine.datasets.reading.raw_table import (
@@ -19,10 +19,13 @@ from engine.datasets.reading.raw_table import (
     RawTable,
     batch_of,
     check_filled,
+    is_coded,
     positions,
     rows_per_batch,
+    uncoded,
     warn_of_blank_lines,
 )
+from engine.datasets.reading.text.block_parsers import parsed_by_arrow, parsed_by_kernel
 from engine.datasets.reading.text.fields import (
     Row,
     extent,
@@ -42,6 +45,10 @@ from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
 
 _ROWS_PER_BLOCK = 128
+_KERNEL_BYTES = 2**24
+"""A smaller file is read before the kernels could compile, which on a first start they must."""
+_KERNEL_LINES = 512
+"""In a block of fewer, a column's labels hardly repeat."""
 # For text that Python goes through, and not only Arrow.
 _SECONDS_PER_LINE = 3e-6
 _SECONDS_PER_FIELD = 2e-7
@@ -132,39 +139,31 @@ class _Body:
         # Arrow would fill a flood of blank lines with cells.
         if block.lines * width > 2 * len(content) or width > 2 * self._source.limits.max_columns:
             return None
-        if b'"' in content and not _is_plainly_quoted(content, self._separator):
-            return None
-        names = positions(width)
-        size = max(2**19, width * 2**12, 4 * len(first))
-        try:
-            table = csv.read_csv(
-                pa.py_buffer(content),
-                csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
-                csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
-                _as_text(names),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if table.num_rows != block.lines:
+        table = None
+        if self._source.size >= _KERNEL_BYTES and block.lines >= _KERNEL_LINES:
+            table = parsed_by_kernel(block, self._separator, width)
+        if table is None:
+            table = parsed_by_arrow(block, self._separator, width)
+        if table is None:
             return None
         if width == len(self.header.fields):
             return table
         others = [*self._unused, *range(self._width, width)]
-        if not all(pc.all(_are_empty(table.column(at))).as_py() for at in others):
+        if not all(_are_empty(table.column(at)).all() for at in others):
             return None
-        return table.select(self.header.fields).rename_columns(names[: len(self.header.fields)])
+        return table.select(self.header.fields).rename_columns(positions(len(self.header.fields)))
 
     def _filled(self, batch: ArrowRows, block: TextBlock) -> ArrowRows:
         """The rows that are not blank."""
-        blank = np.flatnonzero(_are_empty(batch.column(0)).to_numpy())
+        blank = np.flatnonzero(_are_empty(batch.column(0)))
         for at in range(1, batch.num_columns):
             if len(blank):
-                blank = blank[_are_empty(batch.column(at).take(blank)).to_numpy()]
+                blank = blank[_are_empty(batch.column(at).take(blank))]
         if not len(blank):
             return batch
         self._source.effort.spend(len(blank) * (4e-7 + batch.num_columns * 5e-8))
         self._blank.add((block.first_line + blank).tolist())
-        return batch.take(np.delete(np.arange(batch.num_rows), blank))
+        return uncoded(batch).take(np.delete(np.arange(batch.num_rows), blank))
 
     def _parsed_slowly(self, block: TextBlock) -> Iterator[ArrowRows]:
         self._given += len(block.content)
@@ -258,25 +257,15 @@ class _Body:
             )
 
 
-def _as_text(names: list[str]) -> csv.ConvertOptions:
-    """Arrow would build a table of its own missing markers, of kilobytes, for every column."""
-    types = dict.fromkeys(names, pa.string())
-    return csv.ConvertOptions(column_types=types, check_utf8=False, null_values=[])
-
-
 def _parsing_bytes(block: TextBlock) -> int:
     return 8 * len(block.content)
 
 
-def _is_plainly_quoted(content: bytes, separator: str) -> bool:
-    """Arrow accepts an open quote and text after a closed one, and keeps a quote after a space."""
-    end = rf"\n\x{ord(separator):02x}"
-    cell = rf'"(?:[^"\n]|"")*" *| *(?:[^ "{end}][^{end}]*)?'
-    return pc.match_substring_regex(pa.scalar(content), f"^(?:(?:{cell})[{end}])*$").as_py()
-
-
-def _are_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.equal(pc.utf8_trim_whitespace(column), "")
+def _are_empty(column: pa.ChunkedArray) -> Flags:
+    if is_coded(column):
+        coded = column.combine_chunks()
+        return _are_empty(pa.chunked_array([coded.dictionary])).take(coded.indices.to_numpy())
+    return pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
 
 
 def _endless_quote(row: Row, longest: int) -> InvalidInput:
