@@ -88,12 +88,21 @@ def warm_fits() -> None:
     logs = infer(network, planner, batch).log_evidence
     exact_conditionals(network, planner, batch, logs, ["x", "y"])
     most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
+    _warm_annealing()
     _warm_real_tables()
     reference_of(network, rows)
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)
         indices.flags.writeable = False  # As stored partitions are.
         counting.recode(indices, np.zeros(1, np.int16), np.zeros(1, np.int16))
+
+
+def _warm_annealing() -> None:
+    """Only a costly plan has its order annealed."""
+    a, b = (Variable(name, tuple(map(str, range(200)))) for name in "ab")
+    even = np.full((200, 200), 1 / 200)
+    network = Network.of([Table(a, (), even[:1]), Table(b, (a,), even)])
+    infer(network, Planner(network, 2**24), network.layout.blank(1), ["b"])
 
 
 def _warm_real_tables() -> None:

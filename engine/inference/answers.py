@@ -71,7 +71,7 @@ def infer(
     method: Method | None = None,
 ) -> Answers:
     """P(evidence) and each target's posterior, row by row. `soft` weighs states in every row."""
-    return _answers(network, planner, batch, targets, soft or {}, method or Method(), None)
+    return Routes(network, planner, batch, targets, soft, method).answers()
 
 
 def infer_distributions(
@@ -90,28 +90,7 @@ def infer_distributions(
     says so. In another row it is pooled over the points or the draws.
     In an impossible row all of it is NaN.
     """
-    continuous = [v for name in targets if not (v := network.nodes[name].variable).discrete]
-    kept = Gatherer(continuous, batch.rows, most_components)
-    answers = _answers(network, planner, batch, targets, soft or {}, method or Method(), kept)
-    answers.distributions.update({n: RowGroups(batch.rows, own) for n, own in kept.groups.items()})
-    answers.notices.extend(kept.notices())
-    return answers
-
-
-def _answers(
-    network: Network,
-    planner: Planner,
-    batch: Batch,
-    targets: Sequence[str],
-    soft: Mapping[str, Floats],
-    method: Method,
-    kept: Gatherer | None,
-) -> Answers:
-    most = kept.most_components if kept else None
-    answers = Routes(network, planner, batch, targets, soft, method, most).answers(kept)
-    require_representable(answers, batch)
-    _require_true_zeros(network, planner, batch, soft, answers)
-    return answers
+    return Routes(network, planner, batch, targets, soft, method, most_components).answers()
 
 
 def inference_cost(
@@ -228,7 +207,24 @@ class Routes:
         how = stages, method.seed, shapes, method.kind == "exact"
         return Averaging(self._network, self._planner, self._targets, self._soft, *how)
 
-    def answers(self, kept: Gatherer | None) -> Answers:
+    def answers(self) -> Answers:
+        """Those of `infer`, or with `most_components`, of `infer_distributions`."""
+        network, batch, kept = self._network, self._batch, None
+        if self._most_components is not None:
+            variables = (network.layout.by_name[name] for name in self._targets)
+            continuous = [variable for variable in variables if not variable.discrete]
+            kept = Gatherer(continuous, batch.rows, self._most_components)
+        answers = self.unchecked_answers(kept)
+        require_representable(answers, batch)
+        _require_true_zeros(network, self._planner, batch, self._soft, answers)
+        if kept:
+            groups = kept.groups.items()
+            answers.distributions.update({n: RowGroups(batch.rows, own) for n, own in groups})
+            answers.notices.extend(kept.notices())
+        return answers
+
+    def unchecked_answers(self, kept: Gatherer | None = None) -> Answers:
+        """In which an overflow may pass for a number, or for a zero."""
         afford(self.cost, self.advice)
         network, batch, targets = self._network, self._batch, self._targets
         to_sample: list[Ints] = [self._rest] if self._forced and batch.rows else []
@@ -314,7 +310,7 @@ def _require_true_zeros(
         return
     rows = np.setdiff1d(np.flatnonzero(found.log_evidence == -np.inf), list(found.sampled))
     flat, quick = with_flat_gaussians(network), Method(samples=100)
-    logs = Routes(flat, planner, batch.take(rows), (), soft, quick).answers(None).log_evidence
+    logs = Routes(flat, planner, batch.take(rows), (), soft, quick).unchecked_answers().log_evidence
     if (logs > -np.inf).any():
         raise overflow(row=int(rows[logs.argmax()]))
 

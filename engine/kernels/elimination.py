@@ -55,23 +55,6 @@ class Program(NamedTuple):
 
 
 @kernel
-def expand(dimensions: Ints, spans: Ints, total: int) -> NDArray[np.uint32]:
-    """The offsets of every cell of each span of `dimensions`: (size, three strides) rows."""
-    offsets = np.zeros((total, 3), np.uint32)
-    start = 0
-    for span in range(len(spans)):
-        filled = 1
-        for axis in range(spans[span, 1] - 1, spans[span, 0] - 1, -1):
-            for at in range(start + filled, start + filled * dimensions[axis, 0]):
-                for operand in range(3):
-                    stride = dimensions[axis, 1 + operand]
-                    offsets[at, operand] = offsets[at - filled, operand] + stride
-            filled *= dimensions[axis, 0]
-        start += filled
-    return offsets
-
-
-@kernel
 def _log_add(x: float, y: float) -> float:
     high, low = max(x, y), min(x, y)
     return high if low == -np.inf else high + math.log1p(math.exp(low - high))
@@ -97,7 +80,16 @@ def _multiply_add(
         out_base = np.uint64(steps[step, A + o] + offsets[outer, o])
         left_base = np.uint64(steps[step, A + x] + offsets[outer, x])
         right_base = np.uint64(steps[step, A + y] + offsets[outer, y])
-        for at in range(np.uint64(steps[step, INNER]), np.uint64(steps[step, END])):
+        begin, end = np.uint64(steps[step, INNER]), np.uint64(steps[step, END])
+        if lanes == 1 and not in_logs:
+            # To enter a loop over the lanes would take longer than its one round.
+            for at in range(begin, end):
+                out[out_base + offsets[at, np.uint64(o)]] += (
+                    left[left_base + offsets[at, np.uint64(x)]]
+                    * right[right_base + offsets[at, np.uint64(y)]]
+                )
+            continue
+        for at in range(begin, end):
             i = (out_base + offsets[at, np.uint64(o)]) * width
             j = left_base + offsets[at, np.uint64(x)]
             k = (right_base + offsets[at, np.uint64(y)]) * width

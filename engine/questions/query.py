@@ -9,7 +9,7 @@ from engine.arrays import Floats
 from engine.cpd.documents import by_state
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.inference.analyses.credible import credible_intervals
-from engine.inference.answers import infer, infer_distributions
+from engine.inference.answers import MOST_COMPONENTS, Routes
 from engine.inference.curves import density_curve
 from engine.inference.distributions import Distribution
 from engine.inference.exact.planning import Planner
@@ -62,15 +62,17 @@ def query(model: Model, options: QueryOptions) -> Json:
     if options.joint:
         _require_small_table(targets)
     shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)
-    afford_query(network, planner, row, targets, soft, options, shapes)
+    routes = Routes(
+        network, planner, row, names, soft, options.how, MOST_COMPONENTS if shapes else None
+    )
+    afford_query(network, planner, routes, row, targets, soft, options, shapes)
     if given.ranges:
         _refuse_with_ranges(options)
         answers = infer_within(
             network, planner, row, given.ranges, names, soft, options.how, shapes
         )
     else:
-        ask = infer_distributions if shapes else infer
-        answers = ask(network, planner, row, names, soft, options.how)
+        answers = routes.answers()
     if answers.log_evidence[0] == -np.inf:
         raise impossible([*dict.fromkeys([*options.evidence, *soft])], bool(answers.sampled))
 

@@ -25,6 +25,7 @@ _ON_A_WIDE_NETWORK = (
 def afford_query(
     network: Network,
     planner: Planner,
+    routes: Routes,
     row: Batch,
     targets: Sequence[Variable],
     soft: Mapping[str, Floats],
@@ -33,7 +34,6 @@ def afford_query(
 ) -> None:
     """A refusal's advice is about the part that takes longest."""
     names, how = [target.name for target in targets], options.how
-    routes = Routes(network, planner, row, names, soft, how, MOST_COMPONENTS if shapes else None)
     sampling = " Or lower `samples`." if routes.approximate else ""
     figures = _figures(targets).repeated(1 + routes.approximate)
     advice = routes.advice if routes.approximate else _ON_A_WIDE_NETWORK

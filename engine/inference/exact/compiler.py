@@ -1,48 +1,51 @@
 """Compiles variable elimination into the flat program that `engine.kernels.elimination` runs.
 
-The size of everything is known, and checked, before any array is made.
+The size of everything is known, and checked, before any large array is made.
 """
 
-import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import accumulate
 
 import numpy as np
 
-from engine.arrays import Codes, Floats
-from engine.cost import Cost, afford, checkpoint
-from engine.inference.exact.ordering import elimination_order, too_wide
+from engine.arrays import Codes, Floats, Ints
+from engine.cost import Cost, afford
+from engine.inference.exact.ordering import candidate_trees, too_wide
 from engine.inference.rates import NS, TOO_WIDE
 from engine.kernels import elimination
+from engine.kernels.contraction_tree import STEPS_PER_CELL, Tree
 from engine.kernels.elimination import Program
+from engine.kernels.elimination_program import PLAIN, SHARED, WATCHED, Factors, Sizes, write_program
 from engine.kernels.lanes import LANES
-from engine.variables import Variable, configurations, strides
+from engine.variables import Variable, configurations
 
 BYTES_PER_CELL = 16
 """A value and its derivative."""
 
-_INNER_CELLS = 512
+_MOST_CELLS = 2**32 - 1
+"""Whatever the memory limit, since offsets have 32 bits."""
+
+_HOPELESS = 4
+"""If one run of annealing leaves so many times the cells allowed, no other is tried."""
+
 _BLOCK_BYTES = 16 * 2**20
 _NO_COUNTS = np.empty(0)
-
-
-class _Operand(NamedTuple):
-    """A factor: where it starts, and its stride along each hidden variable."""
-
-    address: int
-    strides: dict[int, int]
-    shared: bool = False
-    watched: bool = False
+_NO_OFFSETS = np.empty((0, 3), np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
-    """cost: multiplications for each row in the forward pass. widest: the largest clique."""
+    """cost: multiplications for each row in the forward pass. widest: the largest clique.
+
+    longest_sum, terms: the terms of the longest sum, and of one sum of each step together.
+    """
 
     program: Program
     cost: int
     widest: int
+    longest_sum: int
+    terms: int
 
     def run(
         self,
@@ -106,146 +109,116 @@ def compile_elimination(
     slots: Mapping[str, int],
     tables: Sequence[tuple[int, Sequence[Variable]]],
     given: Sequence[Sequence[Variable]],
-    watched_given: Collection[int],
+    watch_given: bool,
     targets: Sequence[Variable],
     most_cells: int,
+    passes: int = 1,
     reusable: bool = False,
 ) -> Elimination:
     """Sum `hidden` out of a product of factors.
 
     slots: the row of `codes` of each variable that has one; a hidden one's may hold evidence.
     tables: each shared table's address and variables. given: the scopes of the caller's factors.
-    The watched cells are those of the given factors in `watched_given`, then the targets' states.
+    The watched cells are those of the given factors if `watch_given`, then the targets' states.
+    passes: about how many are expected, which decides how long a good order is sought.
     reusable: as in `afford`.
     """
-    builder = _Builder(hidden)
-    factors = [builder.leaf(scope, at in watched_given) for at, scope in enumerate(given)]
-    watched = [builder.cells_of(factor) for factor in factors if factor.watched]
-    wanted = {target.name for target in targets}
-    indicators = {v.name: builder.leaf([v], v.name in wanted) for v in hidden}
-    watched += [builder.cells_of(indicators[v.name]) for v in targets]
-    factors += indicators.values()
-    factors += [builder.table(address, variables, slots) for address, variables in tables]
-
-    names = [variable.name for variable in builder.variables]
-    order = elimination_order(names, builder.sizes, [list(f.strides) for f in factors], most_cells)
-    roots = builder.eliminate(factors, order)
-    if builder.cells > most_cells:
-        raise too_wide([names[each] for each in builder.widest], builder.cells, most_cells)
-    held = 12 * builder.offsets + 16 * sum(map(len, watched))
-    afford(Cost(held * NS, held), TOO_WIDE, reusable)
-
-    def array(rows: Sequence[object], *shape: int) -> np.typing.NDArray[np.int64]:
-        return np.array(rows, np.int64).reshape(-1, *shape)
-
-    evidence = [(indicators[v.name].address, v.size, slots.get(v.name, -1)) for v in hidden]
-    program = Program(
-        steps=array(builder.steps, 9),
-        offsets=elimination.expand(
-            array(builder.dimensions, 4), array(builder.spans, 2), builder.offsets
-        ),
-        indicators=array(evidence, 3),
-        slices=array(builder.slices, 6),
-        axes=array(builder.axes, 2),
-        roots=array(roots),
-        watched=np.concatenate([array([]), *(np.arange(r.start, r.stop) for r in watched)]),
-        cells=builder.cells,
+    most_cells, names = min(most_cells, _MOST_CELLS), [variable.name for variable in hidden]
+    ids = {name: at for at, name in enumerate(names)}
+    wanted = [ids[target.name] for target in targets]
+    factors = _factors(hidden, ids, slots, tables, given, watch_given, wanted)
+    count = len(factors.kinds)
+    arrays = steps, slices, axes, roots = (
+        np.empty((count + len(hidden), 9), np.int64),
+        np.empty((count, 6), np.int64),
+        np.empty((len(factors.members), 2), np.int64),
+        np.empty(count, np.int64),
     )
-    widest = math.prod(builder.sizes[each] for each in builder.widest)
-    return Elimination(program, builder.cost + builder.cells, widest)
+
+    def rank(found: tuple[Tree, Sizes]) -> tuple[int, int]:
+        sizes = found[1]
+        return max(sizes.cells - 1, most_cells), sizes.cost + STEPS_PER_CELL * sizes.cells
+
+    best = None
+    for tree in candidate_trees(factors, names, most_cells, passes, reusable):
+        found, annealed = (tree, write_program(factors, tree, *arrays, _NO_OFFSETS)), bool(best)
+        best = min(best or found, found, key=rank)
+        if annealed and best[1].cells > _HOPELESS * most_cells:
+            break
+    assert best is not None
+    tree, sizes = best
+    if (cells := sizes.cells - 1) > most_cells:  # The constant 1 is not counted.
+        clique = _clique(tree, sizes.widest_node)
+        raise too_wide([names[each] for each in clique], cells, most_cells)
+
+    addresses = factors.addresses[len(given) : len(given) + len(hidden)]
+    watched = [range(_given_cells(given) if watch_given else 0)]
+    watched += [range(addresses[at], addresses[at] + hidden[at].size) for at in wanted]
+    held = 12 * sizes.offsets + 16 * sum(map(len, watched))
+    afford(Cost(held * NS, held), TOO_WIDE, reusable)
+    offsets = np.zeros((sizes.offsets, 3), np.uint32)
+    write_program(factors, tree, *arrays, offsets)
+    # The constant 1 is the evidence on a variable that has one state and is never observed.
+    indicators = np.empty((len(hidden) + 1, 3), np.int64)
+    indicators[:-1, 0], indicators[-1] = addresses, (factors.one, 1, -1)
+    indicators[:-1, 1], indicators[:-1, 2] = (
+        factors.sizes[: len(hidden)],
+        factors.slots[: len(hidden)],
+    )
+    program = Program(
+        steps=steps[: sizes.steps].copy(),
+        offsets=offsets,
+        indicators=indicators,
+        slices=slices[: sizes.slices].copy(),
+        axes=axes[: sizes.axes].copy(),
+        roots=roots[: sizes.roots].copy(),
+        watched=np.concatenate([np.arange(each.start, each.stop) for each in watched]),
+        cells=sizes.cells,
+    )
+    return Elimination(
+        program, sizes.cost + sizes.cells, sizes.widest, sizes.longest_sum, sizes.terms
+    )
 
 
-class _Builder:
-    def __init__(self, hidden: Sequence[Variable]) -> None:
-        self._hidden = {variable.name for variable in hidden}
-        # A variable with one state links nothing.
-        self.variables = [variable for variable in hidden if variable.size > 1]
-        self._ids = {variable.name: at for at, variable in enumerate(self.variables)}
-        self.sizes = [variable.size for variable in self.variables]
-        self.cells = self.offsets = self.cost = 0
-        self.widest: Sequence[int] = ()
-        self.steps: list[tuple[int, ...]] = []
-        self.slices: list[tuple[int, ...]] = []
-        self.axes: list[tuple[int, int]] = []
-        self.dimensions: list[tuple[int, ...]] = []
-        self.spans: list[tuple[int, int]] = []
+def _given_cells(given: Sequence[Sequence[Variable]]) -> int:
+    return sum(map(configurations, given))
 
-    def leaf(self, scope: Sequence[Variable], watched: bool = False) -> _Operand:
-        address, self.cells = self.cells, self.cells + configurations(scope)
-        return _Operand(address, self._strides(scope), watched=watched)
 
-    def cells_of(self, factor: _Operand) -> range:
-        return range(factor.address, factor.address + self._size(factor.strides))
+def _clique(tree: Tree, node: int) -> list[int]:
+    children = (child for child in tree.children[node] if child >= 0)
+    return sorted({int(each) for c in children for each in tree.scopes[c, : tree.widths[c]]})
 
-    def table(
-        self, address: int, variables: Sequence[Variable], slots: Mapping[str, int]
-    ) -> _Operand:
-        """The table itself if all its variables are hidden, or else each row's slice of it."""
-        whole = _Operand(address, self._strides(variables), shared=True)
-        observed = [
-            (slots[variable.name], stride)
-            for variable, stride in zip(variables, strides(variables), strict=True)
-            if variable.name not in self._hidden
-        ]
-        if whole.strides and not observed:
-            return whole
-        part = self.leaf([self.variables[each] for each in whole.strides])
-        begin = self._span(list(whole.strides), [whole, part, part])
-        axes = (len(self.axes), len(self.axes) + len(observed))
-        self.slices.append((part.address, address, begin, self.offsets, *axes))
-        self.axes += observed
-        return part
 
-    def eliminate(self, factors: Sequence[_Operand], order: Sequence[int]) -> list[int]:
-        """Bucket elimination, two factors at a time. Returns the addresses of the scalars left."""
-        turn = {variable: at for at, variable in enumerate(order)}
-        buckets: list[list[_Operand]] = [[] for _ in range(len(order) + 1)]
+def _factors(
+    hidden: Sequence[Variable],
+    hidden_ids: Mapping[str, int],
+    slots: Mapping[str, int],
+    tables: Sequence[tuple[int, Sequence[Variable]]],
+    given: Sequence[Sequence[Variable]],
+    watch_given: bool,
+    targets: Sequence[int],
+) -> Factors:
+    """The given factors, each hidden variable's evidence, and then the tables."""
+    scopes = [*given, *zip(hidden), *[variables for _, variables in tables]]
+    members = [variable for scope in scopes for variable in scope]
+    observed = {v.name: v for v in members if v.name not in hidden_ids}
+    ids = {**hidden_ids, **{name: at for at, name in enumerate(observed, len(hidden))}}
+    sizes = [len(variable.states) for variable in (*hidden, *observed.values())]
+    *own, one = accumulate([*map(configurations, given), *sizes[: len(hidden)]], initial=0)
+    kinds = [WATCHED if watch_given else PLAIN] * len(given) + [PLAIN] * len(hidden)
+    for target in targets:
+        kinds[len(given) + target] = WATCHED
+    return Factors(
+        starts=_ints([*accumulate(map(len, scopes), initial=0)]),
+        members=_ints([ids[variable.name] for variable in members]),
+        addresses=_ints(own + [address for address, _ in tables]),
+        kinds=_ints(kinds + [SHARED] * len(tables)),
+        sizes=_ints(sizes),
+        slots=_ints([slots.get(name, -1) for name in ids]),
+        hidden=len(hidden),
+        one=one,
+    )
 
-        def file(factor: _Operand) -> None:
-            buckets[min(map(turn.__getitem__, factor.strides), default=-1)].append(factor)
 
-        for factor in factors:
-            file(factor)
-        for variable, bucket in zip(order, buckets, strict=False):
-            checkpoint()
-            # The variable's own evidence sorts first, so the product always differs between rows.
-            bucket.sort(key=lambda f: (self._size(f.strides), f.shared, f.watched))
-            product = bucket[0]
-            for factor in bucket[1:]:
-                scope = sorted(product.strides | factor.strides, key=turn.__getitem__, reverse=True)
-                kept = scope[:-1] if factor is bucket[-1] else scope
-                product = self._step(factor, product, scope, kept)
-            assert variable not in product.strides
-            file(product)
-        return [factor.address for factor in buckets[-1]]
-
-    def _step(self, a: _Operand, b: _Operand, scope: list[int], kept: list[int]) -> _Operand:
-        c = self.leaf([self.variables[each] for each in kept], a.watched or b.watched)
-        cut = 0
-        while cut < len(scope) - 1 and self._size(scope[cut:]) > _INNER_CELLS:
-            cut += 1
-        outer, inner = self._span(scope[:cut], [a, b, c]), self._span(scope[cut:], [a, b, c])
-        addresses = (a.address, b.address, c.address)
-        self.steps.append(
-            (a.shared, *addresses, self._size(kept), outer, inner, self.offsets, c.watched)
-        )
-        self.cost += self._size(scope)
-        self.widest = max(self.widest, scope, key=self._size)
-        return c
-
-    def _span(self, scope: Sequence[int], operands: Sequence[_Operand]) -> int:
-        """Reserve the offsets of every cell of `scope`, and return where they begin."""
-        self.spans.append((len(self.dimensions), len(self.dimensions) + len(scope)))
-        self.dimensions += [
-            (self.sizes[each], *(operand.strides.get(each, 0) for operand in operands))
-            for each in scope
-        ]
-        begin, self.offsets = self.offsets, self.offsets + self._size(scope)
-        return begin
-
-    def _strides(self, variables: Sequence[Variable]) -> dict[int, int]:
-        pairs = zip(variables, strides(variables), strict=True)
-        return {self._ids[v.name]: stride for v, stride in pairs if v.name in self._ids}
-
-    def _size(self, scope: Collection[int]) -> int:
-        return math.prod(map(self.sizes.__getitem__, scope))
+def _ints(numbers: Sequence[int]) -> Ints:
+    return np.array(numbers, np.int64)

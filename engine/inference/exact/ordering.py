@@ -1,18 +1,36 @@
-"""The order in which to sum out variables, chosen greedily on the graph of shared factors."""
+"""The order of an elimination's sums and products, sought with effort in proportion to its cost.
 
-import heapq
-import itertools
+A greedy order is enough for most. A costly one is tried with other heuristics, and its contraction
+tree is then annealed.
+"""
+
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from engine.cost import checkpoint
+import numpy as np
+
+from engine.arrays import Ints
+from engine.cost import Cost, afford, checkpoint
 from engine.errors import InvalidInput, listing
+from engine.inference.rates import NS, TOO_WIDE
+from engine.kernels import elimination_order
+from engine.kernels.contraction_tree import Tree, anneal, bucket_tree
+from engine.kernels.elimination_program import Factors
 
-_WORTH_ANOTHER_TRY = 50_000
-_FEW_NEIGHBOURS, _MOST_NEIGHBOURS = 10, 40
+_WORTH_ANOTHER_HEURISTIC = 50_000
+"""Multiplications, over the passes that are expected."""
 
-Neighbours = list[set[int]]
-Heuristic = Callable[[int, Neighbours, Sequence[int]], float]
+_MOST_SHRINKAGE = 16
+"""A greedy order's message of so many times the memory limit may yet be annealed away."""
+
+_SPARE_WIDTH = 3
+"""The variables by which annealing may widen the widest clique on its way."""
+
+_MOVE_SECONDS, _MULTIPLICATIONS_PER_MOVE, _MOST_MOVES = 50 * NS, 50, 3_000_000
+_LEAST_SWEEPS, _SWEEPS_PER_RUN = 50, 1000
+_MOST_SWEEPS_PER_NODE = 20
+_HOTTEST, _COLDEST = 1.5, 0.05
 
 
 class NotExact(InvalidInput):
@@ -33,94 +51,80 @@ def too_wide(names: Sequence[str], cells: int, most_cells: int) -> NotExact:
     )
 
 
-def _absent_edges(variable: int, neighbours: Neighbours) -> Iterable[tuple[int, int]]:
-    pairs = itertools.combinations(neighbours[variable], 2)
-    return ((a, b) for a, b in pairs if b not in neighbours[a])
+class _Order(NamedTuple):
+    """cost: the cells of all its cliques. width: the most variables in one."""
+
+    cost: float
+    variables: Ints
+    width: int
 
 
-def _fill(variable: int, neighbours: Neighbours, sizes: Sequence[int]) -> float:
-    return sum(1 for _ in _absent_edges(variable, neighbours))
+def candidate_trees(
+    factors: Factors, names: Sequence[str], most_cells: int, passes: int, reusable: bool
+) -> Iterator[Tree]:
+    """That of the best greedy order, and then any that are annealed. names: of the hidden."""
+    sizes = factors.sizes.copy()
+    sizes[factors.hidden :] = 1
+    orders = _greedy_orders(factors, sizes, names, most_cells, passes, reusable)
+
+    def tree_of(order: _Order, spare: int) -> Tree:
+        scopes = factors.starts, factors.members, sizes
+        return bucket_tree(*scopes, factors.kinds, order.variables, order.width + spare)
+
+    yield (first := tree_of(orders[0], 0))
+    nodes = max(len(first.children), 1)
+    sweeps = int(min(orders[0].cost * passes / _MULTIPLICATIONS_PER_MOVE, _MOST_MOVES)) // nodes
+    if (sweeps := min(sweeps, _MOST_SWEEPS_PER_NODE * nodes)) < _LEAST_SWEEPS:
+        return
+    held = 8 * nodes * (orders[0].width + _SPARE_WIDTH + 10)
+    afford(Cost(sweeps * nodes * _MOVE_SECONDS, 3 * held), TOO_WIDE, reusable)
+    runs = max(sweeps // _SWEEPS_PER_RUN, 1)
+    # A short run has no time to recover from much heat.
+    hottest = _HOTTEST * min(sweeps / _SWEEPS_PER_RUN + 0.1, 1.0)
+    for run in range(runs):
+        checkpoint()
+        tree = tree_of(orders[run % len(orders)], _SPARE_WIDTH)
+        anneal(tree, sizes, sweeps // runs, hottest, _COLDEST, run)
+        yield tree
 
 
-def _weighted_fill(variable: int, neighbours: Neighbours, sizes: Sequence[int]) -> float:
-    return sum(sizes[a] * sizes[b] for a, b in _absent_edges(variable, neighbours))
-
-
-def _size_alone(variable: int, neighbours: Neighbours, sizes: Sequence[int]) -> float:
-    return 0
-
-
-def elimination_order(
-    names: Sequence[str], sizes: Sequence[int], scopes: Sequence[Sequence[int]], most_cells: int
-) -> list[int]:
-    """The cheapest order found. Refuses as soon as every heuristic passes `most_cells`."""
-    best: tuple[int, list[int]] | None = None
-    refusal = None
-    for heuristic in (_weighted_fill, _fill, _size_alone):
-        try:
-            found = _greedy(heuristic, names, sizes, scopes, most_cells)
-        except NotExact as error:
-            refusal = refusal or error
-            continue
-        best = found if best is None else min(best, found)
-        if best[0] < _WORTH_ANOTHER_TRY:
-            break
-    if best is None:
-        assert refusal is not None
-        raise refusal
-    return best[1]
-
-
-def _greedy(
-    heuristic: Heuristic,
+def _greedy_orders(
+    factors: Factors,
+    sizes: Ints,
     names: Sequence[str],
-    sizes: Sequence[int],
-    scopes: Sequence[Sequence[int]],
     most_cells: int,
-) -> tuple[int, list[int]]:
-    neighbours: Neighbours = [set() for _ in sizes]
-    for scope in scopes:
-        checkpoint()
-        for variable in scope:
-            neighbours[variable].update(other for other in scope if other != variable)
-
-    def message_size(variable: int) -> int:
-        return math.prod(sizes[other] for other in neighbours[variable])
-
-    def rank(variable: int) -> tuple[float, float, int]:
-        # A hub is not scored until it has shrunk: that would take the square of its degree.
-        crowded = len(neighbours[variable]) > _MOST_NEIGHBOURS
-        if crowded or (size := message_size(variable)) > most_cells:
-            return math.inf, len(neighbours[variable]), variable
-        if len(neighbours[variable]) > _FEW_NEIGHBOURS:
+    passes: int,
+    reusable: bool,
+) -> list[_Order]:
+    """By weighted min-fill, min-fill and min-size, the cheapest first."""
+    orders: list[_Order] = []
+    cliques = []
+    room = 1 << (2 * len(factors.members)).bit_length()
+    most = float(max(_MOST_SHRINKAGE * most_cells, 1))
+    for weights in _edge_weights(sizes):
+        while True:
             checkpoint()
-        return heuristic(variable, neighbours, sizes), size * sizes[variable], variable
-
-    ranks = {variable: rank(variable) for variable in range(len(sizes))}
-    heap = sorted(ranks.values())
-    order, cost = [], 0
-    while ranks:
-        entry = heapq.heappop(heap)
-        variable = entry[2]
-        if ranks.get(variable) != entry:
+            outcome, variables, cost, width = elimination_order.greedy_order(
+                factors.starts, factors.members, sizes, weights, most, room
+            )
+            if outcome != elimination_order.OUT_OF_ROOM:
+                break
+            room *= 4
+            afford(Cost(room * 500 * NS, room * 48), TOO_WIDE, reusable)
+        if outcome == elimination_order.TOO_WIDE:
+            cliques.append(variables.tolist())
             continue
-        checkpoint()
-        around = neighbours[variable]
-        if entry[0] == math.inf:
-            clique = [names[each] for each in (variable, *sorted(around))]
-            raise too_wide(clique, message_size(variable), most_cells)
-        order.append(variable)
-        cost += int(entry[1])
-        changed = set(around)
-        for a, b in list(_absent_edges(variable, neighbours)):
-            changed |= neighbours[a] & neighbours[b]
-            neighbours[a].add(b)
-            neighbours[b].add(a)
-        for other in around:
-            neighbours[other].remove(variable)
-        del ranks[variable]
-        for other in changed - {variable}:
-            if (fresh := rank(other)) != ranks[other]:
-                ranks[other] = fresh
-                heapq.heappush(heap, fresh)
-    return cost, order
+        orders.append(_Order(cost, variables, width))
+        if cost * passes < _WORTH_ANOTHER_HEURISTIC:
+            break
+    if not orders:
+        *around, variable = cliques[0]
+        cells = math.prod(sizes[around].tolist())
+        raise too_wide([names[each] for each in (variable, *sorted(around))], cells, most_cells)
+    return sorted(orders, key=lambda order: order.cost)
+
+
+def _edge_weights(sizes: Ints) -> Iterator[Ints]:
+    yield sizes
+    yield np.ones_like(sizes)
+    yield np.zeros_like(sizes)

@@ -61,6 +61,7 @@ class PassCost:
             _Block(term, hidden, targets) for term in terms if isinstance(term, LinkedGaussians)
         ]
         self._large_blocks = any(block.numbers > _FEW_NUMBERS for block in self._blocks)
+        self._one_row: Cost | None = None
 
     def _missing_numbers(self, like: Batch) -> float:
         """In a typical row, as far as that bears on the cost."""
@@ -75,6 +76,14 @@ class PassCost:
 
     def of(self, kind: Pass, like: Batch, rows: int, draws: int = 0) -> Cost:
         """like: rows that lack about as many cells."""
+        same_for_all = not (self._large_blocks or self._may_underflow)
+        if same_for_all and (kind, rows, draws) == (Pass.SUMS, 1, 0):
+            # A query asks for this several times, each of which takes as long as its pass.
+            self._one_row = self._one_row or self._estimated(kind, like, rows, draws)
+            return self._one_row
+        return self._estimated(kind, like, rows, draws)
+
+    def _estimated(self, kind: Pass, like: Batch, rows: int, draws: int) -> Cost:
         elimination, steps = self._elimination, len(self._elimination.program.steps)
         seconds = self._call + rows * self._row
         memory: float = rows * self._row_bytes + 16 * self._table_cells
@@ -85,6 +94,7 @@ class PassCost:
             memory += min(elimination.widest, CELLS_AT_ONCE) * (70 + 24 * rows)
         elif kind is Pass.DRAWS:
             seconds += steps * (50 * US + draws * 30 * NS) + elimination.cost * (2 + rows) * NS
+            seconds += draws * elimination.terms * 10 * NS
             memory += 8 * elimination.program.cells * rows
         else:
             in_logs = 1.0 if kind is Pass.CONDITIONALS else self._share_in_logs(like)

@@ -7,7 +7,7 @@ linear Gaussian, or by its density at each state of its hidden discrete parents.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -35,6 +35,7 @@ _CHUNK_FLOATS = 2**21
 _CHUNK_COST = 2**24
 _MOST_CHUNK_ROWS = 65_536
 _LEAST_LOG = -700.0
+_PASSES_OF_MANY_ROWS = 16
 
 
 class Purpose(NamedTuple):
@@ -90,38 +91,39 @@ class Plan:
     ) -> None:
         self.purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
-        relevant = set(variables)
-        if not (purpose.learning or purpose.maximising):
-            # A node with no evidence at or below it sums to 1.
-            asked = (variables.keys() - purpose.absent).union(purpose.targets, purpose.soft)
-            relevant = with_ancestors(network.parents, asked)
-        relevant &= among or relevant
-        nodes = [network.nodes[name] for name in network.order if name in relevant]
-        self._observed = [node.name for node in nodes if hidden.isdisjoint(node.member_names)]
-        open_nodes = [node for node in nodes if not hidden.isdisjoint(node.member_names)]
-
-        summed = {
-            n.name: n.variable for n in open_nodes if n.variable.discrete and n.name in hidden
-        }
-        tables: list[tuple[int, Sequence[Variable]]] = []
-        self._tabled: dict[str, list[slice]] = defaultdict(list)
-        linear = [node for node in open_nodes if network.cpds[node.name].linear_in_scores]
-        _require_observed_numbers(network, open_nodes, purpose)
-        terms = list(gaussian_terms(linear, hidden, purpose.targets))
+        names = _relevant(network, purpose, among)
+        self._observed = [n for n in names if hidden.isdisjoint(network.nodes[n].member_names)]
+        observed = set(self._observed)
+        open_nodes = {name: network.nodes[name] for name in names if name not in observed}
+        summed = {n: variables[n] for n in open_nodes if n in hidden and variables[n].states}
+        terms: list[Term] = []
+        if network.layout.continuous:
+            _require_observed_numbers(network, [*open_nodes.values()], purpose)
+            linear = [open_nodes.pop(n) for n in [*open_nodes] if network.cpds[n].linear_in_scores]
+            terms += gaussian_terms(linear, hidden, purpose.targets)
         self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
-        self._table_cells = 0
-        for node in (node for node in open_nodes if not network.cpds[node.name].linear_in_scores):
+
+        tables: list[tuple[int, Sequence[Variable]]] = []
+        self._tabled: dict[str, list[slice]] = {}
+        end = 0
+        for name, node in open_nodes.items():
+            if (table := network.cpds[name].table) is not None:
+                tables.append((end, node.members))
+                self._tabled[name] = [slice(end, end := end + table.p.size)]
+                continue
             checkpoint()
-            factors = network.cpds[node.name].factors
-            helped = any(v.name not in variables for each in factors or () for v in each.variables)
-            if factors is None or (helped and purpose.maximising):
-                factors = None
+            factors = network.cpds[name].factors
+            helpers = {
+                v.name: v for f in factors or () for v in f.variables if v.name not in variables
+            }
+            if factors is None or (helpers and purpose.maximising):
                 terms.append(Completions([node], hidden))
-            for factor in factors or ():
-                start, self._table_cells = self._table_cells, self._table_cells + len(factor.p)
-                tables.append((start, factor.variables))
-                self._tabled[node.name].append(slice(start, self._table_cells))
-                summed |= {v.name: v for v in factor.variables if v.name not in variables}
+                continue
+            summed |= helpers
+            for factor in factors:
+                tables.append((end, factor.variables))
+                self._tabled.setdefault(name, []).append(slice(end, end := end + len(factor.p)))
+        self._table_cells = end
 
         self._asked_densities = [
             term
@@ -147,9 +149,10 @@ class Plan:
             network.layout.slots,
             tables,
             scopes,
-            range(len(scopes) if self._watch_given else 0),
+            self._watch_given,
             self._targets,
             most_cells,
+            _PASSES_OF_MANY_ROWS if purpose.learning or len(hidden) > len(purpose.absent) else 1,
             reusable,
         )
         self._pass_cost = PassCost(
@@ -161,7 +164,7 @@ class Plan:
             purpose.targets,
             floats,
             self._table_cells,
-            len(self._tabled.keys() - purpose.absent),
+            len(self._tabled) - len(purpose.absent.intersection(self._tabled)),
         )
         self.cost = self._elimination.cost + floats
         """Roughly the multiplications for each row."""
@@ -174,15 +177,14 @@ class Plan:
         self.mixture_chunk_rows = max(
             min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1
         )
-        widest_choice = max((variable.size for variable in summed.values()), default=0)
         linked = max((term.floats_per_row for term in self._linked), default=0)
         self.floats_per_row = self._elimination.program.cells + floats
         if self._transformed:
             self.chunk_rows = self.mixture_chunk_rows
-        self.floats_per_draw = 6 * widest_choice + len(variables) + 2 * linked
+        self.floats_per_draw = 6 * self._elimination.longest_sum + len(variables) + 2 * linked
         program = self._elimination.program
         arrays = sum(part.nbytes for part in program if isinstance(part, np.ndarray))
-        self.nbytes = arrays + sum(term.nbytes for term in terms) + 500 * len(nodes) + 3000
+        self.nbytes = arrays + sum(term.nbytes for term in terms) + 500 * len(names) + 3000
 
     def pass_cost(
         self, like: Batch, rows: int, kind: Pass = Pass.SUMS, draws: int = 0, mixtures: bool = False
@@ -210,8 +212,13 @@ class Plan:
 
     def tables(self, network: Network) -> Floats:
         """The parameters that the elimination reads, which every chunk of rows shares."""
-        parts = [factor.p for name in self._tabled for factor in network.cpds[name].factors or ()]
-        return np.concatenate(parts) if parts else np.empty(0)
+        parts = []
+        for name in self._tabled:
+            if (table := network.cpds[name].table) is not None:
+                parts.append(table.p)
+            else:
+                parts += [factor.p for factor in network.cpds[name].factors or ()]
+        return np.concatenate(parts, axis=None) if parts else np.empty(0)
 
     def log_tables(self, network: Network) -> Floats:
         """A table that was made from logarithms, as a logistic node's is, may have lost some."""
@@ -390,10 +397,20 @@ class Plan:
             with np.errstate(divide="ignore"):
                 logs += np.log(soft[name]).reshape(len(logs), -1)
             known += _take_out_largest(logs)
-        if not given.max(initial=0) < np.inf or not known.max(initial=0) < np.inf:
+        if (at and not given.max(initial=0) < np.inf) or not known.max(initial=0) < np.inf:
             lost = ~((given < np.inf).all(0) & (known < np.inf))
             known[lost], given[:, lost] = np.nan, 0.0
         return known, given
+
+
+def _relevant(network: Network, purpose: Purpose, among: frozenset[str] | None) -> list[str]:
+    """Parents first. A barren node, with no evidence or target at or below it, sums to 1."""
+    found: Set[str] = network.nodes.keys()
+    if not (purpose.learning or purpose.maximising):
+        asked = [*(found - purpose.absent), *purpose.targets, *purpose.soft]
+        found = with_ancestors(network.parents, asked)
+    found = found & among if among else found
+    return [name for name in network.order if name in found]
 
 
 def _take_out_largest(logs: Floats) -> Floats:

@@ -14,6 +14,7 @@ from engine.arrays import Floats, Ints
 from engine.cost import Cost, afford
 from engine.cpd.base import AnyFamily
 from engine.data import Batch
+from engine.inference.exact.compiler import BYTES_PER_CELL
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.pass_cost import Pass
 from engine.inference.exact.plan import Beliefs, Plan, Purpose
@@ -28,7 +29,8 @@ from engine.variables import configurations
 PLAN_CACHE_BYTES = 16 * 2**20
 
 PLANNING_COST = 100_000
-"""Planning one node takes about as long as this many multiplications in a pass."""
+"""For each node, a plan of its own for a row takes about as long as this many multiplications in
+a pass over many rows."""
 
 _ROWS_IN_THE_TIME_OF_ONE = 32
 """A lone row gains nothing from the processor's vectors."""
@@ -112,8 +114,8 @@ class Planner:
         self._lock = threading.Lock()
         self._kept: LRUCache[Hashable, _Kept] = LRUCache(PLAN_CACHE_BYTES, getsizeof=_weight)
         self._oversize: dict[Hashable, int] = {}
-        self._tabular = all(cpd.factors is not None for cpd in network.cpds.values())
-        compact = (c for c in network.cpds.values() if c.variable.discrete and c.factors is None)
+        others = [c for c in network.cpds.values() if c.table is None and c.factors is None]
+        self._tabular, compact = not others, (cpd for cpd in others if cpd.variable.discrete)
         self.mixture = MixtureShape.of(network)
         self._compact = [] if self.mixture else [cpd.members for cpd in compact]
 
@@ -175,8 +177,18 @@ class Planner:
 
     @property
     def _general_cost(self) -> float:
-        plan = self.plan(Purpose(self._names))
-        return plan.cost if isinstance(plan, Plan) else math.inf
+        """Of a plan in which any node may be missing, or ∞ if that is too much for one row."""
+
+        def cost(_: str) -> float:
+            purpose = Purpose(self._names)
+            # Under so low a limit, a wide graph is refused with no search for a better order.
+            cells = PLANNING_COST * len(self._names) // (10 * _ROWS_IN_THE_TIME_OF_ONE)
+            try:
+                return Plan(self._network, purpose, cells * BYTES_PER_CELL, self._lasting).cost
+            except NotExact:
+                return math.inf
+
+        return self.remembered("general cost", cost)
 
     def groups(
         self, batch: Batch, targets: Sequence[str] = (), *, learning: bool = False
@@ -207,22 +219,27 @@ class Planner:
         def plan_for(hidden: frozenset[str], absent: frozenset[str]) -> Plan | NotExact:
             # A mixture's plan adds them itself, for all but its head.
             added = {*discrete_targets, *soft}
-            hidden = hidden | (
-                added & self.mixture.head if self.mixture and not learning else added
-            )
+            if self.mixture and not learning:
+                added &= self.mixture.head
+            if not added <= hidden:
+                hidden |= added
             asked = tuple(targets), tuple(soft)
             return self.plan(Purpose(hidden, absent, *asked, learning, maximising))
 
         # Small requests differ in what they miss; one plan that fits all saves planning each.
         small = self._tabular and not (learning or self.mixture) and count <= 256
+        # A lone row that concerns few nodes gains more from a plan that prunes the barren ones.
+        concerned = len(self._names) - len(batch.absent) + len(targets) + len(soft)
+        small = small and (count > 1 or 2 * concerned >= len(self._names))
         if small and self._general_cost * max(count, _ROWS_IN_THE_TIME_OF_ONE) <= planning / 10:
             general = plan_for(self._names, frozenset())
             if isinstance(general, Plan):
                 return Grouping.single(batch.rows, general)
-        whole = plan_for(batch.incomplete, batch.absent)
+        incomplete = batch.absent if batch.rows == 1 else batch.incomplete
+        whole = plan_for(incomplete, batch.absent)
         if isinstance(whole, MixturePlan):
             return Grouping.single(batch.rows, whole)
-        varying = batch.incomplete != batch.absent
+        varying = len(incomplete) != len(batch.absent)
         if not varying or (isinstance(whole, Plan) and whole.cost <= planning):
             return Grouping.single(batch.rows, whole)
         patterns = by_pattern(batch)

@@ -85,9 +85,14 @@ def test_a_loop_of_small_passes_can_be_ended():
 def test_planning_can_be_ended_midway_and_leaves_nothing_behind():
     network = chain(300)
     planner, everything = Planner(network, BYTES, lasting=True), Purpose(frozenset(network.nodes))
-    with within(Brief(400)), pytest.raises(Interrupted):
-        planner.plan(everything)
-    assert planner.nbytes == 0
+    with within(counted := Brief()):
+        Planner(network, BYTES, lasting=True).plan(everything)
+    asked = Brief().left - counted.left
+    assert asked >= 3
+    for most in range(asked):
+        with within(Brief(most)), pytest.raises(Interrupted):
+            planner.plan(everything)
+        assert planner.nbytes == 0
     assert isinstance(planner.plan(everything), Plan)
 
 
