@@ -32,11 +32,12 @@ def serialise(labels: Sequence[pa.DictionaryArray], numbers: Sequence[Floats | N
 
 def coded(indices: CodedColumn, labels: pa.StringArray) -> pa.DictionaryArray:
     """A column whose indices have the narrowest integer type."""
-    narrow = indices.astype(_index_type(len(labels)), copy=False)
+    narrow = indices.astype(index_type(len(labels)), copy=False)
     return pa.DictionaryArray.from_arrays(pa.array(narrow), labels, safe=False)
 
 
-def _index_type(labels: int) -> str:
+def index_type(labels: int) -> str:
+    """The narrowest for so many labels."""
     return "int8" if labels < 2**7 else "int16" if labels < 2**15 else "int32"
 
 

@@ -5,17 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 
-import pyarrow.compute as pc
-
 from engine.data.states import is_missing, marked_numbers
 from engine.datasets.dataset import Dataset
-from engine.datasets.joining.tallies import stored_cells
+from engine.datasets.joining.tallies import among, have_leading_zeros, stored_cells
 from engine.datasets.partitions import Partition
 from engine.datasets.profiling.kinds import is_gap
 from engine.datasets.profiling.tally import Tally
 from engine.datasets.reading.declarations import Declared
 from engine.datasets.reading.numbers.spellings import is_number as is_number_with_either_mark
-from engine.datasets.reading.numbers.spellings import matches
 from engine.datasets.schemas import ColumnProfile
 from engine.errors import InvalidInput, listing, quoted
 from engine.labels import canonical, in_natural_order, is_number
@@ -50,9 +47,10 @@ class OwnColumn:
         """markers: those of all the datasets."""
         own = self.dataset.about.read.missing
         self.tally.add(cells := stored_cells(partition, self.at, own, self.markers_as_states))
-        named = pc.is_in(cells.labels, pc.cast(list(markers), "string")).to_numpy(False)
+        named = among(cells.labels, markers)
         for number in marked_numbers(tuple(markers)):
-            named |= (cells.values == number) & ~matches(cells.labels, "0[0-9]+")
+            equal = cells.values == number
+            named |= equal & ~have_leading_zeros(cells.labels, equal)
         found = cells.labels.filter(named).to_pylist()
         self.marked |= zip(found, cells.missing[named].tolist(), strict=True)
 

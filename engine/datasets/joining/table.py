@@ -12,6 +12,7 @@ from engine.arrays import CodedColumn, Floats
 from engine.datasets import partitions
 from engine.datasets.dataset import Dataset
 from engine.datasets.ingest import partition_rows
+from engine.datasets.joining.indices import in_order_of_appearance, looked_up
 from engine.datasets.partitions import Partition
 from engine.errors import Notice
 from engine.variables import MOST_STATES
@@ -69,18 +70,12 @@ class JoinedPartition(Partition):
         return last[1]
 
     def _gathered(self, column: int) -> pa.DictionaryArray:
-        sources = list(self._sources(column))
-        many = any(at is not None and len(own.labels(at)) > MOST_STATES for own, at, _ in sources)
-        pieces = [_cells_of(*source, prune=self._exact or not many) for source in sources]
-        if len(pieces) == 1:
-            return partitions.coded(*pieces[0])
-        labels = pa.concat_arrays([own for _, own in pieces])
-        starts = np.cumsum([0, *(len(own) for _, own in pieces[:-1])], dtype=np.int32)
-        indices = np.concatenate([own + at for (own, _), at in zip(pieces, starts, strict=True)])
-        if many and not self._exact:
-            return partitions.coded(indices, labels)
-        merged = labels.dictionary_encode()
-        return partitions.coded(merged.indices.to_numpy()[indices], merged.dictionary)
+        pieces = [_piece_of(*source) for source in self._sources(column)]
+        if len(pieces) == 1 and pieces[0].whole:
+            return partitions.coded(pieces[0].indices, pieces[0].labels)
+        if not self._exact and any(len(piece.labels) > MOST_STATES for piece in pieces):
+            return _end_to_end(pieces)
+        return _merged(pieces)
 
     def labels(self, column: int) -> pa.StringArray:
         return self.cells(column).dictionary
@@ -97,16 +92,44 @@ class JoinedPartition(Partition):
         return found if some else None
 
 
-def _cells_of(
-    partition: Partition, at: int | None, stretch: Stretch, prune: bool
-) -> tuple[CodedColumn, pa.StringArray]:
-    """Indices and labels. prune: keep only those of the stretch, in order of appearance."""
+class _Piece(NamedTuple):
+    """One column of a stretch. whole: it is all of its partition, so it uses every label."""
+
+    indices: CodedColumn
+    labels: pa.StringArray
+    whole: bool
+
+    def used(self) -> CodedColumn:
+        """The positions of its rows' labels, in order of appearance."""
+        size = len(self.labels)
+        return np.arange(size) if self.whole else in_order_of_appearance(self.indices, size)
+
+
+def _piece_of(partition: Partition, at: int | None, stretch: Stretch) -> _Piece:
     if at is None:
-        return np.zeros(stretch.size, np.int8), _EMPTY_CELL
-    if stretch.size == partition.rows or not prune:
-        return partition.indices(at)[stretch.rows], partition.labels(at)
-    used = pa.array(partition.indices(at)[stretch.rows]).dictionary_encode()
-    return used.indices.to_numpy(), partition.labels(at).take(used.dictionary)
+        return _Piece(np.zeros(stretch.size, np.int8), _EMPTY_CELL, True)
+    whole = stretch.size == partition.rows
+    return _Piece(partition.indices(at)[stretch.rows], partition.labels(at), whole)
+
+
+def _end_to_end(pieces: Sequence[_Piece]) -> pa.DictionaryArray:
+    starts = np.cumsum([0, *(len(piece.labels) for piece in pieces[:-1])], dtype=np.int32)
+    indices = [piece.indices + start for piece, start in zip(pieces, starts, strict=True)]
+    labels = pa.concat_arrays([piece.labels for piece in pieces])
+    return partitions.coded(np.concatenate(indices), labels)
+
+
+def _merged(pieces: Sequence[_Piece]) -> pa.DictionaryArray:
+    """With each label once, in order of appearance."""
+    used = [piece.used() for piece in pieces]
+    labels = [piece.labels.take(own) for piece, own in zip(pieces, used, strict=True)]
+    merged = pa.concat_arrays(labels).dictionary_encode()
+    moved, indices = merged.indices.to_numpy(), []
+    for piece, own in zip(pieces, used, strict=True):
+        table = np.zeros(len(piece.labels), partitions.index_type(len(merged.dictionary)))
+        table[own], moved = moved[: len(own)], moved[len(own) :]
+        indices.append(looked_up(table, piece.indices))
+    return partitions.coded(np.concatenate(indices), merged.dictionary)
 
 
 @dataclass(frozen=True, eq=False)
