@@ -45,7 +45,9 @@ TABLES = {
     "costs": costs.run,
     "growth": growth.run,
     "ceilings": ceilings.run,
+    "family-memory": growth.families,
     "classifiers": classifiers.run,
+    "classifier-speed": classifiers.speed,
     "optimisations": optimisations.run,
 }
 IN_PROCESS = {

@@ -16,6 +16,8 @@ from tests.public_data import DATA
 TABLES = "vote soybean kr.vs.kp breast.w diabetes credit.g credit.a car vehicle segment heart.c"
 TABLES += " hypothyroid"
 FOLDS = 5
+REPEATS = 3
+MOST_RATIO = 2
 
 
 def frame(bench, dataset):
@@ -43,15 +45,34 @@ def folds(labels):
     return found
 
 
+def forest(bench, table, target):
+    """Its accuracy and its seconds over five folds."""
+    table.assign(fold=folds(table[target])).to_parquet(path := bench.folder / "table.parquet")
+    return tuple(map(float, harness.python(harness.PEERS / "forest.py", path, target).split()))
+
+
 def side_by_side(bench, file, target=None):
     """The dataset, our validated job, and the forest's accuracy and seconds."""
     dataset = bench.upload(DATA / "tables" / file)
     table = frame(bench, dataset)
     target = target or table.columns[-1]
     ours = bench.job(dataset, "classifier", 1, target=target, validate={"folds": FOLDS})
-    table.assign(fold=folds(table[target])).to_parquet(path := bench.folder / "table.parquet")
-    printed = harness.python(harness.PEERS / "forest.py", path, target)
-    return dataset, ours, *map(float, printed.split())
+    return dataset, ours, *forest(bench, table, target)
+
+
+def speed(bench):
+    """One default fit, from the request to its answer, beside the forest's five folds."""
+    seconds = {}
+    for name in TABLES.split():
+        table = frame(bench, dataset := bench.upload(DATA / "tables" / f"{name}.arff"))
+        target = table.columns[-1]
+        ours = bench.job(dataset, "classifier", REPEATS, target=target).wall
+        theirs = statistics.median(forest(bench, table, target)[1] for _ in range(REPEATS))
+        seconds[name] = ours, theirs
+    seconds["sum"] = ours, theirs = np.sum(list(seconds.values()), 0)
+    rows = [[name, f"{a:.2f} s", f"{b:.2f} s", f"{a / b:.2f}"] for name, (a, b) in seconds.items()]
+    harness.print_table(["table", "dagfit's fit", "the forest's five folds", "ratio"], rows)
+    return ours <= MOST_RATIO * theirs
 
 
 def run(bench):

@@ -1,4 +1,7 @@
-"""Choosing a recipe by cross-validation, with bins and graphs found anew in each fold."""
+"""Choosing a recipe by cross-validation, with bins and graphs found anew in each fold.
+
+The first recipe is scored on every fold. The others race against it, and leave when hopeless.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -43,6 +46,9 @@ _CLEAR_ERRORS, _CLEAR_SHARE = 1.0, 0.03
 """A lower log loss is clear by so many standard errors, and by this share of it."""
 _LEAST_PROBABILITY = 1e-4
 """So that one row does not decide."""
+_HOPELESS_ERRORS = 2.5
+_SHARE_BEFORE_LEAVING, _WEIGHT_BEFORE_LEAVING = 0.3, 100
+"""Of the held-out rows, which every recipe is scored on."""
 _MOST_ADDITIVE_STATES = 40
 _MOST_COLUMNS = {"search": 100, "additive": 500, "neural": 500, "tan": 2000, "kdb": 2000}
 _MOST_CELLS = 1_000_000
@@ -51,7 +57,7 @@ _ROWS = 2000, 30_000
 
 
 class Tried(NamedTuple):
-    """losses: −ln P(the true state) in each held-out row."""
+    """losses: −ln P(the true state) in each held-out row. They end where it left the race."""
 
     recipe: Recipe
     card: Scorecard
@@ -73,12 +79,31 @@ class Selection(NamedTuple):
         first, shares = self.tried[0], self.weights / self.weights.sum()
 
         def is_clearly_better(other: Tried) -> bool:
+            if len(other.losses) < len(shares):
+                return False
             gain = shares @ (gains := first.losses - other.losses)
             error = np.sqrt(shares @ (gains - gain) ** 2 / self.weights.sum())
             return bool(gain > max(_CLEAR_ERRORS * error, _CLEAR_SHARE * shares @ first.losses))
 
         better = filter(is_clearly_better, self.tried)
         return min(better, key=lambda own: round(shares @ own.losses, 9), default=first).recipe
+
+
+def is_hopeless(losses: Floats, first: Floats, weights: Floats) -> bool:
+    """Whether a recipe that has these `losses` so far can hardly end clearly better than `first`.
+
+    After a share f of the weight n, the final mean gain is about normal around the present one,
+    with the variance of a row's gain times (1 − f) / (f n).
+    """
+    seen, total = weights[: len(losses)], weights.sum()
+    if (weight := seen.sum()) < max(_SHARE_BEFORE_LEAVING * total, _WEIGHT_BEFORE_LEAVING):
+        return False
+    shares, to_beat = seen / weight, weights @ first / total
+    gain = shares @ (gains := first[: len(losses)] - losses)
+    error = np.sqrt(shares @ (gains - gain) ** 2 * max(1 / weight - 1 / total, 0))
+    # So no recipe that left is reported with a lower log loss than the first.
+    is_behind = shares @ losses > to_beat
+    return bool(is_behind and gain + _HOPELESS_ERRORS * error < _CLEAR_SHARE * to_beat)
 
 
 def binned_layout(source: Source, goal: Goal, recipe: Recipe) -> Layout:
@@ -126,7 +151,6 @@ class _Fold:
         self._training, self._goal, self._columns = training.select(layout), goal, columns
         self._held_out = held_out.select(layout)
         self._graphs = Graphs(self._training, goal)
-        self._planners: dict[str, Planner] = {}
 
     @cached_property
     def _completed(self) -> tuple[Batch, discriminative.HeldOut]:
@@ -143,7 +167,7 @@ class _Fold:
             return held_out.probabilities(cpd)
         task, target = self._graphs.task(recipe), self._goal.target.name
         network = task.network(estimated(task.families, summarised(task.families, self._training)))
-        planner = self._planners.setdefault(recipe.algorithm, Planner(network, task.most_bytes))
+        planner = Planner(network, task.most_bytes)
         method, rows = Method(samples=100, seed=self._goal.seed), without(self._held_out, [target])
         return infer(network, planner, rows, [target], None, method).posteriors[target]
 
@@ -162,19 +186,39 @@ def select(
         np.concatenate(own)
         for own in zip(*((h.column(target), h.row_weights) for _, h in parts), strict=True)
     )
-    binned: dict[str | None, list[_Fold]] = {}
+    binned = {
+        bins: [_Fold(*part, goal, recipe, columns) for part in parts]
+        for bins, recipe in {recipe.bins: recipe for recipe in recipes}.items()
+    }
     tried: list[Tried] = []
-    for recipe in recipes:
-        if recipe.bins not in binned:
-            binned[recipe.bins] = [_Fold(*part, goal, recipe, columns) for part in parts]
+
+    def losses_of(found: Sequence[Floats]) -> Floats:
+        rows = np.arange((p := np.hstack(found)).shape[1])
+        return -np.log(np.maximum(p[truth[rows], rows], _LEAST_PROBABILITY))
+
+    def scored(recipe: Recipe, found: Sequence[Floats]) -> Tried:
+        losses, card = losses_of(found), Scorecard(goal.target.states)
+        card.add(np.hstack(found), truth[: len(losses)], weights[: len(losses)])
+        return Tried(recipe, card, losses)
+
+    def raced(recipe: Recipe) -> Tried:
         found = []
-        for p in ordered_map(methodcaller("probabilities", recipe), binned[recipe.bins]):
-            found.append(p)
-            phase = f"candidate {len(tried) + 1} of {len(recipes)}"
-            best = max((each.card.accuracy for each in tried), default=None)
-            if (yield Progress(len(tried), best, phase)) and tried:
-                return Selection(tried, split, sample.rows, weights, False)
-        (card := Scorecard(goal.target.states)).add(p := np.hstack(found), truth, weights)
-        losses = -np.log(np.maximum(p[truth, np.arange(len(truth))], _LEAST_PROBABILITY))
-        tried.append(Tried(recipe, card, losses))
-    return Selection(tried, split, sample.rows, weights, True)
+        for fold in binned[recipe.bins]:
+            found.append(fold.probabilities(recipe))
+            if is_hopeless(losses_of(found), tried[0].losses, weights):
+                break
+        return scored(recipe, found)
+
+    def progress() -> Progress:
+        best = max((own.card.accuracy for own in tried), default=None)
+        return Progress(len(tried), best, f"candidate {len(tried) + 1} of {len(recipes)}")
+
+    first, found = recipes[0], []
+    for p in ordered_map(methodcaller("probabilities", first), binned[first.bins]):
+        found.append(p)
+        yield progress()
+    tried.append(scored(first, found))
+    racing = ordered_map(raced, recipes[1:])
+    while len(tried) < len(recipes) and not (yield progress()):
+        tried.append(next(racing))
+    return Selection(tried, split, sample.rows, weights, len(tried) == len(recipes))

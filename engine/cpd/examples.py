@@ -95,7 +95,7 @@ class Examples:
 
     @cached_property
     def weight(self) -> float:
-        return sum(self.by_block(lambda own: own.batch.total_weight + float(np.sum(own.trials))))
+        return self.batch.total_weight + float(np.sum(self.trials))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +134,11 @@ class StreamedExamples(Examples):
     @cached_property
     def batch(self) -> Batch:
         return Examples(self.node, tuple(self._every_part())).batch
+
+    @cached_property
+    def weight(self) -> float:
+        spilled = [block.weight * block.scale for block in self.spilled]
+        return sum([*spilled, *(block.weight for block in self._held_blocks)])
 
     def _every_part(self) -> Iterator[Batch]:
         return chain((block.read() for block in self.spilled), self.parts)

@@ -56,11 +56,12 @@ def _file_with_room() -> _File:
 
 @dataclass(frozen=True, eq=False)
 class SpilledBlock:
-    """The cells and weights of a batch. scale: a factor of those weights."""
+    """The cells and weights of a batch. weight: their total. scale: a factor of all."""
 
     layout: Layout
     rows: int
     weighted: bool
+    weight: float
     file: _File
     start: int
     scale: float = 1.0
@@ -77,7 +78,7 @@ class SpilledBlock:
                 f"This fit keeps its rows in a temporary file, which could not be written "
                 f"({error.strerror}). Set TMPDIR to a folder with more room.",
             ) from error
-        return cls(batch.layout, batch.rows, bool(weights), file, start)
+        return cls(batch.layout, batch.rows, bool(weights), batch.total_weight, file, start)
 
     def read(self) -> Batch:
         codes = np.empty((len(self.layout.discrete), self.rows), np.int16)

@@ -12,6 +12,8 @@ from engine.kernels import kernel, summing_kernel
 
 Columns = NDArray[np.uint32]
 
+_ENTRIES_AT_ONCE = 8
+
 
 @kernel
 def entries(
@@ -76,12 +78,36 @@ def add_sums(columns: Columns, values: Floats, weights: Floats, out: Floats) -> 
 @summing_kernel
 def add_products(columns: Columns, values: Floats, weights: Floats, out: Floats) -> None:
     """The lower triangle of out += Σ weights[row] · row rowᵀ."""
-    for row in range(len(columns)):
-        own, entry = columns[row], values[row]
-        for i in range(len(own)):
-            line, scaled = out[own[i]], weights[row] * entry[i]
-            for j in range(i + 1 if scaled else 0):
-                line[own[j]] += scaled * entry[j]
+    width = columns.shape[1]
+    # A few entries at a time, so that the lines of `out` that they fall in stay in the cache.
+    for first in range(0, width, _ENTRIES_AT_ONCE):
+        for row in range(len(columns)):
+            if not weights[row]:
+                continue
+            own, entry = columns[row], values[row]
+            last = min(first + _ENTRIES_AT_ONCE, width)
+            for i in range(first, last - 1, 2):
+                line, scaled = out[own[i]], weights[row] * entry[i]
+                next_line, next_scaled = out[own[i + 1]], weights[row] * entry[i + 1]
+                for j in range(i + 1):
+                    column, value = own[j], entry[j]
+                    line[column] += scaled * value
+                    next_line[column] += next_scaled * value
+                next_line[own[i + 1]] += next_scaled * entry[i + 1]
+            if (last - first) % 2:
+                line, scaled = out[own[last - 1]], weights[row] * entry[last - 1]
+                for j in range(last):
+                    line[own[j]] += scaled * entry[j]
+
+
+@kernel
+def mirror(matrix: Floats) -> None:
+    """Copies the lower triangle to the upper one."""
+    for first in range(0, len(matrix), 8):
+        last = min(first + 8, len(matrix))
+        for j in range(last):
+            for i in range(max(first, j + 1), last):
+                matrix[np.uint64(j), np.uint64(i)] = matrix[np.uint64(i), np.uint64(j)]
 
 
 @summing_kernel

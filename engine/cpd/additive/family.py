@@ -132,7 +132,7 @@ class AdditiveFamily(GradientFamily[Additive]):
             return fit.cpd
         theta = theta * self._units
         values = (
-            fit.unit * fit.smoother.expand(theta[:-1].reshape(len(fit.cpd.sums.values), -1).T).T
+            fit.unit * fit.smoother.root.times(theta[:-1].reshape(len(fit.cpd.sums.values), -1).T).T
         )
         values[:, 0] += fit.centre
         if (spread := fit.cpd.spread) is not None:
@@ -150,14 +150,16 @@ class AdditiveFamily(GradientFamily[Additive]):
         sums, likelihood = cpd.sums.at(batch), _likelihood(cpd, batch)
         gradient, of_spread = np.zeros(cpd.sums.values.shape), 0.0
         for output, own in enumerate(gradient):
-            slopes = likelihood.derivatives(sums, output)[0] * batch.row_weights
+            slopes = (
+                likelihood.of_output(sums, output).derivatives(sums[output])[0] * batch.row_weights
+            )
             for span, rows in cpd.sums.design.pieces(batch):
                 sparse_rows.add_sums(*rows, slopes[span], own)
         if isinstance(likelihood, Normal):
             of_spread = batch.row_weights @ (
                 (likelihood.scores - sums[0]) ** 2 / likelihood.variances - 1
             )
-        whitened = fit.unit * fit.smoother.contract(gradient.T).T
+        whitened = fit.unit * fit.smoother.root.transposed_times(gradient.T).T
         return self.log_likelihood(cpd, examples), np.append(whitened, of_spread) * self._units
 
 

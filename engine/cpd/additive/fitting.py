@@ -72,17 +72,17 @@ def _smoothed(
     most = round(terms.MOST_COLUMNS / max(likelihood.outputs / 4, 1) ** (1 / 3))
     smoother.add(terms.curves(parents, batch, smoother.slopes, most))
     smoother.run(_STEPS)
-    ranked = np.argsort(-np.round(np.log(smoother.sizes()), 6), kind="stable")
+    ranked = np.argsort(-np.round(np.log(smoother.priors.totals()), 6), kind="stable")
+    if not (left := min(pairs, int(batch.total_weight // _ROWS_FOR_A_PAIR))):
+        return smoother
     axes = terms.coarse_axes([smoother.shapes[at].term[0].parent for at in ranked[:50]], batch)
-    left = min(pairs, int(batch.total_weight // _ROWS_FOR_A_PAIR))
+    candidates = terms.Pairs(axes, batch)
     for rounds in range(_ROUNDS_OF_PAIRS, 0, -1):
-        found = terms.best_pairs(
-            axes, batch, smoother.slopes, smoother.design.terms, -(-left // rounds)
-        )
+        found = candidates.best(smoother.slopes, smoother.design.terms, -(-left // rounds))
         if not found:
             break
         left -= len(found)
-        smoother.add([terms.surface(*pair, batch) for pair in found])
+        smoother.add(found)
         smoother.run(_STEPS_WITH_PAIRS)
     return smoother
 
@@ -156,7 +156,7 @@ def _spread(mean: Smoother, batch: Batch, residuals: Floats) -> Sums:
     variance = max(float(np.average(residuals**2, weights=batch.row_weights)), 1e-8)
     if batch.total_weight < _ROWS_FOR_A_SPREAD or variance <= 1e-8:
         return Sums.constant([np.log(variance) / 2])
-    ranked = np.argsort(-np.round(np.log(mean.sizes()), 6), kind="stable")
+    ranked = np.argsort(-np.round(np.log(mean.priors.totals()), 6), kind="stable")
     parents = [term[0].parent for at in ranked if len(term := mean.shapes[at].term) == 1]
     axes = terms.coarse_axes(sorted(parents[:_MOST_SPREAD_CURVES], key=lambda own: own.name), batch)
     smoother = Smoother(

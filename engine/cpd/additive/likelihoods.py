@@ -26,24 +26,49 @@ def ordered_logs(sums: Floats, thresholds: Floats) -> Floats:
     return log_expit(upper - sums) + log_expit(sums - lower) + np.log(-np.expm1(lower - upper))
 
 
+class OfOneSum(ABC):
+    """The likelihood of N rows, given (N,) sums."""
+
+    @abstractmethod
+    def logs(self, sums: Floats) -> Floats: ...
+
+    @abstractmethod
+    def derivatives(self, sums: Floats) -> tuple[Floats, Floats]:
+        """(N,) each: the slope, and the curvature with its sign turned."""
+
+
 class Likelihood(ABC):
     """Of N rows, given (O, N) sums. symmetric: adding one function to every sum changes nothing."""
 
     outputs = 1
     symmetric = False
 
-    @abstractmethod
-    def logs(self, sums: Floats) -> Floats: ...
-
-    @abstractmethod
-    def derivatives(self, sums: Floats, output: int) -> tuple[Floats, Floats]:
-        """(N,) each: the slope in that sum, and the curvature with its sign turned."""
+    def of_output(self, sums: Floats, output: int) -> OfOneSum:
+        """As a function of that sum while the others are held, up to a constant."""
+        assert isinstance(self, OfOneSum)
+        return self
 
     def refit(self, sums: Floats, weights: Floats, freedom: float) -> None:  # noqa: B027
         """Its own parameters, if it has any. freedom: the degrees that the sums have taken."""
 
     @abstractmethod
     def take(self, rows: Ints | slice) -> "Likelihood": ...
+
+
+@dataclass(eq=False)
+class _OneAgainstTheRest(OfOneSum):
+    """signs: 1 in the rows of its state, −1 in the others. rest: ln Σ exp of the other sums."""
+
+    signs: Floats
+    rest: Floats | float
+
+    def logs(self, sums: Floats) -> Floats:
+        margins = self.signs * (sums - self.rest)
+        return np.minimum(margins, 0) - np.log1p(np.exp(-abs(margins)))
+
+    def derivatives(self, sums: Floats) -> tuple[Floats, Floats]:
+        wrong = expit(self.signs * (self.rest - sums))
+        return self.signs * wrong, np.maximum(wrong * (1 - wrong), 1e-9)
 
 
 @dataclass(eq=False)
@@ -57,31 +82,31 @@ class Classes(Likelihood):
         self.scored = tuple(range(self.states == 2, self.states))
         self.outputs, self.symmetric = len(self.scored), self.states > 2
 
-    def logs(self, sums: Floats) -> Floats:
-        return class_logs(sums, self.scored, self.states)[self.outcomes, np.arange(sums.shape[1])]
-
-    def derivatives(self, sums: Floats, output: int) -> tuple[Floats, Floats]:
-        state = self.scored[output]
-        p = np.exp(class_logs(sums, self.scored, self.states)[state])
-        return (self.outcomes == state) - p, np.maximum(p * (1 - p), 1e-9)
+    def of_output(self, sums: Floats, output: int) -> OfOneSum:
+        signs = np.where(self.outcomes == self.scored[output], 1.0, -1.0)
+        if not self.symmetric:
+            return _OneAgainstTheRest(signs, 0.0)
+        others = np.delete(sums, output, 0)
+        others -= (largest := others.max(0))
+        return _OneAgainstTheRest(signs, largest + np.log(np.exp(others, out=others).sum(0)))
 
     def take(self, rows: Ints | slice) -> "Classes":
         return Classes(self.outcomes[rows], self.states)
 
 
 @dataclass(eq=False)
-class OrderedClasses(Likelihood):
+class OrderedClasses(Likelihood, OfOneSum):
     outcomes: Ints
     thresholds: Floats
 
     def logs(self, sums: Floats) -> Floats:
-        return ordered_logs(sums[0], self.thresholds)[self.outcomes, np.arange(sums.shape[1])]
+        return ordered_logs(sums, self.thresholds)[self.outcomes, np.arange(len(sums))]
 
     def _sides(self, sums: Floats) -> tuple[Floats, Floats]:
         ends = np.concatenate([[-np.inf], self.thresholds, [np.inf]])
-        return expit(ends[self.outcomes] - sums[0]), expit(ends[self.outcomes + 1] - sums[0])
+        return expit(ends[self.outcomes] - sums), expit(ends[self.outcomes + 1] - sums)
 
-    def derivatives(self, sums: Floats, output: int) -> tuple[Floats, Floats]:
+    def derivatives(self, sums: Floats) -> tuple[Floats, Floats]:
         low, high = self._sides(sums)
         return low + high - 1, np.maximum(low * (1 - low) + high * (1 - high), 1e-9)
 
@@ -90,7 +115,7 @@ class OrderedClasses(Likelihood):
         size = len(self.thresholds) + 1
         counts = np.bincount(self.outcomes, weights, size) + 0.01
         for _ in range(3):
-            low, high = self._sides(sums)
+            low, high = self._sides(sums[0])
             growth = np.expm1(np.diff(self.thresholds).clip(max=300))
             apart, bend = (
                 np.pad(own, 1) * counts for own in (1 / growth, (growth + 1) / growth**2)
@@ -114,7 +139,7 @@ class OrderedClasses(Likelihood):
 
 
 @dataclass(eq=False)
-class Normal(Likelihood):
+class Normal(Likelihood, OfOneSum):
     """The variance of a row is `scale` times its own share in `variances`."""
 
     scores: Floats
@@ -123,11 +148,11 @@ class Normal(Likelihood):
 
     def logs(self, sums: Floats) -> Floats:
         variances = self.scale * self.variances
-        return -((self.scores - sums[0]) ** 2 / variances + np.log(variances)) / 2
+        return -((self.scores - sums) ** 2 / variances + np.log(variances)) / 2
 
-    def derivatives(self, sums: Floats, output: int) -> tuple[Floats, Floats]:
+    def derivatives(self, sums: Floats) -> tuple[Floats, Floats]:
         precisions = 1 / (self.scale * self.variances)
-        return (self.scores - sums[0]) * precisions, precisions
+        return (self.scores - sums) * precisions, precisions
 
     def refit(self, sums: Floats, weights: Floats, freedom: float) -> None:
         squares = float(weights @ ((self.scores - sums[0]) ** 2 / self.variances))
@@ -138,17 +163,17 @@ class Normal(Likelihood):
 
 
 @dataclass(eq=False)
-class LogSd(Likelihood):
+class LogSd(Likelihood, OfOneSum):
     """The sum is ln sd of residuals whose `squares` are given. Heavy tails lower their weight."""
 
     squares: Floats
     trust: float = 1.0
 
     def logs(self, sums: Floats) -> Floats:
-        return -self.trust * (sums[0] + self.squares * np.exp(-2 * sums[0].clip(-30)) / 2)
+        return -self.trust * (sums + self.squares * np.exp(-2 * sums.clip(-30)) / 2)
 
-    def derivatives(self, sums: Floats, output: int) -> tuple[Floats, Floats]:
-        ratios = self.squares * np.exp(-2 * sums[0].clip(-30))
+    def derivatives(self, sums: Floats) -> tuple[Floats, Floats]:
+        ratios = self.squares * np.exp(-2 * sums.clip(-30))
         return self.trust * (ratios - 1), self.trust * (1 + ratios)
 
     def refit(self, sums: Floats, weights: Floats, freedom: float) -> None:

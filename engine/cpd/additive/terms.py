@@ -91,7 +91,7 @@ def curves(parents: Sequence[Variable], batch: Batch, slopes: Floats, most: int)
             continue
         if not parent.discrete and each >= _FEWEST_KNOTS:
             axis = _extended(_with_steps(axis, batch, slopes))
-        found.append(Shapes((axis,), _covariances(axis, batch)))
+        found.append(Shapes((axis,), _covariances(axis, _weights_at(axis, batch))))
     return found
 
 
@@ -141,8 +141,9 @@ def _weights_at(axis: Axis, batch: Batch) -> Floats:
     return found[1:] / found[0]
 
 
-def _covariances(axis: Axis, batch: Batch) -> dict[str, Floats]:
-    shares, parent, size = _weights_at(axis, batch), axis.parent, axis.size
+def _covariances(axis: Axis, shares: Floats) -> dict[str, Floats]:
+    """shares: of the rows at each of its values."""
+    parent, size = axis.parent, axis.size
     positions, straight = None, None
     if not parent.discrete:
         inner = size - 2 * isinstance(axis, _Extended)
@@ -169,19 +170,18 @@ def coarse_curves(axes: Sequence[Axis], batch: Batch) -> list[Shapes]:
     """Level beyond their ends, and without spikes."""
     found = []
     for axis in axes:
-        own = _covariances(axis := axis if axis.parent.discrete else _extended(axis), batch)
+        shares = _weights_at(axis := axis if axis.parent.discrete else _extended(axis), batch)
+        own = _covariances(axis, shares)
         kept = {kind: each for kind, each in own.items() if kind in ("states", "smooth")}
         if not kept:
-            flat = np.outer(
-                *[np.array([0.0, 0.0, 1.0, 1.0]) - _weights_at(axis, batch)[2:].sum()] * 2
-            )
-            kept = {"smooth": 4 * flat}
+            flat = np.array([0.0, 0.0, 1.0, 1.0]) - shares[2:].sum()
+            kept = {"smooth": 4 * np.outer(flat, flat)}
         found.append(Shapes((axis,), kept))
     return found
 
 
-def surface(first: Axis, second: Axis, batch: Batch) -> Shapes:
-    a, b = _covariances(first, batch), _covariances(second, batch)
+def _surface(term: Term, a: dict[str, Floats], b: dict[str, Floats]) -> Shapes:
+    """a, b: the covariances of its two axes."""
 
     def pick(own: dict[str, Floats], *kinds: str) -> Floats:
         return next(own[kind] for kind in (*kinds, "straight", "states") if kind in own)
@@ -191,7 +191,7 @@ def surface(first: Axis, second: Axis, batch: Batch) -> Shapes:
         found["straight pair"] = np.kron(pick(a), pick(b))
     if "rough" in a or "rough" in b:
         found["rough pair"] = np.kron(pick(a, "rough"), pick(b, "rough"))
-    return Shapes((first, second), found)
+    return Shapes(term, found)
 
 
 def _shares_of(axis: Axis, batch: Batch) -> Floats:
@@ -207,44 +207,62 @@ def _explained(shares: Floats, batch: Batch, slopes: Floats) -> float:
     return float((sums**2 / (batch.row_weights @ shares + 1)).sum())
 
 
-def best_pairs(
-    axes: Sequence[Axis], batch: Batch, slopes: Floats, taken: Sequence[Term], most: int
-) -> list[tuple[Axis, Axis]]:
-    """Those whose smooth surface the rows' slopes, (O, N), call for most clearly.
+class Pairs:
+    """The surfaces over pairs of the first `axes`, and which of them the rows call for.
 
     A pair's statistic is Σ λ (Σ slope · a · b)², over its parents' main shapes a and b with their
     prior variances λ. Without an interaction its mean and variance follow from the squared slopes.
     """
-    shapes = []
-    for axis in axes[:_MOST_PAIRED]:
-        own = _covariances(axis, batch)
-        kernel = own.get(
-            "states", own.get("smooth", 0) + own.get("rough", 0) / 2 + own.get("straight", 0) / 2
-        )
-        roots = np.sqrt(_weights_at(axis, batch) + 1e-9)
-        sizes, vectors = np.linalg.eigh(roots[:, None] * kernel * roots)
-        kept = sizes > 0.01 * sizes.max()
-        shapes.append(
-            _shares_of(axis, batch) @ (vectors / roots[:, None])[:, kept] * sizes[kept] ** 0.25
-        )
-    if len(shapes) < 2 or not most:
-        return []
-    features, starts = np.hstack(shapes), np.cumsum([0, *(own.shape[1] for own in shapes)])[:-1]
 
-    def by_pair(matrix: Floats) -> Floats:
-        return np.add.reduceat(np.add.reduceat(matrix, starts, 0), starts, 1)
+    def __init__(self, axes: Sequence[Axis], batch: Batch) -> None:
+        self._axes, self._weights = axes[:_MOST_PAIRED], batch.row_weights
+        self._covariances, shapes = list[dict[str, Floats]](), [np.empty((batch.rows, 0))]
+        for axis in self._axes:
+            by_row = _shares_of(axis, batch)
+            shares = self._weights @ by_row / batch.total_weight
+            self._covariances.append(own := _covariances(axis, shares))
+            shapes.append(by_row @ _main_shapes(own, shares))
+        self._features = np.hstack(shapes)
+        self._starts = np.cumsum([own.shape[1] for own in shapes])[:-1]
 
-    excess, variance = np.zeros((2, len(shapes), len(shapes)))
-    for own_slopes in slopes:
-        sums = (features.T * (batch.row_weights * own_slopes)) @ features
-        noise = (features.T**2 * (batch.row_weights * own_slopes**2)) @ features**2
-        excess += by_pair(sums**2 - noise)
-        variance += by_pair(2 * noise**2)
-    scores = (excess / np.sqrt(variance + 1e-300)).round(6)
-    have = {frozenset(axis.parent.name for axis in term) for term in taken}
-    found = [
-        (-scores[a, b], a, b)
-        for a, b in combinations(range(len(shapes)), 2)
-        if scores[a, b] > _CLEAR_PAIR and {axes[a].parent.name, axes[b].parent.name} not in have
-    ]
-    return [(axes[a], axes[b]) for _, a, b in sorted(found)[:most]]
+    def best(self, slopes: Floats, taken: Sequence[Term], most: int) -> list[Shapes]:
+        """Those that the rows' slopes, (O, N), call for most clearly."""
+        if len(self._axes) < 2 or not most:
+            return []
+        scores, axes = self._scores(slopes), self._axes
+        have = {frozenset(axis.parent.name for axis in term) for term in taken}
+        found = [
+            (-scores[a, b], a, b)
+            for a, b in combinations(range(len(axes)), 2)
+            if scores[a, b] > _CLEAR_PAIR and {axes[a].parent.name, axes[b].parent.name} not in have
+        ]
+        return [
+            _surface((axes[a], axes[b]), self._covariances[a], self._covariances[b])
+            for _, a, b in sorted(found)[:most]
+        ]
+
+    def _scores(self, slopes: Floats) -> Floats:
+        """(axes, axes): by how many standard deviations each statistic passes its mean."""
+
+        def by_pair(matrix: Floats) -> Floats:
+            return np.add.reduceat(np.add.reduceat(matrix, self._starts, 0), self._starts, 1)
+
+        features, squares = self._features, self._features**2
+        excess, variance = np.zeros((2, len(self._axes), len(self._axes)))
+        for own in slopes:
+            sums = (features.T * (self._weights * own)) @ features
+            scaled = squares * (np.sqrt(self._weights) * own)[:, None]
+            noise = scaled.T @ scaled
+            excess += by_pair(sums**2 - noise)
+            variance += by_pair(2 * noise**2)
+        return (excess / np.sqrt(variance + 1e-300)).round(6)
+
+
+def _main_shapes(covariances: dict[str, Floats], shares: Floats) -> Floats:
+    """(size, shapes): the prior's leading eigenfunctions, each times the root of its sd."""
+    own = covariances.get
+    kernel = own("states", own("smooth", 0) + own("rough", 0) / 2 + own("straight", 0) / 2)
+    roots = np.sqrt(shares + 1e-9)
+    sizes, vectors = np.linalg.eigh(roots[:, None] * kernel * roots)
+    kept = sizes > 0.01 * sizes.max()
+    return (vectors / roots[:, None])[:, kept] * sizes[kept] ** 0.25

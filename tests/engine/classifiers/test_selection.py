@@ -2,7 +2,7 @@ import numpy as np
 from pytest import approx
 
 from engine.classifiers.recipe import Goal, Recipe
-from engine.classifiers.selection import recipes_for, select
+from engine.classifiers.selection import is_hopeless, recipes_for, select
 from engine.data import Batch, Layout, concatenate
 from engine.inference.answers import infer, without
 from engine.steps import finish
@@ -70,3 +70,27 @@ def test_recipes_are_tried_only_where_they_differ_and_are_affordable():
     assert {recipe.bins for recipe in recipes([Variable("x")])} == {None, "mdl"}
     wide = recipes(discrete(f"c{at}") for at in range(3000))
     assert {recipe.algorithm for recipe in wide} == {"naive_bayes", "logistic"}
+
+
+def test_a_hopeless_recipe_leaves_the_race_and_a_close_one_stays():
+    a, b, noise = np.random.default_rng(0).random((3, 500)) < [[0.5], [0.5], [0.1]]
+    columns = {"a": a * 1, "b": b * 1, "label": (a ^ noise) * 1}
+    batch = Batch.of(map(discrete, columns), columns)
+    recipes = [Recipe("naive_bayes", None, virtual) for virtual in (30.0, 3000.0, 1.0)]
+    found = finish(select([batch], Goal(discrete("label")), recipes, None))
+    assert [len(each.losses) for each in found.tried] == [500, 200, 500]
+    assert [each.card.weight for each in found.tried] == [500, 200, 500]
+    assert found.best == recipes[2] and found.finished
+
+
+def test_a_recipe_that_ends_clearly_better_is_seldom_given_up():
+    rng, weights, winners, lost = np.random.default_rng(0), np.ones(1000), 0, 0
+    for _ in range(400):
+        first = rng.exponential(0.3, 1000)
+        losses = first - rng.normal(0.015, 0.3, 1000)
+        if (first - losses).mean() > 0.015:
+            winners += 1
+            lost += any(is_hopeless(losses[:seen], first, weights) for seen in (400, 600, 800))
+    assert winners > 100 and lost <= 0.01 * winners
+    assert is_hopeless(first[:400] + 0.1, first, weights)
+    assert not is_hopeless(first[:200] + 9, first, weights)
