@@ -9,8 +9,9 @@ import io
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, BinaryIO, NamedTuple
 
 import pyarrow as pa
@@ -23,59 +24,85 @@ from engine.cost import checkpoint
 FORMAT = 1
 PART_BYTES = 2**23
 
+_THREADS = 2
+"""With one, compressing would outlast the reading of a table of labels."""
+_HASHED_AT_ONCE = 2**20
 _SCHEMA = pa.schema([("original", pa.uint8())], {"dagfit_original": str(FORMAT)})
 
 
-class Kept(NamedTuple):
+class Original(NamedTuple):
     parts: int
     sha256: str
 
 
+def digest_of(file: BinaryIO) -> str:
+    """It leaves the file at its start."""
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    file.seek(0)
+    return digest
+
+
 @contextmanager
-def keeping(file: BinaryIO, blobs: Blobs) -> Iterator[Callable[[Write], Kept]]:
+def keeping(file: BinaryIO, blobs: Blobs) -> Iterator[Callable[[Write], Original]]:
     """Yields a function that writes the file's parts, for when it has been read.
 
-    A large file is hashed and compressed meanwhile on another thread, so that its upload need not
-    wait.
+    A large file is hashed and compressed meanwhile, so that its upload need not wait.
     """
-    starts, digest = range(0, file.seek(0, io.SEEK_END), PART_BYTES), hashlib.sha256()
+    size = file.seek(0, io.SEEK_END)
     file.seek(0)
-
-    def hashed_and_packed(content: bytes) -> pa.Buffer:
-        digest.update(content)
-        return _packed(content)
-
-    if len(starts) < 2 or isinstance(file, io.BytesIO) or not hasattr(os, "pread"):
-
-        def pack_and_write(write: Write) -> Kept:
-            for start in starts:
-                file.seek(start)
-                write(hashed_and_packed(file.read(PART_BYTES)))
-            return Kept(len(starts), digest.hexdigest())
-
-        yield pack_and_write
+    if size <= PART_BYTES or isinstance(file, io.BytesIO) or not hasattr(os, "pread"):
+        yield partial(_pack_and_write, file)
         return
     file.flush()
-    descriptor, unneeded = file.fileno(), threading.Event()
-
-    def pack(into: IO[bytes]) -> list[int]:
-        parts = (os.pread(descriptor, PART_BYTES, at) for at in starts if not unneeded.is_set())
-        return [into.write(packed) for packed in map(hashed_and_packed, parts)]
-
-    with blobs.scratch() as packed, ThreadPoolExecutor(1) as thread:
-        packing = thread.submit(pack, packed)
-
-        def write_packed(write: Write) -> Kept:
-            sizes = packing.result()
-            packed.seek(0)
-            for size in sizes:
-                write(pa.py_buffer(packed.read(size)))
-            return Kept(len(sizes), digest.hexdigest())
-
+    with blobs.scratch() as scratch, ThreadPoolExecutor(_THREADS) as threads:
+        packing = _Packing(file.fileno(), size, scratch, threads)
         try:
-            yield write_packed
+            yield packing.write
         finally:
-            unneeded.set()
+            packing.unneeded.set()
+            threads.shutdown(cancel_futures=True)
+
+
+def _pack_and_write(file: BinaryIO, write: Write) -> Original:
+    parts, digest = 0, digest_of(file)
+    while content := file.read(PART_BYTES):
+        write(_packed(content))
+        parts += 1
+    return Original(parts, digest)
+
+
+class _Packing:
+    """It reads by position, beside the table's reader. Parts wait in `scratch` for their turn."""
+
+    def __init__(self, descriptor: int, size: int, scratch: IO[bytes], threads: Executor) -> None:
+        self._descriptor, self._scratch = descriptor, scratch
+        self._lock, self.unneeded = threading.Lock(), threading.Event()
+        self._digest = threads.submit(self._hash, size)
+        self._parts = [threads.submit(self._pack, start) for start in range(0, size, PART_BYTES)]
+
+    def _hash(self, size: int) -> str:
+        digest = hashlib.sha256()
+        for start in range(0, size, _HASHED_AT_ONCE):
+            if self.unneeded.is_set():
+                break
+            digest.update(os.pread(self._descriptor, _HASHED_AT_ONCE, start))
+        return digest.hexdigest()
+
+    def _pack(self, start: int) -> tuple[int, int]:
+        """Its start and size in the scratch file."""
+        packed = _packed(os.pread(self._descriptor, PART_BYTES, start))
+        with self._lock:
+            return self._scratch.seek(0, io.SEEK_END), self._scratch.write(packed)
+
+    def write(self, write: Write) -> Original:
+        for part in self._parts:
+            start, size = part.result()
+            with self._lock:
+                self._scratch.seek(start)
+                packed = self._scratch.read(size)
+            write(pa.py_buffer(packed))
+        return Original(len(self._parts), self._digest.result())
 
 
 def _packed(content: bytes) -> pa.Buffer:

@@ -29,7 +29,7 @@ def reread(store: Store, id: str, asked: Reread, retry: Retry) -> DatasetDocumen
         options = validated(Reread, (source.options or {}) | changes | {"name": name})
         with store.blobs.scratch() as scratch:
             originals.unpack(store.blobs, source, file := cast(BinaryIO, scratch))
-            if service.digest_of(file) != source.sha256:
+            if originals.digest_of(file) != source.sha256:
                 message = "The stored file is not the one that was uploaded. Upload it again."
                 raise Conflict("original_damaged", message)
             return service.add(store, file, options, retry, source)

@@ -1,6 +1,5 @@
 """Storing, finding, correcting and deleting datasets."""
 
-import hashlib
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -23,18 +22,12 @@ from engine.datasets import partitions
 from engine.datasets.schemas import UploadOptions
 
 
-def digest_of(file: BinaryIO) -> str:
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    file.seek(0)
-    return digest
-
-
 def create(
     store: Store, file: BinaryIO, options: UploadOptions, retry: Retry = NO_RETRY
 ) -> DatasetDocument:
     return retry.once(
         store.database,
-        lambda: [digest_of(file), options.model_dump(mode="json", exclude_defaults=True)],
+        lambda: [originals.digest_of(file), options.model_dump(mode="json", exclude_defaults=True)],
         partial(add, store, file, options),
         lambda id: stored(store, id).about,
     )

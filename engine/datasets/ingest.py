@@ -10,7 +10,7 @@ from engine.datasets.profiling.indexes import index_columns
 from engine.datasets.profiling.kinds import profile
 from engine.datasets.profiling.tally import Tally, forget_longest
 from engine.datasets.reading import arrow
-from engine.datasets.reading.cells import Cells, tidied
+from engine.datasets.reading.cells import Cells, interpreted
 from engine.datasets.reading.declarations import of_states_line
 from engine.datasets.reading.input_file import MOST_STATE_CHARACTERS, InputFile, ReadingContext
 from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
@@ -72,7 +72,9 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
     for held in _cut(costs.charged(table.batches), size):
         costs.before_partition(held)
         large = (tallies[0].rows + sum(map(len, held))) * width >= _KERNEL_CELLS
-        content = _serialised(tidied(held, options.markers, marks, table.declared, large), tallies)
+        content = _serialised(
+            interpreted(held, options.markers, marks, table.declared, large), tallies
+        )
         forget_longest(tallies, MOST_STATE_CHARACTERS)
         costs.before_writing(content, tallies)
         write(content)

@@ -29,7 +29,7 @@ class Member(NamedTuple):
     positions: Sequence[int | None]
 
 
-class Stretch(NamedTuple):
+class RowRange(NamedTuple):
     """Some rows of one partition of one member."""
 
     member: int
@@ -48,20 +48,18 @@ class JoinedPartition(Partition):
     them would take longer than a fit, which reads such a column's numbers.
     """
 
-    def __init__(
-        self, members: Sequence[Member], stretches: Sequence[Stretch], exact: bool
-    ) -> None:
-        self._members, self._stretches, self._exact = members, stretches, exact
-        self.rows = sum(own.size for own in stretches)
+    def __init__(self, members: Sequence[Member], ranges: Sequence[RowRange], exact: bool) -> None:
+        self._members, self._ranges, self._exact = members, ranges, exact
+        self.rows = sum(own.size for own in ranges)
         self._last: tuple[int, pa.DictionaryArray] | None = None
 
     @cached_property
     def _opened(self) -> list[Partition]:
-        return [self._members[s.member].dataset.partition(s.partition) for s in self._stretches]
+        return [self._members[s.member].dataset.partition(s.partition) for s in self._ranges]
 
-    def _sources(self, column: int) -> Iterator[tuple[Partition, int | None, Stretch]]:
-        for partition, stretch in zip(self._opened, self._stretches, strict=True):
-            yield partition, self._members[stretch.member].positions[column], stretch
+    def _sources(self, column: int) -> Iterator[tuple[Partition, int | None, RowRange]]:
+        for partition, row_range in zip(self._opened, self._ranges, strict=True):
+            yield partition, self._members[row_range.member].positions[column], row_range
 
     def cells(self, column: int) -> pa.DictionaryArray:
         """The latest is kept, since `labels` and `indices` are asked for together."""
@@ -85,15 +83,15 @@ class JoinedPartition(Partition):
 
     def numbers(self, column: int) -> Floats | None:
         found, start, some = np.full(self.rows, np.nan), 0, False
-        for partition, at, stretch in self._sources(column):
+        for partition, at, row_range in self._sources(column):
             if at is not None and (own := partition.numbers(at)) is not None:
-                found[start : start + stretch.size], some = own[stretch.rows], True
-            start += stretch.size
+                found[start : start + row_range.size], some = own[row_range.rows], True
+            start += row_range.size
         return found if some else None
 
 
 class _Piece(NamedTuple):
-    """One column of a stretch. whole: it is all of its partition, so it uses every label."""
+    """One column of a row range. whole: it is all of its partition, so it uses every label."""
 
     indices: CodedColumn
     labels: pa.StringArray
@@ -105,11 +103,11 @@ class _Piece(NamedTuple):
         return np.arange(size) if self.whole else in_order_of_appearance(self.indices, size)
 
 
-def _piece_of(partition: Partition, at: int | None, stretch: Stretch) -> _Piece:
+def _piece_of(partition: Partition, at: int | None, row_range: RowRange) -> _Piece:
     if at is None:
-        return _Piece(np.zeros(stretch.size, np.int8), _EMPTY_CELL, True)
-    whole = stretch.size == partition.rows
-    return _Piece(partition.indices(at)[stretch.rows], partition.labels(at), whole)
+        return _Piece(np.zeros(row_range.size, np.int8), _EMPTY_CELL, True)
+    whole = row_range.size == partition.rows
+    return _Piece(partition.indices(at)[row_range.rows], partition.labels(at), whole)
 
 
 def _end_to_end(pieces: Sequence[_Piece]) -> pa.DictionaryArray:
@@ -134,16 +132,16 @@ def _merged(pieces: Sequence[_Piece]) -> pa.DictionaryArray:
 
 @dataclass(frozen=True, eq=False)
 class JoinedContents(Sequence[pa.Buffer]):
-    """cuts: the stretches of each partition."""
+    """cuts: the row ranges of each partition."""
 
     members: Sequence[Member]
-    cuts: Sequence[Sequence[Stretch]]
+    cuts: Sequence[Sequence[RowRange]]
 
     @classmethod
     def of(cls, members: Sequence[Member]) -> "JoinedContents":
         """Cut where one file would be, because folds and minibatches are drawn by partition."""
         size, rows, nbytes = partition_rows(len(members[0].positions)), 0, 0.0
-        cuts: list[list[Stretch]] = [[]]
+        cuts: list[list[RowRange]] = [[]]
         for number, member in enumerate(members):
             for at, content in enumerate(member.dataset.contents):
                 start, end = 0, Partition(content).rows
@@ -152,7 +150,7 @@ class JoinedContents(Sequence[pa.Buffer]):
                         cuts.append([])
                         rows, nbytes = 0, 0.0
                     count = min(size - rows, end - start)
-                    cuts[-1].append(Stretch(number, at, slice(start, start + count)))
+                    cuts[-1].append(RowRange(number, at, slice(start, start + count)))
                     start, rows = start + count, rows + count
                     nbytes += content.size * count / end
         return cls(members, cuts)

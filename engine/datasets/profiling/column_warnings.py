@@ -28,7 +28,7 @@ def _bare(label: str) -> str:
 def possible_markers(column: ColumnProfile, tally: Tally) -> list[str]:
     """The values that probably mean a missing one."""
     if column.holds != "text":
-        return tally.ends.likely_codes(tally.numbers, tally.different)
+        return tally.extremes.likely_codes(tally.numbers, tally.different)
     states = [state for state, count in (column.counts or {}).items() if count]
     numbers = [state for state in states if is_number(state)]
     lone = numbers if len(numbers) == 1 and is_unmistakable(numbers[0]) else []

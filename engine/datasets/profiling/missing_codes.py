@@ -43,7 +43,7 @@ def _outermost(values: Floats, counts: Ints) -> list[tuple[float, int]]:
     return sorted(zip(values.tolist(), counts.tolist(), strict=True))
 
 
-class Ends:
+class Extremes:
     """The counts of the numbers at a column's ends that may be codes, and the range of the rest."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from engine.datasets.profiling.histogram import Bins
-from engine.datasets.profiling.missing_codes import Ends
+from engine.datasets.profiling.missing_codes import Extremes
 from engine.datasets.reading.cells import Cells
 
 _EXAMPLES = 20
@@ -25,7 +25,7 @@ class Tally:
         self.word_cells: list[tuple[int, str]] = []
         """The row, from 1, and the label of the first cells that are words."""
         self.low, self.high = np.inf, -np.inf
-        self.bins, self.ends = Bins(), Ends()
+        self.bins, self.extremes = Bins(), Extremes()
         self.whole = True
         self.distinct = 0
         """The sum, over partitions, of their distinct labels."""
@@ -58,7 +58,7 @@ class Tally:
             numeric = ~np.isnan(cells.values)
             values, counts = cells.values[numeric], cells.counts[numeric]
             self.bins.add(values, counts, self.low, self.high)
-            self.ends.add(values, counts, totals.low, totals.high)
+            self.extremes.add(values, counts, totals.low, totals.high)
             if len(self.first_values) < _SAMPLE:
                 self.first_values.update(values[:_SAMPLE].tolist())
         if totals.missing + totals.numbers < rows and len(self.first_words) < _SAMPLE:

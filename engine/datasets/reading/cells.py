@@ -70,7 +70,7 @@ class Cells(NamedTuple):
     """Likewise, one such as `(12.5)`."""
 
 
-def tidied(
+def interpreted(
     held: list[ArrowRows],
     markers: Sequence[str],
     marks: DecimalMarks,
@@ -82,7 +82,7 @@ def tidied(
     The labels of columns that are `declared` as text or states stay so, even if they are numbers.
     with_kernel: as for `distinct`.
     """
-    group_of = partial(_Group, markers=markers, declared=declared, with_kernel=with_kernel)
+    group_of = partial(_ColumnGroup, markers=markers, declared=declared, with_kernel=with_kernel)
     groups = list(ordered_map(lambda run: group_of(*run), _grouped(held, with_kernel), _bytes_of))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
 
@@ -119,7 +119,7 @@ def _grouped(held: list[ArrowRows], large: bool) -> Iterator[tuple[list[list[pa.
         first += size
 
 
-class _Group:
+class _ColumnGroup:
     """Neighbouring columns, with their labels end to end."""
 
     def __init__(

@@ -179,10 +179,10 @@ class InputFile(ReadingContext):
                     line += self._checked(block, line).count("\n")
                     self.check_row(longest + 1, f"Line {line:,}", line=line)
                 # Files that were joined have a byte-order mark each, and DOS ended them with ^Z.
-                block = self._checked(block + rest, line).replace("\ufeff", "").removesuffix("\x1a")
+                block = (block + rest).replace("\ufeff", "").removesuffix("\x1a")
                 if not block:
                     continue
-                content = (block if block.endswith("\n") else block + "\n").encode()
+                content = self._as_utf8(block if block.endswith("\n") else block + "\n", line)
                 yield TextBlock(content, line, lines := _lines_in(content))
                 line += lines
 
@@ -224,6 +224,11 @@ class InputFile(ReadingContext):
             raise self._undecodable(None) from None
 
     def _checked(self, block: str, line: int) -> str:
+        self._as_utf8(block, line)
+        return block
+
+    def _as_utf8(self, block: str, line: int) -> bytes:
+        """It refuses what is not text. line: the block's first."""
         if (at := block.find("\0")) >= 0:
             line += block.count("\n", 0, at)
             raise InvalidInput(
@@ -234,12 +239,10 @@ class InputFile(ReadingContext):
                 option="encoding",
             )
         try:
-            if not block.isascii():
-                block.encode()
+            return block.encode()
         except UnicodeEncodeError as error:
             line += block.count("\n", 0, error.start)
             raise self._undecodable(line) from None
-        return block
 
     def _undecodable(self, line: int | None) -> InvalidInput:
         where = "The file" if line is None else f"Line {line:,}"

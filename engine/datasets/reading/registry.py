@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from engine.datasets.reading import foreign
+from engine.datasets.reading import unsupported
 from engine.datasets.reading.formats import arff, json_lines, json_records, parquet, xlsx
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.raw_table import RawTable
@@ -48,7 +48,7 @@ def format_of(source: InputFile) -> str:
         )
     binary = next((name for name, format in _BINARY.items() if format.recognises(source)), None)
     if not binary:
-        foreign.refuse(source)
+        unsupported.refuse(source)
     elif named not in ("", binary):
         raise InvalidInput(
             "wrong_format",

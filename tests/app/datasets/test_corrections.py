@@ -1,6 +1,7 @@
 """Corrected kinds of column, and reading a file again."""
 
 import gzip
+import hashlib
 import io
 import tempfile
 
@@ -130,10 +131,11 @@ def test_an_original_in_many_parts_is_backed_up_and_deleted_with_its_dataset(
     monkeypatch.setattr(originals, "PART_BYTES", 1000)
     rows = np.random.default_rng(0).integers(0, 9, (900, 2))
     with tempfile.TemporaryFile() as file:
-        file.write(("A,B\n" + "".join(f"{a},{b}\n" for a, b in rows)).encode())
+        file.write(content := ("A,B\n" + "".join(f"{a},{b}\n" for a, b in rows)).encode())
         file.seek(0)
         first = service.create(store, file, UploadOptions())
     assert store.blobs.partitions_of(first.id) == 1 + 4
+    assert first.sha256 == hashlib.sha256(content).hexdigest()
     save(store, backup := io.BytesIO(), tmp_path)
     service.delete(store, first.id)
     assert [*tmp_path.glob("datasets/*"), *tmp_path.glob("incoming/*")] == []

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from engine.datasets.reading.foreign import not_the_table
 from engine.datasets.reading.formats.json_objects import Rows
 from engine.datasets.reading.formats.json_stream import JsonStream, Record
 from engine.datasets.reading.formats.table_schema import schema_of, with_schema
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.raw_table import RawTable, check_width
+from engine.datasets.reading.unsupported import not_the_table
 from engine.errors import InvalidInput, TooLarge, listing, quoted
 
 # Narrow enough to leave a header such as `[kg],[m]` to the reader of delimited text.

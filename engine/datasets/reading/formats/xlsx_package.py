@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 from xml.parsers import expat
 
-from engine.datasets.reading.foreign import unsupported
 from engine.datasets.reading.input_file import InputFile
+from engine.datasets.reading.unsupported import unsupported_format
 from engine.errors import InvalidInput, TooLarge, quoted
 
 START, TEXT, END = range(3)
@@ -36,9 +36,9 @@ class Package:
         # zipfile never gives more bytes than a part declares.
         source.check_size(sum(part.file_size for part in self._parts.values()))
         if "xl/workbook.bin" in self:
-            raise unsupported("a binary Excel workbook (xlsb)")
+            raise unsupported_format("a binary Excel workbook (xlsb)")
         if "[Content_Types].xml" not in self:
-            raise unsupported("a zip archive")
+            raise unsupported_format("a zip archive")
 
     def __contains__(self, path: str) -> bool:
         return path.lower() in self._parts

@@ -43,14 +43,14 @@ _SIGNATURES = {
 def refuse(source: InputFile) -> None:
     for signature, description in _SIGNATURES.values():
         if re.match(signature, source.head):
-            raise unsupported(description)
+            raise unsupported_format(description)
     if len(source.head) < _LONGEST_ADDRESS and re.fullmatch(_ADDRESS, source.head):
         raise not_the_table(
             f"only the address {quoted(source.head.decode(errors='replace').strip())}"
         )
 
 
-def unsupported(description: str) -> InvalidInput:
+def unsupported_format(description: str) -> InvalidInput:
     return InvalidInput(
         "unsupported_format",
         f"The file is {description}. Save the table as CSV, xlsx, Parquet, ARFF or JSON, plain or "
