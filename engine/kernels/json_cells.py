@@ -16,7 +16,7 @@ Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint64]
 Int32s = NDArray[np.int32]
 
-END = b'\0\0"' + bytes(13)
+END = b'\0\0"' + bytes(21)
 """It must follow the text. Whatever was being read ends in it, so no loop checks its bounds."""
 
 MOST_TOKENS = 2**15
@@ -28,7 +28,7 @@ _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = b"{}[]"
 _ONES, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 _QUOTES, _BACKSLASHES = _ONES * np.uint64(_QUOTE), _ONES * np.uint64(_BACKSLASH)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
+_MASKS = np.array([2 ** (8 * max(size, 0)) - 1 for size in range(-8, 9)], np.uint64)
 _IS_SPACE = np.array([byte in b" \t\r\n" for byte in range(256)])
 _IS_BARE = np.array([bytes([byte]).isalnum() or byte in b"+-." for byte in range(256)])
 """The bytes of numbers, and of words such as `null`."""
@@ -44,21 +44,25 @@ def _after_spaces(text: Bytes, at: int) -> int:
 
 
 @fused
+def _plain_bytes(word: np.uint64) -> int:
+    """How many of its eight come before a quote or a backslash."""
+    quotes, escapes = word ^ _QUOTES, word ^ _BACKSLASHES
+    # The lowest bit that is left marks the first byte that is zero in either.
+    marks = ((quotes - _ONES) & ~quotes | (escapes - _ONES) & ~escapes) & _HIGH_BITS
+    return signed(trailing_zeros(marks)) >> 3
+
+
+@fused
 def _string_end(text: Bytes, words: Words, at: int) -> int:
-    """at: its opening quote. Eight bytes are searched at once."""
+    """at: its opening quote. Sixteen bytes take no branch, since lengths cannot be predicted."""
     at += 1
     while True:
-        word = words[np.uint64(at)]
-        quotes, escapes = word ^ _QUOTES, word ^ _BACKSLASHES
-        # The lowest bit that is left marks the first byte that is zero in either.
-        marks = ((quotes - _ONES) & ~quotes | (escapes - _ONES) & ~escapes) & _HIGH_BITS
-        if not marks:
-            at += 8
-            continue
-        at += signed(trailing_zeros(marks)) >> 3
-        if text[np.uint64(at)] == _QUOTE:
+        plain = _plain_bytes(words[np.uint64(at)])
+        at += plain + (plain >> 3) * _plain_bytes(words[np.uint64(at + 8)])
+        byte = text[np.uint64(at)]
+        if byte == _QUOTE:
             return at + 1
-        at += 2
+        at += 2 * (byte == _BACKSLASH)
 
 
 @inner
@@ -89,34 +93,46 @@ def _token_end(text: Bytes, words: Words, at: int, most_depth: int) -> int:
 
 
 @fused
+def _word(words: Words, at: int, size: int) -> int:
+    """The eight bytes from `at`, with zeros for any but the first `size`."""
+    return signed(words[np.uint64(at)] & _MASKS[np.uint64(min(size, 8) + 8)])
+
+
+@fused
+def _mixed(mixed: np.uint64, word: int) -> np.uint64:
+    mixed = (mixed ^ np.uint64(word)) * _MIX
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+@fused
 def _interned(
     words: Words, start: int, end: int, seed: np.uint64, slots: Int32s, spans: Ints, count: int
 ) -> int:
     """The token's number, which is `count` if it is new.
 
-    slots: an open-addressed table of each number plus 1. spans: (tokens, 2), starts and sizes.
+    slots: an open-addressed table of each number plus 1.
+    spans: (tokens, 4), each one's start and size, and its first two words.
     """
     size = end - start
-    whole = (size - 1) & ~7
-    mask, mixed = _MASKS[np.uint64(size - whole)], seed
-    for at in range(start, start + whole, 8):
-        mixed = (mixed ^ words[np.uint64(at)]) * _MIX
-        mixed ^= mixed >> np.uint64(32)
-    last = words[np.uint64(start + whole)] & mask
-    slot = ((mixed ^ last) * _MIX) >> np.uint64(64 - _SLOT_BITS)
+    first = _word(words, start, size)
+    second = _word(words, start + 8, size - 8)
+    mixed = _mixed(_mixed(seed, first), second)
+    for done in range(16, size, 8):
+        mixed = _mixed(mixed, _word(words, start + done, size - done))
+    slot = (mixed * _MIX) >> np.uint64(64 - _SLOT_BITS)
     while slots[slot]:
         token = np.uint64(slots[slot] - 1)
-        if spans[token, 1] == size:
-            other = spans[token, 0]
-            differ = (words[np.uint64(other + whole)] & mask) ^ last
-            done = 0
-            while done < whole and not differ:
-                differ = words[np.uint64(other + done)] ^ words[np.uint64(start + done)]
-                done += 8
-            if not differ:
-                return signed(token)
+        differ = (spans[token, 1] ^ size) | (spans[token, 2] ^ first) | (spans[token, 3] ^ second)
+        done = 16
+        while done < size and not differ:
+            own = _word(words, start + done, size - done)
+            differ = own ^ _word(words, spans[token, 0] + done, size - done)
+            done += 8
+        if not differ:
+            return signed(token)
         slot = (slot + np.uint64(1)) & np.uint64(2**_SLOT_BITS - 1)
     slots[slot], spans[count, 0], spans[count, 1] = count + 1, start, size
+    spans[count, 2], spans[count, 3] = first, second
     return count
 
 
@@ -143,7 +159,7 @@ def scan(
     words: words[b] is the eight bytes from text[b], little-endian.
     objects: the items must be objects, whose members are the cells. Else each item is a cell.
     most_depth: of a cell. seed: of the hash, so that no text can be made to collide.
-    slots, places: for its own use. spans: gets each token's start and size.
+    slots, spans: as in `_interned`. places: gets each key's last cell, and −1 for other tokens.
     keys, values: get each cell's tokens. row_ends: gets the number of cells after each object.
     """
     slots[:] = 0
@@ -202,7 +218,7 @@ def scratch() -> tuple[Int32s, Ints, Int32s, Int32s, Int32s, Ints]:
     """The last six arguments of `scan`."""
     slots, places = np.empty(2**_SLOT_BITS, np.int32), np.empty(MOST_TOKENS, np.int32)
     keys, values = np.empty((2, MOST_CELLS), np.int32)
-    spans, row_ends = np.empty((MOST_TOKENS, 2), np.int64), np.empty(MOST_CELLS, np.int64)
+    spans, row_ends = np.empty((MOST_TOKENS, 4), np.int64), np.empty(MOST_CELLS, np.int64)
     return slots, spans, places, keys, values, row_ends
 
 
@@ -264,3 +280,20 @@ def spread(keys: Int32s, codes: Int32s, starts: Ints, positions: Int32s, columns
             position = positions[np.uint64(keys[np.uint64(cell)])]
             if position >= 0:
                 columns[np.uint64(position), row] = codes[np.uint64(cell)]
+
+
+@kernel
+def number_by_first_sight(codes: Int32s, seen: Int32s, distinct: Int32s, positions: Int32s) -> int:
+    """Fills `distinct`, and each code's position there, and returns how many it holds.
+
+    seen: zeros, one for each possible code.
+    """
+    count = 0
+    for cell in range(len(codes)):
+        code = np.uint64(codes[cell])
+        if not seen[code]:
+            distinct[count] = codes[cell]
+            count += 1
+            seen[code] = count
+        positions[cell] = seen[code] - 1
+    return count

@@ -15,11 +15,15 @@ import pyarrow as pa
 from engine.arrays import Floats
 from engine.data.encoder import RawColumn
 from engine.datasets.records import CompactColumn
+from engine.kernels import json_cells
 
 CellCodes = npt.NDArray[np.int32]
 
 NULL = 0
 """A code of null."""
+
+_MOST_CODES_FOR_A_CELL = 16
+"""Up to this, a table with a place for every code is quicker than a hash table."""
 
 _PLAIN, _FLOAT, _BOOLEAN, _NESTED = range(4)
 """Values of different groups may be equal, as 1, 1.0 and true are, yet must stay apart."""
@@ -64,14 +68,21 @@ class Pool(ABC):
         if not (bool in kinds and kinds & {int, float}):  # As keys of a dict, True and 1 are one.
             values, positions = numbered(values)
             indices = positions.take(indices)
-            indices.flags.writeable = False  # As a partition's are, so one kernel serves both.
+            indices.flags.writeable = False
         return RawColumn(values, indices)
 
 
 def _distinct(codes: CellCodes) -> tuple[CellCodes, CellCodes]:
     """In the order of first sight, and the position of each code among them."""
-    coded = pa.array(codes).dictionary_encode()
-    return coded.dictionary.to_numpy(), coded.indices.to_numpy()
+    if (possible := int(codes.max(initial=0)) + 1) > _MOST_CODES_FOR_A_CELL * len(codes):
+        coded = pa.array(codes).dictionary_encode()
+        return coded.dictionary.to_numpy(), coded.indices.to_numpy()
+    distinct, positions = np.empty(min(possible, len(codes)), np.int32), np.empty_like(codes)
+    count = json_cells.number_by_first_sight(
+        codes, np.zeros(possible, np.int32), distinct, positions
+    )
+    positions.flags.writeable = False  # As a partition's are, so one kernel serves both.
+    return distinct[:count], positions
 
 
 class _Undecoded(Sequence[Any]):

@@ -55,12 +55,16 @@ def scanned(file: BinaryIO, size: int, limits: Limits) -> Json | None:
 
 
 class _Items(NamedTuple):
-    """Some of an array. first: the code of token 0. The arrays last until the next are read."""
+    """Some of an array. first: the code of token 0. The arrays last until the next are read.
+
+    most_keys: the distinct ones are no more.
+    """
 
     first: int
     keys: CellCodes
     values: CellCodes
     row_ends: Ints
+    most_keys: int
 
 
 class _Scanner:
@@ -90,16 +94,15 @@ class _Scanner:
 
     def rows(self) -> PackedRows:
         rows = PackedRows(self._pool)
-        for first, keys, values, row_ends in self._items(objects=True):
+        numbers = np.empty(json_cells.MOST_TOKENS, np.int32)
+        for first, keys, values, row_ends, most_keys in self._items(objects=True):
             self._growth.require_few(rows.count)
-            used = np.zeros(json_cells.MOST_TOKENS, np.int32)
-            used[keys] = 1
-            tokens = _in_order_of_use(keys, int(used.sum()))
+            tokens = _in_order_of_use(keys, most_keys)
             names = self._pool.decoded(first + tokens)
             if len(set(names)) < len(names):  # One is spelt in two ways, perhaps in one row.
                 raise _GiveUp
-            used[tokens] = rows.key_numbers_of(names)
-            rows.extend_coded(used.take(keys), first + values, row_ends)
+            numbers[tokens] = rows.key_numbers_of(names)
+            rows.extend_coded(numbers.take(keys), first + values, row_ends)
             self._growth.hold(rows.held_bytes)
         return rows
 
@@ -134,7 +137,7 @@ class _Scanner:
 
     def _items(self, objects: bool) -> Iterator[_Items]:
         """Up to the end of the array that the scanner is in."""
-        _, spans, _, keys, values, row_ends = self._scratch
+        _, spans, places, keys, values, row_ends = self._scratch
         depth = self._limits.max_json_depth - _DEPTH_OF_CELLS
         while True:
             if not 0 <= self._at - self._window_start < self._window_size:
@@ -149,7 +152,8 @@ class _Scanner:
                 self._move_window()
                 continue
             self._at += end - start
-            yield _Items(self._keep(spans[:tokens]), keys[:cells], values[:cells], row_ends[:items])
+            first, most_keys = self._keep(spans[:tokens]), int((places[:tokens] >= 0).sum())
+            yield _Items(first, keys[:cells], values[:cells], row_ends[:items], most_keys)
             if self._text[end - 1] == ord("]"):
                 return
 
@@ -181,11 +185,11 @@ class _Scanner:
         return self._file.read(most)
 
 
-def _in_order_of_use(keys: CellCodes, count: int) -> CellCodes:
-    """The `count` distinct ones. They are mostly all among the first few rows."""
-    for some in keys[: 32 * count], keys:
+def _in_order_of_use(keys: CellCodes, most: int) -> CellCodes:
+    """The distinct ones. They are mostly all among the first few rows."""
+    for some in keys[: 32 * most], keys:
         distinct, firsts = np.unique(some, return_index=True)
-        if len(distinct) == count:
+        if len(distinct) == most:
             break
     return distinct[np.argsort(firsts)]
 

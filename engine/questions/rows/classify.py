@@ -11,6 +11,7 @@ from engine.data.decoding import decoded, figures
 from engine.errors import quoted
 from engine.inference.answers import Method
 from engine.inference.approximate.precision import Precision
+from engine.json_columns import Coded
 from engine.json_text import Json
 from engine.model import Model
 from engine.questions.evidence import state_of
@@ -102,6 +103,22 @@ class Classification(PerRow):
         for row in np.flatnonzero(answers.log_evidence == -np.inf).tolist():
             results[row] = dict.fromkeys(results[row]) | {"impossible": True}
         return results
+
+    def _results_by_column(self, found: Found) -> Json | None:
+        _, answers, more = found
+        states, p = self._target.states, answers.posteriors[self._target.name]
+        impossible = answers.log_evidence == -np.inf
+        if self._explain or impossible.any() or len(states) > len(impossible):
+            return None
+        shape: Json = {
+            "label": Coded(states, more["label"]),
+            "probabilities": dict(zip(states, p, strict=True)),
+            "impossible": impossible,
+        }
+        if self._costs is not None:
+            shape["decision"] = Coded(states, more["decision"])
+            shape["expected_cost"] = more["expected_cost"]
+        return shape
 
     def _columns(self, found: Found) -> dict[str, pa.Array]:
         _, answers, more = found

@@ -17,6 +17,7 @@ from engine.inference.analyses.leave_one_out import LeavingOut
 from engine.inference.answers import Answers, Method, advice_for, infer, inference_cost
 from engine.inference.approximate.precision import Precision, too_few_samples
 from engine.inference.overflow import numbered
+from engine.json_columns import Coded, written_objects
 from engine.json_text import Json
 from engine.lazy_json import LazyArray, LazyObject, whole
 from engine.learn.experiments import Planners, by_regime, unknown_settings
@@ -87,6 +88,10 @@ class PerRow(ABC):
     @abstractmethod
     def _results(self, found: Found) -> list[Json]: ...
 
+    def _results_by_column(self, found: Found) -> Json | None:
+        """The same as a shape for `written_objects`, where that is much quicker."""
+        return None
+
     @abstractmethod
     def _columns(self, found: Found) -> dict[str, pa.Array]: ...
 
@@ -134,14 +139,17 @@ class PerRow(ABC):
     # The forms of an answer.
 
     def as_json(self) -> Json:
-        answer: Json = whole(self.as_lazy_json())
+        answer: Json = whole(self._lazy_json(self._whole_results))
         return answer
 
     def as_lazy_json(self) -> LazyObject:
-        """Whatever can be refused before the first row is answered has been."""
+        """To be written. Whatever can be refused before the first row is answered has been."""
+        return self._lazy_json(self._results_to_write)
+
+    def _lazy_json(self, results: Callable[[Found], list[Any]]) -> LazyObject:
         self._rows.require_few("Ask with `Accept: text/csv`, which streams.")
         self._afford(JSON)
-        return LazyObject(self._fields())
+        return LazyObject(self._fields(results))
 
     def as_tables(self) -> Iterator[pa.RecordBatch]:
         """Piece by piece, in flat memory. Each row has its own warnings, as text."""
@@ -191,12 +199,23 @@ class PerRow(ABC):
             checkpoint()
             yield found.take(span)
 
-    def _fields(self) -> Iterator[Json]:
+    def _fields(self, results: Callable[[Found], list[Any]]) -> Iterator[Json]:
         pieces = (piece for found in self._found_for_json() for piece in self._pieces(found, JSON))
-        yield {"results": LazyArray(map(self._whole_results, pieces))}
+        yield {"results": LazyArray(map(results, pieces))}
         sampling = self._sampling_warnings()
         method = "likelihood_weighting" if sampling else "exact"
         yield {"method": method, **self._summary(), "warnings": [*self.warnings, *sampling]}
+
+    def _results_to_write(self, found: Found) -> list[Any]:
+        """Results that all have the same fields are written straight from their columns."""
+        part, answers, _ = found
+        if part.batch.rows <= _FEW_ROWS or part.warning_count or answers.sampled:
+            return self._whole_results(found)
+        if (shape := self._results_by_column(found)) is None:
+            return self._whole_results(found)
+        if (name := self._rows.id_column) is not None:
+            shape["id"] = Coded(plain(part.sent([name])[name]), np.arange(part.batch.rows))
+        return written_objects(shape)
 
     def _whole_results(self, found: Found) -> list[Json]:
         part, results = found.part, self._results(found)
