@@ -12,7 +12,7 @@ SEND_FILE = "http.response.zerocopysend"
 """ASGI's extension for a body that is a file. A request process offers it to its routes."""
 
 
-class Task(NamedTuple):
+class RelayedRequest(NamedTuple):
     """content: a small body. None says that a file follows on the pipe."""
 
     scope: dict[str, Any]
@@ -34,7 +34,7 @@ class Needs(NamedTuple):
     streams: bool = False
 
 
-class Whole(NamedTuple):
+class WholeAnswer(NamedTuple):
     """An answer that needs its process no more. Any other comes as ASGI's messages.
 
     start: ASGI's first message. body: None while it is a file that follows on the pipe.

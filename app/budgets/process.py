@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from app.budgets.admission import PROCESS_BYTES
 from app.budgets.bodies import Body
-from app.budgets.messages import Task, Whole
+from app.budgets.messages import RelayedRequest, WholeAnswer
 from app.processes.child import Child, Died
 from app.processes.files import receive_file, send_file
 from app.processes.forkserver import run_request_process
@@ -47,9 +47,9 @@ class RequestProcess:
         """Raises `Died`, as the two below do."""
         return self._on_thread(self._start)
 
-    async def begin(self, task: Task, body: Body) -> Any:
+    async def begin(self, request: RelayedRequest, body: Body) -> Any:
         """Returns the first message."""
-        return await self._on_thread(self._begin, task, body)
+        return await self._on_thread(self._begin, request, body)
 
     async def receive(self, reply: bool = False) -> Any:
         """reply: first let it go on, after a `Needs`."""
@@ -71,10 +71,10 @@ class RequestProcess:
         self._child = self._child or Child(run_request_process, self._settings)
         return self._child
 
-    def _begin(self, task: Task, body: Body) -> Any:
+    def _begin(self, request: RelayedRequest, body: Body) -> Any:
         child = self._start()
-        child.send(task)
-        if task.content is None:
+        child.send(request)
+        if request.content is None:
             with suppress(OSError):  # A dead child shows at `receive`.
                 send_file(child.pipe, body.file, child.pid)
         return self._receive(reply=False)
@@ -85,7 +85,7 @@ class RequestProcess:
         if reply:
             self._child.send(None)
         message = self._child.receive(None)
-        if isinstance(message, Whole) and message.body is None:
+        if isinstance(message, WholeAnswer) and message.body is None:
             try:
                 return message._replace(body=receive_file(self._child.pipe))
             except (EOFError, OSError):

@@ -14,8 +14,8 @@ from starlette import types as asgi
 
 from app.budgets.allowance import RequestAllowance, RequestLimits, watch_commits
 from app.budgets.bodies import Body
-from app.budgets.line import Line
-from app.budgets.messages import BRIEF_SECONDS, SEND_FILE, Ended, Needs, Task
+from app.budgets.messages import BRIEF_SECONDS, SEND_FILE, Ended, Needs, RelayedRequest
+from app.budgets.parent_pipe import ParentPipe
 from app.db.store import Store
 from app.http.problems import answer_with_problems
 from app.jobs.queue import Queue
@@ -60,39 +60,41 @@ def serve(pipe: Connection, settings: Settings) -> None:
     with suppress(EOFError, OSError), asyncio.Runner() as runner:
         pipe.send(None)
         while True:
-            task = pipe.recv()
-            with (body := _body_of(task, pipe)).file:
-                runner.run(_answer(task, body, Line(pipe, parent.pid), settings))
+            request = pipe.recv()
+            with (body := _body_of(request, pipe)).file:
+                runner.run(_answer(request, body, ParentPipe(pipe, parent.pid), settings))
             pipe.send(Ended())
 
 
-def _body_of(task: Task, pipe: Connection) -> Body:
-    return Body(receive_file(pipe), task.size) if task.content is None else Body.of(task.content)
+def _body_of(request: RelayedRequest, pipe: Connection) -> Body:
+    if request.content is None:
+        return Body(receive_file(pipe), request.size)
+    return Body.of(request.content)
 
 
-async def _answer(task: Task, body: Body, line: Line, settings: Settings) -> None:
+async def _answer(request: RelayedRequest, body: Body, api: ParentPipe, settings: Settings) -> None:
     async def receive() -> asgi.Message:
         raise AssertionError("the body is in the request's state")
 
     # From this version on, a streamed answer does not listen for its client: the API does.
-    scope: dict[str, Any] = task.scope | {"asgi": {"version": "3.0", "spec_version": "2.4"}}
+    scope: dict[str, Any] = request.scope | {"asgi": {"version": "3.0", "spec_version": "2.4"}}
     scope["extensions"], scope["state"]["body"] = {SEND_FILE: {}}, body
-    REQUEST_ID.set(task.request_id)
+    REQUEST_ID.set(request.request_id)
     try:
-        with ProcessAllowance(line, RequestLimits(settings, task.budget.seconds)).in_force():
-            await _APP(scope, receive, line.send)
+        with ProcessAllowance(api, RequestLimits(settings, request.budget.seconds)).in_force():
+            await _APP(scope, receive, api.send)
     except Exception:
         log.exception("A request failed")
         JOURNAL.flush()
     finally:
-        line.close()
+        api.close()
 
 
 class ProcessAllowance(RequestAllowance):
     """It refuses what passes a limit, and has the API reserve the rest."""
 
-    def __init__(self, line: Line, limits: RequestLimits) -> None:
-        self._line, self._limits, self._granted = line, limits, Needs(_LEAST_RESERVED)
+    def __init__(self, api: ParentPipe, limits: RequestLimits) -> None:
+        self._api, self._limits, self._granted = api, limits, Needs(_LEAST_RESERVED)
 
     def afford(self, cost: Cost, advice: str, reusable: bool) -> None:
         granted = self._granted
@@ -117,5 +119,5 @@ class ProcessAllowance(RequestAllowance):
 
     def _ask(self, needs: Needs) -> None:
         if needs != self._granted:
-            self._line.ask(needs)
+            self._api.ask(needs)
             self._granted = needs

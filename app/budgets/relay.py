@@ -15,7 +15,7 @@ from app.budgets.allowance import mebibytes, too_costly
 from app.budgets.bodies import Body
 from app.budgets.budget import Budget
 from app.budgets.costly import CostlyRequests
-from app.budgets.messages import BRIEF_SECONDS, Ended, Needs, Task, Whole
+from app.budgets.messages import BRIEF_SECONDS, Ended, Needs, RelayedRequest, WholeAnswer
 from app.budgets.process import RequestProcess
 from app.errors import Failed, TimedOut, Unavailable
 from app.processes.child import Died, Stopwatch
@@ -59,7 +59,7 @@ class Relayed(Response):
         long = cost.seconds > BRIEF_SECONDS or body.size > _BRIEF_BODY_BYTES
         caller = request.state.caller
         self._ticket = Ticket(budget.lane if long else BRIEF, caller and caller.key)
-        self._whole: Whole | None = None
+        self._whole: WholeAnswer | None = None
         self._time_limit = budget.seconds
         self._sending = self._sent = self._storing = False
 
@@ -140,11 +140,11 @@ class Relayed(Response):
     async def _relay(self, process: RequestProcess, send: asgi.Send, fresh: bool) -> None:
         await self._shared.start(process)
         try:
-            message = await process.begin(self._task(), self._body)
+            message = await process.begin(self._relayed_request(), self._body)
             while not isinstance(message, Ended):
                 if isinstance(message, Needs):
                     self._grant(message)
-                elif isinstance(message, Whole):
+                elif isinstance(message, WholeAnswer):
                     self._keep(message)
                 else:
                     self._sending, self._ticket.repeatable = True, False
@@ -163,18 +163,18 @@ class Relayed(Response):
                 "out of memory (request_memory_bytes).",
             ) from None
 
-    def _keep(self, whole: Whole) -> None:
+    def _keep(self, whole: WholeAnswer) -> None:
         """It is sent once the process is free, so that a slow client holds none."""
         self._whole, self._ticket.repeatable = whole, False
         if whole.body is not None and not isinstance(whole.body, bytes):
             self._until.enter_context(whole.body)
 
-    def _task(self) -> Task:
+    def _relayed_request(self) -> RelayedRequest:
         scope = {name: self._request.scope.get(name) for name in _PLAIN_SCOPE}
         scope["state"] = {"caller": self._request.state.caller}
         self._body.file.seek(0)
         content = self._body.file.read() if self._body.small else None
-        return Task(scope, self._budget, REQUEST_ID.get(), content, self._body.size)
+        return RelayedRequest(scope, self._budget, REQUEST_ID.get(), content, self._body.size)
 
     def _grant(self, needs: Needs) -> None:
         ticket = self._ticket

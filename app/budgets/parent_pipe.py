@@ -8,13 +8,13 @@ from typing import IO
 
 from starlette import types as asgi
 
-from app.budgets.messages import SEND_FILE, Needs, Whole
+from app.budgets.messages import SEND_FILE, Needs, WholeAnswer
 from app.processes.files import send_file
 
 _MOST_BYTES_IN_A_MESSAGE = 2**18
 
 
-class Line:
+class ParentPipe:
     """For the threads of one request. One that outlasts it has nothing more to say."""
 
     def __init__(self, pipe: Connection, parent: int) -> None:
@@ -43,7 +43,7 @@ class Line:
                 file.write(content)
                 self._hand_over(start, file)
         else:
-            self._tell(Whole(start, bytes(content), len(content)))
+            self._tell(WholeAnswer(start, bytes(content), len(content)))
 
     def close(self) -> None:
         with self._lock:
@@ -59,9 +59,9 @@ class Line:
 
     def _hand_over(self, start: asgi.Message, file: IO[bytes]) -> None:
         file.flush()
-        self._tell(Whole(start, None, os.fstat(file.fileno()).st_size), file)
+        self._tell(WholeAnswer(start, None, os.fstat(file.fileno()).st_size), file)
 
-    def _tell(self, message: asgi.Message | Whole, file: IO[bytes] | None = None) -> None:
+    def _tell(self, message: asgi.Message | WholeAnswer, file: IO[bytes] | None = None) -> None:
         with self._lock:
             if self._pipe:
                 self._pipe.send(message)
