@@ -55,8 +55,8 @@ def families(bench: Bench) -> bool:
     datasets = [bench.upload(_causes(bench, rows)) for rows in FAMILY_ROWS]
     mixed, rows, met = _LABELS[:4] + _NUMBERS, [], True
     for family, parents in ("logistic", mixed), ("neural", mixed), ("noisy_or", _LABELS):
-        nodes = [{"name": name} for name in parents]
-        graph = {"nodes": [*nodes, {"name": "y", "parents": parents, "family": family}]}
+        nodes = [*({"name": name} for name in parents), {"name": "y", "family": family}]
+        graph = {"nodes": nodes, "edges": [[name, "y"] for name in parents]}
         runs = []
         for dataset in datasets:
             bench.peak_bytes = 0

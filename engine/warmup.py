@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from engine import threads
 from engine.cpd.base import Node
-from engine.cpd.examples import ParentInputs
+from engine.cpd.noisy_or import NoisyOrFamily
 from engine.cpd.registry import default_family
 from engine.cpd.table import Table
 from engine.data import Batch
@@ -84,7 +84,8 @@ def warm_fits() -> None:
     network = finish(fit_em(task, [batch], EmOptions(max_iterations=1))).network
     rows = sample(network, 12, np.random.default_rng(0))
     finish(fit_complete(task, [rows]))
-    ParentInputs.of(nodes[2], rows).gradient(3, np.zeros((12, 1)))  # As a noisy-OR's fit does.
+    noisy_or = NoisyOrFamily(Node(b, (a,), "noisy_or"))
+    noisy_or.objective(noisy_or.vector(None), noisy_or.summarise(rows))
     planner = Planner(network, task.most_bytes)
     infer(network, planner, batch, ["hidden", "x"])
     logs = infer(network, planner, batch).log_evidence

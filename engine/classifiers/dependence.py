@@ -1,7 +1,7 @@
 """Which other columns each column depends on, beside the class.
 
 Mutual information is in nats, and each pair's is measured on the rows where both are observed.
-It is weighed by their share of all rows, and a pair that no row shows is never linked.
+It is weighed by their share of all rows, and a pair that is never observed is never linked.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from engine.arrays import Floats
+from engine.classifiers.available_cases import family_gain
 from engine.classifiers.recipe import Goal
-from engine.classifiers.shown_families import evidence
 from engine.data import Batch
 from engine.kernels import counting
 from engine.structure.incomplete.unobserved_pairs import never_together
@@ -99,14 +99,14 @@ def k_dependence(
     """Sahami's k-dependence graph.
 
     Each column takes up to k higher-ranked ones with the greatest conditional mutual information,
-    but none whose gaps would leave its table too few rows to show the others.
+    but none that is missing so often that its table would have too few rows for the others.
     """
 
-    def starves(column: Variable, parents: list[Variable], other: Variable) -> bool:
+    def loses_rows(column: Variable, parents: list[Variable], other: Variable) -> bool:
         if not parents or other.name not in batch.incomplete:
             return False
-        larger = evidence(batch, column, [*parents, other], [goal.target])
-        return larger.starves(evidence(batch, column, parents, [goal.target]))
+        larger = family_gain(batch, column, [*parents, other], [goal.target])
+        return larger.loses_rows(family_gain(batch, column, parents, [goal.target]))
 
     extra = {}
     for at, column in enumerate(columns):
@@ -117,7 +117,7 @@ def k_dependence(
             if (
                 fits
                 and information[at, other] > -np.inf
-                and not starves(column, parents, columns[other])
+                and not loses_rows(column, parents, columns[other])
             ):
                 cells *= columns[other].size
                 parents.append(columns[other])

@@ -76,8 +76,10 @@ class HeldOut:
 
     def __init__(self, batch: Batch, columns: ColumnModel, seed: int) -> None:
         self._whole = batch.observed(batch.incomplete)
-        self._complete, gappy = batch.take(self._whole), batch.take(~self._whole)
-        self._drawn = columns.drawn(gappy, _DRAWS_TO_PREDICT, seed, False) if gappy.rows else None
+        self._complete, incomplete = batch.take(self._whole), batch.take(~self._whole)
+        self._drawn = (
+            columns.drawn(incomplete, _DRAWS_TO_PREDICT, seed, False) if incomplete.rows else None
+        )
 
     def probabilities(self, cpd: CPD) -> Floats:
         """(states, N)."""

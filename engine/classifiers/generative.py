@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from engine.classifiers import dependence
+from engine.classifiers.available_cases import revised_on_available_cases
 from engine.classifiers.recipe import Algorithm, Goal, Recipe
-from engine.classifiers.shown_families import mended
 from engine.cpd.base import Node
 from engine.cpd.options import Prior
 from engine.cpd.registry import default_family
@@ -85,7 +85,7 @@ class Graphs:
 
     @cached_property
     def apart(self) -> list[Edge]:
-        """The pairs of columns that no row shows together."""
+        """The pairs of columns that are never observed together."""
         names = sorted(self._batch.layout.by_name)
         return pairs_of(never_together(self._batch, names), names)
 
@@ -109,7 +109,9 @@ class Graphs:
         by_name = filled.layout.by_name
         found: Parents = finish(search(filled, kept_apart(options, self.apart))).parents
         if self._batch.incomplete:
-            found = mended(self._batch, found, _MOST_SEARCHED_PARENTS, self._goal.max_table_cells)
+            found = revised_on_available_cases(
+                self._batch, found, _MOST_SEARCHED_PARENTS, self._goal.max_table_cells
+            )
         return {name: tuple(by_name[p] for p in own) for name, own in found.items()}
 
     def _backed_off(self, node: Node) -> Node:

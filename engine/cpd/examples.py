@@ -40,9 +40,6 @@ class ParentInputs(NamedTuple):
     def times(self, weights: Floats) -> Floats:
         return affine.affine(*self, np.ascontiguousarray(weights))
 
-    def gradient(self, inputs: int, slopes: Floats) -> Floats:
-        return affine.affine_gradient(*self, inputs, np.ascontiguousarray(slopes))
-
 
 def starts(node: Conditional) -> Ints:
     """The input at which each discrete parent's states begin, and then the continuous parents."""
@@ -84,14 +81,6 @@ class Examples:
     @cached_property
     def batch(self) -> Batch:
         return concatenate(self.parts) if self.parts else Layout(self.node.members).blank(0)
-
-    @cached_property
-    def inputs(self) -> ParentInputs:
-        return ParentInputs.of(self.node, self.batch)
-
-    @cached_property
-    def outcomes(self) -> Ints:
-        return self.batch.column(self.node.name).astype(np.int64)
 
     @cached_property
     def weight(self) -> float:

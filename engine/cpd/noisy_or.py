@@ -13,7 +13,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from engine.arrays import Codes, Floats
+from engine.arrays import Codes, Floats, Ints
 from engine.cost import Cost, afford
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete
 from engine.cpd.checks import invalid_cpd, require_array
@@ -33,6 +33,7 @@ from engine.cpd.parameters import Parameter
 from engine.cpd.reshaping import Sources, moved_inputs
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
+from engine.kernels import noisy_or
 from engine.variables import Variable
 
 _OFF_LABELS = ("no", "false", "0", "absent", "off", "none", "negative", "n", "f")
@@ -226,6 +227,10 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
         return _off_states(self.node, self.options.off or {})
 
     @cached_property
+    def _starts(self) -> Ints:
+        return starts(self.node)[:-1]
+
+    @cached_property
     def penalised_entries(self) -> Floats:
         return np.append(0.0, np.ones(input_count(self.node) - 1))
 
@@ -233,7 +238,7 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
     def bounds(self) -> tuple[Floats, Floats]:
         least = np.append(_LEAST_LEAK, np.zeros(input_count(self.node) - 1))
         most = np.full(len(least), _MOST_STRENGTH)
-        most[starts(self.node)[:-1] + np.array(self._off[:-1], np.int64)] = 0.0
+        most[self._starts + np.array(self._off[:-1], np.int64)] = 0.0
         return least, most
 
     def vector(self, cpd: NoisyOr | None) -> Floats:
@@ -250,10 +255,9 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
         return StreamedExamples(self.node, trials=np.vstack(still_off)[:, [off, 1 - off]])
 
     def likelihood_and_gradient(self, theta: Floats, examples: Examples) -> tuple[float, Floats]:
-        weights, on = examples.batch.row_weights, examples.outcomes != self._off[-1]
-        strength = examples.inputs.times(theta[:, None])[:, 0]
-        value, slopes = _bernoulli(strength, weights * ~on, weights * on)
-        gradient = examples.inputs.gradient(len(theta), slopes[:, None])[:, 0]
+        batch, gradient = examples.batch, np.zeros(len(theta))
+        rows = batch.codes, batch.row_weights, self._starts, self._off[-1]
+        value = noisy_or.likelihood_and_gradient(*rows, theta, gradient)
         if isinstance(examples.trials, np.ndarray):
             alone, slopes = _bernoulli(theta, *examples.trials.T)
             value, gradient = value + alone, gradient + slopes
@@ -278,6 +282,6 @@ class NoisyOrFamily(GradientFamily[NoisyOr]):
 
 def _bernoulli(strength: Floats, failures: Floats, successes: Floats) -> tuple[float, Floats]:
     """Σ successes · ln(1 − e^−strength) − failures · strength, and its slope in each strength."""
-    chance = np.maximum(-np.expm1(-strength), 1e-200)
+    chance = np.maximum(-np.expm1(-strength), noisy_or.LEAST_CHANCE)
     value = successes @ np.log(chance) - failures @ strength
     return float(value), successes * (1 - chance) / chance - failures

@@ -1,7 +1,7 @@
-"""What a family is worth to a classifier, which counts it in the rows that show it whole.
+"""Scoring families on their available cases: the rows in which all their members are observed.
 
-A parent with many gaps takes rows from the family's other parents, and cells that are filled at
-random hide a dependence. So on such a table families are judged by the rows that show them.
+A classifier's tables are counted in those rows. A parent that is often missing takes rows from the
+other parents, and cells that are imputed at random hide a dependence, so graphs are judged there.
 """
 
 from collections.abc import Sequence
@@ -17,40 +17,44 @@ from engine.graph.dag import Parents, with_ancestors
 from engine.kernels import counting
 from engine.variables import Variable, configurations
 
-_MOSTLY_SHOWN = 0.8
-"""Where this share of the rows show a pair, filling the others hides little."""
+_MOSTLY_OBSERVED = 0.8
+"""Where a pair is observed in this share of the rows, imputing the others hides little."""
 _CLEAR_GAIN = 3.0
 
 
-class Evidence(NamedTuple):
-    """weight: of the rows that show a family. nats: the log-likelihood that parents add there."""
+class FamilyGain(NamedTuple):
+    """weight: of a family's available cases. nats: the log-likelihood that parents add there."""
 
     weight: float
     nats: float
 
-    def starves(self, smaller: "Evidence") -> bool:
-        """Whether one more parent left under half of the rows, and less evidence with them."""
+    def loses_rows(self, smaller: "FamilyGain") -> bool:
+        """Whether one more parent left under half of the rows, and less information with them."""
         return self.weight < smaller.weight / 2 and self.nats < smaller.nats
 
 
-def evidence(
+def family_gain(
     batch: Batch, child: Variable, parents: Sequence[Variable], given: Sequence[Variable] = ()
-) -> Evidence:
+) -> FamilyGain:
     """N × I(child; parents | given)."""
     members = [*given, *parents, child]
     axes, cells = batch.layout.axes(members), configurations(members)
     counts = counting.count(batch.codes, axes, batch.row_weights, cells)
     counts = counts.reshape(configurations(given), -1, child.size)
-    return Evidence(float(counts.sum()), round(_fit(counts) - _fit(counts.sum(1)), 9))
+    return FamilyGain(
+        float(counts.sum()), round(_log_likelihood(counts) - _log_likelihood(counts.sum(1)), 9)
+    )
 
 
-def _fit(counts: Floats) -> float:
+def _log_likelihood(counts: Floats) -> float:
     totals = counts.sum(-1)
     return float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum())
 
 
-def mended(batch: Batch, found: Parents, most_parents: int, most_cells: int) -> Parents:
-    """A graph from filled rows, less the parents that starve a family, plus the edges they hid.
+def revised_on_available_cases(
+    batch: Batch, found: Parents, most_parents: int, most_cells: int
+) -> Parents:
+    """A graph from imputed rows, less the parents that cost too many rows, plus hidden edges.
 
     Both are judged by AIC's gain over having no parents.
     """
@@ -59,27 +63,29 @@ def mended(batch: Batch, found: Parents, most_parents: int, most_cells: int) -> 
     graph = {name: tuple(sorted(its)) for name, its in found.items()}
 
     @cache
-    def worth(child: str, parents: tuple[str, ...]) -> Evidence:
+    def aic_gain(child: str, parents: tuple[str, ...]) -> FamilyGain:
         own, others = by_name[child], [by_name[parent] for parent in parents]
         if len(parents) > most_parents or configurations(others) * own.size > most_cells:
-            return Evidence(0.0, -np.inf)
-        weight, nats = evidence(batch, own, others)
-        return Evidence(weight, nats - (configurations(others) - 1) * (own.size - 1))
+            return FamilyGain(0.0, -np.inf)
+        weight, nats = family_gain(batch, own, others)
+        return FamilyGain(weight, nats - (configurations(others) - 1) * (own.size - 1))
 
     def pruned(child: str, parents: tuple[str, ...]) -> tuple[str, ...]:
         smaller = (tuple(p for p in parents if p != parent) for parent in parents)
-        better = [own for own in smaller if worth(child, parents).starves(worth(child, own))]
+        better = [
+            own for own in smaller if aic_gain(child, parents).loses_rows(aic_gain(child, own))
+        ]
         return (
-            pruned(child, max(better, key=lambda own: worth(child, own).nats))
+            pruned(child, max(better, key=lambda own: aic_gain(child, own).nats))
             if better
             else parents
         )
 
     def offers(child: str) -> list[tuple[float, str, str]]:
-        now = worth(child, graph[child]).nats
-        others = (n for n in by_name if gaps[n] + gaps[child] > 1 - _MOSTLY_SHOWN and n != child)
+        now = aic_gain(child, graph[child]).nats
+        others = (n for n in by_name if gaps[n] + gaps[child] > 1 - _MOSTLY_OBSERVED and n != child)
         gains = (
-            (worth(child, tuple(sorted((*graph[child], other)))).nats - now, child, other)
+            (aic_gain(child, tuple(sorted((*graph[child], other)))).nats - now, child, other)
             for other in others
             if other not in graph[child]
         )
