@@ -48,7 +48,7 @@ def complete(bench: Bench) -> Iterator[Comparison]:
         lambda: bench.job(bench.upload(files[1]), "mle", 1, graph=graph)
     )
     whole = Comparison(
-        "CSV of 1,000,000 alarm rows to a stored model", seconds, 3, bench.peak_bytes
+        "CSV of 1,000,000 alarm rows to a stored model", seconds, 2, bench.peak_bytes
     )
     dataset, bench.peak_bytes = bench.upload(files[1]), 0
     job = bench.job(dataset, "mle", 9, graph=graph)

@@ -13,7 +13,7 @@ from engine.cpd.registry import default_family
 from engine.cpd.table import Table
 from engine.data import Batch
 from engine.datasets.packed import json_scanner
-from engine.datasets.reading.text.block_parsers import warm as warm_reading
+from engine.datasets.reading.warmup import warm as warm_reading
 from engine.drift.reference import reference_of
 from engine.inference.analyses.conditionals import exact_conditionals
 from engine.inference.answers import Method, infer

@@ -14,7 +14,7 @@ from engine.datasets.schemas import ColumnProfile, DatasetProfile
 from engine.errors import InvalidInput, Notice, Refusal, field_name, quoted, suggestion
 from engine.labels import Matcher
 
-_MOST_CELLS_HASHED = 1_000_000
+MOST_CELLS_HASHED = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """Tells a table that comes again. A large one is known by the summaries of its columns."""
         digest = hashlib.sha256(self.about.model_dump_json(include={"rows", "columns"}).encode())
-        if self.about.rows * len(self.columns) <= _MOST_CELLS_HASHED:
+        if self.about.rows * len(self.columns) <= MOST_CELLS_HASHED:
             for content in self.contents:
                 digest.update(content)
         return digest.hexdigest()[:32]

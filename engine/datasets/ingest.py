@@ -24,7 +24,7 @@ from engine.limits import Limits
 PARTITION_ROWS = 131_072
 PARTITION_CELLS = 5_000_000
 _REMEMBERED_LABELS = 1_000_000
-_KERNEL_CELLS = 2**22
+_KERNEL_BYTES = 2**25
 """Arrow codes fewer before a kernel could compile, which on a first start it must."""
 
 
@@ -71,7 +71,7 @@ def _ingest(table: RawTable, context: ReadingContext, write: Write) -> Ingested:
     costs = StoringCosts(table, size, context.effort)
     for held in _cut(costs.charged(table.batches), size):
         costs.before_partition(held)
-        large = (tallies[0].rows + sum(map(len, held))) * width >= _KERNEL_CELLS
+        large = costs.bytes_read >= _KERNEL_BYTES
         content = _serialised(
             interpreted(held, options.markers, marks, table.declared, large), tallies
         )

@@ -36,6 +36,8 @@ class StoringCosts:
         self._rows, self._width = table.expected_rows, len(table.names)
         self._partition_rows, self._effort = partition_rows, effort
         self._labels = 0
+        self.bytes_read = 0.0
+        """Of the cells in the partitions so far, as strings."""
         self._in_flight = self._needed = 0.0
 
     def charged(self, batches: Iterable[ArrowRows]) -> Iterator[ArrowRows]:
@@ -55,7 +57,9 @@ class StoringCosts:
             yield batch
 
     def before_partition(self, held: list[ArrowRows]) -> None:
-        self._need(sum(map(len, held)), sum(sum(bytes_as_strings(batch)) for batch in held))
+        size = sum(sum(bytes_as_strings(batch)) for batch in held)
+        self.bytes_read += size
+        self._need(sum(map(len, held)), size)
 
     def before_writing(self, content: pa.Buffer, tallies: list[Tally]) -> None:
         self._effort.store(content.size)

@@ -1,4 +1,4 @@
-"""Coding columns of text that have few distinct labels, several times faster than Arrow does."""
+"""Coding columns of text by their distinct labels, several times faster than Arrow does."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ _ONE, _WORD, _TWO_WORDS = np.uint64(1), np.uint64(WORD_BYTES), np.uint64(2 * WOR
 _MASKS = np.array([divmod(256**size - 1, 2**64)[::-1] for size in range(17)], np.uint64)
 """By a short cell's size, which bits of the two words from its start are its own."""
 _TAIL, _SIZE, _KEY_WORDS = np.uint64(1), np.uint64(2), np.uint64(3)
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+_PROBES_PER_ROW = 8
 _STRIP_ROWS = 32
 """So few that their text stays in the nearest cache from one column to the next."""
 
@@ -31,7 +33,7 @@ def encode(
     counts: Ints,
     found: Ints,
 ) -> None:
-    """Numbers each column's labels in order of appearance.
+    """Numbers each column's labels in order of appearance, if they are few.
 
     Cells are numbered row by row, and cell i is the bytes from starts[i] to starts[i + 1] − gap.
     The text is padded. Fills `codes` (C, N) and each label's first cell in `firsts`
@@ -112,6 +114,60 @@ def _encode_strip(
         counts[entry - _ONE] += 1
         cell += width
     return found
+
+
+@kernel
+def encode_many(
+    text: NDArray[np.uint8],
+    starts: NDArray[np.uint32],
+    slots: NDArray[np.uint64],
+    codes: NDArray[np.int32],
+    firsts: NDArray[np.int32],
+) -> int:
+    """The number of labels in one column, however many, or 0 if their hashes collide too often.
+
+    Fills `codes` and `firsts`, both (N,), as `encode` does with no gap. slots: zeros, a power of
+    two and at least 2 N. Each becomes half of a label's hash, and then its code plus one.
+    """
+    found, probes, last_slot = 0, 0, np.uint64(len(slots) - 1)
+    for row in range(len(codes)):
+        start = np.uint64(starts[row])
+        size = np.uint64(starts[row + 1]) - start
+        mixed, done = size, np.uint64(0)
+        while done < size:
+            mixed = (mixed ^ _word_of(text, start, size, done)) * _MIX
+            mixed ^= mixed >> _HALF
+            done += _WORD
+        mixed *= _MIX
+        slot, code = (mixed >> _HALF) & last_slot, found
+        while slots[slot]:
+            if slots[slot] >> _HALF == mixed >> _HALF:
+                candidate = np.int64(slots[slot] & _LOW_HALF) - 1
+                other, done = np.uint64(starts[firsts[candidate]]), np.uint64(0)
+                same = np.uint64(starts[firsts[candidate] + 1]) - other == size
+                while same and done < size:
+                    same = _word_of(text, start, size, done) == _word_of(text, other, size, done)
+                    done += _WORD
+                if same:
+                    code = candidate
+                    break
+            slot, probes = (slot + _ONE) & last_slot, probes + 1
+        if probes > _PROBES_PER_ROW * len(codes):
+            return 0
+        if code == found:
+            firsts[found] = row
+            found += 1
+            slots[slot] = (mixed & ~_LOW_HALF) | np.uint64(found)
+        codes[row] = code
+    return found
+
+
+@inner
+def _word_of(
+    text: NDArray[np.uint8], start: np.uint64, size: np.uint64, done: np.uint64
+) -> np.uint64:
+    """The word at `done` in a cell, with zeros past the cell's end."""
+    return read_word(text, start + done) & _MASKS[min(size - done, _WORD), 0]
 
 
 @kernel

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.data.states import marked_numbers
+from engine.datasets.dataset import MOST_CELLS_HASHED
 from engine.datasets.reading.declarations import Declared
 from engine.datasets.reading.distinct import distinct
 from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
@@ -83,7 +84,7 @@ def interpreted(
     with_kernel: as for `distinct`.
     """
     group_of = partial(_ColumnGroup, markers=markers, declared=declared, with_kernel=with_kernel)
-    groups = list(ordered_map(lambda run: group_of(*run), _grouped(held, with_kernel), _bytes_of))
+    groups = list(ordered_map(lambda run: group_of(*run), _grouped(held), _bytes_of))
     owners = [(group, at) for group in groups for at in range(len(group.indices))]
 
     def example(column: int, form: Form) -> str:
@@ -102,7 +103,7 @@ def _bytes_of(group: object) -> int:
     return _BYTES_OF_A_GROUP
 
 
-def _grouped(held: list[ArrowRows], large: bool) -> Iterator[tuple[list[list[pa.Array]], int]]:
+def _grouped(held: list[ArrowRows]) -> Iterator[tuple[list[list[pa.Array]], int]]:
     """Runs of columns, each with the position of its first. A column is a list of chunks."""
     pieces = zip(*(batch.columns for batch in held), strict=True)
     columns = [[chunk for piece in column for chunk in piece.chunks] for column in pieces]
@@ -110,7 +111,7 @@ def _grouped(held: list[ArrowRows], large: bool) -> Iterator[tuple[list[list[pa.
     del pieces
     held.clear()
     # Groups show in the padding of stored labels, and so in the fingerprint of a small table.
-    share = _CODED_SHARE if large else 1
+    share = _CODED_SHARE if rows * len(columns) > MOST_CELLS_HASHED else 1
     while columns:
         cells = accumulate(rows * (share if is_coded(own[0]) else 1) for own in columns)
         size = max(sum(1 for _ in takewhile(lambda total: total <= _CELLS_PER_GROUP, cells)), 1)
@@ -137,7 +138,7 @@ class _ColumnGroup:
         self.labels = pc.utf8_trim_whitespace(written)
         self.starts = np.cumsum([0, *map(len, dictionaries)])
         del dictionaries
-        self.forms, self._plain = forms_of(self.labels)
+        self.forms, self._plain = forms_of(self.labels, with_kernel)
         self.forms[flags(pc.is_in(self.labels, pa.array(markers)))] = Form.MISSING
         self._markers = markers
         states = self._as_words([declared.get(first + at) for at in range(len(counts))])

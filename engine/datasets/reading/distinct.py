@@ -1,6 +1,6 @@
 """A column's distinct cells, and where each occurs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from engine.arrays import CodedColumn, Ints
 from engine.datasets.reading.raw_table import as_strings, is_coded
+from engine.datasets.reading.string_buffers import read_only, text_and_starts
 from engine.kernels import dictionary
 from engine.kernels.text_bytes import PADDING
 
 _PADDING = pa.array([" " * PADDING])
 # In shorter columns Arrow is done before the kernel's arguments are ready.
-_KERNEL_ROWS = 2048
+KERNEL_ROWS = 2048
 
 
 class Distinct(NamedTuple):
@@ -44,50 +45,51 @@ def encoded(
     return result
 
 
-def read_only(array: CodedColumn) -> CodedColumn:
-    """Arrow's buffers may or may not be, and a kernel would be compiled for each case."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 def distinct(chunks: Sequence[pa.Array], with_kernel: bool) -> Distinct:
     """chunks: strings, or dictionaries of them, whose labels may repeat or be in no row.
 
     with_kernel: whether the table is large enough to wait for a kernel to compile.
     """
-    few = None
-    if any(map(is_coded, chunks)):
-        few = _merged(chunks)
-    elif with_kernel and sum(map(len, chunks)) >= _KERNEL_ROWS:
-        few = _of_strings(chunks)
-    if few:
-        return few
-    coded = pa.chunked_array(list(map(as_strings, chunks))).dictionary_encode().combine_chunks()
+    if any(map(is_coded, chunks)) and (found := _merged(chunks)):
+        return found
+    strings = list(map(as_strings, chunks))
+    if with_kernel and sum(map(len, strings)) >= KERNEL_ROWS:
+        cells = _padded(strings)
+        if found := _of_few(cells) or _of_many(cells):
+            return found
+    coded = pa.chunked_array(strings).dictionary_encode().combine_chunks()
     indices = coded.indices.to_numpy()
     return Distinct(coded.dictionary, np.bincount(indices), indices)
 
 
-def _of_strings(chunks: Sequence[pa.StringArray]) -> Distinct | None:
-    """None if there are too many labels for the kernel."""
-    cells = pa.concat_arrays([*chunks, _PADDING])
-    _, offsets, text = cells.buffers()
-    starts = np.frombuffer(offsets, np.uint32, len(cells))
-    codes, firsts, counts, [found] = encoded(
-        np.frombuffer(text, np.uint8), starts, 0, len(cells) - 1, 1
-    )
+def _padded(chunks: Iterable[pa.StringArray]) -> pa.StringArray:
+    """In one piece, and with bytes after the last cell that a kernel may read."""
+    return pa.concat_arrays([*chunks, _PADDING])[:-1]
+
+
+def _of_few(cells: pa.StringArray) -> Distinct | None:
+    codes, firsts, counts, [found] = encoded(*text_and_starts(cells), 0, len(cells), 1)
     if found == dictionary.TOO_MANY:
         return None
     return Distinct(cells.take(firsts[0, :found]), counts[0, :found], codes[0])
 
 
+def _of_many(cells: pa.StringArray) -> Distinct | None:
+    slots = np.zeros(2 << (len(cells) - 1).bit_length(), np.uint64)
+    codes, firsts = (np.empty(len(cells), np.int32) for _ in range(2))
+    if not (found := dictionary.encode_many(*text_and_starts(cells), slots, codes, firsts)):
+        return None
+    labels = cells if found == len(cells) else cells.take(firsts[:found])
+    return Distinct(labels, np.bincount(codes), codes)
+
+
 def _merged(chunks: Sequence[pa.Array]) -> Distinct | None:
-    """None if there are too many labels for the kernel."""
+    """None unless the labels are few."""
     parts: list[tuple[pa.StringArray, CodedColumn]] = []
     for coded, run in groupby(chunks, is_coded):
         if coded:
             parts += [(chunk.dictionary, chunk.indices.to_numpy()) for chunk in run]
-        elif few := _of_strings(list(run)):
+        elif few := _of_few(_padded(run)):
             parts.append((few.labels, few.indices))
         else:
             return None

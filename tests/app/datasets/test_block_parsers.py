@@ -1,6 +1,7 @@
 """Large text is split and coded by kernels, and must be read exactly as small text is."""
 
 import random
+from itertools import product
 
 import pyarrow as pa
 import pytest
@@ -8,12 +9,13 @@ import pytest
 from engine.datasets import ingest, storing_costs
 from engine.datasets.reading.distinct import distinct
 from engine.datasets.reading.input_file import InputFile, TextBlock
+from engine.datasets.reading.numbers.spellings import are_plain
 from engine.datasets.reading.raw_table import bytes_as_strings, is_coded
 from engine.datasets.reading.text import delimited
 from engine.datasets.reading.text.block_parsers import parsed_by_arrow, parsed_by_kernel
 from engine.datasets.reading.text.fields import rows_of
 from engine.errors import Refusal
-from engine.kernels import dictionary
+from engine.kernels import dictionary, numerals
 from tests.app.datasets.uploads import SETTINGS, Upload
 
 LABELS = ["", " ", "a", " a", "b ", "NA", "é", "1", "1.0", "007", "-2.5", "1,5", 'x"y', '"', "p;q"]
@@ -108,6 +110,26 @@ def test_chunks_with_dictionaries_of_their_own_are_merged(size):
     assert found.labels.take(found.indices).to_pylist() == cells
 
 
+def test_plain_numbers_are_those_of_the_pattern():
+    short = ("".join(each) for size in range(7) for each in product("-0.1e", repeat=size))
+    labels = pa.array(["sliced off", *short, "+1E+9", "1 ", "/", "1:", "１", "-" + "9" * 400])[1:]
+    assert (are_plain(labels, True) == are_plain(labels, False)).all()
+
+
+def test_labels_whose_hashes_collide_are_left_to_arrow(monkeypatch):
+    encode_many, results = dictionary.encode_many, []
+
+    def in_a_crowded_table(text, starts, slots, codes, firsts):
+        slots[: len(slots) // 2] = 1
+        results.append(encode_many(text, starts, slots, codes, firsts))
+        return results[-1]
+
+    monkeypatch.setattr(dictionary, "encode_many", in_a_crowded_table)
+    cells = list(map(str, range(3000)))
+    assert distinct([pa.array(cells)], with_kernel=True).labels.to_pylist() == cells
+    assert results == [0]
+
+
 def outcome(content, settings, options):
     try:
         upload = Upload(content, settings, **options)
@@ -138,9 +160,12 @@ def test_the_same_is_stored_or_refused_without_the_fast_paths(seed, monkeypatch)
         expected = outcome(content, settings, options)
     monkeypatch.setattr(delimited, "_KERNEL_BYTES", 0)
     monkeypatch.setattr(delimited, "_KERNEL_LINES", 0)
+    monkeypatch.setattr(ingest, "_KERNEL_BYTES", 0)
+    monkeypatch.setattr("engine.datasets.reading.distinct.KERNEL_ROWS", 0)
     assert outcome(content, settings, options) == expected
 
 
 def test_a_small_upload_waits_for_no_kernel(monkeypatch):
     monkeypatch.delattr(dictionary, "encode")
+    monkeypatch.delattr(numerals, "are_plain")
     assert Upload("A,B\n" + "0,1\n1,0\n" * 500_000).result.rows == 1_000_000

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.arrays import CodedColumn, Flags, Floats, Ints
+from engine.datasets.reading.string_buffers import text_and_starts
 from engine.datasets.schemas import Mark
+from engine.kernels import numerals
 
 
 class Form(IntEnum):
@@ -66,9 +68,16 @@ def flags(array: pa.BooleanArray) -> Flags:
     return array.to_numpy(zero_copy_only=False)
 
 
-def forms_of(labels: pa.StringArray) -> tuple[CodedColumn, Flags]:
+def are_plain(labels: pa.StringArray, with_kernel: bool) -> Flags:
+    if not with_kernel:
+        return matches(labels, _PLAIN)
+    numerals.are_plain(*text_and_starts(labels), plain := np.empty(len(labels), bool))
+    return plain
+
+
+def forms_of(labels: pa.StringArray, with_kernel: bool = False) -> tuple[CodedColumn, Flags]:
     """Each label's `Form`, and whether Arrow can parse it as it stands."""
-    plain = matches(labels, _PLAIN)
+    plain = are_plain(labels, with_kernel)
     point = pc.find_substring(labels, ".").to_numpy()
     forms = np.where(plain, np.where(point < 0, Form.WHOLE, Form.POINT), Form.WORD).astype(np.int8)
     after_point = pc.binary_length(labels).to_numpy() - point - 1

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from engine.datasets.reading.distinct import distinct, encoded
+from engine.datasets.reading.distinct import encoded
 from engine.datasets.reading.input_file import TextBlock
 from engine.datasets.reading.raw_table import ArrowRows, coded_rows, positions
 from engine.kernels import delimited, dictionary
@@ -75,10 +75,3 @@ def _strings(
     offsets, copied = np.empty(len(starts) + 1, np.int32), pa.allocate_buffer(room)
     delimited.copy_cells(text, starts, nexts, offsets, np.frombuffer(copied, np.uint8))
     return pa.StringArray.from_buffers(len(starts), pa.py_buffer(offsets), copied[: offsets[-1]])
-
-
-def warm() -> None:
-    """Compile the kernels that read tables, so that no large upload waits for them."""
-    table = parsed_by_kernel(TextBlock(b"a\n", 1, 1), ",", 1)
-    assert table is not None
-    distinct(table.column(0).chunks, with_kernel=True)

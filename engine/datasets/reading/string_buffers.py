@@ -1,0 +1,21 @@
+"""Arrow's strings as the arrays that kernels take."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from engine.arrays import CodedColumn
+
+
+def read_only(array: CodedColumn) -> CodedColumn:
+    """Arrow's buffers may or may not be, and a kernel would be compiled for each case."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def text_and_starts(strings: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """String i is text[starts[i] : starts[i + 1]]."""
+    _, offsets, text = strings.buffers()
+    starts = np.frombuffer(offsets, np.uint32, len(strings) + 1, 4 * strings.offset)
+    return read_only(np.frombuffer(text or b"", np.uint8)), read_only(starts)
