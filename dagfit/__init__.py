@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dagfit.datasets import Dataset, read
 from dagfit.fitting import fit
 from dagfit.model import Model, compare, load
+from dagfit.samples import sample_table
 from dagfit.warnings import DagfitWarning
 from engine.errors import InvalidInput, TooLarge
 from engine.errors import Refusal as DagfitError
@@ -31,6 +32,7 @@ __all__ = [
     "fit",
     "load",
     "read",
+    "sample_table",
 ]
 
 _ESTIMATORS = ("Classifier", "Imputer", "Regressor")
