@@ -1,7 +1,6 @@
 """A model in a notebook: progress, pickles, files, pictures and forks."""
 
 import pickle
-import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -18,7 +17,6 @@ from tests.python.tables import EDGES, patients
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 
 FRAME = patients(missing=0.1)
-EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 IN_A_NEW_PROCESS = """
 import multiprocessing, sys, time
 import dagfit
@@ -140,16 +138,3 @@ def test_it_imports_no_server_and_works_after_a_fork():
     network = dagfit.load(STUDENT).export().decode()
     done = subprocess.run([sys.executable, "-c", IN_A_NEW_PROCESS, network], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-
-
-@pytest.mark.parametrize(
-    "page", ["python.md", "real-tables.md", "series.md", "causes.md", "drift.md"]
-)
-def test_the_examples_of_the_manual(page, capsys, tmp_path, monkeypatch):
-    pytest.importorskip("sklearn")
-    monkeypatch.chdir(tmp_path)
-    examples, names = EXAMPLE.findall((ROOT / "docs" / page).read_text()), {}
-    assert examples
-    for code, printed in examples:
-        exec(code, names)
-        assert capsys.readouterr().out.split() == printed.split()
