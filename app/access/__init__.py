@@ -1,1 +1,1 @@
-"""Who may do what: keys, browser sessions, and the guard in front of every route."""
+"""Authentication and authorisation: API keys, browser sessions, scopes and the rate limit."""

@@ -1,4 +1,4 @@
-"""`dagfit keys`. Standard output holds only what was asked for; remarks go to standard error."""
+"""The `dagfit keys` commands. Results go to standard output, and messages to standard error."""
 
 import time
 from typing import Annotated
@@ -32,7 +32,7 @@ def create(
     with opened_database(data_dir, database_url, create=True) as database:
         key = keys.create(database, scope, name, if_none)
     if key is not None:
-        time.sleep(keys.REMEMBERED_SECONDS)  # So that it is in force by the time it is seen.
+        time.sleep(keys.KEY_CACHE_SECONDS)  # So that it is in force by the time it is seen.
         typer.echo(key)
 
 
@@ -42,7 +42,7 @@ def list_keys(data_dir: DataDir = None, database_url: DatabaseUrl = None) -> Non
     from app.access import keys
 
     with opened_database(data_dir, database_url) as database:
-        for row in keys.every(database):
+        for row in keys.list_all(database):
             made, state = f"{row.created_at:%FT%TZ}", "revoked" if row.revoked_at else "active"
             typer.echo(f"{row.id}  {row.scope:5}  {made}  {state:7}  {row.name or ''}".rstrip())
 
@@ -60,5 +60,5 @@ def revoke(
         row = keys.revoke(database, key)
     if row is None:
         raise SystemExit("There is no such key. `dagfit keys list` shows their ids.")
-    time.sleep(keys.REMEMBERED_SECONDS)
+    time.sleep(keys.KEY_CACHE_SECONDS)
     typer.echo(f"Key {row.id} is revoked.", err=True)

@@ -1,4 +1,4 @@
-"""The middleware that every request passes before it is routed, and before its body is read."""
+"""The authentication middleware, which runs before routing and before the body is read."""
 
 from functools import partial
 
@@ -9,8 +9,8 @@ from starlette.requests import Request, cookie_parser
 from app.access import origins
 from app.access.keyring import Keyring
 from app.access.keys import ANYONE, Caller
-from app.access.policy import Policy, is_public, only_looks
-from app.access.rate import Rate
+from app.access.policy import Policy, is_public, is_safe_method
+from app.access.rate import RateLimiter
 from app.access.revocation import while_admitted
 from app.errors import Forbidden, HttpError, Unauthorized
 from app.http.headers import Pairs
@@ -36,16 +36,17 @@ def route_path(scope: asgi.Scope) -> str:
 
 
 class Guard:
-    """It leaves the `Caller`, or None at the sign-in route, in `request.state.caller`.
+    """Authenticates, rate-limits and authorises each request.
 
-    A request that waits calls `request.state.require_still_admitted` now and then.
+    It sets `request.state.caller`, which is None for an anonymous request to the session route.
+    A long poll calls `request.state.require_still_admitted` periodically, to notice revocation.
     """
 
     def __init__(
         self, app: asgi.ASGIApp, settings: Settings, keyring: Keyring, policy: Policy
     ) -> None:
         self._app, self._settings, self._keyring, self._policy = app, settings, keyring, policy
-        self._rate = Rate(settings.max_requests_per_second)
+        self._rate_limiter = RateLimiter(settings.max_requests_per_second)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] == "websocket":
@@ -80,13 +81,13 @@ class Guard:
             origins.check_origin(headers, self._settings.cors_origins)
             caller = ANYONE
         scope.setdefault("state", {})["caller"] = caller
-        self._rate.count((caller and caller.key) or address)
+        self._rate_limiter.count((caller and caller.key) or address)
         if (needed := self._policy.needed(method, path)) is None:
             return
         if caller is None:
             raise refused_key() if b"authorization" in headers else _key_required()
-        if caller.key and b"authorization" not in headers and not only_looks(method):
-            origins.check_not_forged(headers)
+        if caller.key and b"authorization" not in headers and not is_safe_method(method):
+            origins.check_csrf(headers)
         if not caller.scope.includes(needed):
             message = f"This needs a key with the scope `{needed}`; yours has `{caller.scope}`."
             raise Forbidden("scope_too_narrow", message)

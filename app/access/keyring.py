@@ -1,4 +1,4 @@
-"""What the database last said about keys and sessions, so that few requests have to ask it."""
+"""A short-lived cache of API keys and sessions, which spares most requests a database query."""
 
 import asyncio
 import time
@@ -9,32 +9,32 @@ from cachetools import LRUCache
 from sqlalchemy.exc import DBAPIError
 
 from app.access import keys
-from app.access.keys import REMEMBERED_SECONDS, Caller, digest_of
+from app.access.keys import KEY_CACHE_SECONDS, Caller, digest_of
 from app.db.database import Database
 
-_MOST_REMEMBERED = 10_000
+_MOST_CACHED = 10_000
 
 Answer = TypeVar("Answer")
 
 
-class _Recent(Generic[Answer]):
-    """Answers that are at most `REMEMBERED_SECONDS` old. Requests share one look-up.
+class _LookupCache(Generic[Answer]):
+    """Caches a look-up for `KEY_CACHE_SECONDS`. Concurrent requests share one query.
 
-    While the database cannot be reached the last answer stands, so that /metrics still answers.
+    During a database outage the last result stays valid, so that /metrics still works.
     """
 
     def __init__(self, look_up: Callable[[str], Answer]) -> None:
         self._look_up = look_up
-        self._asked: LRUCache[str, tuple[float, asyncio.Task[Answer]]] = LRUCache(_MOST_REMEMBERED)
+        self._lookups: LRUCache[str, tuple[float, asyncio.Task[Answer]]] = LRUCache(_MOST_CACHED)
 
     async def get(self, name: str) -> Answer:
-        at, answer = self._asked.get(name) or (0.0, None)
-        if answer is None or (answer.done() and time.monotonic() - at > REMEMBERED_SECONDS):
-            answer = asyncio.create_task(self._asked_again(name, answer))
-            self._asked[name] = time.monotonic(), answer
+        at, answer = self._lookups.get(name) or (0.0, None)
+        if answer is None or (answer.done() and time.monotonic() - at > KEY_CACHE_SECONDS):
+            answer = asyncio.create_task(self._refreshed(name, answer))
+            self._lookups[name] = time.monotonic(), answer
         return answer.result() if answer.done() else await asyncio.shield(answer)
 
-    async def _asked_again(self, name: str, last: asyncio.Task[Answer] | None) -> Answer:
+    async def _refreshed(self, name: str, last: asyncio.Task[Answer] | None) -> Answer:
         try:
             # Not in the routes' threads, which heavy requests may all have taken.
             return await asyncio.to_thread(self._look_up, name)
@@ -44,19 +44,21 @@ class _Recent(Generic[Answer]):
             return last.result()
 
     def forget(self, name: str) -> None:
-        self._asked.pop(name, None)
+        self._lookups.pop(name, None)
 
 
 class Keyring:
+    """Finds the caller behind an API key or a session token."""
+
     def __init__(self, database: Database) -> None:
-        self._database, self._closed = database, False
-        self._required = _Recent(lambda _: keys.required(database))
-        self._keys = _Recent(lambda digest: keys.holder_of_key(database, digest))
-        self._sessions = _Recent(lambda digest: keys.holder_of_session(database, digest))
+        self._database, self._has_keys = database, False
+        self._required = _LookupCache(lambda _: keys.required(database))
+        self._keys = _LookupCache(lambda digest: keys.holder_of_key(database, digest))
+        self._sessions = _LookupCache(lambda digest: keys.holder_of_session(database, digest))
 
     async def required(self) -> bool:
-        self._closed = self._closed or await self._required.get("")
-        return self._closed
+        self._has_keys = self._has_keys or await self._required.get("")
+        return self._has_keys
 
     async def holder_of_key(self, key: str) -> Caller | None:
         return await self._keys.get(digest_of(key))

@@ -1,7 +1,7 @@
-"""Keys and sessions in the database, which holds only their SHA-256.
+"""API keys and sessions in the database, which holds only their SHA-256.
 
-Each has 256 random bits, so a slow hash would add nothing. A revoked key keeps its row: that a
-key was ever made is what closes the service.
+Each has 256 random bits, so a slow hash would add nothing. A revoked key keeps its row, because
+authentication is required as soon as any key has ever been created.
 """
 
 import hashlib
@@ -15,8 +15,8 @@ from app.access.scopes import Scope
 from app.db.database import Database
 from app.db.tables import KeyRow, SessionRow, now
 
-REMEMBERED_SECONDS = 0.5
-"""How long a process of the service goes on trusting what the database said about a key."""
+KEY_CACHE_SECONDS = 0.5
+"""How long a process caches a key, and so how long a revocation takes to apply."""
 MOST_SESSIONS = 1000
 """Of one key. A further sign-in ends the oldest."""
 
@@ -24,7 +24,7 @@ _LIVE = select(KeyRow.id, KeyRow.scope).where(KeyRow.revoked_at.is_(None))
 
 
 class Caller(NamedTuple):
-    """key: its id, which is empty in a service that has no keys."""
+    """Who sent a request. key: the API key's id, or empty on a service without keys."""
 
     key: str
     scope: Scope
@@ -40,7 +40,7 @@ def digest_of(secret: str) -> str:
 def create(
     database: Database, scope: Scope, name: str | None = None, if_none: bool = False
 ) -> str | None:
-    """The key, which cannot be shown again. if_none: make it only if it would be the first."""
+    """Create a key and return its secret. if_none: return None if any key was ever created."""
     id = secrets.token_hex(6)
     key = f"dagfit_{id}_{secrets.token_hex(32)}"
     with database.writing() as session:
@@ -51,7 +51,7 @@ def create(
     return key
 
 
-def every(database: Database) -> list[KeyRow]:
+def list_all(database: Database) -> list[KeyRow]:
     with database.reading() as session:
         return list(session.scalars(select(KeyRow).order_by(KeyRow.created_at)))
 
@@ -66,6 +66,7 @@ def revoke(database: Database, id_or_key: str) -> KeyRow | None:
 
 
 def required(database: Database) -> bool:
+    """Whether requests need authentication: a key has been created, even if since revoked."""
     with database.reading() as session:
         return session.scalar(select(KeyRow.id).limit(1)) is not None
 

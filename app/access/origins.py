@@ -1,4 +1,4 @@
-"""Where a request comes from: this machine, this service's own pages, or a foreign page."""
+"""Checks of the client's address, `Host` and `Origin`, against DNS rebinding and CSRF."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -26,7 +26,7 @@ def is_loopback(address: str) -> bool:
 
 
 def check_client(address: str, settings: Settings) -> None:
-    """It also stops those whom a proxy on this machine forwards."""
+    """Without keys, refuse remote clients, including those that a local proxy forwards."""
     if not settings.no_auth and not is_loopback(address):
         raise Forbidden(
             "loopback_only",
@@ -36,9 +36,9 @@ def check_client(address: str, settings: Settings) -> None:
 
 
 def check_host(headers: Headers, settings: Settings) -> None:
-    """A foreign page can point its own domain at this address, and so become same-origin.
+    """Refuse an unknown `Host`, since DNS rebinding would make a foreign page same-origin.
 
-    It cannot do that with an IP address, `localhost`, or a name without a dot, as containers have.
+    Rebinding cannot use an IP address, `localhost`, or a name without a dot, as containers have.
     """
     host = headers.get(b"host", b"localhost").decode("latin-1").lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
@@ -57,7 +57,7 @@ def check_host(headers: Headers, settings: Settings) -> None:
 
 
 def is_same_origin(headers: Headers) -> bool:
-    """Browsers say so themselves, which holds even where a proxy has rewritten `Host`."""
+    """Prefers the browser's `Sec-Fetch-Site`, which is right even if a proxy rewrote `Host`."""
     if (origin := headers.get(b"origin")) is None:
         return False
     if (site := headers.get(b"sec-fetch-site")) is not None:
@@ -66,7 +66,7 @@ def is_same_origin(headers: Headers) -> bool:
 
 
 def check_origin(headers: Headers, allowed: tuple[str, ...] = ()) -> None:
-    """Only browsers send `Origin`, and they do so with whatever could change something."""
+    """Refuse a foreign `Origin`. Browsers send that header with every state-changing request."""
     if b"origin" not in headers or is_same_origin(headers):
         return
     origin = headers[b"origin"].decode("latin-1")
@@ -78,8 +78,8 @@ def check_origin(headers: Headers, allowed: tuple[str, ...] = ()) -> None:
         )
 
 
-def check_not_forged(headers: Headers) -> None:
-    """A browser adds the cookie by itself, so the cookie alone does not show who is asking."""
+def check_csrf(headers: Headers) -> None:
+    """Require proof that a request with only a session cookie came from the service's own page."""
     if headers.get(b"x-requested-with") != b"dagfit" or not is_same_origin(headers):
         raise Forbidden(
             "forged_request",

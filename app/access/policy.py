@@ -1,8 +1,8 @@
-"""The scope that a request needs. It follows from the method, so a new route is guarded as it is.
+"""The scope that each request needs. It depends on the method, so new routes are protected too.
 
-GET needs `read`, POST `write`, and every other method `admin`. A POST that only asks a model a
-question needs `read`: those tagged `questions`, and the Open Inference Protocol. A PATCH of a
-model or a dataset, which only describes it, needs `write`.
+GET needs `read`, POST `write`, and every other method `admin`. An inference POST needs only
+`read`: the routes tagged `questions`, and the Open Inference Protocol. A PATCH of a model or a
+dataset changes only metadata, and needs `write`.
 """
 
 from functools import cached_property
@@ -15,19 +15,19 @@ from app.access.scopes import Scope
 
 SESSION = "/api/v1/session"
 
-_LOOKING = frozenset({"GET", "HEAD"})
-_DESCRIBED = "/api/v1/models/", "/api/v1/datasets/"
+_SAFE_METHODS = frozenset({"GET", "HEAD"})
+_PATCHED_WITH_WRITE_SCOPE = "/api/v1/models/", "/api/v1/datasets/"
 _PUBLIC = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", "/", "/favicon.ico"})
 _PUBLIC_FOLDERS = "/v2/health/", "/swagger/", "/static/"
 
 
-def only_looks(method: str) -> bool:
-    return method in _LOOKING
+def is_safe_method(method: str) -> bool:
+    return method in _SAFE_METHODS
 
 
 def is_public(method: str, path: str) -> bool:
     """The health checks, the API's docs and the dashboard's files, none of which holds data."""
-    return method in _LOOKING and (path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS))
+    return method in _SAFE_METHODS and (path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS))
 
 
 class Policy:
@@ -37,9 +37,9 @@ class Policy:
     def needed(self, method: str, path: str) -> Scope | None:
         if is_public(method, path) or path == SESSION:
             return None
-        if method in _LOOKING:
+        if method in _SAFE_METHODS:
             return Scope.READ
-        if method == "PATCH" and path.startswith(_DESCRIBED):
+        if method == "PATCH" and path.startswith(_PATCHED_WITH_WRITE_SCOPE):
             return Scope.WRITE
         if method != "POST":
             return Scope.ADMIN
@@ -50,7 +50,7 @@ class Policy:
 
     @cached_property
     def _posts(self) -> list[tuple[Pattern[str], Scope]]:
-        """In the router's own order, so that the first match is the route that will run."""
+        """The scope of each POST route, in the router's order, so the first match is right."""
         posts = []
         for route in iter_route_contexts(self._app.routes):
             if "POST" in (route.methods or ["POST"]):

@@ -1,4 +1,4 @@
-"""The limit on each caller's requests a second: a token bucket that holds one second's worth."""
+"""The rate limit: a token bucket for each caller, which holds one second's requests."""
 
 import math
 import time
@@ -10,7 +10,7 @@ from app.errors import TooMany
 _MOST_CALLERS = 10_000
 
 
-class Rate:
+class RateLimiter:
     def __init__(self, per_second: float) -> None:
         self._per_second, self._burst = per_second, max(per_second, 1)
         self._buckets: LRUCache[str, list[float]] = LRUCache(_MOST_CALLERS)

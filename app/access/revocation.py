@@ -1,4 +1,4 @@
-"""A key that is revoked ends what it has under way: a body that arrives, an answer that streams."""
+"""Ends a request whose key is revoked while its body arrives or its response streams."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -11,8 +11,8 @@ from app.errors import Unauthorized
 log = logging.getLogger("dagfit")
 
 
-class _BrokenOff(Exception):
-    """No handler may take it for a refusal, since the answer has begun."""
+class _ResponseAborted(Exception):
+    """Not an `HttpError`: the response has begun, so no handler may send another."""
 
 
 async def while_admitted(
@@ -33,10 +33,10 @@ async def while_admitted(
             try:
                 await require_admitted()
             except (Unauthorized, DBAPIError) as error:
-                raise _BrokenOff(str(error)) from None
+                raise _ResponseAborted(str(error)) from None
         await send(message)
 
     try:
         await app(scope, checked_receive, checked_send)
-    except _BrokenOff as error:
+    except _ResponseAborted as error:
         log.warning("An answer was broken off: %s", error)

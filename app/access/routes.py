@@ -64,6 +64,6 @@ async def sign_in(request: Request, response: Response, store: StoreIn, body: Si
 async def sign_out(request: Request, response: Response) -> None:
     """End the cookie's session."""
     if token := request.cookies.get(COOKIE):
-        origins.check_not_forged(dict(request.scope["headers"]))
+        origins.check_csrf(dict(request.scope["headers"]))
         await request.app.state.keyring.end_session(token)
         _set_cookie(request, response, "", 0)

@@ -1,4 +1,4 @@
-"""Puts the guard in front of an app."""
+"""Installs authentication and CORS on an app."""
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
@@ -13,7 +13,7 @@ from app.db.store import Store
 from app.errors import CannotStart
 from app.http.plain_requests import PlainRequests
 
-_READ_BY_PAGES = (
+_CORS_EXPOSED_HEADERS = (
     "Content-Disposition",
     "Dagfit-Model",
     "Dagfit-Version",
@@ -40,12 +40,12 @@ def guard(app: FastAPI, store: Store, sessions: bool = True) -> None:
             allow_origins=store.settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=_READ_BY_PAGES,
+            expose_headers=_CORS_EXPOSED_HEADERS,
         )
 
 
 def check_exposure(store: Store, address: str) -> None:
-    """address: the one that the service has bound."""
+    """Refuse to start without keys if the bound `address` is reachable from other machines."""
     if not (is_loopback(address) or store.settings.no_auth or keys.required(store.database)):
         raise CannotStart(
             f"There is no key yet, so anyone who reaches {address} could read and delete "

@@ -1,1 +1,1 @@
-"""A whole store as one file, and back: from either kind of database to either."""
+"""Backup and restore of a whole store as one file, between SQLite and Postgres in any direction."""

@@ -24,8 +24,8 @@ FORMAT = 2
 """In 1, a dataset's files are only its partitions."""
 MANIFEST, TABLES_FILE = "manifest.json", "dagfit.sqlite"
 
-_PASSING = SessionRow.__tablename__, WorkerRow.__tablename__
-TABLES = [table for table in Base.metadata.sorted_tables if table.name not in _PASSING]
+_TRANSIENT = SessionRow.__tablename__, WorkerRow.__tablename__
+TABLES = [table for table in Base.metadata.sorted_tables if table.name not in _TRANSIENT]
 """Each comes after those that it refers to."""
 
 _ROWS_AT_ONCE = 16
@@ -33,7 +33,7 @@ _ROWS_AT_ONCE = 16
 
 
 class Manifest(BaseModel):
-    """rows: by table."""
+    """Describes a backup. rows: the row count of each table."""
 
     format: int
     release: str
@@ -47,13 +47,14 @@ class Manifest(BaseModel):
 
 
 def member(dataset: str, partition: int) -> str:
+    """The path of a dataset's file within the zip."""
     if not DATASET.fullmatch(dataset):  # It becomes the name of a folder.
         raise HttpError("bad_backup", f"{dataset!r} is not the id of a dataset.")
     return f"datasets/{dataset}/{partition}.arrow"
 
 
 def datasets_in(session: Session) -> dict[str, int]:
-    """The number of files of each: its partitions, and then the parts of its original."""
+    """Each dataset's number of files: its partitions, plus the parts of its uploaded file."""
     files = DatasetRow.partitions + func.coalesce(DatasetRow.original_parts, 0)
     return dict(session.execute(select(DatasetRow.id, files)).all())
 
@@ -65,7 +66,7 @@ def rows_of(session: Session, table: Table) -> Iterator[list[Json]]:
 
 @contextmanager
 def scratch_database(folder: Path) -> Iterator[tuple[Path, Database]]:
-    """The file does not exist yet. It is made in `folder`, and removed afterwards."""
+    """A temporary SQLite database in `folder`, and the path of its file, not yet created."""
     with TemporaryDirectory(prefix=claims.name_for("scratch", ""), dir=folder) as own:
         database = Database(URL.create("sqlite", database=str(file := Path(own, TABLES_FILE))))
         try:

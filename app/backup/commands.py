@@ -1,4 +1,4 @@
-"""`dagfit backup` and `dagfit restore`. Remarks go to standard error."""
+"""The `dagfit backup` and `dagfit restore` commands. Messages go to standard error."""
 
 import os
 import shutil
@@ -50,7 +50,7 @@ def backup(
                 manifest = save(store, file, path.parent)
                 file.flush()
                 os.fsync(descriptor)
-            _give_name(Path(partial), path)
+            _rename_without_replacing(Path(partial), path)
             sync_folder(path.parent)
         finally:
             Path(partial).unlink(missing_ok=True)
@@ -63,8 +63,8 @@ def _require_new(path: Path) -> None:
         raise SystemExit(f"{path} exists already. Name a new file, or a folder.")
 
 
-def _give_name(partial: Path, path: Path) -> None:
-    """A rename would replace a file that has appeared meanwhile. Not every disk has links."""
+def _rename_without_replacing(partial: Path, path: Path) -> None:
+    """Prefers a hard link, since a rename would replace a file that has appeared meanwhile."""
     try:
         os.link(partial, path)
     except OSError:
@@ -80,7 +80,7 @@ def restore(
     storage_url: StorageUrl = None,
 ) -> None:
     """Fill an empty store, on SQLite or Postgres, from a backup. It may be serving already."""
-    from app.access.keys import REMEMBERED_SECONDS
+    from app.access.keys import KEY_CACHE_SECONDS
     from app.backup import restoring
     from app.db.store import Store
 
@@ -93,5 +93,5 @@ def restore(
             if path == _STREAM:  # A zip file is read from its end.
                 shutil.copyfileobj(sys.stdin.buffer, file)
             manifest = restoring.restore(store, file)
-    time.sleep(REMEMBERED_SECONDS)  # So that its keys are in force.
+    time.sleep(KEY_CACHE_SECONDS)  # So that its keys are in force.
     typer.echo(f"Restored {manifest}, as of {manifest.taken_at}.", err=True)

@@ -33,7 +33,7 @@ _NUMBERED = DatasetRow, GraphRow, JobRow, ModelRow, AliasChangeRow
 
 
 def restore(store: Store, file: IO[bytes]) -> Manifest:
-    """All or nothing. store: its settings have no worker, so that no job is taken here."""
+    """Restore a backup atomically. store: its settings must have no worker, so no job runs here."""
     with _read_as_backup():
         zipped = ZipFile(file)
         manifest = Manifest.model_validate_json(zipped.read(archive.MANIFEST))
@@ -85,7 +85,7 @@ def _check_empty(session: Session) -> None:
 
 
 def _restore_datasets(store: Store, zipped: ZipFile, datasets: dict[str, int]) -> None:
-    """Those that are in place are left alone: the store that was backed up may still use them."""
+    """Write the datasets' files. Existing ones stay, since the source store may still use them."""
     written = []
     try:
         for id, partitions in datasets.items():

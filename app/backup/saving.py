@@ -1,4 +1,4 @@
-"""Backing up a store while it is in use. The backup is the store as it was at one moment."""
+"""Writes a consistent snapshot of a store while the store is in use."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +16,7 @@ from app.errors import Conflict
 
 
 def save(store: Store, file: IO[bytes], scratch: Path) -> Manifest:
-    """file: it need not be seekable. scratch: a folder with room for the tables."""
+    """Write a backup to `file`, which need not be seekable. scratch: a folder for the tables."""
     store.database.check_current()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
         copied: set[str] = set()
@@ -43,7 +43,7 @@ def save(store: Store, file: IO[bytes], scratch: Path) -> Manifest:
 def _copy_datasets(
     store: Store, datasets: dict[str, int], zipped: ZipFile, copied: set[str]
 ) -> bool:
-    """False if one of them was deleted before it had been copied."""
+    """Add the datasets not yet `copied` to the zip. False if one was deleted meanwhile."""
     for id in sorted(datasets.keys() - copied):
         try:
             for number in range(datasets[id]):

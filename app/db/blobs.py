@@ -1,10 +1,10 @@
-"""Datasets' partitions: `datasets/<id>/<n>.arrow`, in a folder or a bucket.
+"""Storage of datasets' partitions, as `datasets/<id>/<n>.arrow` in a folder or a bucket.
 
-The uploaded file follows them, in parts that are numbered and treated as further partitions.
+The uploaded file is stored after them, in parts that are treated as further partitions.
 
-A dataset exists once its row does, and that is written last. Until its last partition is stored
-an upload has an entry under `incoming/`, by which what a crash leaves can be cleared away.
-Only files that have the service's own names are ever deleted.
+A dataset's database row is written last, and only then does the dataset exist. An upload in
+progress has an entry under `incoming/`, so that cleanup can find what a crash leaves. Cleanup
+deletes only files with the service's own naming pattern.
 """
 
 import os
@@ -33,7 +33,7 @@ Write = Callable[[pa.Buffer], None]
 
 @dataclass(frozen=True)
 class Blobs(ABC):
-    """local: this machine's data folder."""
+    """The interface to datasets' files. local: this machine's data folder."""
 
     local: Path
 
@@ -45,11 +45,11 @@ class Blobs(ABC):
         self.incoming.mkdir(parents=True, exist_ok=True)
 
     def scratch(self) -> IO[bytes]:
-        """On the data's disk, since a container's /tmp is often small."""
+        """A temporary file on the data folder's disk, since a container's /tmp is often small."""
         return tempfile.SpooledTemporaryFile(2**20, dir=str(self.incoming))
 
     def read(self, dataset: str, partition: int) -> pa.Buffer:
-        """Mapped, so that only the columns in use are ever read."""
+        """A partition, memory-mapped so that only the columns in use are read."""
         try:
             return self._read(dataset, partition)
         except FileNotFoundError:
@@ -69,14 +69,14 @@ class Blobs(ABC):
 
     @abstractmethod
     def partitions_of(self, dataset: str) -> int:
-        """How many are stored, or 0 if they are not known to be all."""
+        """The number of stored partitions, or 0 if the dataset may be incomplete."""
 
     @abstractmethod
     def delete(self, dataset: str) -> bool:
-        """False if some partition may still be there."""
+        """Delete a dataset's files. False if some may remain."""
 
     def sweep(self) -> None:
-        """Clear away what processes that are gone have left. It is cheap, and never fails."""
+        """Delete the leftovers of dead processes. This is cheap, and never fails."""
         with suppress(OSError, Unavailable):
             for claim in claims.abandoned(self.incoming, "scratch"):
                 shutil.rmtree(claim.path, ignore_errors=True)
@@ -88,14 +88,14 @@ class Blobs(ABC):
 
     @abstractmethod
     def _partitions(self, dataset: str) -> Sequence[object]:
-        """Those that are stored, whether or not they are all."""
+        """The stored partitions, even of an incomplete dataset."""
 
     @abstractmethod
     def _sweep_uploads(self) -> None: ...
 
     @abstractmethod
     def sweep_unclaimed(self) -> None:
-        """Clear away, by their age alone, the uploads that name no process."""
+        """Delete old uploads whose owning process is unknown."""
 
 
 @dataclass(frozen=True)

@@ -32,14 +32,14 @@ log = logging.getLogger("dagfit")
 
 @dataclass(frozen=True)
 class Bucket(Blobs):
-    """The client finds its endpoint and credentials in the environment, so none is sent around."""
+    """An object store. Endpoint and credentials come from each process's own environment."""
 
     url: str = field(repr=False)
     most_cached_bytes: int
 
     @contextmanager
     def _remote(self) -> Iterator[tuple[Any, str]]:
-        """Each kind of store has its own errors. All but a missing file mean the same here."""
+        """The file system and its root. Every error but a missing file becomes a 503."""
         try:
             files, root = url_to_fs(self.url, use_listings_cache=False)
             yield files, root.rstrip("/")
@@ -87,7 +87,7 @@ class Bucket(Blobs):
 
     @contextmanager
     def writing(self, dataset: str) -> Iterator[Write]:
-        """The mark is for other machines. This one has a claim too, which names the process."""
+        """Marks the upload in the bucket for other machines, and claims it for this process."""
         claim, written = self.incoming / claims.name_for("upload", dataset), 0
 
         def write(content: pa.Buffer) -> None:
@@ -130,7 +130,7 @@ class Bucket(Blobs):
         return False
 
     def _remove_partitions(self, dataset: str) -> bool:
-        """S3 reports one key's failure inside a 200, and s3fs drops that. So it looks again."""
+        """Delete, then list again: S3 reports a key's failure inside a 200, which s3fs ignores."""
         if paths := self._partitions(dataset):
             with self._remote() as (files, _), suppress(FileNotFoundError):
                 files.rm(paths)
@@ -177,7 +177,7 @@ class Bucket(Blobs):
             return pa.py_buffer(content)
 
     def _make_room(self, needed: int) -> None:
-        """The copies that were used longest ago go first."""
+        """Evict the least recently used copies until `needed` bytes fit in the cache."""
         self._cache.mkdir(parents=True, exist_ok=True)
         copies = []
         for path in self._cache.iterdir():

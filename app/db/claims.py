@@ -1,6 +1,7 @@
-"""The service's entries under `incoming/`, whose names say what they are and whose.
+"""Ownership of temporary entries under `incoming/`.
 
-By its name alone a sweep knows that an entry is not a user's, and whether its process is gone.
+An entry's name encodes its kind, machine and process id. Cleanup can thus tell the service's
+entries from a user's files, and a live owner from a dead one.
 """
 
 import hashlib
@@ -44,6 +45,7 @@ def give_up(path: Path) -> None:
 
 
 def abandoned(folder: Path, kind: Kind) -> Iterator[Claim]:
+    """The entries of one kind whose process has died, or that have been idle too long."""
     for path in list(folder.iterdir()):
         if (parts := _NAME.fullmatch(path.name)) and parts[1] == kind:
             here, pid = parts[2] == _machine(), int(parts[3])
@@ -60,13 +62,13 @@ def idle_for(path: Path, seconds: float) -> bool:
 
 
 def digest(text: str) -> str:
-    """Short enough for a name."""
+    """A hash that is short enough for a file name."""
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
 @cache
 def _machine() -> str:
-    """Equal only where process ids mean the same. Containers may share a host name."""
+    """Identifies this namespace of process ids. A host name would not, as containers share it."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
         processes = Path("/proc/self/ns/pid").readlink()

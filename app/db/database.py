@@ -32,12 +32,12 @@ _OWN_TABLE = text(
     "SELECT c.oid, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
     "WHERE c.oid = CAST('dagfit_schema' AS regclass)"
 )
-_WAYS_OUT = {
+_ADVICE_BY_SQLSTATE = {
     "42P07": "That is not dagfit's, so give dagfit a database or a schema of its own.",
     "42501": "The role needs the right to create tables in the first schema of its search_path.",
     "3F000": "The role's search_path must name a schema that exists, and that it may use.",
 }
-"""By Postgres's code: the name is taken, the role lacks a right, there is no schema."""
+"""For a duplicate table, a missing privilege, and a missing schema."""
 
 
 def database_url(settings: Settings) -> URL:
@@ -74,7 +74,7 @@ class Database:
 
     @cached_property
     def identity(self) -> str:
-        """It tells this store from another that has the same data folder."""
+        """Distinguishes this database from another that uses the same data folder."""
         if self.sqlite:
             return str(Path(self.engine.url.database or "").resolve())
         with self.reading() as session:
@@ -98,7 +98,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Session]:
-        """Every read sees the moment of the first, however long it is held. Nobody waits for it."""
+        """A read-only transaction that sees one consistent state, and blocks no writer."""
         with self.reading() as session:
             if self.sqlite:
                 session.execute(text("BEGIN"))
@@ -108,14 +108,14 @@ class Database:
             yield session
 
     def take_turns(self, session: Session, name: str) -> None:
-        """Wait for every other writing transaction that has called this with the same name."""
+        """Take an advisory lock on `name` until the transaction ends. SQLite needs none."""
         if not self.sqlite:
             key = zlib.crc32(name.encode()) >> 1
             session.execute(text(f"SELECT pg_advisory_xact_lock({_LOCKS}, {key})"))
 
     @contextmanager
     def changing_schema(self) -> Iterator[Session]:
-        """All or nothing, and one at a time, however many processes start together."""
+        """A transaction for a migration, serialised among processes that start together."""
         try:
             with self.writing() as session:
                 if not self.sqlite:
@@ -125,10 +125,10 @@ class Database:
                 self.take_turns(session, "migrate")
                 yield session
         except ProgrammingError as error:
-            if not (way_out := _WAYS_OUT.get(getattr(error.orig, "sqlstate", ""))):
+            if not (advice := _ADVICE_BY_SQLSTATE.get(getattr(error.orig, "sqlstate", ""))):
                 raise
             cause = str(error.orig).partition("\n")[0]
-            raise CannotStart(f"The database cannot be opened: {cause}. {way_out}") from None
+            raise CannotStart(f"The database cannot be opened: {cause}. {advice}") from None
 
     def migrate(self) -> None:
         with self.changing_schema() as session:
@@ -142,7 +142,7 @@ class Database:
                 ) from None
 
     def check_current(self) -> None:
-        """For a command that must not migrate a store under the release that is serving it."""
+        """Require this release's schema, for a command that must not migrate a live store."""
         with self.engine.connect() as connection:
             context = MigrationContext.configure(
                 connection, opts={"version_table": "dagfit_schema"}

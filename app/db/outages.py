@@ -1,4 +1,4 @@
-"""The database's failures that are no fault of the request, and pass."""
+"""Recognises transient database failures, which are no fault of the request."""
 
 import sqlite3
 
@@ -9,7 +9,7 @@ _POSTGRES_READ_ONLY = "25006"
 
 
 def is_outage(error: DBAPIError) -> bool:
-    """It is down, full or busy, has ended the connection, or is a standby during a failover."""
+    """Whether the database is down, full, busy, disconnected, or a standby during a failover."""
     standby = getattr(error.orig, "sqlstate", None) == _POSTGRES_READ_ONLY
     return isinstance(error, OperationalError) or error.connection_invalidated or standby
 

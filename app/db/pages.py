@@ -1,4 +1,4 @@
-"""Lists, a page at a time."""
+"""Keyset pagination of lists, with pages bounded by both count and bytes."""
 
 import base64
 from collections.abc import Callable, Sequence
@@ -60,14 +60,14 @@ def page_of(
     item: Callable[[Any], T],
     name: ColumnElement[str] | None = None,
 ) -> Page[T]:
-    """By `key`, so that new rows never shift a page. It ends early if its rows are large.
+    """One page of `query`, ordered by `key` so that new rows never shift a page.
 
-    name: what the order `name` goes by. It is never null.
+    The page ends early if its rows are large. name: the non-null expression for the order `name`.
     """
     order = _Order.of(session, key, paging, name)
     rest = order.after(query, order.place_of(paging.cursor))
     sizes = row_sizes(session, rest.limit(paging.limit))
-    count = _fitting(sizes, paging.limit)
+    count = _rows_that_fit(sizes, paging.limit)
     afford_sizes(sizes[:count])
     rows = session.execute(rest.add_columns(*order.labelled).limit(count)).all()
     following = order.following(session, query, tuple(rows[-1][1:])) if rows else None
@@ -81,11 +81,11 @@ def keys_of_page(
     paging: Listing,
     cost: Callable[[Size], Cost],
 ) -> Page[int]:
-    """For a list that does not parse its rows' documents. cost: of what it does with one row."""
+    """Only the keys of one page, for callers that read the rows themselves. cost: of one row."""
     order = _Order.of(session, key, paging)
     rest = order.after(query, order.place_of(paging.cursor))
     sizes = row_sizes(session, rest.limit(paging.limit))
-    count = _fitting(sizes, paging.limit)
+    count = _rows_that_fit(sizes, paging.limit)
     afford(sum(map(cost, sizes[:count]), Cost()), "Ask for fewer with `limit`.")
     keys = session.scalars(rest.with_only_columns(key).limit(count)).all()
     following = order.following(session, query, (keys[-1],)) if keys else None
@@ -96,7 +96,7 @@ def _total(session: Session, query: Select[Any]) -> int:
     return session.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
 
 
-def _fitting(sizes: Sequence[Size], limit: int) -> int:
+def _rows_that_fit(sizes: Sequence[Size], limit: int) -> int:
     """How many rows a page takes: one at least."""
     totals = accumulate(size.read for size in sizes)
     return next((max(at, 1) for at, total in enumerate(totals) if total > PAGE_BYTES), limit)
@@ -107,7 +107,7 @@ Place = tuple[Any, ...]
 
 
 class _Order(NamedTuple):
-    """columns: the key, or a name and then the key.
+    """A list's sort order. columns: the key, or a name and then the key.
 
     A cursor holds the last row's place, so it still works once that row is renamed or deleted.
     """

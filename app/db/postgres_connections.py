@@ -33,7 +33,7 @@ _VARIABLES = {
 
 
 def engine_for(url: URL, idle_seconds: float, **options: Any) -> Engine:
-    """idle_seconds: a process that freezes inside a transaction keeps its locks no longer."""
+    """A Postgres engine. idle_seconds: how long a frozen process may keep a transaction's locks."""
     engine = create_engine(url, pool_pre_ping=True, **options)
 
     @event.listens_for(engine, "do_connect")
@@ -47,14 +47,14 @@ def engine_for(url: URL, idle_seconds: float, **options: Any) -> Engine:
         return connection
 
     event.listen(engine, "begin", _begin)
-    event.listen(engine, "handle_error", _refuse_foreign_letters)
+    event.listen(engine, "handle_error", _refuse_unencodable_text)
     return engine
 
 
 def wait_without_limit(session: Session) -> None:
-    """For the rest of this transaction, whose work may take any time."""
+    """Disable the lock and read timeouts for the rest of this transaction."""
     session.execute(text("SET LOCAL lock_timeout = 0"))
-    _own(session.connection()).patient = True
+    _own(session.connection()).waits_without_limit = True
 
 
 def _defaults(given: dict[str, Any]) -> dict[str, Any]:
@@ -69,12 +69,12 @@ def _own(connection: Connection) -> "_Connection":
 
 
 def _begin(connection: Connection) -> None:
-    (own := _own(connection)).patient = False
+    (own := _own(connection)).waits_without_limit = False
     if own.before_each_transaction and not own.autocommit:
         connection.exec_driver_sql(own.before_each_transaction)
 
 
-def _refuse_foreign_letters(context: ExceptionContext) -> None:
+def _refuse_unencodable_text(context: ExceptionContext) -> None:
     if isinstance(error := context.original_exception, UnicodeEncodeError):
         letters = quoted(error.object[error.start : error.end])
         message = f"The database's encoding ({error.encoding}) cannot hold {letters}."
@@ -82,9 +82,9 @@ def _refuse_foreign_letters(context: ExceptionContext) -> None:
 
 
 class _Connection(psycopg.Connection[Any]):
-    """It gives up on a server that stays silent, which libpq never does."""
+    """A connection with a read timeout, which libpq lacks."""
 
-    patient = False
+    waits_without_limit = False
     before_each_transaction = ""
 
     def configure(self, idle_seconds: float) -> None:
@@ -131,8 +131,8 @@ class _Connection(psycopg.Connection[Any]):
     def _go_on_waiting(self, silence: float, prepared: bool) -> None:
         try:
             if not prepared:
-                waits.prepare_to_wait()
-            if silence > waits.SILENT_SECONDS and not self.patient:
+                waits.leave_api_process()
+            if silence > waits.SILENT_SECONDS and not self.waits_without_limit:
                 raise psycopg.OperationalError(f"The server has been silent for {silence:.0f} s.")
         except BaseException:
             self.close()  # Its statement is still under way.

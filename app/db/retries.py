@@ -1,4 +1,4 @@
-"""`Idempotency-Key`: a request that is sent again makes nothing new."""
+"""Idempotency keys: a retried request returns the resource that the first one created."""
 
 import hashlib
 from collections.abc import Callable
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class _Repeated(Exception):
-    """It also rolls back the transaction of the second of two requests that ran together."""
+    """The key was used before. Raising this rolls back the later of two concurrent requests."""
 
     def __init__(self, resource: str) -> None:
         self.resource = resource
@@ -29,9 +29,9 @@ class _Repeated(Exception):
 
 @dataclass(frozen=True)
 class Retry:
-    """scope: who sent the key, and where to. digest: of what came with it.
+    """A request's idempotency key. Without a key, nothing is looked up or stored.
 
-    Without a key, nothing is looked up or stored.
+    scope: the caller and the route. digest: the hash of the request's content.
     """
 
     scope: str = ""
@@ -45,9 +45,9 @@ class Retry:
         make: Callable[[Self], T],
         find: Callable[[str], T],
     ) -> T:
-        """What `make` returns, or what `find` does for the resource that the key made before.
+        """Call `make` on a key's first use, and `find` with the resource's id on later uses.
 
-        content: the request as JSON values. make: it must `record` what it stores.
+        content: gives the request as JSON values. make: must call `record` for what it stores.
         """
         if self.key is None:
             return make(self)
@@ -65,7 +65,7 @@ class Retry:
                 raise Conflict("idempotency_key_spent", f"{message} Use a new key.") from None
 
     def record(self, session: Session, resource: str) -> None:
-        """In the transaction that stores the resource. It waits for one that has the same key."""
+        """Save the key in the resource's own transaction, after any other that has that key."""
         if self.key is not None:
             new = insert_for(session, IdempotencyRow).values(**vars(self), resource=resource)
             if session.scalar(new.on_conflict_do_nothing().returning(IdempotencyRow.key)) is None:

@@ -1,4 +1,4 @@
-"""Looking for text, alike on both databases. Neither folds case beyond ASCII, so Python does."""
+"""Case-insensitive text search. Neither database folds case beyond ASCII, so Python does."""
 
 import re
 from typing import Annotated, Any
@@ -18,7 +18,7 @@ Sought = Annotated[str, Field(max_length=200), Storable]
 
 
 def folded(*texts: str | None) -> str | None:
-    """What is stored for `mentions` to look through."""
+    """The case-folded text to store, which `mentions` searches."""
     return "\n".join(filter(None, texts)).casefold() or None
 
 
@@ -28,6 +28,6 @@ def mentions(sought: str, *folded_columns: Any) -> ColumnElement[bool]:
 
 
 def has_line(column: Any, line: str) -> ColumnElement[bool]:
-    """For a column of `Lines`. SQLite's LIKE would ignore case."""
+    """Whether a column of `Lines` holds exactly this line. SQLite's LIKE would ignore case."""
     text = type_coerce(column, Text)
     return func.replace(text, f"\n{line}\n", "") != text

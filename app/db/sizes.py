@@ -15,14 +15,14 @@ _TOO_LARGE = "What is stored there is too large to be read in one request."
 
 
 class Size(NamedTuple):
-    """Of one row. read: the documents that come with it. deferred: those that must be asked for."""
+    """The bytes of one row's documents. read: loaded with the row. deferred: loaded on demand."""
 
     read: int = 0
     deferred: int = 0
 
     @property
     def cost(self) -> Cost:
-        """To parse and answer it. SQLite steps through a deferred value to reach the next."""
+        """The cost of parsing and sending the row. SQLite also steps through deferred values."""
         return Cost(4e-8 * self.read + 5e-10 * self.deferred, 16 * self.read)
 
 
@@ -56,7 +56,7 @@ def _blob_bytes(connection: sqlite3.Connection, column: Column, rowid: int) -> i
 
 
 def row_sizes(session: Session, query: Select[Any]) -> list[Size]:
-    """For a query of whole rows."""
+    """The size of each row of `query`, which selects whole rows of one table."""
     attributes = inspect(query.column_descriptions[0]["entity"]).column_attrs
     large = [own for own in attributes if isinstance(own.expression.type, JSON | LargeBinary)]
     if not large:
@@ -73,10 +73,10 @@ def afford_sizes(sizes: Sequence[Size]) -> None:
 
 
 def afford_rows(session: Session, query: Select[Any]) -> None:
-    """Call it before a query of whole rows, whose documents can be large."""
+    """Check the cost of loading the rows of `query`, before running it."""
     afford_sizes(row_sizes(session, query))
 
 
 def afford_column(session: Session, query: Select[Any], column: Column) -> None:
-    """Call it before reading a deferred column of the rows of `query`."""
+    """Check the cost of loading a deferred column of the rows of `query`, before reading it."""
     afford_sizes([Size(size) for [size] in stored_bytes(session, query, column)])

@@ -40,7 +40,7 @@ def take_write_lock(session: Session) -> None:
     finally:
         connection.execute(f"PRAGMA busy_timeout = {waits.LOCK_SECONDS * 1000:.0f}")
     if not connection.in_transaction:
-        waits.prepare_to_wait()
+        waits.leave_api_process()
         session.execute(text("BEGIN IMMEDIATE"))
 
 

@@ -1,4 +1,4 @@
-"""Everything that service functions work on."""
+"""A store: the settings, database and dataset files that the service's functions work on."""
 
 from dataclasses import dataclass
 from pathlib import Path

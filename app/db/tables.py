@@ -35,8 +35,8 @@ def new_id() -> str:
     return uuid.uuid4().hex
 
 
-class Moment(TypeDecorator[datetime]):
-    """Always in UTC: SQLite forgets the zone, and Postgres answers in the session's."""
+class UtcDateTime(TypeDecorator[datetime]):
+    """A time in UTC. SQLite forgets the zone, and Postgres answers in the session's."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -46,7 +46,7 @@ class Moment(TypeDecorator[datetime]):
 
 
 class Lines(TypeDecorator[list[str]]):
-    """Texts without line ends, each between two, so that either database can look for one."""
+    """A list of single lines, stored between line feeds so that either database can search it."""
 
     impl = Text
     cache_ok = True
@@ -70,7 +70,7 @@ class Base(DeclarativeBase):
     type_annotation_map: ClassVar = {
         str: Text,
         int: BigInteger,
-        datetime: Moment,
+        datetime: UtcDateTime,
         Json: JSON(none_as_null=True),
     }
 
@@ -78,7 +78,7 @@ class Base(DeclarativeBase):
 
 
 class Listed(Base):
-    """`serial` orders lists and is their cursor."""
+    """A resource with a public `id`. `serial` orders its list, and is the pagination cursor."""
 
     __abstract__ = True
 
@@ -86,8 +86,8 @@ class Listed(Base):
     id: Mapped[str] = mapped_column(unique=True, default=new_id)
 
 
-class Noted(Base):
-    """What people say of a thing. folded: both, as `app.db.search` looks through them."""
+class WithNotes(Base):
+    """A row with a description and tags. folded: both, case-folded for `app.db.search`."""
 
     __abstract__ = True
 
@@ -97,7 +97,9 @@ class Noted(Base):
 
 
 class DatasetRow(Listed):
-    """description: `columns`, `read` and `warnings`. format: that of the partitions.
+    """An uploaded table.
+
+    description: `columns`, `read` and `warnings`. format: that of the partitions.
 
     folded: the name, for searches. kinds: corrections, by column. options: the upload's.
     original_parts: the files after the partitions, which hold the upload. Schema 0001 kept none.
@@ -125,7 +127,9 @@ class GraphRow(Listed):
 
 
 class JobRow(Listed):
-    """`graph` and `network` copy what the request refers to, until the job has ended.
+    """A fit, from its submission to its result.
+
+    `graph` and `network` copy what the request refers to, until the job has ended.
 
     datasets: all of its datasets, if it has several. `dataset` is then the first.
     """
@@ -152,7 +156,7 @@ class JobRow(Listed):
 
 
 class WorkerRow(Base):
-    """A process that takes jobs. beats: it counts up for as long as it lives."""
+    """A worker's lease. beats: a heartbeat counter."""
 
     __tablename__ = "workers"
 
@@ -163,7 +167,7 @@ class WorkerRow(Base):
 
 
 class IdempotencyRow(Base):
-    """scope: who sent the key, and to which route. digest: of the body that came with it."""
+    """A used idempotency key. scope: the caller and the route. digest: the request's hash."""
 
     __tablename__ = "idempotency_keys"
 
@@ -174,7 +178,7 @@ class IdempotencyRow(Base):
 
 
 class KeyRow(Base):
-    """digest: the key's SHA-256."""
+    """An API key. digest: its SHA-256."""
 
     __tablename__ = "api_keys"
 
@@ -195,8 +199,8 @@ class SessionRow(Base):
     ends_at: Mapped[datetime]
 
 
-class ModelRow(Noted):
-    """It outlives its versions, so that no number is given twice."""
+class ModelRow(WithNotes):
+    """A model. The row outlives its versions, so that no version number is reused."""
 
     __tablename__ = "models"
 
@@ -206,7 +210,7 @@ class ModelRow(Noted):
 
 
 class VersionRow(Base):
-    """network: as `engine.formats.stored` writes it. report: an `app.models.schemas.Report`."""
+    """A version. network: as `engine.formats.stored` writes it. report: a `Report` as JSON."""
 
     __tablename__ = "versions"
 
@@ -218,8 +222,8 @@ class VersionRow(Base):
     report: Mapped[Json]
 
 
-class VersionNoteRow(Noted):
-    """Apart from the version, since SQLite would write its whole network again at each change."""
+class VersionNoteRow(WithNotes):
+    """A version's notes. In its own row, SQLite would rewrite the network at each change."""
 
     __tablename__ = "version_notes"
     __table_args__ = (
@@ -244,7 +248,7 @@ class AliasRow(Base):
 
 
 class AliasChangeRow(Base):
-    """It refers to no other row, so that it outlives them all. key: the id of the caller's."""
+    """An alias's audit log. It has no foreign keys, so it outlives models and API keys."""
 
     __tablename__ = "alias_changes"
     __table_args__ = (Index(None, "model", "alias", "serial"),)

@@ -25,7 +25,7 @@ def parse_url(text: str) -> URL:
 
 
 def bad_url(cause: object = None) -> CannotStart:
-    """It never shows the URL, which may hold a password."""
+    """The error for an invalid URL. The message omits the URL, which may hold a password."""
     message = "The database URL must be postgresql://user:password@host/name or sqlite:///file."
     return CannotStart(f"{message} {cause}" if cause else message)
 

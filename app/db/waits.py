@@ -1,4 +1,4 @@
-"""How long anything waits for the database."""
+"""Database timeouts."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ SILENT_SECONDS = 60.0
 """For a server that has stopped answering, though its machine keeps the connection alive."""
 
 
-def prepare_to_wait() -> None:
-    """After a brief wait. A request leaves the API's threads here, for a process of its own."""
-    with suppress(TooLarge):  # The limits are on work, and this is none.
+def leave_api_process() -> None:
+    """Move a request that is about to wait long into a subprocess, which frees an API thread."""
+    with suppress(TooLarge):  # Time limits apply to work, not to waiting.
         afford(Cost(seconds=LOCK_SECONDS), "")

@@ -24,7 +24,7 @@ _AS_TEXT = select(GraphRow.id, GraphRow.created_at, cast(GraphRow.document, Text
 
 
 def create(store: Store, document: GraphDocument, retry: Retry = NO_RETRY) -> str:
-    """Its id."""
+    """Validate and store a graph, and return its id."""
 
     def made_before(id: str) -> str:
         with store.database.reading() as session:
@@ -78,7 +78,7 @@ def document(store: Store, id: str) -> GraphDocument:
 
 
 def page(store: Store, paging: Listing) -> Iterator[bytes]:
-    """A `Page` of them as JSON."""
+    """A `Page` of `StoredGraph` as JSON."""
     with store.database.reading() as session:
         serials = keys_of_page(session, select(GraphRow), GraphRow.serial, paging, _cost)
         order = GraphRow.serial.desc() if paging.order == "newest" else GraphRow.serial

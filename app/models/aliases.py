@@ -20,7 +20,10 @@ Expected = int | EllipsisType | None
 def point(
     store: Store, name: str, alias: str, version: int, expected: Expected = ..., key: str = ""
 ) -> Alias:
-    """key: the id of the caller's. The model's lock makes the check and the change one step."""
+    """Set or move an alias. The model's lock makes the compare-and-swap atomic.
+
+    key: the id of the caller's API key, for the history.
+    """
     if alias.lower() == "latest":
         raise InvalidInput("invalid_alias", "`latest` moves by itself, so it cannot be an alias.")
     with store.database.writing() as session:
@@ -45,14 +48,14 @@ def remove(store: Store, name: str, alias: str, expected: Expected = ..., key: s
 
 
 def remove_all(session: Session, name: str, key: str) -> None:
-    """The caller holds the model's lock."""
+    """Delete all of a model's aliases. The caller holds the model's lock."""
     for alias, version in aliases_of(session, name).items():
         _record(session, name, alias, version, None, key)
     session.execute(delete(AliasRow).filter_by(model=name))
 
 
 def history(store: Store, name: str, alias: str, paging: Listing) -> Page[AliasChange]:
-    """It outlives the model too, whose numbers are never given again."""
+    """A page of an alias's changes, which outlive both the alias and the model."""
     query = select(AliasChangeRow).filter_by(model=name, alias=alias)
     with store.database.reading() as session:
         if "\0" not in name + alias:

@@ -1,4 +1,4 @@
-"""A cache bounded by bytes, of things that are costly to load and that grow while they are used."""
+"""An LRU cache bounded by bytes, for values that are costly to load and grow while in use."""
 
 import threading
 import time
@@ -24,15 +24,15 @@ T = TypeVar("T", bound=Sized)
 
 
 class Cache(Generic[T]):
-    """What was used longest ago goes first. What is larger than the whole cache is not kept."""
+    """Evicts the least recently used value first, and never keeps one larger than the cache."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes, self.nbytes = most_bytes, 0
         self._lock = threading.Lock()
         self._held: OrderedDict[Hashable, T] = OrderedDict()
-        self._charged: dict[Hashable, int] = {}
+        self._sizes: dict[Hashable, int] = {}
         self._loading: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
-        self._all_weighed_at = 0.0
+        self._all_measured_at = 0.0
 
     def __len__(self) -> int:
         return len(self._held)
@@ -60,18 +60,18 @@ class Cache(Generic[T]):
     def _used(self, key: Hashable) -> T | None:
         if (found := self._held.get(key)) is not None:
             self._held.move_to_end(key)
-            self._weigh()
+            self._measure_and_evict()
         return found
 
-    def _weigh(self) -> None:
-        """The latest each time, since only what is in use grows, and all now and then."""
+    def _measure_and_evict(self) -> None:
+        """Measure the most recently used values, which may have grown, and periodically all."""
         count: int | None = _LIKELY_IN_USE
-        if (now := time.monotonic()) > self._all_weighed_at + _SECONDS_BETWEEN_WEIGHINGS:
-            count, self._all_weighed_at = None, now
+        if (now := time.monotonic()) > self._all_measured_at + _SECONDS_BETWEEN_WEIGHINGS:
+            count, self._all_measured_at = None, now
         for key, held in list(islice(reversed(self._held.items()), count)):
             size = held.nbytes
-            self.nbytes += size - self._charged.get(key, 0)
-            self._charged[key] = size
+            self.nbytes += size - self._sizes.get(key, 0)
+            self._sizes[key] = size
             if size > self._most_bytes:
                 self._drop(key)
         while self.nbytes > self._most_bytes:
@@ -79,4 +79,4 @@ class Cache(Generic[T]):
 
     def _drop(self, key: Hashable) -> None:
         del self._held[key]
-        self.nbytes -= self._charged.pop(key)
+        self.nbytes -= self._sizes.pop(key)

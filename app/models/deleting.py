@@ -20,11 +20,11 @@ def delete_version(store: Store, name: str, reference: str) -> None:
             raise Conflict("version_in_use", message)
         session.execute(delete(VersionRow).filter_by(model=name, number=number))
         if not latest(session, name):
-            _forget(model)
+            _clear_notes(model)
 
 
 def delete_model(store: Store, name: str, force: bool, key: str = "") -> None:
-    """force: its aliases go too. key: the id of the caller's, for their history."""
+    """Delete every version. force: delete aliases too. key: the caller's API key's id."""
     with store.database.writing() as session:
         store.database.take_turns(session, "submit")  # No job is queued between check and commit.
         model = model_row(session, name, lock=True)
@@ -37,7 +37,7 @@ def delete_model(store: Store, name: str, force: bool, key: str = "") -> None:
             raise Conflict("model_in_use", message, option="force")
         aliases.remove_all(session, name, key)
         session.execute(delete(VersionRow).filter_by(model=name))
-        _forget(model)
+        _clear_notes(model)
 
 
 def _require_no_live_job(session: Session, name: str) -> None:
@@ -47,5 +47,5 @@ def _require_no_live_job(session: Session, name: str) -> None:
         raise Conflict("model_in_use", message)
 
 
-def _forget(model: ModelRow) -> None:
+def _clear_notes(model: ModelRow) -> None:
     model.description, model.tags, model.folded = None, [], None

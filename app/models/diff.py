@@ -40,7 +40,7 @@ def graph_side(store: Store, id: str) -> Side:
 
 
 def diff(model: str, old: Side, new: Side) -> LazyObject:
-    """A `Diff`. Each edge repeats two names, so edges are written in parts."""
+    """A `Diff` as a lazy document. Each edge repeats two names, so edges are written in parts."""
     changes = networks.diff(old.compared, new.compared)
     edges = dict(changes.edges)
     size = sum(edge_bytes(edge) for listed in edges.values() for edge in listed)

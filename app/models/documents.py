@@ -1,4 +1,4 @@
-"""A version's own answers, part by part. Each states its cost and its size before it starts."""
+"""The lazy JSON responses that describe a version. Each checks its cost before it starts."""
 
 from app.models.loaded import Loaded
 from app.models.schemas import Notes
@@ -19,15 +19,15 @@ from engine.variables import Variable
 _BYTES_OF_AN_INFLUENCE = 40
 
 
-def whole(version: Loaded, cpds: bool, notes: Notes | None = None) -> LazyObject:
-    """notes: None for a version that has just been made."""
+def of_version(version: Loaded, cpds: bool, notes: Notes) -> LazyObject:
+    """A `Version`, with or without its CPDs."""
     held = version.report_bytes
     afford(
         writing_cost(version.network, cpds).then(Cost(5e-9 * held, 2 * held, held / 4)),
         SMALLER_FORMS,
     )
     network = lazy_network_document(version.network, version.report.usage, cpds)
-    own = {"created_at": version.created_at, **dict(notes or Notes()), "network": network}
+    own = {"created_at": version.created_at, **dict(notes), "network": network}
     return joined(version.served, own, version.report.model_dump(exclude=UNSHOWN))
 
 

@@ -21,7 +21,7 @@ from engine.variables import Variable
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Loaded(Model):
-    """A model, as a version of the service."""
+    """A model in memory, with the name and number of its stored version."""
 
     name: str
     version: int
@@ -48,7 +48,7 @@ class Loaded(Model):
         return {"Dagfit-Model": self.model, "Dagfit-Version": str(self.version)}
 
     def node_in_path(self, name: str) -> Variable:
-        """A 404 if there is none, since it is the URL that is wrong."""
+        """The node that a URL names, or a 404."""
         if (variable := self.find(name)) is None:
             message = f"{self.title} has no node {quoted(name)}. "
             raise NotFound("unknown_node", message + suggestion(name, self.network.nodes))
@@ -56,7 +56,7 @@ class Loaded(Model):
 
 
 class Versions:
-    """The database is asked each time, so no process answers from a version that is gone."""
+    """Loads and caches versions. Every `get` queries the database, so deletions apply at once."""
 
     def __init__(self, store: Store) -> None:
         self.store = store

@@ -2,7 +2,7 @@
 
 from app.db.search import folded
 from app.db.store import Store
-from app.db.tables import Noted, VersionNoteRow
+from app.db.tables import VersionNoteRow, WithNotes
 from app.models.schemas import Notes, NotesChange
 from app.models.service import model_row, resolve
 
@@ -19,7 +19,7 @@ def describe_model(store: Store, name: str, change: NotesChange) -> None:
 
 
 def describe_version(store: Store, name: str, reference: str, change: NotesChange) -> int:
-    """The version's number."""
+    """Change a version's description and tags, and return its number."""
     with store.database.writing() as session:
         model_row(session, name, lock=True)
         number = resolve(session, name, reference)
@@ -29,7 +29,7 @@ def describe_version(store: Store, name: str, reference: str, change: NotesChang
     return number
 
 
-def _apply(change: NotesChange, row: Noted) -> None:
+def _apply(change: NotesChange, row: WithNotes) -> None:
     if "description" in change.model_fields_set:
         row.description = change.description or None
     if "tags" in change.model_fields_set:

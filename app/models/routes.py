@@ -1,3 +1,4 @@
+import hashlib
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
@@ -18,7 +19,7 @@ from app.http.etags import UNCHANGED_TOO, tagged
 from app.http.requests import StoreIn, file_body, router
 from app.http.retries import RetryIn
 from app.http.uploads import UploadIn
-from app.models import aliases, deleting, documents, files, notes, summaries, tidy
+from app.models import aliases, deleting, documents, notes, parameter_table, publishing, summaries
 from app.models.diff import Diff, diff, graph_side, side
 from app.models.loaded import VERSION, Loaded, Ref, VersionsIn
 from app.models.schemas import (
@@ -39,7 +40,8 @@ from app.models.schemas import (
 from engine.errors import InvalidInput
 from engine.formats.document import GraphDocument
 from engine.formats.registry import FORMATS
-from engine.network_files import EXPORT_FORMATS, write_model
+from engine.model import Model
+from engine.network_files import EXPORT_FORMATS, read_model, write_model
 
 routes = router("models")
 
@@ -110,11 +112,20 @@ def import_network(
     cpds: Cpds = True,
 ) -> Response:
     """Store a network as the model's next version. The format is recognised from the content."""
-    number = files.import_network(versions.store, name, upload.file, encoding, retry, cpds)
-    noted = notes.of_version(versions.store, name, number)  # A retry may come much later.
-    answer = json_answer(documents.whole(versions.get(name, number), cpds, noted), 201)
-    answer.headers["Location"] = routes.prefix + VERSION.format(name=name, ref=number)
-    return answer
+
+    def content() -> bytes:
+        upload.file.seek(0)
+        return upload.file.read()
+
+    def imported() -> Model:
+        return read_model(content(), versions.store.settings.limits, encoding)[0]
+
+    def fingerprint() -> list[str | None]:
+        return [hashlib.sha256(content()).hexdigest(), encoding]
+
+    database = versions.store.database
+    number = publishing.publish_once(database, name, imported, retry, fingerprint, cpds)
+    return publishing.created(versions, name, number, cpds, routes.prefix)
 
 
 def _tagged(request: Request, version: Loaded, *more: object) -> dict[str, str]:
@@ -133,7 +144,7 @@ def get_version(
     version = versions.get(name, ref)
     noted = notes.of_version(versions.store, name, version.version)
     headers = _tagged(request, version, noted.description, noted.tags)
-    return json_answer(documents.whole(version, cpds, noted), headers=headers)
+    return json_answer(documents.of_version(version, cpds, noted), headers=headers)
 
 
 @routes.patch(VERSION)
@@ -150,7 +161,9 @@ def delete_version(store: StoreIn, name: str, ref: Ref) -> None:
 
 
 @routes.get(
-    VERSION + "/cpds", response_model=list[tidy.Parameter], responses=CSV_TOO | UNCHANGED_TOO
+    VERSION + "/cpds",
+    response_model=list[parameter_table.Parameter],
+    responses=CSV_TOO | UNCHANGED_TOO,
 )
 @budget(READING)
 def list_parameters(
@@ -169,8 +182,8 @@ def list_parameters(
     as_csv = format == "csv" if format else accepted is not None
     headers = version.headers | _tagged(request, version, as_csv)
     if as_csv:
-        return CsvWriter(escape_formulas).answer(tidy.as_tables(version), headers)
-    return streamed(tidy.as_json(version), headers, "application/json")
+        return CsvWriter(escape_formulas).answer(parameter_table.as_tables(version), headers)
+    return streamed(parameter_table.as_json(version), headers, "application/json")
 
 
 @routes.get(VERSION + "/edges", response_model=Influences, responses=UNCHANGED_TOO)

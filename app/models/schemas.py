@@ -14,7 +14,7 @@ from engine.reports.report import Fit, Lineage, Metrics, Served
 from engine.shapes import Body, Whole, optional
 
 
-def _named_well(name: str) -> str:
+def _checked_name(name: str) -> str:
     allowed = name.isascii() and name.replace(".", "").replace("_", "").replace("-", "").isalnum()
     if not (allowed and name[0].isalpha() and len(name) <= 64):
         raise ValueError("should be 1 to 64 letters, digits, `.`, `_` and `-`, a letter first")
@@ -23,7 +23,7 @@ def _named_well(name: str) -> str:
 
 Name = Annotated[
     str,
-    AfterValidator(_named_well),
+    AfterValidator(_checked_name),
     Field(json_schema_extra={"pattern": "^[A-Za-z][A-Za-z0-9._-]{0,63}$"}, examples=["candy"]),
 ]
 

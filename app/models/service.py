@@ -22,7 +22,7 @@ _OF_AN_ALIAS = Cost(seconds=3e-6, answer=80)
 
 
 def publish(session: Session, name: str, network: bytes, report: Report) -> VersionRow:
-    """Give the next number. The model's row stays locked until the transaction ends."""
+    """Store the model's next version. The model's row stays locked until the transaction ends."""
     numbered = (
         insert_for(session, ModelRow)
         .values(name=name, last_version=1)
@@ -33,7 +33,7 @@ def publish(session: Session, name: str, network: bytes, report: Report) -> Vers
     )
     number = session.execute(numbered).scalar_one()
     if number > 1 and not latest(session, name):
-        _begin_again(session, name)
+        _list_as_new(session, name)
     row = VersionRow(
         model=name,
         number=number,
@@ -46,8 +46,8 @@ def publish(session: Session, name: str, network: bytes, report: Report) -> Vers
     return row
 
 
-def _begin_again(session: Session, name: str) -> None:
-    """A deleted model's name is taken by a new one, which is listed as new."""
+def _list_as_new(session: Session, name: str) -> None:
+    """Move a deleted model's row to the end of the list, now that its name is reused."""
     serial: Any = text("DEFAULT")
     if session.get_bind().dialect.name == "sqlite":
         serial = session.execute(select(func.max(ModelRow.serial) + 1)).scalar_one()
@@ -77,12 +77,12 @@ def resolve(session: Session, name: str, reference: str | int) -> int:
 
 
 def latest(session: Session, name: str) -> int:
-    """Zero if there is no version."""
+    """The highest version number, or 0 if the model has no version."""
     return session.scalar(select(func.max(VersionRow.number)).filter_by(model=name)) or 0
 
 
 def version_row(session: Session, name: str, reference: str | int) -> VersionRow:
-    """It first states the cost of reading the row, its network too, and of loading that."""
+    """A version's row with its network, after checking the cost of loading both."""
     query = select(VersionRow).filter_by(model=name, number=resolve(session, name, reference))
     for size in row_sizes(session, query):
         cost = Size(size.read).cost + stored.least_loading_cost(size.deferred)
@@ -93,9 +93,9 @@ def version_row(session: Session, name: str, reference: str | int) -> VersionRow
 
 
 def identity(session: Session, name: str, reference: str | int) -> tuple[int, datetime | None]:
-    """The version's number, and what tells it from another that once had that number.
+    """The version's number and creation time, which together make its cache key.
 
-    No store gives a number twice, but a Postgres server can be set back under a running service.
+    Numbers are never reused, unless a Postgres server is rolled back under a running service.
     """
     number = resolve(session, name, reference)
     if session.get_bind().dialect.name == "sqlite":
@@ -105,7 +105,7 @@ def identity(session: Session, name: str, reference: str | int) -> tuple[int, da
 
 
 def model_row(session: Session, name: str, lock: bool = False) -> ModelRow:
-    """lock: nobody else changes the model, its versions or its aliases in this transaction."""
+    """A model's row, or a 404. lock: also lock its versions and aliases for this transaction."""
     row = None
     if "\0" not in name:
         if lock:  # By itself, so that the next query sees what the lock's last holder did.

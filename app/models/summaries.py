@@ -45,7 +45,7 @@ def models(store: Store, wanted: ModelFilter) -> Page[ModelSummary]:
 def version(store: Store, name: str, number: int) -> VersionSummary:
     query = select(VersionRow).filter_by(model=name, number=number)
     with store.database.reading() as session:
-        _afford_picking(session, query)
+        _afford_summaries(session, query)
         found = _versions(session, query, aliases_by_model(session, [name]))
     if not found:
         raise NotFound("unknown_version", f"That version of {quoted(name)} was just deleted.")
@@ -60,19 +60,19 @@ def versions(store: Store, name: str, wanted: VersionFilter) -> Page[VersionSumm
     matching = own.where(exists().where(_ITS_NOTES, *noted)) if noted else own
     with store.database.reading() as session:
         aliases = aliases_by_model(session, [model_row(session, name).name])
-        numbers = keys_of_page(session, matching, VersionRow.number, wanted, _picking_cost)
+        numbers = keys_of_page(session, matching, VersionRow.number, wanted, _summary_cost)
         found = _versions(session, own.where(VersionRow.number.in_(numbers.items)), aliases)
     found.sort(key=lambda each: each.version, reverse=wanted.order == "newest")
     return Page(items=found, next=numbers.next, total=numbers.total)
 
 
 def _models(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
-    """Without any that is deleted meanwhile."""
+    """The models' summaries, omitting any model that is deleted meanwhile."""
     names = [row.name for row in rows]
     theirs, other = VersionRow.model.in_(names), aliased(VersionRow)
     last = select(func.max(other.number)).where(other.model == VersionRow.model).scalar_subquery()
     query = select(VersionRow).where(theirs, VersionRow.number == last)
-    _afford_picking(session, query)
+    _afford_summaries(session, query)
     aliases = aliases_by_model(session, names)
     newest = {each.model: each for each in _versions(session, query, aliases)}
     counting = select(VersionRow.model, func.count()).where(theirs).group_by(VersionRow.model)
@@ -96,7 +96,7 @@ def _models(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
 def _versions(
     session: Session, query: Select[Any], aliases: Mapping[str, dict[str, int]]
 ) -> list[VersionSummary]:
-    """The database picks from each report, most of which can be the graph of its request."""
+    """The versions' summaries. The database extracts their fields, since a report can be large."""
     pointing = defaultdict(list)
     for name, own in aliases.items():
         for alias, number in own.items():
@@ -120,12 +120,12 @@ def _versions(
     ]
 
 
-def _picking_cost(size: Size) -> Cost:
+def _summary_cost(size: Size) -> Cost:
     return Cost(1e-8 * size.read + 5e-10 * size.deferred, 6 * size.read)
 
 
-def _afford_picking(session: Session, query: Select[Any]) -> None:
-    """The database holds one report at a time."""
-    costs = [_picking_cost(size) for size in row_sizes(session, query)]
+def _afford_summaries(session: Session, query: Select[Any]) -> None:
+    """Check the cost of `_versions`, for which the database holds one report at a time."""
+    costs = [_summary_cost(size) for size in row_sizes(session, query)]
     seconds, memory = sum(c.seconds for c in costs), max((c.memory for c in costs), default=0)
     afford(Cost(seconds, memory), "Ask for fewer with `limit`.")

@@ -27,8 +27,8 @@ _WHOLE_WRITE = 4096
 """A pipe keeps a write of this size in one piece, whatever other processes write to it."""
 
 
-class Journal:
-    """Lines wait here for a thread of their own, so a slow reader of the log stalls no request."""
+class LogBuffer:
+    """Buffers log lines for a writer thread, so that a slow log reader stalls no request."""
 
     def __init__(self) -> None:
         self._waiting: deque[Entry] = deque()
@@ -43,11 +43,11 @@ class Journal:
         logging.captureWarnings(True)
         logging.getLogger("dagfit").setLevel(logging.INFO)
         logging.getLogger("dbos").addHandler(logging.NullHandler())  # Or it adds its own.
-        threading.Thread(target=self._write_on, daemon=True).start()
+        threading.Thread(target=self._write_forever, daemon=True).start()
         atexit.register(self.flush)
 
     def add(self, entry: Entry, urgent: bool = False) -> None:
-        """entry: `time` in seconds, `level`, `message`, and any other fields."""
+        """Queue a line. entry: `time` in seconds, `level`, `message`, and any other fields."""
         if len(self._waiting) >= _MOST_WAITING:
             self.dropped += 1
             return
@@ -55,7 +55,7 @@ class Journal:
         if urgent:
             self._urgent.set()
 
-    def _write_on(self) -> None:
+    def _write_forever(self) -> None:
         while True:
             self._urgent.wait(_SECONDS_BETWEEN_WRITES)
             self._urgent.clear()
@@ -63,7 +63,7 @@ class Journal:
                 self._write_waiting()
 
     def flush(self) -> None:
-        """Before an exit, which a reader that has stopped must not hold up."""
+        """Write the buffered lines before an exit, waiting at most a second for the reader."""
         self._urgent.set()
         deadline = time.monotonic() + 1
         while (self._waiting or self._writing.locked()) and time.monotonic() < deadline:
@@ -91,7 +91,7 @@ class Journal:
         return f"{line}\n".encode()
 
 
-JOURNAL = Journal()
+JOURNAL = LogBuffer()
 
 
 def _write(content: bytes) -> None:
@@ -101,7 +101,7 @@ def _write(content: bytes) -> None:
 
 
 def _loggable(text: str, longest: int) -> str:
-    """A long one loses its middle: a traceback's cause is at its end."""
+    """Valid UTF-8, shortened in the middle because a traceback's cause is at its end."""
     if len(text) > longest:
         text = f"{text[: longest // 2]} … {text[-longest // 2 :]}"
     return text.encode(errors="backslashreplace").decode()

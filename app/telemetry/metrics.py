@@ -36,8 +36,8 @@ JOB_SECONDS = prometheus.Histogram(
 )
 
 
-class Traffic:
-    """Only the event loop counts here, so plain numbers do, at a tenth of the cost of locks."""
+class RequestMetrics:
+    """Request counts and latencies. Only the event loop writes them, so they need no locks."""
 
     def __init__(self) -> None:
         self.in_progress = 0
@@ -73,8 +73,8 @@ class Traffic:
         return [answers, seconds, busy]
 
 
-def _of_the_event_loop(state: State) -> Iterator[Metric]:
-    """A worker has no costly requests, and nobody waits for a job there."""
+def _in_memory_metrics(state: State) -> Iterator[Metric]:
+    """The metrics that only the event loop may read. A worker process lacks some of them."""
     yield from state.traffic.metrics()
     if (pool := getattr(state, "connections", None)) is not None:
         yield GaugeMetricFamily("dagfit_connections", "Open connections.", len(pool))
@@ -158,7 +158,7 @@ class _Exposition(Response):
 async def metrics(request: Request) -> Response:
     """In Prometheus's text format. It answers while the database is away."""
     state = request.app.state
-    scrape = _Scrape(list(_of_the_event_loop(state)), state.store.database)
+    scrape = _Scrape(list(_in_memory_metrics(state)), state.store.database)
     # Not in the routes' threads, which heavy requests may all have taken.
     content = await asyncio.to_thread(prometheus.generate_latest, scrape)
     return Response(content, media_type=prometheus.CONTENT_TYPE_PLAIN_0_0_4)

@@ -30,15 +30,15 @@ log = logging.getLogger("dagfit")
 
 
 def observe(app: FastAPI, settings: Settings) -> None:
-    """After all other middleware has been added, so that what that refuses is seen too."""
-    app.state.traffic = metrics.Traffic()
+    """Install request ids, metrics and logs. Call this last, to see other middleware's refusals."""
+    app.state.traffic = metrics.RequestMetrics()
     app.state.request_log = RequestLog(app.state.traffic, settings.log_requests)
     app.include_router(metrics.routes)
     app.add_middleware(_Observer, app.state.request_log)
 
 
 class RequestLog:
-    def __init__(self, traffic: metrics.Traffic, logged: bool) -> None:
+    def __init__(self, traffic: metrics.RequestMetrics, logged: bool) -> None:
         self.traffic, self._logged = traffic, logged and JOURNAL.started
         self._prefix, self._numbers = secrets.token_hex(6), count(1)
 

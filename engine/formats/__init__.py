@@ -1,5 +1,6 @@
-"""Network files: one module for each format, listed in `registry`.
+"""Network file formats, and dagfit's own JSON and stored forms of a network.
 
-A reader turns text into a `draft`, and `assembly` checks it and makes the network. A writer gets
-the network from `outgoing`, already spelled for its format.
+Each format has a module in `dialects`, listed in `registry`. A reader turns text into a `draft`,
+which `assembly` validates and turns into a network. A writer gets the network from
+`writing.outgoing`, with its names already valid in the format.
 """

@@ -40,7 +40,7 @@ class Imported(NamedTuple):
 
 
 def assembled(draft: Draft, characters: int) -> Imported:
-    """characters: the file's length, which bounds how many cells it can list."""
+    """Validate a draft and build its network. characters: the file's length, to bound cells."""
     notes = decoded(draft.notes)
     afford_contents(characters, states := sum(len(each.states) for each in draft.declarations))
     variables = _variables(draft)

@@ -170,7 +170,7 @@ class Graph:
 
     @property
     def stated_variables(self) -> dict[str, Variable]:
-        """Those that the document settles by itself."""
+        """The variables that the document defines without any data."""
         return {
             name: calendar_node(name, entry.calendar).variable if entry.calendar else variable
             for name, entry in self.entries.items()
@@ -245,7 +245,7 @@ def _parents(entry: NodeDocument, by_edges: list[tuple[str, int]]) -> list[tuple
 
 
 def _cells(entry: NodeDocument, variable: Variable, parents: tuple[Variable, ...]) -> int:
-    """A short `cpd` can stand for many, since what it leaves out is zero."""
+    """The cells that a node's `cpd` expands to, counting the zeros that it omits."""
     if entry.cpd is None:
         return 0
     if entry.cpd.family == "table":
@@ -305,7 +305,7 @@ def cpd_document(cpd: CPD) -> Json:
 
 
 def node_document(node: Node) -> Json:
-    """Less its `cpd`."""
+    """A node as JSON, without its `cpd`."""
     states: dict[str, Any] = (
         {"states": list(node.variable.states)} if node.variable.discrete else {}
     )
@@ -321,7 +321,7 @@ def node_document(node: Node) -> Json:
 
 
 def node_entry(network: Network, node: Node) -> Json:
-    """As the network's document lists it, less its `cpd`."""
+    """A node as the network's document lists it, without its `cpd`."""
     return node_document(node) | stated(network.annotations.of(node.name))
 
 
@@ -343,7 +343,7 @@ def usage_fields(usage: Usage) -> Json:
 
 
 def network_document(network: Network, usage: Usage = PLAIN_USAGE, cpds: bool = True) -> Json:
-    """All of it at once. `lazy_network_document` makes it in flat memory."""
+    """A whole network as JSON. `lazy_network_document` gives the same in constant memory."""
     advice = "The network is too large to be copied. Send its `nodes` and `edges` without CPDs."
     afford(whole_size(network, cpds).as_text, advice)
     nodes = [node_entry(network, node) for node in network.nodes.values()]

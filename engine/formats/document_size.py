@@ -12,7 +12,7 @@ _VALUES_OF_AN_ENTRY = 60
 
 
 def entry_size(network: Network, node: Node) -> DocumentSize:
-    """Less its `cpd`."""
+    """The size of a node's entry, without its `cpd`."""
     variable = node.variable
     numbers = sum(map(len, node.options.within_bins or ()))
     if transform := variable.transform:
@@ -23,7 +23,7 @@ def entry_size(network: Network, node: Node) -> DocumentSize:
 
 
 def outline_size(network: Network) -> DocumentSize:
-    """Of all but the CPDs."""
+    """The size of a network's document, without its CPDs."""
     total = _annotation_size(network.annotations.network)
     for node in network.nodes.values():
         checkpoint()

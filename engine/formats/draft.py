@@ -62,7 +62,10 @@ class Declaration(NamedTuple):
 
 
 class DraftRows(NamedTuple):
-    """p: (configurations, states). experience: (configurations,), each row's Dirichlet total."""
+    """A table's rows as the file lists them.
+
+    p: (configurations, states). experience: (configurations,), each row's Dirichlet total.
+    """
 
     p: Floats
     line_of: Callable[[int], int]
@@ -70,9 +73,10 @@ class DraftRows(NamedTuple):
 
 
 class Definition(NamedTuple):
-    """`rows` is called only once the table's size has passed the limits.
+    """A node's parents and CPD in a file.
 
-    compact: asked first, for a CPD that is no table.
+    rows: called only after the table's size has passed the limits.
+    compact: tried first, for a CPD that is not a table.
     """
 
     name: str
@@ -84,9 +88,10 @@ class Definition(NamedTuple):
 
 @dataclass
 class Draft:
-    """annotations: the nodes', by name. about: the network's own.
+    """A parsed file, before validation.
 
-    notes: the property that an export left, to restore what the format cannot say.
+    annotations: the nodes', by name. about: the network's own.
+    notes: the `dagfit` property of an export, which restores what the format cannot represent.
     """
 
     limits: FileLimits
@@ -110,7 +115,7 @@ class Unsupported(NamedTuple):
 
 
 def refuse_unsupported(nodes: Sequence[Unsupported]) -> None:
-    """Names them all at once, so that the user need not find them one upload at a time."""
+    """Refuse unsupported nodes, naming all of them so that one upload reveals every one."""
     by_kind: dict[str, list[str]] = {}
     for node in nodes:
         by_kind.setdefault(node.kind, []).append(node.name)
@@ -125,7 +130,7 @@ def refuse_unsupported(nodes: Sequence[Unsupported]) -> None:
         )
 
 
-def stale_table(name: str) -> Notice:
+def equation_ignored(name: str) -> Notice:
     message = f"{quoted(name)} has an equation. The table saved with it was read in its place."
     return Notice("equation_ignored", message, node=name)
 

@@ -27,7 +27,7 @@ def lazy_cpd_document(cpd: CPD) -> LazyObject:
 
 
 def lazy_network_document(network: Network, usage: Usage, cpds: bool = True) -> LazyObject:
-    """What `network_document` gives."""
+    """The same JSON as `network_document`, generated part by part."""
     edges = ((parent, child) for child, its in network.parents.items() for parent in its)
     return joined(
         {"format_version": FORMAT, **stated(network.annotations.network)},
@@ -68,7 +68,7 @@ def _nodes(network: Network, cpds: bool) -> Iterator[list[Json] | LazyObject]:
 
 
 def cpd_writing_cost(cpd: CPD) -> Cost:
-    """Only a table is written in parts. Any other CPD is stored as its document, so that fits."""
+    """The cost of writing a CPD. Only tables go in parts: other CPDs are stored as JSON anyway."""
     size = cpd.document_size
     memory = size.as_text.memory
     if cpd.table:

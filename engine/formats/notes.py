@@ -36,7 +36,10 @@ class Altered(Document, Generic[A]):
 
 
 class NodeNotes(Document):
-    """states: the original labels, by those in the file. With `bins` it holds all, in order."""
+    """A node's original name, labels and options.
+
+    states: the original labels, by those in the file. With `bins` it holds all, in order.
+    """
 
     name: Label | None = None
     states: dict[str, Label] = {}
@@ -60,7 +63,7 @@ class Notes(Document):
 
 
 def encoded(notes: Notes) -> str:
-    """Empty if there is nothing to restore."""
+    """The value of the `dagfit` property, or an empty string if there is nothing to restore."""
     if not (notes.nodes or notes.missing or notes.target or notes.annotation):
         return ""
     value = quote(notes.model_dump_json(exclude_defaults=True), safe=":,[]")

@@ -12,7 +12,10 @@ ADVICE = "The file holds too much to be read at once. XMLBIF and UAI take the le
 
 
 class Syntax(NamedTuple):
-    """marks: they are about as many as the parts that its parser keeps. part: the cost of one."""
+    """The cost model of a parser.
+
+    marks: characters whose count approximates its tokens or elements. part: the cost of one.
+    """
 
     marks: str
     part: Cost
@@ -24,7 +27,7 @@ COUNTS = Syntax("", Cost())
 
 
 def afford_bytes(size: int) -> None:
-    """Before they are decoded."""
+    """Check the cost of decoding a file of `size` bytes."""
     afford(Cost(1e-8 * size, 3 * size), ADVICE)
 
 
@@ -37,6 +40,6 @@ def text_cost(text: str, syntax: Syntax) -> Cost:
 
 
 def afford_contents(characters: int, states: int = 0, cells: int = 0) -> None:
-    """A file can declare more of these than it lists. characters: its length."""
+    """Check the cost of the declared states and cells, which can exceed the file's `characters`."""
     cost = Cost(2e-6 * states + 1e-7 * cells, 2 * characters + 200 * states + 8 * cells)
     afford(cost, f"The file declares {states:,} states and {cells:,} cells. Use fewer.")

@@ -14,7 +14,7 @@ from engine.formats.writing.outgoing import Writer
 
 
 class Reader(NamedTuple):
-    """sign: matches the start of such a file, and of no other format's."""
+    """A format's parser. sign: matches the start of a file in this format, and in no other."""
 
     sign: re.Pattern[str]
     read: Callable[[str, FileLimits], Draft]

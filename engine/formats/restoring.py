@@ -55,7 +55,10 @@ def restored_nodes(
 
 
 def restored_annotations(draft: Draft, nodes: Mapping[str, Node], notes: Notes) -> Annotations:
-    """nodes: as the file spells them. What a writer fills in for an editor is no annotation."""
+    """The annotations before an export, without the default layout that a writer filled in.
+
+    nodes: as the file spells them.
+    """
     placed = {name: own.position for name, own in draft.annotations.items() if own.position}
     parents = {name: node.parent_names for name, node in nodes.items()}
     filled_in = bool(placed) and placed == positions(parents, {})

@@ -70,7 +70,7 @@ def dumps(network: Network) -> bytes:
 
 
 def _storing_cost(network: Network) -> Cost:
-    """The database takes two copies of the text."""
+    """The cost of serialising and storing a network. The database copies the text twice."""
     outline = outline_size(network)
     seconds, text, held, passing = outline.seconds, outline.text, 0, 0.0
     for cpd in network.every_cpd:
@@ -94,7 +94,7 @@ def _parameters(cpd: CPD) -> Json:
 
 
 def least_loading_cost(size: int) -> Cost:
-    """From the number of bytes alone: to fetch them and count what they hold."""
+    """A lower bound on `loading_cost`, from the stored size alone."""
     return Cost(1e-8 * size, 4 * size)
 
 
@@ -138,7 +138,7 @@ def loading_cost(content: bytes) -> Cost:
 
 
 def _parsed(content: bytes) -> Json:
-    """A run of nodes at a time, since numbers take ten times the room until they are arrays."""
+    """Parse a few nodes at a time, since numbers take ten times the memory outside arrays."""
     stored: Json = {}
     entries: list[Json] = []
     for start, end in _pieces(content):

@@ -62,7 +62,7 @@ def transform_document(transform: Transform) -> Json | str:
 
 
 def transform_in(document: Json | str | None) -> Transform | None:
-    """Of what `transform_document` wrote."""
+    """The inverse of `transform_document`."""
     if document is None:
         return None
     if isinstance(document, str):

@@ -58,7 +58,7 @@ def uncertainty_document(cpd: CPD) -> Json:
 
 
 def with_uncertainty(cpd: CPD, document: UncertaintyDocument) -> CPD:
-    """A `ValueError` if the document does not fit the CPD."""
+    """The CPD with its stored uncertainty. Raises `ValueError` if the document does not fit."""
     if cpd.chart_type is None:
         return replace(cpd, uncertainty=Uncertainty())
     statistics, joint, stated = None if document.expected else cpd.statistics, None, None

@@ -1,11 +1,11 @@
-"""What travels with a network in a file, beside its nodes."""
+"""The settings that a network file holds beside its nodes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class Usage(NamedTuple):
-    """missing: more labels that mean a missing value. target: the node that it classifies."""
+    """How a network is applied. missing: extra missing-value markers. target: the class node."""
 
     missing: Sequence[str] = ()
     target: str | None = None

@@ -27,6 +27,10 @@ def test_an_edit_is_the_next_version_once(api):
     assert version["fit"]["method"] == "edit"
     assert version["lineage"]["base"] == {"model": name, "version": 1}
     assert version["lineage"]["changes"] == [DRY]
+
+    api.patch(f"{versions}/2", json={"tags": ["checked"]})
+    retried = api.post(f"{versions}/latest/edit", json={"changes": [DRY]}, headers=key).json()
+    assert (retried["version"], retried["tags"]) == (2, ["checked"])
     assert version["metrics"]["log_likelihood"] is None
 
     changed = ok(api.get(f"/models/{name}/diff", params={"from": 1}))

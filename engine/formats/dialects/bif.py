@@ -26,7 +26,7 @@ from engine.formats.syntax.grammar import Parsed, located, names_among, parsed
 from engine.formats.syntax.numbers import whole, written_rows
 from engine.formats.syntax.properties import network_annotation, node_annotation, node_properties
 from engine.formats.syntax.rows import KeyedRows, child_slowest, row_of_labels
-from engine.formats.writing.annotating import Capacity
+from engine.formats.writing.annotating import AnnotationSupport
 from engine.formats.writing.outgoing import Dialect, Outgoing, writer
 from engine.formats.writing.spelling import Spelling
 
@@ -177,6 +177,8 @@ _NAMES = Spelling(re.compile(_NAME), _KEYWORDS)
 _STATES = Spelling(re.compile(rf"{_NAME}|-?[0-9]+"), _KEYWORDS)
 # Other readers end a property at these even in quotes, and pgmpy looks for blocks in the network's.
 _UNSAFE = str.maketrans('";{}=\n\t', "',()\N{FULLWIDTH EQUALS SIGN}  ")
-_CAPACITY = Capacity(("title", "comment", "position"), (), lambda text: text.translate(_UNSAFE))
+_ANNOTATIONS = AnnotationSupport(
+    ("title", "comment", "position"), (), lambda text: text.translate(_UNSAFE)
+)
 
-write = writer(Dialect("BIF", _NAMES, _STATES, _CAPACITY, row_keys="labels"), _lines)
+write = writer(Dialect("BIF", _NAMES, _STATES, _ANNOTATIONS, row_keys="labels"), _lines)

@@ -20,9 +20,9 @@ from engine.formats.draft import (
     FileFault,
     FileLimits,
     Unsupported,
+    equation_ignored,
     numbered_states,
     refuse_unsupported,
-    stale_table,
 )
 from engine.formats.syntax.grammar import Fields, Parsed, parsed
 from engine.formats.syntax.numbers import box_size, point, whole, words
@@ -78,7 +78,7 @@ def read(text: str, limits: FileLimits) -> Draft:
         elif "equation" in fields and not tabled:
             unsupported.append(Unsupported("equation", name, line))
         else:
-            draft.notices += [stale_table(name)] if "equation" in fields else []
+            draft.notices += [equation_ignored(name)] if "equation" in fields else []
             draft.declarations.append(declared := _declaration(name, fields, line, draft))
             if (room := room - len(declared.states)) < 0:
                 raise too_many_cells(name, line, limits)

@@ -11,7 +11,7 @@ from engine.formats.document_size import outline_size
 from engine.formats.usage import Usage
 from engine.formats.writing.costs import preparing_cost
 from engine.formats.writing.outgoing import Exported, comments, ended
-from engine.formats.writing.placement import upside_down
+from engine.formats.writing.placement import y_mirrored
 from engine.graph.dag import Parents, edges
 from engine.network import Network
 
@@ -39,7 +39,7 @@ def drawing(
     arrows: Mapping[tuple[str, str], Attributes] | None = None,
     graph: Attributes | None = None,
 ) -> str:
-    """nodes, arrows, graph: more attributes by name, by edge and of the whole, quoted as text."""
+    """A graph as DOT. nodes, arrows, graph: extra attributes by name, by edge and for the whole."""
     return "".join(ended(_lines(parents, title, nodes or {}, arrows or {}, graph or {})))
 
 
@@ -80,7 +80,7 @@ def write(network: Network, title: str, usage: Usage, max_cells: int) -> Exporte
     for name in (name for name, node in network.nodes.items() if node.options.latent):
         nodes[name]["style"] = "dashed"
     places = {name: own.position for name, own in annotations.nodes.items() if own.position}
-    for name, (x, y) in upside_down(places).items():
+    for name, (x, y) in y_mirrored(places).items():
         nodes[name]["pos"] = f"{x},{y}"
     heading, own = [f"// {comment}" for comment in comments(notices)], _texts(annotations.network)
     return Exported(

@@ -33,7 +33,7 @@ from engine.formats.notes import KEY, assigned
 from engine.formats.syntax.grammar import Parsed, leaves, located, parsed, unquoted
 from engine.formats.syntax.numbers import point, whole, words, written_rows
 from engine.formats.syntax.rows import KeyedRows, check_key_length, uniform_rows, uniform_where
-from engine.formats.writing.annotating import Capacity
+from engine.formats.writing.annotating import AnnotationSupport
 from engine.formats.writing.outgoing import Dialect, Outgoing, writer
 from engine.formats.writing.spelling import Spelling
 from engine.variables import configurations
@@ -228,8 +228,8 @@ def _lines(network: Outgoing) -> Iterator[str]:
 _UNSAFE = str.maketrans('"\\{}\n\t', "'/()  ")
 _STATES = Spelling(re.compile(r'(?:[^\s"\\{}/\x00-\x1f\x7f-\x9f]| |/(?!/))+'))
 _NAMES = Spelling(re.compile(r"[A-Za-z_][A-Za-z0-9_]*"), frozenset({"node", "probability"}))
-_CAPACITY = Capacity(
+_ANNOTATIONS = AnnotationSupport(
     ("title", "position"), ("title",), lambda text: re.sub("/(?=/)", "/ ", text.translate(_UNSAFE))
 )
 
-write = writer(Dialect("DSC", _NAMES, _STATES, _CAPACITY, row_keys="positions"), _lines)
+write = writer(Dialect("DSC", _NAMES, _STATES, _ANNOTATIONS, row_keys="positions"), _lines)

@@ -13,7 +13,7 @@ from engine.errors import Notice
 from engine.formats.draft import Draft
 from engine.formats.syntax.markup import Element
 from engine.formats.syntax.numbers import pixels
-from engine.formats.writing.annotating import Capacity
+from engine.formats.writing.annotating import AnnotationSupport
 from engine.formats.writing.outgoing import Outgoing
 from engine.formats.writing.placement import USUAL_BOX_SIZE
 
@@ -32,7 +32,7 @@ def _encoded(text: str) -> str:
     return text.replace("\n", "\\n")
 
 
-CAPACITY = Capacity(
+ANNOTATIONS = AnnotationSupport(
     ("title", "comment", "position", "box_size", "state_titles", "state_comments"),
     ("title", "comment", "text_boxes"),
     lambda text: _decoded(_encoded(text)),
@@ -65,7 +65,7 @@ def annotate(draft: Draft, smile: Element) -> None:
         comment=_text(genie, "comment"),
         text_boxes=boxes or None,
     )
-    draft.notices += _unkept(genie)
+    draft.notices += _dropped_annotations(genie)
 
 
 def _id(element: Element) -> str:
@@ -118,7 +118,7 @@ def _stacked(canvases: list[Element]) -> Iterator[tuple[Element, int]]:
         yield canvas, shift
 
 
-def _unkept(genie: Element) -> Iterator[Notice]:
+def _dropped_annotations(genie: Element) -> Iterator[Notice]:
     if submodels := genie.every("submodel"):
         message = "Submodels are not kept. The nodes of each are drawn below the others."
         yield Notice("submodels_flattened", message, line=submodels[0].line)

@@ -23,7 +23,10 @@ def level(word: Text, name: str) -> float:
 def of_intervals(
     name: str, labels: Sequence[str], ends: Sequence[float], line: int, notices: list[Notice]
 ) -> Declaration:
-    """Their intervals hold their lower end and bins their upper, so cuts go one float lower."""
+    """A binned node. The file's intervals are left-closed and bins right-closed, so cuts move.
+
+    Each cut becomes the next lower float.
+    """
     ranges = [f"[{label_of(low)}, {label_of(high)})" for low, high in pairwise(ends)]
     labels = labels or ranges
     if len(labels) != len(ends) - 1:

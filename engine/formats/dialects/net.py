@@ -26,16 +26,16 @@ from engine.formats.draft import (
     FileFault,
     FileLimits,
     Unsupported,
+    equation_ignored,
     refuse_unsupported,
-    stale_table,
 )
 from engine.formats.notes import KEY
 from engine.formats.syntax.grammar import Fields, Parsed, names_among, parsed
 from engine.formats.syntax.numbers import box_size, listed_rows, numbers, point, written_rows
 from engine.formats.syntax.rows import uniform_rows, uniform_where
-from engine.formats.writing.annotating import Capacity
+from engine.formats.writing.annotating import AnnotationSupport
 from engine.formats.writing.outgoing import Dialect, Line, Outgoing, experience, writer
-from engine.formats.writing.placement import USUAL_BOX_SIZE, in_sight, upside_down
+from engine.formats.writing.placement import USUAL_BOX_SIZE, moved_onto_canvas, y_mirrored
 from engine.formats.writing.spelling import Spelling
 from engine.labels import label_of
 from engine.variables import Variable
@@ -98,7 +98,7 @@ def read(text: str, limits: FileLimits) -> Draft:
         if "data" not in fields and "model_data" in fields and name in declared:
             unsupported.append(Unsupported("equation", name, line))
         elif "model_data" in fields:
-            draft.notices.append(stale_table(name))
+            draft.notices.append(equation_ignored(name))
         normals = partial(gaussian, fields.runs("data"), line, limits.cells)
         compact = normals if name in declared and declared[name].continuous else None
         rows = partial(_rows, fields, line, draft.notices)
@@ -114,7 +114,7 @@ def _refuse_instances(text: str) -> None:
 
 
 def _discrete(name: str, fields: Fields, line: int, draft: Draft) -> Declaration:
-    """Hugin leaves the labels of numbered, interval and boolean nodes empty."""
+    """Declare a discrete node. Hugin gives numbered, interval and boolean nodes empty labels."""
     states = [state.text for state in fields.words("states")]
     labels, subtype = states if all(states) else [], fields.word("subtype")
     values = [level(value, name) for value in fields.words("state_values")]
@@ -131,7 +131,7 @@ def _annotate(draft: Draft, header: Fields, nodes: dict[str, Fields]) -> None:
     # A name that is declared again is refused later. Until then it must not be read again.
     declared = {each.name: each.states for each in draft.declarations}
     found = {name: point(nodes[name].text("position")) for name in declared}
-    places = in_sight(upside_down({name: place for name, place in found.items() if place}))
+    places = moved_onto_canvas(y_mirrored({name: place for name, place in found.items() if place}))
     size = box_size(header.text("node_size"))
     for name, states in declared.items():
         fields = nodes[name]
@@ -179,7 +179,7 @@ def _lines(network: Outgoing) -> Iterator[Line]:
     yield from _string("HR_Desc", annotations.network.comment)
     yield from _string(KEY, network.notes)
     yield "}"
-    places = upside_down(network.positions)
+    places = y_mirrored(network.positions)
     for cpd in network.cpds:
         annotation, (x, y) = annotations.of(cpd.name), places[cpd.name]
         yield f"{'' if cpd.variable.discrete else 'continuous '}node {cpd.name}\n{{"
@@ -236,14 +236,14 @@ _KEYWORDS = {*_KINDS, "net", "class", "instance", "potential", "discrete", "cont
 _NAMES = Spelling(
     re.compile(r"[A-Za-z_][A-Za-z0-9_]*"), frozenset(_KEYWORDS | {"data", "experience", "normal"})
 )
-_CAPACITY = Capacity(
+_ANNOTATIONS = AnnotationSupport(
     ("title", "comment", "position", "state_comments"),
     ("title", "comment"),
     lambda text: text.replace('"', "'"),
     one_box_size=True,
 )
 _DIALECT = Dialect(
-    "NET", _NAMES, Spelling(_STRING), _CAPACITY, linear_gaussian=True, experience=True
+    "NET", _NAMES, Spelling(_STRING), _ANNOTATIONS, linear_gaussian=True, experience=True
 )
 
 write = writer(_DIALECT, _lines)

@@ -104,11 +104,11 @@ def with_on_states_first(cpds: Sequence[CPD]) -> Iterator[CPD]:
     for cpd in cpds:
         for at, member in enumerate(cpd.members):
             if member.name in turned:
-                cpd = _turned(cpd, at)
+                cpd = _with_states_swapped(cpd, at)
         yield cpd
 
 
-def _turned(cpd: CPD, at: int) -> CPD:
+def _with_states_swapped(cpd: CPD, at: int) -> CPD:
     """With the two states of member `at` swapped."""
     members = list(cpd.members)
     members[at] = replace(members[at], states=members[at].states[::-1])

@@ -34,7 +34,7 @@ _PYAGRUM_SCOPE = re.compile(r"^[0-9]++(?: [0-9]++){3,}+   # ", re.MULTILINE)
 
 
 class _Stream:
-    """The format is counts of what follows, which no grammar describes."""
+    """Reads the file's numbers in order. The format is length-prefixed, so no grammar fits it."""
 
     def __init__(self, text: str) -> None:
         self._text, self._position, self._line = re.sub(r"#.*", "", text).rstrip(), 0, 1

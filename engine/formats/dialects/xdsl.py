@@ -119,5 +119,5 @@ def _node(cpd: CPD, annotation: NodeAnnotation) -> Iterator[Line]:
 
 
 write = writer(
-    Dialect("XDSL", Spelling(WORD), Spelling(WORD), genie.CAPACITY, noisy_or=True), _lines
+    Dialect("XDSL", Spelling(WORD), Spelling(WORD), genie.ANNOTATIONS, noisy_or=True), _lines
 )

@@ -32,7 +32,7 @@ from engine.formats.syntax.properties import (
     text_properties,
 )
 from engine.formats.syntax.rows import KeyedRows, child_slowest, row_of_labels
-from engine.formats.writing.annotating import Capacity
+from engine.formats.writing.annotating import AnnotationSupport
 from engine.formats.writing.outgoing import Dialect, Line, Outgoing, writer
 from engine.formats.writing.spelling import Spelling
 
@@ -65,7 +65,7 @@ def read(text: str, limits: FileLimits) -> Draft:
 
 
 def _is_older(top: Element, network: Element) -> bool:
-    """The two forms order their tables differently, so a mixture of them is refused."""
+    """Whether the file is JavaBayes's older XML. A mixture is refused, as table orders differ."""
     version = top.attributes.get("version", "").strip()
     tags = {child.tag for variable in network.every("variable") for child in variable.children}
     if "outcome" in tags or "value" not in tags:
@@ -119,11 +119,11 @@ def _lines(network: Outgoing) -> Iterator[Line]:
     yield "</NETWORK>\n</BIF>"
 
 
-_CAPACITY = Capacity(
+_ANNOTATIONS = AnnotationSupport(
     ("title", "comment", "position"),
     ("title", "comment"),
     # pgmpy refuses a property that has a second equals sign.
     lambda text: text.replace("=", "\N{FULLWIDTH EQUALS SIGN}"),
 )
 
-write = writer(Dialect("XMLBIF", Spelling(XML_SAFE), Spelling(XML_SAFE), _CAPACITY), _lines)
+write = writer(Dialect("XMLBIF", Spelling(XML_SAFE), Spelling(XML_SAFE), _ANNOTATIONS), _lines)

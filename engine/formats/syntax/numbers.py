@@ -33,7 +33,7 @@ def words(runs: Sequence[Text]) -> Iterator[Text]:
 
 
 def numbers(runs: Sequence[Text], needed: int, what: str, line: int) -> Floats:
-    """(needed,). `what` starts the sentence of a refusal, at `line` if nothing is more exact."""
+    """Parse exactly `needed` numbers. what: starts an error's sentence. line: its default line."""
     text = " ".join(run.text for run in runs).replace(",", " ")
     found = text.split(None, needed)
     if len(found) == needed and not _FOREIGN.search(text):
@@ -80,7 +80,7 @@ def whole(word: Text, what: str) -> int:
 
 
 def pixels(text: str, count: int) -> list[int] | None:
-    """So many lengths, or None: a drawing that makes no sense is no reason to refuse a network."""
+    """Parse `count` coordinates, or None: an invalid drawing is no reason to refuse a network."""
     found = re.sub(r"[(),]", " ", text).split(None, count)
     if len(found) != count or not all(map(_NUMBER.fullmatch, found)):
         return None
@@ -98,7 +98,7 @@ def box_size(text: str) -> Point | None:
 
 
 def written_rows(p: Floats, separator: str = " ") -> Iterator[str]:
-    """With the fewest digits that read back to the same bits."""
+    """Each row as text, with the fewest digits that read back to the same bits."""
     for part in row_slices(len(p), NUMBER_BYTES * p.shape[1]):
         yield from (separator.join(map(repr, row)) for row in (p[part] + 0.0).tolist())
 

@@ -14,7 +14,7 @@ _ASSIGNMENT = re.compile(r"(\w++)\s*+=(.*+)", re.DOTALL)
 
 
 def node_annotation(properties: Iterable[str], in_quotes: bool = False) -> NodeAnnotation:
-    """in_quotes: a value, or a whole property, may stand in quotes that are no part of it."""
+    """A node's annotation. in_quotes: strip quotes around a value or a whole property."""
     values = _values(properties, in_quotes)
     return NodeAnnotation(
         title=_first(values, _TITLES),

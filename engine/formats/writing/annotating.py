@@ -23,7 +23,7 @@ A = TypeVar("A", bound=Described)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
-class Capacity(NamedTuple):
+class AnnotationSupport(NamedTuple):
     """The annotations that a format has a place for, by field.
 
     text: the nearest text that it can spell. one_box_size: all of its nodes have the same size.
@@ -39,39 +39,39 @@ class Capacity(NamedTuple):
         return self.text(_CONTROL.sub(" ", text.replace("\r\n", "\n"))).strip()
 
 
-def held(annotations: Annotations, capacity: Capacity) -> Annotations:
-    """What a reader of the file will find."""
+def held(annotations: Annotations, support: AnnotationSupport) -> Annotations:
+    """The annotations that a reader of the exported file will find."""
     sizes = Counter(each.box_size for each in annotations.nodes.values() if each.box_size)
     commonest = max(sizes, key=sizes.__getitem__, default=USUAL_BOX_SIZE)
     nodes = {}
     for name, annotation in annotations.nodes.items():
-        fields = _held_fields(annotation, capacity.of_nodes, capacity)
-        if capacity.one_box_size:
+        fields = _held_fields(annotation, support.of_nodes, support)
+        if support.one_box_size:
             fields["box_size"] = commonest
         nodes[name] = NodeAnnotation(**fields)
-    network = _held_fields(annotations.network, capacity.of_network, capacity)
+    network = _held_fields(annotations.network, support.of_network, support)
     return Annotations(network=NetworkAnnotation(**network), nodes=nodes)
 
 
 def _held_fields(
-    annotation: Described, fields: tuple[str, ...], capacity: Capacity
+    annotation: Described, fields: tuple[str, ...], support: AnnotationSupport
 ) -> dict[str, Any]:
     found = {}
     for field in fields:
         if not (value := getattr(annotation, field)):
             continue
         if field in ("title", "comment"):
-            value = capacity.nearest(value)
+            value = support.nearest(value)
         elif field in BY_STATE:
-            value = {state: own for state in value if (own := capacity.nearest(value[state]))}
+            value = {state: own for state in value if (own := support.nearest(value[state]))}
         elif field == "text_boxes":
-            value = [box for each in value if (box := _held_box(each, capacity)).text]
+            value = [box for each in value if (box := _held_box(each, support)).text]
         found[field] = value or None
     return found
 
 
-def _held_box(box: TextBox, capacity: Capacity) -> TextBox:
-    return box.model_copy(update={"text": capacity.nearest(box.text)})
+def _held_box(box: TextBox, support: AnnotationSupport) -> TextBox:
+    return box.model_copy(update={"text": support.nearest(box.text)})
 
 
 def altered(original: A, written: A) -> Altered[A] | None:
@@ -91,7 +91,7 @@ def alteration_notices(
     network: Altered[NetworkAnnotation] | None,
     nodes: Mapping[str, Altered[NodeAnnotation]],
 ) -> Iterator[Notice]:
-    """One for each field. title: the format's."""
+    """A warning for each field that the format cannot hold unchanged. title: the format's."""
     by_field: dict[str, list[str]] = {}
     for name, change in nodes.items():
         for field in stated(change.original):

@@ -17,7 +17,7 @@ _MARKUP_OF_A_NODE, _MARKUP_OF_A_STATE = 200, 20
 
 
 def preparing_cost(network: Network, max_cells: int) -> Cost:
-    """To spell its labels, keep notes of the changes, and expand its compact CPDs."""
+    """The cost of respelling a network's labels, noting the changes, and expanding compact CPDs."""
     seconds, memory, answer = 0.0, 8.0 * PART_BYTES, 0.0
     for node in network.nodes.values():
         cpd, states = network.cpds[node.name], node.variable.size
@@ -33,7 +33,7 @@ def preparing_cost(network: Network, max_cells: int) -> Cost:
 
 
 def text_cost(cpds: Sequence[CPD], row_keys: RowKeys) -> Cost:
-    """cpds: as the file spells them."""
+    """The cost of writing the CPDs, which are given as the file spells them."""
     seconds, largest, answer = 0.0, 0, 0.0
     for cpd in cpds:
         rows, labels, numbers = 1, 0.0, array_bytes(cpd) // 8

@@ -18,7 +18,7 @@ from engine.cpd.table import Table
 from engine.errors import InvalidInput, Notice, listing, quoted
 from engine.formats.notes import KEY, NodeNotes, Notes, encoded
 from engine.formats.usage import Usage
-from engine.formats.writing.annotating import Capacity, alteration_notices, altered, held
+from engine.formats.writing.annotating import AnnotationSupport, alteration_notices, altered, held
 from engine.formats.writing.costs import RowKeys, preparing_cost, text_cost
 from engine.formats.writing.placement import parents_first, positions
 from engine.formats.writing.spelling import WORD, Spelling
@@ -38,7 +38,7 @@ class Dialect(NamedTuple):
     title: str
     names: Spelling
     states: Spelling
-    annotations: Capacity = Capacity()
+    annotations: AnnotationSupport = AnnotationSupport()
     linear_gaussian: bool = False
     noisy_or: bool = False
     experience: bool = False
@@ -47,7 +47,9 @@ class Dialect(NamedTuple):
 
 @dataclass(frozen=True)
 class Outgoing:
-    """cpds, annotations: as the file spells them.
+    """A network that is ready to be written in one format.
+
+    cpds, annotations: as the file spells them.
 
     captions: the names that the file could not spell but can display, by their spelling.
     """
@@ -92,7 +94,7 @@ Line = str | Iterator[str]
 
 
 class Exported(NamedTuple):
-    """pieces: makes the text, a little at a time."""
+    """An exported file and its warnings. pieces: generates the text incrementally."""
 
     pieces: Callable[[], Iterator[str]]
     notices: Sequence[Notice]
@@ -128,7 +130,7 @@ def ended(lines: Iterable[Line]) -> Iterator[str]:
 
 
 def comments(notices: Sequence[Notice]) -> list[str]:
-    """One printable line for each, so that no label can end a comment."""
+    """Each warning as one printable line, so that no label can end a comment."""
     return [
         "".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"Warning {n.code}: {n.message}")
         for n in notices
@@ -136,7 +138,7 @@ def comments(notices: Sequence[Notice]) -> list[str]:
 
 
 def experience(table: TableForm) -> Floats | None:
-    """(configurations,): totals that give `alpha` back when multiplied by `p`, if any do."""
+    """Hugin's experience counts, (configurations,), if they times `p` reproduce `alpha`."""
     if table.alpha is None:
         return None
     totals = table.alpha.sum(1)

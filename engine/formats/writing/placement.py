@@ -14,7 +14,7 @@ _FIRST_CENTRE, _COLUMN, _ROW = (90, 65), 140, 100
 
 
 def parents_first(parents: Parents) -> Iterator[str]:
-    """An order that already has parents first is kept."""
+    """A topological order, which keeps the given order if that is already one."""
     names = list(parents)
     places = {name: place for place, name in enumerate(names)}
     sorter = TopologicalSorter({places[n]: [places[p] for p in parents[n]] for n in names})
@@ -41,15 +41,15 @@ def positions(parents: Parents, given: Mapping[str, Point]) -> dict[str, Point]:
     return found
 
 
-def upside_down(points: Mapping[str, Point]) -> dict[str, Point]:
-    """Mirrored within their own bounds, to or from a y axis that points up. Twice is no change."""
+def y_mirrored(points: Mapping[str, Point]) -> dict[str, Point]:
+    """The points, mirrored vertically within their bounds, to or from a y axis that points up."""
     heights = [y for _, y in points.values()]
     mirror = min(heights, default=0) + max(heights, default=0)
     return {name: (x, mirror - y) for name, (x, y) in points.items()}
 
 
-def in_sight(points: Mapping[str, Point]) -> dict[str, Point]:
-    """Moved down if all lie above the canvas, as they do in SamIam's files."""
+def moved_onto_canvas(points: Mapping[str, Point]) -> dict[str, Point]:
+    """The points, moved down if all lie above the canvas, as they do in SamIam's files."""
     heights = [y for _, y in points.values()]
     shift = _FIRST_CENTRE[1] - min(heights) if heights and max(heights) < 0 else 0
     return {name: (x, y + shift) for name, (x, y) in points.items()}

@@ -14,7 +14,10 @@ _MINUS = re.compile(r"(?<![0-9A-Za-z])-(?=[0-9.]|inf)")
 
 
 class Spelling(NamedTuple):
-    """allowed: must take ASCII words that start with a letter. None numbers things from 0."""
+    """A format's rules for identifiers.
+
+    allowed: must match ASCII words that start with a letter. None numbers the labels from 0.
+    """
 
     allowed: re.Pattern[str] | None
     reserved: frozenset[str] = frozenset()
