@@ -1,7 +1,6 @@
 """Many JSON objects of one shape, written from their columns with no Python object for each."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,11 @@ def written_objects(shape: Json) -> list[orjson.Fragment]:
     shape: each value is a `Coded`, an array of numbers or flags, or another such shape.
     """
     texts: list[bytes | pa.Array] = []
-    for is_constant, some in groupby(_texts(shape, b"},"), lambda own: isinstance(own, bytes)):
-        texts += [b"".join(some)] if is_constant else some
+    for text in _texts(shape, b"},"):
+        if texts and isinstance(text, bytes) and isinstance(texts[-1], bytes):
+            texts[-1] += text  # Each text is a step for every row.
+        else:
+            texts.append(text)
     objects = pc.binary_join_element_wise(*texts, b"")
     _, offsets, text = objects.buffers()
     size = np.frombuffer(offsets, np.int32)[len(objects)] - len(",")

@@ -19,6 +19,7 @@ from engine.kernels import json_cells
 _BYTES_OF_A_KEY = 200
 _MOST_CELLS_INDEXED = 2**23
 """An index takes 8 bytes a cell. Without it, each column that is read takes a scan."""
+_SCANS_WORTH_AN_INDEX = 8
 
 
 class PackedRows:
@@ -95,6 +96,7 @@ class PackedRecords(Records):
         self._cell_keys = np.asarray(packed.cell_keys)[starts[0] : starts[-1]]
         self._codes = np.asarray(packed.codes)[starts[0] : starts[-1]]
         self.first_row, self.count, self.held_bytes = first_row, len(starts) - 1, packed.held_bytes
+        self._columns_read = 0
 
     @cached_property
     def keys(self) -> list[str]:  # type: ignore[override]
@@ -155,7 +157,8 @@ class PackedRecords(Records):
         """Of the key's cells."""
         if (number := self._packed.key_numbers.get(key)) is None:
             return np.empty(0, np.int64)
-        if self.cell_count > _MOST_CELLS_INDEXED:
+        self._columns_read += 1
+        if self._columns_read <= _SCANS_WORTH_AN_INDEX or self.cell_count > _MOST_CELLS_INDEXED:
             return np.flatnonzero(self._cell_keys == number)
         order, keys = self._by_key
         own = keys.dtype.type(number)

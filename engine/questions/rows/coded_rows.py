@@ -108,8 +108,7 @@ class CodedRows:
         unused = [n for n in self._blocks.unused if not timed or timed.find(n.strip()) is None]
         self.experiments = experiment_column(model, self.columns) if experiments else None
         if self.experiments and self.count:
-            blocks = (self._blocks[at] for at in range(len(self._blocks)))
-            self.warnings += self.experiments.unmatched(blocks)
+            self.warnings += self.experiments.unmatched(self._blocks.sent(self.experiments.name))
         read = self.id_column, self.experiments and self.experiments.name
         if unused := [name for name in unused if name not in read]:
             message = f"The model has no node for {listing(unused, 100)}; they were passed over."

@@ -1,6 +1,6 @@
 """A dataset's rows for a question, coded a partition at a time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -73,6 +73,11 @@ class DatasetBlocks(Sequence[Part]):
         marked = self._source.marked(partition, None if self._ignore else self._encoder.approximate)
         sent = _StoredCells(partition, self._positions)
         return Part(batch, Block(self._first_rows[number], self._encoder, *marked, sent))
+
+    def sent(self, name: str) -> Iterator[AnswerCells]:
+        """One column of each block, for which nothing is coded."""
+        for partition in self._dataset:
+            yield _StoredCells(partition, self._positions).cells([name], slice(None))[name]
 
 
 class _Marking(CodedDataset):

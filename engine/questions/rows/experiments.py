@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
+from engine.data.decoding import AnswerCells
 from engine.data.regimes import Regimes
 from engine.errors import Notice, counted, listing, quoted
 from engine.labels import Matcher
@@ -27,19 +27,17 @@ class ExperimentColumn:
         found = (frozenset(v.name for v in map(model.find, own) if v) for own in named)
         self._targets = (*found, frozenset[str]())
 
-    def _cells(self, part: Part) -> pa.Array:
-        return trimmed_text(part.sent([self.name])[self.name], self.name)
-
-    def unmatched(self, parts: Iterable[Part]) -> Iterator[Notice]:
+    def unmatched(self, blocks: Iterable[AnswerCells]) -> Iterator[Notice]:
         """A warning, if the rows' values without a target may not be the control group's.
 
         A model does not keep the values that its fit saw. So, as in a fit, one value without a
         target is taken for the controls, provided that some other has one.
+        blocks: this column's cells, some at a time.
         """
         others: dict[str, None] = {}
         any_target = False
-        for part in parts:
-            for label in filter(None, self._cells(part).unique().to_pylist()):
+        for cells in blocks:
+            for label in filter(None, trimmed_text(cells, self.name).unique().to_pylist()):
                 if self._values.find(label) is None:
                     others[label] = None
                 else:
@@ -54,7 +52,7 @@ class ExperimentColumn:
             yield Notice("rows_taken_as_observed", message, column=self.name)
 
     def marked(self, part: Part) -> Part:
-        cells = self._cells(part).dictionary_encode()
+        cells = trimmed_text(part.sent([self.name])[self.name], self.name).dictionary_encode()
         places = map(self._values.find, cells.dictionary.to_pylist())
         observed = len(self._targets) - 1
         of_labels = np.array([observed if at is None else at for at in places], np.int64)

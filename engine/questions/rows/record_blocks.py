@@ -1,6 +1,6 @@
 """Rows that came with a question, coded a window at a time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,11 @@ class RecordBlocks(Sequence[Part]):
         return Part(
             coded.batch, Block(first_row, self._encoder, coded.misfits, coded.outliers, sent)
         )
+
+    def sent(self, name: str) -> Iterator[AnswerCells]:
+        """One column of each block, for which nothing is coded."""
+        sent = _SentRecords(self._records, self._keys, 0)
+        return (sent.cells([name], rows)[name] for rows in self._spans)
 
     def require_single_values(self, names: Collection[str]) -> None:
         """Of columns that are repeated without being coded."""
