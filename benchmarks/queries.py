@@ -1,18 +1,20 @@
 """One exact query at a time. The sides must agree on the probability of a target's first state."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks import harness
-from benchmarks.comparison import Comparison, bif
+from benchmarks.comparison import Comparison, bif, duration
 from benchmarks.harness import Bench
+from engine.inference.answers import infer
 from engine.limits import Limits
 from engine.model import Model
 from engine.network import Network
 from engine.network_files import read_model
+from engine.questions.evidence import evidence_row
 from engine.questions.options import QueryOptions
 from engine.questions.query import query
 
@@ -68,24 +70,28 @@ def _compared(
     file = bif(bench.folder, name)
     imported, _ = read_model(file.read_bytes(), Limits())
 
-    def answers(model: Model) -> list[float]:
-        found = []
-        for target, evidence in questions:
-            options = QueryOptions(targets=[target], evidence=evidence, method="exact")
-            found.append(next(iter(query(model, options)["marginals"][target].values())))
-        return found
+    asked = [QueryOptions(targets=[t], evidence=seen, method="exact") for t, seen in questions]
 
-    def seconds_each(model: Model | None) -> float:
-        total = harness.median_seconds(lambda: answers(model or replace(imported)), repeats)
+    def answers(model: Model) -> list[float]:
+        marginals = (own for each in asked for own in query(model, each)["marginals"].values())
+        return [next(iter(by_state.values())) for by_state in marginals]
+
+    rows = [(evidence_row(imported, seen, False)[0], [target]) for target, seen in questions]
+
+    def coded_answers(model: Model) -> None:
+        for row, targets in rows:
+            infer(model.network, model.planner, row.take(slice(None)), targets)
+
+    def seconds_each(ask: Callable[[Model], object], model: Model | None = None) -> float:
+        total = harness.median_seconds(lambda: ask(model or replace(imported)), repeats)
         return total / len(questions)
 
     answer = answers(planned := replace(imported))
-    first = Comparison(
-        f"The first query of a shape, with its planning ({work})", seconds_each(None), 1
-    )
-    repeated = seconds_each(planned)
+    repeated, coded = seconds_each(answers, planned), duration(seconds_each(coded_answers))
+    title = f"The first query of a shape, {work} (engine; {coded} without coding its labels)"
+    first = Comparison(title, seconds_each(answers), 1)
     (path := bench.folder / "questions.json").write_text(json.dumps(questions))
     for peer in "pyAgrum", "pgmpy":
         first.beside(peer, ["query", file, path], answer, cap=60)
     yield first
-    yield replace(first, work=f"A repeated query ({work})", seconds=repeated, notes=["as above"])
+    yield replace(first, work=f"A repeated query, {work}", seconds=repeated, notes=["as above"])

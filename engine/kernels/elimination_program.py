@@ -27,6 +27,7 @@ class Factors(NamedTuple):
 
     addresses, kinds: (F,). A SHARED factor lies in the tables, and any other in the work array.
     sizes, slots: (V,) of each variable. The first `hidden` are summed out, the rest observed.
+    evidence: the first of the factors that are each hidden variable's evidence, in their order.
     one: the address of a cell that holds 1. All later cells are free.
     """
 
@@ -37,6 +38,7 @@ class Factors(NamedTuple):
     sizes: Ints
     slots: Ints
     hidden: int
+    evidence: int
     one: int
 
 
@@ -126,14 +128,16 @@ def write_program(
     factors: Factors,
     tree: Tree,
     steps: Ints,
+    indicators: Ints,
     slices: Ints,
     axes: Ints,
     roots: Ints,
     offsets: NDArray[np.uint32],
 ) -> Sizes:
-    """Fill the arrays of a program. `offsets` is zeros, or is empty if only sizes are wanted.
+    """Fill the arrays of a program. `offsets` is zeros, and takes as many as it has room for.
 
-    The others need room for F + V steps, F slices, an axis for each member, and F roots.
+    The others need room for F + hidden steps, hidden + 1 indicators, F slices, an axis for each
+    member, and F roots.
     It puts each scope of `tree` in the order of that node's cells.
     """
     children, scopes, widths = tree
@@ -148,6 +152,12 @@ def write_program(
             for at in range(widths[children[node, side]]):
                 variable = scopes[children[node, side], at]
                 turns[variable] = turn * len(sizes) + variable
+
+    for at in range(factors.hidden):
+        indicators[at, 0] = factors.addresses[factors.evidence + at]
+        indicators[at, 1], indicators[at, 2] = sizes[at], factors.slots[at]
+    # The constant 1 is the evidence on a variable that has one state and is never observed.
+    indicators[-1, 0], indicators[-1, 1], indicators[-1, 2] = factors.one, 1, -1
 
     # A table is read in place if it is whole, and is not multiplied by another such.
     for factor in range(len(factors.kinds)):

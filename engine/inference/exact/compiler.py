@@ -3,9 +3,9 @@
 The size of everything is known, and checked, before any large array is made.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain, count, repeat
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from engine.cost import Cost, afford
 from engine.inference.exact.ordering import candidate_trees, too_wide
 from engine.inference.rates import NS, TOO_WIDE
 from engine.kernels import elimination
-from engine.kernels.contraction_tree import STEPS_PER_CELL, Tree
+from engine.kernels.contraction_tree import NONE, STEPS_PER_CELL, Tree
 from engine.kernels.elimination import Program
-from engine.kernels.elimination_program import PLAIN, SHARED, WATCHED, Factors, Sizes, write_program
+from engine.kernels.elimination_program import PLAIN, SHARED, WATCHED, Factors, write_program
 from engine.kernels.lanes import LANES
 from engine.variables import Variable, configurations
 
@@ -29,9 +29,11 @@ _MOST_CELLS = 2**32 - 1
 _HOPELESS = 4
 """If one run of annealing leaves so many times the cells allowed, no other is tried."""
 
+_USUAL_OFFSETS = 4096
+"""A program with no more is written as it is measured."""
+
 _BLOCK_BYTES = 16 * 2**20
 _NO_COUNTS = np.empty(0)
-_NO_OFFSETS = np.empty((0, 3), np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Elimination:
         log_p, posterior = elimination.run(
             self.program, tables, codes, given, weights, counts, lanes, False, slopes
         )
-        if len(rows := np.flatnonzero(np.isnan(log_p))):
+        if len(rows := np.isnan(log_p).nonzero()[0]):
             with np.errstate(divide="ignore"):
                 logs = log_tables() if log_tables else np.log(tables)
             log_p[rows], posterior[:, rows] = self.run_in_logs(
@@ -105,12 +107,13 @@ class Elimination:
 
 
 def compile_elimination(
-    hidden: Sequence[Variable],
+    hidden: Sequence[str],
+    variables: Mapping[str, Variable],
     slots: Mapping[str, int],
-    tables: Sequence[tuple[int, Sequence[Variable]]],
+    tables: Mapping[int, Sequence[str]],
     given: Sequence[Sequence[Variable]],
     watch_given: bool,
-    targets: Sequence[Variable],
+    targets: Sequence[str],
     most_cells: int,
     passes: int = 1,
     reusable: bool = False,
@@ -118,107 +121,108 @@ def compile_elimination(
     """Sum `hidden` out of a product of factors.
 
     slots: the row of `codes` of each variable that has one; a hidden one's may hold evidence.
-    tables: each shared table's address and variables. given: the scopes of the caller's factors.
+    tables: by address, each shared table's variables. given: the scopes of the caller's factors.
     The watched cells are those of the given factors if `watch_given`, then the targets' states.
     passes: about how many are expected, which decides how long a good order is sought.
     reusable: as in `afford`.
     """
-    most_cells, names = min(most_cells, _MOST_CELLS), [variable.name for variable in hidden]
-    ids = {name: at for at, name in enumerate(names)}
-    wanted = [ids[target.name] for target in targets]
-    factors = _factors(hidden, ids, slots, tables, given, watch_given, wanted)
-    count = len(factors.kinds)
-    arrays = steps, slices, axes, roots = (
-        np.empty((count + len(hidden), 9), np.int64),
-        np.empty((count, 6), np.int64),
-        np.empty((len(factors.members), 2), np.int64),
-        np.empty(count, np.int64),
-    )
+    most_cells = min(most_cells, _MOST_CELLS)
+    factors, watched = _factors(hidden, variables, slots, tables, given, watch_given, targets)
 
-    def rank(found: tuple[Tree, Sizes]) -> tuple[int, int]:
-        sizes = found[1]
-        return max(sizes.cells - 1, most_cells), sizes.cost + STEPS_PER_CELL * sizes.cells
+    def rank(draft: _Draft) -> tuple[int, int]:
+        return max(draft.cells, most_cells), draft.sizes.cost + STEPS_PER_CELL * draft.cells
 
-    best = None
-    for tree in candidate_trees(factors, names, most_cells, passes, reusable):
-        found, annealed = (tree, write_program(factors, tree, *arrays, _NO_OFFSETS)), bool(best)
-        best = min(best or found, found, key=rank)
-        if annealed and best[1].cells > _HOPELESS * most_cells:
+    trees = iter(candidate_trees(factors, hidden, most_cells, passes, reusable))
+    best = _Draft(factors, next(trees), _USUAL_OFFSETS)
+    for tree in trees:
+        best = min(best, _Draft(factors, tree, 0), key=rank)
+        if best.cells > _HOPELESS * most_cells:
             break
-    assert best is not None
-    tree, sizes = best
-    if (cells := sizes.cells - 1) > most_cells:  # The constant 1 is not counted.
-        clique = _clique(tree, sizes.widest_node)
-        raise too_wide([names[each] for each in clique], cells, most_cells)
-
-    addresses = factors.addresses[len(given) : len(given) + len(hidden)]
-    watched = [range(_given_cells(given) if watch_given else 0)]
-    watched += [range(addresses[at], addresses[at] + hidden[at].size) for at in wanted]
+    if best.cells > most_cells:
+        raise too_wide([hidden[each] for each in best.widest_clique()], best.cells, most_cells)
+    sizes = best.sizes
     held = 12 * sizes.offsets + 16 * sum(map(len, watched))
     afford(Cost(held * NS, held), TOO_WIDE, reusable)
-    offsets = np.zeros((sizes.offsets, 3), np.uint32)
-    write_program(factors, tree, *arrays, offsets)
-    # The constant 1 is the evidence on a variable that has one state and is never observed.
-    indicators = np.empty((len(hidden) + 1, 3), np.int64)
-    indicators[:-1, 0], indicators[-1] = addresses, (factors.one, 1, -1)
-    indicators[:-1, 1], indicators[:-1, 2] = (
-        factors.sizes[: len(hidden)],
-        factors.slots[: len(hidden)],
-    )
-    program = Program(
-        steps=steps[: sizes.steps].copy(),
-        offsets=offsets,
-        indicators=indicators,
-        slices=slices[: sizes.slices].copy(),
-        axes=axes[: sizes.axes].copy(),
-        roots=roots[: sizes.roots].copy(),
-        watched=np.concatenate([np.arange(each.start, each.stop) for each in watched]),
-        cells=sizes.cells,
-    )
-    return Elimination(
-        program, sizes.cost + sizes.cells, sizes.widest, sizes.longest_sum, sizes.terms
-    )
+    program = best.program(np.concatenate([np.arange(r.start, r.stop) for r in watched]))
+    cost = sizes.cost + sizes.cells
+    return Elimination(program, cost, sizes.widest, sizes.longest_sum, sizes.terms)
 
 
-def _given_cells(given: Sequence[Sequence[Variable]]) -> int:
-    return sum(map(configurations, given))
+class _Draft:
+    """A tree's program and its sizes, with only the first `room` of its offsets."""
 
+    def __init__(self, factors: Factors, tree: Tree, room: int) -> None:
+        self._factors, self._tree, leaves = factors, tree, len(factors.kinds)
+        self._arrays = (
+            np.empty((leaves + factors.hidden, 9), np.int64),
+            np.empty((factors.hidden + 1, 3), np.int64),
+            np.empty((leaves, 6), np.int64),
+            np.empty((len(factors.members), 2), np.int64),
+            np.empty(leaves, np.int64),
+        )
+        self._offsets = np.zeros((room, 3), np.uint32)
+        self.sizes = write_program(factors, tree, *self._arrays, self._offsets)
+        self.cells = self.sizes.cells - 1
+        """The constant 1 is not counted."""
 
-def _clique(tree: Tree, node: int) -> list[int]:
-    children = (child for child in tree.children[node] if child >= 0)
-    return sorted({int(each) for c in children for each in tree.scopes[c, : tree.widths[c]]})
+    def widest_clique(self) -> list[int]:
+        children, scopes, widths = self._tree
+        operands = (child for child in children[self.sizes.widest_node] if child != NONE)
+        return sorted({int(each) for child in operands for each in scopes[child, : widths[child]]})
+
+    def program(self, watched: Ints) -> Program:
+        sizes, (steps, indicators, slices, axes, roots) = self.sizes, self._arrays
+        if sizes.offsets <= len(self._offsets):
+            offsets = self._offsets[: sizes.offsets].copy()
+        else:
+            offsets = np.zeros((sizes.offsets, 3), np.uint32)
+            write_program(self._factors, self._tree, *self._arrays, offsets)
+        return Program(
+            steps[: sizes.steps].copy(),
+            offsets,
+            indicators,
+            slices[: sizes.slices].copy(),
+            axes[: sizes.axes].copy(),
+            roots[: sizes.roots].copy(),
+            watched,
+            sizes.cells,
+        )
 
 
 def _factors(
-    hidden: Sequence[Variable],
-    hidden_ids: Mapping[str, int],
+    hidden: Sequence[str],
+    variables: Mapping[str, Variable],
     slots: Mapping[str, int],
-    tables: Sequence[tuple[int, Sequence[Variable]]],
+    tables: Mapping[int, Sequence[str]],
     given: Sequence[Sequence[Variable]],
     watch_given: bool,
-    targets: Sequence[int],
-) -> Factors:
-    """The given factors, each hidden variable's evidence, and then the tables."""
-    scopes = [*given, *zip(hidden), *[variables for _, variables in tables]]
-    members = [variable for scope in scopes for variable in scope]
-    observed = {v.name: v for v in members if v.name not in hidden_ids}
-    ids = {**hidden_ids, **{name: at for at, name in enumerate(observed, len(hidden))}}
-    sizes = [len(variable.states) for variable in (*hidden, *observed.values())]
-    *own, one = accumulate([*map(configurations, given), *sizes[: len(hidden)]], initial=0)
-    kinds = [WATCHED if watch_given else PLAIN] * len(given) + [PLAIN] * len(hidden)
-    for target in targets:
-        kinds[len(given) + target] = WATCHED
-    return Factors(
-        starts=_ints([*accumulate(map(len, scopes), initial=0)]),
-        members=_ints([ids[variable.name] for variable in members]),
-        addresses=_ints(own + [address for address, _ in tables]),
-        kinds=_ints(kinds + [SHARED] * len(tables)),
+    targets: Sequence[str],
+) -> tuple[Factors, list[range]]:
+    """The given factors, each hidden variable's evidence and the tables; and the watched cells."""
+    scopes = [*([v.name for v in scope] for scope in given), *zip(hidden), *tables.values()]
+    members = [*chain.from_iterable(scopes)]
+    ids = dict(zip(dict.fromkeys([*hidden, *members]), count()))
+    sizes = [len(variables[name].states) for name in ids]
+    own = [*accumulate([*map(configurations, given), *sizes[: len(hidden)]], initial=0)]
+    kinds = [WATCHED if watch_given else PLAIN] * len(given)
+    kinds += [PLAIN] * len(hidden) + [SHARED] * len(tables)
+    watched = [range(own[len(given)] if watch_given else 0)]
+    for evidence in (len(given) + ids[name] for name in targets):
+        kinds[evidence] = WATCHED
+        watched.append(range(own[evidence], own[evidence + 1]))
+    factors = Factors(
+        starts=_ints(accumulate(map(len, scopes), initial=0)),
+        members=_ints(map(ids.__getitem__, members)),
+        addresses=_ints([*own[:-1], *tables]),
+        kinds=_ints(kinds),
         sizes=_ints(sizes),
-        slots=_ints([slots.get(name, -1) for name in ids]),
+        slots=_ints(map(slots.get, ids, repeat(-1))),
         hidden=len(hidden),
-        one=one,
+        evidence=len(given),
+        one=own[-1],
     )
+    return factors, watched
 
 
-def _ints(numbers: Sequence[int]) -> Ints:
-    return np.array(numbers, np.int64)
+def _ints(numbers: Iterable[int]) -> Ints:
+    return np.fromiter(numbers, np.int64)

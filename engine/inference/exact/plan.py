@@ -91,37 +91,42 @@ class Plan:
     ) -> None:
         self.purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
-        names = _relevant(network, purpose, among)
-        self._observed = [n for n in names if hidden.isdisjoint(network.nodes[n].member_names)]
-        observed = set(self._observed)
-        open_nodes = {name: network.nodes[name] for name in names if name not in observed}
-        summed = {n: variables[n] for n in open_nodes if n in hidden and variables[n].states}
+        names, cpds = _relevant(network, purpose, among), network.cpds
+        self._observed, open_cpds = [], {}
+        for name in names:
+            if hidden.isdisjoint((cpd := cpds[name]).member_names):
+                self._observed.append(name)
+            else:
+                open_cpds[name] = cpd
+        summed = [*filter(hidden.__contains__, open_cpds)]
         terms: list[Term] = []
         if network.layout.continuous:
-            _require_observed_numbers(network, [*open_nodes.values()], purpose)
-            linear = [open_nodes.pop(n) for n in [*open_nodes] if network.cpds[n].linear_in_scores]
+            summed = [name for name in summed if variables[name].discrete]
+            open_nodes = [network.nodes[name] for name in open_cpds]
+            _require_observed_numbers(network, open_nodes, purpose)
+            linear = [node for node in open_nodes if cpds[node.name].linear_in_scores]
             terms += gaussian_terms(linear, hidden, purpose.targets)
+            open_cpds = {name: cpd for name, cpd in open_cpds.items() if not cpd.linear_in_scores}
         self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
 
-        tables: list[tuple[int, Sequence[Variable]]] = []
+        tables: dict[int, Sequence[str]] = {}
+        helpers: dict[str, Variable] = {}
         self._tabled: dict[str, list[slice]] = {}
         end = 0
-        for name, node in open_nodes.items():
-            if (table := network.cpds[name].table) is not None:
-                tables.append((end, node.members))
+        for name, cpd in open_cpds.items():
+            if (table := cpd.table) is not None:
+                tables[end] = cpd.member_names
                 self._tabled[name] = [slice(end, end := end + table.p.size)]
                 continue
             checkpoint()
-            factors = network.cpds[name].factors
-            helpers = {
-                v.name: v for f in factors or () for v in f.variables if v.name not in variables
-            }
-            if factors is None or (helpers and purpose.maximising):
-                terms.append(Completions([node], hidden))
+            members = (v for factor in cpd.factors or () for v in factor.variables)
+            own = {v.name: v for v in members if v.name not in variables}
+            if cpd.factors is None or (own and purpose.maximising):
+                terms.append(Completions([network.nodes[name]], hidden))
                 continue
-            summed |= helpers
-            for factor in factors:
-                tables.append((end, factor.variables))
+            helpers |= own
+            for factor in cpd.factors:
+                tables[end] = [variable.name for variable in factor.variables]
                 self._tabled.setdefault(name, []).append(slice(end, end := end + len(factor.p)))
         self._table_cells = end
 
@@ -145,12 +150,13 @@ class Plan:
         self._observed_targets = [name for name in numbers if name not in hidden]
         self._watch_given = purpose.learning or not hidden.isdisjoint(numbers)
         self._elimination = compile_elimination(
-            list(summed.values()),
+            [*summed, *helpers],
+            variables | helpers if helpers else variables,
             network.layout.slots,
             tables,
             scopes,
             self._watch_given,
-            self._targets,
+            [target.name for target in self._targets],
             most_cells,
             _PASSES_OF_MANY_ROWS if purpose.learning or len(hidden) > len(purpose.absent) else 1,
             reusable,
@@ -159,7 +165,7 @@ class Plan:
             network,
             self._elimination,
             terms,
-            [network.cpds[name] for name in self._observed],
+            [cpds[name] for name in self._observed],
             hidden,
             purpose.targets,
             floats,
@@ -247,7 +253,8 @@ class Plan:
         for target in self._targets:
             cells, at = posterior[at : at + target.size], at + target.size
             totals = cells.sum(0)
-            found[target.name] = cells / np.where(totals > 0, totals, 1.0)
+            totals[totals == 0] = 1.0
+            found[target.name] = cells / totals
         whole: dict[str, NormalMixture] = {}
         for name in self._observed_targets:
             values = np.where(log_p > -np.inf, batch.column(name), 0.0)
@@ -410,7 +417,7 @@ def _relevant(network: Network, purpose: Purpose, among: frozenset[str] | None) 
         asked = [*(found - purpose.absent), *purpose.targets, *purpose.soft]
         found = with_ancestors(network.parents, asked)
     found = found & among if among else found
-    return [name for name in network.order if name in found]
+    return [*filter(found.__contains__, network.order)]
 
 
 def _take_out_largest(logs: Floats) -> Floats:
@@ -422,10 +429,10 @@ def _take_out_largest(logs: Floats) -> Floats:
 
 
 def traceable(plan: Plan | NotExact) -> Plan:
-    """The plan, if joint states can be found with it."""
+    """The plan, if joint states can be found with it: draws, or if it maximises, the best one."""
     if isinstance(plan, NotExact):
         raise plan.anew()
-    if plan.cost > tracing.MOST_COST:
+    if plan.purpose.maximising and plan.cost > tracing.MOST_COST:
         raise NotExact(
             "network_too_wide",
             f"A joint state would take {plan.cost:,} steps to find; the limit is "

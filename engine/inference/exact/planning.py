@@ -136,7 +136,7 @@ class Planner:
         sizes = [len(parents) + 1 for parents in self._network.parents.values()]
         # A large family is no table, and little of it enters the elimination.
         steps, members = sum(min(size, _LARGE_FAMILY) for size in sizes), sum(sizes)
-        return Cost((150 + 30 * steps + members) * US, 20_000 + 2000 * steps + 100 * members)
+        return Cost((300 + 10 * steps + members) * US, 20_000 + 2000 * steps + 100 * members)
 
     def plan(self, purpose: Purpose) -> Plan | NotExact:
         return self.remembered(purpose, self._planned)

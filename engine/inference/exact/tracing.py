@@ -27,7 +27,7 @@ from engine.kernels.elimination import (
 )
 
 MOST_COST = 2**25
-"""Of a plan that can be traced: the cells of a clique are listed."""
+"""Of a plan whose most probable state is sought, which lists the cells of every clique."""
 
 CELLS_AT_ONCE = 2**20
 """Of a clique, in the search for its best cells."""

@@ -72,13 +72,17 @@ def test_the_greedy_order_stops_at_its_limits():
 
 
 def compiled(families, sizes, most_cells=2**25, passes=1, observed=()):
-    variables = [Variable(f"v{at}", tuple(map(str, range(size)))) for at, size in enumerate(sizes)]
-    hidden = [variable for at, variable in enumerate(variables) if at not in observed]
+    variables = {
+        f"v{at}": Variable(f"v{at}", tuple(map(str, range(n)))) for at, n in enumerate(sizes)
+    }
+    slots = {name: at for at, name in enumerate(variables)}
+    hidden = [name for name, at in slots.items() if at not in observed]
     cells = [math.prod(sizes[each] for each in family) for family in families]
-    scopes = [[variables[each] for each in family] for family in families]
-    tables = list(zip(itertools.accumulate(cells, initial=0), scopes, strict=False))
-    slots = {variable.name: at for at, variable in enumerate(variables)}
-    return compile_elimination(hidden, slots, tables, [], False, hidden, most_cells, passes)
+    scopes = [[f"v{each}" for each in family] for family in families]
+    tables = dict(zip(itertools.accumulate(cells, initial=0), scopes, strict=False))
+    return compile_elimination(
+        hidden, variables, slots, tables, [], False, hidden, most_cells, passes
+    )
 
 
 @pytest.fixture

@@ -4,6 +4,9 @@ from pytest import approx
 from scipy import stats
 
 import dagfit
+from tests.public_data import DATA
+
+MUNIN = DATA / "benchmark" / "munin1.bif.gz"
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
 
@@ -48,3 +51,18 @@ def test_a_node_that_is_set_is_not_said_to_lack_a_posterior():
     rows = b"A,B\na,x\na,y\nb,x\nb,x\n"
     model = dagfit.fit(rows, "bayesian", graph=[("A", "B")])
     assert model.query("B", do={"A": "a"}, intervals={"draws": 20})["warnings"] == []
+
+
+@pytest.mark.skipif(not MUNIN.exists(), reason="needs the public networks")
+def test_munin1_with_every_leaf_observed_is_exact_in_the_default_memory():
+    model = dagfit.load(MUNIN)
+    network = model.engine_model.network
+    [row] = model.ask("sample", n=1)["rows"]
+    leaves = {name: row[name] for name in row if not network.children[name]}
+    answer = model.ask("query", evidence=leaves)
+    assert answer["method"] == "exact" and len(answer["marginals"]) == len(row) - len(leaves)
+    # With one more node observed the plan is another, and P(x, e) = P(x | e) P(e).
+    name = min(answer["marginals"], key=lambda name: answer["marginals"][name][row[name]])
+    both = model.ask("likelihood", rows=[leaves | {name: row[name]}], method="exact")
+    expected = answer["log_evidence"] + np.log(answer["marginals"][name][row[name]])
+    assert both["total"] == approx(expected)
