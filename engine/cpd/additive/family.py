@@ -149,10 +149,7 @@ class AdditiveFamily(GradientFamily[Additive]):
             return self.log_likelihood(cpd, examples), np.zeros(1)
         sums, likelihood = cpd.sums.at(batch), _likelihood(cpd, batch)
         gradient, of_spread = np.zeros(cpd.sums.values.shape), 0.0
-        for output, own in enumerate(gradient):
-            slopes = (
-                likelihood.of_output(sums, output).derivatives(sums[output])[0] * batch.row_weights
-            )
+        for own, slopes in zip(gradient, likelihood.slopes(sums) * batch.row_weights, strict=True):
             for span, rows in cpd.sums.design.pieces(batch):
                 sparse_rows.add_sums(*rows, slopes[span], own)
         if isinstance(likelihood, Normal):

@@ -1,7 +1,7 @@
 """The likelihoods of sums. Each gives a row's log density, its slope in a sum, and a curvature."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit
 from engine.arrays import Floats, Ints
 
 LEAST_LOG_SD = -340.0
+_MOST_LOG = 700.0
 
 
 def class_logs(sums: Floats, scored: Sequence[int], states: int) -> Floats:
@@ -43,10 +44,18 @@ class Likelihood(ABC):
     outputs = 1
     symmetric = False
 
-    def of_output(self, sums: Floats, output: int) -> OfOneSum:
-        """As a function of that sum while the others are held, up to a constant."""
+    def in_turn(self, sums: Floats) -> Iterator[OfOneSum]:
+        """As a function of each sum while the others are held, up to a constant.
+
+        A sum may be changed in place while it has its turn.
+        """
         assert isinstance(self, OfOneSum)
-        return self
+        yield self
+
+    def slopes(self, sums: Floats) -> Floats:
+        """(O, N)."""
+        each = zip(self.in_turn(sums), sums, strict=True)
+        return np.array([alone.derivatives(own)[0] for alone, own in each])
 
     def refit(self, sums: Floats, weights: Floats, freedom: float) -> None:  # noqa: B027
         """Its own parameters, if it has any. freedom: the degrees that the sums have taken."""
@@ -82,13 +91,17 @@ class Classes(Likelihood):
         self.scored = tuple(range(self.states == 2, self.states))
         self.outputs, self.symmetric = len(self.scored), self.states > 2
 
-    def of_output(self, sums: Floats, output: int) -> OfOneSum:
-        signs = np.where(self.outcomes == self.scored[output], 1.0, -1.0)
+    def in_turn(self, sums: Floats) -> Iterator[OfOneSum]:
+        signs = (np.where(self.outcomes == state, 1.0, -1.0) for state in self.scored)
         if not self.symmetric:
-            return _OneAgainstTheRest(signs, 0.0)
-        others = np.delete(sums, output, 0)
-        others -= (largest := others.max(0))
-        return _OneAgainstTheRest(signs, largest + np.log(np.exp(others, out=others).sum(0)))
+            yield _OneAgainstTheRest(next(signs), 0.0)
+            return
+        # Summed from both ends, since taking a sum's own share from the total would lose digits.
+        largest, earlier, later = sums.max(0), 1e-300, np.zeros(sums.shape)
+        np.cumsum(np.exp(sums[:0:-1] - largest), 0, out=later[-2::-1])
+        for output, own in enumerate(signs):
+            yield _OneAgainstTheRest(own, largest + np.log(earlier + later[output]))
+            earlier = earlier + np.exp(np.minimum(sums[output] - largest, _MOST_LOG))
 
     def take(self, rows: Ints | slice) -> "Classes":
         return Classes(self.outcomes[rows], self.states)

@@ -5,7 +5,7 @@ that makes the rows likeliest under Laplace's approximation, by MacKay's update:
 of that part of a term, over its degrees of freedom.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -65,8 +65,7 @@ class Smoother:
     @property
     def slopes(self) -> Floats:
         """(O, N)."""
-        alone = (self.likelihood.of_output(self.at, at) for at in range(len(self.at)))
-        return np.array([own.derivatives(at)[0] for own, at in zip(alone, self.at, strict=True)])
+        return self.likelihood.slopes(self.at)
 
     def whitened(self, values: Floats) -> Floats:
         """(Q,): the nearest that the priors allow to (P,) values, in their standard units."""
@@ -97,10 +96,10 @@ class Smoother:
             sparse_rows.add_sums(*rows, working[span], right)
         return curvature, right
 
-    def _cholesky(self, output: int) -> Floats:
-        """Of the posterior's precision in the whitened values."""
-        alone = self.likelihood.of_output(self.at, output)
-        return Equations(self.root, self._quadratic(alone, output)[0]).cholesky
+    def _choleskys(self) -> Iterator[Floats]:
+        """For each output, that of the posterior's precision in the whitened values."""
+        for output, alone in enumerate(self.likelihood.in_turn(self.at)):
+            yield Equations(self.root, self._quadratic(alone, output)[0]).cholesky
 
     def _move(self, likelihood: OfOneSum, output: int, before: Floats, whitened: Floats) -> None:
         """As far from `before` toward Newton's point as raises the posterior."""
@@ -120,12 +119,11 @@ class Smoother:
     def step(self, learning: bool = True) -> None:
         """One of Newton's steps for each output in turn. learning: the variances too."""
         likelihood, weights = self.likelihood, self._weights
-        curvatures = likelihood.of_output(self.at, 0).derivatives(self.at[0])[1]
+        curvatures = next(likelihood.in_turn(self.at)).derivatives(self.at[0])[1]
         self.root = self.priors.root(float(max(weights @ curvatures, weights.sum() / 4)))
         pulls, unexplained = np.empty(self.values.shape), np.zeros((self.design.columns,) * 2)
-        for output in range(likelihood.outputs):
+        for output, alone in enumerate(likelihood.in_turn(self.at)):
             checkpoint()
-            alone = likelihood.of_output(self.at, output)
             curvature, right = self._quadratic(alone, output)
             equations = Equations(self.root, curvature, thinned=likelihood.outputs > 1)
             before = self.whitened(self.values[output])
@@ -146,12 +144,11 @@ class Smoother:
 
     def precisions(self) -> Floats:
         """(O, Q): the posterior's curvature in each whitened value, for each unit of weight."""
-        factors = map(self._cholesky, range(self.likelihood.outputs))
-        return np.array([(own**2).sum(1) for own in factors]) / self._weights.sum()
+        return np.array([(own**2).sum(1) for own in self._choleskys()]) / self._weights.sum()
 
     def leverages(self) -> Floats:
         """(N,): how much of its own fitted sum one case of each row decides."""
-        cholesky, alone = self._cholesky(0), self.likelihood.of_output(self.at, 0)
+        cholesky, alone = next(self._choleskys()), next(self.likelihood.in_turn(self.at))
         root = solve_triangular(cholesky, np.eye(len(cholesky)), lower=True)
         root = self.root.times(root.T)
         covariance = root @ root.T
