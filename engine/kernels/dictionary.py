@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Ints
 from engine.kernels import kernel
-from engine.kernels.inner import inner
+from engine.kernels.inner import inner, signed
 from engine.kernels.text_bytes import WORD_BYTES, read_word
 
 MOST_LABELS = 127
@@ -142,7 +142,7 @@ def encode_many(
         slot, code = (mixed >> _HALF) & last_slot, found
         while slots[slot]:
             if slots[slot] >> _HALF == mixed >> _HALF:
-                candidate = np.int64(slots[slot] & _LOW_HALF) - 1
+                candidate = signed(slots[slot] & _LOW_HALF) - 1
                 other, done = np.uint64(starts[firsts[candidate]]), np.uint64(0)
                 same = np.uint64(starts[firsts[candidate] + 1]) - other == size
                 while same and done < size:

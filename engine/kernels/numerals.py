@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Flags
 from engine.kernels import kernel
-from engine.kernels.inner import inner
+from engine.kernels.inner import inner, signed
 
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _SMALL_E, _CAPITAL_E = b"+-.09eE"
 
@@ -17,8 +17,8 @@ def are_plain(text: NDArray[np.uint8], starts: NDArray[np.uint32], plain: Flags)
     Any of these may be absent, but for one run of digits. Label i is text[starts[i]:starts[i + 1]].
     """
     for label in range(len(plain)):
-        end = np.int64(starts[label + 1])
-        first = _after_sign(text, np.int64(starts[label]), end)
+        end = signed(starts[label + 1])
+        first = _after_sign(text, signed(starts[label]), end)
         at = _after_digits(text, first, end)
         digits = at - first
         well_formed = digits < 2 or text[first] != _ZERO
