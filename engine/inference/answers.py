@@ -41,7 +41,10 @@ _NO_ROWS = np.empty(0, np.int64)
 
 @dataclass(frozen=True)
 class Method:
-    """budget: the rows × samples × nodes past which rows get fewer draws. None: they never do."""
+    """How to answer: exactly or by sampling, and with how many draws.
+
+    budget: the rows × samples × nodes past which rows get fewer draws. None: they never do.
+    """
 
     kind: Literal["auto", "exact", "likelihood_weighting"] = "auto"
     samples: int = 10_000
@@ -51,7 +54,9 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Answers(Beliefs):
-    """sampled: the precision of each row that is not exact. reason: why one is not.
+    """Beliefs, with the standard errors of those that are approximate.
+
+    sampled: the precision of each row that is not exact. reason: why one is not.
 
     distributions, notices: from `infer_distributions`.
     """
@@ -280,7 +285,7 @@ class Routes:
 def _around_the_head(
     planner: Planner, batch: Batch, targets: Sequence[str], soft: Sequence[str], copies: int
 ) -> planning.Grouping:
-    """Rows that show the head have all its inputs, and the others need none. Each has one plan."""
+    """Two plans: rows with the head observed have all its inputs, and the others need none."""
     assert planner.mixture is not None
     shown = np.any([~batch.missing(name) for name in planner.mixture.head], 0)
     if shown.all() or not shown.any():

@@ -242,7 +242,9 @@ class NormalMixture(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class WeightedDraws(Distribution):
-    """values: (S, N), rising within each row. weights: (S, N), summing to 1 within each row.
+    """The empirical distribution of weighted draws.
+
+    values: (S, N), rising within each row. weights: (S, N), summing to 1 within each row.
 
     Its density is a Gaussian kernel estimate, from the draws that are at none of `point_masses`.
     All else is that of the draws themselves.

@@ -27,7 +27,10 @@ _MOST_POOL_CELLS = 50 * 2**21
 
 
 class Resampled(NamedTuple):
-    """reason: why the draws are not exact."""
+    """Says that draws come from importance resampling.
+
+    reason: why the draws are not exact.
+    """
 
     effective_sample_size: float
     reason: str

@@ -19,7 +19,10 @@ _SD_OF_DENSITY_ONE = 1 / math.sqrt(2 * math.pi)
 
 
 def intervened(network: Network, settings: Batch) -> Network:
-    """The one row's observed cells are set. Observing them then has a likelihood of 1."""
+    """The mutilated network of an intervention.
+
+    The one row's observed cells are set. Observing them then has a likelihood of 1.
+    """
     settings = settings.with_companions()
     return Network.unchecked(
         node if name in settings.absent else _fixed(_at(node.variable, settings.column(name)[0]))

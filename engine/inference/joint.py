@@ -10,7 +10,7 @@ from engine.cost import Cost, afford
 from engine.data import Batch, Layout
 from engine.inference.answers import Method, infer, inference_cost
 from engine.inference.exact.planning import Planner
-from engine.inference.patterns import showing
+from engine.inference.patterns import as_if_observed
 from engine.inference.rates import row_bytes
 from engine.network import Network
 from engine.variables import Variable, configurations
@@ -48,7 +48,7 @@ def joint_cost(
     soft: Mapping[str, Floats],
     method: Method,
 ) -> Cost:
-    states, like = configurations(targets), showing(row, (target.name for target in targets))
+    states, like = configurations(targets), as_if_observed(row, (target.name for target in targets))
     at_once = min(states, _CELLS_AT_ONCE // len(network.nodes) + 1)
     piece = inference_cost(network, planner, like, (), soft, method, at_once)
     table = Cost(memory=states * (2 * len(targets) + 40) + at_once * row_bytes(row.layout))

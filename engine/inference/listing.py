@@ -12,6 +12,7 @@ _MOST = 2.0**40
 
 
 def completion_counts(batch: Batch, labels: Sequence[Variable]) -> Ints:
+    """(N,): the joint states of the `labels` that each row lacks."""
     counts = np.ones(batch.rows)
     for label in (label for label in labels if label.name in batch.incomplete):
         counts = np.minimum(counts * np.where(batch.missing(label.name), label.size, 1), _MOST)

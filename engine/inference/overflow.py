@@ -20,7 +20,10 @@ _LEAST_SD = 1e-153
 
 
 def overflow(node: str | None = None, row: int | None = None) -> InvalidInput:
-    """row: from 0."""
+    """The refusal of a figure that floating point cannot hold.
+
+    row: from 0.
+    """
     subject = "The probability of the evidence" if node is None else f"The value of {quoted(node)}"
     return InvalidInput(
         "numerical_overflow",
@@ -44,7 +47,10 @@ def numbered(places: Ints | range) -> Iterator[None]:
 
 
 def require_log_probabilities(logs: Floats, places: Ints | None = None) -> None:
-    """places: each row's own, for the refusal."""
+    """Refuse a log-probability that is NaN or +∞.
+
+    places: each row's own, for the refusal.
+    """
     if not (good := logs < np.inf).all():
         raise overflow(row=None if places is None else int(places[good.argmin()]))
 

@@ -28,7 +28,7 @@ def probes(groups: Sequence[Ints]) -> Iterator[tuple[Ints, float]]:
         yield from ((rows, weight) for rows in chosen)
 
 
-def showing(batch: Batch, names: Iterable[str]) -> Batch:
+def as_if_observed(batch: Batch, names: Iterable[str]) -> Batch:
     """A copy with some value in all the cells of `names`, for an estimate of costs."""
     copy = batch.take(slice(None))
     for name in names:

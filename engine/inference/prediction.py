@@ -15,7 +15,10 @@ from engine.variables import configurations
 def predicted(
     network: Network, planner: Planner, batch: Batch, target: str, method: Method
 ) -> tuple[Answers, Distribution]:
-    """In the answers, the target's posterior is its mean and sd."""
+    """The answers for a numeric target, and its whole posterior in each row.
+
+    In the answers, the target's posterior is its mean and sd.
+    """
     if not network.nodes[target].variable.discrete:
         answers = infer_distributions(network, planner, batch, [target], None, method)
         return answers, answers.distributions[target]

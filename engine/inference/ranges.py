@@ -19,7 +19,7 @@ from engine.inference.answers import Answers, Method, Routes, infer_distribution
 from engine.inference.approximate.precision import Precision
 from engine.inference.distributions import Distribution, NormalMixture, RowGroups, WeightedDraws
 from engine.inference.exact.planning import Planner
-from engine.inference.patterns import showing
+from engine.inference.patterns import as_if_observed
 from engine.inference.transformed import Transformed
 from engine.network import Network
 from engine.variables import Variable
@@ -32,7 +32,10 @@ _MOST_COMPONENTS, _DRAWS = 1024, 512
 
 
 class Range(NamedTuple):
-    """Both ends belong to it, and may be infinite."""
+    """An interval that a number is known to lie in.
+
+    Both ends belong to it, and may be infinite.
+    """
 
     low: float
     high: float
@@ -46,7 +49,10 @@ def _below(number: Variable, low: float) -> float:
 def points_in(
     posterior: Distribution, number: Variable, within: Range, count: int
 ) -> tuple[Floats, Floats]:
-    """(P, N) each: values, and weights that add up to each row's probability of the range."""
+    """Quadrature points of a posterior within a range.
+
+    (P, N) each: values, and weights that add up to each row's probability of the range.
+    """
     masses = posterior.masses
 
     def rest_up_to(x: float) -> Floats:
@@ -88,7 +94,9 @@ def infer_within(
         return infer_distributions(network, planner, row, targets, soft, method)
     count, variables = POINTS[len(ranges)], network.layout.by_name
     copies = int(np.prod([count + len(variables[name].masses) for name in ranges]))
-    cost = Routes(network, planner, showing(row, ranges), targets, soft, method, None, copies).cost
+    cost = Routes(
+        network, planner, as_if_observed(row, ranges), targets, soft, method, None, copies
+    ).cost
     afford(cost, "Give fewer ranges, or name fewer `targets`.")
     rows, weights, steps = row, np.ones(1), list[Answers]()
     for name, within in ranges.items():

@@ -46,6 +46,7 @@ def listed_states(cpds: Iterable[CPD]) -> int:
 
 
 def listed_bytes(floats: float) -> float:
+    """The memory that so many probabilities of states take, a piece at a time."""
     return 24 * min(floats, _LISTED_AT_ONCE)
 
 
@@ -84,6 +85,7 @@ def side_by_side(parts: Iterable[tuple[Cost, float]]) -> Cost:
 
 
 def a_few(items: Sequence[T]) -> Sequence[T]:
+    """About three of the items, evenly spaced."""
     return items[:: -(-len(items) // _FEW) or 1]
 
 

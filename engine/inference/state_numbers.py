@@ -15,7 +15,10 @@ QUANTILES_IN_A_BIN = 21
 
 @dataclass(frozen=True, eq=False)
 class StateNumbers:
-    """quantiles: (states, Q), evenly spaced, between which a state's numbers are uniform."""
+    """The distribution of the numbers that each state stands for.
+
+    quantiles: (states, Q), evenly spaced, between which a state's numbers are uniform.
+    """
 
     quantiles: Floats
 
@@ -71,7 +74,10 @@ class StateNumbers:
 
 @dataclass(frozen=True, eq=False)
 class OverStates(Distribution):
-    """p: (states, N), the probabilities of states whose numbers are `numbers`."""
+    """A number's posterior, as a mixture over the states of its node.
+
+    p: (states, N), the probabilities of states whose numbers are `numbers`.
+    """
 
     numbers: StateNumbers
     p: Floats

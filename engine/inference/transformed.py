@@ -19,7 +19,9 @@ _LEAST_LEVEL = 1e-15
 
 @dataclass(frozen=True, eq=False)
 class Transformed(Distribution):
-    """scores: a mixture in which each point mass is a component with an sd of `MASS_SD` or less.
+    """A number's posterior in its own units, from that of its score.
+
+    scores: a mixture in which each point mass is a component with an sd of `MASS_SD` or less.
 
     Its density is that of the values which are no point mass, and integrates to their share.
     """

@@ -33,7 +33,9 @@ _MOST_SLOWDOWN = 4
 
 
 class Conditionals:
-    """Arrays are (variables, N), in the order of the batch's variables, and NaN until found.
+    """What is known so far of each cell's distribution given the rest of its row.
+
+    Arrays are (variables, N), in the order of the batch's variables, and NaN until found.
 
     surprise: ln p(expected) − ln p(value), given the row's other cells. Infinite if the value is
         impossible, NaN if the other cells are.
@@ -174,6 +176,7 @@ def _has_reverse_passes(planner: Planner, batch: Batch) -> bool:
 
 
 def table_cost(batch: Batch, copies: int) -> Cost:
+    """Of holding the `Conditionals` of a batch."""
     cells = batch.rows * copies * len(batch.variables)
     return Cost(cells * 15 * NS + len(batch.variables) * 3 * US, 36 * cells)
 

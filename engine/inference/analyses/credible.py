@@ -56,7 +56,9 @@ def credible_intervals(
     draws: int,
     level: float,
 ) -> tuple[ByTarget, list[Notice]]:
-    """(states, 2) for a discrete target, (2, 2) for another's mean and sd.
+    """Credible intervals for each target's posterior.
+
+    (states, 2) for a discrete target, (2, 2) for another's mean and sd.
 
     They are equal-tailed, and widened where need be to hold the network's own answer.
     """

@@ -18,7 +18,7 @@ from engine.inference.answers import (
     inference_cost,
 )
 from engine.inference.exact.planning import Planner
-from engine.inference.patterns import showing
+from engine.inference.patterns import as_if_observed
 from engine.inference.ranges import Range, points_in
 from engine.inference.rates import NS, US, over, row_bytes
 from engine.network import Network
@@ -30,7 +30,10 @@ _QUANTILES = 96
 
 
 class Gains(NamedTuple):
-    """In bits. entropy: the target's, given the evidence. answers: all that were used."""
+    """Each candidate's mutual information with the target, given the evidence.
+
+    In bits. entropy: the target's, given the evidence. answers: all that were used.
+    """
 
     entropy: float
     bits: dict[str, float]
@@ -46,7 +49,10 @@ def gains(
     candidates: Sequence[str],
     method: Method,
 ) -> Gains:
-    """prior: P(target | evidence)."""
+    """The mutual information of the target with each candidate, given the evidence in `row`.
+
+    prior: P(target | evidence).
+    """
     afford(gains_cost(network, planner, row, target, candidates, method), "Name fewer candidates.")
     states = np.flatnonzero(prior > 0)
     shares, rows = prior[states], row.take(np.zeros(len(states), np.int64))
@@ -95,13 +101,15 @@ def gains_cost(
     method: Method,
 ) -> Cost:
     variables = network.layout.by_name
-    states, like = variables[target].size, showing(row, [target])
+    states, like = variables[target].size, as_if_observed(row, [target])
     given = Routes(network, planner, like, candidates, None, method, copies=states)
     points = min(states * len(_COARSE_GRID if given.approximate else _GRID), _MOST_POINTS)
 
     def of_number(name: str) -> Cost:
         count = _QUANTILES if variables[name].transform else points
-        grid = inference_cost(network, planner, showing(row, [name]), [target], None, method, count)
+        grid = inference_cost(
+            network, planner, as_if_observed(row, [name]), [target], None, method, count
+        )
         own = Cost(200 * US + states * (points + len(_GRID)) * 40 * NS, 24 * states * points)
         return grid + own + planner.planning_cost
 

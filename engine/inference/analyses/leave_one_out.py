@@ -32,7 +32,7 @@ from engine.inference.answers import (
 from engine.inference.distributions import quantiles_cost
 from engine.inference.exact.planning import Planner
 from engine.inference.overflow import numbered
-from engine.inference.patterns import showing
+from engine.inference.patterns import as_if_observed
 from engine.inference.prediction import typical_components
 from engine.inference.rates import NS, US, densities_cost, over, row_bytes, walk_cost
 from engine.inference.sampling import sample
@@ -51,7 +51,10 @@ _CALLS, _POINTS = 20, 170
 
 
 class LeavingOut:
-    """sampled: some figure so far was not exact."""
+    """Answers questions about rows with one cell at a time left out.
+
+    sampled: some figure so far was not exact.
+    """
 
     def __init__(self, network: Network, planner: Planner, method: Method) -> None:
         self._network, self._planner, self._method = network, planner, method
@@ -159,7 +162,7 @@ class LeavingOut:
     def contributions_cost(self, batch: Batch, target: str) -> Cost:
         size, nodes = batch.layout.by_name[target].size, len(self._network.nodes)
         names = [name for name in self._network.nodes if name not in batch.absent]
-        own = showing(batch.take(slice(max(_CELLS_AT_ONCE // (size * nodes), 1))), [target])
+        own = as_if_observed(batch.take(slice(max(_CELLS_AT_ONCE // (size * nodes), 1))), [target])
         cost, left = conditionals_cost(self._network, self._exact_planner, own, names, size)
 
         def of_cell(name: str) -> Cost:

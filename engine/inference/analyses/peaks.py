@@ -21,7 +21,10 @@ _GRID = np.linspace(-1, 1, 64)[:, None]
 
 
 class Peak(NamedTuple):
-    """(N,) each. width: about where the log density has fallen by a half. reach: by all of it."""
+    """The mode of each row's density, and the scale of the density around it.
+
+    (N,) each. width: about where the log density has fallen by a half. reach: by all of it.
+    """
 
     mode: Floats
     log_density: Floats

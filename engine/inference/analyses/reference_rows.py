@@ -33,8 +33,8 @@ _WORK_BY_QUADRATURE, _WORK_BY_SAMPLING = 20_000, 1_500_000
 """For each node of a row that has no exact plan. Sampling first fits the row's proposal."""
 
 
-class Recipe(NamedTuple):
-    """For the reference rows of one pattern.
+class ReferenceDesign(NamedTuple):
+    """How the reference rows of one pattern are made.
 
     shown: (variables,), the labels first. normal: (numbers,), those shown that are jointly normal
         given the labels shown.
@@ -55,7 +55,10 @@ class Recipe(NamedTuple):
 
 
 class ReferenceRows:
-    """given: the labels that only tell which cells are present. samples: overrides the choice."""
+    """Enumerates or draws the model's own rows for a pattern of missing cells.
+
+    given: the labels that only tell which cells are present. samples: overrides the choice.
+    """
 
     def __init__(
         self,
@@ -80,7 +83,7 @@ class ReferenceRows:
         self._most_drawn = max(_POOL_CELLS // len(self._names), _FEW)
         self._pools: dict[int, Batch] = {}
 
-    def recipe(self, shown: Flags, codes: Codes) -> Recipe:
+    def design(self, shown: Flags, codes: Codes) -> ReferenceDesign:
         """codes: the labels of a row with this pattern."""
         names = frozenset(compress(self._names, shown))
         normal, states = self._normal(names), math.inf
@@ -94,50 +97,50 @@ class ReferenceRows:
             work = (_WORK_BY_SAMPLING if wide else _WORK_BY_QUADRATURE) * len(self._names)
         rows = int(min(states, self._samples or self._affordable(shown, work)))
         given = np.where(self._given, codes, MISSING)
-        return Recipe(shown, normal, given, rows, rows == states, exact, shared, work)
+        return ReferenceDesign(shown, normal, given, rows, rows == states, exact, shared, work)
 
-    def rows(self, recipes: Sequence[Recipe]) -> Batch:
-        """Those of each recipe in turn, with its normal numbers at their means given the labels."""
-        batch = self._network.layout.blank(sum(recipe.rows for recipe in recipes))
-        ends = np.cumsum([recipe.rows for recipe in recipes])
-        spans = [slice(end - recipe.rows, end) for recipe, end in zip(recipes, ends, strict=True)]
-        for recipe, span in zip(recipes, spans, strict=True):
+    def rows(self, designs: Sequence[ReferenceDesign]) -> Batch:
+        """Those of each design in turn, with its normal numbers at their means given the labels."""
+        batch = self._network.layout.blank(sum(design.rows for design in designs))
+        ends = np.cumsum([design.rows for design in designs])
+        spans = [slice(end - design.rows, end) for design, end in zip(designs, ends, strict=True)]
+        for design, span in zip(designs, spans, strict=True):
             batch.codes[:, span], batch.values[:, span] = (
-                (self._listed(recipe), 0.0) if recipe.listed else self._drawn(recipe)
+                (self._listed(design), 0.0) if design.listed else self._drawn(design)
             )
-        means = self._means(batch) if any(recipe.normal.any() for recipe in recipes) else batch
-        for recipe, span in zip(recipes, spans, strict=True):
-            batch.values[recipe.normal, span] = means.values[recipe.normal, span]
-            batch.codes[~recipe.shown[: self._labels], span] = MISSING
-            batch.values[~recipe.shown[self._labels :], span] = np.nan
+        means = self._means(batch) if any(design.normal.any() for design in designs) else batch
+        for design, span in zip(designs, spans, strict=True):
+            batch.values[design.normal, span] = means.values[design.normal, span]
+            batch.codes[~design.shown[: self._labels], span] = MISSING
+            batch.values[~design.shown[self._labels :], span] = np.nan
         return batch
 
-    def cost(self, recipe: Recipe) -> Cost:
-        """Of the recipe and its rows, beside the pool that they may be taken from."""
+    def cost(self, design: ReferenceDesign) -> Cost:
+        """Of the design and its rows, beside the pool that they may be taken from."""
         nodes = len(self._names)
-        cost = Cost(nodes * (2 * US + recipe.rows * (12 if recipe.listed else 2) * NS))
-        if recipe.listed:
-            return cost + Cost(memory=24 * recipe.rows * self._labels)
-        if not (recipe.given >= 0).any():
+        cost = Cost(nodes * (2 * US + design.rows * (12 if design.listed else 2) * NS))
+        if design.listed:
+            return cost + Cost(memory=24 * design.rows * self._labels)
+        if not (design.given >= 0).any():
             return cost
         method = replace(self._method, kind="auto")
-        row = self._given_row(recipe)
-        return cost + drawing_cost(self._network, self._planner, row, method, recipe.rows)
+        row = self._given_row(design)
+        return cost + drawing_cost(self._network, self._planner, row, method, design.rows)
 
-    def pool_cost(self, recipe: Recipe) -> Cost:
-        if recipe.listed or (recipe.given >= 0).any():
+    def pool_cost(self, design: ReferenceDesign) -> Cost:
+        if design.listed or (design.given >= 0).any():
             return Cost()
-        return walk_cost(self._network, self._pool_size(recipe)) + Cost(len(self._names) * 30 * US)
+        return walk_cost(self._network, self._pool_size(design)) + Cost(len(self._names) * 30 * US)
 
     def shared_plan(self) -> Plan | NotExact:
         return self._planner.plan(Purpose(frozenset(self._names)))
 
-    def _pool_size(self, recipe: Recipe) -> int:
-        return max(recipe.rows, min(_POOL_ROWS, self._most_drawn))
+    def _pool_size(self, design: ReferenceDesign) -> int:
+        return max(design.rows, min(_POOL_ROWS, self._most_drawn))
 
-    def _given_row(self, recipe: Recipe) -> Batch:
+    def _given_row(self, design: ReferenceDesign) -> Batch:
         row = self._network.layout.blank(1)
-        row.codes[:, 0] = recipe.given
+        row.codes[:, 0] = design.given
         return row
 
     def _plan(self, missing: frozenset[str], rows: int) -> tuple[Plan | NotExact, bool]:
@@ -179,24 +182,24 @@ class ReferenceRows:
             [name in shown and blocks[name] not in spoilt for name in numbers], np.bool_
         )
 
-    def _listed(self, recipe: Recipe) -> Ints:
-        sizes = np.where(recipe.shown[: self._labels] & ~self._given, self._sizes, 1)[:, None]
-        states = np.arange(recipe.rows) // (sizes.cumprod(0) // sizes) % sizes
-        return states + np.maximum(recipe.given, 0)[:, None]
+    def _listed(self, design: ReferenceDesign) -> Ints:
+        sizes = np.where(design.shown[: self._labels] & ~self._given, self._sizes, 1)[:, None]
+        states = np.arange(design.rows) // (sizes.cumprod(0) // sizes) % sizes
+        return states + np.maximum(design.given, 0)[:, None]
 
-    def _drawn(self, recipe: Recipe) -> tuple[Codes, Floats]:
+    def _drawn(self, design: ReferenceDesign) -> tuple[Codes, Floats]:
         """Patterns take different parts of one pool, so that their errors are not all the same."""
-        mark = zlib.crc32(recipe.shown[self._by_name].tobytes())
-        if (recipe.given >= 0).any():
-            row = self._given_row(recipe)
+        mark = zlib.crc32(design.shown[self._by_name].tobytes())
+        if (design.given >= 0).any():
+            row = self._given_row(design)
             method = replace(self._method, kind="auto", seed=self._method.seed ^ mark)
-            drawn = PosteriorSampler(self._network, self._planner, row, method).draw(recipe.rows)
+            drawn = PosteriorSampler(self._network, self._planner, row, method).draw(design.rows)
             return drawn.codes, drawn.values
-        if (size := self._pool_size(recipe)) not in self._pools:
-            afford(self.pool_cost(recipe), "Lower `tail_samples`.")
+        if (size := self._pool_size(design)) not in self._pools:
+            afford(self.pool_cost(design), "Lower `tail_samples`.")
             self._pools[size] = self._pool(size)
-        pool, start = self._pools[size], mark % (size - recipe.rows + 1)
-        span = slice(start, start + recipe.rows)
+        pool, start = self._pools[size], mark % (size - design.rows + 1)
+        span = slice(start, start + design.rows)
         return pool.codes[:, span], pool.values[:, span]
 
     def _pool(self, rows: int) -> Batch:

@@ -31,7 +31,9 @@ class _Atoms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ScoreDistribution:
-    """scores: the values of A, rising and distinct. weights: their probabilities.
+    """The distribution of A + χ²ₖ / 2.
+
+    scores: the values of A, rising and distinct. weights: their probabilities.
 
     normals: k. samples: how many draws of A there were, or 0 if its values are listed.
     """

@@ -22,7 +22,10 @@ _NEARLY_ZERO = 1e-100
 
 
 class Sensitivity:
-    """Making one plans it. cost: of `derivatives`, and of ranking them."""
+    """One-way sensitivity analysis of a posterior probability.
+
+    Making one plans it. cost: of `derivatives`, and of ranking them.
+    """
 
     def __init__(self, network: Network, row: Batch, target: str, most_bytes: int) -> None:
         relevant = with_ancestors(network.parents, [target, *(network.nodes.keys() - row.absent)])

@@ -13,7 +13,7 @@ from engine.arrays import Flags, Floats, Ints
 from engine.cost import Cost, afford, checkpoint
 from engine.data import Batch
 from engine.errors import InvalidInput
-from engine.inference.analyses.reference_rows import Recipe, ReferenceRows
+from engine.inference.analyses.reference_rows import ReferenceDesign, ReferenceRows
 from engine.inference.analyses.score_distribution import ScoreDistribution
 from engine.inference.answers import Answers, Method, infer, inference_cost
 from engine.inference.exact.plan import Plan
@@ -35,7 +35,10 @@ _FEW_EFFECTIVE_SAMPLES = 10
 
 
 class Tails(NamedTuple):
-    """(N,) each. standard_error: of the probability itself; NaN where that is exact."""
+    """Each row's tail probability.
+
+    (N,) each. standard_error: of the probability itself; NaN where that is exact.
+    """
 
     log_probability: Floats
     standard_error: Floats
@@ -57,7 +60,9 @@ _lock = threading.Lock()
 
 
 class TailProbabilities:
-    """given: labels that tell whether another cell is present, and so are part of the pattern.
+    """Finds the tail probabilities of rows, exactly or from reference rows that are drawn.
+
+    given: labels that tell whether another cell is present, and so are part of the pattern.
 
     samples: the reference rows to draw for each pattern. By default that depends on their cost.
     doubtful: the likelihoods of some pattern's reference rows rested on too few effective draws.
@@ -101,10 +106,10 @@ class TailProbabilities:
             else:
                 unknown.append((pattern, rows))
         afford(self._cost(batch, shown, [rows for _, rows in unknown]), ADVICE)
-        recipes = [self._recipe(batch, shown, rows[0]) for _, rows in unknown]
-        self._require_affordable(recipes, len(recipes))
-        for together in self._batched(recipes):
-            references = self._references([recipes[at] for at in together])
+        designs = [self._design(batch, shown, rows[0]) for _, rows in unknown]
+        self._require_affordable(designs, len(designs))
+        for together in self._batched(designs):
+            references = self._references([designs[at] for at in together])
             for at, reference in zip(together, references, strict=True):
                 pattern, rows = unknown[at]
                 fill(rows, reference)
@@ -125,19 +130,19 @@ class TailProbabilities:
         network, planner, reference_rows = self._network, self._planner, self._reference_rows
         cost, pool, together = Cost(), Cost(), 0.0
         for rows, count in probes([own[:1] for own in patterns]):
-            recipe, row = self._recipe(batch, shown, rows[0]), batch.take(rows)
-            self._require_affordable([recipe], len(patterns))
-            pool = max(pool, reference_rows.pool_cost(recipe), key=lambda own: own.memory)
-            own = reference_rows.cost(recipe) + Cost(
-                (300 + 1500 * recipe.normal.any()) * US + recipe.rows * 150 * NS,
-                recipe.rows * (2 * row_bytes(batch.layout) + 80),
+            design, row = self._design(batch, shown, rows[0]), batch.take(rows)
+            self._require_affordable([design], len(patterns))
+            pool = max(pool, reference_rows.pool_cost(design), key=lambda own: own.memory)
+            own = reference_rows.cost(design) + Cost(
+                (300 + 1500 * design.normal.any()) * US + design.rows * 150 * NS,
+                design.rows * (2 * row_bytes(batch.layout) + 80),
             )
-            if recipe.shared and len(patterns) > 1:
-                together += count * recipe.rows
+            if design.shared and len(patterns) > 1:
+                together += count * design.rows
                 typical = row
             else:
-                method = self._for_reference_rows(recipe)
-                own += inference_cost(network, planner, row, (), None, method, recipe.rows)
+                method = self._for_reference_rows(design)
+                own += inference_cost(network, planner, row, (), None, method, design.rows)
                 own += planner.planning_cost
             cost = cost.then(own.repeated(count))
         if together:
@@ -149,14 +154,14 @@ class TailProbabilities:
             cost += own.repeated(together / at_once)
         return cost + pool
 
-    def _recipe(self, batch: Batch, shown: Flags, row: int) -> Recipe:
+    def _design(self, batch: Batch, shown: Flags, row: int) -> ReferenceDesign:
         checkpoint()
-        return self._reference_rows.recipe(shown[:, row], batch.codes[:, row])
+        return self._reference_rows.design(shown[:, row], batch.codes[:, row])
 
-    def _for_reference_rows(self, recipe: Recipe) -> Method:
+    def _for_reference_rows(self, design: ReferenceDesign) -> Method:
         """Errors in their likelihoods average out, so they share a few rows' samples."""
         samples = self._method.samples
-        inner = max(_ROWS_WORTH_OF_SAMPLES * samples // recipe.rows, _FEWEST_SAMPLES)
+        inner = max(_ROWS_WORTH_OF_SAMPLES * samples // design.rows, _FEWEST_SAMPLES)
         return replace(self._method, samples=min(inner, samples))
 
     def _patterns(self, batch: Batch, shown: Flags, rows: Ints) -> Iterator[tuple[bytes, Ints]]:
@@ -167,11 +172,11 @@ class TailProbabilities:
         for members in np.split(order, changes) if len(rows) else ():
             yield marks[members[0]].tobytes(), rows[members]
 
-    def _require_affordable(self, recipes: Sequence[Recipe], patterns: int) -> None:
-        if self._samples is None or not recipes:
+    def _require_affordable(self, designs: Sequence[ReferenceDesign], patterns: int) -> None:
+        if self._samples is None or not designs:
             return
-        cells = max(recipe.rows for recipe in recipes) * len(self._network.nodes)
-        if cells > _MOST_CELLS or sum(recipe.rows * recipe.work for recipe in recipes) > _MOST_WORK:
+        cells = max(design.rows for design in designs) * len(self._network.nodes)
+        if cells > _MOST_CELLS or sum(design.rows * design.work for design in designs) > _MOST_WORK:
             raise InvalidInput(
                 "too_much_sampling",
                 f"Drawing {self._samples:,} rows of this model for each pattern of missing cells, "
@@ -180,22 +185,22 @@ class TailProbabilities:
                 option="tail_samples",
             )
 
-    def _batched(self, recipes: Sequence[Recipe]) -> Iterator[list[int]]:
+    def _batched(self, designs: Sequence[ReferenceDesign]) -> Iterator[list[int]]:
         together, cells = list[int](), 0
-        for at, recipe in enumerate(recipes):
-            if not recipe.shared:
+        for at, design in enumerate(designs):
+            if not design.shared:
                 yield [at]
                 continue
             together.append(at)
-            if (cells := cells + recipe.rows * len(self._network.nodes)) >= _CELLS_AT_ONCE:
+            if (cells := cells + design.rows * len(self._network.nodes)) >= _CELLS_AT_ONCE:
                 yield together
                 together, cells = [], 0
         if together:
             yield together
 
-    def _references(self, recipes: Sequence[Recipe]) -> Iterator[_Reference]:
+    def _references(self, designs: Sequence[ReferenceDesign]) -> Iterator[_Reference]:
         # A pattern that is not exact is never batched with another.
-        batch, method = self._reference_rows.rows(recipes), self._for_reference_rows(recipes[0])
+        batch, method = self._reference_rows.rows(designs), self._for_reference_rows(designs[0])
 
         def inferred(rows: Batch) -> Answers:
             with numbered(range(0)):  # A refusal must not name one of these as the user's row.
@@ -205,18 +210,18 @@ class TailProbabilities:
         thin = sum(
             p.effective_sample_size < _FEW_EFFECTIVE_SAMPLES for p in answers.sampled.values()
         )
-        counts, of_labels = [recipe.rows for recipe in recipes], logs.copy()
-        if (weighed := np.repeat([r.listed and r.normal.any() for r in recipes], counts)).any():
+        counts, of_labels = [design.rows for design in designs], logs.copy()
+        if (weighed := np.repeat([d.listed and d.normal.any() for d in designs], counts)).any():
             labels = batch.take(weighed)
             labels.values[:] = np.nan
             of_labels[weighed] = inferred(labels).log_evidence
-        for recipe, end in zip(recipes, np.cumsum(counts), strict=True):
-            span = slice(end - recipe.rows, end)
-            weights, draws = None, recipe.rows
-            if recipe.listed:
+        for design, end in zip(designs, np.cumsum(counts), strict=True):
+            span = slice(end - design.rows, end)
+            weights, draws = None, design.rows
+            if design.listed:
                 weights = np.exp(of_labels[span] - np.nan_to_num(of_labels[span].max()))
-                draws = 0 if recipe.exact else method.samples
-            scores = ScoreDistribution.of(-logs[span], weights, int(recipe.normal.sum()))
+                draws = 0 if design.exact else method.samples
+            scores = ScoreDistribution.of(-logs[span], weights, int(design.normal.sum()))
             yield _Reference(scores, draws, thin > batch.rows / 20)
 
 

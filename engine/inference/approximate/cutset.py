@@ -16,7 +16,9 @@ _MOST_LISTED = 4
 
 
 class Cutset(NamedTuple):
-    """Each list is in the network's order.
+    """The missing variables that are drawn, so that the others can be summed out.
+
+    Each list is in the network's order.
 
     states, numbers: drawn from a proposal, the states first, and weighed by the evidence.
     late: needed by the targets alone, and drawn from their exact posterior given the others.
@@ -38,7 +40,10 @@ class Cutset(NamedTuple):
 
 
 def choose_cutset(problem: Conditioning, every_state: bool) -> Cutset:
-    """every_state: draw each discrete variable that has a child, even where a plan is cheap."""
+    """The variables to draw, given which a cheap exact plan exists.
+
+    every_state: draw each discrete variable that has a child, even where a plan is cheap.
+    """
     network = problem.network
     if every_state:
         discrete = (v.name for v in network.layout.discrete if v.name in problem.missing)

@@ -14,7 +14,7 @@ from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.approximate.conditioning import Conditioning
 from engine.inference.approximate.precision import Estimate
-from engine.inference.approximate.tally import Tally
+from engine.inference.approximate.tally import WeightedMeans
 from engine.inference.exact.plan import Beliefs
 from engine.inference.overflow import require_log_probabilities
 from engine.inference.posterior_sampling import draws_cost, draws_given
@@ -39,11 +39,14 @@ def is_direct(problem: Conditioning) -> bool:
 def direct_estimate(
     problem: Conditioning, row: Batch, samples: int, rng: np.random.Generator, stream: int
 ) -> Estimate | None:
-    """None if the row needs a fitted proposal. row: as `problem.rows` gives it."""
+    """One row's answer by likelihood weighting from the relaxed network's posterior.
+
+    None if the row needs a fitted proposal. row: as `problem.rows` gives it.
+    """
     afford(direct_cost(problem, row, samples), DRAW_FEWER)
     cpds = problem.network.cpds
     targets = [cpds[name].variable for name in problem.targets]
-    tally, total = Tally(targets, (), None), 0.0
+    tally, total = WeightedMeans(targets, (), None), 0.0
     # The stand-ins gave each of their states the same probability.
     flat = -sum(math.log(cpd.variable.size) for cpd in problem.stand_ins)
     at_once = _at_once(problem)

@@ -18,7 +18,7 @@ from engine.inference.approximate.cutset import Cutset
 from engine.inference.approximate.number_proposal import NumberProposal
 from engine.inference.approximate.precision import Estimate
 from engine.inference.approximate.state_proposal import StateProposal
-from engine.inference.approximate.tally import Tally
+from engine.inference.approximate.tally import WeightedMeans
 from engine.inference.approximate.weights import effective_size, tempered
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Plan
@@ -51,7 +51,10 @@ class _Draws(NamedTuple):
 
 
 class ImportanceSampler:
-    """row: as `problem.rows` gives it."""
+    """Weighted draws of a cutset for one row, from a proposal that it fits first.
+
+    row: as `problem.rows` gives it.
+    """
 
     def __init__(
         self,
@@ -110,7 +113,7 @@ class ImportanceSampler:
     def estimate(self, stream: int, most_components: int | None) -> Estimate:
         problem, cutset = self._problem, self._cutset
         targets = [problem.network.layout.by_name[name] for name in problem.targets]
-        tally = Tally(targets, cutset.whole, most_components)
+        tally = WeightedMeans(targets, cutset.whole, most_components)
         for draws in self._pieces(_width(problem)):
             rows, logs = draws.rows, -draws.log_proposal
             if cutset.late:

@@ -1,6 +1,6 @@
 """A proposal for the numbers that nonlinear evidence depends on, given the drawn states.
 
-It starts as their exact posterior in the relaxed network, which has heard all the other evidence.
+It starts as their exact posterior in the relaxed network, given all the other evidence.
 Two Student's t distributions then join it: a wide one that searches the tails, and one that is
 fitted to weighted draws.
 """
@@ -57,6 +57,8 @@ class _StudentT(NamedTuple):
 
 
 class NumberProposal:
+    """The importance distribution of a cutset's continuous variables."""
+
     def __init__(self, problem: Conditioning, cutset: Cutset) -> None:
         self._problem, self._cutset = problem, cutset
         layout = problem.network.layout

@@ -21,7 +21,9 @@ _SOBOL_BITS = 30
 
 
 class Rule(NamedTuple):
-    """z: (R or 1, P, D). log_volumes: (R or 1, P), the space that each point stands for.
+    """A quadrature rule: its points and their weights.
+
+    z: (R or 1, P, D). log_volumes: (R or 1, P), the space that each point stands for.
 
     subsets: (P, M), the weights of rules that use some of the points. The first uses all.
     """

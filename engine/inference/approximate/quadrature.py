@@ -65,7 +65,10 @@ class PointCosts(NamedTuple):
 
 
 class Quadrature:
-    """most_components: of each continuous target's distribution, or None if none is wanted."""
+    """Integrates out the continuous variables that stand in the way of an exact plan.
+
+    most_components: of each continuous target's distribution, or None if none is wanted.
+    """
 
     def __init__(
         self, problem: Conditioning, samples: int, seed: int, most_components: int | None

@@ -52,7 +52,9 @@ class _Prepared(NamedTuple):
 
 @dataclass(eq=False)
 class Approximation:
-    """forced: sample, whatever else could be done. reason: why the rows are not exact.
+    """Answers rows that have no exact plan.
+
+    forced: sample, whatever else could be done. reason: why the rows are not exact.
 
     budget: as in `Method`.
     most_components: of each continuous target's distribution, or None if none is wanted.

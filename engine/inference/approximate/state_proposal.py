@@ -42,6 +42,8 @@ class _Step(NamedTuple):
 
 
 class StateProposal:
+    """The importance distribution of a cutset's discrete variables."""
+
     def __init__(self, problem: Conditioning, row: Batch, cutset: Cutset) -> None:
         names, self._exact = cutset.states, cutset.plannable
         self._problem, self._row, self._missing = problem, row, problem.missing

@@ -41,8 +41,11 @@ class _Sums:
                 self.variances[target.name] = (gaps[0] ** 2 + posterior[1] ** 2) @ self.shares
 
 
-class Tally:
-    """drawn: the variables that the draws fix. most_components: None for no distributions."""
+class WeightedMeans:
+    """Running importance-weighted means of the targets' posteriors, and their errors.
+
+    drawn: the variables that the draws fix. most_components: None for no distributions.
+    """
 
     def __init__(
         self, targets: Sequence[Variable], drawn: Collection[str], most_components: int | None

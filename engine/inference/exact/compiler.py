@@ -38,7 +38,9 @@ _NO_COUNTS = np.empty(0)
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
-    """cost: multiplications for each row in the forward pass. widest: the largest clique.
+    """A compiled variable elimination, which runs over any number of rows.
+
+    cost: multiplications for each row in the forward pass. widest: the largest clique.
 
     longest_sum, terms: the terms of the longest sum, and of one sum of each step together.
     """

@@ -30,6 +30,7 @@ def _log_counts(batch: Batch) -> np.ndarray:
 
 
 def enumerable(batch: Batch) -> Flags:
+    """(N,): the rows that have few completions, and no missing continuous value."""
     return (_log_counts(batch) <= np.log2(MOST_COMPLETIONS)) & ~np.isnan(batch.values).any(0)
 
 

@@ -23,6 +23,9 @@ _TABLES_THAT_UNDERFLOW = 1500
 
 
 class Pass(Enum):
+    """What a pass computes: posteriors, expected counts, leave-one-out conditionals, the most
+    probable state, or draws."""
+
     SUMS = auto()
     COUNTS = auto()
     CONDITIONALS = auto()
@@ -31,7 +34,10 @@ class Pass(Enum):
 
 
 class PassCost:
-    """observed: the CPDs that pass the elimination by. shown: the tables that may hold evidence."""
+    """Estimates the time and memory of one plan's passes.
+
+    observed: the CPDs that need no elimination. with_evidence: the tables that may hold some.
+    """
 
     def __init__(
         self,
@@ -43,9 +49,9 @@ class PassCost:
         targets: Sequence[str],
         floats: int,
         table_cells: int,
-        shown: int,
+        with_evidence: int,
     ) -> None:
-        self._elimination, self._may_underflow = elimination, shown > _TABLES_THAT_UNDERFLOW
+        self._elimination, self._may_underflow = elimination, with_evidence > _TABLES_THAT_UNDERFLOW
         self._table_cells, program = table_cells, elimination.program
         rates = [*map(density_seconds, observed), *(_of_term(network, term) for term in terms)]
         self._call = sum(call for call, _ in rates) + (60 + 6 * len(targets)) * US

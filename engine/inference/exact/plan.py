@@ -76,7 +76,9 @@ class _Given(NamedTuple):
 
 
 class Plan:
-    """reusable: as in `afford`. Every pass states its own cost before it starts.
+    """Exact inference for one `Purpose`, whatever the network's parameters.
+
+    reusable: as in `afford`. Every pass states its own cost before it starts.
 
     among: the only nodes whose CPDs count. Their other parents must be observed.
     """

@@ -86,6 +86,7 @@ class Grouping:
 
 
 def added(total: Statistics | None, more: Statistics) -> Statistics:
+    """The sum of two sets of sufficient statistics."""
     return more if total is None else {name: total[name] + more[name] for name in total}
 
 
@@ -291,6 +292,8 @@ def beliefs(
     soft: Mapping[str, Floats],
     mixtures: bool = False,
 ) -> Iterator[tuple[Ints, Beliefs]]:
+    """Each group's exact beliefs, chunk by chunk, with the rows that they are of."""
+
     def run(piece: _Piece) -> tuple[Ints, Beliefs]:
         plan, tables, rows, _ = piece
         return rows, plan.beliefs(network, tables, _rows(batch, rows), soft, mixtures)

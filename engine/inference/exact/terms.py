@@ -25,7 +25,10 @@ _FLOATS_AT_ONCE = 2**21
 
 
 class Term(ABC):
-    """Arrays are (cells, N), a cell being a joint state of `scope`, the last changing fastest."""
+    """A factor that is computed for each row, from one CPD or several.
+
+    Arrays are (cells, N), a cell being a joint state of `scope`, the last changing fastest.
+    """
 
     is_density = True
     floats_per_row = 0

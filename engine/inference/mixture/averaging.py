@@ -55,7 +55,10 @@ _NEVER_FEWER = 2**31
 
 @dataclass(frozen=True, eq=False)
 class Averaged(Beliefs):
-    """precisions: of each row, unless they were listed. draws: posteriors that are no mixtures."""
+    """Beliefs that are averaged over the missing inputs of a mixture's head.
+
+    precisions: of each row, unless they were listed. draws: posteriors that are no mixtures.
+    """
 
     precisions: Sequence[Precision] = ()
     draws: dict[str, Distribution] = field(default_factory=dict)
@@ -64,7 +67,7 @@ class Averaged(Beliefs):
 def rows_to_average(
     network: Network, shape: MixtureShape, batch: Batch, asked: Sequence[str]
 ) -> Flags:
-    """Those that lack an input of a head which they show, or which is asked for."""
+    """The rows that lack an input of a head which is observed in them, or is asked for."""
     shown = [name for name in shape.head if name not in batch.absent]
     inputs = inputs_of(network, shape, frozenset([*shown, *asked]))
     rows = ~batch.observed(inputs)
@@ -75,7 +78,10 @@ def rows_to_average(
 
 @dataclass(eq=False)
 class Averaging:
-    """stages: as `STAGES`. shapes: whole distributions are wanted. exact: refuse to draw."""
+    """Averages the beliefs of a mixture's head over the posterior of its missing inputs.
+
+    stages: as `STAGES`. shapes: whole distributions are wanted. exact: refuse to draw.
+    """
 
     network: Network
     planner: Planner

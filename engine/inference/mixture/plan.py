@@ -63,7 +63,10 @@ def inputs_of(network: Network, shape: MixtureShape, asked: frozenset[str]) -> f
 
 
 class MixturePlan(Plan):
-    """It has a head only if that head's inputs are observed."""
+    """Exact inference in a mixture, with all its classes side by side.
+
+    It has a head only if that head's inputs are observed.
+    """
 
     def __init__(
         self,

@@ -24,13 +24,17 @@ from engine.variables import Variable
 
 
 class Parameters(NamedTuple):
+    """A mixture's body: the network of its discrete nodes, and its Gaussians' equations."""
+
     labels: Network
     equations: Equations
 
 
 @dataclass(frozen=True, eq=False)
 class MixtureShape:
-    """labels: the body's discrete nodes, with the class. numbers: its others, parents first.
+    """Which nodes of a mixture play which part.
+
+    labels: the body's discrete nodes, with the class. numbers: its others, parents first.
 
     links: the labels that must be known before the numbers have a normal distribution.
     core: the numbers that another of them reads. gates: by number, its own companion.
@@ -117,7 +121,10 @@ def equations_of(
     classes: int,
     core: frozenset[str],
 ) -> Equations:
-    """regressions: parents first, each with `Gaussian.parameters`. labels: the kernels' codes."""
+    """The Gaussians of a mixture's body, as the kernels take them.
+
+    regressions: parents first, each with `Gaussian.parameters`. labels: the kernels' codes.
+    """
     cpds = [cpd for cpd, _ in regressions]
     places = {cpd.name: at for at, cpd in enumerate(cpds)}
     none = np.empty((0, classes))
