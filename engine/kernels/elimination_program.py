@@ -123,6 +123,113 @@ def _add_axis(clique: Ints, width: int, variable: int, turns: Ints) -> tuple[int
     return at, width + 1
 
 
+@inner
+def _note_turns(tree: Tree, sequence: Ints, turns: Ints) -> None:
+    """A number for each variable, which rises with the step that sums it out."""
+    children, scopes, widths = tree
+    for turn in range(len(sequence)):
+        node = sequence[turn]
+        for side in range(2 if children[node, 0] != NONE else 0):
+            for at in range(widths[children[node, side]]):
+                variable = scopes[children[node, side], at]
+                turns[variable] = turn * len(turns) + variable
+
+
+@inner
+def _write_indicators(factors: Factors, indicators: Ints) -> None:
+    for at in range(factors.hidden):
+        indicators[at, 0] = factors.addresses[factors.evidence + at]
+        indicators[at, 1], indicators[at, 2] = factors.sizes[at], factors.slots[at]
+    # The constant 1 is the evidence on a variable that has one state and is never observed.
+    indicators[-1, 0], indicators[-1, 1], indicators[-1, 2] = factors.one, 1, -1
+
+
+@inner
+def _place_factors(
+    factors: Factors,
+    tree: Tree,
+    held: Ints,
+    strides: Ints,
+    clique: Ints,
+    slices: Ints,
+    axes: Ints,
+    offsets: NDArray[np.uint32],
+) -> tuple[int, int, int, int]:
+    """Give each its address and strides. Returns the cells, slices, axes and offsets so far."""
+    (children, scopes, widths), sizes = tree, factors.sizes
+    # A table is read in place if it is whole, and is not multiplied by another such.
+    for factor in range(len(factors.kinds)):
+        whole = widths[factor] > 0 and factors.kinds[factor] == SHARED
+        for at in range(factors.starts[factor], factors.starts[factor + 1]):
+            whole &= factors.members[at] < factors.hidden
+        held[factor, _IN_PLACE], held[factor, _WATCHED] = whole, factors.kinds[factor] == WATCHED
+    for node in range(len(factors.kinds), len(children)):
+        if held[children[node, 0], _IN_PLACE]:
+            held[children[node, 1], _IN_PLACE] = 0
+
+    sliced = observed = offset = 0
+    cells = factors.one + 1
+    for factor in range(len(factors.kinds)):
+        width, end = _slice_axes(factors, factor, clique, axes, observed)
+        held[factor, _ADDRESS] = factors.addresses[factor]
+        copied, size = factors.kinds[factor] == SHARED and not held[factor, _IN_PLACE], 1
+        for at in range(width):
+            variable = clique[at, _VARIABLE]
+            scopes[factor, at], strides[factor, at] = variable, size if copied else clique[at, 0]
+            size *= sizes[variable]
+        if copied:
+            for at in range(width):
+                clique[width + at, 0] = clique[width - 1 - at, 0]
+                clique[width + at, _SIZE] = sizes[clique[width - 1 - at, _VARIABLE]]
+            slices[sliced, 0], slices[sliced, 1] = cells, factors.addresses[factor]
+            slices[sliced, 2], slices[sliced, 4], slices[sliced, 5] = offset, observed, end
+            slices[sliced, 3] = offset = _expand(clique, width, 2 * width, offsets, offset)
+            held[factor, _ADDRESS] = cells
+            cells, sliced, observed = cells + size, sliced + 1, end
+    return cells, sliced, observed, offset
+
+
+@inner
+def _join_axes(
+    tree: Tree, a: int, b: int, sizes: Ints, strides: Ints, turns: Ints, clique: Ints
+) -> int:
+    """Put the axes of the product of two nodes in `clique`, and return their number."""
+    _, scopes, widths = tree
+    width = 0
+    for operand in range(2):
+        child = b if operand else a
+        for axis in range(widths[child]):
+            at, width = _add_axis(clique, width, scopes[child, axis], turns)
+            clique[at, operand] = strides[child, axis]
+            clique[at, _SIZE] = sizes[scopes[child, axis]]
+    return width
+
+
+@inner
+def _lay_out_result(clique: Ints, width: int, fewest: int) -> tuple[int, int, int]:
+    """Set the result's strides, summing out as many of the axes past `fewest` as one step may.
+
+    Returns the axes that are kept, the terms of each sum, and the result's cells.
+    """
+    kept, terms, size = width, 1, 1
+    for at in range(width - 1, -1, -1):
+        fits = terms == 1 or terms * clique[at, _SIZE] <= INNER_CELLS
+        if at >= fewest and at == kept - 1 and fits:
+            kept, terms, clique[at, 2] = at, terms * clique[at, _SIZE], 0
+        else:
+            clique[at, 2], size = size, size * clique[at, _SIZE]
+    return kept, terms, size
+
+
+@inner
+def _outer_axes(clique: Ints, width: int) -> int:
+    """How many are left to the outer loop."""
+    cut, loop = width - 1, clique[width - 1, _SIZE]
+    while cut and loop * clique[cut - 1, _SIZE] <= INNER_CELLS:
+        cut, loop = cut - 1, loop * clique[cut - 1, _SIZE]
+    return cut
+
+
 @kernel
 def write_program(
     factors: Factors,
@@ -146,76 +253,25 @@ def write_program(
     _sequence(tree, sequence, np.zeros(nodes, np.int64), np.zeros(nodes, np.int64))
     held, strides = np.zeros((nodes, 3), np.int64), np.zeros(scopes.shape, np.int64)
     clique = np.zeros((2 * scopes.shape[1], 5), np.int64)
-    for turn in range(nodes):
-        node = sequence[turn]
-        for side in range(2 if children[node, 0] != NONE else 0):
-            for at in range(widths[children[node, side]]):
-                variable = scopes[children[node, side], at]
-                turns[variable] = turn * len(sizes) + variable
+    _note_turns(tree, sequence, turns)
+    _write_indicators(factors, indicators)
+    cells, sliced, observed, offset = _place_factors(
+        factors, tree, held, strides, clique, slices, axes, offsets
+    )
 
-    for at in range(factors.hidden):
-        indicators[at, 0] = factors.addresses[factors.evidence + at]
-        indicators[at, 1], indicators[at, 2] = sizes[at], factors.slots[at]
-    # The constant 1 is the evidence on a variable that has one state and is never observed.
-    indicators[-1, 0], indicators[-1, 1], indicators[-1, 2] = factors.one, 1, -1
-
-    # A table is read in place if it is whole, and is not multiplied by another such.
-    for factor in range(len(factors.kinds)):
-        whole = widths[factor] > 0 and factors.kinds[factor] == SHARED
-        for at in range(factors.starts[factor], factors.starts[factor + 1]):
-            whole &= factors.members[at] < factors.hidden
-        held[factor, _IN_PLACE], held[factor, _WATCHED] = whole, factors.kinds[factor] == WATCHED
-    for node in range(len(factors.kinds), nodes):
-        if held[children[node, 0], _IN_PLACE]:
-            held[children[node, 1], _IN_PLACE] = 0
-
-    step = sliced = observed = rooted = offset = cost = widest = widest_node = 0
-    longest_sum = all_terms = 0
-    cells = factors.one + 1
-    for factor in range(len(factors.kinds)):
-        width, end = _slice_axes(factors, factor, clique, axes, observed)
-        held[factor, _ADDRESS] = factors.addresses[factor]
-        copied, size = factors.kinds[factor] == SHARED and not held[factor, _IN_PLACE], 1
-        for at in range(width):
-            variable = clique[at, _VARIABLE]
-            scopes[factor, at], strides[factor, at] = variable, size if copied else clique[at, 0]
-            size *= sizes[variable]
-        if copied:
-            for at in range(width):
-                clique[width + at, 0] = clique[width - 1 - at, 0]
-                clique[width + at, _SIZE] = sizes[clique[width - 1 - at, _VARIABLE]]
-            slices[sliced, 0], slices[sliced, 1] = cells, factors.addresses[factor]
-            slices[sliced, 2], slices[sliced, 4], slices[sliced, 5] = offset, observed, end
-            slices[sliced, 3] = offset = _expand(clique, width, 2 * width, offsets, offset)
-            held[factor, _ADDRESS] = cells
-            cells, sliced, observed = cells + size, sliced + 1, end
-
+    step = rooted = cost = widest = widest_node = longest_sum = all_terms = 0
     for turn in range(nodes):
         node = sequence[turn]
         a, b = children[node, 0], children[node, 1]
         if a != NONE:
             if held[b, _IN_PLACE]:
                 a, b = b, a
-            width = 0
-            for operand in range(2):
-                child = b if operand else a
-                for axis in range(widths[child]):
-                    at, width = _add_axis(clique, width, scopes[child, axis], turns)
-                    clique[at, operand] = strides[child, axis]
-                    clique[at, _SIZE] = sizes[scopes[child, axis]]
+            width = _join_axes(tree, a, b, sizes, strides, turns, clique)
             held[node, _WATCHED] = held[a, _WATCHED] | held[b, _WATCHED]
             shared, left, right = held[a, _IN_PLACE], held[a, _ADDRESS], held[b, _ADDRESS]
             while True:
-                kept, terms, size = width, 1, 1
-                for at in range(width - 1, -1, -1):
-                    fits = terms == 1 or terms * clique[at, _SIZE] <= INNER_CELLS
-                    if at >= widths[node] and at == kept - 1 and fits:
-                        kept, terms, clique[at, 2] = at, terms * clique[at, _SIZE], 0
-                    else:
-                        clique[at, 2], size = size, size * clique[at, _SIZE]
-                cut, loop = width - 1, clique[width - 1, _SIZE]
-                while cut and loop * clique[cut - 1, _SIZE] <= INNER_CELLS:
-                    cut, loop = cut - 1, loop * clique[cut - 1, _SIZE]
+                kept, terms, size = _lay_out_result(clique, width, widths[node])
+                cut = _outer_axes(clique, width)
                 middle = _expand(clique, 0, cut, offsets, offset)
                 end = _expand(clique, cut, width, offsets, middle)
                 row = (shared, left, right, cells, size, offset, middle, end, held[node, _WATCHED])
