@@ -33,11 +33,11 @@ class _Ranking(NamedTuple):
 
 
 def _log_odds(p: Floats, label: Ints) -> Floats:
-    """Rounded, since rows that tie but for rounding would otherwise be ranked by it."""
+    """Rounded, since rows that tie but for a fit's tolerance would otherwise be ranked by it."""
     likeliest = np.arange(len(p))[:, None] == label
     rest = np.where(likeliest, np.where(likeliest, 0.0, p).sum(0), 1 - p)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(p > 0, np.round(np.log(p) - np.log(rest), 8), -np.inf)
+        return np.where(p > 0, np.round(np.log(p) - np.log(rest), 6), -np.inf)
 
 
 class Scorecard:
