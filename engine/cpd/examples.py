@@ -118,7 +118,8 @@ class StreamedExamples(Examples):
                 block = Examples(self.node, (block.read(),))
             return function(block)
 
-        return ordered_map(of_block, [*self.spilled, *self._held_blocks])
+        blocks: list[SpilledBlock | Examples] = [*self.spilled, *self._held_blocks]
+        return ordered_map(of_block, blocks)
 
     @cached_property
     def batch(self) -> Batch:

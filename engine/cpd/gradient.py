@@ -8,7 +8,7 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 from pydantic import Field
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
 from engine.cpd.base import CPD, Family
 from engine.cpd.documents import Amount
 from engine.cpd.examples import Examples, StreamedExamples, input_count, starts
@@ -113,11 +113,11 @@ class GradientFamily(Family[C, Examples]):
     def _unseen_states(self, examples: Examples) -> list[str]:
         parents, firsts = self.node.discrete_parents, starts(self.node)[:-1]
 
-        def rows_by_input(block: Examples) -> Floats:
+        def rows_by_input(block: Examples) -> Ints:
             inputs = block.batch.codes[: len(parents)] + firsts[:, None]
-            return np.bincount(inputs.ravel(), minlength=input_count(self.node)) * 1.0
+            return np.bincount(inputs.ravel(), minlength=input_count(self.node))
 
-        rows = sum(examples.by_block(rows_by_input), np.zeros(input_count(self.node)))
+        rows = sum(examples.by_block(rows_by_input), np.zeros(input_count(self.node), np.int64))
         return [
             f"{parent.name} = {quoted(parent.states[state])}"
             for parent, first in zip(parents, firsts, strict=True)

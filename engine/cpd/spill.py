@@ -69,7 +69,8 @@ class SpilledBlock:
     @classmethod
     def of(cls, batch: Batch) -> Self:
         weights = () if batch.weights is None else (batch.weights,)
-        content = b"".join(array.tobytes() for array in (batch.codes, batch.values, *weights))
+        arrays: list[Any] = [batch.codes, batch.values, *weights]
+        content = b"".join(array.tobytes() for array in arrays)
         try:
             start = (file := _file_with_room()).append(content)
         except OSError as error:
