@@ -17,6 +17,7 @@ from engine.data.decoding import decoded_table
 from engine.formats.document import network_document
 from engine.inference.answers import infer, without
 from engine.inference.exact.planning import Planner
+from engine.limits import MIB
 
 ROWS = 100_000
 PEER_ROWS = 1000
@@ -58,7 +59,7 @@ def _requests(batch: Batch, dataset: str, target: str) -> Iterator[tuple[str, di
     """Each way to send the rows. Writing the body is not timed."""
 
     def as_json(**source: object) -> dict[str, Any]:
-        return {"content": json.dumps({"target": target} | source).encode()}
+        return _in_pieces(json.dumps({"target": target} | source).encode())
 
     texts = pa.schema([(variable.name, pa.string()) for variable in batch.variables])
     table = decoded_table(batch).cast(texts)
@@ -69,4 +70,10 @@ def _requests(batch: Batch, dataset: str, target: str) -> Iterator[tuple[str, di
     with pa.ipc.new_stream(sink := pa.BufferOutputStream(), texts) as writer:
         writer.write(table)
     params = {"options": json.dumps({"target": target})}
-    yield "Arrow columns of text", {"content": sink.getvalue().to_pybytes(), "params": params}
+    yield "Arrow columns of text", _in_pieces(sink.getvalue().to_pybytes()) | {"params": params}
+
+
+def _in_pieces(body: bytes) -> dict[str, Any]:
+    """httpx copies the rest of a body after each write, which takes a second for 100 MB."""
+    pieces = [body[start : start + MIB] for start in range(0, len(body), MIB)]
+    return {"content": pieces, "headers": {"Content-Length": str(len(body))}}
