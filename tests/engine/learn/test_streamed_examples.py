@@ -19,6 +19,7 @@ from engine.inference.sampling import sample
 from engine.learn import expectation
 from engine.learn.complete import fit_complete
 from engine.learn.em import EmOptions, fit_em
+from engine.learn.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Task
 from engine.network import Network
 from engine.steps import finish
@@ -26,7 +27,11 @@ from engine.variables import Variable
 from tests.engine.networks import discrete, random_cpd, unfitted
 
 PART_ROWS = 2000
-LEARNERS = {"complete": fit_complete, "em": partial(fit_em, options=EmOptions(1, restarts=1))}
+LEARNERS = {
+    "complete": fit_complete,
+    "em": partial(fit_em, options=EmOptions(1, restarts=1)),
+    "sgd": partial(fit_sgd, options=SgdOptions(1, PART_ROWS)),
+}
 
 every_family = pytest.mark.parametrize("family", ["logistic", "neural", "noisy_or"])
 
