@@ -22,7 +22,7 @@ from engine.inference.exact.planning import Planner
 from engine.inference.prediction import predicted
 from engine.inference.sampling import sample
 from engine.joint.regressor import RegressorLearner
-from engine.kernels import cache, counting
+from engine.kernels import cache, counting, elimination
 from engine.learn.complete import fit_complete
 from engine.learn.em import EmOptions, fit_em
 from engine.learn.task import Task
@@ -32,16 +32,13 @@ from engine.steps import finish
 from engine.structure.warmup import warm as warm_searches
 from engine.variables import Variable
 
-__all__ = ["warm_all", "warm_fits", "warm_searches", "warm_series", "warm_tables", "warm_worker"]
+__all__ = ["PARTS", "warm_all", "warm_fits", "warm_searches", "warm_series", "warm_worker"]
 
 
 def warm_all() -> None:
     """Every kernel."""
-    warm_searches()
-    warm_series()
-    warm_fits()
-    warm_reading()
-    json_scanner.warm()
+    for part in PARTS:
+        part()
     cache.mark_complete()
 
 
@@ -57,8 +54,16 @@ def warm_worker(lazily: bool = False) -> None:
     threadpool_limits(1)
 
 
-def warm_tables() -> None:
-    """The kernels of a query to a network of tables, which a newcomer needs first."""
+def _warm_elimination() -> None:
+    """The largest kernel of a query, apart from those of its plan: an empty program on no rows."""
+    table, cells, floats = np.zeros((0, 0), np.int64), np.zeros(0, np.int64), np.zeros(0)
+    offsets, codes = table.astype(np.uint32), table.astype(np.int16)
+    program = elimination.Program(table, offsets, table, table, table, cells, cells, 0)
+    elimination.run(program, floats, codes, np.zeros((0, 0)), floats, floats, 1, False, False)
+
+
+def _warm_tables() -> None:
+    """The kernels of a query to a network of tables."""
     cause, effect = (Variable(name, ("no", "yes")) for name in ("cause", "effect"))
     network = Network.of(
         [Table(cause, (), np.full((1, 2), 0.5)), Table(effect, (cause,), np.full((2, 2), 0.5))]
@@ -120,3 +125,15 @@ def _warm_real_tables() -> None:
     planner = Planner(network, task.most_bytes)
     for name in "xy":
         predicted(network, planner, rows, name, Method(samples=100))[1].quantiles([0.5])
+
+
+PARTS = (
+    _warm_elimination,
+    _warm_tables,
+    warm_fits,
+    warm_searches,
+    warm_series,
+    warm_reading,
+    json_scanner.warm,
+)
+"""For processes to share, in the order in which a newcomer needs them."""

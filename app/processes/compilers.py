@@ -6,10 +6,12 @@ A job or a request does not wait for all of them: its own process compiles what 
 import logging
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from app.processes.child import Child, Died
 from app.processes.forkserver import run_compiler
+from engine import warmup
 from engine.kernels import cache
 from engine.machine import CORES
 
@@ -24,25 +26,25 @@ def compile_kernels(log_format: str, stopping: threading.Event) -> None:
         return
     log.info("Compiling the kernels in the background, which takes a minute or two, once")
 
-    def run(parts: deque[str]) -> None:
-        """parts: functions of `engine.warmup`."""
-        with suppress(IndexError):
-            while not stopping.is_set():
-                _run_part(parts.popleft(), log_format, stopping)
+    parts = deque(warmup.PARTS)
 
-    # Alone, so that the first page of a model is not held up.
-    run(deque(["warm_tables"]))
-    parts = deque(["warm_fits", "warm_searches", "warm_series"])
+    def take_parts() -> None:
+        with suppress(IndexError):
+            while True:
+                _compile(parts.popleft(), log_format, stopping)
+
     count = min(CORES, _MOST_COMPILERS)
-    threads = [threading.Thread(target=run, args=(parts,), daemon=True) for _ in range(count)]
+    threads = [threading.Thread(target=take_parts, daemon=True) for _ in range(count)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    run(deque(["warm_all"]))
+    _compile(warmup.warm_all, log_format, stopping)
 
 
-def _run_part(part: str, log_format: str, stopping: threading.Event) -> None:
+def _compile(part: Callable[[], None], log_format: str, stopping: threading.Event) -> None:
+    if stopping.is_set():
+        return
     try:
         with closing(Child(run_compiler, part, log_format)) as child:
             while not (child.receive(0.2) or stopping.is_set()):

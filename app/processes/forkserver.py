@@ -47,13 +47,11 @@ def run_request_process(pipe: Connection, compiling: Any, settings: Any) -> None
     serve(pipe, settings)
 
 
-def run_compiler(pipe: Connection, compiling: Any, part: str, log_format: Any) -> None:
-    """part: a function of `engine.warmup`."""
+def run_compiler(pipe: Connection, compiling: Any, part: Any, log_format: Any) -> None:
+    """part: a function that compiles some kernels."""
     _become_child("dagfit-compile", compiling, log_format)
-    from engine import warmup
-
     pipe.send(None)
-    getattr(warmup, part)()
+    part()
     pipe.send(True)
 
 
