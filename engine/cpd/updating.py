@@ -8,7 +8,8 @@ from engine.arrays import Floats
 from engine.variables import Variable
 
 NO_STATISTICS = (
-    "was not fitted here and has no counts. Use the method `bayesian` with a `graph` prior"
+    "has no counts, since it was imported or edited. Fit it again, on all the rows or by the "
+    "method `bayesian` with a `graph` prior"
 )
 
 

@@ -79,7 +79,7 @@ def information(model: Model, options: InformationOptions) -> Json:
 
 
 def sensitivity(model: Model, options: SensitivityOptions) -> Json:
-    model.refuse_if_dynamic("`sensitivity`", "Ask `influence`, or `filter`.")
+    model.refuse_if_dynamic("`sensitivity`", "Ask for its edges' influences, or `filter`.")
     network, planner, target = model.network, model.planner, model.target(options.target)
     state = state_of(target, options.state, "state")
     row, warnings = evidence_row(model, options.evidence, options.on_unknown == "ignore")

@@ -19,8 +19,7 @@ from engine.inference.ranges import infer_within
 from engine.json_text import Json
 from engine.labels import label_of
 from engine.model import Model
-from engine.questions.causal.identify import confounding_warnings
-from engine.questions.directions import direction_warnings
+from engine.questions.causal.identify import do_warnings
 from engine.questions.evidence import evidence_row, impossible, require_seen_or_set, with_settings
 from engine.questions.options import QueryOptions
 from engine.questions.query_cost import afford_query
@@ -57,8 +56,7 @@ def query(model: Model, options: QueryOptions) -> Json:
     if options.do:
         set_nodes = row.layout.by_name.keys() - settings.absent
         seen = {*soft, *given.ranges, *(row.layout.by_name.keys() - row.absent)}
-        warnings += direction_warnings(model, set_nodes, seen.union(names))
-        warnings += confounding_warnings(model, set_nodes, names, seen)
+        warnings += do_warnings(model, set_nodes, names, seen)
     if options.joint:
         _require_small_table(targets)
     shapes = any(not t.discrete for t in targets) and bool(options.quantiles or options.density)

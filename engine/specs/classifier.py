@@ -1,5 +1,6 @@
 """A classifier from a raw table."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from engine.classifiers.recipe import Algorithm
 from engine.cpd.base import Node
 from engine.cpd.documents import Label
 from engine.cpd.registry import FAMILIES, default_family
-from engine.errors import InvalidInput, quoted
+from engine.errors import InvalidInput, Notice, quoted
 from engine.learn.canonical import CanonicalLearner
 from engine.learn.task import Fitted
 from engine.reports.classifier import classifier_report
@@ -58,8 +59,18 @@ class ClassifierSpec(FitSpec):
         own = ClassifierLearner(
             name, self.algorithm, self.k, most, around, tables_only=self.intervals is True
         )
-        notices = columns.warnings(source)
+        notices = [*columns.warnings(source), *self._unused_options()]
         return Prepared(task, source, CanonicalLearner(own), notices, _extras, target=name)
+
+    def _unused_options(self) -> Iterator[Notice]:
+        unused = {
+            "k": self.k != ClassifierSpec.model_fields["k"].default
+            and self.algorithm not in ("auto", "kdb"),
+            "prior": self.prior is not None and self.algorithm == "additive",
+        }
+        for option in filter(unused.get, unused):
+            message = f"`{option}` has no effect on the algorithm {quoted(self.algorithm)}."
+            yield Notice("option_unused", message, option=option)
 
     def _require_sound(self, target: Variable, features: list[Variable], most: int) -> None:
         name = quoted(target.name)

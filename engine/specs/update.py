@@ -167,7 +167,9 @@ class UpdateSpec(FitSpec):
         return "em" if before.expected_counts and _suits_em(task, rows) else "available"
 
     def check(self, prepared: Prepared) -> None:
-        prepared.source.refuse_misfits("Numbers, bins and `fixed` families take no new states.")
+        prepared.source.refuse_misfits(
+            "Numbers, bins, ordered nodes and `fixed` families take no new states."
+        )
         self._require_logarithms(prepared)
         if prepared.missing == "em":
             check_em(prepared.task, prepared.source)

@@ -181,6 +181,8 @@ def test_an_option_of_another_algorithm_is_pointed_out(api, six):
     assert (
         "`chains` has no effect on the algorithm 'chow_liu'" in warnings(version)["option_unused"]
     )
+    version = api.fit(six, "classifier", target=next(iter(version.nodes)), algorithm="tan", k=3)
+    assert "`k` has no effect on the algorithm 'tan'" in warnings(version)["option_unused"]
 
 
 @pytest.mark.storage
