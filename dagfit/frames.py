@@ -18,7 +18,16 @@ _ARROW_HAS_THEM = {"string", "boolean", "integer", "floating", "mixed-integer-fl
 _ARROW_HAS_THEM |= {"datetime64", "datetime", "date", "time", "timedelta64", "unknown-array"}
 
 
+def is_columns(data: object) -> bool:
+    """A mapping of nothing but lists, tuples, arrays or Series. Any other is one row."""
+    if not (isinstance(data, Mapping) and data):
+        return False
+    return all(isinstance(own, list | tuple) or getattr(own, "ndim", 0) for own in data.values())
+
+
 def is_table(data: object) -> bool:
+    if is_columns(data):
+        return True
     return isinstance(data, pd.DataFrame | np.ndarray) or hasattr(data, "__arrow_c_stream__")
 
 
@@ -29,6 +38,8 @@ def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFram
     """
     if isinstance(table, pd.DataFrame):
         return table
+    if is_columns(table):
+        return pd.DataFrame(dict(table))
     if isinstance(table, pd.Series):
         raise TypeError("A Series is no table. Use `to_frame()`, or `to_frame().T` for one row.")
     if not isinstance(table, np.ndarray):

@@ -284,3 +284,10 @@ def test_bytes_that_are_no_text_are_refused():
     with pytest.raises(dagfit.InvalidInput) as refusal:
         dagfit.read(pd.DataFrame({"raw": [b"a", b"\xe9"]}))
     assert (refusal.value.code, refusal.value.column) == ("not_text", "raw")
+
+
+def test_a_mapping_of_columns_is_the_table_of_those_rows():
+    model = dagfit.load(STUDENT)
+    grades = [*model.query("G")["marginals"]["G"], None]
+    as_rows = model.classify([{"G": grade} for grade in grades], target="I")
+    assert model.classify({"G": grades}, target="I") == as_rows
