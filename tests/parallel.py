@@ -1,7 +1,7 @@
 """Running on several cores, with each kernel compiled once.
 
-Three processes compile a part of the kernels each, or find them in the cache. Meanwhile pytest's
-workers collect, and then run the tests that need only the fits' part.
+Three processes compile a part of the kernels each, unless it is cached, and a fourth the rest.
+Meanwhile pytest's workers collect, and then run the tests that need only the fits' part.
 """
 
 import subprocess
@@ -23,7 +23,7 @@ _WITHOUT_SEARCHES = (
 )
 """A folder that is wrongly here or absent costs time, and nothing else."""
 
-_PARTS = "warm_fits", "warm_searches", "warm_series"
+_PARTS = "warm_fits", "warm_searches", "warm_series", "warm_all"
 _COMPILERS = pytest.StashKey[dict[str, subprocess.Popen]]()
 _AWAITED = pytest.StashKey[dict[str, psutil.Process]]()
 

@@ -49,7 +49,7 @@ def abandoned(folder: Path, kind: Kind) -> Iterator[Claim]:
     for path in list(folder.iterdir()):
         if (parts := _NAME.fullmatch(path.name)) and parts[1] == kind:
             here, pid = parts[2] == _machine(), int(parts[3])
-            gone = pid == _NOBODY or (here and not _running(pid))
+            gone = pid == _NOBODY or (here and not is_running(pid))
             if gone or idle_for(path, _REUSED_SECONDS if here else ABANDONED_SECONDS):
                 yield Claim(path, parts[4])
 
@@ -77,7 +77,7 @@ def _machine() -> str:
         return digest(f"{socket.gethostname()} {uuid.getnode()}")
 
 
-def _running(pid: int) -> bool:
+def is_running(pid: int) -> bool:
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

@@ -54,10 +54,10 @@ class JobSupervisor:
     def _run(self, id: str, share: Share) -> None:
         faults = 0
         while True:
-            began = time.monotonic()
+            stopwatch = Stopwatch()
             try:
-                row, answer = self._attempt(id, share)
-                seconds = time.monotonic() - began
+                row, answer = self._attempt(id, share, stopwatch)
+                seconds = stopwatch.seconds(paused=False)
                 if row is None:
                     return
                 published = isinstance(answer, Outcome) and self._publish(row, answer, seconds)
@@ -128,7 +128,7 @@ class JobSupervisor:
         return session.scalars(select(JobRow).filter_by(id=id).options(undefer("*"))).one()
 
     def _attempt(
-        self, id: str, share: Share
+        self, id: str, share: Share, stopwatch: Stopwatch
     ) -> tuple[JobRow | None, Outcome | ProblemDocument | None]:
         """No row if the job has ended. No answer if it was cancelled, taken away or gave way."""
         share.rival = None
@@ -144,7 +144,7 @@ class JobSupervisor:
             copies = row.graph, row.network, row.origin or {}
             child.send(work := Work(id, self._store.settings, tables, row.request, *copies))
             try:
-                return row, self._watch(work, child, share)
+                return row, self._watch(work, child, share, stopwatch)
             except Died as death:
                 if not self._pool.closed.is_set():
                     return row, _crashed(death.code)
@@ -158,14 +158,15 @@ class JobSupervisor:
         raise Closed
 
     def _watch(
-        self, work: Work, child: FitProcess, share: Share
+        self, work: Work, child: FitProcess, share: Share, stopwatch: Stopwatch
     ) -> Outcome | ProblemDocument | None:
-        progress, stopwatch, written = JobProgress(), Stopwatch(), time.monotonic()
+        progress, written = JobProgress(), time.monotonic()
+        before = stopwatch.seconds(paused=False)
         while isinstance(message := child.receive(_SECONDS_BETWEEN_LOOKS), Progress | None):
             if message is not None:
                 progress = JobProgress(**vars(message))
             seconds, taken = stopwatch.seconds(paused=child.compiling), child.bytes_taken
-            refusal = _past_a_limit(work, seconds, taken)
+            refusal = _past_a_limit(work, seconds - before, taken)
             if refusal or self._memory.must_give_way(share, taken):
                 child.kill()
                 return refusal

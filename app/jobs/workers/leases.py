@@ -10,9 +10,9 @@ import socket
 import time
 from pathlib import Path
 
-import psutil
 from sqlalchemy import delete, select, update
 
+from app.db.claims import is_running
 from app.db.store import Store
 from app.db.tables import JobRow, WorkerRow
 from app.jobs.queue import Queue
@@ -67,7 +67,7 @@ class Lease:
         if now - self._seen[row.id][1] > self._seconds:
             return True
         # A restart on the same machine need not wait for the lease.
-        return row.machine == self._machine and not _running(row.pid)
+        return row.machine == self._machine and not is_running(row.pid)
 
     def give_up(self) -> None:
         self._release(self._queue.name)
@@ -78,10 +78,3 @@ class Lease:
             running = update(JobRow).filter_by(worker=name, state="running")
             session.execute(running.values(state="queued", worker=None))
         return self._queue.release(name)
-
-
-def _running(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return psutil.pid_exists(pid)
