@@ -65,8 +65,8 @@ def log_likelihood(network: Network, source: Source, most_bytes: int) -> Steps[f
 def likelihood_notices(value: float) -> list[Notice]:
     if math.isnan(value):
         message = (
-            "The log-likelihood is null: the missing values could not be summed out exactly in "
-            "the time and memory at hand. The `evaluate` route can estimate it by sampling."
+            "The log-likelihood is null: the missing values have no exact sum, or none in the time "
+            "and memory at hand. The `evaluate` route can estimate it by sampling."
         )
         return [Notice("likelihood_not_computed", message)]
     if value == -math.inf:

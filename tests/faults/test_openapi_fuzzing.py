@@ -9,7 +9,9 @@ from pathlib import Path
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import Service, ok
 
-EXAMPLES = os.environ.get("DAGFIT_TEST_EXAMPLES", "6")
+EXAMPLES = os.environ.get("DAGFIT_TEST_EXAMPLES", "12")
+PHASES = os.environ.get("DAGFIT_TEST_PHASES", "examples,fuzzing")
+"""With `coverage`, every boundary of every field is tried too, which takes a quarter of an hour."""
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
@@ -50,7 +52,7 @@ def test_schemathesis_finds_nothing(tmp_path, database_url, started):
     (tmp_path / "schemathesis.toml").write_text(config)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
     command += ["--checks", CHECKS, "--max-examples", EXAMPLES, "--seed", "0", "--no-shrink"]
-    command += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
+    command += ["--phases", PHASES, "--suppress-health-check", "all"]
     command += ["--continue-on-failure", "--request-timeout", "60"]
     # Deletions come last, so that the others find their model.
     for methods in ("--exclude-method", "--include-method"):
