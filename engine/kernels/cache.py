@@ -70,8 +70,9 @@ def _revision(*sources: Path) -> str:
 
 def _targets() -> list[Target]:
     """Whose code runs here. The first is what this process compiles for."""
-    cpu_target.target_context.refresh()
-    own = cpu_target.target_context.codegen().magic_tuple()
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()  # Loading needs it too, and it is not thread-safe.
+        own = cpu_target.target_context.codegen().magic_tuple()
     return [own, *((own[0], processor, "") for processor in _PORTABLE)]
 
 
