@@ -1,5 +1,7 @@
 """Fitting parameters. The sides must agree on the sum of the squares of every parameter."""
 
+import statistics
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -43,10 +45,13 @@ def complete(bench: Bench) -> Iterator[Comparison]:
     batch, graph = harness.sampled(alarm, MILLION), network_document(alarm, cpds=False)
     files = bif(bench.folder, "alarm"), harness.write_csv(batch, bench.folder / "million.csv")
 
+    def to_a_model() -> float:
+        began = time.perf_counter()
+        dataset = bench.upload(files[1])
+        return time.perf_counter() - began + bench.job(dataset, "mle", 1, graph=graph).wall
+
     bench.peak_bytes = 0
-    seconds = harness.median_seconds(
-        lambda: bench.job(bench.upload(files[1]), "mle", 1, graph=graph)
-    )
+    seconds = statistics.median(to_a_model() for _ in range(7))
     whole = Comparison(
         "CSV of 1,000,000 alarm rows to a stored model", seconds, 2, bench.peak_bytes
     )

@@ -27,24 +27,3 @@ def affine(codes: Codes, values: Floats, starts: Ints, weights: Floats) -> Float
             for k in range(outputs):
                 out[row, k] += value * weights[at, k]
     return out
-
-
-@summing_kernel
-def affine_gradient(
-    codes: Codes, values: Floats, starts: Ints, inputs: int, slopes: Floats
-) -> Floats:
-    """(inputs, outputs): the gradient in `weights`, from the gradient `slopes` in the outputs."""
-    outputs, first_number = slopes.shape[1], inputs - values.shape[1]
-    gradient = np.zeros((inputs, outputs))
-    for row in range(len(codes)):
-        for k in range(outputs):
-            gradient[0, k] += slopes[row, k]
-        for parent in range(len(starts)):
-            at = np.uint64(starts[parent] + codes[row, parent])
-            for k in range(outputs):
-                gradient[at, k] += slopes[row, k]
-        for parent in range(values.shape[1]):
-            value, at = values[row, parent], np.uint64(first_number + parent)
-            for k in range(outputs):
-                gradient[at, k] += value * slopes[row, k]
-    return gradient

@@ -24,6 +24,7 @@ class Candidate(RecipeReport):
     )
     brier: float
     chosen: bool
+    rows: int | None = optional("The held-out rows that it was scored on, if it was dropped early.")
 
 
 class SelectionReport(BaseModel):
@@ -50,8 +51,9 @@ def classifier_report(fitted: FittedClassifier) -> dict[str, Any]:
             log_loss=card.log_loss,
             brier=card.brier,
             chosen=tried == fitted.recipe,
+            rows=len(losses) if len(losses) < len(selection.weights) else None,
         )
-        for tried, card, _ in selection.tried
+        for tried, card, losses in selection.tried
     ]
     split = selection.split
     how = SelectionReport(rows=selection.rows, folds=split.folds, holdout=split.holdout or None)

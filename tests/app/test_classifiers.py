@@ -46,6 +46,8 @@ def test_auto_reports_its_candidates_and_takes_the_best(chosen):
     least = min(each["log_loss"] for each in candidates)
     assert best["log_loss"] == least or (best == candidates[0] and best["log_loss"] < 1.1 * least)
     assert best["algorithm"] == chosen["fit"]["classifier"]["algorithm"]
+    dropped = [each for each in candidates if "rows" in each]
+    assert dropped and all(100 <= each["rows"] < 400 and not each["chosen"] for each in dropped)
 
 
 def test_validation_scores_every_row(chosen):

@@ -102,7 +102,7 @@ function seriesCard({ count, steps, skipped, step }, { time, sequence, time_form
 
 function candidateCard(candidates) {
   const columns = OF_CANDIDATES.filter(([key]) => key in candidates[0]).map(([key, title, shown, kind]) => [title, (own) => shown(own[key]), kind]);
-  const verdict = ["Choice", ({ chosen }) => chosen && badge("Chosen", "good")];
+  const verdict = ["Choice", ({ chosen, rows }) => (chosen ? badge("Chosen", "good") : rows && `Dropped after ${number(rows)} rows`)];
   return card(
     { title: "Models tried", about: "These figures chose the winner, so they flatter it. Those under Validation do not." },
     paged(candidates.toSorted((a, b) => b.chosen - a.chosen), 10, (some) => table([...columns, verdict], some)),
