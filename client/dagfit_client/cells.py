@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 _AS_THEY_ARE = {str, int, bool, type(None)}
 _MOST_CATEGORIES = 32_767
-_ROWS_AT_ONCE = 10_000
 
 
 def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
@@ -55,7 +54,7 @@ def cell(value: Any) -> Any:
         return value
     if isinstance(value, bytes):
         return value.decode()
-    if type(value).__name__ in ("NAType", "NaTType"):
+    if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
     match getattr(getattr(value, "dtype", None), "kind", None):
         case "f":  # By its shortest text, so that a float32's 0.1 stays 0.1.
@@ -72,11 +71,15 @@ def record(row: Row) -> Json:
 
 
 def names_of(frame: "pd.DataFrame") -> list[str]:
-    names = [str(name) for name in frame.columns]
+    return _checked_names(frame.columns, "DataFrame")
+
+
+def _checked_names(columns: Iterable[Any], owner: str) -> list[str]:
+    names = [str(name) for name in columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"The DataFrame has more than one column named {repeated[0]!r}.")
+        raise ValueError(f"The {owner} has more than one column named {repeated[0]!r}.")
     if not names:
-        raise ValueError("The DataFrame has no columns.")
+        raise ValueError(f"The {owner} has no columns.")
     return names
 
 
@@ -108,7 +111,7 @@ def records_of(frame: "pd.DataFrame") -> list[Json]:
 
 def lists_of(columns: Mapping[Any, Any]) -> dict[str, list[Any]]:
     """Cells are matched by position, whatever index a Series has."""
-    found = {str(name): list(map(cell, cells)) for name, cells in columns.items()}
+    found = {str(name): _listed(str(name), cells) for name, cells in columns.items()}
     if len(found) < len(columns):
         raise ValueError("More than one column has the same name.")
     if len(lengths := set(map(len, found.values()))) > 1:
@@ -116,13 +119,34 @@ def lists_of(columns: Mapping[Any, Any]) -> dict[str, list[Any]]:
     return found
 
 
+def _listed(name: str, cells: Any) -> list[Any]:
+    if getattr(cells, "ndim", 1) > 1:
+        raise ValueError(f"Column {name!r} has more than one dimension.")
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(cells, pandas.Series | pandas.Index):
+        return _cells(pandas.Series(cells))
+    return list(map(cell, cells))
+
+
+def _arrow_cells(column: Any) -> list[Any]:
+    """As the service reads them: a float32 by its shortest text, and a duration as its seconds."""
+    types = sys.modules["pyarrow"].types
+    kind = column.type.value_type if types.is_dictionary(column.type) else column.type
+    if types.is_float32(kind):
+        column = column.cast(kind).cast("string").cast("float64")
+    values: list[Any] = column.to_pylist()
+    if types.is_duration(kind):
+        return [None if value is None else value.total_seconds() for value in values]
+    return values
+
+
 def records_in(table: Any) -> Iterator[Json]:
     """Of an Arrow table, a mapping of columns, or an iterable of rows."""
     rows: Iterable[Row] = table
     if is_arrow(table):
-        starts = range(0, len(table), _ROWS_AT_ONCE)
-        rows = (row for start in starts for row in table.slice(start, _ROWS_AT_ONCE).to_pylist())
-    elif is_columns(table):
+        names = _checked_names(table.column_names, "table")
+        table = dict(zip(names, map(_arrow_cells, table.columns), strict=True))
+    if is_columns(table):
         lists = lists_of(table)
         rows = (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
     return map(record, rows)

@@ -1,6 +1,7 @@
 """Whatever can be uploaded, as a file that can be read again for a retry."""
 
 import csv
+import importlib
 import io
 import json
 import os
@@ -14,6 +15,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 from dagfit_client.cells import (
     categories_of,
     columns_of,
+    is_arrow,
     is_columns,
     is_frame,
     names_of,
@@ -67,6 +69,12 @@ def as_file(data: Table, columns: Any = None) -> Iterator[tuple[IO[bytes], Json]
         with opened(cast(File, data)) as file:
             yield file, named
         return
+    if is_arrow(data):
+        with TemporaryFile() as file:
+            _write_parquet(data, file)
+            file.seek(0)
+            yield file, {"format": "parquet"}
+        return
     if isinstance(data, Mapping) and not is_columns(data):
         raise TypeError(
             "A table is a DataFrame, a file, a list of rows or a mapping of lists, not one row."
@@ -78,6 +86,14 @@ def as_file(data: Table, columns: Any = None) -> Iterator[tuple[IO[bytes], Json]
             options = _write_lines(records_in(data), text)
         text.seek(0)
         yield cast(IO[bytes], text.buffer), options
+
+
+def _write_parquet(table: Any, file: IO[bytes]) -> None:
+    """The service then spells its cells as it does those of a question that is sent as Arrow."""
+    parquet = importlib.import_module("pyarrow.parquet")
+    # The service limits its work by the bytes that were sent.
+    with parquet.ParquetWriter(file, table.schema, compression="none") as writer:
+        writer.write(table)
 
 
 def _write_lines(rows: Iterable[Json], text: IO[str]) -> Json:

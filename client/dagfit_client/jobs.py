@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dagfit_client.cells import is_frame
+from dagfit_client.cells import is_arrow, is_columns, is_frame
 from dagfit_client.connection import Connection, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import ApiError, JobFailed, warn
@@ -26,7 +26,8 @@ def tables_in(data: Any) -> list[Any]:
 def _is_a_table(item: Any) -> bool:
     if isinstance(item, list):
         return bool(item) and isinstance(item[0], Mapping)
-    return isinstance(item, Dataset) or is_frame(item) or is_file(item)
+    in_memory = is_frame(item) or is_arrow(item) or is_columns(item)
+    return in_memory or isinstance(item, Dataset) or is_file(item)
 
 
 def dataset_field(datasets: Sequence[Dataset]) -> Json:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack, cast
 import httpx
 
 from dagfit_client import batches, datasets
-from dagfit_client.cells import is_frame, record, with_index_columns
+from dagfit_client.cells import is_arrow, is_frame, record, with_index_columns
 from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import TooLarge, warn
@@ -212,7 +212,7 @@ class Version:
             if error.code != "body_too_large":
                 raise
         with datasets.stored(
-            self._connection, rows if is_frame(rows) else all_records(rows)
+            self._connection, rows if is_frame(rows) or is_arrow(rows) else all_records(rows)
         ) as dataset:
             return ask(dataset=dataset.id)
 

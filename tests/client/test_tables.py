@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from dagfit_client import DagfitWarning, InvalidRequest, NotFound
+from dagfit_client.row_sources import all_records
 from tests.app.examples import A_TO_B, AB
 from tests.app.service import new_name
 
@@ -72,6 +73,30 @@ def test_a_frames_cells_mean_the_same_in_a_fit_and_in_a_question(client, empty_r
         assert model.likelihood(data)["total"] == pytest.approx(expected)
 
 
+def test_an_arrow_tables_cells_mean_the_same_in_a_fit_and_in_a_question(client):
+    table = pa.table(
+        {
+            "narrow": pa.array([0.1, 0.7], pa.float32()),
+            "wait": pa.array([5, 60], pa.duration("s")),
+            "zoned": pa.array([0, 86_400], pa.timestamp("s", "UTC")),
+            "fine": pa.array([500, 1500], pa.timestamp("ms")),
+            "level": pa.DictionaryArray.from_arrays([2, 0], ["low", "mid", "high"]),
+        }
+    )
+    nodes = [{"name": name, "family": "table"} for name in table.column_names]
+    model = client.fit(new_name(), [table[:1], table[1:]], "mle", graph={"nodes": nodes})
+    assert model.cpd("level")["states"] == ["low", "mid", "high"]
+    assert model.likelihood(table)["total"] == pytest.approx(10 * np.log(0.5))
+    assert all_records(table.select(["narrow", "wait"]))[0] == {"narrow": 0.1, "wait": 5}
+    with pytest.raises(InvalidRequest, match="More than one column"):
+        client.upload(pa.table([[1], [2]], ["A", "A"]))
+
+
+def test_a_mapping_of_columns_is_spelt_as_their_frame_is():
+    assert all_records(dict(AWKWARD.items())) == all_records(AWKWARD)
+    assert all_records({"A": np.ma.array([1, 2], mask=[0, 1])}) == [{"A": 1}, {"A": None}]
+
+
 def test_upload_options(client):
     dataset = client.upload(b"NA;a,b\nx;-\n", columns=["P", "Q"], delimiter=";", missing=["a,b"])
     assert [column["missing"] for column in dataset.columns.values()] == [0, 1]
@@ -86,6 +111,7 @@ def test_upload_options(client):
         (io.StringIO(AB), TypeError, "binary mode"),
         ({"A": "a"}, TypeError, "not one row"),
         ({"A": ["a"], "B": []}, ValueError, "differ in length"),
+        ({"A": np.ones((2, 1))}, ValueError, "more than one dimension"),
         ([["a", "x"]], TypeError, "this one is a list"),
         (pd.DataFrame([[1, 2]], columns=["A", "A"]), ValueError, "more than one column named 'A'"),
         ("absent.csv", FileNotFoundError, "absent.csv"),
