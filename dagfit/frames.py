@@ -12,6 +12,7 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from engine.datasets.reading.arrow import labels_of
+from engine.datasets.records import Columns
 from engine.errors import InvalidInput, quoted
 
 _ARROW_HAS_THEM = {"string", "boolean", "integer", "floating", "mixed-integer-float", "empty"}
@@ -39,7 +40,7 @@ def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFram
     if isinstance(table, pd.DataFrame):
         return table
     if is_columns(table):
-        return pd.DataFrame(dict(table))
+        return _frame_of_columns(table)
     if isinstance(table, pd.Series):
         raise TypeError("A Series is no table. Use `to_frame()`, or `to_frame().T` for one row.")
     if not isinstance(table, np.ndarray):
@@ -50,6 +51,27 @@ def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFram
         message = f"An array of rows has 2 dimensions, but this one has {table.ndim}."
         raise InvalidInput("invalid_request", message)
     return pd.DataFrame(table, columns=None if names is None else list(names))
+
+
+def _frame_of_columns(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
+    """Cells are matched by position, as in a request. An index is kept if every Series has it."""
+    for name in (str(name) for name, own in columns.items() if getattr(own, "ndim", 1) > 1):
+        message = f"Column {quoted(name)} has more than one dimension."
+        raise InvalidInput("invalid_request", message, column=name)
+    Columns({str(name): own for name, own in columns.items()}).records()  # It compares lengths.
+    frame = pd.DataFrame({name: _without_index(own) for name, own in columns.items()})
+    indexes = [own.index for own in columns.values() if isinstance(own, pd.Series)]
+    shared = indexes and all(index.equals(indexes[0]) for index in indexes)
+    return frame.set_axis(indexes[0]) if shared else frame
+
+
+def _without_index(cells: Any) -> Any:
+    if isinstance(cells, pd.Series):
+        return cells.reset_index(drop=True)
+    if isinstance(cells, list | tuple) and infer_dtype(cells, skipna=True) == "integer":
+        # Beside a gap pandas makes them floats, which would change a long id.
+        return pd.array(list(cells)) if pd.Series(cells).dtype.kind == "f" else cells
+    return cells
 
 
 def _in_known_zones(table: pa.Table) -> pa.Table:

@@ -46,7 +46,15 @@ def figures(values: Floats | CodedColumn) -> pa.Array:
 
 
 def plain(cells: AnswerCells) -> list[Any]:
-    return cells if isinstance(cells, list) else cells.to_pylist()
+    if isinstance(cells, list):
+        return cells
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    values: list[Any] = cells.to_pylist()
+    if pa.types.is_duration(kind):
+        return [None if own is None else own.total_seconds() for own in values]
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":  # pandas' own type has no JSON.
+        return [None if own is None else own.isoformat() for own in values]
+    return values
 
 
 def as_text(cells: AnswerCells) -> pa.Array:

@@ -291,3 +291,30 @@ def test_a_mapping_of_columns_is_the_table_of_those_rows():
     grades = [*model.query("G")["marginals"]["G"], None]
     as_rows = model.classify([{"G": grade} for grade in grades], target="I")
     assert model.classify({"G": grades}, target="I") == as_rows
+
+
+def test_columns_are_matched_by_position_and_keep_their_whole_numbers():
+    model = dagfit.load(STUDENT)
+    grades = [*model.query("G")["marginals"]["G"]][:2]
+    ids, own = [2**53 + 1, None], pd.Series(grades, ["x", "y"])
+    rows = [{"G": grade, "id": number} for grade, number in zip(grades, ids, strict=True)]
+    expected = model.classify(rows, target="I", id_column="id")
+    for column in ids, pd.Series(ids, ["y", "z"], "Int64"):
+        assert model.classify({"G": own, "id": column}, target="I", id_column="id") == expected
+    assert model.likelihood({"G": own, "id": ids}).index.tolist() == ["x", "y"]
+    for column, cause in ([1], "has 1 cell"), (np.ones((2, 1)), "more than one dimension"):
+        with pytest.raises(dagfit.InvalidInput, match=cause) as refusal:
+            model.likelihood({"G": grades, "id": column})
+        assert refusal.value.column == "id"
+
+
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_times_and_durations_are_repeated_in_a_routes_answer(unit):
+    model = dagfit.load(STUDENT)
+    when = pd.to_datetime(["2020-01-02 03:04", None]).as_unit(unit)
+    frame = pd.DataFrame({"G": None, "when": when, "wait": when - when[0].normalize()})
+    for name, first in ("when", "2020-01-02T03:04:00"), ("wait", 11_040):
+        classified = model.classify(frame, target="I", id_column=name)["results"]
+        assert [result["id"] for result in classified] == [first, None]
+        imputed = model.ask("impute", rows=frame)["results"]
+        assert [result["row"][name] for result in imputed] == [first, None]
