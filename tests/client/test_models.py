@@ -49,12 +49,16 @@ def test_a_job_is_watched_outlives_a_timeout_and_is_cancelled(service):
     seen = []
     with Client(service.url, progress=seen.append) as client:
         job = client.submit(new_name(), CANDIES.encode(), "em", **ENDLESS)
-        assert (seen[-1].task, seen[-1].done, seen[-1].total) == ("upload", *[len(CANDIES)] * 2)
-        while not (seen[-1].task == "job" and seen[-1].done):
-            with pytest.raises(TimeoutError):
-                job.wait(0.1)
-        assert "running" in seen[-1].note and "objective -19" in seen[-1].note
-        job.cancel()
+        try:
+            upload = seen[-1]
+            assert (upload.task, upload.done, upload.total) == ("upload", *[len(CANDIES)] * 2)
+            # The first few steps are still far from the optimum.
+            while not (seen[-1].task == "job" and seen[-1].done > 50):
+                with pytest.raises(TimeoutError):
+                    job.wait(0.1)
+            assert "running" in seen[-1].note and "objective -19" in seen[-1].note
+        finally:
+            job.cancel()  # Or every later job would wait for ever.
         with pytest.raises(JobFailed, match="cancelled"):
             client.job(job.id).wait()
 
