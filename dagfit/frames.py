@@ -21,7 +21,8 @@ _ARROW_HAS_THEM |= {"datetime64", "datetime", "date", "time", "timedelta64", "un
 
 def is_columns(data: object) -> bool:
     """A mapping of nothing but lists, tuples, arrays or Series. Any other is one row."""
-    if not (isinstance(data, Mapping) and data):
+    # A sparse matrix can be a mapping too.
+    if not isinstance(data, Mapping) or hasattr(data, "shape") or not data:
         return False
     return all(isinstance(own, list | tuple) or getattr(own, "ndim", 0) for own in data.values())
 

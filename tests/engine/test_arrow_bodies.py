@@ -8,6 +8,7 @@ import struct
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -50,6 +51,7 @@ CELLS = [
     (pa.array([decimal.Decimal("1.50"), None, 2]), ["1.50", None, "2"]),
     (pa.array([datetime.date(2020, 1, 2), None, None]), ["2020-01-02", None, None]),
     (pa.array([0, None, None], pa.timestamp("ns")), ["1970-01-01 00:00:00", None, None]),
+    (pa.array(pd.array(["2020-01", None, "1969-12"], "period[M]")), ["2020-01", None, "1969-12"]),
     (pa.nulls(3), [None] * 3),
     (coded([2, None, 0], pa.array(["a", "unused", "c"])), ["c", None, "a"]),
     (coded([0, 1, 2], pa.array([np.nan, None, 1.5])), [None, None, 1.5]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
@@ -13,6 +14,8 @@ from engine.datasets.reading.raw_table import ArrowRows, RawTable, named, positi
 from engine.errors import InvalidInput, listing, quoted
 
 _CELLS_PER_BATCH = 2**20
+# Making one has pandas register the type, without which Arrow would read only its storage.
+_PERIOD = pa.array(pd.array([], "period[D]")).type.extension_name
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -99,8 +102,7 @@ def labels_of(column: pa.Array, name: str) -> pa.StringArray:
     if types.is_dictionary(column.type):
         return labels_of(column.dictionary, name).take(column.indices).fill_null("")
     if isinstance(column, pa.ExtensionArray):
-        uuids = isinstance(column.type, pa.UuidType)
-        column = pa.array([u and str(u) for u in column.to_pylist()]) if uuids else column.storage
+        column = _plain(column, name)
     if types.is_duration(column.type):
         counts = column.cast(pa.int64()).cast(pa.float64(), safe=False)
         column = pc.divide(counts, _PER_SECOND[column.type.unit])
@@ -116,6 +118,20 @@ def labels_of(column: pa.Array, name: str) -> pa.StringArray:
     elif not types.is_primitive(column.type) and pc.any(pc.match_substring(labels, "\0")).as_py():
         raise _not_text(name)
     return labels.fill_null("")
+
+
+def _plain(column: pa.ExtensionArray, name: str) -> pa.Array:
+    """Its storage, unless that means nothing alone: a period is stored as a count since 1970."""
+    if isinstance(column.type, pa.UuidType):
+        return pa.array([own and str(own) for own in column.to_pylist()], pa.string())
+    if column.type.extension_name != _PERIOD:
+        return column.storage
+    try:
+        periods = pd.PeriodIndex(column.to_pandas())
+        return pa.array([None if own is pd.NaT else str(own) for own in periods], pa.string())
+    except (ValueError, TypeError, OverflowError):
+        message = f"Column {quoted(name)} holds periods that cannot be read. Send them as text."
+        raise InvalidInput("not_text", message, column=name) from None
 
 
 def _of_times(times: pa.Array) -> pa.StringArray:
