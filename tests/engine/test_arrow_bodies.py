@@ -159,3 +159,11 @@ def test_damage_is_refused_or_harmless(form):
             except Refusal:
                 refused += 1
     assert 100 < refused < 800
+
+
+@pytest.mark.parametrize("about", ["{", "{}", "[]"])
+def test_an_extension_type_with_damaged_metadata_is_refused(about):
+    metadata = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": about}
+    table = pa.table([[1]], schema=pa.schema([pa.field("A", pa.int64(), metadata=metadata)]))
+    with pytest.raises(InvalidInput, match="no valid Arrow"):
+        read(written(table))

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from engine.cost import Cost, afford
 from engine.datasets.packed.growth import FEWER_ROWS, too_many_rows
-from engine.errors import InvalidInput, TooLarge
+from engine.datasets.reading.arrow import DAMAGE
+from engine.errors import InvalidInput, Refusal, TooLarge
 from engine.limits import Limits
 
 _FILE_START, _STREAM_START = b"ARROW1", b"\xff\xff\xff\xff"
@@ -49,9 +50,9 @@ def read_table(file: BinaryIO, size: int, limits: Limits) -> pa.Table:
         if table.num_rows > limits.max_request_rows:
             raise too_many_rows(f"{table.num_rows:,}", limits.max_request_rows)
         table.validate(full=True)
-    except MemoryError:
+    except (MemoryError, Refusal):
         raise
-    except (pa.ArrowException, OSError, EOFError, IndexError, UnicodeError, struct.error) as error:
+    except (*DAMAGE, EOFError, struct.error) as error:
         raise _invalid(str(error).partition("\n")[0][:300].rstrip(".")) from None
     return table
 

@@ -15,7 +15,9 @@ from engine.errors import InvalidInput, listing, quoted
 
 _CELLS_PER_BATCH = 2**20
 # Making one has pandas register the type, without which Arrow would read only its storage.
-_PERIOD = pa.array(pd.array([], "period[D]")).type.extension_name
+_PERIOD = pa.array(pd.PeriodIndex([], freq="D").array).type.extension_name
+DAMAGE = pa.ArrowException, OSError, ValueError, LookupError, TypeError
+"""What reading a damaged table raises. The last three come from an extension type's metadata."""
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -128,7 +130,7 @@ def _plain(column: pa.ExtensionArray, name: str) -> pa.Array:
         return column.storage
     try:
         periods = pd.PeriodIndex(column.to_pandas())
-        return pa.array([None if own is pd.NaT else str(own) for own in periods], pa.string())
+        return pa.array(list(map(str, periods)), pa.string(), mask=periods.isna())
     except (ValueError, TypeError, OverflowError):
         message = f"Column {quoted(name)} holds periods that cannot be read. Send them as text."
         raise InvalidInput("not_text", message, column=name) from None

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet, types
 
 from engine.datasets.reading.arrow import (
+    DAMAGE,
     Categories,
     as_pandas_spells,
     is_nested,
@@ -23,7 +24,7 @@ from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.pandas_metadata import pandas_metadata
 from engine.datasets.reading.raw_table import ArrowRows, RawTable, check_width, named, positions
 from engine.datasets.reading.spool import spooled
-from engine.errors import InvalidInput, quoted
+from engine.errors import InvalidInput, Refusal, quoted
 
 _CELLS_PER_BATCH = 2**20
 _BYTES_PER_BATCH = 2**25
@@ -213,7 +214,9 @@ def _text_bytes(batch: pa.RecordBatch) -> int:
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except Refusal:
+        raise
+    except DAMAGE as error:
         raise InvalidInput(
             "damaged_parquet",
             f"The file cannot be read as Parquet ({quoted(ascii(str(error))[1:-1])}). Upload it "
