@@ -10,7 +10,7 @@ from engine.annotations import Annotations
 from engine.cpd.base import CPD, Node
 from engine.cpd.options import NodeOptions
 from engine.cpd.registry import FAMILIES, family_of
-from engine.cpd.scores import gate_of
+from engine.cpd.regression.scores import gate_of
 from engine.data import Layout
 from engine.errors import InvalidInput, listing, quoted, suggestion
 from engine.graph.dag import Parents, children_of, topological_order

@@ -22,9 +22,10 @@ from engine.inference.exact.planning import Planner
 from engine.inference.prediction import predicted
 from engine.inference.sampling import sample
 from engine.joint.regressor import RegressorLearner
-from engine.kernels import cache, counting, elimination
+from engine.kernels import cache, counting
+from engine.kernels.exact import elimination
 from engine.learn.complete import fit_complete
-from engine.learn.em import EmOptions, fit_em
+from engine.learn.iterative.em import EmOptions, fit_em
 from engine.learn.task import Task
 from engine.network import Network
 from engine.series.warmup import warm as warm_series

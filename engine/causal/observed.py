@@ -16,7 +16,7 @@ from engine.cpd.registry import default_family
 from engine.data import Batch, Mapped, Source
 from engine.errors import InvalidInput
 from engine.learn.complete import fit_complete
-from engine.learn.em import EmOptions, fit_em
+from engine.learn.iterative.em import EmOptions, fit_em
 from engine.learn.task import Task
 from engine.network import Network
 from engine.steps import Steps

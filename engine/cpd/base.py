@@ -20,14 +20,14 @@ from engine.cpd.checks import first_fault, invalid_cpd, require_array, require_r
 from engine.cpd.documents import CpdDocument, Json, OpenCpdDocument
 from engine.cpd.forms import Factor as Factor
 from engine.cpd.forms import LinearGaussianForm, NoisyOrForm, TableForm
-from engine.cpd.moments import Moments
 from engine.cpd.options import FamilyOptions, NodeOptions, Prior
 from engine.cpd.parameters import Parameter, parameters_in
 from engine.cpd.posterior.chart import Chart
 from engine.cpd.posterior.margins import holding
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.regression.moments import Moments
+from engine.cpd.regression.scores import values_of
 from engine.cpd.reshaping import Sources
-from engine.cpd.scores import values_of
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, array_bytes, label_bytes
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, Notice, listing, quoted

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.variables import Variable
 
 

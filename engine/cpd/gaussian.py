@@ -23,7 +23,6 @@ from engine.cpd.base import (
     require_size,
 )
 from engine.cpd.checks import require_array
-from engine.cpd.conjugate import Conjugate, GaussianPrior, NormalInverseGamma
 from engine.cpd.documents import (
     EXPECTED_COUNTS_HELP,
     CpdDocument,
@@ -39,14 +38,15 @@ from engine.cpd.documents import (
     in_table_order,
     row_name,
 )
-from engine.cpd.exact_fits import FLOOR
 from engine.cpd.forms import LinearGaussianForm
-from engine.cpd.magnitudes import require_storable, require_visible_spread
-from engine.cpd.moments import Moments
 from engine.cpd.options import FamilyOptions
 from engine.cpd.parameters import Parameter
 from engine.cpd.posterior.gaussians import GaussianChart
 from engine.cpd.posterior.uncertainty import Uncertainty
+from engine.cpd.regression.conjugate import Conjugate, GaussianPrior, NormalInverseGamma
+from engine.cpd.regression.exact_fits import FLOOR
+from engine.cpd.regression.magnitudes import require_storable, require_visible_spread
+from engine.cpd.regression.moments import Moments
 from engine.cpd.reshaping import Sources
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, given_bytes, label_bytes
 from engine.cpd.updating import NO_STATISTICS, padded

@@ -11,8 +11,8 @@ from pydantic import Field
 from engine.arrays import Floats, Ints
 from engine.cpd.base import CPD, Family
 from engine.cpd.documents import Amount
-from engine.cpd.examples import Examples, StreamedExamples, input_count, starts
-from engine.cpd.lbfgs import minimised
+from engine.cpd.optimising.examples import Examples, StreamedExamples, input_count, starts
+from engine.cpd.optimising.lbfgs import minimised
 from engine.cpd.options import FamilyOptions
 from engine.data import Batch
 from engine.errors import Notice, quoted

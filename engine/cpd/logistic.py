@@ -10,8 +10,8 @@ from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.cpd.checks import invalid_cpd
 from engine.cpd.documents import CpdDocument, Json, Label, state_position
-from engine.cpd.examples import Examples, input_count
-from engine.cpd.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
+from engine.cpd.optimising.examples import Examples, input_count
+from engine.cpd.optimising.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
 from engine.errors import Notice, quoted
 
 _CERTAIN = -15.0

@@ -12,7 +12,7 @@ from engine.cpd.base import Node
 from engine.cpd.checks import invalid_cpd
 from engine.cpd.documents import CpdDocument, Document, Json, Label, Number, state_position
 from engine.cpd.gradient import GradientOptions
-from engine.cpd.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
+from engine.cpd.optimising.softmax import Softmax, SoftmaxFamily, Unit, unit_column, unit_document
 from engine.errors import InvalidInput, Notice, quoted
 
 DEFAULT_HIDDEN = (16,)

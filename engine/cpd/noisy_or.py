@@ -26,14 +26,20 @@ from engine.cpd.documents import (
     by_variable,
     state_position,
 )
-from engine.cpd.examples import Examples, ParentInputs, StreamedExamples, input_count, starts
 from engine.cpd.forms import NoisyOrForm
 from engine.cpd.gradient import GradientFamily, GradientOptions
+from engine.cpd.optimising.examples import (
+    Examples,
+    ParentInputs,
+    StreamedExamples,
+    input_count,
+    starts,
+)
 from engine.cpd.parameters import Parameter
 from engine.cpd.reshaping import Sources, moved_inputs
 from engine.data import Batch
 from engine.errors import InvalidInput, Notice, listing, quoted, suggestion
-from engine.kernels import noisy_or
+from engine.kernels.families import noisy_or
 from engine.variables import Variable
 
 _OFF_LABELS = ("no", "false", "0", "absent", "off", "none", "negative", "n", "f")

@@ -18,10 +18,10 @@ from engine.cpd.checks import invalid_cpd
 from engine.cpd.documents import Json
 from engine.cpd.forms import LinearGaussianForm
 from engine.cpd.gaussian import Gaussian, GaussianDocument, GaussianFamily, GaussianOptions
-from engine.cpd.moments import Moments
 from engine.cpd.parameters import Parameter
+from engine.cpd.regression.moments import Moments
+from engine.cpd.regression.scores import at_masses, beside_masses, gate_of, own_scores, scores_of
 from engine.cpd.reshaping import Sources, source_rows
-from engine.cpd.scores import at_masses, beside_masses, gate_of, own_scores, scores_of
 from engine.cpd.sizes import DocumentSize
 from engine.cpd.updating import NO_STATISTICS, padded
 from engine.data import Batch, Layout

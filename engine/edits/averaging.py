@@ -8,8 +8,8 @@ from scipy.special import softmax
 from engine.arrays import Floats, Ints
 from engine.cost import Cost, afford
 from engine.cpd.base import CPD, Node
-from engine.cpd.moments import Moments
 from engine.cpd.noisy_or import NoisyOr
+from engine.cpd.regression.moments import Moments
 from engine.cpd.reshaping import Sources, source_rows
 from engine.cpd.score_gaussian import Regressors, regression_of, with_regression
 from engine.data import Layout

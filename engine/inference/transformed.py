@@ -11,7 +11,7 @@ from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.distributions import Distribution, NormalMixture
 from engine.inference.rates import ASK_FOR_LESS, NS
-from engine.kernels import pieces
+from engine.kernels.families import pieces
 from engine.transforms.transform import MASS_SD, Transform
 
 _LEAST_LEVEL = 1e-15

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.cpd.base import Node
-from engine.cpd.moments import Moments
 from engine.cpd.options import NodeOptions
 from engine.cpd.registry import default_family, family_of
-from engine.cpd.scores import gate_of, scores_of
+from engine.cpd.regression.moments import Moments
+from engine.cpd.regression.scores import gate_of, scores_of
 from engine.data import Batch, Layout, Source
 from engine.errors import InvalidInput, Notice, counted, listing, quoted
 from engine.graph.dag import topological_order

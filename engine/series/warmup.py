@@ -7,7 +7,7 @@ import numpy as np
 from engine.cpd.base import Node
 from engine.cpd.options import NodeOptions
 from engine.data import Batch
-from engine.learn.em import EmOptions
+from engine.learn.iterative.em import EmOptions
 from engine.learn.task import Task
 from engine.series.inference.answers import Evidence
 from engine.series.inference.simulation import simulated

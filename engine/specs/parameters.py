@@ -13,9 +13,9 @@ from engine.learn import complete
 from engine.learn.canonical import CanonicalLearner
 from engine.learn.class_count import ClassCountLearner, Counted
 from engine.learn.complete import Missing, fit_complete
-from engine.learn.em import EmOptions, fit_em
-from engine.learn.expectation import check_exact
-from engine.learn.sgd import SgdOptions, fit_sgd
+from engine.learn.iterative.em import EmOptions, fit_em
+from engine.learn.iterative.expectation import check_exact
+from engine.learn.iterative.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Fitted, Learner, Task
 from engine.learn.transforming import TransformingLearner, require_transformable
 from engine.reports.hidden_classes import class_counts

@@ -22,7 +22,7 @@ from engine.joint.training import measured
 from engine.labels import in_natural_order
 from engine.learn import complete
 from engine.learn.canonical import CanonicalLearner
-from engine.learn.em import EmOptions, fit_em
+from engine.learn.iterative.em import EmOptions, fit_em
 from engine.learn.labelled import labelled
 from engine.learn.replay import ReplayLearner
 from engine.learn.task import Fitted, Learner, Task

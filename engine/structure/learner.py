@@ -8,7 +8,7 @@ import numpy as np
 from engine.data import Batch, Source, concatenate
 from engine.errors import InvalidInput, Notice, abridged
 from engine.learn.complete import fit_complete, likelihoods
-from engine.learn.em import fit_em
+from engine.learn.iterative.em import fit_em
 from engine.learn.task import Filling, Fitted, Learner, Task, assumptions, estimated
 from engine.steps import Steps
 from engine.structure.discover import Bootstrap, Discovery, discover

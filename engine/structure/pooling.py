@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from engine.cpd.base import Node
 from engine.cpd.gaussian import GaussianFamily
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.data import Batch, Layout, concatenate
 from engine.data.cases import count_cases
 from engine.errors import Notice, quoted

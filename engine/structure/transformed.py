@@ -13,7 +13,7 @@ from engine.data import Batch, Layout, Mapped, Source
 from engine.errors import InvalidInput
 from engine.learn.bins import in_layout
 from engine.learn.complete import fit_complete
-from engine.learn.em import fit_em
+from engine.learn.iterative.em import fit_em
 from engine.learn.task import Fitted, Learner, Task
 from engine.learn.transforming import (
     column_of,

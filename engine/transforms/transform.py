@@ -139,7 +139,7 @@ class Transform:
 
     @cached_property
     def pieces(self) -> tuple[Floats, Floats, Floats]:
-        """`value` as in `engine.kernels.pieces`. A piece of only a few steps keeps its rounding."""
+        """`value` as in `kernels.families.pieces`. A piece of a few steps keeps its rounding."""
         values, (low, high) = self._knots[0], self.bounds
         cuts: list[Any] = [
             values,

@@ -10,11 +10,11 @@ from scipy.stats import multivariate_normal
 from engine.cpd.additive.cpd import Additive
 from engine.cpd.additive.design import Axis, Design, Sums
 from engine.cpd.base import Node
-from engine.cpd.examples import input_count, starts
 from engine.cpd.gaussian import Gaussian
 from engine.cpd.logistic import Logistic
 from engine.cpd.neural import Neural
 from engine.cpd.noisy_or import NoisyOr
+from engine.cpd.optimising.examples import input_count, starts
 from engine.cpd.table import Table
 from engine.network import Network
 from engine.variables import Variable, configurations

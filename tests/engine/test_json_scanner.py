@@ -15,7 +15,7 @@ from engine.datasets.packed.json_tokens import TokenPool
 from engine.datasets.packed.records import PackedRecords
 from engine.datasets.records import Columns, Records
 from engine.errors import InvalidInput, TooLarge
-from engine.kernels import json_cells
+from engine.kernels.text import json_cells
 from engine.limits import Limits
 from engine.questions.registry import PER_ROW, QUESTIONS
 from tests.engine.test_packed_records import outcome, reading

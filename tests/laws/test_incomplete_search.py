@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from engine.data.regimes import Regimes
-from engine.learn.em import EmOptions, fit_em
+from engine.learn.iterative.em import EmOptions, fit_em
 from engine.steps import finish
 from engine.structure.discover import discover
 from engine.structure.search import ALGORITHMS, SearchOptions

@@ -15,7 +15,7 @@ from engine.arrays import Floats
 from engine.causal.identification.diagram import Diagram
 from engine.causal.model_based.means import population
 from engine.cpd.base import CPD
-from engine.cpd.scores import own_scores
+from engine.cpd.regression.scores import own_scores
 from engine.data import Batch
 from engine.inference.answers import Method, infer, without
 from engine.inference.exact.planning import Planner

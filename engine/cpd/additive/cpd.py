@@ -21,8 +21,8 @@ from engine.cpd.checks import invalid_cpd, require_array
 from engine.cpd.documents import CpdDocument, Document, Json, Label, Number, state_position
 from engine.cpd.expansion import expanded
 from engine.cpd.parameters import Parameter
+from engine.cpd.regression.scores import at_masses, own_scores
 from engine.cpd.reshaping import Sources
-from engine.cpd.scores import at_masses, own_scores
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, label_bytes
 from engine.data import Batch
 from engine.errors import Notice, quoted

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data import Batch
-from engine.kernels import sparse_rows
+from engine.kernels.families import sparse_rows
 from engine.variables import Variable
 
 _ENTRIES_AT_ONCE = 2**20
@@ -42,7 +42,7 @@ Term = tuple[Axis, ...]
 
 
 class Rows(NamedTuple):
-    """A design matrix, as `engine.kernels.sparse_rows` takes it."""
+    """A design matrix, as `engine.kernels.families.sparse_rows` takes it."""
 
     columns: sparse_rows.Columns
     values: Floats

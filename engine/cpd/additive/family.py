@@ -13,13 +13,13 @@ from engine.cpd.additive.design import Design, Sums, Term
 from engine.cpd.additive.fitting import PAIRS, AdditiveFit, fit_additive
 from engine.cpd.additive.likelihoods import Classes, Likelihood, Normal, OrderedClasses
 from engine.cpd.base import Node, require_size
-from engine.cpd.examples import Examples
 from engine.cpd.gradient import GradientFamily
+from engine.cpd.optimising.examples import Examples
 from engine.cpd.options import FamilyOptions
-from engine.cpd.scores import gate_of, own_scores
+from engine.cpd.regression.scores import gate_of, own_scores
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput, quoted
-from engine.kernels import sparse_rows
+from engine.kernels.families import sparse_rows
 
 MOST_STATES = 200
 

@@ -13,8 +13,8 @@ from engine.cpd.additive.design import Sums
 from engine.cpd.additive.likelihoods import Classes, Likelihood, LogSd, Normal, OrderedClasses
 from engine.cpd.additive.smoothing import Smoother
 from engine.cpd.base import Conditional
-from engine.cpd.exact_fits import FLOOR
-from engine.cpd.scores import gate_of, own_scores
+from engine.cpd.regression.exact_fits import FLOOR
+from engine.cpd.regression.scores import gate_of, own_scores
 from engine.data import Batch
 from engine.variables import Variable
 

@@ -18,7 +18,7 @@ from engine.cpd.additive.newton import Equations
 from engine.cpd.additive.priors import Priors
 from engine.cpd.additive.terms import Shapes
 from engine.data import Batch
-from engine.kernels import sparse_rows
+from engine.kernels.families import sparse_rows
 
 _KEPT_ENTRIES = 2**24
 _NEGLIGIBLE_CURVATURE = 0.01

@@ -11,7 +11,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.cpd.additive.design import Axis, Design, Term
 from engine.data import Batch
-from engine.kernels import sparse_rows
+from engine.kernels.families import sparse_rows
 from engine.variables import Variable
 
 MOST_COLUMNS = 2000

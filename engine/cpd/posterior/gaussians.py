@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from engine.arrays import Floats
-from engine.cpd.conjugate import Conjugate
-from engine.cpd.moments import Moments
 from engine.cpd.posterior import margins
 from engine.cpd.posterior.chart import Chart
 from engine.cpd.posterior.uncertainty import JointShare
+from engine.cpd.regression.conjugate import Conjugate
+from engine.cpd.regression.moments import Moments
 
 if TYPE_CHECKING:
     from engine.cpd.base import CPD

@@ -15,7 +15,7 @@ import pyarrow as pa
 from engine.arrays import Floats
 from engine.data.encoder import RawColumn
 from engine.datasets.records import CompactColumn
-from engine.kernels import json_cells
+from engine.kernels.text import json_cells
 
 CellCodes = npt.NDArray[np.int32]
 

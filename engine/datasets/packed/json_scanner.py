@@ -22,7 +22,7 @@ from engine.datasets.packed.records import PackedRecords, PackedRows
 from engine.datasets.records import Columns
 from engine.errors import InvalidInput
 from engine.json_text import Json, JsonFault
-from engine.kernels import json_cells
+from engine.kernels.text import json_cells
 from engine.limits import MIB, Limits
 
 WINDOW_BYTES = MIB

@@ -14,7 +14,7 @@ from engine.arrays import Ints
 from engine.data.encoder import RawColumn
 from engine.datasets.packed.cells import NULL, CellCodes, CellPool, Pool
 from engine.datasets.records import TOO_FEW_ROWS_TO_REPEAT, Records
-from engine.kernels import json_cells
+from engine.kernels.text import json_cells
 
 _BYTES_OF_A_KEY = 200
 _MOST_CELLS_INDEXED = 2**23

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from engine.arrays import CodedColumn, Ints
 from engine.datasets.reading.raw_table import as_strings, is_coded
 from engine.datasets.reading.string_buffers import read_only, text_and_starts
-from engine.kernels import dictionary
-from engine.kernels.text_bytes import PADDING
+from engine.kernels.text import dictionary
+from engine.kernels.text.text_bytes import PADDING
 
 _PADDING = pa.array([" " * PADDING])
 # In shorter columns Arrow is done before the kernel's arguments are ready.

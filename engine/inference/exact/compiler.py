@@ -1,4 +1,4 @@
-"""Compiles variable elimination into the flat program that `engine.kernels.elimination` runs.
+"""Compiles variable elimination into the flat program that `engine.kernels.exact.elimination` runs.
 
 The size of everything is known, and checked, before any large array is made.
 """
@@ -13,10 +13,10 @@ from engine.arrays import Codes, Floats, Ints
 from engine.cost import Cost, afford
 from engine.inference.exact.ordering import candidate_trees, too_wide
 from engine.inference.rates import NS, TOO_WIDE
-from engine.kernels import elimination
-from engine.kernels.contraction_tree import NONE, STEPS_PER_CELL, Tree
-from engine.kernels.elimination import Program
-from engine.kernels.elimination_program import PLAIN, SHARED, WATCHED, Factors, write_program
+from engine.kernels.exact import elimination
+from engine.kernels.exact.contraction_tree import NONE, STEPS_PER_CELL, Tree
+from engine.kernels.exact.elimination import Program
+from engine.kernels.exact.elimination_program import PLAIN, SHARED, WATCHED, Factors, write_program
 from engine.kernels.lanes import LANES
 from engine.variables import Variable, configurations
 

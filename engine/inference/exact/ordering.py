@@ -14,9 +14,9 @@ from engine.arrays import Ints
 from engine.cost import Cost, afford, checkpoint
 from engine.errors import InvalidInput, listing
 from engine.inference.rates import NS, TOO_WIDE
-from engine.kernels import elimination_order
-from engine.kernels.contraction_tree import Tree, anneal, bucket_tree
-from engine.kernels.elimination_program import Factors
+from engine.kernels.exact import elimination_order
+from engine.kernels.exact.contraction_tree import Tree, anneal, bucket_tree
+from engine.kernels.exact.elimination_program import Factors
 
 _WORTH_ANOTHER_HEURISTIC = 50_000
 """Multiplications, over the passes that are expected."""

@@ -11,8 +11,8 @@ from scipy.special import ndtri
 from engine.arrays import Floats, Ints
 from engine.cost import checkpoint
 from engine.cpd.base import CPD, AnyFamily, Node
-from engine.cpd.moments import Moments
-from engine.cpd.scores import own_scores, scores_of, values_of
+from engine.cpd.regression.moments import Moments
+from engine.cpd.regression.scores import own_scores, scores_of, values_of
 from engine.data import Batch, Layout
 from engine.inference.distributions import NormalMixture
 from engine.inference.exact.tracing import Uniforms

@@ -11,8 +11,8 @@ import numpy as np
 
 from engine.arrays import Codes, Floats, Ints
 from engine.inference.exact.compiler import Elimination
-from engine.kernels import elimination
-from engine.kernels.elimination import (
+from engine.kernels.exact import elimination
+from engine.kernels.exact.elimination import (
     END,
     INNER,
     OUTER,

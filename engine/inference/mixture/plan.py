@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from engine.arrays import Flags, Floats, Ints
 from engine.cost import Cost, checkpoint
-from engine.cpd.scores import values_of
+from engine.cpd.regression.scores import values_of
 from engine.data import Batch
 from engine.errors import quoted
 from engine.graph.dag import with_ancestors

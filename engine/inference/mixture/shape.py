@@ -14,8 +14,8 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import CPD
+from engine.cpd.regression.scores import gate_of
 from engine.cpd.score_gaussian import Regressors, ScoreGaussian
-from engine.cpd.scores import gate_of
 from engine.data import Batch, Layout
 from engine.graph.dag import with_ancestors
 from engine.kernels.mixture import Equations

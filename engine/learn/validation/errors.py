@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from engine.arrays import Floats
 from engine.cost import Cost
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.inference.distributions import Distribution, quantiles_cost
 
 LEVEL = 0.9

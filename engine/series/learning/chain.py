@@ -12,8 +12,8 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import CPD
-from engine.cpd.moments import Moments
-from engine.cpd.scores import scores_of
+from engine.cpd.regression.moments import Moments
+from engine.cpd.regression.scores import scores_of
 from engine.data import Batch, Layout
 from engine.inference.exact.planning import Statistics
 from engine.kernels import counting, gaussian

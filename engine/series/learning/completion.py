@@ -8,7 +8,7 @@ from engine.cpd.options import Prior
 from engine.data import Batch
 from engine.errors import InvalidInput
 from engine.inference.exact.ordering import NotExact
-from engine.learn.em import EmOptions
+from engine.learn.iterative.em import EmOptions
 from engine.learn.task import Fitted, Task
 from engine.network import Network
 from engine.series.inference.answers import Evidence

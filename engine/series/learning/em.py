@@ -7,8 +7,8 @@ import numpy as np
 from engine.data import Batch, Source
 from engine.errors import InvalidInput
 from engine.inference.exact.ordering import NotExact
-from engine.learn.em import EmOptions, EmProblem, run_em
-from engine.learn.symmetry import tied_in
+from engine.learn.iterative.em import EmOptions, EmProblem, run_em
+from engine.learn.iterative.symmetry import tied_in
 from engine.learn.task import Fitted, Task
 from engine.network import Network
 from engine.series.inference.sweep import Sweep

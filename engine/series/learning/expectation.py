@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import AnyFamily
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.data import concatenate
 from engine.inference.exact.planning import Statistics
 from engine.learn.likelihood import weighted_sum

@@ -14,10 +14,10 @@ import numpy as np
 from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.cpd.options import NodeOptions, Prior
-from engine.cpd.scores import scores_of
+from engine.cpd.regression.scores import scores_of
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice
-from engine.learn.em import EmOptions
+from engine.learn.iterative.em import EmOptions
 from engine.learn.task import Fitted, Task
 from engine.learn.transforming import unused_name
 from engine.network import Network

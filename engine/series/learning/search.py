@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from engine.cpd.base import Node
-from engine.cpd.scores import scores_of
+from engine.cpd.regression.scores import scores_of
 from engine.data import Batch, Source
 from engine.errors import InvalidInput, Notice, counted
-from engine.learn.em import EmOptions
+from engine.learn.iterative.em import EmOptions
 from engine.learn.task import Fitted, Learner, Task
 from engine.series.learning.completion import (
     ROUGHLY,

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, xlogy
 
 from engine.arrays import Floats
-from engine.cpd.scores import scores_of
+from engine.cpd.regression.scores import scores_of
 from engine.data import Batch
 from engine.kernels import counting
 from engine.series.windows import lagged, positions_of

@@ -13,7 +13,14 @@ from engine.arrays import Floats
 from engine.cpd.base import Node
 from engine.data import Batch
 from engine.inference.exact.planning import Statistics
-from engine.learn.starts import SMOOTHING, children_in, guess, observed_below, shaken, standardised
+from engine.learn.iterative.starts import (
+    SMOOTHING,
+    children_in,
+    guess,
+    observed_below,
+    shaken,
+    standardised,
+)
 from engine.learn.task import estimated
 from engine.series.learning.families import KeyedNetwork, TiedFamilies
 from engine.series.windows import positions_of

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from engine.arrays import Flags, Floats, Ints
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.kernels import counting, gaussian
 from engine.structure.constraints import Constraints, ParentSet, toggled
 from engine.structure.incomplete.estimators import ColumnScale

@@ -10,10 +10,10 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import CPD, AnyFamily, Node
-from engine.cpd.exact_fits import FLOOR
 from engine.cpd.gaussian import Gaussian, GaussianFamily
-from engine.cpd.moments import Moments
 from engine.cpd.options import Prior
+from engine.cpd.regression.exact_fits import FLOOR
+from engine.cpd.regression.moments import Moments
 from engine.cpd.table import Table, TableFamily
 from engine.data import Batch, Layout
 from engine.variables import configurations
@@ -112,7 +112,7 @@ class _Regressions(Estimator):
     """The coordinates are the standardised regressions, and the logarithms of their sds.
 
     Where the rows that show a configuration lie on a line, the likelihood has no maximum, and
-    the variance is kept to what `engine.cpd.exact_fits` assumes. If they are too few to miss a
+    the variance is kept to what `regression.exact_fits` assumes. If they are too few to miss a
     line, other rows may still tell the variance, so it is only held once EM heads for zero.
     """
 

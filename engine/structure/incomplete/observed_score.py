@@ -21,12 +21,12 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from engine.arrays import Flags
 from engine.cpd.base import CPD, Node
-from engine.cpd.exact_fits import FLOOR
 from engine.cpd.gaussian import GaussianFamily
 from engine.cpd.registry import default_family
+from engine.cpd.regression.exact_fits import FLOOR
 from engine.data import Batch
 from engine.inference.exact.plan import Plan
-from engine.learn.expectation import Expectation
+from engine.learn.iterative.expectation import Expectation
 from engine.learn.likelihood import weighted_sum
 from engine.learn.task import Task
 from engine.network import Network

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from engine.arrays import Flags, Floats, Ints
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.kernels.scoring.scatter import regress
 from engine.structure.constraints import ParentSet
 from engine.structure.scores.base import Score

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.cpd.exact_fits import COLLINEAR, RESOLUTION
+from engine.cpd.regression.exact_fits import COLLINEAR, RESOLUTION
 from engine.kernels.scoring.scatter import grouped_scatter
 from engine.threads import single_threaded_blas
 

@@ -2,7 +2,7 @@
 
 Configuration j adds −(n_j / 2)(ln 2πσ_j² + 1), with σ_j² its mean squared residual. Where no
 residual is left it adds −(n_j / 2) ln 2πσ_j², with the variance that a fit would assume there
-(`engine.cpd.exact_fits`).
+(`engine.cpd.regression.exact_fits`).
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-from engine.cpd.exact_fits import (
+from engine.cpd.regression.exact_fits import (
     EXPLAINED,
     FLOOR,
     exact_fits,

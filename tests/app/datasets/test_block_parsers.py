@@ -15,7 +15,7 @@ from engine.datasets.reading.text import delimited
 from engine.datasets.reading.text.block_parsers import parsed_by_arrow, parsed_by_kernel
 from engine.datasets.reading.text.fields import rows_of
 from engine.errors import Refusal
-from engine.kernels import dictionary, numerals
+from engine.kernels.text import dictionary, numerals
 from tests.app.datasets.uploads import SETTINGS, Upload
 
 LABELS = ["", " ", "a", " a", "b ", "NA", "é", "1", "1.0", "007", "-2.5", "1,5", 'x"y', '"', "p;q"]

@@ -20,8 +20,8 @@ from engine.formats import stored
 from engine.formats.document import Graph, GraphDocument, network_document
 from engine.inference.sampling import sample
 from engine.learn.complete import fit_complete
-from engine.learn.em import EmOptions, fit_em
-from engine.learn.sgd import SgdOptions, fit_sgd
+from engine.learn.iterative.em import EmOptions, fit_em
+from engine.learn.iterative.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Task
 from engine.network import Network
 from engine.questions.diff import diff

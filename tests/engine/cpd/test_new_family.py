@@ -44,8 +44,8 @@ from engine.inference.given_evidence import PosteriorSampler
 from engine.inference.sampling import sample
 from engine.kernels import counting
 from engine.learn.complete import fit_complete
-from engine.learn.em import EmOptions, fit_em
-from engine.learn.expectation import check_exact
+from engine.learn.iterative.em import EmOptions, fit_em
+from engine.learn.iterative.expectation import check_exact
 from engine.learn.task import Task
 from engine.learn.update import continuation
 from engine.network import Network

@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 
 from engine.cpd.additive.block_diagonal import BlockDiagonal
 from engine.cpd.additive.newton import Equations
-from engine.cpd.lbfgs import minimised
-from engine.kernels import softmax, sparse_rows
+from engine.cpd.optimising.lbfgs import minimised
+from engine.kernels.families import softmax, sparse_rows
 
 FREE = -np.inf, np.inf
 

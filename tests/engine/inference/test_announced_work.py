@@ -12,7 +12,7 @@ import pytest
 
 from engine import threads
 from engine.cost import Interrupted, within
-from engine.cpd import softmax
+from engine.cpd.optimising import softmax
 from engine.inference.analyses.influence import influences
 from engine.inference.answers import Method, Routes, infer, inference_cost
 from engine.inference.completion import most_probable

@@ -10,8 +10,8 @@ from pytest import approx
 from engine.inference.exact import compiler, ordering, tracing
 from engine.inference.exact.compiler import compile_elimination
 from engine.inference.exact.ordering import NotExact
-from engine.kernels.contraction_tree import NONE, Tree
-from engine.kernels.elimination_order import DONE, OUT_OF_ROOM, TOO_WIDE, greedy_order
+from engine.kernels.exact.contraction_tree import NONE, Tree
+from engine.kernels.exact.elimination_order import DONE, OUT_OF_ROOM, TOO_WIDE, greedy_order
 from engine.kernels.lanes import LANES
 from engine.variables import Variable
 

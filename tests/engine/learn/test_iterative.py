@@ -12,10 +12,10 @@ from engine.cpd.base import Node
 from engine.cpd.options import NodeOptions, Prior
 from engine.data import Batch
 from engine.inference.answers import without
-from engine.learn.em import EmOptions, fit_em
-from engine.learn.expectation import Expectation, check_exact
-from engine.learn.sgd import SgdOptions, fit_sgd
-from engine.learn.starts import sample_of, start
+from engine.learn.iterative.em import EmOptions, fit_em
+from engine.learn.iterative.expectation import Expectation, check_exact
+from engine.learn.iterative.sgd import SgdOptions, fit_sgd
+from engine.learn.iterative.starts import sample_of, start
 from engine.learn.task import Task
 from engine.steps import finish
 from engine.variables import Variable

@@ -11,15 +11,15 @@ import pytest
 from pytest import approx
 
 from engine import cluster
-from engine.cpd import examples
+from engine.cpd.optimising import examples
 from engine.cpd.registry import FAMILIES
 from engine.data import Mapped, concatenate
 from engine.errors import TooLarge
 from engine.inference.sampling import sample
-from engine.learn import expectation
 from engine.learn.complete import fit_complete
-from engine.learn.em import EmOptions, fit_em
-from engine.learn.sgd import SgdOptions, fit_sgd
+from engine.learn.iterative import expectation
+from engine.learn.iterative.em import EmOptions, fit_em
+from engine.learn.iterative.sgd import SgdOptions, fit_sgd
 from engine.learn.task import Task
 from engine.network import Network
 from engine.steps import finish
@@ -153,7 +153,7 @@ def test_a_full_disk_is_named(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(tempfile, "TemporaryFile", full)
-    monkeypatch.setattr("engine.cpd.spill._newest", None)
+    monkeypatch.setattr("engine.cpd.optimising.spill._newest", None)
     network = truth("logistic")
     with pytest.raises(TooLarge, match=r"No space left.*TMPDIR"):
         parameters(network, parts_of(network, 3))

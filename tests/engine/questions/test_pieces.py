@@ -13,7 +13,7 @@ from pytest import approx
 
 import dagfit
 from engine import lazy_json
-from engine.cpd import softmax
+from engine.cpd.optimising import softmax
 from engine.csv_text import csv_text
 from engine.datasets import ingest
 from engine.datasets.records import Records

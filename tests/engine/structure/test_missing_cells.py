@@ -7,7 +7,7 @@ from pytest import approx
 from engine.cpd.options import Prior
 from engine.data import MISSING
 from engine.learn.complete import fit_complete
-from engine.learn.em import fit_em
+from engine.learn.iterative.em import fit_em
 from engine.steps import finish
 from engine.structure.discover import discover
 from engine.structure.equivalence import hamming_distance

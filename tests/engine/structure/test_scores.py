@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.data import Batch, Layout
 from engine.errors import InvalidInput
 from engine.structure.constraints import toggled

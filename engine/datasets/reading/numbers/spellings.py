@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from engine.arrays import CodedColumn, Flags, Floats, Ints
 from engine.datasets.reading.string_buffers import text_and_starts
 from engine.datasets.schemas import Mark
-from engine.kernels import numerals
+from engine.kernels.text import numerals
 
 
 class Form(IntEnum):

@@ -9,8 +9,8 @@ from pyarrow import csv
 from engine.datasets.reading.distinct import encoded
 from engine.datasets.reading.input_file import TextBlock
 from engine.datasets.reading.raw_table import ArrowRows, coded_rows, positions
-from engine.kernels import delimited, dictionary
-from engine.kernels.text_bytes import MASK_BYTES, PADDING, WORD_BYTES
+from engine.kernels.text import delimited, dictionary
+from engine.kernels.text.text_bytes import MASK_BYTES, PADDING, WORD_BYTES
 
 
 def parsed_by_arrow(block: TextBlock, separator: str, width: int) -> ArrowRows | None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.kernels import kernel
-from engine.kernels.text_bytes import (
+from engine.kernels.text.text_bytes import (
     MASK_BYTES,
     PADDING,
     WORD_BYTES,

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from engine.arrays import Ints
 from engine.kernels import kernel
 from engine.kernels.inner import inner, signed
-from engine.kernels.text_bytes import WORD_BYTES, read_word
+from engine.kernels.text.text_bytes import WORD_BYTES, read_word
 
 MOST_LABELS = 127
 TOO_MANY = MOST_LABELS + 1

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from engine.arrays import Floats
 from engine.data import Batch
 from engine.errors import Notice, listing
-from engine.learn.starts import guessed_rows
+from engine.learn.iterative.starts import guessed_rows
 from engine.learn.task import Task
 from engine.network import Network
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
-from engine.cpd.exact_fits import (
+from engine.cpd.regression.exact_fits import (
     COLLINEAR,
     FLOOR,
     RESOLUTION,
@@ -138,7 +138,7 @@ class Moments:
 
     @cached_property
     def variance(self) -> Floats:
-        """(Q,): residual / n, or for an exact fit what `engine.cpd.exact_fits` assumes."""
+        """(Q,): residual / n, or for an exact fit what `exact_fits` assumes."""
         fit = self.regression
         variance = fit.residual / np.where(self.n > 0, self.n, 1.0)
         if not fit.exact.any():

@@ -17,15 +17,16 @@ from engine.arrays import Codes, Floats, Ints
 from engine.cpd.base import CPD, Conditional, Factor, Node, require_discrete, require_size
 from engine.cpd.checks import require_array
 from engine.cpd.documents import Document, Json, Label, Number, by_state, by_variable
-from engine.cpd.examples import Examples, ParentInputs, input_count, starts
 from engine.cpd.expansion import expanded
 from engine.cpd.gradient import GradientFamily
+from engine.cpd.optimising.examples import Examples, ParentInputs, input_count, starts
 from engine.cpd.parameters import Parameter
 from engine.cpd.reshaping import Sources, moved_inputs
 from engine.cpd.sizes import NUMBER_BYTES, DocumentSize, label_bytes
 from engine.data import Batch
 from engine.errors import InvalidInput, quoted
-from engine.kernels import counting, softmax
+from engine.kernels import counting
+from engine.kernels.families import softmax
 from engine.variables import Variable, configurations
 
 _FLOATS_AT_ONCE = 2**22

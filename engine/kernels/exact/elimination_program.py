@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Ints
 from engine.kernels import kernel
-from engine.kernels.contraction_tree import NONE, Tree
+from engine.kernels.exact.contraction_tree import NONE, Tree
 from engine.kernels.inner import inner
 
 INNER_CELLS = 512

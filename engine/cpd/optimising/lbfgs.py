@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from engine.arrays import Floats
-from engine.kernels.lbfgs import descent_direction
+from engine.kernels.families.lbfgs import descent_direction
 
 Loss = Callable[[Floats], tuple[float, Floats]]
 """Its value and its gradient."""

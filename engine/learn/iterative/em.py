@@ -13,10 +13,10 @@ from engine.cluster import each
 from engine.data import Source
 from engine.errors import InvalidInput, Notice, counted
 from engine.inference.exact.planning import Statistics
-from engine.learn.expectation import Expectation
-from engine.learn.floors import iterating_families
-from engine.learn.starts import sample_of, start
-from engine.learn.symmetry import tie_notice, tied_latents
+from engine.learn.iterative.expectation import Expectation
+from engine.learn.iterative.floors import iterating_families
+from engine.learn.iterative.starts import sample_of, start
+from engine.learn.iterative.symmetry import tie_notice, tied_latents
 from engine.learn.task import Families, Filling, Fitted, Task, assumptions
 from engine.network import Network
 from engine.steps import Progress, Steps, in_phase

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from engine.cpd.base import CPD, AnyFamily
-from engine.cpd.examples import Examples
 from engine.cpd.gradient import GradientFamily
+from engine.cpd.optimising.examples import Examples
 from engine.cpd.options import Prior
 from engine.data import Batch, Source
 from engine.data.cases import as_cases
@@ -25,10 +25,10 @@ from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.exact.planning import Group, Statistics, added
 from engine.inference.sampling import weighted_completions
 from engine.learn.experiments import Planners, Regime, by_regime
-from engine.learn.floors import iterating_families
+from engine.learn.iterative.floors import iterating_families
+from engine.learn.iterative.starts import sample_of, start
+from engine.learn.iterative.symmetry import tie_notice, tied_latents
 from engine.learn.likelihood import likelihood_notices, log_likelihood
-from engine.learn.starts import sample_of, start
-from engine.learn.symmetry import tie_notice, tied_latents
 from engine.learn.task import Families, Filling, Fitted, Task, summarised, unused_priors
 from engine.network import Network
 from engine.steps import Progress, Steps

@@ -14,7 +14,7 @@ from scipy.special import gammainccinv, stdtrit
 
 from engine.arrays import Floats
 from engine.cpd.documents import Document, Label, Number, Positive
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 
 _TAILS = np.array([0.025, 0.975])
 _WEAK_ROWS = 0.01

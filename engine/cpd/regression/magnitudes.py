@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.cpd.base import Conditional
-from engine.cpd.moments import Moments
+from engine.cpd.regression.moments import Moments
 from engine.data import Batch
 from engine.errors import InvalidInput, quoted
 

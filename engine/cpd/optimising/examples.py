@@ -10,9 +10,10 @@ import numpy as np
 
 from engine.arrays import Codes, Floats, Ints
 from engine.cpd.base import Conditional
-from engine.cpd.spill import SpilledBlock
+from engine.cpd.optimising.spill import SpilledBlock
 from engine.data import Batch, Layout, concatenate
-from engine.kernels import affine, counting
+from engine.kernels import counting
+from engine.kernels.families import affine
 from engine.threads import ordered_map
 from engine.variables import configurations
 
@@ -25,7 +26,7 @@ _BLOCK_BYTES, _BLOCK_ROWS = 2**20, (512, 8192)
 
 
 class ParentInputs(NamedTuple):
-    """Parents, row by row, as `engine.kernels.affine` takes them."""
+    """Parents, row by row, as `engine.kernels.families.affine` takes them."""
 
     codes: Codes
     values: Floats

@@ -1,0 +1,1 @@
+"""What families without sufficient statistics share: their rows, and the optimiser."""

@@ -1,0 +1,1 @@
+"""Kernels that plan and run a variable elimination."""

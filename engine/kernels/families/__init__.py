@@ -1,0 +1,1 @@
+"""Kernels of the logistic, neural, noisy-OR and additive families."""

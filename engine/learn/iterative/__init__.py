@@ -1,0 +1,1 @@
+"""Fits that climb the marginal likelihood: EM and SGD, and where they start."""
