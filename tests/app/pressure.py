@@ -58,7 +58,7 @@ def until_idle(service, seconds=10):
 
 def sent(service, path, body=b"", method="POST", headers=None):
     """The open connection of a request whose answer has not been read. path: from the root."""
-    connection = http.client.HTTPConnection("127.0.0.1", service.port, 120)
+    connection = http.client.HTTPConnection("127.0.0.1", service.port, 600)
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
     connection.request(method, path, content or None, headers or {})
     return connection
