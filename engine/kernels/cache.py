@@ -9,10 +9,10 @@ two processes, or a full disk, to put out of step. Of several processes that nee
 compiles it and the others wait.
 """
 
-import ast
 import hashlib
 import os
 import pickle
+import re
 import sys
 import tempfile
 import uuid
@@ -32,6 +32,8 @@ from engine.machine import portable_processors
 
 _KERNELS = Path(__file__).parent
 _PORTABLE = portable_processors() if config.CPU_NAME is None else []
+_IMPORT = re.compile(r"(?:from|import) engine\.kernels([\w.]*)(?: import (\([^)]*|.*))?")
+"""Not by `ast`, whose parser fails in Python 3.11 if two threads use it at once."""
 _MOST_SECONDS_TO_WAIT = 120
 """For another process's compiler, which may have been stopped."""
 
@@ -46,15 +48,10 @@ def _digest(*parts: object) -> str:
 @cache
 def _imported(source: Path) -> set[Path]:
     """The files of kernels that one imports, and so may inline."""
-    names = []
-    for statement in ast.walk(ast.parse(source.read_bytes())):
-        if isinstance(statement, ast.Import):
-            names += [alias.name for alias in statement.names]
-        elif isinstance(statement, ast.ImportFrom):
-            module = statement.module or ""
-            names += [module, *(f"{module}.{alias.name}" for alias in statement.names)]
-    inside = [name.split(".")[2:] for name in names if name.startswith("engine.kernels.")]
-    paths = {_KERNELS.joinpath(*parts).with_suffix(".py") for parts in inside}
+    paths = set()
+    for module, names in _IMPORT.findall(source.read_text("utf-8")):
+        own = _KERNELS.joinpath(*module.split("."))
+        paths |= {own.with_suffix(".py"), *(own / f"{n}.py" for n in re.findall(r"\w+", names))}
     return {path for path in paths if path.is_file()} - {Path(__file__)}
 
 

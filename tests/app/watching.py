@@ -34,10 +34,10 @@ def numbers(api, model):
     return [item["version"] for item in page["items"]]
 
 
-def computing(processes):
+def computing(processes, seconds=0.3):
     """Those that use the processor just now."""
     used = [_seconds_used(p) for p in processes]
-    time.sleep(0.3)
+    time.sleep(seconds)
     return [
         p for p, before in zip(processes, used, strict=True) if _seconds_used(p) > before + 0.03
     ]
@@ -45,7 +45,9 @@ def computing(processes):
 
 def at_work(service, count):
     """The service's children that are fitting, once there are that many."""
-    return until(lambda: len(found := computing(service.workers)) == count and found)
+    # On a busy machine they get a few percent of a core, so each look is longer than the last.
+    looks = (min(0.3 * 2**at, 3) for at in range(200))
+    return until(lambda: len(found := computing(service.workers, next(looks))) == count and found)
 
 
 def _seconds_used(process):
