@@ -118,6 +118,8 @@ class Bench:
             wall.append(time.perf_counter() - began)
             assert job["state"] == "succeeded", job
             own.append(job["seconds"])
+            # A short job may fall between two samples.
+            self.peak_bytes = max(family_bytes(self._process), self.peak_bytes)
         document = ok(self.api.get("/models/{model}/versions/{version}".format(**job["result"])))
         return Timed(statistics.median(own), statistics.median(wall), Version(self.api, document))
 

@@ -35,7 +35,7 @@ def _classify(bench: Bench, name: str, target: str) -> Iterator[Comparison]:
     answer = infer(network, planner, batch, [target]).posteriors[target][0, :PEER_ROWS]
     seconds = harness.median_seconds(lambda: infer(network, planner, batch, [target]), 9)
     work = f"Classify 100,000 {name} rows, 20% missing"
-    found = Comparison(f"{work} (engine)", seconds, 100)
+    found = Comparison(f"{work} (engine), peers extrapolated", seconds, 100)
     few = harness.write_csv(batch.take(slice(PEER_ROWS)), bench.folder / "few.csv")
     for peer in "pyAgrum", "pgmpy":
         found.beside(peer, ["classify", bif(bench.folder, name), few, target], answer, ROWS)
@@ -50,7 +50,7 @@ def _classify(bench: Bench, name: str, target: str) -> Iterator[Comparison]:
         np.testing.assert_allclose([result["probabilities"][state] for result in results], answer)
         bench.peak_bytes = 0
         seconds = harness.median_seconds(partial(bench.api.post, path, **request))
-        work = f"The same over HTTP, from {how} ({name})"
+        work = f"The same over HTTP, from {how} ({name}), peers extrapolated"
         own = {"work": work, "seconds": seconds, "target": 30, "peak_bytes": bench.peak_bytes}
         yield replace(found, **own, notes=["as above"])
 
