@@ -57,17 +57,19 @@ class Lifecycle:
 
     def _get_ready(self) -> None:
         settings = self._store.settings
-        chores = [lambda: compile_kernels(settings.log_format, self.stopping)]
-        chores += [self._runner.start] if settings.worker else []
-        compiling, *working = (threading.Thread(target=chore, daemon=True) for chore in chores)
-        for thread in (compiling, *working):
-            thread.start()
+        compiling = threading.Thread(
+            target=compile_kernels, args=(settings.log_format, self.stopping), daemon=True
+        )
+        working = threading.Thread(target=self._runner.start, daemon=True)
+        compiling.start()
+        if settings.worker:
+            working.start()
         self._first()
         compiling.join()
         if not self.stopping.is_set():
             self._last()
-        for thread in working:
-            thread.join()
+        if settings.worker:
+            working.join()
         if not self.stopping.is_set():
             self.ready.set()
             log.info("Ready")

@@ -63,13 +63,12 @@ def _warm_elimination() -> None:
     elimination.run(program, floats, codes, np.zeros((0, 0)), floats, floats, 1, False, False)
 
 
-def _warm_tables() -> None:
+def _warm_tables(states: int = 2) -> None:
     """The kernels of a query to a network of tables."""
-    cause, effect = (Variable(name, ("no", "yes")) for name in ("cause", "effect"))
-    network = Network.of(
-        [Table(cause, (), np.full((1, 2), 0.5)), Table(effect, (cause,), np.full((2, 2), 0.5))]
-    )
-    infer(network, Planner(network, 2**20), network.layout.blank(1), ["effect"])
+    a, b = (Variable(name, tuple(map(str, range(states)))) for name in "ab")
+    even = np.full((states, states), 1 / states)
+    network = Network.of([Table(a, (), even[:1]), Table(b, (a,), even)])
+    infer(network, Planner(network, 2**24), network.layout.blank(1), ["b"])
 
 
 def warm_fits() -> None:
@@ -97,21 +96,13 @@ def warm_fits() -> None:
     logs = infer(network, planner, batch).log_evidence
     exact_conditionals(network, planner, batch, logs, ["x", "y"])
     most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
-    _warm_annealing()
+    _warm_tables(states=200)  # Only a costly plan has its order annealed.
     _warm_real_tables()
     reference_of(network, rows)
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)
         indices.flags.writeable = False  # As stored partitions are.
         counting.recode(indices, np.zeros(1, np.int16), np.zeros(1, np.int16))
-
-
-def _warm_annealing() -> None:
-    """Only a costly plan has its order annealed."""
-    a, b = (Variable(name, tuple(map(str, range(200)))) for name in "ab")
-    even = np.full((200, 200), 1 / 200)
-    network = Network.of([Table(a, (), even[:1]), Table(b, (a,), even)])
-    infer(network, Planner(network, 2**24), network.layout.blank(1), ["b"])
 
 
 def _warm_real_tables() -> None:

@@ -182,8 +182,9 @@ def _completion_mark() -> _Files:
 
 def mark_complete() -> None:
     """Records that every kernel has been compiled."""
-    if not any(_completion_mark().saved(())):
-        _completion_mark().save((), b"")
+    mark = _completion_mark()
+    if not any(mark.saved(())):
+        mark.save((), b"")
 
 
 def can_be_completed() -> bool:
