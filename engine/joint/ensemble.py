@@ -66,7 +66,9 @@ class Trainer:
         return _MOST_STEPS_WITH_GAPS if gaps > 0.05 else _MOST_STEPS
 
     def mixture(self, count: int) -> Mixture:
-        return self._mixtures.setdefault(count, Mixture(self.blueprint, count, self.most_bytes))
+        if count not in self._mixtures:
+            self._mixtures[count] = Mixture(self.blueprint, count, self.most_bytes)
+        return self._mixtures[count]
 
     @cached_property
     def single(self) -> Member:
@@ -157,11 +159,10 @@ def network_of(ensemble: Ensemble, columns: Sequence[str], without: str = "") ->
     nodes = {
         hidden.name: Node(hidden, (), root.family, root, NodeOptions(latent=True, auxiliary=True))
     }
-    for label in blueprint.labels.variables:
-        p = np.concatenate([own.tables[label.name] for own in each])[order]
-        table = Table(label, (hidden, *blueprint.parents_of(label)), p.reshape(-1, label.size))
-        options = NodeOptions(auxiliary=True) if label.mass_of else NodeOptions()
-        nodes[label.name] = Node(label, table.parents, table.family, table, options)
+    tables = np.hstack([own.tables for own in each])[:, order]
+    for table in members[0].mixture.labels.cpds(hidden, tables):
+        options = NodeOptions(auxiliary=True) if table.variable.mass_of else NodeOptions()
+        nodes[table.name] = Node(table.variable, table.parents, table.family, table, options)
     for at, own in enumerate(blueprint.regressors):
         rows = np.concatenate([member.regressions[at] for member in each])[order]
         plain = (own := Regressors(own.variable, (hidden, *own.parents), own.additive)).plain

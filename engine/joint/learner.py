@@ -17,8 +17,9 @@ from engine.errors import Notice
 from engine.inference.exact.ordering import NotExact
 from engine.joint.blueprint import Blueprint, LabelGraph, RowsAsScores
 from engine.joint.ensemble import Ensemble, Member, Trainer, log_likelihoods, network_of
+from engine.joint.labels import LabelTables
 from engine.joint.margins import Offer, with_better_transforms
-from engine.joint.member import Mixture, Smoothing
+from engine.joint.member import Smoothing
 from engine.joint.training import Size, TrainingTable, Transforms, measured, unlearned
 from engine.learn.task import Fitted, Task
 from engine.learn.validation.folds import Split, sample_rows
@@ -180,8 +181,8 @@ class _Choice:
 
     def _is_narrow(self, blueprint: Blueprint) -> bool:
         try:
-            mixture = Mixture(blueprint, 1, self._table.task.most_bytes)
-            return mixture.plan(frozenset(blueprint.labels.by_name)).cost <= _MOST_LABEL_COST
+            tables = LabelTables(blueprint, 1, self._table.task.most_bytes)
+            return tables.plan(frozenset(blueprint.labels.by_name)).cost <= _MOST_LABEL_COST
         except NotExact:
             return False
 

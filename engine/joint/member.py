@@ -5,7 +5,7 @@ its regressions toward the covariance within classes, by virtual rows.
 """
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,27 +13,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.cpd.base import Node
-from engine.cpd.table import Table
-from engine.data import Batch, Layout
-from engine.inference.exact.plan import Plan, Purpose
+from engine.cost import checkpoint
+from engine.data import Batch
 from engine.inference.listing import completions
 from engine.inference.mixture.shape import equations_of
 from engine.inference.sampling import sample
 from engine.joint.blueprint import Blueprint, RowsAsScores
+from engine.joint.labels import HIDDEN, LabelTables
 from engine.kernels import mixture
-from engine.network import Network
-from engine.variables import Variable, configurations
-
-HIDDEN = "\0class"
-"""No name of a user's holds a NUL."""
 
 _ROWS_AT_ONCE = 2048
 _ROWS_AT_THE_MEAN = 0.05
 _LEAST_VARIANCE = 1e-6
 _WIDENING = 2.5
-_ROWS_WITH_PARENTS = 8.0
-"""Times the smoothing of a label without any."""
 
 
 class Smoothing(NamedTuple):
@@ -53,16 +45,16 @@ class Smoothing(NamedTuple):
 class MixtureParameters(NamedTuple):
     """The parameters of a mixture of K classes.
 
-    shares: (K,). tables: (K, configurations, states) by label. regressions: (K, D) by number.
+    shares: (K,). tables: (cells, K), as in `LabelTables`. regressions: (K, D) by number.
     """
 
     shares: Floats
-    tables: dict[str, Floats]
+    tables: Floats
     regressions: list[Floats]
 
     def repeated(self, times: int) -> "MixtureParameters":
         """One class as so many."""
-        tables = {name: own.repeat(times, 0) for name, own in self.tables.items()}
+        tables = self.tables.repeat(times, 1)
         regressions = [own.repeat(times, 0) for own in self.regressions]
         return MixtureParameters(np.full(times, 1 / times), tables, regressions)
 
@@ -71,20 +63,25 @@ class MixtureParameters(NamedTuple):
 class MixtureStatistics:
     """A mixture's expected sufficient statistics, which add over rows.
 
-    counts: by label, like its table. scatters: (groups, K, W, W), as `add_scatters` fills it.
+    sizes: (K,). counts: like the tables. scatters: (groups, K, W, W), as `add_scatters` fills it.
 
     blurs: (numbers, K), the sums of the rows' own.
     """
 
-    counts: dict[str, Floats]
+    sizes: Floats
+    counts: Floats
     scatters: Floats
     blurs: Floats
     log_likelihood: float
 
     def __add__(self, other: Self) -> Self:
-        counts = {name: own + other.counts[name] for name, own in self.counts.items()}
-        total = self.log_likelihood + other.log_likelihood
-        return type(self)(counts, self.scatters + other.scatters, self.blurs + other.blurs, total)
+        return type(self)(
+            self.sizes + other.sizes,
+            self.counts + other.counts,
+            self.scatters + other.scatters,
+            self.blurs + other.blurs,
+            self.log_likelihood + other.log_likelihood,
+        )
 
 
 class CompletedRows(NamedTuple):
@@ -114,10 +111,8 @@ class Mixture:
     """The steps of EM for so many classes."""
 
     def __init__(self, blueprint: Blueprint, classes: int, most_bytes: int) -> None:
-        self.blueprint, self.classes, self._most_bytes = blueprint, classes, most_bytes
-        self._hidden = Variable(HIDDEN, tuple(map(str, range(classes))))
-        self._layout = Layout([self._hidden, *blueprint.labels.variables])
-        self._plans: dict[frozenset[str], Plan] = {}
+        self.blueprint, self.classes = blueprint, classes
+        self.labels = LabelTables(blueprint, classes, most_bytes)
 
     def over(self, blueprint: Blueprint) -> "Mixture":
         """The same, with other transforms."""
@@ -130,7 +125,7 @@ class Mixture:
         """As `add_scatters` takes them."""
         links = self.blueprint.links
         firsts = np.cumsum([0, *(link.size - 1 for link in links)])[:-1]
-        return np.column_stack([self._layout.slots_of(links), firsts]).astype(np.int64)
+        return np.column_stack([self.blueprint.labels.slots_of(links), firsts]).astype(np.int64)
 
     @cached_property
     def _first_score(self) -> int:
@@ -147,46 +142,30 @@ class Mixture:
 
     def flat(self) -> MixtureParameters:
         """Uniform labels and independent standard scores."""
-        blueprint, tables, regressions = self.blueprint, {}, []
-        for label in blueprint.labels.variables:
-            shape = self.classes, configurations(blueprint.parents_of(label)), label.size
-            tables[label.name] = np.full(shape, 1 / label.size)
-        for own in blueprint.regressors:
+        regressions = []
+        for own in self.blueprint.regressors:
             regressions.append(np.zeros((self.classes, len(own.plain.members) + 1)))
             regressions[-1][:, -1] = 1.0
-        return MixtureParameters(np.full(self.classes, 1 / self.classes), tables, regressions)
-
-    def _network(self, parameters: MixtureParameters) -> Network:
-        cpds = [Table(self._hidden, (), parameters.shares[None])]
-        for label in self.blueprint.labels.variables:
-            parents = self._hidden, *self.blueprint.parents_of(label)
-            cpds.append(
-                Table(label, parents, parameters.tables[label.name].reshape(-1, label.size))
-            )
-        return Network.unchecked(map(Node.of, cpds))
-
-    def plan(self, incomplete: frozenset[str]) -> Plan:
-        if incomplete not in self._plans:
-            purpose = Purpose(incomplete | {HIDDEN}, frozenset({HIDDEN}), (HIDDEN,), (HIDDEN,))
-            self._plans[incomplete] = Plan(self._network(self.flat()), purpose, self._most_bytes)
-        return self._plans[incomplete]
+        shares = np.full(self.classes, 1 / self.classes)
+        return MixtureParameters(shares, self.labels.uniform(), regressions)
 
     def _equations(self, parameters: MixtureParameters) -> mixture.Equations:
         blueprint = self.blueprint
         core = frozenset(number.name for number in blueprint.numbers[: blueprint.core])
         regressions = list(zip(blueprint.regressors, parameters.regressions, strict=True))
-        return equations_of(regressions, self._layout, self.classes, core)
+        return equations_of(regressions, blueprint.labels, self.classes, core)
 
     def scores(self, parameters: MixtureParameters, count: int, rng: np.random.Generator) -> Floats:
         """(numbers, count): draws, with NaN at a point mass."""
-        labels, numbers = sample(self._network(parameters), count, rng), self.blueprint.numbers
+        labels = sample(self.labels.network(parameters.shares, parameters.tables), count, rng)
+        layout, numbers = self.blueprint.labels, self.blueprint.numbers
         found = mixture.draws(
             self._equations(parameters),
             np.full((1, len(numbers)), np.nan),
-            self._layout.blank(1).codes,
+            layout.blank(1).codes,
             np.zeros(count, np.int64),
             labels.column(HIDDEN).astype(np.int64),
-            labels.codes,
+            labels.select(layout).codes,
             rng.normal(size=(len(numbers), count)),
         )
         for own, number in zip(found, numbers, strict=True):
@@ -194,69 +173,26 @@ class Mixture:
                 own[labels.column(gate.name) > 0] = np.nan
         return found
 
-    def _passes(
-        self,
-        parameters: MixtureParameters,
-        rows: Iterable[CompletedRows],
-        classes: Ints | None,
-        counting: bool,
-    ) -> Iterator[tuple[Floats, MixtureStatistics | None]]:
-        blueprint, network = self.blueprint, self._network(parameters)
-        equations, start = self._equations(parameters), 0
-        precisions = np.reshape(
-            [own[:, -1] ** -2 for own in parameters.regressions], (-1, self.classes)
-        )
-        for own in rows:
-            labels, plan = own.labels.select(self._layout), self.plan(own.labels.incomplete)
-            logs, tables = (
-                mixture.log_densities(equations, own.scores, labels.codes),
-                plan.tables(network),
-            )
-            logs -= own.blurs @ precisions / 2
-            if classes is not None:
-                logs[classes[start + own.source, None] != np.arange(self.classes)] = -np.inf
-                start += len(own.firsts)
-            largest = logs.max(1)
-            given = {HIDDEN: np.exp(logs - largest[:, None]).T}
-            weights, total = labels.row_weights, np.empty(0)
-            if not counting or len(own.firsts) < labels.rows:
-                each = plan.beliefs(network, tables, labels, given).log_evidence + largest
-                total = np.logaddexp.reduceat(each, own.firsts)
-                weights = weights * np.exp(each - total[own.source])
-            if not counting:
-                yield total, None
-                continue
-            each, shares, counts = plan.counts(network, tables, labels.weighted(weights), given)
-            total = total if len(total) else each + largest
-            width = self._first_score + blueprint.core + 1
-            scatters = np.zeros((len(self._groups), self.classes, width, width))
-            shares = (
-                np.ascontiguousarray(shares.T) / np.maximum(labels.row_weights, 1e-300)[:, None]
-            )
-            arguments = (
-                own.scores,
-                labels.codes,
-                shares,
-                labels.row_weights,
-                self._links,
-                self._groups,
-            )
-            mixture.add_scatters(equations, *arguments, scatters)
-            yield (
-                total,
-                MixtureStatistics(
-                    counts,
-                    scatters,
-                    (own.blurs.T * labels.row_weights) @ shares,
-                    float(total @ labels.row_weights[own.firsts]),
-                ),
-            )
+    def _class_logs(
+        self, parameters: MixtureParameters, equations: mixture.Equations, rows: CompletedRows
+    ) -> Floats:
+        """(N, K): of each class, and of a row's scores in it."""
+        logs = mixture.log_densities(equations, rows.scores, rows.labels.codes)
+        if parameters.regressions:
+            logs -= rows.blurs @ np.array([own[:, -1] for own in parameters.regressions]) ** -2 / 2
+        logs += np.log(parameters.shares)
+        return logs
 
     def log_likelihoods(
         self, parameters: MixtureParameters, rows: Iterable[CompletedRows]
     ) -> Floats:
         """Of each row's labels and scores."""
-        return np.concatenate([logs for logs, _ in self._passes(parameters, rows, None, False)])
+        step, equations = self.labels.step(parameters.tables), self._equations(parameters)
+        found = []
+        for own in rows:
+            logs = self._class_logs(parameters, equations, own)
+            found.append(step.log_likelihoods(own.labels, logs, own.firsts))
+        return np.concatenate(found)
 
     def expect(
         self,
@@ -265,22 +201,27 @@ class Mixture:
         classes: Ints | None = None,
     ) -> MixtureStatistics:
         """classes: each row's own, in place of its posterior."""
-        total = None
-        for _, own in self._passes(parameters, rows, classes, True):
-            assert own is not None
-            total = own if total is None else total + own
+        step, equations = self.labels.step(parameters.tables), self._equations(parameters)
+        width, start, total = self._first_score + self.blueprint.core + 1, 0, None
+        for own in rows:
+            checkpoint()
+            logs, weights = self._class_logs(parameters, equations, own), own.labels.row_weights
+            if classes is not None:
+                logs[classes[start + own.source, None] != np.arange(self.classes)] = -np.inf
+                start += len(own.firsts)
+            each, shares, counts = step.expectations(own.labels, logs, own.firsts)
+            scatters = np.zeros((len(self._groups), self.classes, width, width))
+            given = own.scores, own.labels.codes, shares, weights, self._links, self._groups
+            mixture.add_scatters(equations, *given, scatters)
+            blurs, likelihood = (own.blurs.T * weights) @ shares, float(each @ weights[own.firsts])
+            found = MixtureStatistics(weights @ shares, counts, scatters, blurs, likelihood)
+            total = found if total is None else total + found
         assert total is not None
         return total
 
     def maximise(self, statistics: MixtureStatistics, smoothing: Smoothing) -> MixtureParameters:
-        sizes, tables = statistics.counts[HIDDEN] + 0.1, {}
-        for label in self.blueprint.labels.variables:
-            counts = statistics.counts[label.name].reshape(self.classes, -1, label.size)
-            overall = counts.sum((0, 1)) + 1 / label.size
-            whole = counts.sum(0) + overall / overall.sum()
-            rows = smoothing.tables * (_ROWS_WITH_PARENTS if len(whole) > 1 else 1.0)
-            counts = counts + rows * whole / whole.sum(1, keepdims=True)
-            tables[label.name] = counts / counts.sum(2, keepdims=True)
+        sizes = statistics.sizes + 0.1
+        tables = self.labels.estimated(statistics.counts, smoothing.tables)
         regressions: dict[int, Floats] = {}
         plain = sum(bool(v.masses) for v in self.blueprint.numbers[: self.blueprint.core])
         for (number, before, first), scatter in zip(self._groups, statistics.scatters, strict=True):
