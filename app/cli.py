@@ -14,7 +14,7 @@ from app import container
 from app.access.commands import commands as keys
 from app.backup.commands import backup, restore
 from app.options import DatabaseUrl, DataDir, StorageUrl, settings_of
-from app.processes.forkserver import start_template
+from app.processes.forkserver import fork_template
 from engine.machine import portable_processors
 
 if TYPE_CHECKING:
@@ -113,8 +113,8 @@ def _starting(settings: "Settings") -> Iterator[None]:
         container.choose_temporary_folders(settings.data_dir)
     except OSError as error:
         raise SystemExit(f"The data folder cannot be used: {error}") from None
-    start_template()  # It loads the kernels while this process loads the service.
     _load_service()
+    fork_template()  # It loads the kernels while this process opens the store.
     from app.errors import CannotStart
 
     container.warn_of_little_memory()

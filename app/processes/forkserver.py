@@ -1,4 +1,4 @@
-"""Where children come from. It imports little, so that it can start before the service has loaded.
+"""Where children come from.
 
 On Linux one template process loads the kernels, and each child is a fork of it: a killed child is
 replaced in milliseconds, and all of them share that memory. Elsewhere forking is not safe.
@@ -10,9 +10,11 @@ import os
 import signal
 import sys
 import threading
+import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from multiprocessing import forkserver
+from multiprocessing import forkserver, resource_tracker, util
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -25,12 +27,46 @@ CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
 
 
 def start_template() -> None:
-    """Returns at once."""
+    """As a new interpreter, unless it runs already. Returns at once."""
     if _FORKS:
         # Or a folder called `app` in the working directory would be imported in place of ours.
         os.environ["PYTHONSAFEPATH"] = "1"
         CONTEXT.set_forkserver_preload([_WARM])
         forkserver.ensure_running()
+
+
+def fork_template() -> None:
+    """As a fork of this process, which must have started no thread and opened no store.
+
+    The template then imports nothing again, and shares the modules' memory with the service.
+    `multiprocessing` has no option for this, so its way to start a program is replaced once.
+    """
+    if not _FORKS:
+        return
+    resource_tracker.ensure_running()
+    spawn, util.spawnv_passfds = util.spawnv_passfds, _run_in_a_fork  # type: ignore[assignment]
+    try:
+        start_template()
+    finally:
+        util.spawnv_passfds = spawn
+
+
+def _run_in_a_fork(_python: bytes, arguments: Sequence[str], kept_files: Sequence[int]) -> int:
+    """arguments: those of `python -c`, whose code is last. Returns the process's id."""
+    if pid := os.fork():
+        return pid
+    try:
+        # Holding the service's end of a pipe, it would never see the service end.
+        open_files = {int(path.name) for path in Path("/proc/self/fd").iterdir()}
+        for file in open_files - {0, 1, 2, *kept_files}:
+            with suppress(OSError):
+                os.close(file)
+        _name_process("dagfit-template")
+        exec(arguments[-1], {})
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)  # Never back into the service's code, or its handlers at exit.
 
 
 def run_fit_process(pipe: Connection, compiling: Any, allowed: Any, log_format: Any) -> None:
@@ -69,7 +105,12 @@ def _become_child(name: str, compiling: Any, log_format: Any) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     if hasattr(os, "nice"):  # Small requests then never wait for a core.
         os.nice(_NICENESS)
-    with suppress(OSError):  # As `ps` and `top` show it.
+    _name_process(name)
+
+
+def _name_process(name: str) -> None:
+    """As `ps` and `top` show it."""
+    with suppress(OSError):
         Path("/proc/self/comm").write_text(name)
 
 

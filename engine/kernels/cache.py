@@ -65,6 +65,7 @@ def _revision(*sources: Path) -> str:
     return _digest(numba.__version__, *(path.read_bytes() for path in sorted(found)))
 
 
+@cache
 def _targets() -> list[Target]:
     """Whose code runs here. The first is what this process compiles for."""
     with global_compiler_lock:

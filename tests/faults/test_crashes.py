@@ -84,6 +84,7 @@ def test_a_fit_that_keeps_crashing_fails_alone(tmp_path, database_url, started, 
 def test_idle_children_and_their_template_are_replaced(tmp_path, started):
     service = started(Service(tmp_path, job_slots=2))
     children = until(lambda: len(found := service.workers) == 2 and found)
+    assert children[0].parent().name() == "dagfit-template"  # Only a fork of the service is named.
     for process in (children[0].parent(), *children):
         process.kill()
     until(lambda: all(map(gone, children)))
