@@ -14,7 +14,7 @@ from dagfit_client.connection import Connection, creating, path_of
 from dagfit_client.datasets import Dataset
 from dagfit_client.errors import DagfitError, InvalidRequest, warn
 from dagfit_client.files import File, Table, opened
-from dagfit_client.jobs import Job, dataset_field, tables_in
+from dagfit_client.jobs import Job, dataset_field, tables_in, uploaded
 from dagfit_client.progress import Watcher
 from dagfit_client.shapes import AliasChange, JobState, Json, Notes
 from dagfit_client.versions import Version
@@ -87,12 +87,11 @@ class Client:
 
         A list of tables is one table.
         """
-        tables, key, stored = tables_in(data), idempotency_key, []
-        for at, table in enumerate(tables):
-            if not isinstance(table, Dataset):
-                own_key = f"{key}-{at}" if key and at else key
-                table = self.upload(with_index_columns(table, fields), idempotency_key=own_key)
-            stored.append(table)
+        tables = [
+            table if isinstance(table, Dataset) else with_index_columns(table, fields)
+            for table in tables_in(data)
+        ]
+        stored = uploaded(self._connection, tables, key := idempotency_key)
         if isinstance(graph := fields.get("graph"), Version):
             fields["graph"] = graph.reference
         if isinstance(base := fields.get("base"), Version):

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagfit_client.cells import is_arrow, is_columns, is_frame
 from dagfit_client.connection import Connection, path_of
-from dagfit_client.datasets import Dataset
+from dagfit_client.datasets import Dataset, upload
 from dagfit_client.errors import ApiError, JobFailed, warn
 from dagfit_client.files import is_file
 from dagfit_client.progress import reporting
@@ -28,6 +28,15 @@ def _is_a_table(item: Any) -> bool:
         return bool(item) and isinstance(item[0], Mapping)
     in_memory = is_frame(item) or is_arrow(item) or is_columns(item)
     return in_memory or isinstance(item, Dataset) or is_file(item)
+
+
+def uploaded(connection: Connection, tables: Sequence[Any], key: str | None) -> list[Dataset]:
+    """Each table as a dataset. key: the request's idempotency key, which gives each one its own."""
+    keys = [f"{key}-{at}" if key and at else key for at in range(len(tables))]
+    return [
+        table if isinstance(table, Dataset) else upload(connection, table, own_key)
+        for table, own_key in zip(tables, keys, strict=True)
+    ]
 
 
 def dataset_field(datasets: Sequence[Dataset]) -> Json:

@@ -324,19 +324,20 @@ class Version:
             return self.ask("drift", **fields)
 
     def refit(
-        self, data: "Dataset | Table | Sequence[Dataset | Table]", **fields: Any
+        self,
+        data: "Dataset | Table | Sequence[Dataset | Table]",
+        *,
+        idempotency_key: str | None = None,
+        **fields: Any,
     ) -> "Version":
         """The next version, from the request that made this one. `fields` replace its own."""
-        from dagfit_client.jobs import Job, dataset_field, tables_in  # It imports this module.
+        from dagfit_client import jobs  # It imports this module.
 
-        tables = [self._with_times(table, fields) for table in tables_in(data)]
-        stored = [
-            own if isinstance(own, Dataset) else datasets.upload(self._connection, own)
-            for own in tables
-        ]
-        body, path = fields | dataset_field(stored), f"{self._path}/refit"
-        job = self._connection.json("POST", path, body, headers=creating(None))
-        return Job(self._connection, job).wait()
+        tables = [self._with_times(table, fields) for table in jobs.tables_in(data)]
+        stored = jobs.uploaded(self._connection, tables, idempotency_key)
+        body, path = fields | jobs.dataset_field(stored), f"{self._path}/refit"
+        job = self._connection.json("POST", path, body, headers=creating(idempotency_key))
+        return jobs.Job(self._connection, job).wait()
 
     def edit(self, changes: Sequence[Json], *, idempotency_key: str | None = None) -> "Version":
         """The model's next version, with `changes` applied in order."""

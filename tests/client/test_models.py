@@ -192,6 +192,8 @@ def test_a_regressor_its_fidelity_and_a_refit(client):
     inside = version.query("x", {"x": {"min": 0}})["moments"]["x"]["mean"]
     assert inside == pytest.approx(frame["x"][frame["x"] > 0].mean(), abs=0.15)
     assert version.fidelity(frame)["nearness"]["copies"] == 0
-    again = version.refit(frame[:100], scale="log")
+    key = new_name()
+    first, again = (version.refit(frame[:100], scale="log", idempotency_key=key) for _ in "12")
+    assert first.version == again.version
     assert (again.version, again.metrics["rows"], again.target) == (2, 100, "y")
     assert again.document["fit"]["regressor"] == {"scale": "log"}
