@@ -85,12 +85,12 @@ def family_bytes(process: psutil.Process) -> int:
     return total
 
 
-def sample_memory(process: psutil.Process) -> int:
-    """`family_bytes`, and then a pause that keeps the looking to a thirtieth of a core."""
-    began = time.thread_time()
-    found = family_bytes(process)
-    time.sleep(max(0.05, 30 * (time.thread_time() - began)))
-    return found
+def memory_samples(process: psutil.Process) -> Iterator[int]:
+    """`family_bytes`, with pauses that keep the looking to a thirtieth of a core."""
+    while True:
+        began = time.thread_time()
+        yield family_bytes(process)
+        time.sleep(max(0.05, 30 * (time.thread_time() - began)))
 
 
 class Bench:
@@ -101,8 +101,10 @@ class Bench:
         self._process = psutil.Process(service.process.pid)
 
     def watch_memory(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            self.peak_bytes = max(sample_memory(self._process), self.peak_bytes)
+        for found in memory_samples(self._process):
+            if stop.is_set():
+                return
+            self.peak_bytes = max(found, self.peak_bytes)
 
     def upload(self, path: Path, **options: Any) -> str:
         with path.open("rb") as file:
@@ -150,8 +152,9 @@ def run_capped(command: Sequence[object], seconds: float) -> tuple[str, int]:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         process = psutil.Popen(words, stdout=out, stderr=errors, preexec_fn=cap, process_group=0)
         try:
+            samples = memory_samples(process)
             while process.poll() is None:
-                peak = max(peak, sample_memory(process))
+                peak = max(peak, next(samples))
                 if time.monotonic() > deadline:
                     raise Capped(f"no result in {seconds:g} s and {peak / 1e9:.2f} GB")
         finally:
