@@ -12,7 +12,7 @@ from tests.app.commands import dagfit
 from tests.app.examples import A_TO_B, AB
 from tests.app.pressure import sent
 from tests.app.service import Service, Worker, new_name, ok, refused, until
-from tests.app.stores import contents, fill
+from tests.app.stores import contents
 
 LARGE = "A,B\n" + "a,x\nb,y\na,y\n" * 100_000
 
@@ -151,7 +151,8 @@ def test_an_upload_whose_client_leaves_is_cleared_at_once(s3, prefix, machine):
 
 def test_a_backup_carries_datasets_into_a_bucket_and_out(tmp_path, postgres, s3, prefix, machine):
     with Service(tmp_path) as service:
-        fill(service.api)
+        service.api.upload(LARGE)
+        service.api.fit(service.api.upload(AB), "mle", graph=A_TO_B)
         expected = contents(service.api)
     remote = "--database-url", postgres.url, "--storage-url", f"s3://{prefix}"
     remote += "--data-dir", tmp_path / "scratch"
