@@ -73,6 +73,11 @@ def afford(cost: Cost, advice: str, reusable: bool = False) -> None:
         allowance.afford(cost, advice, reusable)
 
 
+def is_limited() -> bool:
+    """Whether `afford` can refuse anything here. If not, small work may spare its estimate."""
+    return _allowance.get() is not None
+
+
 def checkpoint() -> None:
     """For each round of a loop whose cost is not known before, such as planning."""
     if allowance := _allowance.get():

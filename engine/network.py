@@ -90,6 +90,10 @@ class Network:
         return changed
 
     @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(self.nodes)
+
+    @cached_property
     def children(self) -> Parents:
         return children_of(self.parents)
 

@@ -89,11 +89,11 @@ class Variable:
     def binned(self) -> bool:
         return bool(self.cuts) or self.states == ("(-inf, inf)",)
 
-    @property
+    @cached_property
     def discrete(self) -> bool:
         return bool(self.states)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.states)
 

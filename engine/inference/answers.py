@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.cost import Cost, afford
+from engine.cost import Cost, afford, is_limited
 from engine.data import MISSING, Batch
 from engine.errors import Notice
 from engine.inference.approximate.precision import Estimate, Precision
@@ -155,8 +155,16 @@ class Routes:
                 others = batch.take(self._rest) if len(self._listed) else batch
             if len(self._rest):
                 self._grouping = planner.grouping(others, targets, list(self._soft), copies=copies)
-        self.approximate = False
-        self.cost = self._estimate(copies)
+        self._copies = copies
+        self._exact, self._sampled = self._probes()
+        self.approximate = bool(self._sampled)
+        # An estimate of draws refuses too many of them, so it cannot wait until it is asked for.
+        self._cost = self._estimate() if self._sampled or len(self._averaged) else None
+
+    @property
+    def cost(self) -> Cost:
+        self._cost = self._cost or self._estimate()
+        return self._cost
 
     @property
     def advice(self) -> str:
@@ -171,28 +179,33 @@ class Routes:
         unplanned = (rows for rows, plan in self._grouping or () if isinstance(plan, NotExact))
         return self._rest[np.sort(np.concatenate([_NO_ROWS, *unplanned]))]
 
-    def _estimate(self, copies: int) -> Cost:
-        network, batch, mixtures = self._network, self._batch, self._most_components is not None
-        cost, exact = Cost(), []
+    def _probes(self) -> tuple[list[tuple[Plan, int, float]], list[tuple[Ints, float]]]:
+        """A few exact groups' plans and sizes, and a few others' rows; each with its weight."""
+        exact, batch = [], self._batch
         sampled = list(probes(by_pattern(batch))) if self._forced and batch.rows else []
-        if self._grouping:
-            for (rows, plan), count in self._grouping.probes():
-                if not isinstance(plan, NotExact):
-                    exact.append(
-                        (plan.cost_of(batch, len(rows) * copies, mixtures=mixtures), count)
-                    )
-                elif self._method.kind == "auto":
-                    sampled.append((self._rest[rows], count))
-                    self._approximation.reason = plan.message
-            cost = side_by_side(exact)
-            if len(self._grouping) > 1:
-                cost += self._grouping.planning
+        for (rows, plan), count in self._grouping.probes() if self._grouping else ():
+            if not isinstance(plan, NotExact):
+                exact.append((plan, len(rows), count))
+            elif self._method.kind == "auto":
+                sampled.append((self._rest[rows], count))
+                self._approximation.reason = plan.message
+        return exact, sampled
+
+    def _estimate(self) -> Cost:
+        network, batch, mixtures = self._network, self._batch, self._most_components is not None
+        copies, sampled = self._copies, self._sampled
+        cost = side_by_side(
+            (plan.cost_of(batch, rows * copies, mixtures=mixtures), count)
+            for plan, rows, count in self._exact
+        )
+        self._exact.clear()  # The planner alone decides which plans are kept.
+        if self._grouping and len(self._grouping) > 1:
+            cost += self._grouping.planning
         if len(self._listed):
             cost = cost.then(enumeration.cost(network, batch, self._listed, copies))
         if len(self._averaged):
             cost = cost.then(self._averaging.cost(batch.take(self._averaged), copies))
         if sampled:
-            self.approximate = True
             cost = cost.then(self._approximation.cost(batch, sampled, copies))
         variables, rows_in_all = network.layout.by_name, batch.rows * copies
         figures = rows_in_all * (3 + sum(variables[name].size or 2 for name in self._targets))
@@ -230,7 +243,8 @@ class Routes:
 
     def unchecked_answers(self, kept: Gatherer | None = None) -> Answers:
         """In which an overflow may pass for a number, or for a zero."""
-        afford(self.cost, self.advice)
+        if is_limited():
+            afford(self.cost, self.advice)
         network, batch, targets = self._network, self._batch, self._targets
         to_sample: list[Ints] = [self._rest] if self._forced and batch.rows else []
         reason = None
@@ -242,13 +256,14 @@ class Routes:
                     to_sample.append(self._rest[own])
                     reason = plan.message
                 else:
-                    yield planning.Group(self._rest[own], plan)
+                    every = len(self._rest) == batch.rows
+                    yield planning.Group(own if every else self._rest[own], plan)
 
         sizes = {name: network.layout.by_name[name].size or 2 for name in targets}
         posteriors = {name: np.empty((size, batch.rows)) for name, size in sizes.items()}
         logs = np.empty(batch.rows)
 
-        def store(rows: Ints, found: Beliefs) -> None:
+        def store(rows: Ints | slice, found: Beliefs) -> None:
             logs[rows] = found.log_evidence
             for name, posterior in found.posteriors.items():
                 posteriors[name][:, rows] = posterior
@@ -256,7 +271,7 @@ class Routes:
         for rows, found in planning.beliefs(
             network, batch, planned(), self._soft, kept is not None
         ):
-            store(rows, found)
+            store(slice(None) if len(rows) == batch.rows else rows, found)
             if kept:
                 kept.add_mixtures(rows, found, batch)
         if len(self._listed):

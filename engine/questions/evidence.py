@@ -17,6 +17,8 @@ def evidence_row(
     model: Model, evidence: Mapping[str, Any], ignore: bool, option: str = "evidence"
 ) -> tuple[Batch, list[Notice]]:
     """Unlike a row, evidence may name only nodes, and says nothing by leaving one out."""
+    if (row := _row_of_exact_labels(model, evidence)) is not None:
+        return row, []
     named = {model.variable(name, option).name for name in evidence}
     encoder = model.encoder if ignore or option != "evidence" else model.approximating_encoder()
     keys = MatchedKeys(model, evidence, encoder.indicators.keys() - named)
@@ -31,6 +33,24 @@ def evidence_row(
     for cell in cells_of(coded.outliers):
         warnings.append(out_of_range(place, cell, encoder.ranges[cell.variable.name]))
     return coded.batch, warnings
+
+
+def _row_of_exact_labels(model: Model, evidence: Mapping[str, Any]) -> Batch | None:
+    """Most evidence spells nodes and states as the model does, and leaves nothing to judge."""
+    layout, encoder = model.network.layout, model.encoder
+    if encoder.indicators or not encoder.ranges.keys().isdisjoint(evidence):
+        return None
+    row = layout.blank(1)
+    variables, slots, codes = layout.by_name, layout.slots, row.codes[:, 0]
+    for name, label in evidence.items():
+        if name not in variables or type(label) is not str:
+            return None
+        if (code := variables[name].matcher.exact(label.strip())) is None:
+            return None
+        codes[slots[name]] = code
+    # Every plan starts from this, which the row would otherwise work out from its cells.
+    vars(row)["absent"] = model.network.names.difference(evidence)
+    return row
 
 
 def with_settings(row: Batch, settings: Batch) -> Batch:

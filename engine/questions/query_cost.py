@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from engine.arrays import Floats
-from engine.cost import Cost, afford
+from engine.cost import Cost, afford, is_limited
 from engine.data import Batch
 from engine.inference.analyses.credible import intervals_cost
 from engine.inference.answers import MOST_COMPONENTS, Routes
@@ -33,6 +33,9 @@ def afford_query(
     shapes: bool,
 ) -> None:
     """A refusal's advice is about the part that takes longest."""
+    # The estimates of those two refuse too many draws, with an allowance or without.
+    if not (is_limited() or options.joint or options.intervals):
+        return
     names, how = [target.name for target in targets], options.how
     sampling = " Or lower `samples`." if routes.approximate else ""
     figures = _figures(targets).repeated(1 + routes.approximate)

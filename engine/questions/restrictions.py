@@ -37,6 +37,8 @@ def restrictions(
 
     option: the request's field, for messages.
     """
+    if model.network.names.issuperset(evidence) and {str}.issuperset(map(type, evidence.values())):
+        return Restrictions(dict(evidence))
     found, named = Restrictions(), dict[str, bool]()
     for name, given in evidence.items():
         node, plain = model.network.nodes[model.variable(name, option).name], _is_plain(given)
@@ -68,7 +70,7 @@ def restrictions(
 
 
 def _is_plain(given: Any) -> bool:
-    return not isinstance(given, list | dict)
+    return not isinstance(given, (list, dict))
 
 
 def _refusal(node: Node, option: str, fault: str, code: str = "invalid_request") -> InvalidInput:

@@ -3,22 +3,22 @@
 The size of everything is known, and checked, before any large array is made.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate, chain, count, repeat
+from operator import attrgetter
 
 import numpy as np
 
-from engine.arrays import Codes, Floats, Ints
+from engine.arrays import Codes, Floats
 from engine.cost import Cost, afford
+from engine.inference.exact.numbering import Product
 from engine.inference.exact.ordering import candidate_trees, too_wide
 from engine.inference.rates import NS, TOO_WIDE
 from engine.kernels.exact import elimination
 from engine.kernels.exact.contraction_tree import NONE, STEPS_PER_CELL, Tree
 from engine.kernels.exact.elimination import Program
-from engine.kernels.exact.elimination_program import PLAIN, SHARED, WATCHED, Factors, write_program
+from engine.kernels.exact.elimination_program import write_program
 from engine.kernels.lanes import LANES
-from engine.variables import Variable, configurations
 
 BYTES_PER_CELL = 16
 """A value and its derivative."""
@@ -34,6 +34,7 @@ _USUAL_OFFSETS = 4096
 
 _BLOCK_BYTES = 16 * 2**20
 _NO_COUNTS = np.empty(0)
+_BYTES = attrgetter("nbytes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,11 @@ class Elimination:
             self.program, log_tables, codes, given, weights, counts, lanes, True, slopes
         )
 
+    @property
+    def nbytes(self) -> int:
+        *arrays, _ = self.program
+        return sum(map(_BYTES, arrays))
+
     def seconds(self, rows: int, counting: bool, in_logs: float) -> float:
         """in_logs: the share of rows in logarithms. A block of others costs about one row."""
         passes = 3 if counting or len(self.program.watched) else 1
@@ -109,122 +115,47 @@ class Elimination:
 
 
 def compile_elimination(
-    hidden: Sequence[str],
-    variables: Mapping[str, Variable],
-    slots: Mapping[str, int],
-    tables: Mapping[int, Sequence[str]],
-    given: Sequence[Sequence[Variable]],
-    watch_given: bool,
-    targets: Sequence[str],
-    most_cells: int,
-    passes: int = 1,
-    reusable: bool = False,
+    product: Product, most_cells: int, passes: int = 1, reusable: bool = False
 ) -> Elimination:
-    """Sum `hidden` out of a product of factors.
+    """Sum the hidden variables out of a product of factors.
 
-    slots: the row of `codes` of each variable that has one; a hidden one's may hold evidence.
-    tables: by address, each shared table's variables. given: the scopes of the caller's factors.
-    The watched cells are those of the given factors if `watch_given`, then the targets' states.
     passes: about how many are expected, which decides how long a good order is sought.
     reusable: as in `afford`.
     """
-    most_cells = min(most_cells, _MOST_CELLS)
-    factors, watched = _factors(hidden, variables, slots, tables, given, watch_given, targets)
+    most_cells, factors, watched = min(most_cells, _MOST_CELLS), product.factors, product.watched
 
     def rank(draft: _Draft) -> tuple[int, int]:
         return max(draft.cells, most_cells), draft.sizes.cost + STEPS_PER_CELL * draft.cells
 
-    trees = iter(candidate_trees(factors, hidden, most_cells, passes, reusable))
-    best = _Draft(factors, next(trees), _USUAL_OFFSETS)
+    trees = iter(candidate_trees(factors, product.name_of, most_cells, passes, reusable))
+    best = _Draft(product, next(trees), _USUAL_OFFSETS)
     for tree in trees:
-        best = min(best, _Draft(factors, tree, 0), key=rank)
+        best = min(best, _Draft(product, tree, 0), key=rank)
         if best.cells > _HOPELESS * most_cells:
             break
     if best.cells > most_cells:
-        raise too_wide([hidden[each] for each in best.widest_clique()], best.cells, most_cells)
-    sizes = best.sizes
-    held = 12 * sizes.offsets + 16 * sum(map(len, watched))
+        raise too_wide([*map(product.name_of, best.widest_clique())], best.cells, most_cells)
+    sizes, program = best.sizes, best.program
+    held = 12 * sizes.offsets + 16 * len(watched)
     afford(Cost(held * NS, held), TOO_WIDE, reusable)
-    program = best.program(np.concatenate([np.arange(r.start, r.stop) for r in watched]))
-    cost = sizes.cost + sizes.cells
+    if len(program.offsets) < sizes.offsets:
+        program = _Draft(product, best.tree, sizes.offsets).program
+    else:  # A plan is kept, and should not hold on to the room that was to spare.
+        program = Program(program.steps, program.offsets.copy(), *program[2:])
+    cost = sizes.cost + program.cells
     return Elimination(program, cost, sizes.widest, sizes.longest_sum, sizes.terms)
 
 
 class _Draft:
     """A tree's program and its sizes, with only the first `room` of its offsets."""
 
-    def __init__(self, factors: Factors, tree: Tree, room: int) -> None:
-        self._factors, self._tree, leaves = factors, tree, len(factors.kinds)
-        self._arrays = (
-            np.empty((leaves + factors.hidden, 9), np.int64),
-            np.empty((factors.hidden + 1, 3), np.int64),
-            np.empty((leaves, 6), np.int64),
-            np.empty((len(factors.members), 2), np.int64),
-            np.empty(leaves, np.int64),
-        )
-        self._offsets = np.zeros((room, 3), np.uint32)
-        self.sizes = write_program(factors, tree, *self._arrays, self._offsets)
-        self.cells = self.sizes.cells - 1
+    def __init__(self, product: Product, tree: Tree, room: int) -> None:
+        self.tree = tree
+        self.program, self.sizes = write_program(product.factors, tree, product.watched, room)
+        self.cells = self.program.cells - 1
         """The constant 1 is not counted."""
 
     def widest_clique(self) -> list[int]:
-        children, scopes, widths = self._tree
+        children, scopes, widths = self.tree
         operands = (child for child in children[self.sizes.widest_node] if child != NONE)
         return sorted({int(each) for child in operands for each in scopes[child, : widths[child]]})
-
-    def program(self, watched: Ints) -> Program:
-        sizes, (steps, indicators, slices, axes, roots) = self.sizes, self._arrays
-        if sizes.offsets <= len(self._offsets):
-            offsets = self._offsets[: sizes.offsets].copy()
-        else:
-            offsets = np.zeros((sizes.offsets, 3), np.uint32)
-            write_program(self._factors, self._tree, *self._arrays, offsets)
-        return Program(
-            steps[: sizes.steps].copy(),
-            offsets,
-            indicators,
-            slices[: sizes.slices].copy(),
-            axes[: sizes.axes].copy(),
-            roots[: sizes.roots].copy(),
-            watched,
-            sizes.cells,
-        )
-
-
-def _factors(
-    hidden: Sequence[str],
-    variables: Mapping[str, Variable],
-    slots: Mapping[str, int],
-    tables: Mapping[int, Sequence[str]],
-    given: Sequence[Sequence[Variable]],
-    watch_given: bool,
-    targets: Sequence[str],
-) -> tuple[Factors, list[range]]:
-    """The given factors, each hidden variable's evidence and the tables; and the watched cells."""
-    scopes = [*([v.name for v in scope] for scope in given), *zip(hidden), *tables.values()]
-    members = [*chain.from_iterable(scopes)]
-    ids = dict(zip(dict.fromkeys([*hidden, *members]), count()))
-    sizes = [len(variables[name].states) for name in ids]
-    own = [*accumulate([*map(configurations, given), *sizes[: len(hidden)]], initial=0)]
-    kinds = [WATCHED if watch_given else PLAIN] * len(given)
-    kinds += [PLAIN] * len(hidden) + [SHARED] * len(tables)
-    watched = [range(own[len(given)] if watch_given else 0)]
-    for evidence in (len(given) + ids[name] for name in targets):
-        kinds[evidence] = WATCHED
-        watched.append(range(own[evidence], own[evidence + 1]))
-    factors = Factors(
-        starts=_ints(accumulate(map(len, scopes), initial=0)),
-        members=_ints(map(ids.__getitem__, members)),
-        addresses=_ints([*own[:-1], *tables]),
-        kinds=_ints(kinds),
-        sizes=_ints(sizes),
-        slots=_ints(map(slots.get, ids, repeat(-1))),
-        hidden=len(hidden),
-        evidence=len(given),
-        one=own[-1],
-    )
-    return factors, watched
-
-
-def _ints(numbers: Iterable[int]) -> Ints:
-    return np.fromiter(numbers, np.int64)

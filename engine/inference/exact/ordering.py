@@ -5,7 +5,7 @@ tree is then annealed.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,12 +60,12 @@ class _Order(NamedTuple):
 
 
 def candidate_trees(
-    factors: Factors, names: Sequence[str], most_cells: int, passes: int, reusable: bool
+    factors: Factors, name_of: Callable[[int], str], most_cells: int, passes: int, reusable: bool
 ) -> Iterator[Tree]:
-    """That of the best greedy order, and then any that are annealed. names: of the hidden."""
+    """That of the best greedy order, and then any that are annealed."""
     sizes = factors.sizes.copy()
     sizes[factors.hidden :] = 1
-    orders = _greedy_orders(factors, sizes, names, most_cells, passes, reusable)
+    orders = _greedy_orders(factors, sizes, name_of, most_cells, passes, reusable)
 
     def tree_of(order: _Order, spare: int) -> Tree:
         scopes = factors.starts, factors.members, sizes
@@ -91,7 +91,7 @@ def candidate_trees(
 def _greedy_orders(
     factors: Factors,
     sizes: Ints,
-    names: Sequence[str],
+    name_of: Callable[[int], str],
     most_cells: int,
     passes: int,
     reusable: bool,
@@ -120,7 +120,7 @@ def _greedy_orders(
     if not orders:
         *around, variable = cliques[0]
         cells = math.prod(sizes[around].tolist())
-        raise too_wide([names[each] for each in (variable, *sorted(around))], cells, most_cells)
+        raise too_wide([*map(name_of, (variable, *sorted(around)))], cells, most_cells)
     return sorted(orders, key=lambda order: order.cost)
 
 

@@ -6,25 +6,25 @@ cells among its hidden variables. Each CPD enters in the form that it offers: as
 linear Gaussian, or by its density at each state of its hidden discrete parents.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
-from engine.cost import Cost, afford, checkpoint
+from engine.arrays import Flags, Floats, Ints
+from engine.cost import Cost, afford, checkpoint, is_limited
 from engine.cpd.base import AnyFamily, Node
 from engine.data import MISSING, Batch, Layout
 from engine.errors import quoted
-from engine.graph.dag import with_ancestors
 from engine.inference.distributions import NormalMixture
 from engine.inference.exact import tracing
 from engine.inference.exact.compiler import BYTES_PER_CELL, compile_elimination
+from engine.inference.exact.numbering import Numbering
 from engine.inference.exact.ordering import NotExact, too_wide
 from engine.inference.exact.pass_cost import Pass, PassCost
+from engine.inference.exact.row_factors import NO_ROW_FACTORS, RowFactors
 from engine.inference.exact.terms import Completions, LinkedGaussians, LoneGaussian, Term
 from engine.inference.rates import NS, TOO_WIDE, on_threads
 from engine.inference.transformed import moments_in_own_units, with_observed
@@ -68,13 +68,6 @@ class Beliefs:
     mixtures: dict[str, NormalMixture] = field(default_factory=dict, kw_only=True)
 
 
-class _Given(NamedTuple):
-    """Terms that are multiplied into one factor, which lies at `cells`."""
-
-    terms: Sequence[Term]
-    cells: slice
-
-
 class Plan:
     """Exact inference for one `Purpose`, whatever the network's parameters.
 
@@ -93,106 +86,89 @@ class Plan:
     ) -> None:
         self.purpose = purpose
         hidden, variables = purpose.hidden, network.layout.by_name
-        names, cpds = _relevant(network, purpose, among), network.cpds
-        self._observed, open_cpds = [], {}
-        for name in names:
-            if hidden.isdisjoint((cpd := cpds[name]).member_names):
-                self._observed.append(name)
-            else:
-                open_cpds[name] = cpd
-        summed = [*filter(hidden.__contains__, open_cpds)]
+        numbering = Numbering.of(network)
+        flags = numbering.flags(hidden)
+        observed, open_nodes = _relevant(numbering, purpose, flags, among)
+        self._observed = numbering.named(observed)
+        self._tabled, tabled = numbering.named(open_nodes), open_nodes
         terms: list[Term] = []
-        if network.layout.continuous:
-            summed = [name for name in summed if variables[name].discrete]
-            open_nodes = [network.nodes[name] for name in open_cpds]
-            _require_observed_numbers(network, open_nodes, purpose)
-            linear = [node for node in open_nodes if cpds[node.name].linear_in_scores]
-            terms += gaussian_terms(linear, hidden, purpose.targets)
-            open_cpds = {name: cpd for name, cpd in open_cpds.items() if not cpd.linear_in_scores}
-        self._linked = [term for term in terms if isinstance(term, LinkedGaussians)]
-
-        tables: dict[int, Sequence[str]] = {}
-        helpers: dict[str, Variable] = {}
-        self._tabled: dict[str, list[slice]] = {}
-        end = 0
-        for name, cpd in open_cpds.items():
-            if (table := cpd.table) is not None:
-                tables[end] = cpd.member_names
-                self._tabled[name] = [slice(end, end := end + table.p.size)]
-                continue
-            checkpoint()
-            members = (v for factor in cpd.factors or () for v in factor.variables)
-            own = {v.name: v for v in members if v.name not in variables}
-            if cpd.factors is None or (own and purpose.maximising):
-                terms.append(Completions([network.nodes[name]], hidden))
-                continue
-            helpers |= own
-            for factor in cpd.factors:
-                tables[end] = [variable.name for variable in factor.variables]
-                self._tabled.setdefault(name, []).append(slice(end, end := end + len(factor.p)))
-        self._table_cells = end
-
-        self._asked_densities = [
-            term
-            for term in terms
-            if isinstance(term, Completions)
-            and term.is_density
-            and term.nodes[0].name in hidden.intersection(purpose.targets)
-        ]
-        self._given, scopes = _gathered(terms, [variables[name] for name in purpose.soft])
-        self._cells_of = {term: cells for terms, cells in self._given for term in terms}
-        self._given_cells = sum(map(configurations, scopes))
-        most_cells = most_bytes // BYTES_PER_CELL
-        floats = 3 * self._given_cells + max((term.floats_per_row for term in terms), default=0)
+        # Helpers are summed out, so they would spoil a maximum.
+        untabled = (
+            numbering.untabled | numbering.helped if purpose.maximising else numbering.untabled
+        )
+        if not untabled.isdisjoint(self._tabled):
+            terms = _terms(network, [*filter(untabled.__contains__, self._tabled)], purpose)
+            self._tabled = [name for name in self._tabled if name not in untabled]
+            tabled = numbering.numbers(self._tabled)
+        soft = [variables[name] for name in purpose.soft]
+        self._own = own = RowFactors(terms, soft) if terms or soft else NO_ROW_FACTORS
+        most_cells, floats = most_bytes // BYTES_PER_CELL, own.floats_per_row
         if floats > most_cells:
-            widest = max(scopes, key=configurations)
+            widest = max(own.scopes, key=configurations)
             raise too_wide([variable.name for variable in widest], floats, most_cells)
-        self._targets = [variables[name] for name in purpose.targets if variables[name].discrete]
-        numbers = [name for name in purpose.targets if not variables[name].discrete]
-        self._observed_targets = [name for name in numbers if name not in hidden]
-        self._watch_given = purpose.learning or not hidden.isdisjoint(numbers)
-        self._elimination = compile_elimination(
-            [*summed, *helpers],
-            variables | helpers if helpers else variables,
-            network.layout.slots,
-            tables,
-            scopes,
-            self._watch_given,
-            [target.name for target in self._targets],
-            most_cells,
-            _PASSES_OF_MANY_ROWS if purpose.learning or len(hidden) > len(purpose.absent) else 1,
-            reusable,
+
+        self._targets: list[Variable] = []
+        labels, numbers, self._observed_targets = [], [], []
+        self._watch_given, self._transformed = purpose.learning, False
+        for name in purpose.targets:
+            if (variable := variables[name]).discrete:
+                self._targets.append(variable)
+                labels.append(name)
+                continue
+            numbers.append(name)
+            self._transformed |= bool(variable.transform)
+            if name in hidden:
+                self._watch_given = True
+            else:
+                self._observed_targets.append(name)
+
+        product = numbering.product(
+            flags, open_nodes, tabled, own.scopes, self._watch_given, labels
         )
-        self._pass_cost = PassCost(
-            network,
-            self._elimination,
-            terms,
-            [cpds[name] for name in self._observed],
-            hidden,
-            purpose.targets,
-            floats,
-            self._table_cells,
-            len(self._tabled) - len(purpose.absent.intersection(self._tabled)),
+        self._table_cells = product.table_cells
+        self._known_spans: dict[str, list[slice]] | None = None
+        passes = (
+            _PASSES_OF_MANY_ROWS if purpose.learning or len(hidden) > len(purpose.absent) else 1
         )
+        self._elimination = compile_elimination(product, most_cells, passes, reusable)
+        self._network, self._terms = network, terms
+        self._known_cost: PassCost | None = None
+        self._only_tables = own is NO_ROW_FACTORS and numbering.plain.issuperset(self._observed)
+        program = self._elimination.program
         self.cost = self._elimination.cost + floats
         """Roughly the multiplications for each row."""
-        self.work = self.cost + sum(term.work for term in terms) + 10 * len(self._observed)
+        self.work = self.cost + own.work + 10 * len(self._observed)
         """`cost`, with the time of the densities that enter the elimination or pass it by."""
         rows = min(_CHUNK_FLOATS // (floats + 1), max(_CHUNK_COST // (self.cost + 1), 32))
         self.chunk_rows = max(min(rows, _MOST_CHUNK_ROWS), 1)
-        self._mixture_floats = components = 3 * len(numbers) * self._given_cells
-        self._transformed = any(variables[name].transform for name in numbers)
+        self._mixture_floats = components = 3 * len(numbers) * own.cells
         self.mixture_chunk_rows = max(
             min(self.chunk_rows, 4 * _CHUNK_FLOATS // (components + 1)), 1
         )
-        linked = max((term.floats_per_row for term in self._linked), default=0)
-        self.floats_per_row = self._elimination.program.cells + floats
         if self._transformed:
             self.chunk_rows = self.mixture_chunk_rows
-        self.floats_per_draw = 6 * self._elimination.longest_sum + len(variables) + 2 * linked
-        program = self._elimination.program
-        arrays = sum(part.nbytes for part in program if isinstance(part, np.ndarray))
-        self.nbytes = arrays + sum(term.nbytes for term in terms) + 500 * len(names) + 3000
+        self.floats_per_row = program.cells + floats
+        self.floats_per_draw = 6 * self._elimination.longest_sum + len(variables)
+        self.floats_per_draw += own.floats_per_draw
+        nodes = len(observed) + len(open_nodes)
+        self.nbytes = self._elimination.nbytes + own.nbytes + 500 * nodes + 3000
+
+    @property
+    def _pass_cost(self) -> PassCost:
+        if self._known_cost is None:
+            network, purpose = self._network, self.purpose
+            self._known_cost = PassCost(
+                network,
+                self._elimination,
+                self._terms,
+                [network.cpds[name] for name in self._observed],
+                purpose.hidden,
+                purpose.targets,
+                self._own.floats_per_row,
+                self._table_cells,
+                len(self._tabled) - len(purpose.absent.intersection(self._tabled)),
+            )
+        return self._known_cost
 
     def pass_cost(
         self, like: Batch, rows: int, kind: Pass = Pass.SUMS, draws: int = 0, mixtures: bool = False
@@ -201,7 +177,7 @@ class Plan:
         cost = self._pass_cost.of(kind, like, rows, draws)
         if (mixtures or self._transformed) and self._mixture_floats:
             floats = rows * self._mixture_floats
-            held = 8 * floats + 150 * rows * self._given_cells
+            held = 8 * floats + 150 * rows * self._own.cells
             return Cost(1.5 * cost.seconds + 30 * NS * floats, cost.memory + held)
         return cost + Cost(memory=8 * draws * self.floats_per_draw) if draws else cost
 
@@ -216,23 +192,36 @@ class Plan:
         return on_threads(self.pass_cost(like, -(-rows // chunks), kind, 0, mixtures), chunks)
 
     def _afford(self, batch: Batch, kind: Pass, draws: int = 0, mixtures: bool = False) -> None:
-        afford(self.pass_cost(batch, batch.rows, kind, draws, mixtures), TOO_WIDE)
+        if is_limited():
+            afford(self.pass_cost(batch, batch.rows, kind, draws, mixtures), TOO_WIDE)
 
     def tables(self, network: Network) -> Floats:
         """The parameters that the elimination reads, which every chunk of rows shares."""
         parts = []
-        for name in self._tabled:
-            if (table := network.cpds[name].table) is not None:
-                parts.append(table.p)
+        for cpd in map(network.cpds.__getitem__, self._tabled):
+            if (table := cpd.table) is not None:
+                parts.append(table.p.ravel())
             else:
-                parts += [factor.p for factor in network.cpds[name].factors or ()]
-        return np.concatenate(parts, axis=None) if parts else np.empty(0)
+                parts += [factor.p for factor in cpd.factors or ()]
+        return np.concatenate(parts) if parts else np.empty(0)
+
+    @property
+    def _spans(self) -> dict[str, list[slice]]:
+        """Where each node's tables lie in `tables`."""
+        if self._known_spans is None:
+            spans, end = {}, 0
+            for name in self._tabled:
+                table = (cpd := self._network.cpds[name]).table
+                sizes = [len(f.p) for f in cpd.factors or ()] if table is None else [table.p.size]
+                spans[name] = [slice(end, end := end + size) for size in sizes]
+            self._known_spans = spans
+        return self._known_spans
 
     def log_tables(self, network: Network) -> Floats:
         """A table that was made from logarithms, as a logistic node's is, may have lost some."""
         with np.errstate(divide="ignore"):
             logs = np.log(self.tables(network))
-        for name, (span, *more) in self._tabled.items():
+        for name, (span, *more) in self._spans.items():
             cpd = network.cpds[name]
             if not more and cpd.table is None and logs[span].min() < _LEAST_LOG:
                 [factor] = cpd.factors or ()
@@ -249,23 +238,24 @@ class Plan:
     ) -> Beliefs:
         self._afford(batch := batch.with_companions(), Pass.SUMS, 0, mixtures)
         log_p, posterior = self._run(network, tables, batch, soft, np.ones(batch.rows), None)
-        posterior[:, log_p == -np.inf] = 0
+        if np.count_nonzero(impossible := log_p == -np.inf):
+            posterior[:, impossible] = 0
         found: dict[str, Floats] = {}
-        at = self._given_cells if self._watch_given else 0
+        at = self._own.cells if self._watch_given else 0
         for target in self._targets:
             cells, at = posterior[at : at + target.size], at + target.size
-            totals = cells.sum(0)
-            totals[totals == 0] = 1.0
+            if np.count_nonzero(totals := np.add.reduce(cells)) < len(totals):
+                totals[totals == 0] = 1.0
             found[target.name] = cells / totals
         whole: dict[str, NormalMixture] = {}
         for name in self._observed_targets:
             values = np.where(log_p > -np.inf, batch.column(name), 0.0)
             found[name] = np.stack([values, np.zeros(batch.rows)])
             whole |= {name: NormalMixture.certain(values)} if mixtures else {}
-        for term in (*self._linked, *self._asked_densities) if self._watch_given else ():
+        for term in (*self._own.linked, *self._own.densities) if self._watch_given else ():
             asked = self.purpose.targets
             if names := [n.name for n in term.nodes if n.name in asked and n.name not in found]:
-                of_cells = posterior[self._cells_of[term]]
+                of_cells = posterior[self._own.cells_of[term]]
                 assert isinstance(term, LinkedGaussians | Completions)
                 if plain := isinstance(term, LinkedGaussians) and not self._transformed:
                     moments = term.moments(network.cpds, batch, of_cells)
@@ -284,11 +274,11 @@ class Plan:
         counts = np.zeros(self._table_cells)
         log_p, posterior = self._run(network, tables, batch, {}, batch.row_weights, counts)
         found = {n: families[n].summarise(batch) for n in self._observed if n in families}
-        for name, spans in self._tabled.items():
+        for name, spans in self._spans.items():
             if name in families:
                 own = [counts[span] for span in spans]
                 found[name] = families[name].from_counts(network.cpds[name], own)
-        for terms, cells in self._given:
+        for terms, cells in self._own.groups:
             for term in terms:
                 found |= term.statistics(network.cpds, batch, posterior[cells], families)
         return log_p, {name: found[name] for name in families}
@@ -302,7 +292,7 @@ class Plan:
         """
         counts = np.zeros(self._table_cells)
         log_p, posterior = self._run(network, tables, batch, soft, batch.row_weights, counts)
-        return log_p, posterior, {name: counts[span] for name, [span] in self._tabled.items()}
+        return log_p, posterior, {name: counts[span] for name, [span] in self._spans.items()}
 
     def label_conditionals(
         self, network: Network, tables: Floats, batch: Batch, names: Collection[str]
@@ -320,7 +310,7 @@ class Plan:
         log_p, slopes = self._elimination.run(tables, batch.codes, given, ones, None, logs, True)
         impossible = known + log_p == -np.inf
         slopes[:, impossible] += known[impossible]
-        found, at = {}, self._given_cells if self._watch_given else 0
+        found, at = {}, self._own.cells if self._watch_given else 0
         for target in self._targets:
             found[target.name], at = slopes[at : at + target.size], at + target.size
         return {name: found[name] for name in names}
@@ -336,9 +326,9 @@ class Plan:
         logs = np.where(known + log_p > -np.inf, slopes[: len(given)] + given, -np.inf)
         found: dict[str, Floats] = {}
         asked = set(self.purpose.targets)
-        for term in self._linked:
+        for term in self._own.linked:
             if names := [node.name for node in term.nodes if node.name in asked]:
-                own = term.conditionals(network.cpds, batch, logs[self._cells_of[term]], names)
+                own = term.conditionals(network.cpds, batch, logs[self._own.cells_of[term]], names)
                 found |= zip(names, own.swapaxes(0, 1), strict=True)
         return found
 
@@ -365,7 +355,7 @@ class Plan:
             self._elimination, tables, logs, batch.codes, given, origins, uniforms
         )
         drawn = Batch(batch.layout, codes, batch.values.take(origins, 1))
-        for term in self._linked:
+        for term in self._own.linked:
             term.draw(network.cpds, drawn, origins, uniforms)
         return known + log_p, drawn
 
@@ -383,7 +373,6 @@ class Plan:
         log_p, posterior = self._elimination.run(tables, batch.codes, given, weights, counts, logs)
         return known + log_p, posterior
 
-    @np.errstate(over="ignore", invalid="ignore")
     def _given_logs(
         self, network: Network, batch: Batch, soft: Mapping[str, Floats]
     ) -> tuple[Floats, Floats]:
@@ -391,43 +380,47 @@ class Plan:
 
         A row in which anything overflowed has NaN outside it, for the caller to refuse.
         """
-        known = np.zeros(batch.rows)
-        for name in self._observed:
-            network.cpds[name].add_log_density(batch, known)
-        given, at = np.zeros((self._given_cells, batch.rows)), 0
-        for terms, cells in self._given:
-            for term in terms:
-                term.add_logs(network.cpds, batch, given[cells])
-            if terms[0].is_density:
-                known += _take_out_largest(given[cells])
-            at = cells.stop
-        for name in self.purpose.soft:
-            logs, at = given[at : at + len(soft[name])], at + len(soft[name])
-            with np.errstate(divide="ignore"):
-                logs += np.log(soft[name]).reshape(len(logs), -1)
-            known += _take_out_largest(logs)
-        if (at and not given.max(initial=0) < np.inf) or not known.max(initial=0) < np.inf:
+        known, given = np.zeros(batch.rows), np.zeros((self._own.cells, batch.rows))
+        if self._only_tables:  # Nothing can overflow.
+            self._look_up(network, batch, known)
+            return known, given
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._look_up(network, batch, known)
+            self._own.add_logs(network.cpds, batch, soft, known, given)
+        if not (given.max(initial=0) < np.inf and known.max(initial=0) < np.inf):
             lost = ~((given < np.inf).all(0) & (known < np.inf))
             known[lost], given[:, lost] = np.nan, 0.0
         return known, given
 
-
-def _relevant(network: Network, purpose: Purpose, among: frozenset[str] | None) -> list[str]:
-    """Parents first. A barren node, with no evidence or target at or below it, sums to 1."""
-    found: Set[str] = network.nodes.keys()
-    if not (purpose.learning or purpose.maximising):
-        asked = [*(found - purpose.absent), *purpose.targets, *purpose.soft]
-        found = with_ancestors(network.parents, asked)
-    found = found & among if among else found
-    return [*filter(found.__contains__, network.order)]
+    def _look_up(self, network: Network, batch: Batch, logs: Floats) -> None:
+        for name in self._observed:
+            network.cpds[name].add_log_density(batch, logs)
 
 
-def _take_out_largest(logs: Floats) -> Floats:
-    """Scale each row's factor to a maximum of 1, as the elimination requires."""
-    largest = logs.max(0)
-    largest[largest == -np.inf] = 0
-    logs -= largest
-    return largest
+def _relevant(
+    numbering: Numbering, purpose: Purpose, hidden: Flags, among: frozenset[str] | None
+) -> tuple[Ints, Ints]:
+    """The nodes whose family is observed, and the others. Barren ones are left out if they may."""
+    absent = frozenset() if purpose.learning or purpose.maximising else purpose.absent
+    flags = hidden if absent is purpose.hidden else numbering.flags(absent)
+    observed, open_nodes = numbering.relevant(hidden, flags, purpose.targets + purpose.soft)
+    if among:
+        counted = numbering.flags(among)
+        return observed[counted[observed]], open_nodes[counted[open_nodes]]
+    return observed, open_nodes
+
+
+def _terms(network: Network, names: Sequence[str], purpose: Purpose) -> list[Term]:
+    """For the nodes with a hidden member that do not enter as tables."""
+    nodes, cpds = [network.nodes[name] for name in names], network.cpds
+    _require_observed_numbers(network, nodes, purpose)
+    linear = [node for node in nodes if cpds[node.name].linear_in_scores]
+    terms = [*gaussian_terms(linear, purpose.hidden, purpose.targets)]
+    for node in nodes:
+        if not cpds[node.name].linear_in_scores:
+            checkpoint()
+            terms.append(Completions([node], purpose.hidden))
+    return terms
 
 
 def traceable(plan: Plan | NotExact) -> Plan:
@@ -486,18 +479,3 @@ def gaussian_terms(
         members = [node for _, node in sorted(group, key=lambda entry: entry[0])]
         alone = len(members) == 1 and not (members[0].name in targets and members[0].name in hidden)
         yield (LoneGaussian if alone else LinkedGaussians)(members, hidden)
-
-
-def _gathered(
-    terms: Iterable[Term], soft: Iterable[Variable]
-) -> tuple[list[_Given], list[Sequence[Variable]]]:
-    """Densities over one scope share a factor. Returns them, and every given factor's scope."""
-    groups = defaultdict(list)
-    for term in terms:
-        groups[term.scope if term.is_density else term].append(term)
-    given, at = [], 0
-    for group in groups.values():
-        size = configurations(group[0].scope)
-        given.append(_Given(group, slice(at, at + size)))
-        at += size
-    return given, [*(each.terms[0].scope for each in given), *([variable] for variable in soft)]

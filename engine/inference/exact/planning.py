@@ -3,8 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from operator import attrgetter
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -37,8 +36,6 @@ _ROWS_IN_THE_TIME_OF_ONE = 32
 
 _FEW_STATES = 64
 _LARGE_FAMILY = 5
-
-_BYTES = attrgetter("nbytes")
 
 Statistics = dict[str, Any]
 K = TypeVar("K", bound=Hashable)
@@ -110,7 +107,7 @@ class Planner:
     def __init__(self, network: Network, most_bytes: int, lasting: bool = False) -> None:
         self._lasting, self.nbytes = lasting, 0
         self._network = network
-        self._names = frozenset(network.nodes)
+        self._names = network.names
         self.most_bytes = most_bytes
         self._lock = threading.Lock()
         self._kept: LRUCache[Hashable, _Kept] = LRUCache(PLAN_CACHE_BYTES, getsizeof=_weight)
@@ -173,7 +170,8 @@ class Planner:
             self._kept[key] = kept
             if excess := kept.nbytes - _weight(kept):
                 self._oversize[key] = excess
-            self._oversize = {k: size for k, size in self._oversize.items() if k in self._kept}
+            if self._oversize:
+                self._oversize = {k: size for k, size in self._oversize.items() if k in self._kept}
             self.nbytes = int(self._kept.currsize) + sum(self._oversize.values())
 
     @property
@@ -258,7 +256,8 @@ class _Piece(NamedTuple):
     plan: Plan
     tables: Floats
     rows: Ints
-    nbytes: float
+    cost: Callable[[], Cost]
+    """Only pieces that run side by side are weighed."""
 
 
 def _pieces(
@@ -272,10 +271,14 @@ def _pieces(
         if len(rows) > at_once:
             afford(plan.cost_of(batch, len(rows), kind, mixtures), TOO_WIDE)
             parts = np.array_split(rows, -(-len(rows) // at_once))
-        nbytes = plan.pass_cost(batch, len(parts[0]), kind, 0, mixtures).memory
+        cost = partial(plan.pass_cost, batch, len(parts[0]), kind, 0, mixtures)
         tables = plan.tables(network)
         for part in parts:
-            yield _Piece(plan, tables, part, nbytes)
+            yield _Piece(plan, tables, part, cost)
+
+
+def _bytes_of(piece: _Piece) -> float:
+    return piece.cost().memory
 
 
 def _rows(batch: Batch, rows: Ints) -> Batch:
@@ -298,7 +301,7 @@ def beliefs(
         plan, tables, rows, _ = piece
         return rows, plan.beliefs(network, tables, _rows(batch, rows), soft, mixtures)
 
-    return ordered_map(run, _pieces(network, batch, groups, Pass.SUMS, mixtures), _BYTES)
+    return ordered_map(run, _pieces(network, batch, groups, Pass.SUMS, mixtures), _bytes_of)
 
 
 def expectations(
@@ -312,7 +315,7 @@ def expectations(
 
     log_p, total = np.empty(batch.rows), None
     pieces = _pieces(network, batch, groups, Pass.COUNTS)
-    for rows, own, statistics in ordered_map(run, pieces, _BYTES):
+    for rows, own, statistics in ordered_map(run, pieces, _bytes_of):
         log_p[rows], total = own, added(total, statistics)
     assert total is not None
     return log_p, total

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from engine.arrays import Ints
 from engine.kernels import kernel
 from engine.kernels.exact.contraction_tree import NONE, Tree
+from engine.kernels.exact.elimination import Program
 from engine.kernels.inner import inner
 
 INNER_CELLS = 512
@@ -43,18 +44,13 @@ class Factors(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """Of a program's arrays. cost: its multiplications.
+    """Of a program. offsets: how many it needs. cost: its multiplications.
 
     widest: the cells of the largest clique, which is that of the node `widest_node`.
     longest_sum, terms: the terms of the longest sum, and of one sum of each step together.
     """
 
-    steps: int
-    slices: int
-    axes: int
-    roots: int
     offsets: int
-    cells: int
     cost: int
     widest: int
     widest_node: int
@@ -231,22 +227,16 @@ def _outer_axes(clique: Ints, width: int) -> int:
 
 
 @kernel
-def write_program(
-    factors: Factors,
-    tree: Tree,
-    steps: Ints,
-    indicators: Ints,
-    slices: Ints,
-    axes: Ints,
-    roots: Ints,
-    offsets: NDArray[np.uint32],
-) -> Sizes:
-    """Fill the arrays of a program. `offsets` is zeros, and takes as many as it has room for.
+def write_program(factors: Factors, tree: Tree, watched: Ints, room: int) -> tuple[Program, Sizes]:
+    """The program, with only the first `room` of its offsets, and its sizes with them all.
 
-    The others need room for F + hidden steps, hidden + 1 indicators, F slices, an axis for each
-    member, and F roots.
     It puts each scope of `tree` in the order of that node's cells.
     """
+    leaves = len(factors.kinds)
+    steps = np.zeros((leaves + factors.hidden, 9), np.int64)
+    indicators = np.zeros((factors.hidden + 1, 3), np.int64)
+    slices, axes = np.zeros((leaves, 6), np.int64), np.zeros((len(factors.members), 2), np.int64)
+    roots, offsets = np.zeros(leaves, np.int64), np.zeros((room, 3), np.uint32)
     children, scopes, widths = tree
     nodes, sizes = len(children), factors.sizes
     sequence, turns = np.zeros(nodes, np.int64), np.zeros(len(sizes), np.int64)
@@ -292,16 +282,14 @@ def write_program(
                 scopes[node, at], strides[node, at] = clique[at, _VARIABLE], clique[at, 2]
         if not widths[node]:
             roots[rooted], rooted = held[node, _ADDRESS], rooted + 1
-    return Sizes(
-        step,
-        sliced,
-        observed,
-        rooted,
-        offset,
+    program = Program(
+        steps[:step],
+        offsets[:offset],
+        indicators,
+        slices[:sliced],
+        axes[:observed],
+        roots[:rooted],
+        watched,
         cells,
-        cost,
-        widest,
-        widest_node,
-        longest_sum,
-        all_terms,
     )
+    return program, Sizes(offset, cost, widest, widest_node, longest_sum, all_terms)

@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from engine.graph.dag import with_ancestors
 from engine.inference.exact import compiler, ordering, tracing
 from engine.inference.exact.compiler import compile_elimination
+from engine.inference.exact.numbering import Numbering, Product
 from engine.inference.exact.ordering import NotExact
 from engine.kernels.exact.contraction_tree import NONE, Tree
 from engine.kernels.exact.elimination_order import DONE, OUT_OF_ROOM, TOO_WIDE, greedy_order
+from engine.kernels.exact.elimination_program import PLAIN, SHARED, WATCHED, Factors
 from engine.kernels.lanes import LANES
 from engine.variables import Variable
+from tests.engine.networks import random_network
 
 
 def random_families(rng, count, most_parents=3):
@@ -71,18 +75,74 @@ def test_the_greedy_order_stops_at_its_limits():
     assert outcome == TOO_WIDE and 2 ** (len(clique) - 1) > 8
 
 
+def plain_product(hidden, variables, slots, tables, given, watch_given, targets):
+    """hidden, targets: names. tables, given: scopes of names."""
+    scopes = [*given, *([name] for name in hidden), *tables]
+    names = list(dict.fromkeys([*hidden, *itertools.chain(*scopes)]))
+    cells = [math.prod(variables[name].size for name in scope) for scope in scopes]
+    own = [0, *itertools.accumulate(cells[: len(given) + len(hidden)])]
+    shared = [0, *itertools.accumulate(cells[len(given) + len(hidden) :])]
+    kinds = [WATCHED if watch_given else PLAIN] * len(given)
+    kinds += [WATCHED if name in targets else PLAIN for name in hidden] + [SHARED] * len(tables)
+    watched = [*range(own[len(given)] if watch_given else 0)]
+    for at in (len(given) + hidden.index(name) for name in targets):
+        watched += range(own[at], own[at + 1])
+    lists = (
+        [0, *itertools.accumulate(map(len, scopes))],
+        [names.index(name) for name in itertools.chain(*scopes)],
+        own[:-1] + shared[:-1],
+        kinds,
+        [variables[name].size for name in names],
+        [slots.get(name, -1) for name in names],
+    )
+    factors = Factors(*(np.array(own, np.int64) for own in lists), len(hidden), len(given), own[-1])
+    return Product(factors, np.arange(len(names)), np.array(watched, np.int64), shared[-1], names)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_question_has_the_factors_that_plain_sets_give(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, 12, gaussians=seed % 3, compact=True)
+    cpds, numbering, labels = network.cpds, Numbering.of(network), network.layout.discrete
+    targets = [labels[at].name for at in rng.permutation(len(labels))[: seed % 3]]
+    hidden = {name for name in cpds if rng.random() < 0.6}.union(targets)
+    absent = {name for name in cpds if name in hidden and rng.random() < 0.8}
+    flags = numbering.flags(hidden)
+    observed, open_nodes = numbering.relevant(flags, numbering.flags(absent), targets)
+
+    needed = with_ancestors(network.parents, [*cpds.keys() - absent, *targets])
+    needed = [name for name in network.order if name in needed]
+    opened = [name for name in needed if hidden.intersection(cpds[name].member_names)]
+    assert numbering.named(open_nodes) == opened
+    assert numbering.named(observed) == [name for name in needed if name not in opened]
+
+    tabled = [name for name in opened if cpds[name].factors]
+    tables = [factor.variables for name in tabled for factor in cpds[name].factors]
+    variables = {v.name: v for scope in (labels, *tables) for v in scope}
+    summed = [name for name in opened if name in hidden and name in variables]
+    given = [summed[:2], summed[-1:]] if summed and seed % 2 else []
+    summed += [name for name in variables if name not in cpds]
+    scopes, watch = [[variables[name] for name in own] for own in given], seed % 4 == 1
+    found = numbering.product(flags, open_nodes, numbering.numbers(tabled), scopes, watch, targets)
+    tables = [[variable.name for variable in scope] for scope in tables]
+    plain = plain_product(summed, variables, network.layout.slots, tables, given, watch, targets)
+    np.testing.assert_equal(tuple(found.factors), tuple(plain.factors))
+    assert (found.watched.tolist(), found.table_cells) == (
+        plain.watched.tolist(),
+        plain.table_cells,
+    )
+    assert [*map(found.name_of, range(len(found.factors.sizes)))] == plain.names
+
+
 def compiled(families, sizes, most_cells=2**25, passes=1, observed=()):
     variables = {
         f"v{at}": Variable(f"v{at}", tuple(map(str, range(n)))) for at, n in enumerate(sizes)
     }
     slots = {name: at for at, name in enumerate(variables)}
     hidden = [name for name, at in slots.items() if at not in observed]
-    cells = [math.prod(sizes[each] for each in family) for family in families]
-    scopes = [[f"v{each}" for each in family] for family in families]
-    tables = dict(zip(itertools.accumulate(cells, initial=0), scopes, strict=False))
-    return compile_elimination(
-        hidden, variables, slots, tables, [], False, hidden, most_cells, passes
-    )
+    tables = [[f"v{each}" for each in family] for family in families]
+    product = plain_product(hidden, variables, slots, tables, [], False, hidden)
+    return compile_elimination(product, most_cells, passes)
 
 
 @pytest.fixture
