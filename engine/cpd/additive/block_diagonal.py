@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Flags, Floats
+from engine.arrays import Flags, Floats, Ints
+from engine.kernels.families import blocks
 
 _PANEL_ROWS = 48
 
@@ -22,9 +23,13 @@ class Panel(NamedTuple):
 class BlockDiagonal:
     """L, of `shape` (P, Q)."""
 
-    def __init__(self, blocks: Sequence[Floats]) -> None:
+    def __init__(self, parts: Sequence[Floats]) -> None:
+        self._starts = np.zeros((len(parts) + 1, 3), np.int64)
+        np.cumsum([(*own.shape, own.size) for own in parts], 0, out=self._starts[1:])
+        self._entries = np.concatenate([own.T for own in parts], axis=None)
+        self.shape = int(self._starts[-1, 0]), int(self._starts[-1, 1])
         groups, height = [list[Floats]()], 0
-        for block in blocks:
+        for block in parts:
             if height and height + len(block) > _PANEL_ROWS:
                 groups, height = [*groups, []], 0
             groups[-1].append(block)
@@ -35,14 +40,26 @@ class BlockDiagonal:
             self.panels.append(
                 Panel(rows, slice(column, column := column + matrix.shape[1]), matrix)
             )
-        self.shape = row, column
 
     @cached_property
     def column_squares(self) -> Floats:
-        return np.concatenate([(own.matrix**2).sum(0) for own in self.panels])
+        return blocks.transposed_times(self._starts, self._entries**2, np.ones(self.shape[0]))
 
-    def with_columns(self, kept: Flags) -> Self:
-        return type(self)([matrix[:, kept[columns]] for _, columns, matrix in self.panels])
+    def flat(self, kept: Flags | None) -> tuple[Ints, Floats, Ints]:
+        """With the `kept` columns, or all, as `blocks.add_weighed` takes it."""
+        columns = np.arange(self.shape[1]) if kept is None else np.flatnonzero(kept)
+        owners = self._starts[:, 1].searchsorted(columns, "right") - 1
+        return self._starts, self._entries, np.array([owners, columns])
+
+    def _kept_panels(self, kept: Flags | None) -> tuple[list[Panel], int]:
+        """Those of the `kept` columns alone, and the number of these."""
+        if kept is None:
+            return self.panels, self.shape[1]
+        found, column = [], 0
+        for rows, columns, matrix in self.panels:
+            if (own := matrix[:, kept[columns]]).size:
+                found.append(Panel(rows, slice(column, column := column + own.shape[1]), own))
+        return found, column
 
     def diagonal_of(self, middle: Floats) -> Floats:
         """(Q,): that of Lᵀ middle L."""
@@ -52,6 +69,8 @@ class BlockDiagonal:
 
     def times(self, right: Floats) -> Floats:
         """L times (Q, …)."""
+        if right.ndim == 1:
+            return blocks.times(self._starts, self._entries, np.ascontiguousarray(right))
         found = np.empty((self.shape[0], *right.shape[1:]))
         for rows, columns, matrix in self.panels:
             np.matmul(matrix, right[columns], out=found[rows])
@@ -59,25 +78,32 @@ class BlockDiagonal:
 
     def transposed_times(self, right: Floats) -> Floats:
         """Lᵀ times (P, …)."""
-        found = np.empty((self.shape[1], *right.shape[1:]))
-        for rows, columns, matrix in self.panels:
+        if right.ndim == 1:
+            return blocks.transposed_times(self._starts, self._entries, np.ascontiguousarray(right))
+        return self.kept_times(None, right)
+
+    def kept_times(self, kept: Flags | None, right: Floats) -> Floats:
+        """Lᵀ times (P, R), for the `kept` columns of L, or for all."""
+        panels, count = self._kept_panels(kept)
+        found = np.empty((count, right.shape[1]))
+        for rows, columns, matrix in panels:
             np.matmul(matrix.T, right[rows], out=found[columns])
         return found
 
-    def lower_product(self, left: Floats) -> Floats:
-        """(Q, P) times L, where that is symmetric: only its lower triangle is complete."""
-        found = np.zeros((self.shape[1],) * 2)
-        for rows, columns, matrix in self.panels:
+    def lower_product(self, kept: Flags | None, left: Floats) -> Floats:
+        """left times L's `kept` columns, where that is symmetric: only its lower half is whole."""
+        found = np.zeros((len(left),) * 2)
+        for rows, columns, matrix in self._kept_panels(kept)[0]:
             np.matmul(left[columns.start :, rows], matrix, out=found[columns.start :, columns])
         return found
 
 
-def _joined(blocks: Sequence[Floats]) -> Floats:
-    if len(blocks) == 1:
-        return blocks[0]
-    matrix = np.zeros([sum(block.shape[axis] for block in blocks) for axis in (0, 1)])
+def _joined(parts: Sequence[Floats]) -> Floats:
+    if len(parts) == 1:
+        return parts[0]
+    matrix = np.zeros([sum(block.shape[axis] for block in parts) for axis in (0, 1)])
     row = column = 0
-    for block in blocks:
+    for block in parts:
         height, width = block.shape
         matrix[row : row + height, column : column + width] = block
         row, column = row + height, column + width

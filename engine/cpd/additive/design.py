@@ -13,7 +13,7 @@ from engine.data import Batch
 from engine.kernels.families import sparse_rows
 from engine.variables import Variable
 
-_ENTRIES_AT_ONCE = 2**20
+_ENTRIES_AT_ONCE, _KEPT_ENTRIES = 2**20, 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,27 @@ class Design:
         return [slice(a, b) for a, b in zip(self.starts, self.starts[1:], strict=False)]
 
     @cached_property
+    def entry_starts(self) -> Ints:
+        """Among a row's entries: the intercept's, each term's first, and then their number."""
+        counts = (2 ** sum(not axis.parent.discrete for axis in term) for term in self.terms)
+        return np.cumsum([0, 1, *counts], dtype=np.int64)
+
+    @cached_property
     def width(self) -> int:
         """The entries in a row."""
-        return 1 + sum(2 ** sum(not axis.parent.discrete for axis in term) for term in self.terms)
+        return int(self.entry_starts[-1])
+
+    @cached_property
+    def term_entries(self) -> Ints:
+        """(2, width): for each of a row's entries, where those of its term start and stop."""
+        starts = self.entry_starts
+        return np.stack([starts[:-1], starts[1:]]).repeat(np.diff(starts), 1)
+
+    @cached_property
+    def cells_within_terms(self) -> Ints:
+        """Of a flat (columns, columns) matrix, with the intercept as a term."""
+        ranges = (np.arange(span.start, span.stop) for span in (slice(0, 1), *self.spans))
+        return np.concatenate([own[:, None] * self.columns + own for own in ranges], axis=None)
 
     @cached_property
     def _arrays(self) -> tuple[list[Variable], Ints, Floats, Ints]:
@@ -106,6 +124,18 @@ class Design:
         start = 0
         for own in batch.chunks(max(_ENTRIES_AT_ONCE // self.width, 1)):
             yield slice(start, start := start + own.rows), self.rows(own)
+
+
+class Pieces:
+    """A batch's `Design.pieces`, to go over many times. They are kept unless they are large."""
+
+    def __init__(self, design: Design, batch: Batch) -> None:
+        self.design, self._batch = design, batch
+        fits = batch.rows * design.width <= _KEPT_ENTRIES
+        self._kept = list(design.pieces(batch)) if fits else None
+
+    def __iter__(self) -> Iterator[tuple[slice, Rows]]:
+        return iter(self._kept or self.design.pieces(self._batch))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from engine.arrays import Flags, Floats
 from engine.cpd.additive.block_diagonal import BlockDiagonal
+from engine.cpd.additive.curvature import Curvature
 
 _WEAK = 0.02
 """The rows' curvature along a direction, over the prior's, below which it may be left out."""
@@ -24,16 +25,15 @@ class Equations:
     cubic. Conjugate gradients then solve for them, and they explain nothing in `add_unexplained`.
     """
 
-    def __init__(self, root: BlockDiagonal, curvature: Floats, thinned: bool = False) -> None:
+    def __init__(self, root: BlockDiagonal, curvature: Curvature, thinned: bool = False) -> None:
         self._root, self._curvature, self._strong = root, curvature, None
         if thinned and root.shape[1] > 2 * _FEWEST_WEAK:
-            weak = root.diagonal_of(curvature) < _WEAK
+            weak = root.diagonal_of(curvature.within) < _WEAK
             weak[0] = False
             if weak.sum() >= _FEWEST_WEAK:
                 self._strong = ~weak
-        factored = root if self._strong is None else root.with_columns(self._strong)
-        self._weighed = factored.transposed_times(curvature)
-        precision = factored.lower_product(self._weighed)
+        self._weighed = curvature.weighed(root, self._strong)
+        precision = root.lower_product(self._strong, self._weighed)
         diagonal = precision.reshape(-1)[:: len(precision) + 1]
         diagonal += 1 + 1e-14 * diagonal.max()
         self.cholesky = np.linalg.cholesky(precision).astype(np.float64, copy=False)
@@ -50,7 +50,7 @@ class Equations:
 
     def _by_conjugate_gradients(self, right: Floats, found: Floats, strong: Flags) -> Floats:
         def times(z: Floats) -> Floats:
-            return z + self._root.transposed_times(self._curvature @ self._root.times(z))
+            return z + self._root.transposed_times(self._curvature.times(self._root.times(z)))
 
         residual, direction, before = right - times(found), np.zeros(len(found)), 1.0
         for _ in range(_ITERATIONS):
@@ -66,8 +66,9 @@ class Equations:
     def add_unexplained(self, out: Floats) -> None:
         """Adds G − G Σ G, with Σ the posterior's covariance, within the prior's blocks."""
         known = _forward_substituted(self.cholesky, self._weighed)
+        within = self._curvature.within
         for span, _, _ in self._root.panels:
-            out[span, span] += self._curvature[span, span] - known[:, span].T @ known[:, span]
+            out[span, span] += within[span, span] - known[:, span].T @ known[:, span]
 
 
 def _forward_substituted(lower: Floats, right: Floats) -> Floats:

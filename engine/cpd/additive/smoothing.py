@@ -5,14 +5,15 @@ that makes the rows likeliest under Laplace's approximation, by MacKay's update:
 of that part of a term, over its degrees of freedom.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from engine.arrays import Floats
 from engine.cost import checkpoint
-from engine.cpd.additive.design import Design, Rows, Sums
+from engine.cpd.additive.curvature import Curvature, Curvatures, DenseCurvature
+from engine.cpd.additive.design import Design, Pieces, Sums
 from engine.cpd.additive.likelihoods import Likelihood, Normal, OfOneSum
 from engine.cpd.additive.newton import Equations
 from engine.cpd.additive.priors import Priors
@@ -20,7 +21,6 @@ from engine.cpd.additive.terms import Shapes
 from engine.data import Batch
 from engine.kernels.families import sparse_rows
 
-_KEPT_ENTRIES = 2**24
 _NEGLIGIBLE_CURVATURE = 0.01
 """Of the mean. Among many classes most rows are sure not to be of one, and barely bend its sum."""
 
@@ -47,16 +47,13 @@ class Smoother:
     def _lay_out(self) -> None:
         self.design = design = Design([own.term for own in self.shapes])
         self.values = np.pad(self.values, ((0, 0), (0, design.columns - self.values.shape[1])))
-        fits = self._batch.rows * design.width <= _KEPT_ENTRIES
-        self._kept = list(design.pieces(self._batch)) if fits else None
-        self._fixed_curvature = np.empty(0)
+        self._pieces = Pieces(design, self._batch)
+        self._curvatures, self._fixed_curvature = Curvatures(self._pieces), np.empty(0)
+        self._directions = [0] * len(self.values)
         self.at = self._times(self.values)
 
-    def _pieces(self) -> Iterable[tuple[slice, Rows]]:
-        return self._kept or self.design.pieces(self._batch)
-
     def _times(self, values: Floats) -> Floats:
-        return np.hstack([rows.times(values) for _, rows in self._pieces()])
+        return np.hstack([rows.times(values) for _, rows in self._pieces])
 
     @property
     def sums(self) -> Sums:
@@ -71,18 +68,21 @@ class Smoother:
         """(Q,): the nearest that the priors allow to (P,) values, in their standard units."""
         return self.root.transposed_times(values) / self.root.column_squares
 
-    def _curvature(self, curvatures: Floats) -> Floats:
+    def _curvature(self, weights: Floats, output: int, spare: Floats | None) -> Curvature:
+        """spare: zeros that a `RowCurvature` may work in, until the next one does."""
         normal = self.likelihood if isinstance(self.likelihood, Normal) else None
         if normal and self._fixed_curvature.size:
-            return self._fixed_curvature / normal.scale
-        found = np.zeros((self.design.columns,) * 2)
-        for span, rows in self._pieces():
-            sparse_rows.add_products(*rows, curvatures[span], found)
-        sparse_rows.mirror(found)
-        self._fixed_curvature = found * normal.scale if normal else np.empty(0)
+            return DenseCurvature(self._fixed_curvature / normal.scale)
+        if spare is not None and not normal:
+            directions = self._directions[output] or self.root.shape[1]
+            return self._curvatures.cheapest(weights, directions, spare)
+        found = self._curvatures.dense(weights)
+        self._fixed_curvature = found.within * normal.scale if normal else np.empty(0)
         return found
 
-    def _quadratic(self, likelihood: OfOneSum, output: int) -> tuple[Floats, Floats]:
+    def _quadratic(
+        self, likelihood: OfOneSum, output: int, spare: Floats | None = None
+    ) -> tuple[Curvature, Floats]:
         """G and b of the rows' log-likelihood near the present values: bᵀ v − vᵀ G v / 2."""
         slopes, curvatures = likelihood.derivatives(self.at[output])
         if self.likelihood.outputs > 1:
@@ -90,9 +90,9 @@ class Smoother:
             mean = self._weights @ curvatures / self._weights.sum()
             curvatures = curvatures * (curvatures > _NEGLIGIBLE_CURVATURE * mean)
         working = self._weights * (slopes + curvatures * self.at[output])
-        curvature = self._curvature(self._weights * curvatures)
+        curvature = self._curvature(self._weights * curvatures, output, spare)
         right = np.zeros(self.design.columns)
-        for span, rows in self._pieces():
+        for span, rows in self._pieces:
             sparse_rows.add_sums(*rows, working[span], right)
         return curvature, right
 
@@ -103,7 +103,7 @@ class Smoother:
 
     def _move(self, likelihood: OfOneSum, output: int, before: Floats, whitened: Floats) -> None:
         """As far from `before` toward Newton's point as raises the posterior."""
-        first, last = ends = self.root.times(np.column_stack([before, whitened])).T
+        first, last = ends = np.array([self.root.times(before), self.root.times(whitened)])
         start, end = self._times(ends)
 
         def posterior(share: float) -> float:
@@ -121,15 +121,17 @@ class Smoother:
         likelihood, weights = self.likelihood, self._weights
         curvatures = next(likelihood.in_turn(self.at)).derivatives(self.at[0])[1]
         self.root = self.priors.root(float(max(weights @ curvatures, weights.sum() / 4)))
-        pulls, unexplained = np.empty(self.values.shape), np.zeros((self.design.columns,) * 2)
+        pulls = np.empty(self.values.shape)
+        unexplained, spare = np.zeros((2, self.design.columns, self.design.columns))
         for output, alone in enumerate(likelihood.in_turn(self.at)):
             checkpoint()
-            curvature, right = self._quadratic(alone, output)
+            curvature, right = self._quadratic(alone, output, spare)
             equations = Equations(self.root, curvature, thinned=likelihood.outputs > 1)
+            self._directions[output] = len(equations.cholesky)
             before = self.whitened(self.values[output])
             self._move(alone, output, before, newton := equations.solve(right, before))
             if learning:
-                pulls[output] = right - curvature @ self.root.times(newton)
+                pulls[output] = right - curvature.times(self.root.times(newton))
                 equations.add_unexplained(unexplained)
         if likelihood.symmetric:
             self.values -= self.values.mean(0)
@@ -153,6 +155,6 @@ class Smoother:
         root = self.root.times(root.T)
         covariance = root @ root.T
         own = np.concatenate(
-            [sparse_rows.quadratic_forms(*rows, covariance) for _, rows in self._pieces()]
+            [sparse_rows.quadratic_forms(*rows, covariance) for _, rows in self._pieces]
         )
         return own * alone.derivatives(self.at[0])[1] * np.minimum(self._weights, 1)

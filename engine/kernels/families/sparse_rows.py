@@ -7,7 +7,7 @@ takes the products of its two parents' entries. Column 0 is the intercept's.
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.arrays import Codes, Floats, Ints
+from engine.arrays import Codes, Flags, Floats, Ints
 from engine.kernels import kernel, summing_kernel
 
 Columns = NDArray[np.uint32]
@@ -76,16 +76,26 @@ def add_sums(columns: Columns, values: Floats, weights: Floats, out: Floats) -> 
 
 
 @summing_kernel
-def add_products(columns: Columns, values: Floats, weights: Floats, out: Floats) -> None:
-    """The lower triangle of out += Σ weights[row] · row rowᵀ."""
-    width = columns.shape[1]
+def add_products(
+    columns: Columns, values: Floats, weights: Floats, skipped: Flags, out: Floats
+) -> None:
+    """The lower triangle of out += Σ weights[row] · row rowᵀ, as if `skipped` columns were zero."""
+    places, entries = np.empty(columns.shape, np.uint32), np.empty(columns.shape)
+    counts = np.empty(len(columns), np.int64)
+    for row in range(len(columns)):
+        count = 0
+        for at in range(columns.shape[1] if weights[row] else 0):
+            column, value = columns[row, at], values[row, at]
+            places[row, np.uint64(count)], entries[row, np.uint64(count)] = column, value
+            count += (value != 0) & ~skipped[column]
+        counts[row] = count
     # A few entries at a time, so that the lines of `out` that they fall in stay in the cache.
-    for first in range(0, width, _ENTRIES_AT_ONCE):
+    for first in range(0, columns.shape[1], _ENTRIES_AT_ONCE):
         for row in range(len(columns)):
-            if not weights[row]:
+            if counts[row] <= first:
                 continue
-            own, entry = columns[row], values[row]
-            last = min(first + _ENTRIES_AT_ONCE, width)
+            own, entry = places[row], entries[row]
+            last = min(first + _ENTRIES_AT_ONCE, counts[row])
             for i in range(first, last - 1, 2):
                 line, scaled = out[own[i]], weights[row] * entry[i]
                 next_line, next_scaled = out[own[i + 1]], weights[row] * entry[i + 1]
@@ -100,14 +110,35 @@ def add_products(columns: Columns, values: Floats, weights: Floats, out: Floats)
                     line[own[j]] += scaled * entry[j]
 
 
-@kernel
-def mirror(matrix: Floats) -> None:
-    """Copies the lower triangle to the upper one."""
-    for first in range(0, len(matrix), 8):
-        last = min(first + 8, len(matrix))
+@summing_kernel
+def complete(matrix: Floats, skipped: Ints) -> None:
+    """Copies the lower triangle to the upper one, and fills in what `add_products` skipped.
+
+    A term's entries sum to the intercept's, so any one of its columns follows from the others.
+    skipped: (·, 3), a column, and where its term starts and stops.
+    """
+    size = len(matrix)
+    for first in range(0, size, 8):
+        last = min(first + 8, size)
         for j in range(last):
             for i in range(max(first, j + 1), last):
                 matrix[np.uint64(j), np.uint64(i)] = matrix[np.uint64(i), np.uint64(j)]
+    for term in range(len(skipped)):
+        line = matrix[skipped[term, 0]]
+        for j in range(size):
+            line[j] = matrix[0, j]
+        for i in range(skipped[term, 1], skipped[term, 2]):
+            other = matrix[i]
+            for j in range(size if i != skipped[term, 0] else 0):
+                line[j] -= other[j]
+        for inner in range(len(skipped)):
+            total = line[0]
+            for j in range(skipped[inner, 1], skipped[inner, 2]):
+                total -= line[np.uint64(j)]
+            line[skipped[inner, 0]] = total
+    for i in range(size):
+        for term in range(len(skipped)):
+            matrix[i, skipped[term, 0]] = matrix[skipped[term, 0], i]
 
 
 @summing_kernel

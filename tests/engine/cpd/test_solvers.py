@@ -1,5 +1,7 @@
 """The softmax's kernel, L-BFGS and Newton's equations of an additive node, against plain twins."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -8,9 +10,13 @@ from scipy.optimize import rosen, rosen_der
 from scipy.special import log_softmax
 
 from engine.cpd.additive.block_diagonal import BlockDiagonal
+from engine.cpd.additive.curvature import Curvatures, DenseCurvature, RowCurvature
+from engine.cpd.additive.design import Axis, Design, Pieces, Sums
 from engine.cpd.additive.newton import Equations
 from engine.cpd.optimising.lbfgs import minimised
-from engine.kernels.families import softmax, sparse_rows
+from engine.data import Batch
+from engine.kernels.families import softmax
+from engine.variables import Variable
 
 FREE = -np.inf, np.inf
 
@@ -20,7 +26,7 @@ FREE = -np.inf, np.inf
     [(0, 0, [1], 1), (3, 0, [2], 1), (0, 2, [19], 500), (2, 3, [16, 3], 1), (1, 1, [33, 5, 17], 1)],
 )
 def test_the_softmax_kernel_gives_the_plain_likelihood_and_its_slope(labels, numbers, widths, size):
-    rng, rows = np.random.default_rng(0), 75
+    rng, rows = np.random.default_rng(0), 150
     codes = np.vstack([rng.integers(3, size=(labels, rows)), rng.integers(widths[-1], size=rows)])
     values, weights = rng.normal(size=(numbers, rows)), rng.uniform(0, 2, rows)
     standard = rng.uniform(0.5, 2, (2, numbers))
@@ -60,15 +66,29 @@ def test_lbfgs_steps_back_from_where_the_loss_is_no_number(outside):
     assert minimised(loss, np.array([0.3]), FREE, 100) == approx(0.01)
 
 
-@pytest.mark.parametrize("width", [1, 8, 13])
-def test_products_of_sparse_rows_are_those_of_dense_ones(width):
-    rng, dense, found = np.random.default_rng(0), np.zeros((30, 21)), np.zeros((21, 21))
-    columns = np.sort(rng.random(dense.shape).argsort(1)[:, :width], 1)
-    values, weights = rng.normal(size=columns.shape), rng.integers(3, size=30) * 1.0
-    np.put_along_axis(dense, columns, values, 1)
-    sparse_rows.add_products(columns.astype(np.uint32), values, weights, found)
-    sparse_rows.mirror(found)
-    assert found == approx(dense.T * weights @ dense)
+@pytest.mark.parametrize("entries_at_once", [2**20, 500])
+def test_both_kinds_of_curvature_are_that_of_dense_rows(monkeypatch, entries_at_once):
+    monkeypatch.setattr("engine.cpd.additive.design._ENTRIES_AT_ONCE", entries_at_once)
+    rng, labels = np.random.default_rng(0), [Variable(name, tuple("pqrs")) for name in "abc"]
+    numbers = [Variable(name) for name in "wxyz"]
+    cells = {v.name: rng.choice(4, 60, p=[0.1, 0.7, 0.1, 0.1]) for v in labels}
+    cells |= {v.name: rng.normal(size=60).clip(at - 3) for at, v in enumerate(numbers)}
+    axes = [*map(Axis.of_label, labels), *(Axis(v, np.linspace(-2, 2, 5)) for v in numbers)]
+    design = Design([*zip(axes), *pairwise(axes)])
+    batch, weights = Batch.of([*labels, *numbers], cells), rng.integers(3, size=60) * 1.0
+    rows = Sums(design, np.eye(design.columns)).at(batch)
+    plain, sizes = rows * weights @ rows.T, np.diff([0, *design.starts])
+    blocks = [rng.normal(size=(size, rng.integers(size + 1))) for size in sizes]
+    root, dense = BlockDiagonal(blocks), block_diag(*blocks)
+    kept, values = rng.random(root.shape[1]) < 0.7, rng.normal(size=design.columns)
+    within, pieces = block_diag(*(np.ones((n, n)) for n in sizes)), Pieces(design, batch)
+
+    used_before = within.copy()
+    for own in Curvatures(pieces).dense(weights), RowCurvature(pieces, weights, used_before):
+        assert own.within * within == approx(plain * within)
+        assert own.times(values) == approx(plain @ values)
+        assert own.weighed(root, None) == approx(dense.T @ plain)
+        assert own.weighed(root, kept) == approx(dense[:, kept].T @ plain)
 
 
 @pytest.mark.parametrize(("thinned", "tolerance"), [(False, 1e-9), (True, 0.01)])
@@ -81,7 +101,7 @@ def test_newton_s_equations_are_solved_as_dense_ones_are(thinned, tolerance):
     covariance = np.linalg.inv(np.eye(200) + root.T @ curvature @ root)
     exact = covariance @ root.T @ right
 
-    equations = Equations(BlockDiagonal(blocks), curvature, thinned)
+    equations = Equations(BlockDiagonal(blocks), DenseCurvature(curvature), thinned)
     assert len(equations.cholesky) == (80 if thinned else 200)
     assert equations.solve(right, np.zeros(200)) == approx(exact, abs=tolerance)
     assert equations.solve(right, exact) == approx(exact, abs=1e-9)
