@@ -27,6 +27,8 @@ MOST_STATE_CHARACTERS = 2**24
 """Of all a table's states, which bounds its description."""
 BYTES_PER_STATE = 250
 _SECONDS_PER_BYTE = 5e-9
+_COUNTED_AT_ONCE = 2**18
+"""Flags for a whole block would take fresh pages, which cost more than the counting."""
 
 
 class TextBlock(NamedTuple):
@@ -265,7 +267,9 @@ class InputFile(ReadingContext):
 
 def _lines_in(content: bytes) -> int:
     """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+    text = np.frombuffer(content, np.uint8)
+    pieces = (text[at : at + _COUNTED_AT_ONCE] for at in range(0, len(text), _COUNTED_AT_ONCE))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 class _Counted(io.BufferedIOBase):

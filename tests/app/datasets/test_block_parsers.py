@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from engine.datasets import ingest, storing_costs
-from engine.datasets.reading.distinct import distinct
+from engine.datasets.reading.distinct import KERNEL_ROWS, distinct
 from engine.datasets.reading.input_file import InputFile, TextBlock
 from engine.datasets.reading.numbers.spellings import are_plain
 from engine.datasets.reading.raw_table import bytes_as_strings, is_coded
@@ -95,12 +95,34 @@ def test_a_column_of_many_labels_is_left_as_strings(labels, coded):
     assert table.column(0).to_pylist() == list(map(str, range(labels)))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_rare_label_is_told_from_the_short_ones_around_it(seed):
+    chance = random.Random(seed)
+    alike = ["", "\0", "a", "a\0", "a\0\0", "\1", "a" * 6, "a" * 7, "a" * 6 + "b"]
+    rare = [*alike, "a" * 8, "a" * 7 + "\7", "a" * 9, "a" * 263, "\0" * 8]
+    columns = []
+    for _ in range(3):
+        cells = chance.choices(chance.sample(alike, chance.randint(1, 9)), k=KERNEL_ROWS + seed)
+        for label in chance.sample(rare, chance.randint(0, 2)):
+            cells[chance.randrange(len(cells))] = label
+        columns.append(cells)
+    text = "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
+    table = parsed_by_kernel(block_of(text), ",", 3)
+    for cells, coded, size in zip(columns, table.columns, bytes_as_strings(table), strict=True):
+        assert size == pytest.approx(sum(map(len, cells)) + 4 * len(cells))
+        for chunks in [pa.array(cells)], [coded.chunk(0)[:700], coded.chunk(0)[700:]]:
+            found = distinct(chunks, with_kernel=True)
+            assert found.labels.to_pylist() == list(dict.fromkeys(cells))
+            assert found.counts.tolist() == list(map(cells.count, dict.fromkeys(cells)))
+            assert found.labels.take(found.indices).to_pylist() == cells
+
+
 @pytest.mark.parametrize("size", [3, 127, 128, 400])
 def test_chunks_with_dictionaries_of_their_own_are_merged(size):
     chance, chunks = random.Random(size), []
     for at in range(12):
-        labels = [str(chance.randrange(size)) for _ in range(100)]
-        codes = pa.array(chance.choices(range(100), k=60), pa.int8())
+        labels = [str(chance.randrange(size)) for _ in range(chance.choice([3, 8, 100, 100]))]
+        codes = pa.array(chance.choices(range(len(labels)), k=60), pa.int8())
         chunk = pa.DictionaryArray.from_arrays(codes, labels)[chance.randrange(60) :]
         chunks.append(chunk if at % 4 else chunk.cast(pa.string()))
     cells = [cell for chunk in chunks for cell in chunk.to_pylist()]

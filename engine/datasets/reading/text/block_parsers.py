@@ -45,8 +45,8 @@ def parsed_by_kernel(block: TextBlock, separator: str, width: int) -> ArrowRows 
     It leaves to Arrow a block with blank lines, or with quotes that are not tight around a cell.
     """
     rows = block.lines
-    text = np.frombuffer(block.content + bytes(PADDING), np.uint8)
-    starts = np.empty(rows * width + 1 + MASK_BYTES, np.uint32)
+    text = _padded(block.content)
+    starts = _uninitialised(4 * (rows * width + 1 + MASK_BYTES)).view(np.uint32)
     if not delimited.split(text, ord(separator), rows, width, starts):
         return None
     codes, firsts, counts, found = encoded(text, starts, 1, rows, width)
@@ -65,6 +65,18 @@ def parsed_by_kernel(block: TextBlock, separator: str, width: int) -> ArrowRows 
             begin, follow = (starts[first::width][:rows].copy() for first in (at, at + 1))
             columns.append(_strings(text, begin, follow))
     return coded_rows(columns, text_bytes)
+
+
+def _padded(content: bytes) -> NDArray[np.uint8]:
+    text = _uninitialised(len(content) + PADDING)
+    text[:-PADDING], text[-PADDING:] = np.frombuffer(content, np.uint8), 0
+    text.flags.writeable = False
+    return text
+
+
+def _uninitialised(size: int) -> NDArray[np.uint8]:
+    """From Arrow's pool, which reuses the last block's pages where NumPy would map new ones."""
+    return np.frombuffer(pa.allocate_buffer(size), np.uint8)
 
 
 def _strings(
