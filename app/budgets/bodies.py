@@ -1,14 +1,17 @@
 """Receiving a body within its route's limit: a small one in memory, any other on disk."""
 
+import asyncio
+import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated, BinaryIO, NamedTuple, cast
 
 from fastapi import Depends, Request
-from fastapi.concurrency import run_in_threadpool
 
+from app.budgets.budget import TABLE_FILE
 from app.db.store import Store
 from app.errors import Unavailable
 from engine.errors import TooLarge
@@ -20,13 +23,15 @@ _WRITTEN_AT_ONCE = 2**19
 _MOST_LARGE_BODIES = 256
 _MOST_FULL_BODIES = 16
 """Bodies on disk add up to at most this many times their limit."""
+_WRITERS = ThreadPoolExecutor(8, "body-writer")
 
 
 class Body(NamedTuple):
-    """file: it is at its start."""
+    """file: it is at its start. sha256: known only of a large table's file."""
 
     file: BinaryIO
     size: int
+    sha256: str | None = None
 
     @classmethod
     def of(cls, content: bytes) -> "Body":
@@ -54,19 +59,22 @@ class Receiver:
         """Refused as soon as it is known to pass the limit `setting`. until: it frees the disk."""
         self._require_within(int(request.headers.get("content-length", 0)), setting)
         held, size, file = bytearray(), 0, None
-        async for chunk in request.stream():
-            held += chunk
-            self._require_within(size := size + len(chunk), setting)
-            if file is None and size > SMALL_BYTES:
-                file = until.enter_context(self._file_on_disk(setting))
-            if file and len(held) >= _WRITTEN_AT_ONCE:
-                await file.write(held)
-                held.clear()
-        if file is None:
-            return Body.of(bytes(held))
-        await file.write(held)
-        file.scratch.seek(0)
-        return Body(file.scratch, size)
+        try:
+            async for chunk in request.stream():
+                held += chunk
+                self._require_within(size := size + len(chunk), setting)
+                if file is None and size > SMALL_BYTES:
+                    file = until.enter_context(self._file_on_disk(setting))
+                if file and len(held) >= _WRITTEN_AT_ONCE:
+                    await file.begin_writing(held)
+                    held = bytearray()
+            if file is None:
+                return Body.of(bytes(held))
+            await file.begin_writing(held)
+            return await file.whole()
+        finally:
+            if file:
+                await file.settled()
 
     def _require_within(self, size: int, setting: str) -> None:
         if size > (limit := getattr(self._store.settings, setting)):
@@ -89,21 +97,44 @@ class Receiver:
 
 
 class _FileOnDisk:
-    def __init__(self, scratch: BinaryIO, on_disk: Counter[str], setting: str, most: int) -> None:
-        self.scratch, self.size = scratch, 0
-        self._on_disk, self._setting, self._most = on_disk, setting, most
+    """A thread writes one piece, and hashes a table's, while the next one arrives."""
 
-    async def write(self, content: bytearray) -> None:
+    def __init__(self, scratch: BinaryIO, on_disk: Counter[str], setting: str, most: int) -> None:
+        self._scratch, self.size = scratch, 0
+        self._on_disk, self._setting, self._most = on_disk, setting, most
+        self._digest = hashlib.sha256() if setting == TABLE_FILE.body else None
+        self._writing: asyncio.Future[None] | None = None
+
+    async def begin_writing(self, content: bytearray) -> None:
+        """content: it must not change any more. Raises what the last piece's write did."""
+        await self._written()
         if self._on_disk[self._setting] + len(content) > self._most:
             raise _too_many_bodies()
         self._on_disk[self._setting] += len(content)
         self.size += len(content)
-        await run_in_threadpool(self._write, content)
+        self._writing = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, content)
+
+    async def whole(self) -> Body:
+        await self._written()
+        self._scratch.seek(0)
+        return Body(self._scratch, self.size, self._digest.hexdigest() if self._digest else None)
+
+    async def settled(self) -> None:
+        """The file can then be closed. A failed write is no news once the body is given up."""
+        with suppress(OSError):
+            await self._written()
+
+    async def _written(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            await writing
 
     def _write(self, content: bytearray) -> None:
-        self.scratch.fileno()  # A scratch file stays in memory until it is asked for this.
-        self.scratch.write(content)
-        self.scratch.flush()
+        self._scratch.fileno()  # A scratch file stays in memory until it is asked for this.
+        self._scratch.write(content)
+        self._scratch.flush()
+        if self._digest:
+            self._digest.update(content)
 
 
 def _too_many_bodies() -> Unavailable:

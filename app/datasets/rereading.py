@@ -32,7 +32,7 @@ def reread(store: Store, id: str, asked: Reread, retry: Retry) -> DatasetDocumen
             if originals.digest_of(file) != source.sha256:
                 message = "The stored file is not the one that was uploaded. Upload it again."
                 raise Conflict("original_damaged", message)
-            return service.add(store, file, options, retry, source)
+            return service.add(store, file, options, retry, source, source.sha256)
 
     return retry.once(
         store.database, lambda: changes, make, lambda made: service.stored(store, made).about

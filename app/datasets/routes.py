@@ -40,7 +40,7 @@ def upload_dataset(
     """Store a table, and guess each column's kind."""
     if options.name is None and upload.filename and upload.filename.isprintable():
         options.name = PureWindowsPath(upload.filename).name[:200]
-    dataset = service.create(store, upload.file, options, retry)
+    dataset = service.create(store, upload.file, options, retry, upload.sha256)
     response.headers["Location"] = f"{routes.prefix}/datasets/{dataset.id}"
     return dataset
 

@@ -23,12 +23,19 @@ from engine.datasets.schemas import UploadOptions
 
 
 def create(
-    store: Store, file: BinaryIO, options: UploadOptions, retry: Retry = NO_RETRY
+    store: Store,
+    file: BinaryIO,
+    options: UploadOptions,
+    retry: Retry = NO_RETRY,
+    sha256: str | None = None,
 ) -> DatasetDocument:
+    """sha256: the file's, if it is known."""
+    if retry.key is not None:
+        sha256 = sha256 or originals.digest_of(file)
     return retry.once(
         store.database,
-        lambda: [originals.digest_of(file), options.model_dump(mode="json", exclude_defaults=True)],
-        partial(add, store, file, options),
+        lambda: [sha256, options.model_dump(mode="json", exclude_defaults=True)],
+        partial(add, store, file, options, sha256=sha256),
         lambda id: stored(store, id).about,
     )
 
@@ -39,12 +46,13 @@ def add(
     options: UploadOptions,
     retry: Retry,
     source: DatasetRow | None = None,
+    sha256: str | None = None,
 ) -> DatasetDocument:
     """source: the dataset whose file this is, if it is being read again."""
     blobs = store.blobs
     with dataset_files.NewDataset(store, id := new_id()) as new:
         with blobs.writing(id) as write, blobs.scratch() as scratch:
-            with originals.keeping(file, blobs) as keep:
+            with originals.keeping(file, blobs, sha256) as keep:
                 found = ingest(file, options, store.settings, write, scratch)
                 original = keep(write)
             earlier = source.kinds if source else None

@@ -13,8 +13,10 @@ import shutil
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -27,6 +29,8 @@ from app.errors import Conflict, Unavailable
 
 DATASET = re.compile("[0-9a-f]{32}")
 PARTITION = re.compile(r"[0-9]+\.arrow")
+
+_MOST_SYNCING = 8
 
 Write = Callable[[pa.Buffer], None]
 
@@ -114,13 +118,10 @@ class Folder(Blobs):
     def writing(self, dataset: str) -> Iterator[Write]:
         staged = self.root / "incoming" / claims.name_for("upload", dataset)
         numbers = count()
-
-        def write(content: pa.Buffer) -> None:
-            write_durably(staged / f"{next(numbers)}.arrow", content)
-
         staged.mkdir()
         try:
-            yield write
+            with _writing_durably() as write:
+                yield lambda content: write(staged / f"{next(numbers)}.arrow", content)
             sync_folder(staged)
             _move(staged, self.root / "datasets" / dataset)
         except FileNotFoundError:
@@ -199,6 +200,32 @@ def write_durably(path: Path, content: pa.Buffer | bytes) -> None:
     with path.open("wb") as file:
         file.write(content)
         file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _writing_durably() -> Iterator[Callable[[Path, pa.Buffer], None]]:
+    """`write_durably` for many files, but threads wait for the disk. All are on it at the exit."""
+    syncing: deque[Future[None]] = deque()
+
+    def write(path: Path, content: pa.Buffer) -> None:
+        while syncing and (syncing[0].done() or len(syncing) >= _MOST_SYNCING):
+            syncing.popleft().result()
+        with ExitStack() as opened:
+            file = opened.enter_context(path.open("wb"))
+            file.write(content)
+            file.flush()
+            syncing.append(threads.submit(_sync_and_close, file))
+            opened.pop_all()
+
+    with ThreadPoolExecutor(_MOST_SYNCING, "sync") as threads:
+        yield write
+    for each in syncing:
+        each.result()
+
+
+def _sync_and_close(file: IO[bytes]) -> None:
+    with file:
         os.fsync(file.fileno())
 
 

@@ -14,13 +14,16 @@ _READ_AT_ONCE = 2**20
 
 
 class Upload(NamedTuple):
+    """sha256: the file's, if it was hashed as it arrived."""
+
     file: BinaryIO
     filename: str | None
+    sha256: str | None = None
 
 
 async def _upload(request: Request, body: BodyIn) -> AsyncIterator[Upload]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        yield Upload(body.file, None)
+        yield Upload(body.file, None, getattr(request.state, "body_sha256", None))
         return
 
     async def receive() -> Message:
