@@ -116,8 +116,10 @@ def set_aside(rows: Batch) -> Floats:
     """(N,): the weight of every third case, in an order that only the rows' content decides."""
     keys = np.zeros(rows.rows, np.uint64)
     for name in sorted(rows.layout.by_name):
-        column = np.nan_to_num(rows.column(name), nan=-1).astype(np.float64)
-        keys = (keys + column.view(np.uint64) + np.uint64(1)) * _MIXER
+        column = np.nan_to_num(rows.column(name), nan=-1).astype(np.float64, copy=False)
+        keys += column.view(np.uint64)
+        keys += np.uint64(1)
+        keys *= _MIXER
         keys ^= keys >> np.uint64(29)
     order, found = keys.argsort(kind="stable"), np.empty(rows.rows)
     cases = np.ones(rows.rows) if rows.sampling else rows.row_weights

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from engine.arrays import CodedColumn, Codes, Flags, Floats
+from engine.arrays import CodedColumn, Codes, Flags, Floats, Ints
 from engine.data import MISSING, Batch, Layout
 from engine.kernels.drift import bin_numbers
 from engine.variables import MOST_STATES, Variable, lagged_name
@@ -78,10 +78,13 @@ def is_ranked(variable: Variable) -> bool:
 
 def quantile_cuts(values: Floats, weights: Floats, bins: int) -> Floats:
     """Upper ends of bins of equal weight. A value that fills one has it to itself."""
-    order = values.argsort()
-    sums = weights[order].cumsum()
+    if (weights == weights[0]).all():  # Sorting is several times quicker than finding the order.
+        values, sums = np.sort(values), weights.cumsum()
+    else:
+        order = values.argsort()
+        values, sums = values[order], weights[order].cumsum()
     marks = np.arange(1, bins) / bins * sums[-1] * (1 - 1e-12)
-    cuts, repeats = np.unique(values[order[np.searchsorted(sums, marks)]], return_counts=True)
+    cuts, repeats = np.unique(values[np.searchsorted(sums, marks)], return_counts=True)
     return np.union1d(cuts, np.nextafter(cuts[repeats > 1], -np.inf))
 
 
@@ -105,10 +108,10 @@ class GridCells:
     def __getitem__(self, name: str) -> Codes:
         return self.codes[self.slots[name]]
 
-    def offsets(self, name: str) -> Floats:
+    def offsets(self, name: str, rows: Ints | slice = slice(None)) -> Floats:
         """(N,): a number less its grid's centre, which keeps large ones precise. Else empty."""
         grid = self.grids[name]
-        return np.empty(0) if grid.states else self.rows.column(name) - grid.centre
+        return np.empty(0) if grid.states else self.rows.column(name)[rows] - grid.centre
 
 
 def variables_of(grids: Iterable[ColumnGrid], layout: Layout) -> list[Variable] | None:

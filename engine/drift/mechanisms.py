@@ -42,8 +42,11 @@ class Mechanism(Frozen):
         """aside: (N,), the weights of a third of the rows, on which a regression may be fitted."""
         grids, shown = cells.grids, cells[node] >= 0
         least, given = _LEAST_SHARE_OF_ROWS * aside[shown].sum(), list[str]()
-        for name in sorted(parents, key=lambda own: aside[cells[own] < 0].sum()):
-            if aside[both := shown & (cells[name] >= 0)].sum() >= least:
+        gaps = {name: cells[name] < 0 for name in parents}
+        for name in sorted(parents, key=lambda own: aside[gaps[own]].sum()):
+            if not gaps[name].any():
+                given.append(name)
+            elif aside[both := shown & ~gaps[name]].sum() >= least:
                 shown, given = both, [*given, name]
         given, weights = [name for name in parents if name in given], aside * shown
         labels, cases = [name for name in given if grids[name].states], weights.sum()
@@ -61,7 +64,8 @@ class Mechanism(Frozen):
         others = [name for name in given if name not in labels]
         groups = cls(node=node, groups=tuple(labels))._groups(cells)
         regression = ParentRegression.fit(node, others, groups, size, cells, weights)
-        scores, used, cases = regression.scores(groups, cells), weights > 0, cases / states
+        scores, cases = regression.scores(groups, cells), cases / states
+        used = np.flatnonzero(weights > 0)
         residual_cuts: Cuts = ()
         if grids[node].states:
             bins = np.clip(cases / 15, 2, 25) ** (1 / len(scores))

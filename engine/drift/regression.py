@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
-from engine.arrays import Codes, Flags, Floats
+from engine.arrays import Codes, Flags, Floats, Ints
 from engine.drift.grids import ColumnGrid, Frozen, GridCells
 from engine.kernels.drift import add_pieces
 
@@ -74,11 +74,10 @@ class ParentRegression(Frozen):
         weights: Floats,
     ) -> Self:
         """groups: (N,), below `count`. A row that lacks a member must have no weight."""
-        used, grids = weights > 0, cells.grids
+        used, grids = np.flatnonzero(weights > 0), cells.grids
         weights, groups = weights[used], groups[used]
         bends = weights.sum() >= _CASES_FOR_A_BEND * count * len(columns)
         terms = [ParentTerm.of(grids[name], cells[name][used], weights, bends) for name in columns]
-        features = np.hstack([np.empty((len(weights), 0)), *(_of(t, cells, used) for t in terms)])
         is_bend = [
             at > 0 and not grids[term.column].states
             for term in terms
@@ -88,13 +87,14 @@ class ParentRegression(Frozen):
             commonest = np.argsort(-np.bincount(cells[node][used], weights), kind="stable")
             targets = (cells[node][used, None] == commonest[:MOST_KNOTS]) * 1.0
         else:
-            targets = cells.offsets(node)[used, None]
+            targets = cells.offsets(node, used)[:, None]
+        table = np.hstack([*(_features(term, cells, used) for term in terms), targets])
         scores = 2 if targets.shape[1] > 2 and len(is_bend) > 1 else 1
         coefficients, residuals = np.zeros((count, scores, 1 + len(is_bend))), np.zeros((count, 3))
-        for group in np.unique(groups).tolist():
-            own = groups == group
+        for group in np.flatnonzero(np.bincount(groups)).tolist():
+            own = np.flatnonzero(groups == group)
             coefficients[group], residuals[group] = _in_a_group(
-                features[own], targets[own], weights[own], np.array(is_bend, np.bool_), scores
+                table.take(own, 0), weights[own], np.array(is_bend, np.bool_), scores
             )
         return cls(
             terms=tuple(terms),
@@ -131,21 +131,22 @@ class ParentRegression(Frozen):
         return found
 
 
-def _of(term: ParentTerm, cells: GridCells, rows: Flags) -> Floats:
+def _features(term: ParentTerm, cells: GridCells, rows: Ints) -> Floats:
     (levels, slopes), own = term.basis(grid := cells.grids[term.column]), cells[term.column][rows]
-    if grid.states:
-        return levels[own]
-    return levels[own] + slopes[own] * cells.offsets(term.column)[rows, None]
+    features = levels.take(own, 0)
+    if not grid.states:
+        features += slopes.take(own, 0) * cells.offsets(term.column, rows)[:, None]
+    return features
 
 
 def _in_a_group(
-    features: Floats, targets: Floats, weights: Floats, is_bend: Flags, count: int
+    table: Floats, weights: Floats, is_bend: Flags, count: int
 ) -> tuple[Floats, Floats]:
     """Ridge regression, and the `count` leading directions of what it predicts.
 
-    Returns a group's `coefficients` and `residuals`.
+    table: the features, and then the targets. Returns a group's `coefficients` and `residuals`.
     """
-    table, shares = np.hstack([features, targets]), weights / weights.sum()
+    shares = weights / weights.sum()
     means = table[0] + shares @ (table - table[0])
     table = table - means
     sds = np.sqrt(shares @ table**2)
