@@ -18,6 +18,7 @@ from engine.shapes import Whole
 from engine.specs.base import Extras, FitInputs, FitSpec, Prepared
 from engine.specs.inputs.columns import Columns
 from engine.specs.priors import PriorChoice
+from engine.specs.unused import unused_option
 from engine.variables import Variable
 
 
@@ -69,8 +70,7 @@ class ClassifierSpec(FitSpec):
             "prior": self.prior is not None and self.algorithm == "additive",
         }
         for option in filter(unused.get, unused):
-            message = f"`{option}` has no effect on the algorithm {quoted(self.algorithm)}."
-            yield Notice("option_unused", message, option=option)
+            yield unused_option(option, f"on the algorithm {quoted(self.algorithm)}")
 
     def _require_sound(self, target: Variable, features: list[Variable], most: int) -> None:
         name = quoted(target.name)

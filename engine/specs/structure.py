@@ -23,6 +23,7 @@ from engine.specs.inputs.columns import Columns
 from engine.specs.inputs.names import Names
 from engine.specs.inputs.series import LagOptions, require_no_lagged_names, with_calendar
 from engine.specs.priors import PriorChoice
+from engine.specs.unused import unused_option
 from engine.structure import search
 from engine.structure.constraint_based.registry import TESTS
 from engine.structure.discover import Bootstrap
@@ -258,9 +259,7 @@ class StructureSpec(FitSpec, LagOptions):
             unused["min_confidence"] = "without `bootstrap`"
         for option in sorted(unused):
             if getattr(self, option) != StructureSpec.model_fields[option].default:
-                yield Notice(
-                    "option_unused", f"`{option}` has no effect {unused[option]}.", option=option
-                )
+                yield unused_option(option, unused[option])
 
 
 def _without_companions(graph: Graph) -> Graph:

@@ -38,6 +38,7 @@ from engine.specs.inputs.columns import Columns
 from engine.specs.inputs.inheritance import inherited_options
 from engine.specs.inputs.training_rows import TrainingRows
 from engine.specs.parameters import check_em
+from engine.specs.unused import unused_option
 from engine.steps import Steps
 from engine.variables import Variable
 
@@ -147,9 +148,7 @@ class UpdateSpec(FitSpec):
         learner = ReplayLearner(CanonicalLearner(_learner_like(base, inputs)), base.network, weight)
         notices = [*columns.warnings(source), *[_REPLAYED] * bool(weight)]
         if self.missing:
-            notices.append(
-                Notice("option_unused", "`missing` has no effect on this model.", option="missing")
-            )
+            notices.append(unused_option("missing", "on this model"))
         return Prepared(
             task,
             source,

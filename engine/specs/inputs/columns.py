@@ -27,6 +27,7 @@ from engine.specs.inputs.names import Names
 from engine.specs.inputs.series import PlacedRows, timing_of
 from engine.specs.inputs.training_rows import RowsUsed, TrainingRows
 from engine.specs.inputs.weighting import WeightSummary, weightless_states
+from engine.specs.unused import unused_option
 from engine.timing.times import Calendar
 from engine.variables import Variable
 
@@ -240,11 +241,17 @@ class Columns:
         )
 
     def _unheeded(self) -> Iterator[Notice]:
-        asked = {*self._included, *self._kinds, *self._cuts, *self._listed, *self._ordered}
-        if unused := sorted(filter(self._asked_for, asked - {*self.positions.values(), self._log})):
-            names = listing([self._dataset.names[at] for at in unused])
-            message = f"`include`, `kinds` or `discretize` names {names}, which is no node."
-            yield Notice("option_unused", message, column=self._dataset.names[unused[0]])
+        named = {
+            "include": self._included,
+            "kinds": {at for at, kind in self._kinds.items() if kind != "ignored"},
+            "ordered": set(self._ordered),
+            "discretize": {*self._cuts, *self._listed},
+        }
+        for option, asked in named.items():
+            if unused := sorted(asked - {*self.positions.values(), self._log}):
+                names = [self._dataset.names[at] for at in unused]
+                which = "is no node" if len(names) == 1 else "are no nodes"
+                yield unused_option(option, f"on {listing(names)}, which {which}", names[0])
 
     def task_without_edges(
         self, prior: Prior | None = None, grown: Mapping[str, Variable] | None = None
@@ -331,8 +338,7 @@ class Columns:
     def _about_rows(self) -> Iterator[Notice]:
         request, weights = self._request, self._weight_summary
         if request.weights is None and request.weight_kind is not None:
-            message = "`weight_kind` has no effect without `weights`."
-            yield Notice("option_unused", message, option="weight_kind")
+            yield unused_option("weight_kind", "without `weights`")
         if weights and request.weights and request.weight_kind is None:
             yield from weights.doubts(request.weights)
         yield from passed_over(request, self._inputs)
