@@ -140,6 +140,17 @@ class Mixture:
             -1, 3
         )
 
+    @cached_property
+    def _slope_orders(self) -> list[Ints]:
+        """For each number, its regressors among the indicators and scores of `add_scatters`."""
+        blueprint, flags, found = self.blueprint, self._first_score - 1, []
+        sizes = [link.size - 1 for link in blueprint.links]
+        for at, number in enumerate(blueprint.numbers):
+            gate = blueprint.gates.get(number.name)
+            kept = np.flatnonzero(np.repeat([link != gate for link in blueprint.links], sizes))
+            found.append(np.append(flags + np.arange(min(at, blueprint.core)), kept))
+        return found
+
     def flat(self) -> MixtureParameters:
         """Uniform labels and independent standard scores."""
         regressions = []
@@ -257,11 +268,7 @@ class Mixture:
         sd = 1 / equations[:, own, own]
         slopes = -equations[:, own, :own] * sd[:, None]
         intercept = means[:, own] - (slopes * means[:, :own]).sum(1)
-        gate = blueprint.gates.get(blueprint.numbers[at].name)
-        kept = np.repeat(
-            [link != gate for link in blueprint.links], [v.size - 1 for v in blueprint.links]
-        )
-        return np.column_stack([intercept, slopes[:, flags:], slopes[:, np.flatnonzero(kept)], sd])
+        return np.column_stack([intercept, slopes[:, self._slope_orders[at]], sd])
 
 
 def _class_equations(sums: Floats, flags: int, smoothing: Smoothing) -> tuple[Floats, Floats]:
