@@ -99,7 +99,8 @@ def _fit_class(
     if isinstance(whole, OrderedClasses) and isinstance(chosen, OrderedClasses):
         whole.thresholds = chosen.thresholds
     smoother.use(batch, whole)
-    smoother.run(0, _SETTLING)
+    # On the same rows, the values only have the variances' last change to follow.
+    smoother.run(0, 1 if isinstance(some, slice) else _SETTLING)
     if isinstance(whole, Classes):
         return AdditiveFit(
             Additive(node.variable, node.parents, smoother.sums, whole.scored), smoother

@@ -21,7 +21,7 @@ from engine.cpd.additive.terms import Shapes
 from engine.data import Batch
 from engine.kernels.families import sparse_rows
 
-_NEGLIGIBLE_CURVATURE = 0.01
+_NEGLIGIBLE_CURVATURE = 0.1
 """Of the mean. Among many classes most rows are sure not to be of one, and barely bend its sum."""
 
 
