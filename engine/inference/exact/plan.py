@@ -197,9 +197,9 @@ class Plan:
 
     def tables(self, network: Network) -> Floats:
         """The parameters that the elimination reads, which every chunk of rows shares."""
-        parts = []
-        for cpd in map(network.cpds.__getitem__, self._tabled):
-            if (table := cpd.table) is not None:
+        parts, cpds = [], network.cpds
+        for name in self._tabled:
+            if (table := (cpd := cpds[name]).table) is not None:
                 parts.append(table.p.ravel())
             else:
                 parts += [factor.p for factor in cpd.factors or ()]

@@ -62,6 +62,8 @@ class Sizes(NamedTuple):
 def _expand(axes: Ints, begin: int, end: int, offsets: NDArray[np.uint32], start: int) -> int:
     """Write the offsets of every cell of `axes[begin:end]` from `start`, and return their end."""
     filled = 1
+    if start < len(offsets):
+        offsets[start, 0] = offsets[start, 1] = offsets[start, 2] = 0
     for axis in range(end - 1, begin - 1, -1):
         for at in range(start + filled, min(start + filled * axes[axis, _SIZE], len(offsets))):
             for operand in range(3):
@@ -236,7 +238,7 @@ def write_program(factors: Factors, tree: Tree, watched: Ints, room: int) -> tup
     steps = np.zeros((leaves + factors.hidden, 9), np.int64)
     indicators = np.zeros((factors.hidden + 1, 3), np.int64)
     slices, axes = np.zeros((leaves, 6), np.int64), np.zeros((len(factors.members), 2), np.int64)
-    roots, offsets = np.zeros(leaves, np.int64), np.zeros((room, 3), np.uint32)
+    roots, offsets = np.zeros(leaves, np.int64), np.empty((room, 3), np.uint32)
     children, scopes, widths = tree
     nodes, sizes = len(children), factors.sizes
     sequence, turns = np.zeros(nodes, np.int64), np.zeros(len(sizes), np.int64)
