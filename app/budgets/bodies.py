@@ -27,11 +27,10 @@ _WRITERS = ThreadPoolExecutor(8, "body-writer")
 
 
 class Body(NamedTuple):
-    """file: it is at its start. sha256: known only of a large table's file."""
+    """file: it is at its start."""
 
     file: BinaryIO
     size: int
-    sha256: str | None = None
 
     @classmethod
     def of(cls, content: bytes) -> "Body":
@@ -56,7 +55,10 @@ class Receiver:
         self._bytes_on_disk: Counter[str] = Counter()
 
     async def receive(self, request: Request, setting: str, until: ExitStack) -> Body:
-        """Refused as soon as it is known to pass the limit `setting`. until: it frees the disk."""
+        """Refused as soon as it is known to pass the limit `setting`. until: it frees the disk.
+
+        The digest of a large table's file is left in `request.state.body_sha256`.
+        """
         self._require_within(int(request.headers.get("content-length", 0)), setting)
         held, size, file = bytearray(), 0, None
         try:
@@ -71,7 +73,9 @@ class Receiver:
             if file is None:
                 return Body.of(bytes(held))
             await file.begin_writing(held)
-            return await file.whole()
+            body = await file.whole()
+            request.state.body_sha256 = file.digest.hexdigest() if file.digest else None
+            return body
         finally:
             if file:
                 await file.settled()
@@ -102,7 +106,7 @@ class _FileOnDisk:
     def __init__(self, scratch: BinaryIO, on_disk: Counter[str], setting: str, most: int) -> None:
         self._scratch, self.size = scratch, 0
         self._on_disk, self._setting, self._most = on_disk, setting, most
-        self._digest = hashlib.sha256() if setting == TABLE_FILE.body else None
+        self.digest = hashlib.sha256() if setting == TABLE_FILE.body else None
         self._writing: asyncio.Future[None] | None = None
 
     async def begin_writing(self, content: bytearray) -> None:
@@ -117,7 +121,7 @@ class _FileOnDisk:
     async def whole(self) -> Body:
         await self._written()
         self._scratch.seek(0)
-        return Body(self._scratch, self.size, self._digest.hexdigest() if self._digest else None)
+        return Body(self._scratch, self.size)
 
     async def settled(self) -> None:
         """The file can then be closed. A failed write is no news once the body is given up."""
@@ -133,8 +137,8 @@ class _FileOnDisk:
         self._scratch.fileno()  # A scratch file stays in memory until it is asked for this.
         self._scratch.write(content)
         self._scratch.flush()
-        if self._digest:
-            self._digest.update(content)
+        if self.digest:
+            self.digest.update(content)
 
 
 def _too_many_bodies() -> Unavailable:

@@ -171,7 +171,9 @@ class Relayed(Response):
 
     def _relayed_request(self) -> RelayedRequest:
         scope = {name: self._request.scope.get(name) for name in _PLAIN_SCOPE}
-        scope["state"] = {"caller": self._request.state.caller, "body_sha256": self._body.sha256}
+        state = self._request.state
+        sha256 = getattr(state, "body_sha256", None)
+        scope["state"] = {"caller": state.caller, "body_sha256": sha256}
         self._body.file.seek(0)
         content = self._body.file.read() if self._body.small else None
         return RelayedRequest(scope, self._budget, REQUEST_ID.get(), content, self._body.size)
