@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from engine import threads
+from engine.cpd.additive.warmup import warm as warm_wide_sums
 from engine.cpd.base import Node
 from engine.cpd.noisy_or import NoisyOrFamily
 from engine.cpd.registry import default_family
@@ -98,6 +99,7 @@ def warm_fits() -> None:
     most_probable(network, planner, Batch.of(rows.variables, {"a": row % 2}))
     _warm_tables(states=200)  # Only a costly plan has its order annealed.
     _warm_real_tables()
+    warm_wide_sums()
     reference_of(network, rows)
     for width in (np.int8, np.int16, np.int32):
         indices = np.zeros(1, width)
