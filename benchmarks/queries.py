@@ -65,7 +65,10 @@ def _compared(
     work: str,
     repeats: int,
 ) -> Iterator[Comparison]:
-    """From labels to labels on both sides. A copy of a `Model` has no plans."""
+    """From labels to labels on both sides. A copy of a `Model` has no plans.
+
+    It shares the network's numbering, as a peer's engine is built beforehand.
+    """
 
     file = bif(bench.folder, name)
     imported, _ = read_model(file.read_bytes(), Limits())

@@ -10,9 +10,9 @@ from operator import attrgetter
 import numpy as np
 
 from engine.arrays import Codes, Floats
-from engine.cost import Cost, afford
+from engine.cost import Cost, afford, checkpoint
 from engine.inference.exact.numbering import Product
-from engine.inference.exact.ordering import candidate_trees, too_wide
+from engine.inference.exact.ordering import candidate_trees, cheap_program, too_wide
 from engine.inference.rates import NS, TOO_WIDE
 from engine.kernels.exact import elimination
 from engine.kernels.exact.contraction_tree import NONE, STEPS_PER_CELL, Tree
@@ -123,11 +123,28 @@ def compile_elimination(
     reusable: as in `afford`.
     """
     most_cells, factors, watched = min(most_cells, _MOST_CELLS), product.factors, product.watched
+    checkpoint()
+    cheap = cheap_program(factors, watched, most_cells, passes, _USUAL_OFFSETS)
+    if cheap and cheap[0].cells <= most_cells and cheap[1].offsets <= _USUAL_OFFSETS:
+        (program, sizes), tree = cheap, None
+    else:
+        best = _best_draft(product, most_cells, passes, reusable)
+        program, sizes, tree = best.program, best.sizes, best.tree
+    held = 12 * sizes.offsets + 16 * len(watched)
+    afford(Cost(held * NS, held), TOO_WIDE, reusable)
+    if tree and len(program.offsets) < sizes.offsets:
+        program, _ = write_program(factors, tree, watched, sizes.offsets)
+    else:  # A plan is kept, and should not hold on to the room that was to spare.
+        program = Program(program.steps, program.offsets.copy(), *program[2:])
+    cost = sizes.cost + program.cells
+    return Elimination(program, cost, sizes.widest, sizes.longest_sum, sizes.terms)
 
+
+def _best_draft(product: Product, most_cells: int, passes: int, reusable: bool) -> "_Draft":
     def rank(draft: _Draft) -> tuple[int, int]:
         return max(draft.cells, most_cells), draft.sizes.cost + STEPS_PER_CELL * draft.cells
 
-    trees = iter(candidate_trees(factors, product.name_of, most_cells, passes, reusable))
+    trees = iter(candidate_trees(product.factors, product.name_of, most_cells, passes, reusable))
     best = _Draft(product, next(trees), _USUAL_OFFSETS)
     for tree in trees:
         best = min(best, _Draft(product, tree, 0), key=rank)
@@ -135,15 +152,7 @@ def compile_elimination(
             break
     if best.cells > most_cells:
         raise too_wide([*map(product.name_of, best.widest_clique())], best.cells, most_cells)
-    sizes, program = best.sizes, best.program
-    held = 12 * sizes.offsets + 16 * len(watched)
-    afford(Cost(held * NS, held), TOO_WIDE, reusable)
-    if len(program.offsets) < sizes.offsets:
-        program = _Draft(product, best.tree, sizes.offsets).program
-    else:  # A plan is kept, and should not hold on to the room that was to spare.
-        program = Program(program.steps, program.offsets.copy(), *program[2:])
-    cost = sizes.cost + program.cells
-    return Elimination(program, cost, sizes.widest, sizes.longest_sum, sizes.terms)
+    return best
 
 
 class _Draft:

@@ -16,7 +16,9 @@ from engine.errors import InvalidInput, listing
 from engine.inference.rates import NS, TOO_WIDE
 from engine.kernels.exact import elimination_order
 from engine.kernels.exact.contraction_tree import Tree, anneal, bucket_tree
-from engine.kernels.exact.elimination_program import Factors
+from engine.kernels.exact.elimination import Program
+from engine.kernels.exact.elimination_program import Factors, Sizes
+from engine.kernels.exact.greedy_program import greedy_program
 
 _WORTH_ANOTHER_HEURISTIC = 50_000
 """Multiplications, over the passes that are expected."""
@@ -59,6 +61,28 @@ class _Order(NamedTuple):
     width: int
 
 
+def cheap_program(
+    factors: Factors, watched: Ints, most_cells: int, passes: int, offsets: int
+) -> tuple[Program, Sizes] | None:
+    """As `write_program` of the first of `candidate_trees`, if that would be the only one."""
+    most, room = _greedy_limits(factors, most_cells)
+    found = greedy_program(factors, watched, most, _WORTH_ANOTHER_HEURISTIC / passes, room, offsets)
+    if found is None or _sweeps(found[2] * passes, found[3]) >= _LEAST_SWEEPS:
+        return None
+    return found[:2]
+
+
+def _greedy_limits(factors: Factors, most_cells: int) -> tuple[float, int]:
+    """The cells of a message, and the edges to begin with."""
+    return float(max(_MOST_SHRINKAGE * most_cells, 1)), 1 << (2 * len(factors.members)).bit_length()
+
+
+def _sweeps(multiplications: float, nodes: int) -> int:
+    """Of annealing, that a tree is worth."""
+    moves = int(min(multiplications / _MULTIPLICATIONS_PER_MOVE, _MOST_MOVES))
+    return min(moves // (nodes or 1), _MOST_SWEEPS_PER_NODE * nodes)
+
+
 def candidate_trees(
     factors: Factors, name_of: Callable[[int], str], most_cells: int, passes: int, reusable: bool
 ) -> Iterator[Tree]:
@@ -72,9 +96,8 @@ def candidate_trees(
         return bucket_tree(*scopes, factors.kinds, order.variables, order.width + spare)
 
     yield (first := tree_of(orders[0], 0))
-    nodes = max(len(first.children), 1)
-    sweeps = int(min(orders[0].cost * passes / _MULTIPLICATIONS_PER_MOVE, _MOST_MOVES)) // nodes
-    if (sweeps := min(sweeps, _MOST_SWEEPS_PER_NODE * nodes)) < _LEAST_SWEEPS:
+    nodes = len(first.children)
+    if (sweeps := _sweeps(orders[0].cost * passes, nodes)) < _LEAST_SWEEPS:
         return
     held = 8 * nodes * (orders[0].width + _SPARE_WIDTH + 10)
     afford(Cost(sweeps * nodes * _MOVE_SECONDS, 3 * held), TOO_WIDE, reusable)
@@ -99,8 +122,7 @@ def _greedy_orders(
     """By weighted min-fill, min-fill and min-size, the cheapest first."""
     orders: list[_Order] = []
     cliques = []
-    room = 1 << (2 * len(factors.members)).bit_length()
-    most = float(max(_MOST_SHRINKAGE * most_cells, 1))
+    most, room = _greedy_limits(factors, most_cells)
     for weights in _edge_weights(sizes):
         while True:
             checkpoint()

@@ -36,6 +36,7 @@ _CHUNK_COST = 2**24
 _MOST_CHUNK_ROWS = 65_536
 _LEAST_LOG = -700.0
 _PASSES_OF_MANY_ROWS = 16
+_ONE_ROW = np.ones(1)
 
 
 class Purpose(NamedTuple):
@@ -131,7 +132,7 @@ class Plan:
             _PASSES_OF_MANY_ROWS if purpose.learning or len(hidden) > len(purpose.absent) else 1
         )
         self._elimination = compile_elimination(product, most_cells, passes, reusable)
-        self._network, self._terms = network, terms
+        self._network = network
         self._known_cost: PassCost | None = None
         self._only_tables = own is NO_ROW_FACTORS and numbering.plain.issuperset(self._observed)
         program = self._elimination.program
@@ -160,7 +161,7 @@ class Plan:
             self._known_cost = PassCost(
                 network,
                 self._elimination,
-                self._terms,
+                self._own.terms,
                 [network.cpds[name] for name in self._observed],
                 purpose.hidden,
                 purpose.targets,
@@ -237,7 +238,8 @@ class Plan:
         mixtures: bool = False,
     ) -> Beliefs:
         self._afford(batch := batch.with_companions(), Pass.SUMS, 0, mixtures)
-        log_p, posterior = self._run(network, tables, batch, soft, np.ones(batch.rows), None)
+        weights = _ONE_ROW if batch.rows == 1 else np.ones(batch.rows)
+        log_p, posterior = self._run(network, tables, batch, soft, weights, None)
         if np.count_nonzero(impossible := log_p == -np.inf):
             posterior[:, impossible] = 0
         found: dict[str, Floats] = {}

@@ -36,6 +36,7 @@ _ROWS_IN_THE_TIME_OF_ONE = 32
 
 _FEW_STATES = 64
 _LARGE_FAMILY = 5
+_NO_COST = Cost()
 
 Statistics = dict[str, Any]
 K = TypeVar("K", bound=Hashable)
@@ -62,7 +63,7 @@ class Grouping:
 
     @classmethod
     def single(cls, rows: int, plan: Plan | NotExact) -> "Grouping":
-        return cls([np.arange(rows)], lambda _: plan, Cost())
+        return cls([np.arange(rows)], lambda _: plan, _NO_COST)
 
     def __len__(self) -> int:
         return len(self._members)

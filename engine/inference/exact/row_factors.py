@@ -37,7 +37,7 @@ class RowFactors:
             self.scopes.append(scope := group[0].scope)
             self.groups.append(_Group(group, slice(end, end := end + configurations(scope))))
         self.scopes += ([variable] for variable in soft)
-        self._soft = soft
+        self.terms, self._soft = terms, soft
         self.cells = sum(map(configurations, self.scopes))
         self.cells_of = {term: cells for group, cells in self.groups for term in group}
         self.linked = [term for term in terms if isinstance(term, LinkedGaussians)]

@@ -182,6 +182,23 @@ def test_any_tree_gives_the_sums_counts_and_maxima_of_the_joint_table(seed, any_
     assert counts == approx(np.concatenate(by_family, axis=None))
 
 
+def test_a_cheap_program_is_the_one_that_the_search_finds(monkeypatch):
+    taken, rng = [], np.random.default_rng(0)
+
+    def noted(*asked):
+        taken.append(ordering.cheap_program(*asked))
+        return taken[-1]
+
+    for _ in range(40):
+        count, passes = rng.integers(2, 25), int(rng.choice([1, 16]))
+        asked = random_families(rng, count), rng.integers(1, 7, count).tolist(), 2**25, passes, [1]
+        monkeypatch.setattr(compiler, "cheap_program", noted)
+        found = compiled(*asked)
+        monkeypatch.setattr(compiler, "cheap_program", lambda *_: None)
+        np.testing.assert_equal(vars(found), vars(compiled(*asked)))
+    assert any(taken) and not all(taken)
+
+
 def test_a_long_sum_is_split_into_steps(monkeypatch):
     # The evidence and the priors, then the two large tables. The last product sums out everything.
     children = [*[(NONE, NONE)] * 8, (0, 3), (1, 4), (2, 5), (8, 9), (11, 10), (6, 12), (7, 13)]
@@ -190,7 +207,7 @@ def test_a_long_sum_is_split_into_steps(monkeypatch):
     tree = Tree(np.array(children), padded, np.array([*map(len, scopes)]))
     monkeypatch.setattr(compiler, "candidate_trees", lambda *_: [tree])
     families, sizes = [[0], [1], [2], [0, 1, 2, 3], [0, 1, 2, 4]], [30, 30, 30, 2, 2]
-    plan, rng = compiled(families, sizes, observed=[3, 4]), np.random.default_rng(0)
+    plan, rng = compiled(families, sizes, passes=16, observed=[3, 4]), np.random.default_rng(0)
     assert (len(plan.program.steps), plan.longest_sum) == (9, 30)
     tables = [rng.dirichlet(np.ones(sizes[f[-1]]), [sizes[p] for p in f[:-1]]) for f in families]
     codes = np.array([[-1], [-1], [-1], [0], [1]], np.int16).repeat(LANES + 1, 1)

@@ -1,9 +1,16 @@
+import json
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 
 import dagfit
+from engine.formats.document import network_document
+from engine.limits import Limits
+from engine.network_files import read_model
+from engine.questions.evidence import evidence_row
+from tests.engine.networks import random_network
 from tests.public_data import DATA
 
 MUNIN = DATA / "benchmark" / "munin1.bif.gz"
@@ -66,3 +73,15 @@ def test_munin1_with_every_leaf_observed_is_exact_in_the_default_memory():
     both = model.ask("likelihood", rows=[leaves | {name: row[name]}], method="exact")
     expected = answer["log_evidence"] + np.log(answer["marginals"][name][row[name]])
     assert both["total"] == approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_exact_labels_are_coded_as_other_spellings_are(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, 8, gaussians=seed % 2)
+    model = read_model(json.dumps(network_document(network)).encode(), Limits())[0]
+    seen = {v.name: v.states[rng.integers(v.size)] for v in network.layout.discrete[:seed]}
+    exact, _ = evidence_row(model, seen, False)
+    loose, _ = evidence_row(model, {n.upper(): s.upper() for n, s in seen.items()}, False)
+    assert exact.codes.tolist() == loose.codes.tolist()
+    assert exact.absent == loose.absent == exact.take(slice(None)).absent
