@@ -62,9 +62,8 @@ class LabelTables:
             return None
         found, place = dict[str, tuple[int, ...]](), 1
         for name in topological_order(parents):
-            size, above = layout.by_name[name].size, (-1, 1, 0)
-            for parent in parents[name]:
-                above = found[parent][:3]
+            size = layout.by_name[name].size
+            above = found[parents[name][0]][:3] if parents[name] else (-1, 1, 0)
             found[name] = layout.slots[name], size, place, *above, self.spans[name].start
             place += size
         return np.array(list(found.values()), np.int64).reshape(-1, 7)

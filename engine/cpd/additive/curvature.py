@@ -60,10 +60,11 @@ class RowCurvature(Curvature):
         return found
 
     def weighed(self, root: BlockDiagonal, kept: Flags | None) -> Floats:
-        flat, entry_starts = root.flat(kept), self._pieces.design.entry_starts
-        found = np.zeros((flat[2].shape[1], root.shape[0]))
+        starts, entries, columns = root.flat(kept)
+        found = np.zeros((columns.shape[1], root.shape[0]))
+        given = self._pieces.design.entry_starts, starts, entries, columns
         for span, rows in self._pieces:
-            blocks.add_weighed(*rows, self._weights[span], entry_starts, *flat, found)
+            blocks.add_weighed(rows.columns, rows.values, self._weights[span], *given, found)
         return found
 
 
