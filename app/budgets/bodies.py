@@ -20,6 +20,7 @@ SMALL_BYTES = 2**16
 """Whatever a body of this size holds, the event loop parses it in milliseconds."""
 
 _WRITTEN_AT_ONCE = 2**19
+_LARGE_CHUNK = 2**17
 _MOST_LARGE_BODIES = 256
 _MOST_FULL_BODIES = 16
 """Bodies on disk add up to at most this many times their limit."""
@@ -60,18 +61,18 @@ class Receiver:
         The digest of a large table's file is left in `request.state.body_sha256`.
         """
         self._require_within(int(request.headers.get("content-length", 0)), setting)
-        held, size, file = bytearray(), 0, None
+        held, size, file = _Pieces(), 0, None
         try:
             async for chunk in request.stream():
-                held += chunk
+                held.add(chunk)
                 self._require_within(size := size + len(chunk), setting)
                 if file is None and size > SMALL_BYTES:
                     file = until.enter_context(self._file_on_disk(setting))
-                if file and len(held) >= _WRITTEN_AT_ONCE:
+                if file and held.size >= _WRITTEN_AT_ONCE:
                     await file.begin_writing(held)
-                    held = bytearray()
+                    held = _Pieces()
             if file is None:
-                return Body.of(bytes(held))
+                return Body.of(b"".join(held.pieces))
             await file.begin_writing(held)
             body = await file.whole()
             request.state.body_sha256 = file.digest.hexdigest() if file.digest else None
@@ -100,8 +101,25 @@ class Receiver:
                 self._bytes_on_disk[setting] -= file.size
 
 
+class _Pieces:
+    """Some of a body. Large chunks are not copied. Small ones are, since each would cost a call."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes | bytearray] = []
+        self.size = 0
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if len(chunk) >= _LARGE_CHUNK:
+            self.pieces.append(chunk)
+        elif self.pieces and isinstance(last := self.pieces[-1], bytearray):
+            last.extend(chunk)
+        else:
+            self.pieces.append(bytearray(chunk))
+
+
 class _FileOnDisk:
-    """A thread writes one piece, and hashes a table's, while the next one arrives."""
+    """A thread writes what has come, and hashes a table's, while more arrives."""
 
     def __init__(self, scratch: BinaryIO, on_disk: Counter[str], setting: str, most: int) -> None:
         self._scratch, self.size = scratch, 0
@@ -109,13 +127,13 @@ class _FileOnDisk:
         self.digest = hashlib.sha256() if setting == TABLE_FILE.body else None
         self._writing: asyncio.Future[None] | None = None
 
-    async def begin_writing(self, content: bytearray) -> None:
-        """content: it must not change any more. Raises what the last piece's write did."""
+    async def begin_writing(self, content: _Pieces) -> None:
+        """content: it must not change any more. Raises what the last write did."""
         await self._written()
-        if self._on_disk[self._setting] + len(content) > self._most:
+        if self._on_disk[self._setting] + content.size > self._most:
             raise _too_many_bodies()
-        self._on_disk[self._setting] += len(content)
-        self.size += len(content)
+        self._on_disk[self._setting] += content.size
+        self.size += content.size
         self._writing = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, content)
 
     async def whole(self) -> Body:
@@ -133,12 +151,13 @@ class _FileOnDisk:
         if writing:
             await writing
 
-    def _write(self, content: bytearray) -> None:
+    def _write(self, content: _Pieces) -> None:
         self._scratch.fileno()  # A scratch file stays in memory until it is asked for this.
-        self._scratch.write(content)
+        for piece in content.pieces:
+            self._scratch.write(piece)
+            if self.digest:
+                self.digest.update(piece)
         self._scratch.flush()
-        if self.digest:
-            self.digest.update(content)
 
 
 def _too_many_bodies() -> Unavailable:

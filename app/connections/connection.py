@@ -139,6 +139,12 @@ class Connection(HttpToolsProtocol):
         earned = len(body) / self._settings.min_body_bytes_per_second
         self._seconds_waited = max(self._seconds_waited - earned, 0)
         self._bytes_since_content = 0
+        # Added to empty bytes, a chunk that the app takes alone reaches it without two copies.
+        cycle = cast(Any, self.cycle)
+        if not cycle.body:
+            cycle.body = b""
+        elif isinstance(cycle.body, bytes):
+            cycle.body = bytearray(cycle.body)
         super().on_body(body)
 
     def on_message_complete(self) -> None:

@@ -6,6 +6,7 @@ import io
 import os
 import tempfile
 import threading
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -28,7 +29,8 @@ def blobs(tmp_path):
 
 def test_the_digest_of_a_large_upload_is_its_files_however_it_is_sent(api):
     key = {"Idempotency-Key": new_name()}
-    pieces = (LARGE[at : at + 70_001] for at in range(0, len(LARGE), 70_001))
+    cuts = 0, 1, 3, 700_000, 700_005, 770_000, 1_500_000, 1_500_001, len(LARGE)
+    pieces = (LARGE[start:end] for start, end in pairwise(cuts))
     raw = ok(api.post("/datasets?name=a", content=pieces, headers=key), 201)
     assert raw["sha256"] == hashlib.sha256(LARGE).hexdigest()
     form = {"file": ("a", LARGE)}
