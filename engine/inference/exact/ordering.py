@@ -23,6 +23,9 @@ from engine.kernels.exact.greedy_program import greedy_program
 _WORTH_ANOTHER_HEURISTIC = 50_000
 """Multiplications, over the passes that are expected."""
 
+_FEW_MEMBERS = 256
+"""Of all factors together. With more, an order found in vain costs more than one call saves."""
+
 _MOST_SHRINKAGE = 16
 """A greedy order's message of so many times the memory limit may yet be annealed away."""
 
@@ -64,7 +67,9 @@ class _Order(NamedTuple):
 def cheap_program(
     factors: Factors, watched: Ints, most_cells: int, passes: int, offsets: int
 ) -> tuple[Program, Sizes] | None:
-    """As `write_program` of the first of `candidate_trees`, if that would be the only one."""
+    """As `write_program` of the first of `candidate_trees`, if it is small and the only one."""
+    if len(factors.members) > _FEW_MEMBERS:
+        return None
     most, room = _greedy_limits(factors, most_cells)
     found = greedy_program(factors, watched, most, _WORTH_ANOTHER_HEURISTIC / passes, room, offsets)
     if found is None or _sweeps(found[2] * passes, found[3]) >= _LEAST_SWEEPS:
