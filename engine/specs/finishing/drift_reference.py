@@ -6,6 +6,7 @@ from engine.drift import stored
 from engine.drift.reference import reference_of, rows_wanted, sampled_rows, updated
 from engine.network import Network
 from engine.specs.base import FitInputs, Prepared
+from engine.threads import ordered_map
 
 
 def drift_reference(
@@ -37,4 +38,4 @@ def _rows(inputs: FitInputs, prepared: Prepared, network: Network) -> tuple[Batc
     def part(number: int) -> Batch:
         return source.part(number, lambda rows: sampled_rows(rows, share, number))
 
-    return concatenate(over_parts(part, len(source))).select(network.layout), share
+    return concatenate(over_parts(part, len(source), ordered_map)).select(network.layout), share
