@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -107,8 +108,9 @@ class Bench:
             self.peak_bytes = max(found, self.peak_bytes)
 
     def upload(self, path: Path, **options: Any) -> str:
+        """In pieces of the size that dagfit's client sends."""
         with path.open("rb") as file:
-            return self.api.upload(file, **options)
+            return self.api.upload(iter(partial(file.read, 2**20), b""), **options)
 
     def job(self, dataset: str, method: str, repeats: int = 5, **fields: Any) -> Timed:
         own, wall = [], []

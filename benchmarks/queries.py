@@ -21,6 +21,8 @@ from engine.questions.query import query
 NETWORKS = ("alarm", "hepar2", "andes", "pathfinder", "pigs")
 WIDE_NETWORKS = ("munin1",)
 QUERIES, OBSERVATIONS = 20, 10
+_REPEATS = 151
+"""A second or more, as for a peer: a moment's noise must not decide the median."""
 
 Question = tuple[str, dict[str, str]]
 """A target, and the evidence."""
@@ -30,7 +32,7 @@ def run(bench: Bench) -> Iterator[Comparison]:
     for name in NETWORKS:
         network = harness.network(name)
         work = f"{name}, {OBSERVATIONS} observations"
-        yield from _compared(bench, name, _random_questions(network), work, 9)
+        yield from _compared(bench, name, _random_questions(network), work, _REPEATS)
     for name in WIDE_NETWORKS:
         network = harness.network(name)
         work = f"{name}, every leaf observed"

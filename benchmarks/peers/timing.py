@@ -6,9 +6,9 @@ import time
 
 
 def timed(work):
-    """Up to five runs, or as many as begin within ten seconds."""
+    """Five runs, or more to fill a second, but only those that begin within ten seconds."""
     times = []
-    while len(times) < 5 and sum(times) < 10:
+    while (len(times) < 5 or sum(times) < 1) and sum(times) < 10:
         began = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - began)
