@@ -38,8 +38,11 @@ class Layout:
 
     def axes(self, variables: Sequence[Variable]) -> Ints:
         """(A, 2): the slot and the stride of each axis of a table over `variables`."""
-        slots = [self.slots[variable.name] for variable in variables]
-        return np.array(list(zip(slots, strides(variables), strict=True)), np.int64).reshape(-1, 2)
+        axes, stride = np.empty((len(variables), 2), np.int64), 1
+        for at in reversed(range(len(variables))):
+            axes[at, 0], axes[at, 1] = self.slots[variables[at].name], stride
+            stride *= variables[at].size
+        return axes
 
     def slots_of(self, variables: Iterable[Variable]) -> Ints:
         return np.array([self.slots[variable.name] for variable in variables], np.int64)
