@@ -51,7 +51,9 @@ class Column:
         """masses: which values may be point masses. `zero` is one however few rows have it."""
         seen = ~np.isnan(cells) & (weights > 0)
         values, which = np.unique(cells[seen] + 0.0, return_inverse=True)
-        counts = np.bincount(which, weights[seen]).astype(np.float64).round(9)
+        counts = np.bincount(which, weights[seen]).astype(np.float64)
+        # Rounding makes sums of fractions whole, but must not leave a value without any weight.
+        counts = np.where((rounded := counts.round(9)) > 0, rounded, counts)
         if not len(values):
             return cls(np.zeros(1), np.ones(1), Transform())
         step = grid_step(values)
