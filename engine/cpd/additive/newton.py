@@ -10,7 +10,7 @@ from engine.arrays import Flags, Floats
 from engine.cpd.additive.block_diagonal import BlockDiagonal
 from engine.cpd.additive.curvature import Curvature
 
-_WEAK = 0.1
+_WEAK = 0.02
 """The rows' curvature along a direction, over the prior's, below which it may be left out."""
 _FEWEST_WEAK = 80
 """For fewer, the iterations cost more than the smaller factor saves."""
