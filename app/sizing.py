@@ -6,7 +6,7 @@ The model cache is served first, then the requests, and jobs have what is left.
 from engine.limits import MIB
 
 AT_REST = 640 * MIB
-"""The service's own processes (about 560 MiB), with room for connections and small requests."""
+"""The service's own processes (about 500 MiB), with room for connections and small requests."""
 LEAST_MEMORY = 1280 * MIB
 """Below this the smallest useful shares add up to more than there is."""
 
