@@ -87,11 +87,8 @@ class Client:
 
         A list of tables is one table.
         """
-        tables = [
-            table if isinstance(table, Dataset) else with_index_columns(table, fields)
-            for table in tables_in(data)
-        ]
-        stored = uploaded(self._connection, tables, key := idempotency_key)
+        tables = [with_index_columns(table, fields) for table in tables_in(data)]
+        stored = uploaded(self._connection, tables, idempotency_key)
         if isinstance(graph := fields.get("graph"), Version):
             fields["graph"] = graph.reference
         if isinstance(base := fields.get("base"), Version):
@@ -100,11 +97,12 @@ class Client:
             fields["base"] = base.version
         body = fields | {"model": model, "method": method} | dataset_field(stored)
         try:
-            document = self._connection.json("POST", "/jobs", body, headers=creating(key))
+            headers = creating(idempotency_key)
+            document = self._connection.json("POST", "/jobs", body, headers=headers)
         except InvalidRequest:
             # Under the caller's own key, the upload may be that of an earlier call.
             for table, dataset in zip(tables, stored, strict=True):
-                if dataset is not table and key is None:
+                if dataset is not table and idempotency_key is None:
                     datasets.discard(dataset)
             raise
         return Job(self._connection, document)

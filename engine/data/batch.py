@@ -38,10 +38,9 @@ class Layout:
 
     def axes(self, variables: Sequence[Variable]) -> Ints:
         """(A, 2): the slot and the stride of each axis of a table over `variables`."""
-        axes, stride = np.empty((len(variables), 2), np.int64), 1
-        for at in reversed(range(len(variables))):
+        axes = np.empty((len(variables), 2), np.int64)
+        for at, stride in enumerate(strides(variables)):
             axes[at, 0], axes[at, 1] = self.slots[variables[at].name], stride
-            stride *= variables[at].size
         return axes
 
     def slots_of(self, variables: Iterable[Variable]) -> Ints:

@@ -26,6 +26,11 @@ LARGEST = 1e60
 Cell = str | int | float | bool
 
 
+def exact_state(variable: Variable, cell: Any) -> int | None:
+    """The state that a cell of text spells, but for the space around it."""
+    return variable.matcher.exact(cell.strip()) if type(cell) is str else None
+
+
 def code_of(variable: Variable, value: Cell, markers: Collection[str]) -> int:
     """A declared state wins over a missing marker, and a marker over another spelling."""
     label = label_of(value)
@@ -139,8 +144,7 @@ class Encoder:
         variables, slots, codes, left = self.layout.by_name, self.layout.slots, row.codes, {}
         for name, column in columns.items():
             cell = column.values[0] if column.indices is None else None
-            code = variables[name].matcher.exact(cell.strip()) if type(cell) is str else None
-            if code is not None:
+            if (code := exact_state(variables[name], cell)) is not None:
                 codes[slots[name], 0] = code
             else:
                 left[name] = column

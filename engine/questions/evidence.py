@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from engine.data import Batch
-from engine.data.encoder import RawCell, cells_of, code_of
+from engine.data.encoder import RawCell, cells_of, code_of, exact_state
 from engine.data.misfits import IGNORE_ADVICE, Place, out_of_range, refusal, replaced
 from engine.datasets.records import Records
 from engine.errors import InvalidInput, Notice, listing, quoted
@@ -43,9 +43,7 @@ def _row_of_exact_labels(model: Model, evidence: Mapping[str, Any]) -> Batch | N
     row = layout.blank(1)
     variables, slots, codes = layout.by_name, layout.slots, row.codes[:, 0]
     for name, label in evidence.items():
-        if name not in variables or type(label) is not str:
-            return None
-        if (code := variables[name].matcher.exact(label.strip())) is None:
+        if name not in variables or (code := exact_state(variables[name], label)) is None:
             return None
         codes[slots[name]] = code
     # Every plan starts from this, which the row would otherwise work out from its cells.

@@ -25,7 +25,7 @@ def with_intervals(
         source = in_layout(source, network.layout)
     estimated: frozenset[str] = frozenset()
     if filling is not None:
-        estimated = prepared.source.incomplete if filling.every_row else frozenset(network.nodes)
+        estimated = prepared.source.incomplete if filling.every_row else network.names
         estimated |= {
             own.name for own, number in network.layout.companions if number.name in estimated
         }
