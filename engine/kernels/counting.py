@@ -17,6 +17,13 @@ _SMALL_TABLE = 1024
 
 @kernel
 def recode(indices: CodedColumn, lookup: Codes, out: Codes) -> None:
+    if 0 < len(lookup) <= 4:  # A choice among so few vectorises, and a look-up does not.
+        last = len(lookup) - 1
+        a, b, c, d = lookup[0], lookup[min(1, last)], lookup[min(2, last)], lookup[last]
+        for row in range(len(indices)):
+            index = indices[row]
+            out[row] = a if index == 0 else b if index == 1 else c if index == 2 else d
+        return
     for row in range(len(indices)):
         out[row] = lookup[np.uint32(indices[row])]
 
@@ -45,26 +52,27 @@ def locate(codes: Codes, axes: Ints) -> NDArray[np.int32]:
 @kernel
 def count(codes: Codes, axes: Ints, weights: Floats, size: int) -> Floats:
     """(size,): the weight of the rows in each cell. Empty `weights` count each row once."""
-    rows = codes.shape[1]
-    # Neighbouring rows often share a cell; separate copies keep their additions independent.
-    copies = _COPIES if size <= _SMALL_TABLE and len(weights) == 0 else 1
-    counts = np.zeros(size * copies)
+    rows, totals = codes.shape[1], np.zeros(size)
     buffer = np.empty(_BLOCK, np.int32)
+    # Neighbouring rows often share a cell; separate copies keep their additions independent.
+    # Each has one more cell, for the rows with a missing code, which spares the loop a test.
+    in_copies = size <= _SMALL_TABLE and len(weights) == 0
+    copies = np.zeros((size + 1) * _COPIES if in_copies else 0, np.int64)
     for start in range(0, rows, _BLOCK):
         cells = buffer[: min(_BLOCK, rows - start)]
         _locate(codes, axes, start, cells)
-        if len(weights):
+        if in_copies:
             for row in range(len(cells)):
-                if cells[row] >= 0:
-                    counts[np.uint32(cells[row])] += weights[start + row]
+                cell = min(np.uint32(cells[row]), np.uint32(size))
+                cells[row] = np.int32(cell * _COPIES) | np.int32(np.int32(row) & (_COPIES - 1))
+            for row in range(len(cells)):
+                copies[np.uint32(cells[row])] += 1
         else:
             for row in range(len(cells)):
                 if cells[row] >= 0:
-                    counts[np.uint64(cells[row] * copies + (row & (copies - 1)))] += 1.0
-    totals = np.zeros(size)
-    for cell in range(size):
-        for copy in range(copies):
-            totals[cell] += counts[cell * copies + copy]
+                    totals[np.uint32(cells[row])] += weights[start + row] if len(weights) else 1.0
+    for place in range(len(copies) - _COPIES):
+        totals[place // _COPIES] += copies[place]
     return totals
 
 
