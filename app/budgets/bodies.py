@@ -21,6 +21,8 @@ SMALL_BYTES = 2**16
 
 _WRITTEN_AT_ONCE = 2**19
 _LARGE_CHUNK = 2**17
+_MOST_BYTES_FREED_IN_LOOP = 2**25
+"""Freeing a file's pages takes about 0.1 s for a gigabyte, for which every request would wait."""
 _MOST_LARGE_BODIES = 256
 _MOST_FULL_BODIES = 16
 """Bodies on disk add up to at most this many times their limit."""
@@ -91,14 +93,18 @@ class Receiver:
         if self._large_bodies >= _MOST_LARGE_BODIES:
             raise _too_many_bodies()
         most = _MOST_FULL_BODIES * getattr(self._store.settings, setting)
-        with self._store.blobs.scratch() as scratch:
-            file = _FileOnDisk(cast(BinaryIO, scratch), self._bytes_on_disk, setting, most)
-            self._large_bodies += 1
-            try:
-                yield file
-            finally:
-                self._large_bodies -= 1
-                self._bytes_on_disk[setting] -= file.size
+        scratch = cast(BinaryIO, self._store.blobs.scratch())
+        file = _FileOnDisk(scratch, self._bytes_on_disk, setting, most)
+        self._large_bodies += 1
+        try:
+            yield file
+        finally:
+            self._large_bodies -= 1
+            self._bytes_on_disk[setting] -= file.size
+            if file.size > _MOST_BYTES_FREED_IN_LOOP:
+                _WRITERS.submit(scratch.close)
+            else:
+                scratch.close()
 
 
 class _Pieces:
