@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import CodedColumn, Ints
 from engine.datasets.reading.raw_table import as_strings, is_coded
-from engine.datasets.reading.string_buffers import read_only, text_and_starts
+from engine.datasets.reading.string_buffers import pooled, read_only, text_and_starts
 from engine.kernels.text import dictionary
 from engine.kernels.text.text_bytes import PADDING
 
@@ -40,7 +40,8 @@ def encoded(
     text: NDArray[np.uint8], starts: NDArray[np.uint32], gap: int, rows: int, width: int
 ) -> Encoded:
     firsts, counts = np.zeros((2, width, dictionary.MOST_LABELS), np.int64)
-    result = Encoded(np.empty((width, rows), np.int8), firsts, counts, np.zeros(width, np.int64))
+    codes = pooled(width * rows, np.int8).reshape(width, rows)
+    result = Encoded(codes, firsts, counts, np.zeros(width, np.int64))
     dictionary.encode(read_only(text), read_only(starts), gap, *result)
     return result
 
@@ -97,10 +98,10 @@ def _merged(chunks: Sequence[pa.Array]) -> Distinct | None:
     if (size := len(unified.dictionary)) > dictionary.MOST_LABELS:
         return None
     ranks, counts = np.full(size, -1, np.int8), np.zeros(size, np.int64)
-    indices = np.empty(sum(map(len, chunks)), np.int8)
+    indices = pooled(sum(map(len, chunks)), np.int8)
     moved, unfilled = read_only(unified.indices.to_numpy()), indices
     for labels, codes in parts:
-        dictionary.renumber(read_only(codes), moved, ranks, counts, unfilled)
+        dictionary.renumber(read_only(codes), moved[: len(labels)], ranks, counts, unfilled)
         moved, unfilled = moved[len(labels) :], unfilled[len(codes) :]
     used = np.count_nonzero(counts)
     in_order = np.argsort(ranks)[size - used :]

@@ -9,12 +9,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, BinaryIO, NamedTuple, TextIO, Unpack, cast
-
-import numpy as np
+from typing import IO, BinaryIO, TextIO, Unpack, cast
 
 from engine.datasets.reading.declarations import STATES_LINE
 from engine.datasets.reading.effort import Effort
+from engine.datasets.reading.text_block import TextBlock
 from engine.datasets.schemas import UploadOptions
 from engine.errors import InvalidInput, Notice, Subject, TooLarge, quoted
 from engine.limits import Limits
@@ -27,15 +26,6 @@ MOST_STATE_CHARACTERS = 2**24
 """Of all a table's states, which bounds its description."""
 BYTES_PER_STATE = 250
 _SECONDS_PER_BYTE = 5e-9
-_COUNTED_AT_ONCE = 2**18
-"""Flags for a whole block would take fresh pages, which cost more than the counting."""
-
-
-class TextBlock(NamedTuple):
-    content: bytes
-    """UTF-8."""
-    first_line: int
-    lines: int
 
 
 class ReadingContext:
@@ -168,10 +158,10 @@ class InputFile(ReadingContext):
         line, start, longest = 1, 0, self.limits.max_row_length
         size = min(size or BLOCK_CHARACTERS, longest)
         self.effort.begin_pass(self.size)
-        while content := self._ascii_lines(start, size):
-            self._pass_over(len(content))
-            yield TextBlock(content, line, lines := _lines_in(content))
-            line, start = line + lines, start + len(content)
+        while plain := self._ascii_lines(start, size, line):
+            self._pass_over(plain.size)
+            yield plain
+            line, start = line + plain.lines, start + plain.size
         with self._decoded(start) as text:
             while block := text.read(size):
                 begun = len(block) - block.rfind("\n") - 1
@@ -185,23 +175,20 @@ class InputFile(ReadingContext):
                 if not block:
                     continue
                 content = self._as_utf8(block if block.endswith("\n") else block + "\n", line)
-                yield TextBlock(content, line, lines := _lines_in(content))
-                line += lines
+                yield (decoded := TextBlock.of(content, line))
+                line += decoded.lines
 
-    def _ascii_lines(self, start: int, size: int) -> bytes | None:
+    def _ascii_lines(self, start: int, size: int, line: int) -> TextBlock | None:
         """The block at that byte, if decoding would neither change nor refuse it."""
-        if self.compression or self.encoding not in ("utf-8", CODE_PAGE):
+        if self.compression or self.encoding not in ("utf-8", CODE_PAGE) or start >= self.size:
             return None
-        start, longest = start + len(self.states_line), self.limits.max_row_length
+        longest, left = self.limits.max_row_length, self.size - start
+        start += len(self.states_line)
         self._file.seek(start + size)
-        size += len(self._file.readline(longest + 1))
+        size = min(size + len(self._file.readline(longest + 1)), left)
         self._file.seek(start)
-        content = self._file.read(size)
-        whole = (
-            content.endswith(b"\n") and len(content) - content.rfind(b"\n", 0, -1) - 2 <= longest
-        )
-        plain = whole and b"\r" not in content and b"\0" not in content and content.isascii()
-        return content if plain else None
+        block = TextBlock.if_ascii(self._file, size, line)
+        return block if block and block.ends_in_line_within(longest) else None
 
     def pieces(self, size: int) -> Iterator[str]:
         """The text, cut anywhere."""
@@ -263,13 +250,6 @@ class InputFile(ReadingContext):
             size += len(content)
             self.effort.expect(size * _SECONDS_PER_BYTE)
         return size
-
-
-def _lines_in(content: bytes) -> int:
-    """Several times faster than `bytes.count`."""
-    text = np.frombuffer(content, np.uint8)
-    pieces = (text[at : at + _COUNTED_AT_ONCE] for at in range(0, len(text), _COUNTED_AT_ONCE))
-    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 class _Counted(io.BufferedIOBase):

@@ -1,13 +1,20 @@
 """Arrow's strings as the arrays that kernels take."""
 
+from typing import TypeVar
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from engine.arrays import CodedColumn
+Element = TypeVar("Element", bound=np.generic)
 
 
-def read_only(array: CodedColumn) -> CodedColumn:
+def pooled(size: int, kind: type[Element]) -> NDArray[Element]:
+    """Uninitialised, from Arrow's pool. That reuses pages, where NumPy would map new ones."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(kind).itemsize), kind)
+
+
+def read_only(array: NDArray[Element]) -> NDArray[Element]:
     """Arrow's buffers may or may not be, and a kernel would be compiled for each case."""
     view = array.view()
     view.flags.writeable = False

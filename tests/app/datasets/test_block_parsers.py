@@ -8,12 +8,13 @@ import pytest
 
 from engine.datasets import ingest, storing_costs
 from engine.datasets.reading.distinct import KERNEL_ROWS, distinct
-from engine.datasets.reading.input_file import InputFile, TextBlock
+from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.numbers.spellings import are_plain
 from engine.datasets.reading.raw_table import bytes_as_strings, is_coded
 from engine.datasets.reading.text import delimited
 from engine.datasets.reading.text.block_parsers import parsed_by_arrow, parsed_by_kernel
 from engine.datasets.reading.text.fields import rows_of
+from engine.datasets.reading.text_block import TextBlock
 from engine.errors import Refusal
 from engine.kernels.text import dictionary, numerals
 from tests.app.datasets.uploads import SETTINGS, Upload
@@ -56,7 +57,7 @@ def lines_of(chance, separator, width, rows):
 
 
 def block_of(text):
-    return TextBlock(text.encode(), 1, text.count("\n"))
+    return TextBlock.of(text.encode(), 1)
 
 
 @pytest.mark.parametrize("seed", range(40))

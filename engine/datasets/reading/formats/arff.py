@@ -92,10 +92,11 @@ def read(source: InputFile) -> RawTable:
 
 def _lines(source: InputFile) -> Iterator[_Line]:
     for block in source.blocks(HEAD_BYTES):
-        tokens = sum(map(block.content.count, (b",", b" ", b"\t", b"{", b"}")))
+        content = block.content
+        tokens = sum(map(content.count, (b",", b" ", b"\t", b"{", b"}")))
         source.effort.spend(block.lines * _SECONDS_PER_LINE + tokens * _SECONDS_PER_TOKEN)
-        source.effort.need(30 * tokens + 8 * len(block.content), "parsed text")
-        for line, text in enumerate(block.content.decode().split("\n"), block.first_line):
+        source.effort.need(30 * tokens + 8 * block.size, "parsed text")
+        for line, text in enumerate(content.decode().split("\n"), block.first_line):
             if (text := text.strip()) and text[0] != "%":
                 yield line, text
 

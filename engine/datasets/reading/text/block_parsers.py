@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from engine.datasets.reading.distinct import encoded
-from engine.datasets.reading.input_file import TextBlock
 from engine.datasets.reading.raw_table import ArrowRows, coded_rows, positions
+from engine.datasets.reading.string_buffers import pooled
+from engine.datasets.reading.text_block import TextBlock
 from engine.kernels.text import delimited, dictionary
-from engine.kernels.text.text_bytes import MASK_BYTES, PADDING, WORD_BYTES
+from engine.kernels.text.text_bytes import MASK_BYTES, WORD_BYTES
 
 
 def parsed_by_arrow(block: TextBlock, separator: str, width: int) -> ArrowRows | None:
@@ -44,9 +45,8 @@ def parsed_by_kernel(block: TextBlock, separator: str, width: int) -> ArrowRows 
 
     It leaves to Arrow a block with blank lines, or with quotes that are not tight around a cell.
     """
-    rows = block.lines
-    text = _padded(block.content)
-    starts = _uninitialised(4 * (rows * width + 1 + MASK_BYTES)).view(np.uint32)
+    text, rows = block.padded, block.lines
+    starts = pooled(rows * width + 1 + MASK_BYTES, np.uint32)
     if not delimited.split(text, ord(separator), rows, width, starts):
         return None
     codes, firsts, counts, found = encoded(text, starts, 1, rows, width)
@@ -65,18 +65,6 @@ def parsed_by_kernel(block: TextBlock, separator: str, width: int) -> ArrowRows 
             begin, follow = (starts[first::width][:rows].copy() for first in (at, at + 1))
             columns.append(_strings(text, begin, follow))
     return coded_rows(columns, text_bytes)
-
-
-def _padded(content: bytes) -> NDArray[np.uint8]:
-    text = _uninitialised(len(content) + PADDING)
-    text[:-PADDING], text[-PADDING:] = np.frombuffer(content, np.uint8), 0
-    text.flags.writeable = False
-    return text
-
-
-def _uninitialised(size: int) -> NDArray[np.uint8]:
-    """From Arrow's pool, which reuses the last block's pages where NumPy would map new ones."""
-    return np.frombuffer(pa.allocate_buffer(size), np.uint8)
 
 
 def _strings(

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from engine.arrays import Flags
 from engine.datasets.reading.footer import above_footer
-from engine.datasets.reading.input_file import BLOCK_CHARACTERS, InputFile, TextBlock
+from engine.datasets.reading.input_file import BLOCK_CHARACTERS, InputFile
 from engine.datasets.reading.raw_table import (
     ArrowRows,
     Lines,
@@ -41,6 +41,7 @@ from engine.datasets.reading.text.header import Header, header_of
 from engine.datasets.reading.text.layout import TextLayout, layout_of
 from engine.datasets.reading.text.single_quotes import as_double
 from engine.datasets.reading.text.subheader import subheader_of
+from engine.datasets.reading.text_block import TextBlock
 from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
 
@@ -115,17 +116,19 @@ class _Body:
         self._warn()
 
     def _blocks(self) -> Iterator[TextBlock]:
-        for content, line, lines in self._source.blocks(self._block_size):
-            above = max(self._start - line, 0)
-            if above < lines:
-                content = content.split(b"\n", above)[-1]
+        for block in self._source.blocks(self._block_size):
+            above = max(self._start - block.first_line, 0)
+            if not (above or self._single_quotes or self._aligned):
+                yield block
+            elif above < block.lines:
+                content = block.content.split(b"\n", above)[-1]
                 if self._single_quotes or self._aligned:
-                    self._spend_on_splitting(content, lines, self._delimiter[0])
+                    self._spend_on_splitting(content, block.lines, self._delimiter[0])
                 if self._single_quotes:
                     content = as_double(content.decode(), self._delimiter).encode()
                 if self._aligned:
                     content = unaligned(content.decode(), self._delimiter, self._spans).encode()
-                yield TextBlock(content, line + above, lines - above)
+                yield TextBlock.of(content, block.first_line + above)
 
     def _spend_on_splitting(self, content: bytes, lines: int, separator: str) -> None:
         fields = content.count(separator.encode())
@@ -133,11 +136,10 @@ class _Body:
 
     def _parsed_fast(self, block: TextBlock) -> ArrowRows | None:
         """None unless each line is one row that fits."""
-        content = block.content
-        first = content[: content.index(b"\n") + 1].decode()
+        first = block.opening_line.decode()
         width = max(len(next(rows_of(first, self._separator, 1)).cells), self._width)
         # Arrow would fill a flood of blank lines with cells.
-        if block.lines * width > 2 * len(content) or width > 2 * self._source.limits.max_columns:
+        if block.lines * width > 2 * block.size or width > 2 * self._source.limits.max_columns:
             return None
         table = None
         if self._source.size >= _KERNEL_BYTES and block.lines >= _KERNEL_LINES:
@@ -166,11 +168,12 @@ class _Body:
         return uncoded(batch).take(np.delete(np.arange(batch.num_rows), blank))
 
     def _parsed_slowly(self, block: TextBlock) -> Iterator[ArrowRows]:
-        self._given += len(block.content)
+        self._given += block.size
         self._cells += block.lines * self._width
         check_filled(self._given, self._cells)
-        self._spend_on_splitting(block.content, block.lines, self._separator)
-        text, line = block.content.decode(), block.first_line
+        content = block.content
+        self._spend_on_splitting(content, block.lines, self._separator)
+        text, line = content.decode(), block.first_line
         if self._unfinished:
             carried = "\n".join(self._unfinished.lines)
             if len(carried) > self._source.limits.max_row_length:
@@ -258,7 +261,7 @@ class _Body:
 
 
 def _parsing_bytes(block: TextBlock) -> int:
-    return 8 * len(block.content)
+    return 8 * block.size
 
 
 def _are_empty(column: pa.ChunkedArray) -> Flags:
