@@ -7,9 +7,8 @@ from engine.cost import Cost, afford
 from engine.data import Batch
 from engine.inference.answers import Method, infer
 from engine.inference.exact.pass_cost import Pass
-from engine.inference.exact.plan import Plan, Purpose, traceable
+from engine.inference.exact.plan import Plan, Purpose, required
 from engine.inference.exact.planning import Group, Grouping, Planner
-from engine.inference.exact.tracing import MOST_COST
 from engine.inference.overflow import require_log_probabilities
 from engine.inference.rates import row_bytes, side_by_side
 from engine.network import Network
@@ -31,7 +30,7 @@ def most_probable(network: Network, planner: Planner, batch: Batch) -> tuple[Flo
     afford(_cost(planner, batch, grouping), ADVICE)
     log_p, filled = np.empty(batch.rows), batch.take(slice(None))
     for rows, found in grouping:
-        plan = traceable(found)
+        plan = required(found)
         for own in np.array_split(rows, _piece_count(plan, len(rows))):
             log_p[own], best = plan.best(network, batch.take(own))
             possible = log_p[own] > -np.inf
@@ -55,7 +54,7 @@ def completion_cost(network: Network, planner: Planner, batch: Batch) -> Cost:
 def _cost(planner: Planner, batch: Batch, grouping: Grouping) -> Cost:
     def of_group(group: Group) -> Cost:
         rows, plan = group
-        if not isinstance(plan, Plan) or plan.cost > MOST_COST:
+        if not isinstance(plan, Plan):
             return Cost()
         pieces = _piece_count(plan, len(rows))
         return plan.pass_cost(batch, -(-len(rows) // pieces), Pass.BEST).repeated(pieces)

@@ -16,7 +16,7 @@ from engine.inference.approximate.cutset import Cutset, choose_cutset
 from engine.inference.approximate.importance import ImportanceSampler, importance_cost
 from engine.inference.approximate.weights import effective_size
 from engine.inference.exact.ordering import NotExact
-from engine.inference.exact.plan import Purpose, traceable
+from engine.inference.exact.plan import Purpose, required
 from engine.inference.exact.planning import Planner
 from engine.inference.mixture.averaging import DRAWN_ALIKE, STAGES, Averaging, rows_to_average
 from engine.inference.posterior_sampling import draws_cost, exact_draws
@@ -53,7 +53,7 @@ class PosteriorSampler:
         try:
             if method.kind == "likelihood_weighting":
                 raise NotExact("no_exact_method", "")
-            traceable(planner.plan(Purpose(row.absent, row.absent)))
+            required(planner.plan(Purpose(row.absent, row.absent)))
             self.possible = infer(network, planner, row).log_evidence[0] > -np.inf
         except NotExact as error:
             if method.kind == "exact":
@@ -103,7 +103,7 @@ def drawing_cost(
         return averaging.cost(row) + walk_cost(network, count)
     if method.kind != "likelihood_weighting":
         try:
-            plan = traceable(planner.plan(Purpose(row.absent, row.absent)))
+            plan = required(planner.plan(Purpose(row.absent, row.absent)))
             possible = inference_cost(network, planner, row)
             return possible.then(draws_cost(network, plan, row, 1, count))
         except NotExact as error:

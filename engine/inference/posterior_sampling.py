@@ -18,7 +18,7 @@ from engine.errors import InvalidInput
 from engine.inference.exact import planning
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.pass_cost import Pass
-from engine.inference.exact.plan import Plan, Purpose, traceable
+from engine.inference.exact.plan import Plan, Purpose, required
 from engine.inference.exact.planning import Grouping, Planner
 from engine.inference.exact.tracing import Uniforms
 from engine.inference.overflow import require_finite_draws, require_log_probabilities
@@ -47,7 +47,7 @@ def exact_draws(
     filled = batch.take(origins)
     uniforms = partial(_stratified if stratified else _independent, rng=rng)
     for group in _groups(planner, batch) if batch.incomplete and filled.rows else ():
-        plan = traceable(group.plan)
+        plan = required(group.plan)
         rows = group.rows[copies[group.rows] > 0]
         for own, counts, places in _pieces(plan, rows, copies, firsts):
             lanes = np.arange(len(own)).repeat(counts)

@@ -13,7 +13,7 @@ from engine.cpd.table import Table
 from engine.data import Batch
 from engine.graph.dag import with_ancestors
 from engine.inference.distributions import NormalMixture
-from engine.inference.exact import planning, tracing
+from engine.inference.exact import planning
 from engine.inference.exact.compiler import BYTES_PER_CELL
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.plan import Beliefs, Plan, Purpose, gaussian_terms
@@ -25,6 +25,9 @@ from engine.variables import Variable
 
 _LEAST_BYTES = 2**26
 """Once enough is fixed a plan is small, but no plan fits in no memory at all."""
+
+_MOST_COST = 2**25
+"""Of one run of a plan, however few are needed."""
 
 
 class Conditioning:
@@ -124,7 +127,7 @@ class Conditioning:
         if isinstance(plan, NotExact) or plan.floats_per_row > self.most_cells:
             return False
         most = 10_000 * (2048 + 128 * len(self.network.nodes))
-        return plan.cost * runs <= most and plan.cost <= tracing.MOST_COST
+        return plan.cost * runs <= most and plan.cost <= _MOST_COST
 
     def listed_parents(self, fixed: Collection[str]) -> Iterator[tuple[CPD, list[Variable]]]:
         """The CPDs that a plan evaluates at every joint state of some parents, and those."""

@@ -41,14 +41,12 @@ _BYTES = attrgetter("nbytes")
 class Elimination:
     """A compiled variable elimination, which runs over any number of rows.
 
-    cost: multiplications for each row in the forward pass. widest: the largest clique.
-
+    cost: multiplications for each row in the forward pass.
     longest_sum, terms: the terms of the longest sum, and of one sum of each step together.
     """
 
     program: Program
     cost: int
-    widest: int
     longest_sum: int
     terms: int
 
@@ -137,7 +135,7 @@ def compile_elimination(
     else:  # A plan is kept, and should not hold on to the room that was to spare.
         program = Program(program.steps, program.offsets.copy(), *program[2:])
     cost = sizes.cost + program.cells
-    return Elimination(program, cost, sizes.widest, sizes.longest_sum, sizes.terms)
+    return Elimination(program, cost, sizes.longest_sum, sizes.terms)
 
 
 def _best_draft(product: Product, most_cells: int, passes: int, reusable: bool) -> "_Draft":

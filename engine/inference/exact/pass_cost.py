@@ -12,7 +12,6 @@ from engine.cpd.base import CPD
 from engine.data import Batch
 from engine.inference.exact.compiler import Elimination
 from engine.inference.exact.terms import Completions, LinkedGaussians, Term
-from engine.inference.exact.tracing import CELLS_AT_ONCE
 from engine.inference.rates import NS, US, density_seconds, listed_bytes, listed_states, row_bytes
 from engine.network import Network
 from engine.variables import configurations
@@ -95,9 +94,10 @@ class PassCost:
         memory: float = rows * self._row_bytes + 16 * self._table_cells
         memory += listed_bytes(rows * self._listed)
         if kind is Pass.BEST:
-            seconds += steps * 70 * US + elimination.cost * (30 + 8 * rows) * NS
+            seconds += steps * (50 * US + rows * 30 * NS) + elimination.cost * (2 + rows) * NS
+            seconds += rows * elimination.terms * 10 * NS
             memory += 8 * elimination.program.cells * rows
-            memory += min(elimination.widest, CELLS_AT_ONCE) * (70 + 24 * rows)
+            memory += 8 * rows * (6 * elimination.longest_sum + steps)
         elif kind is Pass.DRAWS:
             seconds += steps * (50 * US + draws * 30 * NS) + elimination.cost * (2 + rows) * NS
             seconds += draws * elimination.terms * 10 * NS

@@ -425,17 +425,10 @@ def _terms(network: Network, names: Sequence[str], purpose: Purpose) -> list[Ter
     return terms
 
 
-def traceable(plan: Plan | NotExact) -> Plan:
-    """The plan, if joint states can be found with it: draws, or if it maximises, the best one."""
+def required(plan: Plan | NotExact) -> Plan:
+    """The plan, for work that nothing approximate can stand in for."""
     if isinstance(plan, NotExact):
         raise plan.anew()
-    if plan.purpose.maximising and plan.cost > tracing.MOST_COST:
-        raise NotExact(
-            "network_too_wide",
-            f"A joint state would take {plan.cost:,} steps to find; the limit is "
-            f"{tracing.MOST_COST:,}. Observe more variables or remove edges.",
-            option="evidence",
-        )
     return plan
 
 

@@ -16,7 +16,7 @@ from engine.data import Batch
 from engine.inference.exact.compiler import BYTES_PER_CELL
 from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.pass_cost import Pass
-from engine.inference.exact.plan import Beliefs, Plan, Purpose
+from engine.inference.exact.plan import Beliefs, Plan, Purpose, required
 from engine.inference.mixture.plan import MixturePlan
 from engine.inference.mixture.shape import MixtureShape
 from engine.inference.patterns import by_pattern, probes
@@ -264,9 +264,8 @@ class _Piece(NamedTuple):
 def _pieces(
     network: Network, batch: Batch, groups: Iterable[Group], kind: Pass, mixtures: bool = False
 ) -> Iterator[_Piece]:
-    for rows, plan in groups:
-        if isinstance(plan, NotExact):
-            raise plan.anew()
+    for rows, found in groups:
+        plan = required(found)
         at_once = plan.mixture_chunk_rows if mixtures else plan.chunk_rows
         parts = [rows]
         if len(rows) > at_once:

@@ -25,12 +25,7 @@ from engine.kernels.exact.elimination import (
     Program,
     _multiply_add,
 )
-
-MOST_COST = 2**25
-"""Of a plan whose most probable state is sought, which lists the cells of every clique."""
-
-CELLS_AT_ONCE = 2**20
-"""Of a clique, in the search for its best cells."""
+from engine.kernels.exact.maximising import maximise
 
 _FORWARD = (np.int64(2), np.int64(0), np.int64(1))
 """The roles of a step's operands in the kernel: C += A · B."""
@@ -90,25 +85,16 @@ class _Pass:
         self._work = work = np.empty((program.cells, rows))
         starts = np.empty(rows, np.int64)
         elimination.load(program, self._tables, codes, given, 0, starts, work, in_logs)
-        for number, step in enumerate(program.steps.tolist()):
-            result = work[step[C] : step[C] + step[SIZE]]
-            if combine is np.maximum:
-                self._maximise(step, result)
-            else:
-                result.fill(-np.inf if in_logs else 0.0)
-                flat, shared = work.ravel(), bool(step[SHARED])
-                left = self._tables if shared else flat
+        flat = work.ravel()
+        if combine is np.maximum:
+            maximise(program, tables, flat, rows)
+        else:
+            for number, step in enumerate(program.steps.tolist()):
+                work[step[C] : step[C] + step[SIZE]] = -np.inf if in_logs else 0.0
+                shared = bool(step[SHARED])
+                left = tables if shared else flat
                 _multiply_add(program, number, flat, left, flat, _FORWARD, shared, rows, in_logs)
         self.roots: Floats = work[program.roots]
-
-    def _maximise(self, step: list[int], result: Floats) -> None:
-        choices, work = _clique_size(step) // step[SIZE], self._work
-        at_once = max(CELLS_AT_ONCE // choices, 1)
-        for start in range(0, step[SIZE], at_once):
-            part = result[start : start + at_once]
-            a, b = self._operands(step, np.arange(start * choices, (start + len(part)) * choices))
-            logs = (self._tables[a, None] if step[SHARED] else work[a]) + work[b]
-            logs.reshape(len(part), choices, -1).max(1, out=part)
 
     def _operands(self, step: list[int], cells: Ints) -> tuple[Ints, Ints]:
         """The addresses in A and in B of some cells of the step's clique."""

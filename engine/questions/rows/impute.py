@@ -17,7 +17,7 @@ from engine.inference.answers import Answers, Method, infer, inference_cost
 from engine.inference.approximate.precision import Precision
 from engine.inference.completion import completion_cost, most_probable
 from engine.inference.exact.ordering import NotExact
-from engine.inference.exact.plan import traceable
+from engine.inference.exact.plan import required
 from engine.inference.given_evidence import completed_draws, completed_draws_cost
 from engine.inference.overflow import numbered
 from engine.inference.patterns import by_pattern
@@ -129,7 +129,7 @@ class Imputation(PerRow):
     def _some_give_way(self, batch: Batch) -> bool:
         try:
             for group, _ in self.model.planner.grouping(batch, maximising=True).probes():
-                traceable(group.plan)
+                required(group.plan)
         except NotExact:
             return True
         return False

@@ -13,10 +13,11 @@ import pytest
 from engine import threads
 from engine.cost import Interrupted, within
 from engine.cpd.optimising import softmax
+from engine.inference import completion
 from engine.inference.analyses.influence import influences
 from engine.inference.answers import Method, Routes, infer, inference_cost
 from engine.inference.completion import most_probable
-from engine.inference.exact import planning, tracing
+from engine.inference.exact import planning
 from engine.inference.exact.plan import Plan, Purpose
 from engine.inference.exact.planning import Planner
 from engine.inference.posterior_sampling import exact_draws
@@ -176,7 +177,7 @@ def test_the_best_completion_is_the_same_in_pieces(monkeypatch):
     network = random_network(RNG(5), 12)
     rows, planner = gappy(network, 30, 0.8), Planner(network, BYTES)
     logs, whole = most_probable(network, planner, rows)
-    monkeypatch.setattr(tracing, "CELLS_AT_ONCE", 5)
+    monkeypatch.setattr(completion, "_FLOATS_AT_ONCE", 5)
     same_logs, in_pieces = most_probable(network, planner, rows)
     assert (logs == same_logs).all() and (whole.codes == in_pieces.codes).all()
 

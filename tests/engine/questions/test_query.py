@@ -74,6 +74,13 @@ def test_munin1_with_every_leaf_observed_is_exact_in_the_default_memory():
     expected = answer["log_evidence"] + np.log(answer["marginals"][name][row[name]])
     assert both["total"] == approx(expected)
 
+    best = model.ask("mpe", evidence=leaves)
+    found, drawn = (
+        model.ask("likelihood", rows=[own])["total"] for own in (leaves | best["assignment"], row)
+    )
+    assert found >= drawn
+    assert np.log(best["probability"]) == approx(found - answer["log_evidence"])
+
 
 @pytest.mark.parametrize("seed", range(5))
 def test_exact_labels_are_coded_as_other_spellings_are(seed):
