@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from engine.cost import Cost, afford
 
 _LEAST_COST = Cost(memory=32 * 2**20)
+"""Stating it moves a request that must compile out of the API's own process."""
 
 _listeners: list[Callable[[bool], None]] = []
 _began: float | None = None

@@ -46,13 +46,12 @@ class Factors(NamedTuple):
 class Sizes(NamedTuple):
     """Of a program. offsets: how many it needs. cost: its multiplications.
 
-    widest: the cells of the largest clique, which is that of the node `widest_node`.
+    widest_node: the node with the largest clique.
     longest_sum, terms: the terms of the longest sum, and of one sum of each step together.
     """
 
     offsets: int
     cost: int
-    widest: int
     widest_node: int
     longest_sum: int
     terms: int
@@ -294,4 +293,4 @@ def write_program(factors: Factors, tree: Tree, watched: Ints, room: int) -> tup
         watched,
         cells,
     )
-    return program, Sizes(offset, cost, widest, widest_node, longest_sum, all_terms)
+    return program, Sizes(offset, cost, widest_node, longest_sum, all_terms)
