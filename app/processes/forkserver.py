@@ -52,7 +52,9 @@ def fork_template() -> None:
 
 
 def _run_in_a_fork(_python: bytes, arguments: Sequence[str], kept_files: Sequence[int]) -> int:
-    """arguments: those of `python -c`, whose code is last. Returns the process's id."""
+    """arguments: those of `python -c`. Returns the process's id."""
+    at = arguments.index("-c")
+    code, own_arguments = arguments[at + 1], arguments[at + 2 :]
     if pid := os.fork():
         return pid
     try:
@@ -62,7 +64,8 @@ def _run_in_a_fork(_python: bytes, arguments: Sequence[str], kept_files: Sequenc
             with suppress(OSError):
                 os.close(file)
         _name_process("dagfit-template")
-        exec(arguments[-1], {})
+        sys.argv = ["-c", *own_arguments]
+        exec(code, {})
     except Exception:
         traceback.print_exc()
     finally:
