@@ -1,6 +1,7 @@
 """What a file says of its own columns. It wins over any guess."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -8,8 +9,9 @@ from engine.errors import InvalidInput, quoted, suggestion
 from engine.labels import label_of
 from engine.variables import MOST_STATES
 
-STATES_LINE = b"#states="
-"""Followed by a JSON object of each column's states, above a table that cannot declare any."""
+STATES_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#states=[^\r\n]*\r?\n?")
+"""After any byte-order mark. It holds a JSON object of each column's states, above a table that
+cannot declare any."""
 
 
 class Declared(NamedTuple):
@@ -47,7 +49,7 @@ def of_states_line(line: bytes, names: list[str], max_states: int) -> dict[int, 
 
 def _parsed(line: bytes) -> dict[str, list[str]]:
     try:
-        document = json.loads(line.removeprefix(STATES_LINE).decode())
+        document = json.loads(line.partition(b"=")[2].decode())
         found = {name: _labels(states) for name, states in document.items()}
         json.dumps(found, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
     except (ValueError, AttributeError, RecursionError):

@@ -26,6 +26,7 @@ MOST_STATE_CHARACTERS = 2**24
 """Of all a table's states, which bounds its description."""
 BYTES_PER_STATE = 250
 _SECONDS_PER_BYTE = 5e-9
+_END_MARK_ALONE = re.compile("^\x1a+$", re.MULTILINE)
 
 
 class ReadingContext:
@@ -90,11 +91,12 @@ class InputFile(ReadingContext):
         if self.compression:
             self.size = self._decoded_size()
         self.head = self.open().read(HEAD_BYTES)
-        if self.head.startswith(STATES_LINE):
-            line = self.open().read(min(self.size, limits.max_row_length + 1)).partition(b"\n")[0]
+        if STATES_LINE.match(self.head):
+            start = self.open().read(min(self.size, limits.max_row_length + len(b"\r\n")))
+            self.states_line = found[0] if (found := STATES_LINE.match(start)) else start
+            line = self.states_line.rstrip(b"\r\n")
             self.check_row(len(line), "The line `#states=`")
             self.expect_states(line.count(b",") + 1, len(line))
-            self.states_line = line + b"\n"
             self.size -= len(self.states_line)
             self.head = self.open().read(HEAD_BYTES)
 
@@ -172,6 +174,8 @@ class InputFile(ReadingContext):
                     self.check_row(longest + 1, f"Line {line:,}", line=line)
                 # Files that were joined have a byte-order mark each, and DOS ended them with ^Z.
                 block = (block + rest).replace("\ufeff", "").removesuffix("\x1a")
+                if "\x1a" in block:
+                    block = _END_MARK_ALONE.sub("", block)
                 if not block:
                     continue
                 content = self._as_utf8(block if block.endswith("\n") else block + "\n", line)

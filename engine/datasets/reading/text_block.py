@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from engine.datasets.reading.string_buffers import pooled, read_only
 from engine.kernels.text.text_bytes import PADDING
 
-_NEWLINE, _RETURN = ord("\n"), ord("\r")
+_NEWLINE, _RETURN, _END_MARK = b"\n\r\x1a"
 _SCANNED_AT_ONCE = 2**18
 """So few bytes stay in the cache from one test to the next, and their flags take no fresh pages."""
 
@@ -31,12 +31,14 @@ class TextBlock:
 
     @classmethod
     def if_ascii(cls, file: BinaryIO, size: int, first_line: int) -> Self | None:
-        """The file's next bytes, if all are ASCII and none is a NUL or a carriage return."""
+        """The file's next bytes, if all are ASCII and none is a NUL, a carriage return or a ^Z."""
         padded, lines = _with_padding(size), 0
         for piece in _pieces(padded[:-PADDING]):
             whole = file.readinto(piece.data) == len(piece)  # type: ignore[attr-defined]
             # With a sign, the bytes beyond ASCII are negative.
-            if not whole or piece.view(np.int8).min() <= 0 or (piece == _RETURN).any():
+            if not whole or piece.view(np.int8).min() <= 0:
+                return None
+            if (piece == _RETURN).any() or (piece == _END_MARK).any():
                 return None
             lines += _newlines(piece)
         return cls(read_only(padded), first_line, lines)

@@ -113,8 +113,10 @@ def test_a_model_with_the_other_spelling_reads_and_adds_booleans():
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("table", ["A,B\nb,1\nc,2\n", '{"A": "b", "B": 1}\n{"A": "c", "B": 2}'])
-def test_a_first_line_declares_states_and_rows_may_add_to_them(pack, table):
-    upload = Upload(pack(('#states={"A": ["z", "b"], "B": [2, 1]}\r\n' + table).encode()))
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("", "\r"), ("\ufeff", "\r\n")])
+def test_a_first_line_declares_states_and_rows_may_add_to_them(pack, table, mark, end):
+    text = mark + '#states={"A": ["z", "b"], "B": [2, 1]}\n' + table
+    upload = Upload(pack(text.replace("\n", end).encode()))
     assert [column.states for column in upload.columns.values()] == [["z", "b", "c"], ["2", "1"]]
     assert upload.warnings == {}
 

@@ -27,6 +27,8 @@ SPELLINGS = {
     "crcrlf": CLEAN.replace("\n", "\r\r\n"),
     "no last line end": CLEAN.strip(),
     "joined DOS files": CLEAN.replace("San", "\ufeffSan") + "\x1a",
+    "a line end after ^Z": CLEAN + "\x1a\r\n",
+    "^Z between files": CLEAN.replace("San", "\x1a\nSan"),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "spaces around": CLEAN.replace(",", " , "),

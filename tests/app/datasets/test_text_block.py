@@ -32,5 +32,5 @@ def test_only_bytes_that_decoding_leaves_alone_are_taken_as_they_are(monkeypatch
         content = b"a" * 250 + bytes([byte]) + b"\n"
         return TextBlock.if_ascii(io.BytesIO(content), len(content), 1) is not None
 
-    assert set(filter(is_taken, range(256))) == set(range(1, 128)) - {ord("\r")}
+    assert set(filter(is_taken, range(256))) == set(range(1, 128)) - set(b"\r\x1a")
     assert TextBlock.if_ascii(io.BytesIO(b"cut short\n"), 11, 1) is None
