@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -110,5 +111,7 @@ def _listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         raise CannotStart(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
     with suppress(AttributeError, OSError):  # Not every system has it. Connections inherit it.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_IN_KERNEL)
+        # Pythons built on old headers, such as conda's, lack Linux's name for the option.
+        option = 25 if sys.platform == "linux" else socket.TCP_NOTSENT_LOWAT
+        listener.setsockopt(socket.IPPROTO_TCP, option, _UNSENT_IN_KERNEL)
     return listener

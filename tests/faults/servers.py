@@ -27,7 +27,7 @@ def lacking(what):
 def sql(service, database_url, statement):
     """The rows of a statement, run behind the service's back."""
     file = service.folder / "data" / "dagfit.sqlite"
-    connection = psycopg.connect(database_url) if database_url else sqlite3.connect(file, 1)
+    connection = psycopg.connect(database_url) if database_url else sqlite3.connect(file, timeout=1)
     with closing(connection):
         cursor = connection.execute(statement)
         rows = cursor.fetchall() if cursor.description else None
