@@ -108,9 +108,12 @@ class Bench:
             self.peak_bytes = max(found, self.peak_bytes)
 
     def upload(self, path: Path, **options: Any) -> str:
-        """In pieces of the size that dagfit's client sends."""
+        """As dagfit's client sends it: with its length, in pieces of a mebibyte."""
+        headers = {"Content-Length": str(path.stat().st_size)}
         with path.open("rb") as file:
-            return self.api.upload(iter(partial(file.read, 2**20), b""), **options)
+            pieces = iter(partial(file.read, 2**20), b"")
+            answer = self.api.post("/datasets", content=pieces, params=options, headers=headers)
+        return ok(answer, 201)["id"]
 
     def job(self, dataset: str, method: str, repeats: int = 5, **fields: Any) -> Timed:
         own, wall = [], []
