@@ -26,6 +26,7 @@ MOST_STATE_CHARACTERS = 2**24
 """Of all a table's states, which bounds its description."""
 BYTES_PER_STATE = 250
 _SECONDS_PER_BYTE = 5e-9
+_KERNEL_BYTES = 2**24
 _END_MARK_ALONE = re.compile("^\x1a+$", re.MULTILINE)
 
 
@@ -99,6 +100,11 @@ class InputFile(ReadingContext):
             self.expect_states(line.count(b",") + 1, len(line))
             self.size -= len(self.states_line)
             self.head = self.open().read(HEAD_BYTES)
+
+    @property
+    def is_worth_kernels(self) -> bool:
+        """A smaller file is read before they could compile, which on a first start they must."""
+        return self.size >= _KERNEL_BYTES
 
     def check_size(self, decoded: int) -> None:
         if decoded > self._limit:
@@ -191,7 +197,7 @@ class InputFile(ReadingContext):
         self._file.seek(start + size)
         size = min(size + len(self._file.readline(longest + 1)), left)
         self._file.seek(start)
-        block = TextBlock.if_ascii(self._file, size, line)
+        block = TextBlock.if_ascii(self._file, size, line, self.is_worth_kernels)
         return block if block and block.ends_in_line_within(longest) else None
 
     def pieces(self, size: int) -> Iterator[str]:

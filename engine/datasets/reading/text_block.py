@@ -1,6 +1,5 @@
 """Whole lines of a file, in memory that both Arrow and the kernels read where it lies."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Self
 
@@ -8,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.datasets.reading.string_buffers import pooled, read_only
+from engine.kernels.text.lines import ascii_lines
 from engine.kernels.text.text_bytes import PADDING
 
-_NEWLINE, _RETURN, _END_MARK = b"\n\r\x1a"
-_SCANNED_AT_ONCE = 2**18
-"""So few bytes stay in the cache from one test to the next, and their flags take no fresh pages."""
+_NEWLINE = ord("\n")
+_COUNTED_AT_ONCE = 2**18
+"""Flags for a whole block would take fresh pages, which cost more than the counting."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,19 @@ class TextBlock:
     def of(cls, content: bytes, first_line: int) -> Self:
         padded = _with_padding(len(content))
         padded[:-PADDING] = np.frombuffer(content, np.uint8)
-        return cls(read_only(padded), first_line, sum(map(_newlines, _pieces(padded))))
+        return cls(read_only(padded), first_line, _newlines(padded))
 
     @classmethod
-    def if_ascii(cls, file: BinaryIO, size: int, first_line: int) -> Self | None:
+    def if_ascii(cls, file: BinaryIO, size: int, first_line: int, with_kernel: bool) -> Self | None:
         """The file's next bytes, if all are ASCII and none is a NUL, a carriage return or a ^Z."""
-        padded, lines = _with_padding(size), 0
-        for piece in _pieces(padded[:-PADDING]):
-            whole = file.readinto(piece.data) == len(piece)  # type: ignore[attr-defined]
-            # With a sign, the bytes beyond ASCII are negative.
-            if not whole or piece.view(np.int8).min() <= 0:
-                return None
-            if (piece == _RETURN).any() or (piece == _END_MARK).any():
-                return None
-            lines += _newlines(piece)
-        return cls(read_only(padded), first_line, lines)
+        if not with_kernel:
+            content = file.read(size)
+            plain = content.isascii() and not any(byte in content for byte in b"\0\r\x1a")
+            return cls.of(content, first_line) if plain and len(content) == size else None
+        padded = _with_padding(size)
+        whole = file.readinto(padded[:size].data) == size  # type: ignore[attr-defined]
+        lines = ascii_lines(read_only(padded[:size])) if whole else -1
+        return cls(read_only(padded), first_line, lines) if lines >= 0 else None
 
     @property
     def size(self) -> int:
@@ -76,10 +74,7 @@ def _with_padding(size: int) -> NDArray[np.uint8]:
     return padded
 
 
-def _pieces(text: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
-    return (text[at : at + _SCANNED_AT_ONCE] for at in range(0, len(text), _SCANNED_AT_ONCE))
-
-
 def _newlines(text: NDArray[np.uint8]) -> int:
     """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(text == _NEWLINE))
+    pieces = (text[at : at + _COUNTED_AT_ONCE] for at in range(0, len(text), _COUNTED_AT_ONCE))
+    return sum(int(np.count_nonzero(piece == _NEWLINE)) for piece in pieces)

@@ -181,7 +181,7 @@ def test_the_same_is_stored_or_refused_without_the_fast_paths(seed, monkeypatch)
     with monkeypatch.context() as plainly:
         plainly.setattr(InputFile, "_ascii_lines", lambda *_: None)
         expected = outcome(content, settings, options)
-    monkeypatch.setattr(delimited, "_KERNEL_BYTES", 0)
+    monkeypatch.setattr("engine.datasets.reading.input_file._KERNEL_BYTES", 0)
     monkeypatch.setattr(delimited, "_KERNEL_LINES", 0)
     monkeypatch.setattr(ingest, "_KERNEL_BYTES", 0)
     monkeypatch.setattr("engine.datasets.reading.distinct.KERNEL_ROWS", 0)
@@ -191,4 +191,5 @@ def test_the_same_is_stored_or_refused_without_the_fast_paths(seed, monkeypatch)
 def test_a_small_upload_waits_for_no_kernel(monkeypatch):
     monkeypatch.delattr(dictionary, "encode")
     monkeypatch.delattr(numerals, "are_plain")
+    monkeypatch.delattr("engine.datasets.reading.text_block.ascii_lines")
     assert Upload("A,B\n" + "0,1\n1,0\n" * 500_000).result.rows == 1_000_000

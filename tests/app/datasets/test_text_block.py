@@ -5,18 +5,17 @@ import random
 
 import pytest
 
-from engine.datasets.reading import text_block
 from engine.datasets.reading.text_block import TextBlock
 from engine.kernels.text.text_bytes import PADDING
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_block_says_what_its_bytes_do(seed, monkeypatch):
-    monkeypatch.setattr(text_block, "_SCANNED_AT_ONCE", 100)
+def test_a_block_says_what_its_bytes_do(seed):
     chance = random.Random(seed)
     lines = [b"x" * size + b"\n" for size in chance.choices([0, 9, 10, 1023, 1024, 5000], k=3)]
     content = b"".join(lines)
-    for block in TextBlock.of(content, 7), TextBlock.if_ascii(io.BytesIO(content), len(content), 7):
+    for with_kernel in False, True:
+        block = TextBlock.if_ascii(io.BytesIO(content), len(content), 7, with_kernel)
         assert block.padded.tobytes() == content + bytes(PADDING)
         assert (block.content, block.size) == (content, len(content))
         assert (block.first_line, block.lines, block.opening_line) == (7, 3, lines[0])
@@ -25,12 +24,12 @@ def test_a_block_says_what_its_bytes_do(seed, monkeypatch):
     assert not TextBlock.of(content + b"x", 1).ends_in_line_within(10**6)
 
 
-def test_only_bytes_that_decoding_leaves_alone_are_taken_as_they_are(monkeypatch):
-    monkeypatch.setattr(text_block, "_SCANNED_AT_ONCE", 100)
+@pytest.mark.parametrize("with_kernel", [False, True])
+def test_only_bytes_that_decoding_leaves_alone_are_taken_as_they_are(with_kernel):
+    def block_of(content, lacking=0):
+        return TextBlock.if_ascii(io.BytesIO(content), len(content) + lacking, 1, with_kernel)
 
-    def is_taken(byte):
-        content = b"a" * 250 + bytes([byte]) + b"\n"
-        return TextBlock.if_ascii(io.BytesIO(content), len(content), 1) is not None
-
-    assert set(filter(is_taken, range(256))) == set(range(1, 128)) - set(b"\r\x1a")
-    assert TextBlock.if_ascii(io.BytesIO(b"cut short\n"), 11, 1) is None
+    taken = {byte for byte in range(256) if block_of(b"a" * 40_000 + bytes([byte]) + b"b" * 99)}
+    assert taken == set(range(1, 128)) - set(b"\r\x1a")
+    assert block_of(b"cut short\n", lacking=1) is None
+    assert block_of(b"\n" * 300_000).lines == 300_000

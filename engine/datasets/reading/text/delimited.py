@@ -46,8 +46,6 @@ from engine.errors import InvalidInput, counted, quoted
 from engine.threads import ordered_map
 
 _ROWS_PER_BLOCK = 128
-_KERNEL_BYTES = 2**24
-"""A smaller file is read before the kernels could compile, which on a first start they must."""
 _KERNEL_LINES = 512
 """In a block of fewer, a column's labels hardly repeat."""
 # For text that Python goes through, and not only Arrow.
@@ -142,7 +140,7 @@ class _Body:
         if block.lines * width > 2 * block.size or width > 2 * self._source.limits.max_columns:
             return None
         table = None
-        if self._source.size >= _KERNEL_BYTES and block.lines >= _KERNEL_LINES:
+        if self._source.is_worth_kernels and block.lines >= _KERNEL_LINES:
             table = parsed_by_kernel(block, self._separator, width)
         if table is None:
             table = parsed_by_arrow(block, self._separator, width)
