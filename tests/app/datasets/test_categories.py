@@ -113,7 +113,9 @@ def test_a_model_with_the_other_spelling_reads_and_adds_booleans():
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("table", ["A,B\nb,1\nc,2\n", '{"A": "b", "B": 1}\n{"A": "c", "B": 2}'])
-@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("", "\r"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize(
+    ("mark", "end"), [("", "\r\n"), ("", "\n"), ("", "\r"), ("\ufeff", "\r\n")]
+)
 def test_a_first_line_declares_states_and_rows_may_add_to_them(pack, table, mark, end):
     text = mark + '#states={"A": ["z", "b"], "B": [2, 1]}\n' + table
     upload = Upload(pack(text.replace("\n", end).encode()))

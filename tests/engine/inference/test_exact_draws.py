@@ -8,10 +8,13 @@ from engine.cpd.table import Table
 from engine.data import Batch
 from engine.errors import InvalidInput
 from engine.inference import posterior_sampling
+from engine.inference.answers import Method, infer
 from engine.inference.exact.planning import Planner
+from engine.inference.given_evidence import completed_draws
 from engine.inference.posterior_sampling import exact_draws
 from engine.inference.sampling import sample
 from engine.network import Network
+from tests.engine.inference.small_networks import chain
 from tests.engine.networks import BYTES, discrete, enumerated, random_network, with_gaps
 
 
@@ -85,3 +88,12 @@ def test_an_impossible_row_is_refused_by_number():
     with pytest.raises(InvalidInput) as refusal:
         drawn(network, Batch.of(network.layout.variables, {"c0": [0, 1]}), [2, 2])
     assert (refusal.value.code, refusal.value.row) == ("impossible_evidence", 2)
+
+
+def test_completed_draws_follow_the_posterior():
+    network = chain(3)
+    planner, row = Planner(network, BYTES), network.layout.blank(1)
+    row.column("n2")[:] = 1
+    drawn = completed_draws(network, planner, row, 4000, Method(), np.random.default_rng(0))
+    expected = infer(network, planner, row, ["n0"]).posteriors["n0"][1, 0]
+    assert drawn.column("n0").mean() == pytest.approx(expected, abs=0.03)
