@@ -27,7 +27,8 @@ MOST_STATE_CHARACTERS = 2**24
 BYTES_PER_STATE = 250
 _SECONDS_PER_BYTE = 5e-9
 _KERNEL_BYTES = 2**24
-_END_MARK_ALONE = re.compile("^\x1a+$", re.MULTILINE)
+_END_MARKS = re.compile(r"^\x1a+$|\x1a\Z", re.MULTILINE)
+"""A ^Z on a line of its own, or last in the file. Within a line it is a part of a cell."""
 
 
 class ReadingContext:
@@ -179,9 +180,9 @@ class InputFile(ReadingContext):
                     line += self._checked(block, line).count("\n")
                     self.check_row(longest + 1, f"Line {line:,}", line=line)
                 # Files that were joined have a byte-order mark each, and DOS ended them with ^Z.
-                block = (block + rest).replace("\ufeff", "").removesuffix("\x1a")
+                block = (block + rest).replace("\ufeff", "")
                 if "\x1a" in block:
-                    block = _END_MARK_ALONE.sub("", block)
+                    block = _END_MARKS.sub("", block)
                 if not block:
                     continue
                 content = self._as_utf8(block if block.endswith("\n") else block + "\n", line)

@@ -27,7 +27,7 @@ class TextBlock:
     def of(cls, content: bytes, first_line: int) -> Self:
         padded = _with_padding(len(content))
         padded[:-PADDING] = np.frombuffer(content, np.uint8)
-        return cls(read_only(padded), first_line, _newlines(padded))
+        return cls(read_only(padded), first_line, _count(padded, _NEWLINE))
 
     @classmethod
     def if_ascii(cls, file: BinaryIO, size: int, first_line: int, with_kernel: bool) -> Self | None:
@@ -58,13 +58,17 @@ class TextBlock:
     def opening_line(self) -> bytes:
         """With its line end."""
         size = 2**10
-        while size < self.size and not _newlines(self.padded[:size]):
+        while size < self.size and not _count(self.padded[:size], _NEWLINE):
             size *= 4
         return self.text[:size].tobytes().partition(b"\n")[0] + b"\n"
 
+    @property
+    def has_quotes(self) -> bool:
+        return _count(self.text, ord('"')) > 0
+
     def ends_in_line_within(self, longest: int) -> bool:
         """Whether its last line has an end, and at most `longest` bytes before that."""
-        short = self.size <= longest + 1 or _newlines(self.text[-longest - 2 : -1]) > 0
+        short = self.size <= longest + 1 or _count(self.text[-longest - 2 : -1], _NEWLINE) > 0
         return short and self.text[-1] == _NEWLINE
 
 
@@ -74,7 +78,7 @@ def _with_padding(size: int) -> NDArray[np.uint8]:
     return padded
 
 
-def _newlines(text: NDArray[np.uint8]) -> int:
+def _count(text: NDArray[np.uint8], byte: int) -> int:
     """Several times faster than `bytes.count`."""
     pieces = (text[at : at + _COUNTED_AT_ONCE] for at in range(0, len(text), _COUNTED_AT_ONCE))
-    return sum(int(np.count_nonzero(piece == _NEWLINE)) for piece in pieces)
+    return sum(int(np.count_nonzero(piece == byte)) for piece in pieces)

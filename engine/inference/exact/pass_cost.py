@@ -93,15 +93,13 @@ class PassCost:
         seconds = self._call + rows * self._row
         memory: float = rows * self._row_bytes + 16 * self._table_cells
         memory += listed_bytes(rows * self._listed)
-        if kind is Pass.BEST:
-            seconds += steps * (50 * US + rows * 30 * NS) + elimination.cost * (2 + rows) * NS
-            seconds += rows * elimination.terms * 10 * NS
+        if kind in (Pass.BEST, Pass.DRAWS):
+            traced = rows if kind is Pass.BEST else draws
+            seconds += steps * (50 * US + traced * 30 * NS) + elimination.cost * (2 + rows) * NS
+            seconds += traced * elimination.terms * 10 * NS
             memory += 8 * elimination.program.cells * rows
-            memory += 8 * rows * (6 * elimination.longest_sum + steps)
-        elif kind is Pass.DRAWS:
-            seconds += steps * (50 * US + draws * 30 * NS) + elimination.cost * (2 + rows) * NS
-            seconds += draws * elimination.terms * 10 * NS
-            memory += 8 * elimination.program.cells * rows
+            if kind is Pass.BEST:
+                memory += 8 * rows * (6 * elimination.longest_sum + steps)
         else:
             in_logs = 1.0 if kind is Pass.CONDITIONALS else self._share_in_logs(like)
             seconds += elimination.seconds(rows, kind is Pass.COUNTS, in_logs)

@@ -21,9 +21,8 @@ from engine.inference.distributions import (
     WeightedDraws,
     first_reaching,
 )
-from engine.inference.exact.ordering import NotExact
 from engine.inference.exact.pass_cost import Pass
-from engine.inference.exact.plan import Beliefs, Plan, Purpose
+from engine.inference.exact.plan import Beliefs, Plan, Purpose, required
 from engine.inference.exact.planning import Planner
 from engine.inference.listing import completion_counts, completions
 from engine.inference.mixture.plan import (
@@ -106,8 +105,7 @@ class Averaging:
         return Purpose(hidden, absent, tuple(self.targets), (*self.soft,))
 
     def _plan(self, purpose: Purpose) -> MixturePlan:
-        if isinstance(plan := self.planner.plan(purpose), NotExact):
-            raise plan.anew()
+        plan = required(self.planner.plan(purpose))
         assert isinstance(plan, MixturePlan)
         return plan
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.kernels import kernel
-from engine.kernels.exact.elimination import END, INNER, OUTER, SHARED, SIZE, A, B, C, Program
+from engine.kernels.exact.elimination import END, INNER, OUTER, SHARED, SIZE, C, Program, _bases
 
 
 @kernel
@@ -21,9 +21,7 @@ def maximise(program: Program, logs: Floats, work: Floats, rows: int) -> None:
         left, left_width = (logs, np.uint64(1)) if shared else (work, width)
         begin, end = np.uint64(steps[step, INNER]), np.uint64(steps[step, END])
         for outer in range(steps[step, OUTER], steps[step, INNER]):
-            a_base = np.uint64(steps[step, A] + offsets[outer, 0])
-            b_base = np.uint64(steps[step, B] + offsets[outer, 1])
-            c_base = np.uint64(steps[step, C] + offsets[outer, 2])
+            a_base, b_base, c_base = _bases(program, step, outer)
             for cell in range(begin, end):
                 a = (a_base + offsets[cell, 0]) * left_width
                 b, c = (b_base + offsets[cell, 1]) * width, (c_base + offsets[cell, 2]) * width

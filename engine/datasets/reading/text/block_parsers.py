@@ -15,15 +15,15 @@ from engine.kernels.text.text_bytes import MASK_BYTES, WORD_BYTES
 
 
 def parsed_by_arrow(block: TextBlock, separator: str, width: int) -> ArrowRows | None:
-    content, names = block.content, positions(width)
-    if b'"' in content and not _is_plainly_quoted(content, separator):
+    names = positions(width)
+    if block.has_quotes and not _is_plainly_quoted(block.content, separator):
         return None
-    size = max(2**19, width * 2**12, 4 * (content.index(b"\n") + 1))
+    size = max(2**19, width * 2**12, 4 * len(block.opening_line))
     # Arrow would build a table of its own missing markers, of kilobytes, for every column.
     types = dict.fromkeys(names, pa.string())
     try:
         table = csv.read_csv(
-            pa.py_buffer(content),
+            pa.py_buffer(block.text),
             csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
             csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             csv.ConvertOptions(column_types=types, check_utf8=False, null_values=[]),
