@@ -12,6 +12,7 @@ from engine.variables import MOST_STATES
 STATES_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#states=[^\r\n]*\r?\n?")
 """After any byte-order mark. It holds a JSON object of each column's states, above a table that
 cannot declare any."""
+_STRAY_STATES_LINE = re.compile(r'"?# ?states ?= ?\{', re.IGNORECASE)
 
 
 class Declared(NamedTuple):
@@ -45,6 +46,16 @@ def of_states_line(line: bytes, names: list[str], max_states: int) -> dict[int, 
             )
         declared[at] = of_categories(states, max_states)
     return declared
+
+
+def refuse_stray_states_line(start: str) -> None:
+    """One that `STATES_LINE` did not find would pass for a title or for the header."""
+    if _STRAY_STATES_LINE.match(start):
+        raise InvalidInput(
+            "invalid_states",
+            "The line `#states=` is read only as the very first line of UTF-8 text, with no spaces "
+            "or quotes added, and a spreadsheet splits it into cells. Write it so, or delete it.",
+        )
 
 
 def _parsed(line: bytes) -> dict[str, list[str]]:

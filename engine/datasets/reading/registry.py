@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from engine.datasets.reading import unsupported
+from engine.datasets.reading.declarations import refuse_stray_states_line
 from engine.datasets.reading.formats import arff, json_lines, json_records, parquet, xlsx
 from engine.datasets.reading.input_file import InputFile
 from engine.datasets.reading.raw_table import RawTable
@@ -57,6 +58,8 @@ def format_of(source: InputFile) -> str:
         )
     name = named or next(name for name, format in FORMATS.items() if format.recognises(source))
     _check_options(name, source.options)
+    if name not in _BINARY and not source.options.skip_rows:
+        refuse_stray_states_line(source.opening)
     return name
 
 

@@ -1,8 +1,10 @@
 """A DataFrame gives the same states in Python, through the client and as Parquet."""
 
 import gzip
+import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -126,6 +128,44 @@ def test_a_first_line_declares_states_and_rows_may_add_to_them(pack, table, mark
 @pytest.mark.parametrize("states", ["{", "[]", '{"A": "a"}', '{"A": [[]]}', '{"A": ["\\ud800"]}'])
 def test_a_wrong_line_of_states_is_refused(states):
     refusal(f"#states={states}\nA\na\n", "invalid_states")
+
+
+STATES = '#states={"A": ["z", "b"]}\n'
+
+
+@pytest.mark.parametrize("table", ["A,B\nb,x\nc,y\n", "A\nb\nc\n"])
+@pytest.mark.parametrize(
+    ("line", "encoding"),
+    [
+        (STATES, "utf-16"),
+        (STATES, "utf-32"),
+        ("\n" + STATES, "utf-8"),
+        (" " + STATES, "utf-8"),
+        (STATES.replace("#s", "# S"), "utf-8"),
+        ('"#states={""A"": [""z"""," ""b""]}"\r\n', "utf-8-sig"),
+    ],
+)
+def test_a_line_of_states_that_is_not_read_is_refused_unless_it_is_skipped(table, line, encoding):
+    content = (line + table).encode(encoding)
+    assert "very first line" in refusal(content, "invalid_states")
+    assert Upload(content, skip_rows=line.count("\n")).columns["A"].states == ["b", "c"]
+
+
+def test_a_second_line_of_states_is_refused():
+    refusal(STATES * 2 + "A,B\nb,x\nc,y\n", "invalid_states")
+
+
+def test_a_line_of_states_is_not_the_header_of_a_workbook():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in (STATES.strip(), "A,B", "b,x", "c,y"):
+        book.active.append(row.split(","))
+    book.save(file)
+    refusal(file.getvalue(), "invalid_states")
+    assert Upload(file.getvalue(), skip_rows=1).columns["A"].states == ["b", "c"]
+
+
+def test_a_column_may_be_called_states():
+    assert list(Upload("#states,B\n3,x\n4,y\n").columns) == ["#states", "B"]
 
 
 def test_states_of_an_unknown_column_are_refused():
