@@ -11,7 +11,7 @@ from engine.datasets.profiling.kinds import profile
 from engine.datasets.profiling.tally import Tally, forget_longest
 from engine.datasets.reading import arrow
 from engine.datasets.reading.cells import Cells, interpreted
-from engine.datasets.reading.declarations import of_states_line, refuse_stray_states_line
+from engine.datasets.reading.declarations import of_states_line
 from engine.datasets.reading.input_file import MOST_STATE_CHARACTERS, InputFile, ReadingContext
 from engine.datasets.reading.numbers.decimal_marks import DecimalMarks
 from engine.datasets.reading.raw_table import ArrowRows, RawTable
@@ -39,8 +39,6 @@ def ingest_file(source: InputFile, write: Write) -> Ingested:
     """Calls `write` with each partition, in order. Raises `InvalidInput` or `TooLarge`."""
     format = format_of(source)
     table = FORMATS[format].read(source)
-    if format == "xlsx":
-        refuse_stray_states_line(table.names[0])
     table.read |= {"format": format, "compression": source.compression}
     if source.states_line:
         table.declared |= of_states_line(source.states_line, table.names, source.limits.max_states)

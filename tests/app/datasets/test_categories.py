@@ -1,16 +1,15 @@
 """A DataFrame gives the same states in Python, through the client and as Parquet."""
 
 import gzip
-import io
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 
 import dagfit
 from app.settings import Settings
 from dagfit_client.files import as_file
+from tests.app.datasets.test_xlsx import saved
 from tests.app.datasets.uploads import Upload, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagfit.DagfitWarning")
@@ -156,12 +155,9 @@ def test_a_second_line_of_states_is_refused():
 
 
 def test_a_line_of_states_is_not_the_header_of_a_workbook():
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    for row in (STATES.strip(), "A,B", "b,x", "c,y"):
-        book.active.append(row.split(","))
-    book.save(file)
-    refusal(file.getvalue(), "invalid_states")
-    assert Upload(file.getvalue(), skip_rows=1).columns["A"].states == ["b", "c"]
+    content = saved([row.split(",") for row in (STATES.strip(), "A,B", "b,x", "c,y")])
+    refusal(content, "invalid_states")
+    assert Upload(content, skip_rows=1).columns["A"].states == ["b", "c"]
 
 
 def test_a_column_may_be_called_states():

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from openpyxl.utils import get_column_letter
 
+from engine.datasets.reading.declarations import refuse_stray_states_line
 from engine.datasets.reading.footer import above_footer
 from engine.datasets.reading.formats.workbook import Area, Sheet
 from engine.datasets.reading.input_file import InputFile
@@ -44,6 +45,7 @@ def read(source: InputFile) -> RawTable:
     decimal = source.options.decimal or _mark_in_text(sheet, source)
     body = _Body(sheet, decimal, source)
     header = body.header
+    refuse_stray_states_line(header.names[0])
     read: dict[str, Any] = {"sheet": sheet.name, "sheets": sheet.names}
     read |= {"header": header.present, "skip_rows": body.skipped}
     batches = above_footer(batched(body.rows(), len(header.names), source), source)
